@@ -1,0 +1,86 @@
+// Package mounts describes the file tree of a box as an ordered list of plain
+// data, and builds a root from such a list.
+//
+// Order matters: a later mount covers an earlier one. Whatever no mount makes
+// writable is read-only, the root folder included.
+package mounts
+
+import "io/fs"
+
+// Kind says what a [Mount] puts at its target.
+type Kind uint8
+
+// The kinds of mount.
+const (
+	KindBind    Kind = iota // the host's Source, with the mounts beneath it
+	KindTmpfs               // an empty folder in memory
+	KindProc                // a /proc that shows the box's processes
+	KindDev                 // a /dev with null, zero, full, random, urandom, tty, pts and shm
+	KindSymlink             // a link whose content is Source
+	KindDir                 // an empty folder, unless one is there
+	KindFile                // a file that holds Data
+	KindHidden              // an unreadable stand-in for what is there, if anything is
+	KindPinned              // what is there, if anything is, made impossible to rename or remove
+)
+
+// Mount is one step in building a root. The zero value of each field is the
+// safe one.
+type Mount struct {
+	Kind Kind
+
+	// Source is the host path of a bind, or the content of a link.
+	Source string
+
+	// Target is the absolute path in the box. Missing parents are created.
+	Target string
+
+	// Writable lets the box change a bind or a tmpfs. A tmpfs that is not
+	// writable still takes the mounts that follow it in the list.
+	Writable bool
+
+	// Optional skips a bind whose Source does not exist.
+	Optional bool
+
+	// NoFollow fails a bind if any part of Source is a link. Set it where a
+	// box could have written a folder on the way to Source.
+	NoFollow bool
+
+	// NoExec keeps the files of a bind or a tmpfs from being executed.
+	NoExec bool
+
+	// Mode holds the permissions of a tmpfs, a folder or a file. Zero means
+	// 0755, or 0644 for a file.
+	Mode fs.FileMode
+
+	// Size limits a tmpfs, or the shm folder of a /dev, in bytes. Zero means
+	// the kernel's default, half of the memory.
+	Size int64
+
+	// Data is the content of a file.
+	Data string
+}
+
+// Bind shows the host's source at target, writable.
+func Bind(source, target string) Mount {
+	return Mount{Source: source, Target: target, Writable: true}
+}
+
+// ReadOnly shows the host's source at target, read-only at every depth.
+func ReadOnly(source, target string) Mount {
+	return Mount{Source: source, Target: target}
+}
+
+// Tmpfs puts an empty, writable folder at target. It goes with the box.
+func Tmpfs(target string) Mount {
+	return Mount{Kind: KindTmpfs, Target: target, Writable: true}
+}
+
+// Symlink puts a link to source at target.
+func Symlink(source, target string) Mount {
+	return Mount{Kind: KindSymlink, Source: source, Target: target}
+}
+
+// File puts a read-only file that holds data at target.
+func File(target, data string) Mount {
+	return Mount{Kind: KindFile, Target: target, Data: data}
+}
