@@ -1,0 +1,190 @@
+// Package hostpath looks at the host's paths without trusting what a box could
+// have left there.
+package hostpath
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/mounts"
+)
+
+// maxLinks is the kernel's limit on links in one lookup.
+const maxLinks = 40
+
+// Path is a resolved host path.
+type Path struct {
+	// Real has no links in it. Bind it with NoFollow, so that a link swapped
+	// in later fails the start.
+	Real string
+
+	// Mode holds the permissions, and fs.ModeDir or, for anything that is
+	// neither a folder nor a regular file, fs.ModeIrregular.
+	Mode fs.FileMode
+
+	// Links make the original spelling lead to Real in a box. They leave out
+	// every link that a box could have made or chosen.
+	Links []mounts.Mount
+}
+
+// EscapeError reports a link that a box could have made, and that leads out of
+// the folder which the box could write.
+type EscapeError struct {
+	Link   string // the real path of the link
+	Folder string // the writable folder that holds it
+}
+
+func (e *EscapeError) Error() string {
+	return fmt.Sprintf("the link %q leads out of %q, where a box could have made it\n"+
+		"hint: if the link is yours, name the path that it points to instead", e.Link, e.Folder)
+}
+
+// Resolver resolves paths, and asks the kernel about each component only once.
+// It serves one plan, and is not safe for concurrent use.
+type Resolver struct {
+	writable []string
+	nodes    map[string]node
+}
+
+type node struct {
+	mode fs.FileMode
+	link string
+	err  error
+}
+
+// NewResolver returns a resolver that knows the folders a box can write.
+func NewResolver(writable ...string) *Resolver {
+	r := &Resolver{nodes: make(map[string]node, 128)}
+	for _, dir := range writable {
+		r.AddWritable(dir)
+	}
+	return r
+}
+
+// AddWritable names one more folder that a box can write, by any absolute
+// spelling. The folder need not exist yet.
+func (r *Resolver) AddWritable(dir string) {
+	if p, _ := r.Resolve(dir); p.Real != "" {
+		dir = p.Real
+	}
+	r.writable = append(r.writable, filepath.Clean(dir))
+}
+
+// Writable returns the innermost writable folder that is or holds the real
+// path, or "" if there is none.
+func (r *Resolver) Writable(real string) string {
+	found := ""
+	for _, dir := range r.writable {
+		if len(dir) > len(found) && Within(dir, real) {
+			found = dir
+		}
+	}
+	return found
+}
+
+// Resolve follows the links in an absolute path. A link in a writable folder
+// that leads out of that folder gives an [*EscapeError]. If the path does not
+// exist, the error matches [fs.ErrNotExist], and Real and Links still say where
+// it would be.
+func (r *Resolver) Resolve(path string) (Path, error) {
+	if !filepath.IsAbs(path) {
+		return Path{}, fmt.Errorf("%q is not an absolute path", path)
+	}
+	w := walk{Resolver: r, at: Path{Real: "/", Mode: fs.ModeDir | 0o755}}
+	err := w.follow(path)
+	for i, link := range w.suspects {
+		if !Within(link.Folder, w.at.Real) {
+			return Path{}, &w.suspects[i]
+		}
+	}
+	if err == nil {
+		return w.at, nil
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
+		w.at = Path{}
+	}
+	return w.at, &fs.PathError{Op: "resolve", Path: path, Err: err}
+}
+
+// walk is the state of one lookup.
+type walk struct {
+	*Resolver
+	at       Path
+	suspects []EscapeError // the links passed that a box could have made
+}
+
+func (w *walk) follow(rest string) error {
+	for links := 0; rest != ""; {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		switch {
+		case name == "":
+			continue
+		case !w.at.Mode.IsDir():
+			return unix.ENOTDIR
+		case name == ".":
+			continue
+		case name == "..":
+			w.at.Real = filepath.Dir(w.at.Real)
+			continue
+		}
+		next := strings.TrimSuffix(w.at.Real, "/") + "/" + name
+		n := w.lstat(next)
+		if n.err != nil {
+			w.at.Real, w.at.Mode = filepath.Join(next, rest), 0
+			return n.err
+		}
+		if n.link == "" {
+			w.at.Real, w.at.Mode = next, n.mode
+			continue
+		}
+		if links++; links > maxLinks {
+			return unix.ELOOP
+		}
+		if dir := w.Writable(w.at.Real); dir != "" {
+			w.suspects = append(w.suspects, EscapeError{Link: next, Folder: dir})
+		} else if len(w.suspects) == 0 {
+			w.at.Links = append(w.at.Links, mounts.Symlink(n.link, next))
+		}
+		if filepath.IsAbs(n.link) {
+			w.at.Real = "/"
+		}
+		rest = n.link + "/" + rest
+	}
+	return nil
+}
+
+func (r *Resolver) lstat(path string) node {
+	n, ok := r.nodes[path]
+	if ok {
+		return n
+	}
+	var st unix.Stat_t
+	if n.err = unix.Lstat(path, &st); n.err == nil {
+		n.mode = fs.FileMode(st.Mode) & fs.ModePerm
+		switch st.Mode & unix.S_IFMT {
+		case unix.S_IFREG:
+		case unix.S_IFDIR:
+			n.mode |= fs.ModeDir
+		case unix.S_IFLNK:
+			n.link, n.err = os.Readlink(path)
+		default:
+			n.mode |= fs.ModeIrregular
+		}
+	}
+	r.nodes[path] = n
+	return n
+}
+
+// Within reports whether path is dir or lies beneath it. It compares text, so
+// both must be clean and absolute.
+func Within(dir, path string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
+}
