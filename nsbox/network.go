@@ -1,0 +1,95 @@
+package nsbox
+
+// NetMode says which network a box has.
+type NetMode uint8
+
+// The network modes.
+const (
+	NetNone  NetMode = iota // a loopback of its own, and nothing else
+	NetHost                 // the host's network, local services included
+	NetAllow                // a loopback of its own, and TCP to what Network names
+)
+
+// Network describes what a box can reach, and what can reach it. The zero
+// value is no network.
+type Network struct {
+	Mode NetMode
+
+	// Allow lists what the box may connect to: "example.com" (ports 80 and
+	// 443), "*.example.com", "db.example.com:5432", "192.0.2.7:22" or a set
+	// such as "@npm". It needs NetAllow.
+	Allow []string
+
+	// HostPorts are ports of the host's loopback that appear on the box's.
+	// NetNone refuses them, and NetHost has them all.
+	HostPorts []int
+
+	// Publish lists ports that appear on the host's loopback while the box
+	// listens on them. PublishAll does that for every port. NetNone refuses
+	// both, and NetHost needs neither.
+	Publish    []int
+	PublishAll bool
+
+	// Secrets are keys that the box can use and cannot read. NetNone refuses
+	// them.
+	Secrets []Secret
+
+	// Proxy is used for the connections made on the box's behalf.
+	Proxy Proxy
+
+	// OnEvent, if not nil, is told what happens. Calls come one at a time,
+	// from other goroutines, and end before the box's Close returns. The
+	// network waits for each call, and the box decides how many there are.
+	OnEvent func(NetEvent) `json:"-"`
+}
+
+// Secret is an API key that stays outside the box. The box gets a placeholder
+// and the URL of a server on loopback, which swaps the placeholder for the key
+// and passes the request to Upstream.
+type Secret struct {
+	Name     string // the variable that gets the placeholder
+	Key      string `json:"-"` // the real key
+	URLVar   string // the variable that gets the server's URL
+	Upstream string // the API's base URL; never take it from what a box can write
+}
+
+// Proxy holds the values of the usual proxy variables. The zero value
+// connects directly.
+type Proxy struct {
+	HTTP    string // HTTP_PROXY: for plain HTTP
+	HTTPS   string // HTTPS_PROXY: for all else
+	NoProxy string // NO_PROXY: the hosts to reach directly
+}
+
+// NetEventKind says what a [NetEvent] reports.
+type NetEventKind uint8
+
+// The kinds of event.
+const (
+	NetRefused   NetEventKind = iota // a lookup or a connection was not allowed
+	NetConnected                     // a connection was made for the box
+	NetFailed                        // an allowed connection could not be made
+	NetPublished                     // a port of the box appeared on the host
+	NetWithdrawn                     // a published port went away
+	NetPortTaken                     // a port could not be published
+	NetLimit                         // something was refused because a limit was reached
+)
+
+// NetEvent is one thing that happened on a box's network.
+type NetEvent struct {
+	Kind NetEventKind
+
+	// Host is a name or an address, if the event has one. It holds only
+	// letters, digits and the characters ".-_:".
+	Host string
+
+	// Port is zero for a lookup.
+	Port int
+
+	// Rule is, for NetRefused, the entry of [Network.Allow] that would allow
+	// it. It is empty if none would.
+	Rule string
+
+	// Reason says why something was refused or failed. It may quote the network.
+	Reason string
+}
