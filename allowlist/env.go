@@ -1,0 +1,98 @@
+package allowlist
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+var defaultEnv = []string{
+	// Terminal.
+	"TERM", "COLORTERM", "COLORFGBG", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "VTE_VERSION", "TERMINFO",
+	"COLUMNS", "LINES", "NO_COLOR", "FORCE_COLOR", "CLICOLOR", "CLICOLOR_FORCE", "LS_COLORS",
+	// Locale and time zone.
+	"LANG", "LANGUAGE", "LC_ALL", "LC_ADDRESS", "LC_COLLATE", "LC_CTYPE", "LC_IDENTIFICATION", "LC_MEASUREMENT",
+	"LC_MESSAGES", "LC_MONETARY", "LC_NAME", "LC_NUMERIC", "LC_PAPER", "LC_TELEPHONE", "LC_TIME", "LOCALE_ARCHIVE", "TZ",
+	// Proxies.
+	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy",
+	// Editor and pager.
+	"EDITOR", "VISUAL", "PAGER", "MANPAGER", "LESS", "GIT_EDITOR", "GIT_PAGER",
+	// Toolchain settings.
+	"CI", "DO_NOT_TRACK", "SOURCE_DATE_EPOCH", "CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS",
+	"CGO_ENABLED", "GOFLAGS", "GOTOOLCHAIN", "GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GOSUMDB",
+	"NODE_ENV", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE", "PYTHONUTF8", "RUSTFLAGS", "RUST_BACKTRACE",
+	"RUSTUP_TOOLCHAIN", "PYENV_VERSION", "RBENV_VERSION",
+	"GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL",
+}
+
+// caEnv name the certificates that a client trusts.
+var caEnv = []string{
+	"SSL_CERT_FILE", "SSL_CERT_DIR", "NIX_SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
+	"GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "PIP_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT",
+	"NPM_CONFIG_CAFILE", "npm_config_cafile",
+}
+
+// mirrorEnv hold URLs, into which people put passwords.
+var mirrorEnv = []string{"GOPROXY", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "NPM_CONFIG_REGISTRY", "npm_config_registry"}
+
+// Env returns the NAME=VALUE entries of environ that may enter a box, in their
+// order. By default those are the settings for the terminal, locale, time zone,
+// proxies, CA certificates, editor, pager and compilers, and package mirrors
+// whose URL has no user or query. PATH and HOME are not among them. Each of
+// extra is one more name, or a prefix followed by *.
+func Env(environ []string, extra ...string) ([]string, error) {
+	for _, pattern := range extra {
+		if stem := strings.TrimSuffix(pattern, "*"); stem == "" || strings.ContainsAny(stem, "*?[= \t\r\n\x00") {
+			return nil, fmt.Errorf("%q is not the name of a variable\nhint: write NAME, or PREFIX_* for several", pattern)
+		}
+	}
+	var kept []string
+	for _, entry := range environ {
+		name, value, ok := strings.Cut(entry, "=")
+		if ok && (passesByDefault(name, value) || matchesVariable(extra, name)) {
+			kept = append(kept, entry)
+		}
+	}
+	return kept, nil
+}
+
+func passesByDefault(name, value string) bool {
+	return slices.Contains(defaultEnv, name) || slices.Contains(caEnv, name) ||
+		slices.Contains(mirrorEnv, name) && !strings.ContainsAny(value, "@?")
+}
+
+func matchesVariable(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		prefix, wild := strings.CutSuffix(pattern, "*")
+		return name == pattern || wild && strings.HasPrefix(name, prefix)
+	})
+}
+
+// EnvPath is a file or folder that a variable names.
+type EnvPath struct {
+	Variable string
+	Path     string // absolute; it may not exist
+}
+
+// EnvPaths returns the CA certificates and terminal descriptions that env
+// names. A box has to see them for the variables to work.
+func EnvPaths(env []string) []EnvPath {
+	var paths []EnvPath
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		if name != "TERMINFO" && !slices.Contains(caEnv, name) {
+			continue
+		}
+		list := []string{value}
+		if name == "SSL_CERT_DIR" {
+			list = strings.Split(value, ":")
+		}
+		for _, p := range list {
+			if path.IsAbs(p) {
+				paths = append(paths, EnvPath{name, p})
+			}
+		}
+	}
+	return paths
+}
