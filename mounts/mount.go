@@ -28,7 +28,8 @@ const (
 type Mount struct {
 	Kind Kind
 
-	// Source is the host path of a bind, or the content of a link.
+	// Source is the host path of a bind, the content of a link, or the host's
+	// terminal that a /dev shows as its console.
 	Source string
 
 	// Target is the absolute path in the box. Missing parents are created.
@@ -47,6 +48,9 @@ type Mount struct {
 
 	// NoExec keeps the files of a bind or a tmpfs from being executed.
 	NoExec bool
+
+	// Devices lets the box open the device nodes in a bind.
+	Devices bool
 
 	// Mode holds the permissions of a tmpfs, a folder or a file. Zero means
 	// 0755, or 0644 for a file.

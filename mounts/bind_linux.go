@@ -1,0 +1,97 @@
+package mounts
+
+import (
+	"golang.org/x/sys/unix"
+)
+
+func (r *Root) bind(m Mount) error {
+	tree, err := cloneSource(m)
+	if m.Optional && (err == unix.ENOENT || err == unix.ENOTDIR) {
+		return nil
+	}
+	if err != nil {
+		return failed("open source", m.Source, err)
+	}
+	defer unix.Close(tree)
+	isDir, err := isFolder(tree)
+	if err != nil {
+		return err
+	}
+	if err := r.attach(tree, isDir, m.Target); err != nil {
+		return err
+	}
+	if m.Writable && isDir {
+		id, err := mountID(tree)
+		if err != nil {
+			return err
+		}
+		r.hostile = append(r.hostile, id)
+	}
+	return r.restrict(tree, m.Source, m.attributes())
+}
+
+func cloneSource(m Mount) (int, error) {
+	if !m.NoFollow {
+		return unix.OpenTree(unix.AT_FDCWD, m.Source, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
+	}
+	source, err := unix.Openat2(unix.AT_FDCWD, m.Source, &unix.OpenHow{
+		Flags:   unix.O_PATH | unix.O_CLOEXEC,
+		Resolve: unix.RESOLVE_NO_SYMLINKS,
+	})
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(source)
+	return cloneTree(source, "")
+}
+
+// attributes are the restrictions that m adds to those of the host's mount.
+func (m Mount) attributes() uint64 {
+	attrs := uint64(unix.MOUNT_ATTR_NOSUID)
+	if !m.Devices {
+		attrs |= unix.MOUNT_ATTR_NODEV
+	}
+	if !m.Writable {
+		attrs |= unix.MOUNT_ATTR_RDONLY
+	}
+	if m.NoExec {
+		attrs |= unix.MOUNT_ATTR_NOEXEC
+	}
+	return attrs
+}
+
+// pin mounts the target on itself: the kernel refuses to rename a mount point.
+func (r *Root) pin(m Mount) error {
+	dir, name, err := r.openParent(m.Target, false)
+	if err != nil {
+		return ignoreMissing(err)
+	}
+	tree, err := cloneInPlace(dir, name)
+	if err != nil {
+		return ignoreMissing(err)
+	}
+	defer unix.Close(tree)
+	id, err := mountID(tree)
+	r.hostile = append(r.hostile, id)
+	return err
+}
+
+// cloneInPlace mounts dir/name on itself and returns the new mount.
+func cloneInPlace(dir int, name string) (int, error) {
+	tree, err := unix.OpenTree(dir, name, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_SYMLINK_NOFOLLOW)
+	if err != nil {
+		return -1, err
+	}
+	if err := moveMount(tree, dir, name); err != nil {
+		unix.Close(tree)
+		return -1, err
+	}
+	return tree, nil
+}
+
+func ignoreMissing(err error) error {
+	if err == unix.ENOENT || err == unix.ENOTDIR {
+		return nil
+	}
+	return err
+}

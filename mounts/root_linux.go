@@ -1,0 +1,123 @@
+package mounts
+
+import (
+	"path"
+
+	"golang.org/x/sys/unix"
+)
+
+// stagePath is where a root is put together. It exists on every kernel, and
+// covering it hides no source.
+const stagePath = "/proc/driver"
+
+// Root is a file tree under construction. It changes the mount namespace of the
+// whole process, and is meant for one that has just been given its own. After an
+// error that process should exit.
+type Root struct {
+	stage int // holds the root and the scratch folder
+	root  int
+
+	parent   folder   // of the latest target
+	unsealed []tmpfs  // to be made read-only by Enter
+	hostile  []uint64 // IDs of the mounts that an earlier box could write
+	scratch  scratch
+	host     hostTable
+}
+
+// NewRoot starts an empty root. It needs CAP_SYS_ADMIN in the user namespace that
+// owns the mount namespace.
+func NewRoot() (*Root, error) {
+	// Neither may the box's mounts reach the host, nor the host's later ones the
+	// box, where they would be writable.
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return nil, failed("make mounts private", "/", err)
+	}
+	r := &Root{parent: folder{fd: -1}}
+	return r, failed("make the new root at", stagePath, r.makeStage())
+}
+
+func (r *Root) makeStage() (err error) {
+	if r.stage, err = newTmpfs(0o755, 0, 0); err != nil {
+		return err
+	}
+	if err := moveMount(r.stage, unix.AT_FDCWD, stagePath); err != nil {
+		return err
+	}
+	if err := unix.Mkdirat(r.stage, "newroot", 0o755); err != nil {
+		return err
+	}
+	if r.root, err = cloneTree(r.stage, "newroot"); err != nil {
+		return err
+	}
+	if err := moveMount(r.root, r.stage, "newroot"); err != nil {
+		return err
+	}
+	if err := r.sealLater(r.root, "/"); err != nil {
+		return err
+	}
+	// A bind of the host's / must not bring the stage along.
+	return unix.Mount("", stagePath, "", unix.MS_UNBINDABLE, "")
+}
+
+// Add applies one mount. Links on the way to its target resolve inside the new
+// root, and are refused where a box could have planted them. A link at the
+// target itself is never followed.
+func (r *Root) Add(m Mount) error {
+	if !path.IsAbs(m.Target) {
+		return failed("use the relative target", m.Target, unix.EINVAL)
+	}
+	m.Target = path.Clean(m.Target)
+	switch m.Kind {
+	case KindBind:
+		return failed("bind "+m.Source+" at", m.Target, r.bind(m))
+	case KindTmpfs:
+		return failed("mount tmpfs at", m.Target, r.tmpfs(m))
+	case KindProc:
+		return failed("mount proc at", m.Target, r.proc(m))
+	case KindDev:
+		return failed("make devices at", m.Target, r.dev(m))
+	case KindSymlink:
+		return failed("make link", m.Target, r.symlink(m))
+	case KindDir:
+		return failed("make folder", m.Target, r.dir(m))
+	case KindFile:
+		return failed("write file", m.Target, r.file(m))
+	case KindHidden:
+		return failed("hide", m.Target, r.hide(m))
+	case KindPinned:
+		return failed("pin", m.Target, r.pin(m))
+	}
+	return failed("mount an unknown kind at", m.Target, unix.EINVAL)
+}
+
+// Enter makes the tree the root of the process, and detaches the host's.
+func (r *Root) Enter() error {
+	defer r.close()
+	for _, t := range r.unsealed {
+		if err := r.restrict(t.fd, "", unix.MOUNT_ATTR_RDONLY); err != nil {
+			return failed("make read-only", t.target, err)
+		}
+	}
+	err := unix.Fchdir(r.root)
+	if err == nil {
+		// This stacks the old root on the new one, which needs no spare folder.
+		err = unix.PivotRoot(".", ".")
+	}
+	if err == nil {
+		err = unix.Unmount(".", unix.MNT_DETACH)
+	}
+	if err == nil {
+		err = unix.Chdir("/")
+	}
+	return failed("pivot_root to", "/", err)
+}
+
+func (r *Root) close() {
+	r.parent.close()
+	r.scratch.close()
+	for _, t := range r.unsealed {
+		unix.Close(t.fd)
+	}
+	unix.Close(r.root)
+	unix.Close(r.stage)
+}

@@ -1,0 +1,148 @@
+package mounts
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxLinks is the kernel's limit for one lookup.
+const maxLinks = 40
+
+// folder is an open folder of the new root.
+type folder struct {
+	path string
+	fd   int
+}
+
+func (f *folder) close() {
+	if f.fd >= 0 {
+		unix.Close(f.fd)
+	}
+	*f = folder{fd: -1}
+}
+
+// openParent returns the folder that holds target, and the name in it. The root
+// owns the descriptor. Runs of mounts in one folder look it up once.
+func (r *Root) openParent(target string, create bool) (dir int, name string, err error) {
+	parent, name := path.Dir(target), path.Base(target)
+	if target == "/" {
+		name = "."
+	}
+	if r.parent.path != parent {
+		r.parent.close()
+		if dir, err = r.openFolder(parent, create); err != nil {
+			return -1, "", err
+		}
+		r.parent = folder{parent, dir}
+	}
+	return r.parent.fd, name, nil
+}
+
+// openFolder resolves unsafePath inside the new root.
+func (r *Root) openFolder(unsafePath string, create bool) (int, error) {
+	fd, err := r.openExact(unsafePath)
+	if err != unix.ELOOP && (err != unix.ENOENT || !create) {
+		return fd, err
+	}
+	reached, links := "/", 0
+	for rest := strings.Split(unsafePath, "/"); len(rest) > 0; {
+		next := path.Join(reached, rest[0])
+		rest = rest[1:]
+		link, err := r.step(next, create)
+		switch {
+		case err != nil:
+			return -1, err
+		case link == "":
+			reached = next
+			continue
+		case links == maxLinks:
+			return -1, unix.ELOOP
+		case path.IsAbs(link):
+			reached = "/"
+		}
+		links++
+		rest = append(strings.Split(link, "/"), rest...)
+	}
+	return r.openExact(reached)
+}
+
+// step looks at the last part of a path whose parent is a real folder. It
+// returns the content of a link that may be followed, or "" for anything else.
+func (r *Root) step(p string, create bool) (link string, err error) {
+	if p == "/" {
+		return "", nil
+	}
+	dir, err := r.openExact(path.Dir(p))
+	if err != nil {
+		return "", err
+	}
+	defer unix.Close(dir)
+	link, err = readlink(dir, path.Base(p))
+	switch {
+	case err == unix.EINVAL:
+		return "", nil
+	case err == unix.ENOENT && create:
+		return "", ignoreExist(unix.Mkdirat(dir, path.Base(p), 0o755))
+	case err != nil:
+		return "", err
+	}
+	// A planted link could steer a mount point into the project or a shared folder.
+	id, err := mountID(dir)
+	if err == nil && slices.Contains(r.hostile, id) {
+		err = failed("follow a link in a writable folder:", p, unix.ELOOP)
+	}
+	return link, err
+}
+
+func (r *Root) openExact(p string) (int, error) {
+	return unix.Openat2(r.root, "."+p, &unix.OpenHow{
+		Flags:   unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC,
+		Resolve: unix.RESOLVE_NO_SYMLINKS, // p is clean, so it has no ".."
+	})
+}
+
+// attach puts the detached mount tree at target, on a new mount point if needed.
+func (r *Root) attach(tree int, isDir bool, target string) error {
+	dir, name, err := r.openParent(target, true)
+	if err != nil {
+		return err
+	}
+	if isDir {
+		err = unix.Mkdirat(dir, name, 0o755)
+	} else {
+		err = unix.Mknodat(dir, name, unix.S_IFREG|0o444, 0)
+	}
+	if err := ignoreExist(err); err != nil {
+		return failed("make mount point", target, err)
+	}
+	if err := moveMount(tree, dir, name); err != nil {
+		return explainMismatch(dir, name, isDir, err)
+	}
+	if target == "/" {
+		r.parent.close()
+		unix.Close(r.root)
+		r.root, err = dup(tree)
+	}
+	return err
+}
+
+// explainMismatch replaces the EINVAL that move_mount gives for a mount point of
+// the wrong type.
+func explainMismatch(dir int, name string, isDir bool, err error) error {
+	var st unix.Stat_t
+	if unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW) != nil {
+		return err
+	}
+	switch kind := st.Mode & unix.S_IFMT; {
+	case isDir && kind == unix.S_IFLNK:
+		return unix.ELOOP
+	case isDir && kind != unix.S_IFDIR:
+		return unix.ENOTDIR
+	case !isDir && kind == unix.S_IFDIR:
+		return unix.EISDIR
+	}
+	return err
+}

@@ -1,0 +1,106 @@
+package mounts
+
+import (
+	"os"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// tmpfs is a mount of ours that stays writable until the root is complete.
+type tmpfs struct {
+	fd     int
+	id     uint64
+	target string
+}
+
+func (r *Root) sealLater(mount int, target string) error {
+	id, err := mountID(mount)
+	if err != nil {
+		return err
+	}
+	fd, err := dup(mount)
+	r.unsealed = append(r.unsealed, tmpfs{fd, id, target})
+	return err
+}
+
+func (r *Root) tmpfs(m Mount) error {
+	mount, err := newTmpfs(permissions(m.Mode, 0o755), m.Size, int(m.attributes()&unix.MOUNT_ATTR_NOEXEC))
+	if err != nil {
+		return err
+	}
+	defer unix.Close(mount)
+	if err := r.attach(mount, true, m.Target); err != nil || m.Writable {
+		return err
+	}
+	return r.sealLater(mount, m.Target)
+}
+
+func (r *Root) dir(m Mount) error {
+	dir, name, err := r.openParent(m.Target, true)
+	if err != nil {
+		return err
+	}
+	return ignoreExist(unix.Mkdirat(dir, name, permissions(m.Mode, 0o755)))
+}
+
+func (r *Root) symlink(m Mount) error {
+	dir, name, err := r.openParent(m.Target, true)
+	if err != nil {
+		return err
+	}
+	if err = unix.Symlinkat(m.Source, dir, name); err == unix.EEXIST {
+		if existing, _ := readlink(dir, name); existing == m.Source {
+			return nil
+		}
+	}
+	return err
+}
+
+// file writes into the root itself where it can, which saves a mount. Elsewhere
+// it mounts a scratch file, so that the data never lands on the host.
+func (r *Root) file(m Mount) error {
+	dir, name, err := r.openParent(m.Target, true)
+	if err != nil {
+		return err
+	}
+	id, err := mountID(dir)
+	if err != nil {
+		return err
+	}
+	mode := permissions(m.Mode, 0o644)
+	if !m.Writable && slices.ContainsFunc(r.unsealed, func(t tmpfs) bool { return t.id == id }) {
+		if err := writeNew(dir, name, m.Data, mode); err != unix.EEXIST {
+			return err
+		}
+	}
+	if err := r.scratch.open(r.stage); err != nil {
+		return err
+	}
+	r.scratch.files++
+	source := strconv.Itoa(r.scratch.files)
+	if err := writeNew(r.scratch.fd, source, m.Data, mode); err != nil {
+		return err
+	}
+	tree, err := cloneTree(r.scratch.fd, source)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(tree)
+	if err := r.attach(tree, false, m.Target); err != nil {
+		return err
+	}
+	return r.restrict(tree, "", m.attributes())
+}
+
+func writeNew(dir int, name, data string, mode uint32) error {
+	fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
+	if err != nil {
+		return err
+	}
+	file := os.NewFile(uintptr(fd), name)
+	defer file.Close()
+	_, err = file.WriteString(data)
+	return err
+}
