@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -27,6 +28,9 @@ type Path struct {
 	// Mode holds the permissions, and fs.ModeDir or, for anything that is
 	// neither a folder nor a regular file, fs.ModeIrregular.
 	Mode fs.FileMode
+
+	// Size is the size that lstat gave.
+	Size int64
 
 	// Links make the original spelling lead to Real in a box. They leave out
 	// every link that a box could have made or chosen.
@@ -54,6 +58,7 @@ type Resolver struct {
 
 type node struct {
 	mode fs.FileMode
+	size int64
 	link string
 	err  error
 }
@@ -86,6 +91,12 @@ func (r *Resolver) Writable(real string) string {
 		}
 	}
 	return found
+}
+
+// HoldsWritable reports whether the real path is a writable folder or a parent
+// of one.
+func (r *Resolver) HoldsWritable(real string) bool {
+	return slices.ContainsFunc(r.writable, func(dir string) bool { return Within(real, dir) })
 }
 
 // Resolve follows the links in an absolute path. A link in a writable folder
@@ -141,7 +152,7 @@ func (w *walk) follow(rest string) error {
 			return n.err
 		}
 		if n.link == "" {
-			w.at.Real, w.at.Mode = next, n.mode
+			w.at.Real, w.at.Mode, w.at.Size = next, n.mode, n.size
 			continue
 		}
 		if links++; links > maxLinks {
@@ -167,7 +178,7 @@ func (r *Resolver) lstat(path string) node {
 	}
 	var st unix.Stat_t
 	if n.err = unix.Lstat(path, &st); n.err == nil {
-		n.mode = fs.FileMode(st.Mode) & fs.ModePerm
+		n.mode, n.size = fs.FileMode(st.Mode)&fs.ModePerm, st.Size
 		switch st.Mode & unix.S_IFMT {
 		case unix.S_IFREG:
 		case unix.S_IFDIR:

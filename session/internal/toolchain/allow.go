@@ -1,0 +1,98 @@
+package toolchain
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+
+	"github.com/nsbox/nsbox/allowlist"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+)
+
+// Allow starts allowlist mode, and puts programs in the box's /usr/bin: the
+// system's, or else the first on the caller's PATH. It returns, by name, why
+// some of them will not run. The error is for a name that is none.
+func (t *Tools) Allow(names ...string) (map[string]*MissingError, error) {
+	if t.programs == nil {
+		t.programs = new(allowlist.Programs)
+	}
+	absent, err := t.programs.Add(names...)
+	if err != nil {
+		return nil, err
+	}
+	failed := map[string]*MissingError{}
+	for _, m := range absent {
+		err := t.allowFromPath(m)
+		if missing := (*MissingError)(nil); errors.As(err, &missing) {
+			failed[m.For] = missing
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return failed, nil
+}
+
+func (t *Tools) allowFromPath(m allowlist.Missing) error {
+	missing := &MissingError{Name: m.Name}
+	if m.Name != m.For {
+		missing.Role, missing.Program = "interpreter", m.For
+	}
+	path, p := t.locate(m.Name, missing)
+	if path == "" {
+		return missing
+	}
+	t.first("allow", m.Name)
+	if err := t.showRunnable(path, p, "needed by "+m.For, 0); err != nil || filepath.IsAbs(m.Name) {
+		return err
+	}
+	return t.link(m.Name, path, p)
+}
+
+// link puts a program that has been shown in /usr/bin.
+func (t *Tools) link(name, path string, p hostpath.Path) error {
+	switch system := t.systemName(p); {
+	case system == "":
+		return t.programs.Link(name, t.pathInBox(path, p))
+	case !inAny(systemFolders[:2], p.Real) && filepath.Dir(p.Real) != usrBin:
+		return t.programs.Link(name, p.Real) // a link in /usr/bin that leads to /opt
+	case system != name:
+		return t.programs.Link(name, path) // another name for a program of the system
+	}
+	return nil
+}
+
+// allowHelper allows a program that another one runs, if it is installed.
+func (t *Tools) allowHelper(name string) {
+	if t.programs != nil && t.first("allow", name) {
+		_, _ = t.Allow(name) // the program that needs it says so when it fails
+	}
+}
+
+// systemName returns, in allowlist mode, the name in /usr/bin through which a
+// path passes, or "".
+func (t *Tools) systemName(p hostpath.Path) string {
+	if t.programs == nil {
+		return ""
+	}
+	passed := make([]string, 0, 8)
+	for _, link := range p.Links {
+		passed = append(passed, link.Target)
+	}
+	for _, path := range append(passed, p.Real) {
+		if dir := filepath.Dir(path); dir == usrBin || dir == "/bin" || dir == "/sbin" {
+			return filepath.Base(path)
+		}
+	}
+	return ""
+}
+
+// Executables returns what --strict-exec has to let the kernel execute, as
+// paths in the box. Outside allowlist mode there is nothing to enforce.
+func (t *Tools) Executables() []string {
+	if t.programs == nil {
+		return nil
+	}
+	list := append(t.programs.Executables(), t.exec...)
+	slices.Sort(list)
+	return slices.Compact(list)
+}

@@ -1,0 +1,152 @@
+package toolchain
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+)
+
+// boxPrefix, in the box's home, takes what `go install` and `cargo install`
+// would put in a folder that is read-only in the box.
+const boxPrefix = "/.local/nsbox"
+
+// An install is a tool's folder whose layout is known. Those that look like a
+// Unix prefix (nvm, fnm, npm, conda, pipx, SDKs) need no entry: see showPrefix.
+type install struct {
+	name     string
+	dirs     []string // where it is, in the home unless absolute
+	variable string   // the caller's variable that moves it
+	export   bool     // set that variable in the box; otherwise the tool keeps its cache in the box's home
+	show     []string // the parts to show; "." is all of it
+	secrets  []string // settings in those parts, hidden if they hold a credential
+	settings []string // files in the home that choose a version, shown unless they hold a credential
+	with     string   // another install that it runs
+	redirect string   // a variable, and the part of boxPrefix to point it at
+
+	// In allowlist mode:
+	serves []string // if set, how the names of its own programs begin; others were only installed beside them
+	runs   []string // names that it looks for on PATH
+}
+
+var installs = []install{
+	{name: "cargo", dirs: []string{".cargo"}, variable: "CARGO_HOME", show: []string{"bin", "env"}, with: "rustup",
+		redirect: "CARGO_INSTALL_ROOT=", serves: []string{"cargo", "rust"}, runs: []string{"rustc", "cc"}},
+	{name: "rustup", dirs: []string{".rustup"}, variable: "RUSTUP_HOME", export: true, show: []string{"toolchains", "settings.toml"}},
+	{name: "go", dirs: []string{"go/bin"}, variable: "GOBIN", show: []string{"."}, redirect: "GOBIN=/bin", serves: []string{}},
+	{name: "pyenv", dirs: []string{".pyenv"}, variable: "PYENV_ROOT", export: true, show: []string{"."}},
+	{name: "rbenv", dirs: []string{".rbenv"}, variable: "RBENV_ROOT", export: true, show: []string{"."}, secrets: []string{"vars"}},
+	{name: "nodenv", dirs: []string{".nodenv"}, variable: "NODENV_ROOT", export: true, show: []string{"."},
+		secrets: []string{"vars", "versions/*/etc/npmrc"}},
+	{name: "asdf", dirs: []string{".asdf"}, variable: "ASDF_DATA_DIR", export: true, show: []string{"."},
+		secrets: []string{"installs/nodejs/*/etc/npmrc"}, settings: []string{".tool-versions", ".asdfrc"}, runs: []string{"asdf"}},
+	{name: "mise", dirs: []string{".local/share/mise"}, variable: "MISE_DATA_DIR", export: true,
+		show:    []string{"installs", "shims", "plugins", "bin"},
+		secrets: []string{"installs/node/*/etc/npmrc"}, settings: []string{".tool-versions", ".config/mise/config.toml"}},
+	{name: "volta", dirs: []string{".volta"}, variable: "VOLTA_HOME", export: true, show: []string{"."},
+		secrets: []string{"hooks.json", "tools/image/node/*/etc/npmrc"}},
+	{name: "bun", dirs: []string{".bun"}, variable: "BUN_INSTALL", show: []string{"bin", "install/global/node_modules"}, serves: []string{}},
+	{name: "deno", dirs: []string{".deno"}, variable: "DENO_INSTALL", show: []string{"bin", "env"}, serves: []string{}},
+	{name: "pnpm", dirs: []string{".local/share/pnpm"}, variable: "PNPM_HOME", show: []string{"."}},
+	{name: "Claude Code", dirs: []string{".local/share/claude/versions"}, show: []string{"."}},
+	{name: "Claude Code", dirs: []string{".claude/local"}, show: []string{"."}, runs: []string{"node"}},
+	{name: "Cursor", dirs: []string{".local/share/cursor-agent/versions"}, show: []string{"."}},
+	{name: "Nix", dirs: []string{"/nix/store", "/gnu/store"}, show: []string{"."}},
+	{name: "Homebrew", dirs: []string{"/home/linuxbrew/.linuxbrew", ".linuxbrew", "/opt/homebrew"}, variable: "HOMEBREW_PREFIX", export: true,
+		show: []string{"bin", "sbin", "lib", "opt", "Cellar", "include", "share", "Homebrew", "etc/openssl@3/cert.pem", "etc/ca-certificates"}},
+}
+
+// root is a place where an install may be.
+type root struct {
+	dir string
+	*install
+}
+
+// installRoots puts the place that a variable names before the default one.
+func (t *Tools) installRoots() []root {
+	if t.roots != nil {
+		return t.roots
+	}
+	t.roots = make([]root, 0, 2*len(installs))
+	for i := range installs {
+		in := &installs[i]
+		if dir := t.host.Getenv(in.variable); filepath.IsAbs(dir) {
+			t.roots = append(t.roots, root{filepath.Clean(dir), in})
+		}
+		for _, dir := range in.dirs {
+			if !filepath.IsAbs(dir) {
+				dir = t.home + "/" + dir
+			}
+			t.roots = append(t.roots, root{dir, in})
+		}
+	}
+	return t.roots
+}
+
+// installOf returns the innermost known install that holds a path.
+func (t *Tools) installOf(path string) (found root) {
+	inRealHome := path
+	if t.home != t.host.Home && hostpath.Within(t.host.Home, path) {
+		inRealHome = t.home + path[len(t.host.Home):]
+	}
+	for _, r := range t.installRoots() {
+		if len(r.dir) > len(found.dir) && (hostpath.Within(r.dir, path) || hostpath.Within(r.dir, inRealHome)) && !t.broad(r.dir) {
+			found = r
+		}
+	}
+	return found
+}
+
+// owns reports whether, in allowlist mode, a program needs the install around it.
+func (in *install) owns(name string) bool {
+	return in.serves == nil || slices.ContainsFunc(in.serves, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+func (t *Tools) showInstall(r root) bool {
+	p, err := t.host.Resolver.Resolve(r.dir)
+	if err != nil || t.writable(p.Real) || t.broad(p.Real) || t.offLimits(p) {
+		return false
+	}
+	if !t.first("install", p.Real) {
+		return true
+	}
+	reason := "part of " + r.name
+	for _, part := range r.show {
+		if t.programs != nil && r.serves != nil {
+			break // its bin folder holds other programs too
+		}
+		t.showPackage(filepath.Join(p.Real, part), reason)
+	}
+	t.hideSecrets(p.Real, r.secrets...)
+	if r.export && t.first("export", r.variable) {
+		t.env = append(t.env, r.variable+"="+p.Real)
+		t.showLinks(p, reason) // shims spell out the folder
+	}
+	if name, part, ok := strings.Cut(r.redirect, "="); ok && t.programs == nil && t.first("export", name) {
+		t.env = append(t.env, name+"="+t.host.BoxHome+boxPrefix+part)
+		t.first("redirect", "")
+	}
+	for _, name := range r.settings {
+		t.showSettings(name, reason)
+	}
+	for _, other := range t.installRoots() {
+		if other.name == r.with && t.showInstall(other) {
+			break
+		}
+	}
+	for _, name := range r.runs {
+		t.allowHelper(name)
+	}
+	return true
+}
+
+// showSettings puts a file of the home at its place in the box's home.
+func (t *Tools) showSettings(name, reason string) {
+	p, err := t.host.Resolver.Resolve(t.home + "/" + name)
+	if err == nil && t.first("settings", name) && t.mountable(p) && !holdsSecret(p.Real) {
+		m := Mount{Reason: reason}
+		m.Source, m.Target, m.NoFollow = p.Real, filepath.Join(t.host.BoxHome, name), true
+		t.mounts = append(t.mounts, m)
+	}
+}
