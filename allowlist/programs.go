@@ -58,8 +58,8 @@ func (p *Programs) Link(name, program string) error {
 	if err := checkProgramName(name); err != nil {
 		return err
 	}
-	if !path.IsAbs(program) || path.Dir(program) == binDir {
-		return fmt.Errorf("cannot link %q to %q\nhint: give an absolute path outside %s", name, program, binDir)
+	if !path.IsAbs(program) || program == binDir+"/"+name {
+		return fmt.Errorf("cannot link %q to %q\nhint: give the absolute path of another file", name, program)
 	}
 	p.grow(1)
 	link := mounts.Symlink(program, binDir+"/"+name)

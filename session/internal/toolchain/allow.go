@@ -37,26 +37,17 @@ func (t *Tools) allowFromPath(m allowlist.Missing) error {
 	if m.Name != m.For {
 		missing.Role, missing.Program = "interpreter", m.For
 	}
-	path, p := t.locate(m.Name, missing)
-	if path == "" {
-		return missing
-	}
 	t.first("allow", m.Name)
-	if err := t.showRunnable(path, p, "needed by "+m.For, 0); err != nil || filepath.IsAbs(m.Name) {
-		return err
-	}
-	return t.link(m.Name, path, p)
+	return t.showNeeded(missing, "needed by "+m.For, 0)
 }
 
 // link puts a program that has been shown in /usr/bin.
-func (t *Tools) link(name, path string, p hostpath.Path) error {
-	switch system := t.systemName(p); {
-	case system == "":
-		return t.programs.Link(name, t.pathInBox(path, p))
-	case !inAny(systemFolders[:2], p.Real) && filepath.Dir(p.Real) != usrBin:
+func (t *Tools) link(name, inBox string, p hostpath.Path) error {
+	if inBox != usrBin+"/"+name && inBox != "/bin/"+name {
+		return t.programs.Link(name, inBox)
+	}
+	if !inAny([]string{usrBin, "/usr/sbin", "/bin", "/sbin"}, p.Real) {
 		return t.programs.Link(name, p.Real) // a link in /usr/bin that leads to /opt
-	case system != name:
-		return t.programs.Link(name, path) // another name for a program of the system
 	}
 	return nil
 }

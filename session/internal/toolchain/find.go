@@ -56,10 +56,7 @@ func (t *Tools) Find(candidates ...string) (string, error) {
 			return "", fmt.Errorf("%q does not name a program\nhint: give a name, an absolute path, or a path that starts with ~/", candidate)
 		}
 		if path, p := t.locate(candidate, missing); path != "" {
-			if err := t.showRunnable(path, p, "needed by "+filepath.Base(path), 0); err != nil {
-				return "", err
-			}
-			return t.pathInBox(path, p), nil
+			return t.showRunnable(path, p, "needed by "+filepath.Base(path), 0)
 		}
 	}
 	return "", missing
@@ -68,7 +65,7 @@ func (t *Tools) Find(candidates ...string) (string, error) {
 // locate finds a name or an absolute path. It notes in missing what it refuses.
 func (t *Tools) locate(name string, missing *MissingError) (string, hostpath.Path) {
 	paths := []string{name}
-	if !filepath.IsAbs(name) {
+	if !strings.Contains(name, "/") {
 		paths = append(t.pathEntries(), usrBin, "/bin")
 		for i := range paths {
 			paths[i] = filepath.Join(paths[i], name)
@@ -86,58 +83,66 @@ func (t *Tools) locate(name string, missing *MissingError) (string, hostpath.Pat
 	return "", hostpath.Path{}
 }
 
-// pathInBox keeps the program's name, by which a shim or a multi-call binary
-// knows what to do. showProgram has put each link on the way in the box.
-func (t *Tools) pathInBox(path string, p hostpath.Path) string {
+// pathInBox returns the path that runs a program which has been shown. Where
+// the box has the program's folder, that keeps the name by which a shim or a
+// multi-call binary knows what to do. Otherwise it is the real path, so that
+// no link that an update will change is left in the box's home.
+func (t *Tools) pathInBox(path string, p hostpath.Path, reason string) string {
+	if dir, err := t.host.Resolver.Resolve(filepath.Dir(path)); err == nil && t.visible(dir.Real) {
+		path = filepath.Join(dir.Real, filepath.Base(path))
+		if entry, ok := t.program(path); ok {
+			t.showLinks(entry, reason)
+			return path
+		}
+	}
 	if name := t.systemName(p); name != "" {
 		return usrBin + "/" + name
 	}
-	if len(p.Links) == 0 {
-		return p.Real // any link on the way was one that a box could change
-	}
-	return path
+	return p.Real
 }
 
-// showRunnable shows a program, and what the kernel needs to start it.
-func (t *Tools) showRunnable(path string, p hostpath.Path, reason string, depth int) error {
+// showRunnable shows a program, and what the kernel needs to start it. It
+// returns the path that runs it in the box.
+func (t *Tools) showRunnable(path string, p hostpath.Path, reason string, depth int) (string, error) {
 	if depth > maxInterpreters {
-		return fmt.Errorf("the interpreters of %q run each other in a circle\nhint: check its first line", path)
+		return "", fmt.Errorf("the interpreters of %q run each other in a circle\nhint: check its first line", path)
 	}
 	t.showProgram(path, p, reason)
-	t.exec = append(t.exec, t.pathInBox(path, p))
+	inBox := t.pathInBox(path, p, reason)
+	t.exec = append(t.exec, inBox)
 	in, err := allowlist.ReadInterpreter(p.Real)
-	if errors.Is(err, fs.ErrPermission) {
-		return nil // a binary may be executable and not readable
-	} else if err != nil {
-		return err
+	if err != nil && !errors.Is(err, fs.ErrPermission) { // a binary may be executable and not readable
+		return "", err
 	}
+	role := "interpreter"
 	if in.Loader {
-		loader, ok := t.program(in.Path)
-		if !ok {
-			return &MissingError{Name: in.Path, Role: "ELF loader", Program: path}
-		}
-		t.showProgram(in.Path, loader, reason)
-		t.exec = append(t.exec, in.Path)
-		return nil
+		role = "ELF loader"
 	}
 	for _, name := range []string{in.Path, in.Command} {
-		if name == "" {
-			continue
-		}
-		missing := &MissingError{Name: name, Role: "interpreter", Program: path}
-		next, np := t.locate(name, missing)
-		if next == "" {
-			return missing
-		}
-		if err := t.showRunnable(next, np, reason, depth+1); err != nil {
-			return err
-		}
-		// A script gets the same node as on the host, even if /usr/bin has one.
-		if t.programs != nil && !strings.Contains(name, "/") {
-			if err := t.link(name, next, np); err != nil {
-				return err
+		if name != "" {
+			if err := t.showNeeded(&MissingError{Name: name, Role: role, Program: path}, reason, depth+1); err != nil {
+				return "", err
 			}
 		}
+	}
+	return inBox, nil
+}
+
+// showNeeded shows what need names, or returns need.
+func (t *Tools) showNeeded(need *MissingError, reason string, depth int) error {
+	path, p := t.locate(need.Name, need)
+	if path == "" {
+		return need
+	}
+	inBox, err := t.showRunnable(path, p, reason, depth)
+	switch {
+	case err != nil:
+		return err
+	case filepath.IsAbs(need.Name):
+		t.showLinks(p, reason) // the kernel looks for this very spelling
+	case t.programs != nil:
+		// Even if /usr/bin has a node, a script gets the one it has on the host.
+		return t.link(need.Name, inBox, p)
 	}
 	return nil
 }

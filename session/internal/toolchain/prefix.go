@@ -73,6 +73,7 @@ func (t *Tools) showPackage(dir, reason string) bool {
 func (t *Tools) showLinked(link, reason string) {
 	if p, ok := t.program(link); ok {
 		t.showProgram(link, p, reason)
+		t.showLinks(p, reason)
 	}
 }
 
@@ -82,7 +83,8 @@ func (t *Tools) program(path string) (hostpath.Path, bool) {
 	return p, err == nil && p.Mode.IsRegular() && p.Mode&0o111 != 0 && !t.writable(p.Real) && !t.offLimits(p)
 }
 
-// showProgram shows the program p, which path leads to, and its package.
+// showProgram shows the program p, which path leads to, and its package, but
+// not the links on the way.
 func (t *Tools) showProgram(path string, p hostpath.Path, reason string) {
 	if name := t.systemName(p); name != "" {
 		t.allowHelper(name)
@@ -103,7 +105,6 @@ func (t *Tools) showProgram(path string, p hostpath.Path, reason string) {
 		t.showPackage(dir, reason)
 	}
 	t.bind(p, reason)
-	t.showLinks(p, reason)
 }
 
 // isApplication reports whether a program's folder is its own, by where it is.
