@@ -96,7 +96,7 @@ func (p *Programs) Mounts(base []mounts.Mount) []mounts.Mount {
 	}
 	list = append(list, mounts.Symlink("usr/bin", "/bin"), mounts.Mount{Kind: mounts.KindDir, Target: binDir})
 	for _, dir := range slices.Concat(sharedData, p.data) {
-		switch link, exists := readLink(p.root + dir); {
+		switch link, exists := noFolder.readLink(p.root + dir); {
 		case link == "lib": // Arch's /usr/lib64
 			list = append(list, mounts.Symlink(link, dir))
 		case exists:
@@ -123,7 +123,7 @@ func (p *Programs) Executables() []string {
 		if path.Dir(file) == binDir {
 			return false
 		}
-		_, exists := readLink(p.root + file)
+		_, exists := noFolder.readLink(p.root + file)
 		return !exists
 	})
 }

@@ -8,6 +8,9 @@ const openNonblock = unix.O_NONBLOCK
 // os, halves the time that a name costs.
 type folder int
 
+// noFolder serves for absolute names.
+const noFolder folder = -1
+
 func openFolder(path string) folder {
 	fd, _ := unix.Open(path, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	return folder(fd) // -1 fails each relative name
@@ -30,9 +33,9 @@ func (f folder) head(name string, buf []byte) ([]byte, bool) {
 }
 
 // readLink returns the content of a link, or "" for anything else.
-func readLink(path string) (link string, exists bool) {
+func (f folder) readLink(name string) (link string, exists bool) {
 	var buf [unix.PathMax]byte
-	n, err := unix.Readlink(path, buf[:])
+	n, err := unix.Readlinkat(int(f), name, buf[:])
 	if err != nil {
 		return "", err == unix.EINVAL
 	}

@@ -6,9 +6,11 @@ package allowlist
 
 const openNonblock = 0
 
-type folder struct{}
+type folder int
 
-func openFolder(string) folder                    { return folder{} }
+const noFolder folder = -1
+
+func openFolder(string) folder                    { return noFolder }
 func (folder) close()                             {}
 func (folder) head(string, []byte) ([]byte, bool) { return nil, false }
-func readLink(string) (string, bool)              { return "", false }
+func (folder) readLink(string) (string, bool)     { return "", false }

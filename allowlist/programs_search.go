@@ -82,7 +82,7 @@ func (s *search) addInterpreter(program string) {
 func (s *search) find(name string) (string, []byte) {
 	for _, dir := range binFolders {
 		if real := s.resolve(dir + "/" + name); real != "" {
-			if head, ok := s.usrBin.head(s.root+real, s.buf[:]); ok {
+			if head, ok := s.usrBin.head(s.short(real), s.buf[:]); ok {
 				return real, head
 			}
 		}
@@ -104,7 +104,7 @@ func (s *search) resolve(rest string) string {
 		if !inSystem(next) {
 			return ""
 		}
-		link, exists := readLink(s.root + next)
+		link, exists := s.usrBin.readLink(s.short(next))
 		if !exists {
 			return ""
 		}
@@ -121,6 +121,14 @@ func (s *search) resolve(rest string) string {
 		rest = link + "/" + rest
 	}
 	return at
+}
+
+// short spells a path for a call on usrBin, which spares the kernel a walk.
+func (s *search) short(file string) string {
+	if name, ok := strings.CutPrefix(file, binDir+"/"); ok {
+		return name
+	}
+	return s.root + file
 }
 
 func inSystem(file string) bool {

@@ -53,10 +53,13 @@ func (e *EscapeError) Error() string {
 // It serves one plan, and is not safe for concurrent use.
 type Resolver struct {
 	writable []string
-	nodes    map[string]node
+	nodes    map[entry]node
 }
 
+type entry struct{ dir, name string }
+
 type node struct {
+	path string
 	mode fs.FileMode
 	size int64
 	link string
@@ -65,7 +68,7 @@ type node struct {
 
 // NewResolver returns a resolver that knows the folders a box can write.
 func NewResolver(writable ...string) *Resolver {
-	r := &Resolver{nodes: make(map[string]node, 128)}
+	r := &Resolver{nodes: make(map[entry]node, 64)}
 	for _, dir := range writable {
 		r.AddWritable(dir)
 	}
@@ -145,8 +148,8 @@ func (w *walk) follow(rest string) error {
 			w.at.Real = filepath.Dir(w.at.Real)
 			continue
 		}
-		next := strings.TrimSuffix(w.at.Real, "/") + "/" + name
-		n := w.lstat(next)
+		n := w.lstat(w.at.Real, name)
+		next := n.path
 		if n.err != nil {
 			w.at.Real, w.at.Mode = filepath.Join(next, rest), 0
 			return n.err
@@ -171,11 +174,14 @@ func (w *walk) follow(rest string) error {
 	return nil
 }
 
-func (r *Resolver) lstat(path string) node {
-	n, ok := r.nodes[path]
+// lstat returns what is at name in dir.
+func (r *Resolver) lstat(dir, name string) node {
+	n, ok := r.nodes[entry{dir, name}]
 	if ok {
 		return n
 	}
+	path := strings.TrimSuffix(dir, "/") + "/" + name
+	n.path = path
 	var st unix.Stat_t
 	if n.err = unix.Lstat(path, &st); n.err == nil {
 		n.mode, n.size = fs.FileMode(st.Mode)&fs.ModePerm, st.Size
@@ -189,7 +195,7 @@ func (r *Resolver) lstat(path string) node {
 			n.mode |= fs.ModeIrregular
 		}
 	}
-	r.nodes[path] = n
+	r.nodes[entry{dir, name}] = n
 	return n
 }
 
