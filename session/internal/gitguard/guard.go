@@ -1,0 +1,180 @@
+package gitguard
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// The guard polls. Closing an inotify descriptor waits for the kernel for
+// longer than a whole run takes, and a box could overflow its queue.
+const (
+	minInterval = 50 * time.Millisecond
+	maxInterval = 2 * time.Second
+	idleFactor  = 50 // the pause after a sweep, as a multiple of its duration
+)
+
+// Guard watches a repository while a box runs.
+type Guard struct {
+	// Earlier holds what a session that crashed left in this repository. It
+	// is not reverted, since the user may have worked there since, and from
+	// now on it counts as the user's. Show it before the box starts.
+	Earlier []Finding
+
+	record  *record
+	file    string         // the record on disk
+	fd      int            // that file, locked
+	seals   map[string]int // each read-only folder, held open
+	indexes *indexCache    // as of the start
+	stop    atomic.Bool
+
+	mu     sync.Mutex // held during a sweep
+	timer  *time.Timer
+	recent *indexCache // while the box lives
+	report report
+}
+
+// Start records the repository and begins to watch it. Call it before the box
+// runs. State is one folder for all of the user's projects, which no box can
+// see; it is made if missing.
+func (p *Plan) Start(state string) (*Guard, error) {
+	g := &Guard{}
+	if p.mode == ReadWrite {
+		return g, nil
+	}
+	g.record = &record{scope: p.scope, started: fileClock(), baseline: map[string]entry{}}
+	g.record.sealed = slices.Clone(p.scope.sealed)
+	if err := g.begin(state); err != nil {
+		g.release()
+		return nil, fmt.Errorf("cannot guard the git repository: %w\nhint: fix that, or run without the guard: --git rw", err)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.timer = time.AfterFunc(minInterval, g.watch)
+	return g, nil
+}
+
+func (g *Guard) begin(state string) error {
+	sessions, err := lockSessions(state)
+	if err != nil {
+		return err
+	}
+	defer sessions.close()
+	// A child that is being forked shares the lock, so closing is not enough.
+	defer func() { _ = unix.Flock(sessions.fd, unix.LOCK_UN) }()
+	others, err := peers(sessions, &g.record.scope)
+	if err != nil {
+		return err
+	}
+	g.seals = map[string]int{}
+	for _, path := range g.record.sealed {
+		fd, err := openNoLinks(path, unix.O_PATH)
+		if err != nil {
+			return pathError("open", path, err)
+		}
+		g.seals[path] = fd
+	}
+
+	g.indexes = &indexCache{known: map[string][]string{}}
+	if !slices.ContainsFunc(others, func(p peer) bool { return p.alive }) {
+		g.indexes.folder = filepath.Join(state, "indexes")
+	}
+	if err := (&sweep{record: g.record, purpose: recording, indexes: g.indexes}).run(); err != nil {
+		return err
+	}
+	g.indexes.folder = ""
+	// The oldest baseline is the last to be applied.
+	slices.SortFunc(others, func(a, b peer) int { return int(b.started - a.started) })
+	for _, p := range others {
+		if p.alive {
+			g.record.inherit(p)
+		} else {
+			g.Earlier = append(g.Earlier, p.inspect().report.all()...)
+		}
+	}
+
+	name := time.Now().UTC().Format("20060102-150405-") + randomName()
+	fd, err := unix.Openat(sessions.fd, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return pathError("create", sessions.join(name), err)
+	}
+	g.file, g.fd = sessions.join(name), fd
+	if err = unix.Flock(fd, unix.LOCK_EX); err == nil {
+		err = writeAll(fd, g.record.encode())
+	}
+	if err != nil {
+		_ = unix.Unlink(g.file)
+		return pathError("write", g.file, err)
+	}
+	for _, p := range others {
+		// A session in a part of the crashed project leaves the record, so
+		// that the next one in the project itself is warned too.
+		if !p.alive && (p.project == g.record.project || len(g.Earlier) == 0) {
+			_ = unix.Unlinkat(sessions.fd, p.name, 0)
+		}
+	}
+	g.report.folder = filepath.Join(state, "kept", name)
+	g.report.log = func(f Finding) { _ = writeAll(fd, encodeFinding(f)) }
+	return nil
+}
+
+func (g *Guard) watch() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.stop.Load() {
+		return
+	}
+	if g.recent == nil {
+		g.recent = &indexCache{known: maps.Clone(g.indexes.known)}
+	}
+	began := time.Now()
+	g.checkSeals()
+	// Errors here come from racing with the box. Finish reports those that last.
+	_ = (&sweep{record: g.record, purpose: watching, report: &g.report, indexes: g.recent, stop: &g.stop}).run()
+	g.timer.Reset(min(max(idleFactor*time.Since(began), minInterval), maxInterval))
+}
+
+// checkSeals starts guarding a read-only folder that the host has removed or
+// replaced, which takes the box's mount with it.
+func (g *Guard) checkSeals() {
+	g.record.sealed = slices.DeleteFunc(g.record.sealed, func(path string) bool {
+		var held, now unix.Stat_t
+		return unix.Fstat(g.seals[path], &held) != nil || unix.Lstat(path, &now) != nil || held.Dev != now.Dev || held.Ino != now.Ino
+	})
+}
+
+// Finish checks the repository a last time and returns all that the guard found.
+// Call it once every process of the box is dead, or if the box failed to start.
+// With an error the findings still hold, but something could not be checked or
+// repaired, and the next start in the project looks at it again.
+func (g *Guard) Finish() ([]Finding, error) {
+	if g.record == nil || g.stop.Swap(true) {
+		return nil, nil
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.timer.Stop()
+	defer g.release()
+	g.checkSeals()
+	if err := (&sweep{record: g.record, purpose: finishing, report: &g.report, indexes: g.indexes}).run(); err != nil {
+		return g.report.all(), fmt.Errorf("the git repository is not fully checked: %w\nhint: look at that path before you run git in the project", err)
+	}
+	_ = unix.Unlink(g.file) // a leftover only makes the next start check again
+	return g.report.all(), nil
+}
+
+func (g *Guard) release() {
+	for _, fd := range g.seals {
+		_ = unix.Close(fd)
+	}
+	if g.file != "" {
+		_ = unix.Flock(g.fd, unix.LOCK_UN)
+		_ = unix.Close(g.fd)
+	}
+}

@@ -1,0 +1,227 @@
+package gitguard
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+var errIndex = errors.New("not a valid git index")
+
+// index holds what the guard needs of a git index (see gitformat-index(5)).
+type index struct {
+	// nested lists where git may enter another repository: the gitlinks and,
+	// with a final slash, the folders that a sparse index does not spell out.
+	nested []string
+
+	// In a split index, shared names the file that holds the other entries.
+	// The first entries here have no names; they replace the shared ones that
+	// the bitmap marks, and nameless says which of them are nested.
+	shared   string
+	bitmap   []byte
+	nameless []uint32
+}
+
+// block is a run of entries that one of git's threads reads by itself.
+type block struct{ offset, count uint32 }
+
+func u32(data []byte) uint32 { return binary.BigEndian.Uint32(data) }
+
+// parseIndex reads an index of version 2, 3 or 4 whose object names have
+// hashSize bytes. The entries at the sorted positions in extra count as nested.
+func parseIndex(data []byte, hashSize int, extra []uint32) (index, error) {
+	if len(data) < 12+hashSize || string(data[:4]) != "DIRC" || u32(data[4:]) < 2 || u32(data[4:]) > 4 {
+		return index{}, errIndex
+	}
+	body := data[:len(data)-hashSize]
+	idx, end, err := parseEntries(body, hashSize, extra, nil)
+	if err != nil {
+		return index{}, err
+	}
+	// Git's threads find extensions and entries by these two tables. Forged,
+	// they would show git entries that a reading from the start passes over.
+	for _, size := range [...]int{20, hashSize} {
+		if at := len(body) - 12 - size; at >= 12 && string(body[at:at+4]) == "EOIE" && int(u32(body[at+8:])) != end {
+			return index{}, errIndex
+		}
+	}
+	seen := ""
+	for rest := body[end:]; len(rest) > 0; {
+		if len(rest) < 8 || int(u32(rest[4:])) > len(rest)-8 {
+			return index{}, errIndex
+		}
+		name, content := string(rest[:4]), rest[8:8+int(u32(rest[4:]))]
+		rest = rest[8+len(content):]
+		if name != "link" && name != "IEOT" {
+			continue
+		}
+		if strings.Contains(seen, name) {
+			return index{}, errIndex
+		}
+		seen += name
+		if name == "link" {
+			err = idx.parseLink(content, hashSize)
+		} else {
+			err = checkBlocks(body, hashSize, content)
+		}
+		if err != nil {
+			return index{}, err
+		}
+	}
+	return idx, nil
+}
+
+// parseEntries also returns where the entries end. If blocks are given, they
+// must divide the entries exactly.
+func parseEntries(body []byte, hashSize int, extra []uint32, blocks []block) (idx index, pos int, err error) {
+	compressed, fixed := u32(body[4:]) == 4, 40+hashSize+2
+	var name []byte
+	nextBlock, checking := uint32(0), blocks != nil
+	pos = 12
+	for i := range u32(body[8:]) {
+		start := pos
+		if pos += fixed; pos+2 > len(body) {
+			return idx, 0, errIndex
+		}
+		flags := binary.BigEndian.Uint16(body[pos-2:])
+		if flags&0x4000 != 0 {
+			pos += 2
+		}
+		keep := 0
+		if compressed {
+			strip, size := offsetVarint(body[pos:])
+			if keep = len(name) - strip; size == 0 || keep < 0 {
+				return idx, 0, errIndex
+			}
+			pos += size
+		}
+		length := bytes.IndexByte(body[pos:], 0)
+		if length < 0 || min(keep+length, 0xfff) != int(flags&0xfff) {
+			return idx, 0, errIndex
+		}
+		if compressed {
+			name = append(name[:keep], body[pos:pos+length]...)
+			pos += length + 1
+		} else {
+			name = body[pos : pos+length]
+			pos = start + (pos-start+length+8)&^7
+		}
+		if checking && i == nextBlock {
+			if len(blocks) == 0 || int(blocks[0].offset) != start || blocks[0].count == 0 || keep != 0 {
+				return idx, 0, errIndex
+			}
+			nextBlock, blocks = i+blocks[0].count, blocks[1:]
+		}
+
+		format := u32(body[start+24:]) & 0o170000
+		nested := format == 0o160000 || format == 0o040000
+		if len(extra) > 0 && extra[0] == i {
+			nested, extra = true, extra[1:]
+		}
+		switch {
+		case !nested:
+		case len(idx.nested)+len(idx.nameless) == maxGitlinks:
+			return idx, 0, errIndex
+		case len(name) == 0:
+			idx.nameless = append(idx.nameless, i)
+		case len(name) > maxPath || !filepath.IsLocal(string(name)) || strings.Contains("/"+string(name)+"/", "/../"):
+			return idx, 0, errIndex
+		case format == 0o040000 && name[len(name)-1] != '/':
+			return idx, 0, errIndex
+		default:
+			idx.nested = append(idx.nested, string(name))
+		}
+	}
+	if pos > len(body) || checking && (len(blocks) > 0 || nextBlock != u32(body[8:])) {
+		return idx, 0, errIndex
+	}
+	return idx, pos, nil
+}
+
+// offsetVarint reads git's variable-length number. Size is 0 if it is invalid.
+func offsetVarint(data []byte) (value, size int) {
+	for i, b := range data[:min(len(data), 4)] {
+		value |= int(b & 0x7f)
+		if b < 0x80 {
+			return value, i + 1
+		}
+		value = (value + 1) << 7
+	}
+	return 0, 0
+}
+
+func checkBlocks(body []byte, hashSize int, table []byte) error {
+	if len(table)%8 != 4 {
+		return errIndex
+	}
+	blocks := []block{}
+	for pair := range slices.Chunk(table[4:], 8) {
+		blocks = append(blocks, block{u32(pair), u32(pair[4:])})
+	}
+	_, _, err := parseEntries(body, hashSize, nil, blocks)
+	return err
+}
+
+// parseLink reads the split index extension. It skips the bitmap of deleted
+// entries: checking a repository too many does no harm.
+func (idx *index) parseLink(content []byte, hashSize int) (err error) {
+	if len(content) < hashSize {
+		return errIndex
+	}
+	hash, rest := content[:hashSize], content[hashSize:]
+	if bytes.Count(hash, []byte{0}) < hashSize {
+		idx.shared = "sharedindex." + hex.EncodeToString(hash)
+	}
+	if len(rest) == 0 {
+		return nil
+	}
+	for range 2 {
+		if len(rest) < 12 || int(u32(rest[4:])) > (len(rest)-12)/8 {
+			return errIndex
+		}
+		size := 8 * int(u32(rest[4:]))
+		idx.bitmap, rest = rest[8:8+size], rest[12+size:]
+	}
+	return nil
+}
+
+// replaced returns the positions in the shared index of the nameless nested
+// entries. The bitmap is EWAH: a marker word gives a run of equal bits and the
+// number of literal words that follow.
+func (idx *index) replaced() ([]uint32, error) {
+	var positions []uint32
+	wanted, pos, ones := idx.nameless, uint64(0), uint64(0)
+	run := func(length uint64, set bool) {
+		if set {
+			for ; len(wanted) > 0 && uint64(wanted[0]) < ones+length; wanted = wanted[1:] {
+				positions = append(positions, uint32(pos+uint64(wanted[0])-ones))
+			}
+			ones += length
+		}
+		pos += length
+	}
+	literals := uint64(0)
+	for chunk := range slices.Chunk(idx.bitmap, 8) {
+		word := binary.BigEndian.Uint64(chunk)
+		if literals == 0 {
+			run(64*(word>>1&0xffffffff), word&1 != 0)
+			literals = word >> 33
+		} else {
+			for bit := range 64 {
+				run(1, word>>bit&1 != 0)
+			}
+			literals--
+		}
+		if pos > maxIndex {
+			return nil, errIndex
+		}
+	}
+	if len(wanted) > 0 {
+		return nil, errIndex
+	}
+	return positions, nil
+}

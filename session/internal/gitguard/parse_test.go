@@ -1,0 +1,161 @@
+package gitguard
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+)
+
+var configSeeds = []string{
+	"", "\ufeff[core]\r\n\tbare = false\r\n", "[a \"B.\\\"c\"] k = \" v \" ; c\n", "[a.B]k\n[user]name=a\\\n b\\t#\n",
+	"[core]pager=less\n[user]name=x\\", "k=v", "[remote \"o\"]url=ext::x\nfetch=a\n[core]fsmonitor=false",
+}
+
+// TestConfigAgreesWithGit has git read random texts that parseConfig accepts.
+func TestConfigAgreesWithGit(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "true")
+	pieces := []string{"[a]", "[A.b]", `[a "B\"."]`, "[", "]", "k", "K=", "k = v", " ", "\n", "\n", "\r\n", "\r", `"`, `\`, "\\\n", `\n`, "#", ";", ".", "\v", "é"}
+	random := rand.New(rand.NewPCG(1, 2))
+	for compared := 0; compared < 200; {
+		text := "[s]"
+		for range 10 {
+			text += pieces[random.IntN(len(pieces))]
+		}
+		settings, err := parseConfig(text)
+		if err != nil || len(settings) == 0 {
+			continue
+		}
+		compared++
+		var want string
+		for _, s := range settings {
+			if want += s.key; !s.bare {
+				want += "\n" + s.value
+			}
+			want += "\x00"
+		}
+		cmd := exec.Command("git", "config", "-f", "-", "-lz")
+		cmd.Dir, cmd.Env, cmd.Stdin = w.root, w.env(), strings.NewReader(text)
+		got, err := cmd.Output()
+		// Versions of git differ on whether inner whitespace becomes spaces.
+		if err != nil || strings.ReplaceAll(string(got), "\r", " ") != strings.ReplaceAll(want, "\r", " ") {
+			t.Errorf("%q: git reads %q (%v), we read %q", text, got, err, want)
+		}
+	}
+}
+
+func TestURLs(t *testing.T) {
+	for want, urls := range map[bool][]string{
+		true:  {"https://u:p@example.com:8443/a%20b.git", "git@example.com:a/b.git", "ssh://[::1]/a", "../a b.git", "/srv/a:b", "file:///srv/a", ".", "origin"},
+		false: {"", "ext::sh -c x", "ext::a/b", "fd::3", "x::https://a/b", "s3://a/b", "-oProxyCommand=x:a", "ssh://-oX/a", "ssh://u@-oX/a", "ssh://`x`/a", "--upload-pack=x", "~/a", "/proc/self/cwd/a", "../../dev/fd/3", "a/../b", "file:///a%2eb", "file://h/a", "https://a/\nb"},
+	} {
+		for _, url := range urls {
+			if harmlessURL(url) != want {
+				t.Errorf("%q: harmless is not %v", url, want)
+			}
+		}
+	}
+}
+
+// FuzzConfig checks that a rewrite keeps exactly the user's guarded settings.
+func FuzzConfig(f *testing.F) {
+	for _, before := range configSeeds {
+		for _, after := range configSeeds {
+			f.Add(before, after)
+		}
+	}
+	f.Fuzz(func(t *testing.T, before, after string) {
+		text, keys := rewriteConfig(before, after, harmless)
+		old, err := parseConfig(before)
+		if err != nil {
+			if text != before {
+				t.Fatalf("got %q", text)
+			}
+			return
+		}
+		now, err := parseConfig(text)
+		_, oldFixed := partition(old, harmless)
+		_, nowFixed := partition(now, harmless)
+		if err != nil || !slices.EqualFunc(oldFixed, nowFixed, setting.same) || keys == nil && text != after {
+			t.Fatalf("got %q, %v", text, err)
+		}
+	})
+}
+
+func sampleIndex(t testing.TB, options string) []byte {
+	w := newWorld(t, `repo .; seq 8 | xargs touch; git add .; git update-index --add --cacheinfo 160000,$(git rev-parse @),a/link; git `+options)
+	data, err := os.ReadFile(w.project + "/.git/index")
+	check(t, err)
+	return data
+}
+
+func TestForgedIndexTables(t *testing.T) {
+	t.Parallel()
+	data := sampleIndex(t, "-c index.threads=3 update-index --index-version 4")
+	if idx, err := parseIndex(data, 20, nil); err != nil || !slices.Equal(idx.nested, []string{"a/link"}) {
+		t.Fatalf("%+v, %v", idx, err)
+	}
+	for name, offset := range map[string]int{"IEOT": 20, "EOIE": 8} {
+		forged := slices.Clone(data)
+		field := forged[bytes.Index(forged, []byte(name))+offset:]
+		binary.BigEndian.PutUint32(field, u32(field)+8)
+		if _, err := parseIndex(forged, 20, nil); err == nil {
+			t.Errorf("accepted a forged %s", name)
+		}
+	}
+	if _, err := parseIndex(bytes.Replace(data, []byte("a/link"), []byte("../ink"), 1), 20, nil); err == nil {
+		t.Error("accepted a gitlink outside the worktree")
+	}
+}
+
+func FuzzIndex(f *testing.F) {
+	for _, options := range []string{"status", "-c index.threads=3 update-index --index-version 4", "update-index --split-index"} {
+		f.Add(sampleIndex(f, options))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		for _, hashSize := range []int{20, 32} {
+			idx, _ := parseIndex(data, hashSize, []uint32{1})
+			for _, name := range idx.nested {
+				if !within(filepath.Join("/top", name), "/top") {
+					t.Fatalf("%q leaves the worktree", name)
+				}
+			}
+			if positions, err := idx.replaced(); err == nil && (len(positions) != len(idx.nameless) || !slices.IsSorted(positions)) {
+				t.Fatalf("positions %v for %v", positions, idx.nameless)
+			}
+		}
+	})
+}
+
+func FuzzPointer(f *testing.F) {
+	for _, seed := range []string{"gitdir: ../a\r\n", "gitdir: /a\x00b", "gitdir: \n", "gitdir: a/../../b"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		path, ok := parseGitFile(entry{kind: file, data: text})
+		if ok && (path == "" || strings.ContainsAny(path, "\x00\n") || strings.TrimRight(text, "\r\n") != "gitdir: "+path) {
+			t.Fatalf("got %q", path)
+		}
+	})
+}
+
+func FuzzRecord(f *testing.F) {
+	f.Add((&record{scope: scope{project: "/p", writable: []string{"/p"}}, started: 1, baseline: map[string]entry{"/p/c": {file, 0o644, "\xff"}}}).encode())
+	f.Fuzz(func(t *testing.T, data []byte) {
+		r, err := decodeRecord(data)
+		if err != nil {
+			return
+		}
+		r.findings = nil
+		if again, err := decodeRecord(r.encode()); err != nil || !reflect.DeepEqual(r, again) {
+			t.Fatalf("%+v became %+v, %v", r, again, err)
+		}
+	})
+}

@@ -1,0 +1,87 @@
+package gitguard
+
+import (
+	"os"
+	"slices"
+	"strings"
+)
+
+// scope says which host paths a box can reach. All are absolute and link-free.
+type scope struct {
+	project  string
+	above    string   // the worktree that the project is a subfolder of, if any
+	gitDir   string   // the project's git directory, if any
+	common   string   // the one that holds its objects, config and hooks
+	writable []string // what the box can write
+	sealed   []string // folders among them that are mounted read-only
+}
+
+// guards reports whether the box could have written path.
+func (s *scope) guards(path string) bool {
+	return withinAny(path, s.writable) && !withinAny(path, s.sealed)
+}
+
+// touches reports whether the box could have written anything beneath path.
+func (s *scope) touches(path string) bool {
+	return slices.ContainsFunc(s.writable, func(w string) bool { return overlap(w, path) })
+}
+
+// within reports whether path is root or lies beneath it.
+func within(path, root string) bool {
+	rest, ok := strings.CutPrefix(path, root)
+	return ok && root != "" && (rest == "" || rest[0] == '/' || root == "/")
+}
+
+func withinAny(path string, roots []string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return within(path, root) })
+}
+
+func overlap(a, b string) bool { return within(a, b) || within(b, a) }
+
+// from makes path absolute without cleaning it: "link/.." is not ".".
+func from(base, path string) string {
+	if strings.HasPrefix(path, "/") {
+		return path
+	}
+	return base + "/" + path
+}
+
+// plainPath reports whether path means the same to every process and to
+// filepath.Clean: it climbs only at its start, and avoids /proc/self.
+func plainPath(path string) bool {
+	leading := true
+	for part := range strings.SplitSeq(path, "/") {
+		switch {
+		case part == "" || part == "." || part == ".." && leading:
+		case part == ".." || leading && (part == "proc" || part == "dev"):
+			return false
+		default:
+			leading = false
+		}
+	}
+	return len(path) <= maxPath && !hasControl(path)
+}
+
+func hasControl(text string) bool {
+	return strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == 0x7f })
+}
+
+func expandHome(path string) string {
+	if strings.HasPrefix(path, "~/") {
+		return os.Getenv("HOME") + path[1:]
+	}
+	return path
+}
+
+// shellQuote makes path safe to paste into a shell.
+func shellQuote(path string) string {
+	if strings.Trim(path, letters+digits+"/._-+") == "" {
+		return path
+	}
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+}
+
+const (
+	letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	digits  = "0123456789"
+)

@@ -1,0 +1,221 @@
+// Package gitguard lets git work in a box, and keeps what the box writes into a
+// repository from running when the host's git next looks at it.
+//
+// [NewPlan] reads the project's layout and yields mounts. [Plan.Start] records
+// the files that can make git run a command, and watches them. [Guard.Finish]
+// checks them a last time, when no process of the box can answer back.
+// The package never runs git, and reads the project as hostile.
+package gitguard
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/mounts"
+)
+
+// Mode says what a box may do to the repository.
+type Mode uint8
+
+// The values of --git.
+const (
+	Guarded   Mode = iota // daily work, but nothing that makes git run a command
+	ReadOnly              // no change to the repository
+	ReadWrite             // any change, unwatched
+)
+
+var modeNames = [...]string{"guard", "ro", "rw"}
+
+func (m Mode) String() string { return modeNames[m] }
+
+// ParseMode reads a value of --git.
+func ParseMode(name string) (Mode, error) {
+	i := slices.Index(modeNames[:], name)
+	if i < 0 {
+		return Guarded, fmt.Errorf("unknown git mode %q\nhint: use --git guard, --git ro or --git rw", name)
+	}
+	return Mode(i), nil
+}
+
+// Plan is what a project's repository needs from a box.
+type Plan struct {
+	// Mounts go after the project's own, at the same paths as on the host.
+	Mounts []mounts.Mount
+
+	// Notes say why git will not work in the box as it does outside.
+	Notes []string
+
+	// Root is the top of the repository, if the project is a subfolder of one.
+	Root string
+
+	// HooksPath is the folder that git takes hooks from, relative to the
+	// project, if core.hooksPath or a link puts it among the project's files.
+	// The guard does not protect it.
+	HooksPath string
+
+	mode  Mode
+	scope scope
+}
+
+// NewPlan reads the layout of project, a path without links. Writable lists
+// the real host paths, besides the project, that the box can write.
+func NewPlan(project string, mode Mode, writable []string) (*Plan, error) {
+	p := &Plan{mode: mode, scope: scope{project: project, writable: []string{project}}}
+	for _, path := range writable {
+		if path != project {
+			p.scope.writable = append(p.scope.writable, path)
+		}
+	}
+	top, err := openDir(project)
+	if err != nil {
+		return nil, err
+	}
+	defer top.close()
+	dotGit, err := top.read(".git")
+	if err != nil {
+		return nil, err
+	}
+	switch dotGit.kind {
+	case absent:
+		p.findRoot()
+		return p, nil
+	case folder:
+		p.scope.gitDir, p.scope.common = top.join(".git"), top.join(".git")
+	case link:
+		p.Notes = append(p.Notes, fmt.Sprintf("%q is a link, so what it leads to is not mounted", top.join(".git")))
+		if mode == ReadOnly {
+			return nil, fmt.Errorf("%q is a link, which cannot be made read-only\nhint: use --git guard", top.join(".git"))
+		}
+		return p, nil
+	default:
+		if err := p.follow(dotGit); err != nil {
+			return nil, err
+		}
+		if mode != ReadWrite {
+			p.bind(top.join(".git"), false)
+		}
+	}
+	if p.scope.common == "" {
+		return p, nil
+	}
+	return p, p.mountRepository()
+}
+
+// findRoot looks for a repository above the project. One that is the home
+// cannot be a project, so it is not suggested.
+func (p *Plan) findRoot() {
+	for path := p.scope.project; path != "/"; {
+		path = filepath.Dir(path)
+		if unix.Access(filepath.Join(path, ".git"), unix.F_OK) != nil {
+			continue
+		}
+		p.scope.above = path
+		if path != "/" && !within(filepath.Clean(os.Getenv("HOME")), path) {
+			p.Root = path
+			p.Notes = append(p.Notes, fmt.Sprintf("the box sees only this subfolder of a git repository\nhint: for git to work, use --project %s", shellQuote(path)))
+		}
+		return
+	}
+}
+
+func (p *Plan) mountRepository() error {
+	common, err := openDir(p.scope.common)
+	if err != nil {
+		return fmt.Errorf("%w\nhint: make the git directory readable: chmod u+rwx %s", err, shellQuote(p.scope.common))
+	}
+	defer common.close()
+	p.findHooksPath(common)
+
+	// Another writable path that overlaps the repository may be mounted at a
+	// second place, where the read-only mounts below do not cover it.
+	aliased := slices.ContainsFunc(p.scope.writable[1:], func(path string) bool { return overlap(path, common.path) })
+	seal := func(path string) {
+		p.bind(path, false)
+		if !aliased {
+			p.scope.sealed = append(p.scope.sealed, path)
+		}
+	}
+	visible := withinAny(common.path, p.scope.writable)
+	if !visible {
+		p.scope.writable = append(p.scope.writable, common.path)
+	}
+	switch {
+	case p.mode == ReadOnly:
+		seal(common.path)
+		return nil
+	case !visible:
+		p.bind(common.path, true)
+	case p.mode == Guarded:
+		p.pin(common.path)
+	}
+	if p.mode == Guarded && common.isFolder("hooks") {
+		seal(common.join("hooks"))
+	}
+	others, err := p.otherWorktrees(common)
+	if len(others) > 0 {
+		p.pin(common.join("worktrees"))
+	}
+	for _, path := range others {
+		seal(path)
+	}
+	return err
+}
+
+// otherWorktrees lists the records of worktrees that the box cannot see, and
+// which `git worktree prune` would therefore delete.
+func (p *Plan) otherWorktrees(common dir) ([]string, error) {
+	if !common.isFolder("worktrees") {
+		return nil, nil
+	}
+	all, err := openDir(common.join("worktrees"))
+	if err != nil {
+		return nil, err
+	}
+	defer all.close()
+	names, err := all.list()
+	if err != nil {
+		return nil, err
+	}
+	var others []string
+	for _, name := range names {
+		path := all.join(name)
+		back, ok := readPointer(path, "gitdir")
+		if ok && path != p.scope.gitDir && !withinAny(back, p.scope.writable) && unix.Access(back, unix.F_OK) == nil {
+			others = append(others, path)
+		}
+	}
+	if len(others) > maxWorktrees {
+		return nil, fmt.Errorf("%q lists over %d worktrees\nhint: remove those that you do not use", all.path, maxWorktrees)
+	}
+	return others, nil
+}
+
+func (p *Plan) findHooksPath(common dir) {
+	hooks := lastValue(readSettings(common.path, "config"), "core.hookspath")
+	if own := lastValue(readSettings(p.scope.gitDir, "config.worktree"), "core.hookspath"); own != "" {
+		hooks = own
+	}
+	if hooks == "" {
+		e, _ := common.read("hooks")
+		if e.kind != link {
+			return
+		}
+		hooks = from(common.path, e.data)
+	}
+	hooks = filepath.Clean(from(p.scope.project, expandHome(hooks)))
+	if within(hooks, p.scope.project) && hooks != common.join("hooks") {
+		p.HooksPath, _ = filepath.Rel(p.scope.project, hooks)
+	}
+}
+
+func (p *Plan) bind(path string, writable bool) {
+	p.Mounts = append(p.Mounts, mounts.Mount{Source: path, Target: path, Writable: writable, NoFollow: true})
+}
+
+func (p *Plan) pin(path string) {
+	p.Mounts = append(p.Mounts, mounts.Mount{Kind: mounts.KindPinned, Target: path})
+}

@@ -1,0 +1,112 @@
+package gitguard
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/nsbox/nsbox/mounts"
+)
+
+func TestLayouts(t *testing.T) {
+	t.Parallel()
+	const two = linked + `git worktree add -q ../other; git worktree add -q inside`
+	for _, c := range []struct {
+		setup, project string
+		mode           Mode
+		writable, want string
+	}{
+		{`true`, "project", Guarded, "", ""},
+		{`repo .`, "project", Guarded, "", "pin project/.git, ro project/.git/hooks"},
+		{`repo . --template=`, "project", Guarded, "", "pin project/.git"},
+		{`repo .; rm -r .git/hooks; ln -s $ROOT .git/hooks`, "project", Guarded, "", "pin project/.git"},
+		{`repo .`, "project", ReadOnly, "", "ro project/.git"},
+		{`repo .`, "project", ReadWrite, "", ""},
+		{two, "project", ReadWrite, "", "pin project/.git/worktrees, ro project/.git/worktrees/linked, ro project/.git/worktrees/other"},
+		{linked, "linked", Guarded, "", "ro linked/.git, rw project/.git, ro project/.git/hooks"},
+		{linked, "linked", Guarded, "project", "ro linked/.git, pin project/.git, ro project/.git/hooks"},
+		{linked, "linked", ReadOnly, "", "ro linked/.git, ro project/.git"},
+		{linked + `printf 'gitdir: ../project/.git/worktrees/linked\r\n' >../linked/.git`, "linked", ReadWrite, "", "rw project/.git"},
+		{`repo .; submodule a/b`, "project/a/b", ReadWrite, "", "rw project/.git/modules/a/b"},
+		{`repo .; submodule; git -C sub worktree add -q $ROOT/w`, "w", ReadWrite, "", "rw project/.git/modules/sub"},
+		{`repo . --separate-git-dir=$ROOT/away --template=`, "project", Guarded, "away", "ro project/.git, pin away"},
+		{`echo gitdir: /gone/for/good >.git`, "project", ReadWrite, "", ""},
+	} {
+		w := newWorld(t, c.setup)
+		w.project = w.root + "/" + c.project
+		var writable, got []string
+		if c.writable != "" {
+			writable = []string{w.root + "/" + c.writable}
+		}
+		for _, m := range w.plan(c.mode, writable...).Mounts {
+			word := map[bool]string{false: "ro ", true: "rw "}[m.Writable]
+			if m.Kind == mounts.KindPinned {
+				word = "pin "
+			} else if !m.NoFollow || m.Source != m.Target {
+				t.Errorf("%+v", m)
+			}
+			got = append(got, word+strings.TrimPrefix(m.Target, w.root+"/"))
+		}
+		if strings.Join(got, ", ") != c.want {
+			t.Errorf("%v: got %q", c, got)
+		}
+	}
+}
+
+func TestForgedPointers(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `repo ../victim; cd ../victim; submodule; git worktree add -q ../theirs; git worktree add -q ../project/nested; mkdir ../home`)
+	const record = `mkdir -p $1/worktrees/x; echo $PWD/.git >$1/worktrees/x/gitdir; echo $2 >$1/worktrees/x/commondir; echo gitdir: $1/worktrees/x >.git`
+	for _, script := range []string{
+		`echo gitdir: $ROOT/victim/.git >.git`,
+		`echo gitdir: $ROOT/home >.git`,
+		`echo gitdir: $ROOT/victim/.git/worktrees/theirs >.git`,
+		`echo gitdir: $ROOT/victim/.git/modules/sub >.git`,
+		`rm -r nested; ln -s . nested; echo gitdir: $ROOT/victim/.git/worktrees/nested >.git`,
+		`set -- fake $ROOT/victim/.git;` + record,
+		`mkdir -p a/modules; ln -s $ROOT/victim/.git a/modules/m; echo gitdir: a/modules/m >.git`,
+		`set -- $ROOT/victim/.git ../..;` + record, // the box can write worktrees/x
+		`mkfifo .git`, `truncate -s 1T .git`, `echo junk >.git`,
+	} {
+		w.sh("rm -f .git;" + script)
+		_, err := NewPlan(w.project, ReadWrite, []string{w.root + "/victim/.git/worktrees/x"})
+		if err == nil || !strings.Contains(err.Error(), "\nhint: ") {
+			t.Errorf("%s: %v", script, err)
+		}
+	}
+}
+
+func TestSubfolder(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `repo "a b"; mkdir -p "a b/c/d"`)
+	w.project += "/a b/c/d"
+	p := w.plan(Guarded)
+	if root := w.root + "/project/a b"; p.Root != root || len(p.Mounts) > 0 || len(p.Notes) != 1 || !strings.HasSuffix(p.Notes[0], "--project '"+root+"'") {
+		t.Errorf("%+v", p)
+	}
+}
+
+func TestHooksPath(t *testing.T) {
+	t.Parallel()
+	for script, want := range map[string]string{
+		`true`:                                    "",
+		`git config core.hooksPath .husky/_/`:     ".husky/_",
+		`git config core.hooksPath $PWD/h`:        "h",
+		`git config core.hooksPath ../h`:          "",
+		`rm -r .git/hooks; ln -s ../h .git/hooks`: "h",
+	} {
+		if got := newWorld(t, "git init -q;"+script).plan(Guarded).HooksPath; got != want {
+			t.Errorf("%s: got %q", script, got)
+		}
+	}
+}
+
+func TestParseMode(t *testing.T) {
+	for _, mode := range []Mode{Guarded, ReadOnly, ReadWrite} {
+		if got, err := ParseMode(mode.String()); got != mode || err != nil {
+			t.Errorf("%v: got %v, %v", mode, got, err)
+		}
+	}
+	if _, err := ParseMode("off"); err == nil {
+		t.Error("accepted off")
+	}
+}

@@ -1,0 +1,116 @@
+package gitguard
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// lockSessions opens the folder of records. While it is locked no other box can
+// start, so none can plant something just in time to enter a baseline.
+func lockSessions(state string) (dir, error) {
+	path := filepath.Join(state, "sessions")
+	const flags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC
+	fd, err := unix.Open(path, flags, 0)
+	if missing(err) {
+		if err = os.MkdirAll(path, 0o700); err == nil {
+			fd, err = unix.Open(path, flags, 0)
+		}
+	}
+	if err != nil {
+		return dir{}, pathError("open", path, err)
+	}
+	d := dir{fd, path}
+	for range 30_000 {
+		if err = unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
+			break
+		}
+		time.Sleep(time.Millisecond)
+	}
+	if err != nil {
+		d.close()
+		return dir{}, fmt.Errorf("lock %q, which another start may hold: %w", path, err)
+	}
+	return d, nil
+}
+
+// peer is another session that shares a project or a repository with this one.
+type peer struct {
+	*record
+	name  string
+	alive bool
+}
+
+// peers reads the records that concern s. A living session holds a lock on its
+// record, and one that finishes removes it, so an unlocked record is a crash.
+func peers(sessions dir, s *scope) ([]peer, error) {
+	names, err := sessions.list()
+	if err != nil {
+		return nil, err
+	}
+	var found []peer
+	for _, name := range names {
+		fd, err := unix.Openat(sessions.fd, name, unix.O_RDWR|unix.O_CLOEXEC, 0)
+		if missing(err) {
+			continue
+		}
+		if err != nil {
+			return nil, pathError("open", sessions.join(name), err)
+		}
+		alive := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) != nil
+		data, err := readAll(fd, 1<<30)
+		_ = unix.Close(fd)
+		if err != nil {
+			return nil, pathError("read", sessions.join(name), err)
+		}
+		r, err := decodeRecord(data)
+		switch {
+		case !alive && !sessions.has(name): // it has just finished
+		case err == nil && r.shares(s):
+			found = append(found, peer{r, name, alive})
+		case !alive && (err != nil || missing(unix.Access(filepath.Dir(r.project), unix.F_OK))):
+			_ = unix.Unlinkat(sessions.fd, name, 0) // its box never ran, or there is nothing left to check
+		}
+	}
+	return found, nil
+}
+
+func (a *scope) shares(b *scope) bool {
+	return overlap(a.project, b.project) || overlap(a.common, b.common) ||
+		overlap(a.project, b.common) || overlap(a.common, b.project)
+}
+
+// inspect compares the files with a peer's baseline, and changes nothing.
+func (p peer) inspect() *sweep {
+	s := &sweep{
+		record: p.record, purpose: reporting, checked: map[string]bool{},
+		report:  &report{findings: p.findings},
+		indexes: &indexCache{known: map[string][]string{}},
+	}
+	if err := s.run(); err != nil {
+		s.report.add(Finding{Path: p.project, What: "it could not be checked: " + err.Error()})
+	}
+	return s
+}
+
+// inherit takes a living peer's baseline for all that it guards, since what is
+// there now may be its box's work.
+func (r *record) inherit(p peer) {
+	s := p.inspect()
+	roots := append(slices.Collect(maps.Keys(s.gitDirs)), filepath.Join(p.project, ".git"))
+	for path, e := range p.baseline {
+		if e.kind == folder && p.baseline[filepath.Join(path, "HEAD")].kind != absent {
+			roots = append(roots, path)
+		}
+	}
+	maps.DeleteFunc(r.baseline, func(path string, _ entry) bool {
+		return p.guards(path) && (s.checked[path] || withinAny(path, roots))
+	})
+	maps.Copy(r.baseline, p.baseline)
+}

@@ -1,0 +1,157 @@
+package gitguard
+
+import (
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// config checks a config file and the files that the user's settings include
+// from it. It returns the settings of the file itself.
+func (s *sweep) config(d dir, name string, depth int) []setting {
+	now, changed := s.look(d, name)
+	before := s.baseline[d.join(name)]
+	switch {
+	case !changed:
+	case now.kind != file && now.kind != absent || before.kind != file && before.kind != absent:
+		now = s.revert(d, name, now, "a config file was replaced")
+	default:
+		allowed := func(c setting) bool {
+			return harmless(c) || c.key == "core.worktree" && depth == 0 && s.submoduleTree(d, c.value)
+		}
+		if text, keys := rewriteConfig(before.data, now.data, allowed); keys != nil {
+			mode := now.mode
+			if before.kind == file {
+				mode = before.mode
+			}
+			now = s.replace(d, name, now, entry{file, mode, text}, "changed "+listKeys(keys))
+		}
+	}
+	if now.kind == link {
+		return s.configAt(from(d.path, now.data), depth+1)
+	}
+	if now.kind != file {
+		return nil
+	}
+	settings, _ := parseConfig(now.data)
+	for _, c := range settings {
+		if section, _, name, _ := c.parts(); name == "path" && (section == "include" || section == "includeif") {
+			s.configAt(from(d.path, expandHome(c.value)), depth+1)
+		}
+	}
+	return settings
+}
+
+func (s *sweep) configAt(path string, depth int) []setting {
+	if depth > maxIncludes || !s.first(path, "config") {
+		return nil
+	}
+	d, name, ok := s.parent(path)
+	if !ok {
+		return nil
+	}
+	defer d.close()
+	return s.config(d, name, depth)
+}
+
+// submoduleTree allows the core.worktree that git gives a submodule. Any other
+// would have the host's git check files out wherever the box chose.
+func (s *sweep) submoduleTree(d dir, value string) bool {
+	tree := filepath.Clean(from(d.path, value))
+	if d.path == s.gitDir || !strings.Contains(d.path, "/modules/") || !plainPath(value) ||
+		strings.Contains(strings.ToLower(tree)+"/", "/.git/") || within(tree, s.common) && !within(s.project, s.common) {
+		return false
+	}
+	top, err := openDir(tree)
+	if err != nil {
+		return missing(err) && within(tree, s.project)
+	}
+	defer top.close()
+	dotGit, _ := top.read(".git")
+	named, _ := parseGitFile(dotGit)
+	return within(tree, s.project) || filepath.Clean(from(tree, named)) == d.path
+}
+
+// queueRemotes notes the local repositories that a push or fetch would use.
+func (s *sweep) queueRemotes(settings []setting, base string) {
+	named := map[string]bool{".": true}
+	for _, c := range settings {
+		if section, remote, name, _ := c.parts(); section == "remote" && name == "url" {
+			named[remote] = true
+		}
+	}
+	for _, c := range settings {
+		section, _, name, _ := c.parts()
+		isURL := section == "remote" && (name == "url" || name == "pushurl")
+		// Git takes a name that no remote has for a path.
+		isName := c.key == "remote.pushdefault" || section == "branch" && (name == "remote" || name == "pushremote")
+		if path, local := localPath(c.value); local && (isURL || isName && !named[c.value]) {
+			if path = strings.TrimRight(from(base, expandHome(path)), "/"); s.first(path, "remote") {
+				s.remotes = append(s.remotes, path)
+			}
+		}
+	}
+}
+
+func listKeys(keys []string) string {
+	const shown = 8
+	list := strings.Join(keys[:min(len(keys), shown)], ", ")
+	if len(keys) > shown {
+		list += " and " + strconv.Itoa(len(keys)-shown) + " more"
+	}
+	return list
+}
+
+// sequences checks what an unfinished rebase or cherry-pick would run when the
+// user continues it.
+func (s *sweep) sequences(d dir) {
+	const strategies = "ort recursive resolve octopus ours subtree"
+	for _, name := range [...]string{"rebase-merge", "rebase-apply"} {
+		sub, ok := s.child(d, name)
+		if !ok {
+			continue
+		}
+		if now, changed := s.look(sub, "strategy"); changed && now.kind != absent && (now.kind != file || !oneOf(strings.TrimSpace(now.data), strategies)) {
+			s.revert(sub, "strategy", now, "a merge strategy that is a program")
+		}
+		s.todo(sub, "git-rebase-todo")
+		sub.close()
+	}
+	if sub, ok := s.child(d, "sequencer"); ok {
+		defer sub.close()
+		now, changed := s.look(sub, "opts")
+		settings, err := parseConfig(now.data)
+		custom := func(c setting) bool { return c.key == "options.strategy" && !oneOf(c.value, strategies) }
+		if changed && now.kind != absent && (now.kind != file || err != nil || slices.ContainsFunc(settings, custom)) {
+			s.revert(sub, "opts", now, "a merge strategy that is a program")
+		}
+	}
+}
+
+// todo turns a rebase's new exec lines into comments.
+func (s *sweep) todo(d dir, name string) {
+	const what = "commands for git rebase --continue to run"
+	now, changed := s.look(d, name)
+	if !changed || now.kind == absent {
+		return
+	}
+	if now.kind != file {
+		s.revert(d, name, now, what)
+		return
+	}
+	known := map[string]bool{}
+	for line := range strings.Lines(s.baseline[d.join(name)].data) {
+		known[line] = true
+	}
+	var text strings.Builder
+	for line := range strings.Lines(now.data) {
+		if command := strings.TrimLeft(line, " \t\r"); !known[line] && (strings.HasPrefix(command, "exec") || strings.HasPrefix(command, "x")) {
+			text.WriteString("# ")
+		}
+		text.WriteString(line)
+	}
+	if text.Len() != len(now.data) {
+		s.replace(d, name, now, entry{file, now.mode, text.String()}, what)
+	}
+}

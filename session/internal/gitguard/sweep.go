@@ -1,0 +1,190 @@
+package gitguard
+
+import (
+	"errors"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+)
+
+// purpose says why a sweep runs.
+type purpose uint8
+
+const (
+	recording purpose = iota // before the box: fill the baseline
+	watching                 // beside the box: repair, but let git finish what it is doing
+	finishing                // after the box: repair everything
+	reporting                // for another session's baseline: change nothing
+)
+
+// sweep is one visit to every file that the host's git would obey. Recording
+// and checking take the same route, so what one session leaves unchecked, the
+// next does not take for the user's own.
+type sweep struct {
+	*record
+	purpose purpose
+	report  *report
+	indexes *indexCache
+	stop    *atomic.Bool
+
+	gitDirs map[string]*gitDir // those visited
+	trees   map[[2]string]bool // worktrees visited, alone and with a git directory
+	checked map[string]bool    // when reporting, the files looked at
+	remotes []string           // local remotes, still to visit
+	lenient bool               // files older than the session count as the user's
+	err     error              // the first thing that could not be checked
+}
+
+func (s *sweep) run() error {
+	s.gitDirs, s.trees = map[string]*gitDir{}, map[[2]string]bool{}
+	s.worktree(s.project)
+	if s.gitDir != "" {
+		s.index(s.gitDirAt(s.gitDir), s.project)
+	}
+	if s.above != "" {
+		s.worktree(s.above)
+	}
+	// A push runs the hooks of a local remote. One that the box names may be
+	// the user's own, of which there is no baseline.
+	s.lenient = true
+	for i := 0; i < len(s.remotes); i++ {
+		s.remote(s.remotes[i])
+	}
+	return s.err
+}
+
+func (s *sweep) repairs() bool { return s.purpose == watching || s.purpose == finishing }
+
+func (s *sweep) fail(err error) {
+	if s.err == nil {
+		s.err = err
+	}
+}
+
+// look reads a name in d. Changed is true if the box could have written it and
+// it differs from the baseline.
+func (s *sweep) look(d dir, name string) (now entry, changed bool) {
+	path := d.join(name)
+	now, err := d.read(name)
+	if err != nil {
+		s.fail(err)
+		return entry{}, false
+	}
+	if !s.guards(path) {
+		return now, false
+	}
+	if s.purpose == recording {
+		if now.kind != absent {
+			s.baseline[path] = now
+		}
+		return now, false
+	}
+	if s.checked != nil {
+		s.checked[path] = true
+	}
+	before := s.baseline[path]
+	if s.lenient && before.kind == absent && now.kind != absent {
+		if st, err := d.stat(name); err == nil && changedBefore(&st, s.started) {
+			return now, false
+		}
+	}
+	// Putting a file back would trip an rm -r that is under way.
+	return now, now != before && (now.kind != absent || s.purpose != watching)
+}
+
+// fixed reverts any change to a name, and returns what is there afterwards.
+func (s *sweep) fixed(d dir, name, what string) entry {
+	now, changed := s.look(d, name)
+	if changed {
+		return s.revert(d, name, now, what)
+	}
+	return now
+}
+
+// open opens the folder that git would find at path, if there is one.
+func (s *sweep) open(path string) (dir, bool) {
+	if s.stop != nil && s.stop.Load() {
+		return dir{}, false
+	}
+	d, err := openDir(path)
+	if errors.Is(err, unix.ELOOP) || errors.Is(err, unix.EACCES) {
+		if path = s.resolve(path); path == "" {
+			return dir{}, false
+		}
+		d, err = openDir(path)
+	}
+	d.path = filepath.Clean(path)
+	if err != nil && !missing(err) && s.guards(d.path) && s.purpose != recording {
+		s.fail(err)
+	}
+	return d, err == nil
+}
+
+// resolve follows the user's links in path. It removes a link that the box
+// made, and reopens a folder that the box closed in order to hide something.
+func (s *sweep) resolve(path string) string {
+	real, steps := "/", 0
+	for rest := path; rest != ""; {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		next := filepath.Join(real, name)
+		var st unix.Stat_t
+		if err := unix.Lstat(next, &st); err != nil {
+			return next // opening it gives the reason
+		}
+		if st.Mode&unix.S_IFMT != unix.S_IFLNK {
+			if st.Mode&0o500 != 0o500 && s.repairs() && s.guards(next) && grant(next, 0o500) {
+				s.report.add(Finding{Path: next, What: "the folder was closed to its owner", Reverted: true})
+			}
+			real = next
+			continue
+		}
+		fd, err := openNoLinks(real, unix.O_PATH|unix.O_DIRECTORY)
+		if steps++; err != nil {
+			s.fail(pathError("open", real, err))
+			return ""
+		}
+		parent := dir{fd, real}
+		e := s.fixed(parent, name, "a link that would lead git elsewhere")
+		parent.close()
+		if e.kind != link || steps > maxLinkSteps {
+			return ""
+		}
+		if rest = e.data + "/" + rest; rest[0] == '/' {
+			real = "/"
+		}
+	}
+	return real
+}
+
+// parent opens the folder that holds path, and returns the last name.
+func (s *sweep) parent(path string) (d dir, name string, ok bool) {
+	folder, name := filepath.Split(path)
+	if name == "" || name == "." || name == ".." {
+		return dir{}, "", false
+	}
+	d, ok = s.open(folder)
+	return d, name, ok
+}
+
+// child opens a folder in d. Most are absent, which one short lookup tells.
+func (s *sweep) child(d dir, name string) (dir, bool) {
+	if !d.has(name) {
+		return dir{}, false
+	}
+	if len(d.join(name)) > maxPath && d.isFolder(name) && s.guards(d.join(name)) {
+		s.reject(d, name, "folders nested too deep to check")
+		return dir{}, false
+	}
+	return s.open(d.join(name))
+}
+
+func (s *sweep) list(d dir) []string {
+	names, err := d.list()
+	if err != nil {
+		s.fail(err)
+	}
+	return names
+}
