@@ -1,0 +1,125 @@
+package config
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nsbox/nsbox/session/internal/envfile"
+)
+
+// The error of each parser here is the hint: it says what a good value is.
+
+func add[T any](list *[]T, text string, parse func(string) (T, error)) error {
+	value, err := parse(text)
+	if err == nil {
+		*list = append(*list, value)
+	}
+	return err
+}
+
+func put[T any](field **T, text string, parse func(string) (T, error)) error {
+	value, err := parse(strings.TrimSpace(text))
+	if err == nil {
+		*field = &value
+	}
+	return err
+}
+
+func choose(field *string, text string, modes ...string) error {
+	if text = strings.TrimSpace(text); !slices.Contains(modes, text) {
+		return errors.New("give one of " + strings.Join(modes, ", "))
+	}
+	*field = text
+	return nil
+}
+
+func parseText(text string) (string, error) {
+	if strings.TrimSpace(text) == "" {
+		return "", errors.New("give a value, or leave the option out")
+	}
+	return text, nil
+}
+
+func parseName(text string) (string, error) {
+	if !envfile.ValidName(text) {
+		return "", errors.New("give the name of a variable, not its value")
+	}
+	return text, nil
+}
+
+func parseEnv(text string) (string, error) {
+	if name, _, _ := strings.Cut(text, "="); !envfile.ValidName(name) {
+		return "", errors.New("give NAME or NAME=VALUE, with letters, digits and _ in NAME")
+	}
+	return text, nil
+}
+
+func parseBool(text string) (bool, error) {
+	if text != "true" && text != "false" {
+		return false, errors.New("give true or false")
+	}
+	return text == "true", nil
+}
+
+func parseNot(text string) (bool, error) {
+	value, err := parseBool(text)
+	return !value, err
+}
+
+func parsePort(text string) (uint16, error) {
+	port, err := strconv.ParseUint(strings.TrimSpace(text), 10, 16)
+	if err != nil || port == 0 {
+		return 0, errors.New("give a port from 1 to 65535")
+	}
+	return uint16(port), nil
+}
+
+func parseCount(text string) (int64, error) {
+	n, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || n < 0 {
+		return 0, errors.New("give a whole number, such as 500")
+	}
+	return n, nil
+}
+
+// parseDuration takes a bare number as seconds, as timeout(1) does.
+func parseDuration(text string) (time.Duration, error) {
+	if strings.Trim(text, "0123456789.") == "" {
+		text += "s"
+	}
+	d, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
+	if err != nil || d < 0 {
+		return 0, errors.New("give a duration such as 90s, 10m or 1h30m")
+	}
+	return d, nil
+}
+
+// parseSize takes K, M, G and T as powers of 1024, also with B or iB after them.
+func parseSize(text string) (int64, error) {
+	unit := strings.TrimLeft(text, "0123456789.")
+	n, err := strconv.ParseFloat(text[:len(text)-len(unit)], 64)
+	unit = strings.ToLower(strings.TrimSpace(unit))
+	power := slices.IndexFunc([]string{"", "k", "m", "g", "t"}, func(u string) bool {
+		return unit == u || unit == u+"b" || u != "" && unit == u+"ib"
+	})
+	size := math.Ldexp(n, 10*power)
+	if err != nil || power < 0 || size >= 1<<62 || power == 0 && strings.Contains(text, ".") {
+		return 0, errors.New("give a size such as 512M or 2G")
+	}
+	return int64(math.Ceil(size)), nil
+}
+
+// positive refuses zero, which could mean either nothing or no limit.
+func positive(parse func(string) (int64, error)) func(string) (int64, error) {
+	return func(text string) (int64, error) {
+		n, err := parse(text)
+		if err == nil && n == 0 {
+			err = errors.New("give more than 0")
+		}
+		return n, err
+	}
+}

@@ -1,0 +1,111 @@
+// Package envfile parses files of NAME=VALUE lines. Nothing is expanded, and
+// no error repeats text from the file, since any part of it may be a secret.
+package envfile
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// MaxSize is the size of the largest file that Parse accepts.
+const MaxSize = 1 << 20
+
+// Var is one assignment.
+type Var struct {
+	Name, Value string
+	Line        int
+}
+
+// Parse returns the assignments in order. Where a name repeats, the last one
+// is meant to win.
+func Parse(data []byte) ([]Var, error) {
+	if len(data) > MaxSize {
+		return nil, errors.New("the file is larger than 1 MiB\nhint: an env file holds only NAME=VALUE lines")
+	}
+	text := strings.TrimPrefix(string(data), "\ufeff")
+	if strings.Contains(text, "\x00") || strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
+		return nil, errors.New("the file is UTF-16 or binary\nhint: save it as UTF-8")
+	}
+	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+
+	var vars []Var
+	for line := 1; text != ""; {
+		first, rest, _ := strings.Cut(text, "\n")
+		if first = strings.TrimSpace(first); first != "" && first[0] != '#' {
+			v := Var{Line: line}
+			var err error
+			if v.Name, v.Value, rest, err = assignment(text); err != nil {
+				return nil, fmt.Errorf("line %d: %w", line, err)
+			}
+			vars = append(vars, v)
+		}
+		line += strings.Count(text[:len(text)-len(rest)], "\n")
+		text = rest
+	}
+	return vars, nil
+}
+
+// blanks includes the no-break space that comes with text copied from a web page.
+const blanks = " \t\u00a0"
+
+// assignment reads the assignment that text starts with, and returns the text
+// after its last line.
+func assignment(text string) (name, value, rest string, err error) {
+	line, rest, _ := strings.Cut(text, "\n")
+	left, right, ok := strings.Cut(line, "=")
+	words := strings.Fields(left)
+	if len(words) == 2 && words[0] == "export" {
+		words = words[1:]
+	}
+	if !ok || len(words) != 1 || !ValidName(words[0]) {
+		return "", "", "", errors.New("not an assignment\nhint: write NAME=VALUE, with letters, digits and _ in NAME")
+	}
+	name, value = words[0], strings.TrimLeft(right, blanks)
+	switch {
+	case strings.HasPrefix(value, `"`), strings.HasPrefix(value, "'"):
+		value, rest, err = quoted(text[len(line)-len(value):])
+		return name, value, rest, err
+	case strings.HasPrefix(value, "“"), strings.HasPrefix(value, "‘"):
+		return "", "", "", errors.New("the value starts with a typographic quote\nhint: use straight quotes")
+	}
+	for i := 1; i < len(right); i++ {
+		if right[i] == '#' && (right[i-1] == ' ' || right[i-1] == '\t') {
+			right = right[:i]
+			break
+		}
+	}
+	return name, strings.Trim(right, blanks), rest, nil
+}
+
+// quoted reads the quoted value that text starts with; it may span lines.
+// Between double quotes, \" and \\ stand for their second character.
+func quoted(text string) (value, rest string, err error) {
+	var b strings.Builder
+	quote := text[0]
+	for i := 1; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == quote:
+			tail, rest, _ := strings.Cut(text[i+1:], "\n")
+			if tail = strings.TrimSpace(tail); tail != "" && tail[0] != '#' {
+				return "", "", errors.New("text follows the closing quote\nhint: put the whole value in one pair of quotes")
+			}
+			return b.String(), rest, nil
+		case c == '\\' && quote == '"' && i+1 < len(text) && (text[i+1] == '"' || text[i+1] == '\\'):
+			i++
+		}
+		b.WriteByte(text[i])
+	}
+	return "", "", errors.New("the quote is never closed\nhint: end the value with the quote that starts it")
+}
+
+// ValidName reports whether a shell would accept name as a variable's.
+func ValidName(name string) bool {
+	for i, c := range []byte(name) {
+		letter := c == '_' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
+		if !letter && (i == 0 || c < '0' || c > '9') {
+			return false
+		}
+	}
+	return name != ""
+}

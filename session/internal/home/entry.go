@@ -1,0 +1,48 @@
+// Package home builds the home folder of a box from parts of the real one.
+//
+// [Config.Plan] only reads the host. [Plan.Prepare] fills the sandbox home, and
+// [Plan.Watch] keeps login files in step while the box runs. The sandbox home
+// is hostile: it is reached only by descriptor, and no link in it is followed.
+package home
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"path/filepath"
+)
+
+// Kind says how an [Entry] gets into the box.
+type Kind string
+
+// The kinds of entry.
+const (
+	Share Kind = "share" // the host's path, writable; a folder is made if it is missing
+	Read  Kind = "read"  // the host's path, read-only
+	Seed  Kind = "seed"  // copied in when missing or older than the host's
+	Fresh Kind = "fresh" // copied in at every start
+	Login Kind = "login" // as Seed, and a newer copy goes back to the host
+)
+
+// Entry is a part of the real home that a box gets.
+type Entry struct {
+	Kind Kind
+
+	// Path is relative to the home.
+	Path string
+
+	// Keep names members of a JSON file or tables of a TOML file, each by its
+	// path of keys, that hold the user's answers. When a Seed or Fresh copy is
+	// replaced they carry over, unless the host's file has its own.
+	Keep [][]string
+
+	// Refuse keeps a Login file from going back if one of its members is new
+	// or changed, and has one of these texts as a value at any depth.
+	Refuse []string
+}
+
+// Folder returns the sandbox home that is private to a profile and a project.
+func Folder(state, profile, project string) string {
+	sum := sha256.Sum256([]byte(project))
+	name := filepath.Base(project)
+	return filepath.Join(state, "homes", profile, name[:min(len(name), 64)]+"-"+hex.EncodeToString(sum[:16]), "home")
+}

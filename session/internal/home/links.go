@@ -1,0 +1,58 @@
+package home
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// linkDepth covers the links that dotfile managers make: skills/x and
+	// skills/x/SKILL.md. A deeper walk would slow every start.
+	linkDepth = 2
+
+	maxMounts = 1000
+)
+
+// followLinks makes the links in a read-only folder work in the box, by
+// mounting what each leads to at the place that it names.
+func (p *planner) followLinks(source, target string, depth int) {
+	if withinAny(source, p.Writable) {
+		return
+	}
+	fd, err := openReal(source, unix.O_RDONLY|unix.O_DIRECTORY)
+	if err != nil {
+		return // a file, or a folder that the box cannot list either
+	}
+	dir := os.NewFile(uintptr(fd), source)
+	entries, _ := dir.ReadDir(-1) // what could be listed is still of use
+	dir.Close()
+	for _, e := range entries {
+		switch {
+		case e.IsDir() && depth > 1:
+			p.followLinks(filepath.Join(source, e.Name()), filepath.Join(target, e.Name()), depth-1)
+		case e.Type() == fs.ModeSymlink:
+			p.followLink(filepath.Join(source, e.Name()), target)
+		}
+	}
+}
+
+func (p *planner) followLink(link, boxDir string) {
+	target, err := os.Readlink(link)
+	if err != nil {
+		return
+	}
+	if !filepath.IsAbs(target) {
+		target = filepath.Join(boxDir, target)
+	}
+	if len(p.plan.Mounts) >= maxMounts {
+		p.skip(link, "the home has 1000 mounts already")
+		return
+	}
+	target = filepath.Clean(target)
+	if source, fileType, ok := p.find(link); ok && fileType != 0 && !p.shown(target) {
+		p.bind(source, target, false)
+	}
+}

@@ -1,0 +1,128 @@
+package home
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/mounts"
+)
+
+// Prepare makes the sandbox home, the shared folders and the copies. all is the
+// box's whole list of mounts, in order and with p.Mounts in it: each one that
+// lands in the sandbox home gets a real folder or file there.
+//
+// Any number of starts may prepare one home at once.
+func (p *Plan) Prepare(all []mounts.Mount) error {
+	if err := p.prepare(all); err != nil {
+		return fmt.Errorf("cannot prepare the sandbox home: %w\nhint: check that path and the free space; removing %q gives a new home", err, p.dir)
+	}
+	return nil
+}
+
+func (p *Plan) prepare(all []mounts.Mount) error {
+	for _, path := range p.create {
+		fd, err := mkdirReal(path, unix.O_PATH)
+		if err != nil {
+			return err
+		}
+		unix.Close(fd)
+	}
+	t, err := openTree(p.dir)
+	if err != nil {
+		return err
+	}
+	defer t.close()
+	for _, c := range p.Copies {
+		if c.Kind == Login {
+			err = syncLogin(t, c, true)
+		} else {
+			err = copyIn(t, c)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return p.mountPoints(t, all)
+}
+
+func (p *Plan) mountPoints(t *tree, all []mounts.Mount) error {
+	var covered []string // what lies beneath these is not in the sandbox home
+	for _, m := range all[slices.Index(all, p.Mounts[0])+1:] {
+		target := filepath.Clean(m.Target)
+		if target == p.target || !within(target, p.target) || withinAny(target, covered) {
+			continue
+		}
+		path := target[len(p.target)+1:]
+		var err error
+		switch m.Kind {
+		case mounts.KindHidden, mounts.KindPinned:
+			continue
+		case mounts.KindBind:
+			var st unix.Stat_t
+			if unix.Stat(m.Source, &st) != nil {
+				continue // the engine skips it or reports it
+			}
+			if st.Mode&unix.S_IFMT == unix.S_IFDIR {
+				_, err = t.dir(path)
+			} else {
+				err = t.touch(path)
+			}
+		case mounts.KindFile:
+			err = t.touch(path)
+		case mounts.KindSymlink:
+			err = t.symlink(path, m.Source)
+		default:
+			_, err = t.dir(path)
+		}
+		if err != nil {
+			return err
+		}
+		if m.Kind != mounts.KindDir {
+			covered = append(covered, target)
+		}
+	}
+	return nil
+}
+
+// copyIn brings a seed or fresh copy up to date.
+func copyIn(t *tree, c Copy) error {
+	dir, err := t.dir(filepath.Dir(c.Path))
+	if err != nil {
+		return err
+	}
+	name := filepath.Base(c.Path)
+	if c.Kind == Seed {
+		var box, host unix.Stat_t
+		if unix.Fstatat(dir, name, &box, unix.AT_SYMLINK_NOFOLLOW) == nil && usable(&box) && box.Size > 0 && !postdated(&box) &&
+			unix.Lstat(c.Source, &host) == nil && !modified(&host).After(modified(&box)) {
+			return nil
+		}
+	}
+	host, err := readFile(unix.AT_FDCWD, c.Source, maxCopy)
+	if errors.Is(err, unix.ENOENT) {
+		return nil
+	} else if err != nil {
+		return pathError("read", c.Source, err)
+	}
+	// The limit follows the host's file, so that a box cannot slow later starts.
+	if box, err := readFile(dir, name, 2*host.stat.Size+maxSmall); err == nil {
+		if len(c.Keep) > 0 && !bytes.Equal(host.data, box.data) {
+			keep := keepAnswers
+			if filepath.Ext(name) == ".toml" {
+				keep = keepTables
+			}
+			host.data = keep(host.data, box.data, c.Keep)
+		}
+		if c.Kind == Fresh && usable(&box.stat) && bytes.Equal(host.data, box.data) {
+			return nil
+		}
+	}
+	return t.write(c.Path, host.data, 0o600|host.stat.Mode&0o100, host.stat.Mtim)
+}
+
+func usable(st *unix.Stat_t) bool { return isRegular(st) && st.Mode&0o600 == 0o600 }

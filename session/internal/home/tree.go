@@ -1,0 +1,162 @@
+package home
+
+import (
+	"errors"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// tree is an open sandbox home. Its methods take clean paths relative to the
+// home, and repair what the last box left in the way.
+type tree struct {
+	path   string
+	dirs   map[string]int // open folders; "." is the home
+	parent int            // the home's parent, locked, once a repair has needed it
+}
+
+func openTree(path string) (*tree, error) {
+	fd, err := mkdirReal(path, unix.O_PATH)
+	if err != nil {
+		return nil, err
+	}
+	t := &tree{path: path, dirs: map[string]int{".": fd}, parent: -1}
+	var st unix.Stat_t
+	if err = unix.Fstat(fd, &st); err == nil && st.Mode&0o7777 != 0o700 {
+		err = chmod(fd, 0o700)
+	}
+	if err != nil {
+		t.close()
+		return nil, pathError("chmod", path, err)
+	}
+	return t, nil
+}
+
+func (t *tree) close() {
+	for _, fd := range t.dirs {
+		unix.Close(fd)
+	}
+	if t.parent >= 0 {
+		unix.Close(t.parent)
+	}
+}
+
+// dir opens a real folder that its owner can use. The tree closes it.
+func (t *tree) dir(path string) (int, error) {
+	if fd, ok := t.dirs[path]; ok {
+		return fd, nil
+	}
+	parent, err := t.dir(filepath.Dir(path))
+	if err != nil {
+		return -1, err
+	}
+	name := filepath.Base(path)
+	fd, err := openAt(parent, name, unix.O_PATH|unix.O_DIRECTORY)
+	if err != nil {
+		if err = t.clear(parent, name, unix.S_IFDIR); err == nil {
+			err = unix.Mkdirat(parent, name, 0o700)
+		}
+		if err == nil || errors.Is(err, unix.EEXIST) {
+			fd, err = openAt(parent, name, unix.O_PATH|unix.O_DIRECTORY)
+		}
+		if err != nil {
+			return -1, t.error("mkdir", path, err)
+		}
+	}
+	t.dirs[path] = fd
+	var st unix.Stat_t
+	if err = unix.Fstat(fd, &st); err == nil && st.Mode&0o700 != 0o700 {
+		err = chmod(fd, st.Mode&0o777|0o700)
+	}
+	return fd, t.error("chmod", path, err)
+}
+
+// touch makes sure of a regular file to mount on. It never replaces one: that
+// would detach the mount of a box that is running.
+func (t *tree) touch(path string) error {
+	parent, err := t.dir(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	name := filepath.Base(path)
+	if err = t.clear(parent, name, unix.S_IFREG); err == nil {
+		err = unix.Mknodat(parent, name, unix.S_IFREG|0o600, 0)
+	}
+	if errors.Is(err, unix.EEXIST) {
+		return nil
+	}
+	return t.error("create", path, err)
+}
+
+// symlink makes sure of a link with the given content.
+func (t *tree) symlink(path, content string) error {
+	parent, err := t.dir(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	name, temp, buf := filepath.Base(path), scratchName(), make([]byte, len(content)+1)
+	if n, err := unix.Readlinkat(parent, name, buf); err == nil && string(buf[:n]) == content {
+		return nil
+	}
+	if err = t.clear(parent, name, unix.S_IFLNK); err == nil {
+		err = unix.Symlinkat(content, parent, temp)
+	}
+	if err == nil {
+		err = unix.Renameat(parent, temp, parent, name)
+	}
+	return t.error("symlink", path, err)
+}
+
+// write replaces whatever is at path with a file.
+func (t *tree) write(path string, data []byte, mode uint32, mtime unix.Timespec) error {
+	parent, err := t.dir(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	name := filepath.Base(path)
+	if err = t.clear(parent, name, unix.S_IFREG); err == nil {
+		err = writeFile(parent, name, data, mode, mtime, false)
+	}
+	return t.error("write", path, err)
+}
+
+// clear frees name, unless a file of the wanted type has it. A file or a folder
+// may hold someone's work, so it is renamed rather than removed.
+func (t *tree) clear(dir int, name string, want uint32) error {
+	var st unix.Stat_t
+	err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW)
+	switch found := st.Mode & unix.S_IFMT; {
+	case errors.Is(err, unix.ENOENT) || found == want:
+		return nil
+	case err != nil:
+		return err
+	case t.parent < 0:
+		// Without a lock, a second start could remove the first one's repair.
+		// No box sees the parent, so none can hold it.
+		if t.parent, err = openReal(filepath.Dir(t.path), unix.O_RDONLY|unix.O_DIRECTORY); err != nil {
+			t.parent = -1
+			return err
+		}
+		if err := lock(t.parent); err != nil {
+			return err
+		}
+		return t.clear(dir, name, want)
+	case found == unix.S_IFDIR || found == unix.S_IFREG && st.Size > 0:
+		return unix.Renameat(dir, name, dir, name[:min(len(name), 200)]+scratchName())
+	default:
+		return unix.Unlinkat(dir, name, 0)
+	}
+}
+
+func (t *tree) error(op, path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return pathError(op, filepath.Join(t.path, path), err)
+}
+
+// chmod works on an O_PATH descriptor, which fchmod refuses.
+func chmod(fd int, mode uint32) error {
+	return unix.Chmod("/proc/self/fd/"+strconv.Itoa(fd), mode)
+}

@@ -1,0 +1,102 @@
+package home
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A poll costs two stats a file. Closing an inotify descriptor would add
+// milliseconds to every exit.
+const pollInterval = 250 * time.Millisecond
+
+// Watch keeps login files in step, in both directions, while the box runs. Call
+// it after Prepare, and call stop when the box has ended: it looks a last time,
+// and reports a login that could not be saved.
+func (p *Plan) Watch() (stop func() error) {
+	w := &watcher{dir: p.dir}
+	for _, c := range p.Copies {
+		if c.Kind == Login {
+			w.logins = append(w.logins, watched{Copy: c})
+		}
+	}
+	if len(w.logins) == 0 {
+		return func() error { return nil }
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.timer = time.AfterFunc(pollInterval, w.tick)
+	return w.stop
+}
+
+type watcher struct {
+	dir     string
+	mu      sync.Mutex
+	logins  []watched
+	timer   *time.Timer
+	stopped bool
+}
+
+type watched struct {
+	Copy
+	seen [2]stamp // the host's file and the box's, when they were last settled
+}
+
+type stamp struct {
+	inode   uint64
+	size    int64
+	changed unix.Timespec
+}
+
+func stampOf(path string) stamp {
+	var st unix.Stat_t
+	if unix.Lstat(path, &st) != nil {
+		return stamp{}
+	}
+	return stamp{st.Ino, st.Size, st.Ctim}
+}
+
+func (w *watcher) tick() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.stopped {
+		return
+	}
+	for i := range w.logins {
+		l := &w.logins[i]
+		// After an error the next tick tries again, and stop reports it.
+		now := [2]stamp{stampOf(l.Source), stampOf(filepath.Join(w.dir, l.Path))}
+		if now != l.seen && w.settle(l.Copy) == nil {
+			l.seen = now
+		}
+	}
+	w.timer.Reset(pollInterval)
+}
+
+func (w *watcher) stop() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stopped = true
+	w.timer.Stop()
+	var err error
+	for _, l := range w.logins {
+		err = errors.Join(err, w.settle(l.Copy))
+	}
+	if err != nil {
+		return fmt.Errorf("cannot keep the login in step: %w\nhint: the box's copy is still in %q, and the next start tries again", err, w.dir)
+	}
+	return nil
+}
+
+func (w *watcher) settle(c Copy) error {
+	t, err := openTree(w.dir)
+	if err != nil {
+		return err
+	}
+	defer t.close()
+	return syncLogin(t, c, false)
+}

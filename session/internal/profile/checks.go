@@ -1,0 +1,45 @@
+package profile
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/envfile"
+)
+
+// Each check returns "" for a good value, and otherwise what one looks like.
+
+func unless(ok bool, want string) string {
+	if ok {
+		return ""
+	}
+	return want
+}
+
+func fileName(s string) string {
+	return unless(s != "" && s != "." && s != ".." && !strings.Contains(s, "/"), "a name without a folder")
+}
+
+func boolean(s string) string { return unless(s == "true" || s == "false", "true or false") }
+
+func absolute(s string) string { return unless(filepath.IsAbs(s), "an absolute path") }
+
+func inHome(s string) string {
+	return unless(strings.HasPrefix(s, "~/"), "a path that starts with ~/")
+}
+
+// A relative path would let the project supply the agent.
+func program(s string) string {
+	return unless(fileName(s) == "" || absolute(s) == "" || inHome(s) == "", "an absolute path, a path that starts with ~/, or a name on PATH")
+}
+
+func variable(s string) string { return unless(envfile.ValidName(s), "the name of a variable") }
+
+func assignment(s string) string {
+	name, _, _ := strings.Cut(s, "=")
+	return unless(envfile.ValidName(name), "NAME or NAME=VALUE")
+}
+
+func url(s string) string {
+	return unless(strings.HasPrefix(s, "https://") || strings.HasPrefix(s, "http://"), "a URL that starts with https:// or http://")
+}

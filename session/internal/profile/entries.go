@@ -1,0 +1,81 @@
+package profile
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/nsbox/nsbox/session/internal/home"
+)
+
+// Entries returns the profile's home entries, then those that every box gets
+// unless the profile names the same path.
+//
+// An entry with a placeholder comes once for each of dirs: the real paths of
+// the project and, if it differs, the working directory. With no dirs it is
+// left out.
+func (p *Profile) Entries(dirs ...string) []home.Entry {
+	entries := make([]home.Entry, 0, len(p.entries)+5)
+	add := func(e home.Entry) {
+		if !slices.ContainsFunc(entries, func(other home.Entry) bool { return other.Path == e.Path }) {
+			entries = append(entries, e)
+		}
+	}
+	for _, e := range p.entries {
+		e.Keep = expandKeep(e.Keep, dirs)
+		before, after, found := strings.Cut(e.Path, "{dir-slug}")
+		if !found {
+			add(e)
+			continue
+		}
+		for _, dir := range dirs {
+			e.Path = before + slug(dir) + after
+			add(e)
+		}
+	}
+	// Git's credential stores are left out on purpose.
+	add(home.Entry{Kind: home.Fresh, Path: ".gitconfig"})
+	add(home.Entry{Kind: home.Fresh, Path: ".config/git/config"})
+	add(home.Entry{Kind: home.Read, Path: ".config/git/ignore"})
+	add(home.Entry{Kind: home.Read, Path: ".config/git/attributes"})
+	return entries
+}
+
+func (p *Profile) entry(path string) int {
+	return slices.IndexFunc(p.entries, func(e home.Entry) bool { return e.Path == path })
+}
+
+func expandKeep(paths [][]string, dirs []string) [][]string {
+	var expanded [][]string
+	for _, path := range paths {
+		i := slices.Index(path, "{dir}")
+		if i < 0 {
+			expanded = append(expanded, path)
+			continue
+		}
+		for _, dir := range dirs {
+			expanded = append(expanded, slices.Concat(path[:i], []string{dir}, path[i+1:]))
+		}
+	}
+	return expanded
+}
+
+// slug turns a path into one file name as a JavaScript program would: each
+// UTF-16 unit but ASCII letters and digits becomes "-", and a name of over 200
+// is cut there and ends in a hash of the path.
+func slug(path string) string {
+	var name []byte
+	var hash int32
+	for _, unit := range utf16.Encode([]rune(path)) {
+		hash = 31*hash + int32(unit)
+		if (unit|0x20 < 'a' || unit|0x20 > 'z') && (unit < '0' || unit > '9') {
+			unit = '-'
+		}
+		name = append(name, byte(unit))
+	}
+	if len(name) <= 200 {
+		return string(name)
+	}
+	return string(name[:200]) + "-" + strconv.FormatInt(max(int64(hash), -int64(hash)), 36)
+}

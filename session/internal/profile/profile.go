@@ -1,0 +1,158 @@
+// Package profile describes agents as data. The built-in ones are TOML files
+// with the same keys as a [profiles.NAME] table in the user's config.
+package profile
+
+import (
+	"embed"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/home"
+	"github.com/nsbox/nsbox/session/internal/tomlfile"
+)
+
+// Profile is what nsbox knows about one agent. docs/agents.md has the keys.
+type Profile struct {
+	Name    string
+	Aliases []string // names under which the binary is this agent
+
+	// Find lists where the agent may be, in order: an absolute path, a path
+	// that starts with ~/, or a name on PATH.
+	Find    []string
+	Install string // the hint for when it is not found
+
+	// Requires lists programs that the agent needs; see [Profile.Required].
+	Requires    []string
+	RequiresFor string
+
+	// Allowlist puts the box in allowlist mode; otherwise it sees all of /usr.
+	// In that mode it gets [BasePrograms] and Bin.
+	Allowlist bool
+	Bin       []string
+
+	// The rules of [Profile.Call].
+	Args, ArgsUnless                []string
+	SkipPrompts, SkipPromptsUnless  []string
+	Continue, ContinueUnless        []string
+	Subcommands, SessionSubcommands []string
+	ValueFlags, OptionalValueFlags  []string
+	NoProject                       []string
+	RootHint                        string // set if the agent refuses SkipPrompts as root
+
+	Keys    []string // variables with API keys: passed, and loaded from EnvFile unasked
+	Env     []string // NAME passes a variable, NAME=VALUE sets it
+	EnvFile string   // a file name in the project
+	Secrets []Secret
+
+	Hosts    []string // what the agent needs under --net allow
+	Policy   []string // host folders with company policy, shown read-only if present
+	Hostname string   // empty for the host's
+
+	// HomePath is HOME in the box; empty for the path of the real home.
+	HomePath string
+
+	// State, a path that starts with ~/, makes State/home the sandbox home of
+	// all projects. Without it each project has its own.
+	State string
+
+	Vars Vars
+
+	entries []home.Entry
+}
+
+// Secret says how --secret keeps one key out of the box.
+type Secret struct {
+	Key      string // the variable with the key
+	BaseURL  string // the variable that points the agent at another server
+	Upstream string // where the agent goes without it
+}
+
+// Vars holds the names of variables by which a caller adjusts the box. An empty
+// name means that the profile has no such variable.
+type Vars struct {
+	RealHome string // replaces the login home
+	State    string // replaces Profile.State
+	HomePath string // replaces Profile.HomePath
+	RW       string // more writable paths, separated by spaces
+	Bin      string // more programs, separated by spaces
+}
+
+// Run is the name of the profile for commands that are no agent. It has no Find.
+const Run = "run"
+
+//go:embed builtin/*.toml
+var builtin embed.FS
+
+//go:embed base-programs.txt
+var basePrograms string
+
+// BasePrograms returns what every box in allowlist mode may run.
+func BasePrograms() []string { return strings.Fields(basePrograms) }
+
+// Tables holds the fields of the user's [profiles.NAME] tables, by NAME, with
+// keys relative to the table. It may be nil.
+type Tables map[string][]tomlfile.Field
+
+// Load returns the built-in profile of that name as the user's table amends
+// it, or the user's own.
+func Load(name string, user Tables) (*Profile, error) {
+	p := &Profile{Name: name}
+	data, err := builtin.ReadFile("builtin/" + name + ".toml")
+	if _, defined := user[name]; err != nil && !defined {
+		names := Names(user)
+		return nil, fmt.Errorf("no agent is called %q\nhint: the nearest is %s (of %s); for any other program, use nsbox run -- %q",
+			name, tomlfile.Nearest(name, names), strings.Join(names, ", "), name)
+	} else if err != nil {
+		p.Find = []string{name}
+	}
+	fields, err := tomlfile.Parse(data)
+	if err == nil {
+		err = p.apply(fields)
+	}
+	if err == nil {
+		err = p.apply(user[name])
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Names returns the names of all agents, sorted.
+func Names(user Tables) []string {
+	var names []string
+	files, _ := builtin.ReadDir("builtin") // embedded, so it cannot fail
+	for _, f := range files {
+		names = append(names, strings.TrimSuffix(f.Name(), ".toml"))
+	}
+	for name := range user {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == Run })
+}
+
+// ForAlias returns the name of the agent that the binary stands for when it is
+// called as program. It parses only a profile that mentions program.
+func ForAlias(program string, user Tables) (name string, ok bool) {
+	for _, name := range Names(user) {
+		data, _ := builtin.ReadFile("builtin/" + name + ".toml") // none for the user's own
+		if user[name] == nil && !strings.Contains(string(data), `"`+program+`"`) {
+			continue
+		}
+		if p, err := Load(name, user); err == nil && slices.Contains(p.Aliases, program) {
+			return name, true
+		}
+	}
+	return "", false
+}
+
+// Required returns the programs that the agent needs, given the element of
+// Find under which it was found.
+func (p *Profile) Required(found string) []string {
+	if p.RequiresFor != "" && p.RequiresFor != found {
+		return nil
+	}
+	return p.Requires
+}

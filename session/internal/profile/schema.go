@@ -1,0 +1,176 @@
+package profile
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/envfile"
+	"github.com/nsbox/nsbox/session/internal/home"
+	"github.com/nsbox/nsbox/session/internal/tomlfile"
+)
+
+// key ties a TOML key to a field: one of text, list and flag is set.
+type key struct {
+	name    string
+	text    *string
+	list    *[]string
+	flag    *bool
+	replace bool                // the user's list replaces the built-in one, rather than adding to it
+	check   func(string) string // returns what a bad value should have been
+}
+
+func (p *Profile) keys() []key {
+	return []key{
+		{name: "aliases", list: &p.Aliases, check: fileName},
+		{name: "find", list: &p.Find, replace: true, check: program},
+		{name: "install", text: &p.Install},
+		{name: "requires", list: &p.Requires, replace: true, check: fileName},
+		{name: "requires-for", text: &p.RequiresFor},
+		{name: "allowlist", flag: &p.Allowlist, check: boolean},
+		{name: "bin", list: &p.Bin},
+		{name: "args", list: &p.Args, replace: true},
+		{name: "args-unless", list: &p.ArgsUnless},
+		{name: "skip-prompts", list: &p.SkipPrompts, replace: true},
+		{name: "skip-prompts-unless", list: &p.SkipPromptsUnless},
+		{name: "continue", list: &p.Continue, replace: true},
+		{name: "continue-unless", list: &p.ContinueUnless},
+		{name: "subcommands", list: &p.Subcommands},
+		{name: "session-subcommands", list: &p.SessionSubcommands},
+		{name: "value-flags", list: &p.ValueFlags},
+		{name: "optional-value-flags", list: &p.OptionalValueFlags},
+		{name: "no-project", list: &p.NoProject},
+		{name: "root-hint", text: &p.RootHint},
+		{name: "keys", list: &p.Keys, check: variable},
+		{name: "env", list: &p.Env, check: assignment},
+		{name: "env-file", text: &p.EnvFile, check: fileName},
+		{name: "hosts", list: &p.Hosts},
+		{name: "policy", list: &p.Policy, check: absolute},
+		{name: "hostname", text: &p.Hostname},
+		{name: "home-path", text: &p.HomePath, check: absolute},
+		{name: "state", text: &p.State, check: inHome},
+		{name: "vars.real-home", text: &p.Vars.RealHome, check: variable},
+		{name: "vars.state", text: &p.Vars.State, check: variable},
+		{name: "vars.home-path", text: &p.Vars.HomePath, check: variable},
+		{name: "vars.rw", text: &p.Vars.RW, check: variable},
+		{name: "vars.bin", text: &p.Vars.Bin, check: variable},
+	}
+}
+
+func (p *Profile) apply(fields []tomlfile.Field) error {
+	keys := p.keys()
+	var rules []tomlfile.Field
+	for _, f := range fields {
+		var err error
+		name := strings.Join(f.Key, ".")
+		i := slices.IndexFunc(keys, func(k key) bool { return k.name == name })
+		switch {
+		case i >= 0:
+			err = keys[i].set(f)
+		case f.Table && (name == "vars" || name == "home" || name == "keep" || name == "refuse" || name == "secrets" || len(f.Key) == 2 && f.Key[0] == "secrets"):
+		case len(f.Key) == 2 && f.Key[0] == "home":
+			err = p.addEntries(f)
+		case len(f.Key) == 2 && (f.Key[0] == "keep" || f.Key[0] == "refuse"):
+			rules = append(rules, f)
+		case len(f.Key) == 3 && f.Key[0] == "secrets":
+			err = p.setSecret(f)
+		default:
+			known := []string{"home.share", "home.read", "home.seed", "home.fresh", "home.login", "home", "keep", "refuse", "secrets", "vars"}
+			for _, k := range keys {
+				known = append(known, k.name)
+			}
+			err = f.Unknown(name, slices.DeleteFunc(known, func(k string) bool { return k == name }))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, f := range rules {
+		if err := p.addRule(f); err != nil {
+			return err
+		}
+	}
+	for _, s := range p.Secrets {
+		if len(fields) > 0 && (s.BaseURL == "" || s.Upstream == "") {
+			return fields[0].Errorf("secrets.%s of this profile is incomplete\nhint: give it base-url and upstream", s.Key)
+		}
+	}
+	return nil
+}
+
+func (k key) set(f tomlfile.Field) (err error) {
+	for _, value := range f.Values {
+		if k.check != nil && k.check(value) != "" {
+			return f.Errorf("bad value for %s\nhint: give %s", k.name, k.check(value))
+		}
+	}
+	switch {
+	case k.text != nil:
+		*k.text, err = f.One()
+	case k.flag != nil:
+		var text string
+		text, err = f.One()
+		*k.flag = text == "true"
+	case f.Table:
+		err = f.Errorf("%s is a list, not a table\nhint: write %[1]s = [\"...\"]", k.name)
+	case k.replace || *k.list == nil:
+		*k.list = slices.Clip(f.Values)
+	default:
+		*k.list = append(*k.list, f.Values...)
+	}
+	return err
+}
+
+func (p *Profile) addEntries(f tomlfile.Field) error {
+	kinds := []string{"share", "read", "seed", "fresh", "login"}
+	if !slices.Contains(kinds, f.Key[1]) {
+		return f.Unknown(f.Key[1], kinds)
+	}
+	if len(p.entries)+len(f.Values) > 1000 {
+		return f.Errorf("the profile has over 1000 home entries\nhint: name their folders instead")
+	}
+	for _, value := range f.Values {
+		path := filepath.Clean(strings.TrimPrefix(value, "~/"))
+		if !filepath.IsLocal(path) || path == "." || path == "~" {
+			return f.Errorf("%q is not inside the home\nhint: give a path relative to the home; ro and rw are for other paths", value)
+		}
+		if i := p.entry(path); i >= 0 {
+			p.entries[i].Kind = home.Kind(f.Key[1])
+		} else {
+			p.entries = append(p.entries, home.Entry{Kind: home.Kind(f.Key[1]), Path: path})
+		}
+	}
+	return nil
+}
+
+func (p *Profile) addRule(f tomlfile.Field) error {
+	i := p.entry(strings.TrimPrefix(f.Key[1], "~/"))
+	if i < 0 {
+		return f.Errorf("%q is no home entry\nhint: add it to the home table", f.Key[1])
+	}
+	if f.Key[0] == "refuse" {
+		p.entries[i].Refuse = append(p.entries[i].Refuse, f.Values...)
+		return nil
+	}
+	for _, value := range f.Values {
+		p.entries[i].Keep = append(p.entries[i].Keep, strings.Split(value, "."))
+	}
+	return nil
+}
+
+func (p *Profile) setSecret(f tomlfile.Field) error {
+	i := slices.IndexFunc(p.Secrets, func(s Secret) bool { return s.Key == f.Key[1] })
+	if i < 0 {
+		if !envfile.ValidName(f.Key[1]) || len(p.Secrets) == 1000 {
+			return f.Errorf("bad secret %q\nhint: name it after its variable; a profile has at most 1000", f.Key[1])
+		}
+		i, p.Secrets = len(p.Secrets), append(p.Secrets, Secret{Key: f.Key[1]})
+	}
+	switch s := &p.Secrets[i]; f.Key[2] {
+	case "base-url":
+		return key{name: "base-url", text: &s.BaseURL, check: variable}.set(f)
+	case "upstream":
+		return key{name: "upstream", text: &s.Upstream, check: url}.set(f)
+	}
+	return f.Unknown(f.Key[2], []string{"base-url", "upstream"})
+}
