@@ -52,7 +52,7 @@ func (t *Tools) offLimits(p hostpath.Path) bool {
 	if t.private == nil {
 		t.private = slices.Clone(t.host.Private)
 		for i, name := range privateInHome {
-			dir := t.home + "/" + name
+			dir := strings.TrimSuffix(t.home, "/") + "/" + name
 			t.private = append(t.private, dir)
 			if i < 3 { // people link these into a dotfiles folder
 				if moved, err := t.host.Resolver.Resolve(dir); err == nil && moved.Real != dir {
@@ -61,7 +61,7 @@ func (t *Tools) offLimits(p hostpath.Path) bool {
 			}
 		}
 	}
-	return inAny(privateOnHost, p.Real) && !hostpath.Within(t.home, p.Real) ||
+	return inAny(privateOnHost, p.Real) && (t.home == "/" || !hostpath.Within(t.home, p.Real)) ||
 		slices.ContainsFunc(t.private, func(dir string) bool { return hostpath.Within(dir, p.Real) || hostpath.Within(p.Real, dir) }) ||
 		slices.ContainsFunc(p.Links, func(link mounts.Mount) bool { return inAny(t.private, link.Target) })
 }

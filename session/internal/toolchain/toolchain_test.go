@@ -199,3 +199,14 @@ func BenchmarkShowPath(b *testing.B) {
 		tools.Env()
 	}
 }
+
+// Containers give a user without a home the root as one.
+func TestRootAsHomeShowsNoPrivateFolder(t *testing.T) {
+	tools := New(Host{Home: "/", Resolver: hostpath.NewResolver(), Getenv: func(name string) string {
+		return map[string]string{"PATH": "/proc/sys:/dev/pts"}[name]
+	}})
+	tools.ShowPath()
+	if got := tools.Env()[0]; got != "PATH=/usr/bin" {
+		t.Error(got)
+	}
+}
