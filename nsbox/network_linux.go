@@ -1,21 +1,133 @@
 package nsbox
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/allowlist"
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/nsbox/internal/relay"
+)
 
 // network is the supervisor's side of a box's network.
-type network struct{}
+type network struct {
+	relay    *relay.Relay // nil if there is nothing to serve
+	isolated bool         // the relay serves the box's own namespace
+}
 
 // newNetwork checks spec.Network and edits spec, a private copy, to suit it.
 // The caller must call close, whether or not it calls start.
 func newNetwork(spec *Spec) (*network, error) {
-	if spec.Network.Mode == NetAllow || len(spec.Network.Secrets) > 0 {
-		return nil, errors.New("this build has no network relay")
+	want := &spec.Network
+	if err := want.check(); err != nil {
+		return nil, err
 	}
-	return &network{}, nil
+	n := &network{isolated: want.Mode == NetAllow}
+	if !n.isolated && len(want.Secrets) == 0 {
+		return n, nil
+	}
+	config, err := want.relayConfig()
+	if err != nil {
+		return nil, err
+	}
+	n.relay = relay.New(config)
+	spec.Env = slices.Clone(spec.Env)
+	if n.isolated {
+		spec.Env = slices.DeleteFunc(spec.Env, isProxyVariable)
+		spec.Mounts = slices.Concat(spec.Mounts, resolverFiles(spec.Hostname))
+	}
+	if spec.Env, err = n.addSecrets(spec.Env, want.Secrets); err != nil {
+		n.close()
+		return nil, err
+	}
+	return n, nil
 }
 
 // start serves the box. socket makes a socket in the box's network namespace.
-func (n *network) start(socket func(domain, typ, proto int) (int, error)) error { return nil }
+func (n *network) start(socket func(domain, typ, proto int) (int, error)) error {
+	if !n.isolated {
+		return nil
+	}
+	return n.relay.Start(socket)
+}
 
-// close ends every connection, and waits for every goroutine.
-func (n *network) close() {}
+// close ends every connection, and waits for every goroutine. Call it once the
+// box's processes are gone: it waits up to a second for them to finish sending.
+func (n *network) close() {
+	if n.relay != nil {
+		n.relay.Close()
+	}
+}
+
+func (n *Network) check() error {
+	switch {
+	case n.Mode > NetAllow:
+		return fmt.Errorf("unknown network mode %d", n.Mode)
+	case n.Mode != NetAllow && len(n.Allow) > 0:
+		return errors.New("allowed hosts need the network mode allow\nhint: use that mode, or name no hosts")
+	case n.Mode == NetNone && len(n.Secrets) > 0:
+		return errors.New("a secret needs a network\nhint: use the network mode allow or host")
+	case n.Mode == NetNone && (n.PublishAll || len(n.Publish)+len(n.HostPorts) > 0):
+		return errors.New("host ports and published ports need a network\nhint: use the network mode allow; with no allowed hosts it opens nothing else")
+	}
+	for _, port := range slices.Concat(n.HostPorts, n.Publish) {
+		if port < 1 || port > 65535 {
+			return fmt.Errorf("bad port %d\nhint: a port is a number from 1 to 65535", port)
+		}
+	}
+	for _, port := range n.Publish {
+		switch {
+		case n.Mode != NetAllow:
+		case slices.Contains(n.HostPorts, port):
+			return fmt.Errorf("port %d is both a host port and published\nhint: keep it as a host port if the server runs outside the box, else publish it", port)
+		case port < 1024:
+			return fmt.Errorf("cannot publish port %d: a box cannot listen below 1024\nhint: have the server use a higher port", port)
+		}
+	}
+	return nil
+}
+
+func (n *Network) relayConfig() (config relay.Config, err error) {
+	config = relay.Config{HostPorts: slices.Clone(n.HostPorts), Publish: slices.Clone(n.Publish), PublishAll: n.PublishAll}
+	if onEvent := n.OnEvent; onEvent != nil {
+		config.OnEvent = func(e relay.Event) {
+			onEvent(NetEvent{Kind: NetEventKind(e.Kind), Host: e.Host, Port: e.Port, Rule: e.Rule, Reason: e.Reason})
+		}
+	}
+	if config.Hosts, err = allowlist.ParseHosts(n.Allow); err != nil {
+		return config, err
+	}
+	config.Proxies, err = relay.ParseProxies(n.Proxy.HTTP, n.Proxy.HTTPS, n.Proxy.NoProxy)
+	return config, err
+}
+
+// isProxyVariable reports whether a NAME=VALUE would send clients to a proxy,
+// which the box cannot reach.
+func isProxyVariable(variable string) bool {
+	name, _, _ := strings.Cut(variable, "=")
+	switch strings.ToLower(name) {
+	case "http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy", "npm_config_proxy", "npm_config_https_proxy":
+		return true
+	}
+	return false
+}
+
+// resolverFiles sends every lookup to the relay. The host's files could name
+// a service that is out of reach, or give an allowed name its real address.
+func resolverFiles(hostname string) []mounts.Mount {
+	if hostname == "" {
+		hostname, _ = os.Hostname()
+	}
+	hosts := "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
+	if name, _, err := allowlist.SplitHost(hostname); err == nil {
+		hosts += "127.0.0.1 " + name + "\n"
+	}
+	return []mounts.Mount{
+		mounts.File("/etc/hosts", hosts),
+		mounts.File("/etc/resolv.conf", relay.ResolvConf),
+		mounts.File("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
+	}
+}

@@ -1,0 +1,116 @@
+package relay
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/nsbox/nsbox/allowlist"
+	"github.com/nsbox/nsbox/nsbox/internal/relay/wire"
+)
+
+const (
+	dialTime = 30 * time.Second
+
+	// proxyLookupTime is short because behind a proxy there may be no DNS at all.
+	proxyLookupTime = time.Second
+)
+
+var errNotPublic = errors.New("a name that a wildcard matches must have a public address")
+
+// dial connects to a destination and reports the outcome. The caller must
+// release the connection.
+func (r *Relay) dial(to destination, way route) (conn stream, err error) {
+	if way.proxy == nil {
+		conn, err = r.dialDirect(to)
+	} else {
+		conn, err = r.dialProxy(to, way)
+	}
+	event := Event{Kind: Connected, Host: to.host, Port: to.port}
+	switch {
+	case errors.Is(err, errNotPublic):
+		event.Kind, event.Rule, event.Reason = Refused, allowlist.HostEntry(to.host, to.port), errNotPublic.Error()
+	case err != nil:
+		event.Kind, event.Reason = Failed, cause(err)
+	}
+	r.report(event)
+	return conn, err
+}
+
+func (r *Relay) dialDirect(to destination) (stream, error) {
+	dialer := net.Dialer{Timeout: dialTime}
+	if to.publicOnly {
+		// The check is on the address in use, which a second lookup could not change.
+		dialer.Control = func(_, address string, _ syscall.RawConn) error {
+			if at, err := netip.ParseAddrPort(address); err != nil || !isPublic(at.Addr()) {
+				return errNotPublic
+			}
+			return nil
+		}
+	}
+	addresses := []string{to.String()}
+	if to.host == "localhost" { // many /etc/hosts give it only one family
+		addresses = []string{destination{host: "127.0.0.1", port: to.port}.String(), destination{host: "::1", port: to.port}.String()}
+	}
+	var errs []error
+	for _, address := range addresses {
+		conn, err := dialer.DialContext(r.aborted, "tcp", address)
+		if err == nil {
+			r.hold(conn)
+			return conn.(*net.TCPConn), nil
+		}
+		errs = append(errs, err)
+	}
+	return nil, errs[0]
+}
+
+func (r *Relay) dialProxy(to destination, way route) (stream, error) {
+	if to.publicOnly {
+		ctx, cancel := context.WithTimeout(r.aborted, proxyLookupTime)
+		addrs, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", to.host)
+		cancel()
+		if slices.ContainsFunc(addrs, func(a netip.Addr) bool { return !isPublic(a) }) {
+			return nil, errNotPublic
+		}
+	}
+	conn, err := r.dialDirect(way.proxy.destination)
+	if err == nil && way.proxy.secure {
+		conn, err = r.secure(conn, way.proxy.host)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("proxy %s: %s", way.proxy, cause(err))
+	}
+	if !way.tunnel {
+		return conn, nil
+	}
+	req := &wire.Request{Method: "CONNECT", Target: to.String(), Version: "HTTP/1.1"}
+	req.Header.Set("Host", to.String())
+	way.proxy.authorize(req)
+	answer, err := exchange(conn, req)
+	if err == nil && answer.Status/100 != 2 {
+		err = fmt.Errorf("answered with status %d", answer.Status)
+	}
+	if err != nil {
+		r.release(conn)
+		return nil, fmt.Errorf("proxy %s: %s", way.proxy, cause(err))
+	}
+	return conn, nil
+}
+
+// secure starts TLS over conn, and releases conn if that fails.
+func (r *Relay) secure(conn stream, host string) (stream, error) {
+	secured := tls.Client(conn, &tls.Config{ServerName: host})
+	ctx, cancel := context.WithTimeout(r.aborted, dialTime)
+	defer cancel()
+	if err := secured.HandshakeContext(ctx); err != nil {
+		r.release(conn)
+		return nil, err
+	}
+	return secured, nil
+}

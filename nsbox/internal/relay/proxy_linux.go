@@ -1,0 +1,130 @@
+package relay
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/allowlist"
+	"github.com/nsbox/nsbox/nsbox/internal/relay/wire"
+)
+
+// Proxies are the caller's HTTP proxies. The zero value connects directly.
+type Proxies struct {
+	http, https *proxy
+	direct      []string
+}
+
+// server is what an http or https URL leads to.
+type server struct {
+	destination
+	secure bool
+}
+
+type proxy struct {
+	server
+	authorization string
+}
+
+// route is the way to one destination. The zero value is the direct one.
+type route struct {
+	proxy  *proxy
+	tunnel bool // by CONNECT, rather than request by request
+}
+
+// ParseProxies reads the values of HTTP_PROXY, HTTPS_PROXY and NO_PROXY.
+func ParseProxies(http, https, noProxy string) (p Proxies, err error) {
+	const hint = "\nhint: set it to http://[USER:PASSWORD@]HOST:PORT, or unset it"
+	if p.http, err = parseProxy(http); err != nil {
+		return p, fmt.Errorf("bad HTTP_PROXY: %w%s", err, hint)
+	}
+	if p.https, err = parseProxy(https); err != nil {
+		return p, fmt.Errorf("bad HTTPS_PROXY: %w%s", err, hint)
+	}
+	p.direct = strings.Fields(strings.ReplaceAll(noProxy, ",", " "))
+	return p, nil
+}
+
+func parseProxy(s string) (*proxy, error) {
+	if s = strings.TrimSpace(s); s == "" {
+		return nil, nil
+	}
+	if !strings.Contains(s, "://") {
+		s = "http://" + s
+	}
+	at, u, err := parseServer(s)
+	if err != nil {
+		return nil, err
+	}
+	p := &proxy{server: at}
+	if u.User != nil {
+		password, _ := u.User.Password()
+		p.authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password))
+	}
+	return p, nil
+}
+
+// parseServer reads a URL. Its errors do not quote it, as it may hold a password.
+func parseServer(s string) (at server, u *url.URL, err error) {
+	u, err = url.Parse(s)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" {
+		return at, nil, errors.New("not an http or https URL")
+	}
+	if at.host, at.port, err = allowlist.SplitHost(u.Host); err != nil {
+		return at, nil, errors.New("the URL has no valid host and port")
+	}
+	at.secure = u.Scheme == "https"
+	switch {
+	case at.port != 0:
+	case at.secure:
+		at.port = 443
+	default:
+		at.port = 80
+	}
+	return at, u, nil
+}
+
+// tunnelFor returns the route for any protocol.
+func (p Proxies) tunnelFor(to destination) route {
+	if p.https == nil || p.isDirect(to) {
+		return route{}
+	}
+	return route{proxy: p.https, tunnel: true}
+}
+
+// plainFor returns the route for plain HTTP. Proxies commonly refuse CONNECT to port 80.
+func (p Proxies) plainFor(to destination) route {
+	if p.http == nil || p.isDirect(to) {
+		return route{}
+	}
+	return route{proxy: p.http}
+}
+
+func (p Proxies) isDirect(to destination) bool {
+	addr, _ := netip.ParseAddr(to.host)
+	return to.host == "localhost" || addr.IsLoopback() || slices.ContainsFunc(p.direct, func(entry string) bool {
+		if prefix, err := netip.ParsePrefix(entry); err == nil {
+			return prefix.Contains(addr)
+		}
+		host, port, err := allowlist.SplitHost(strings.TrimLeft(entry, "*."))
+		return entry == "*" || err == nil && (port == 0 || port == to.port) && strings.HasSuffix("."+to.host, "."+host)
+	})
+}
+
+// address readies a plain request for its route: a proxy needs the whole URL.
+func (w route) address(req *wire.Request, to destination) {
+	if w.proxy != nil && !w.tunnel {
+		req.Target = "http://" + strings.TrimSuffix(to.String(), ":80") + strings.TrimPrefix(req.Target, "*")
+		w.proxy.authorize(req)
+	}
+}
+
+func (p *proxy) authorize(req *wire.Request) {
+	if p.authorization != "" {
+		req.Header.Set("Proxy-Authorization", p.authorization)
+	}
+}

@@ -1,0 +1,78 @@
+package relay
+
+import (
+	"bytes"
+	"io"
+	"strings"
+)
+
+// publicPrefix is how much of a key the redactor's timing may give away.
+// Makers' keys start with a constant of at least this length, such as "sk-".
+const publicPrefix = 3
+
+// credential is a key and what the box has in its place.
+type credential struct{ key, placeholder string }
+
+// redact puts the placeholders where s has the keys.
+func redact(s string, credentials []credential) string {
+	for _, c := range credentials {
+		s = strings.ReplaceAll(s, c.key, c.placeholder)
+	}
+	return s
+}
+
+// redactor replaces one key in a stream, wherever the writes split it.
+type redactor struct {
+	credential
+	out  io.Writer
+	held []byte
+}
+
+func (r *redactor) Write(p []byte) (int, error) {
+	rest := append(r.held, p...)
+	var ready []byte
+	for {
+		before, after, found := bytes.Cut(rest, []byte(r.key))
+		if !found {
+			break
+		}
+		ready, rest = append(append(ready, before...), r.placeholder...), after
+	}
+	keep := r.undecided(rest)
+	if ready = append(ready, rest[:keep]...); len(ready) > 0 {
+		if _, err := r.out.Write(ready); err != nil {
+			return 0, err
+		}
+	}
+	r.held = append(r.held[:0], rest[keep:]...)
+	return len(p), nil
+}
+
+// undecided returns where the last word of text might become the key. Holding
+// back only a true start of the key would let the box guess it byte by byte.
+// A key has no space or line end, so a whole event is never held.
+func (r *redactor) undecided(text []byte) int {
+	start := len(text)
+	for i := len(text) - 1; i >= 0 && len(text)-i < len(r.key) && text[i] > ' '; i-- {
+		if n := min(len(text)-i, publicPrefix); string(text[i:i+n]) == r.key[:n] {
+			start = i
+		}
+	}
+	return start
+}
+
+// redacting returns a writer that replaces every key on the way to out, and a
+// function that writes what is held back when the stream has ended.
+func redacting(out io.Writer, credentials []credential) (w io.Writer, flush func() error) {
+	if len(credentials) == 0 {
+		return out, func() error { return nil }
+	}
+	next, flushNext := redacting(out, credentials[1:])
+	r := &redactor{credential: credentials[0], out: next}
+	return r, func() error {
+		if _, err := next.Write(r.held); err != nil {
+			return err
+		}
+		return flushNext()
+	}
+}

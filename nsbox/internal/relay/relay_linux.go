@@ -1,0 +1,122 @@
+package relay
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nsbox/nsbox/allowlist"
+)
+
+// flushTime is how long Close waits for what the box sent before it ended.
+const flushTime = time.Second
+
+// Config says what a relay lets through.
+type Config struct {
+	Hosts      allowlist.Hosts
+	HostPorts  []int
+	Publish    []int
+	PublishAll bool
+	Proxies    Proxies
+	OnEvent    func(Event)
+}
+
+// Relay serves one box.
+type Relay struct {
+	Config
+	reporter
+	socket  func(domain, typ, proto int) (int, error)
+	secrets []*secretServer // those that wait for Start
+	names   standIns
+	pipes   pipePool
+
+	closing, aborted context.Context // the two stages of Close
+	stop, cancel     context.CancelFunc
+	sending          sync.WaitGroup // work that may still carry bytes out of the box
+	running          sync.WaitGroup // every connection's goroutine
+	connections      atomic.Int32
+
+	mu   sync.Mutex
+	open map[io.Closer]bool // nil once aborted
+	own  sync.Map           // each netip.AddrPort that the relay listens on in the box
+}
+
+// New returns a relay that holds nothing yet. The caller must call Close.
+func New(config Config) *Relay {
+	r := &Relay{Config: config, open: map[io.Closer]bool{}}
+	r.onEvent = config.OnEvent
+	r.closing, r.stop = context.WithCancel(context.Background())
+	r.aborted, r.cancel = context.WithCancel(context.Background())
+	return r
+}
+
+// Start serves the network namespace in which socket makes its sockets.
+func (r *Relay) Start(socket func(domain, typ, proto int) (int, error)) error {
+	r.socket = socket
+	for _, step := range []struct {
+		name string
+		run  func() error
+	}{
+		{"serve the keys", r.startSecrets},
+		{"open the host ports", r.startHostPorts},
+		{"add the allowed addresses", r.startAddresses},
+		{"start the resolver", r.startResolver},
+		{"watch for refused ports", r.startRefusals},
+		{"watch for ports to publish", r.startPublishing},
+	} {
+		if err := step.run(); err != nil {
+			return fmt.Errorf("network: %s: %w", step.name, err)
+		}
+	}
+	return nil
+}
+
+// Close delivers what the box has sent, if that is quick, and then ends every
+// connection and goroutine.
+func (r *Relay) Close() {
+	r.stop()
+	timer := time.AfterFunc(flushTime, r.abort)
+	r.sending.Wait()
+	timer.Stop()
+	r.abort()
+	r.running.Wait()
+	r.names.close()
+	r.pipes.close()
+}
+
+func (r *Relay) abort() {
+	r.cancel()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for c := range r.open {
+		c.Close()
+	}
+	r.open = nil
+}
+
+// hold makes Close close c, unless release does so first.
+func (r *Relay) hold(c io.Closer) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.open == nil {
+		c.Close()
+		return
+	}
+	r.open[c] = true
+}
+
+// release closes c, or the held connection beneath it.
+func (r *Relay) release(c io.Closer) {
+	if secured, ok := c.(*tls.Conn); ok {
+		r.release(secured.NetConn())
+		return
+	}
+	r.mu.Lock()
+	delete(r.open, c)
+	r.mu.Unlock()
+	c.Close()
+}

@@ -1,0 +1,99 @@
+package nsbox
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// minDistinctKey is the length from which a key is looked for inside other
+// variables. A shorter one could be there by chance.
+const minDistinctKey = 16
+
+// addSecrets starts a server for each base-URL variable, and returns env with
+// the URLs, the placeholders and none of the keys.
+func (n *network) addSecrets(env []string, secrets []Secret) ([]string, error) {
+	if err := checkSecrets(secrets); err != nil {
+		return nil, err
+	}
+	for rest := slices.Clone(secrets); len(rest) > 0; {
+		first := rest[0]
+		var names, keys []string
+		rest = slices.DeleteFunc(rest, func(s Secret) bool {
+			if s.URLVar == first.URLVar {
+				names, keys = append(names, s.Name), append(keys, s.Key)
+			}
+			return s.URLVar == first.URLVar
+		})
+		baseURL, placeholders, err := n.relay.AddSecrets(first.Upstream, keys, !n.isolated)
+		if err != nil {
+			return nil, fmt.Errorf("secret %s: upstream: %w\nhint: set %s to the API's base URL, such as https://api.example.com", first.Name, err, first.URLVar)
+		}
+		for i, name := range names {
+			replaceKey(env, keys[i], placeholders[i])
+			env = withVariable(env, name, placeholders[i])
+		}
+		env = withVariable(env, first.URLVar, baseURL)
+	}
+	if len(secrets) > 0 && slices.ContainsFunc(env, isProxyVariable) {
+		env = withoutProxyForLoopback(env)
+	}
+	return env, nil
+}
+
+func checkSecrets(secrets []Secret) error {
+	for i, s := range secrets {
+		for _, name := range []string{s.Name, s.URLVar} {
+			if name == "" || strings.ContainsAny(name, "=\x00\n") {
+				return fmt.Errorf("secret %q: bad variable name %q\nhint: a secret needs one variable for its key and one for its base URL", s.Name, name)
+			}
+		}
+		if s.Key == "" {
+			return fmt.Errorf("secret %s has no key\nhint: set %[1]s outside the box", s.Name)
+		}
+		// The key goes into a header, where a line end would start another.
+		if strings.ContainsFunc(s.Key, func(c rune) bool { return c <= ' ' || c > '~' }) {
+			return fmt.Errorf("secret %s: the key holds a space, a line end or a character outside ASCII\nhint: copy the key again", s.Name)
+		}
+		for j, other := range secrets {
+			if other.URLVar == s.Name || j != i && other.Name == s.Name {
+				return fmt.Errorf("secret %s: that variable is used twice\nhint: name each secret once", s.Name)
+			}
+			if other.URLVar == s.URLVar && other.Upstream != s.Upstream {
+				return fmt.Errorf("secrets %s and %s share %s but not their upstream\nhint: give them the same one", s.Name, other.Name, s.URLVar)
+			}
+		}
+	}
+	return nil
+}
+
+// replaceKey covers the copies of a key under other names.
+func replaceKey(env []string, key, placeholder string) {
+	for i, variable := range env {
+		if name, value, ok := strings.Cut(variable, "="); ok && (value == key || len(key) >= minDistinctKey) {
+			env[i] = name + "=" + strings.ReplaceAll(value, key, placeholder)
+		}
+	}
+}
+
+func withVariable(env []string, name, value string) []string {
+	env = slices.DeleteFunc(env, func(variable string) bool { return strings.HasPrefix(variable, name+"=") })
+	return append(env, name+"="+value)
+}
+
+// withoutProxyForLoopback keeps clients from asking their proxy for our server.
+func withoutProxyForLoopback(env []string) []string {
+	values := map[string]string{}
+	for _, variable := range env {
+		name, value, _ := strings.Cut(variable, "=")
+		values[name] = value
+	}
+	for _, name := range []string{"NO_PROXY", "no_proxy"} {
+		// curl takes * only as the whole list.
+		if list := cmp.Or(values[name], values["NO_PROXY"], values["no_proxy"]); list != "*" {
+			env = withVariable(env, name, strings.TrimPrefix(list+",127.0.0.1", ","))
+		}
+	}
+	return env
+}
