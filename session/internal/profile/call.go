@@ -39,9 +39,10 @@ func (p *Profile) Call(args []string, autoContinue bool) Call {
 	call.Args = append(call.Args, args[:sub+1]...)
 	if !given(p.SkipPrompts, p.SkipPromptsUnless) {
 		call.Args = append(call.Args, p.SkipPrompts...)
-		call.RefusesRoot = p.RootHint != "" && len(p.SkipPrompts) > 0 && !call.NoProject
 	}
 	call.Args = append(call.Args, args[sub+1:]...)
+	skips := len(p.SkipPrompts) > 0 && slices.Contains(call.Args, p.SkipPrompts[0])
+	call.RefusesRoot = p.RootHint != "" && skips && !call.NoProject
 	return call
 }
 

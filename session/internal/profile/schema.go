@@ -58,6 +58,9 @@ func (p *Profile) keys() []key {
 }
 
 func (p *Profile) apply(fields []tomlfile.Field) error {
+	if len(fields) == 0 {
+		return nil
+	}
 	keys := p.keys()
 	var rules []tomlfile.Field
 	for _, f := range fields {
@@ -91,7 +94,7 @@ func (p *Profile) apply(fields []tomlfile.Field) error {
 		}
 	}
 	for _, s := range p.Secrets {
-		if len(fields) > 0 && (s.BaseURL == "" || s.Upstream == "") {
+		if s.BaseURL == "" || s.Upstream == "" {
 			return fields[0].Errorf("secrets.%s of this profile is incomplete\nhint: give it base-url and upstream", s.Key)
 		}
 	}
@@ -129,6 +132,7 @@ func (p *Profile) addEntries(f tomlfile.Field) error {
 	if len(p.entries)+len(f.Values) > 1000 {
 		return f.Errorf("the profile has over 1000 home entries\nhint: name their folders instead")
 	}
+	p.entries = slices.Grow(p.entries, len(f.Values))
 	for _, value := range f.Values {
 		path := filepath.Clean(strings.TrimPrefix(value, "~/"))
 		if !filepath.IsLocal(path) || path == "." || path == "~" {

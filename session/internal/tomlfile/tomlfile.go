@@ -52,7 +52,9 @@ func Parse(data []byte) ([]Field, error) {
 	if bytes.IndexByte(data, 0) >= 0 {
 		return nil, errors.New("the file is UTF-16 or binary\nhint: save it as UTF-8")
 	}
-	r := reader{data: bytes.TrimPrefix(data, []byte("\ufeff")), line: 1, fields: make([]Field, 0, 32), seen: make(map[string]int, 32)}
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	guess := min(bytes.Count(data, []byte("\n")), 32)
+	r := reader{data: data, text: string(data), line: 1, fields: make([]Field, 0, guess), seen: map[string]int{}}
 	var p unstable.Parser
 	var table []string
 	for p.Reset(r.data); p.NextExpression(); {
@@ -84,7 +86,8 @@ func Parse(data []byte) ([]Field, error) {
 
 type reader struct {
 	data         []byte
-	offset, line int // how far lines have been counted
+	text         string // data once more: keys and values are parts of it
+	offset, line int    // how far lines have been counted
 	fields       []Field
 	seen         map[string]int // the line of each key
 }
@@ -97,7 +100,7 @@ func (r *reader) field(table []string, node *unstable.Node) (Field, error) {
 		offset := max(int(part.Raw.Offset), r.offset)
 		r.line += bytes.Count(r.data[r.offset:offset], []byte("\n"))
 		r.offset, f.Line = offset, r.line
-		if f.Key = append(f.Key, string(part.Data)); len(f.Key) > maxDepth || len(part.Data) > 255 {
+		if f.Key = append(f.Key, r.content(part)); len(f.Key) > maxDepth || len(part.Data) > 255 {
 			return f, f.Errorf("the key has over %d parts, or one of over 255 bytes", maxDepth)
 		}
 	}
@@ -123,19 +126,32 @@ func (r *reader) keyValue(table []string, node *unstable.Node) error {
 		}
 		return err
 	case unstable.Array:
-		f.List = true
+		count := 0
+		for items := value.Children(); items.Next(); {
+			count++
+		}
+		f.List, f.Values = true, make([]string, 0, count)
 		for items := value.Children(); items.Next() && err == nil; {
-			err = f.add(items.Node())
+			err = r.add(&f, items.Node())
 		}
 	default:
-		err = f.add(value)
+		err = r.add(&f, value)
 	}
 	r.fields = append(r.fields, f)
 	return err
 }
 
-func (f *Field) add(node *unstable.Node) error {
-	text := string(node.Data)
+// content allocates only for text with escapes in it.
+func (r *reader) content(node *unstable.Node) string {
+	start := cap(r.data) - cap(node.Data)
+	if end := start + len(node.Data); start >= 0 && end <= len(r.text) && r.text[start:end] == string(node.Data) {
+		return r.text[start:end]
+	}
+	return string(node.Data)
+}
+
+func (r *reader) add(f *Field, node *unstable.Node) error {
+	text := r.content(node)
 	switch node.Kind {
 	case unstable.Array, unstable.InlineTable:
 		return f.Errorf("a list holds only text and numbers\nhint: remove the inner brackets")

@@ -1,0 +1,192 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/profile"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func parsed(t *testing.T, text string) *File {
+	t.Helper()
+	f := &File{Path: "/p/" + ProjectFile, Data: []byte(text)}
+	must(t, f.parse(true))
+	return f
+}
+
+func wantError(t *testing.T, err error, want string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got error %v; want %q", err, want)
+	}
+}
+
+const sample = `ro = ["/a", "~/b:/c"]
+rw = "/d"
+all-bins = false
+net = "allow"
+host-port = [5432, "80"]
+publish = "none"
+no-snapshot = true
+timeout = "1h 30m"
+pids = 1_000
+tmp-size = "1.5 GiB"
+`
+
+func TestSettings(t *testing.T) {
+	want := Settings{
+		RO: []string{"/a", "~/b:/c"}, RW: []string{"/d"}, AllBins: new(false), Net: NetAllow,
+		HostPort: []uint16{5432, 80}, PublishNone: true, Snapshot: new(false),
+		Timeout: new(90 * time.Minute), Pids: new(int64(1000)), TmpSize: new(int64(3 << 29)),
+	}
+	for _, text := range []string{sample, "\ufeff" + strings.ReplaceAll(sample, "\n", " \t\r\n")} {
+		if f := parsed(t, text); !reflect.DeepEqual(f.Settings, want) || f.Lines["net"] != 4 {
+			t.Errorf("got %+v, lines %v", f.Settings, f.Lines)
+		}
+	}
+}
+
+func TestErrors(t *testing.T) {
+	for text, want := range map[string]string{
+		"\nNet = 'none'":                          "line 2: unknown key \"Net\"\nhint: the nearest is \"net\"",
+		"allow_hosts = []":                        `nearest is "allow-host"`,
+		"network = 'none'":                        `nearest is "net"`,
+		"[profile.x]":                             `nearest is "profiles"`,
+		"net = 'off'":                             "one of host, allow, none",
+		"net = []":                                "takes one value",
+		"[env]":                                   "not a table",
+		"publish = [80, 'none']":                  "not both",
+		"host-port = 65536":                       "1 to 65535",
+		"timeout = -1":                            "a duration",
+		"timeout = ''":                            "a duration",
+		"tmp-size = '9999999999T'":                "a size",
+		"tmp-size = '1,5G'":                       "a size",
+		"keep-size = 0":                           "more than 0",
+		"all-bins = 'yes'":                        "true or false",
+		"secret = 'sk-hunter2'":                   "bad value for secret",
+		"snapshot = true\nno-snapshot = true":     "line 2: both",
+		"[profiles.'../x']":                       "bad profile name",
+		"[profiles.x]\nnet = 'none'":              "line 2: net is an option",
+		"[profiles.x]\n\nHosts = []":              "line 3: unknown key \"Hosts\"\nhint: the nearest is \"hosts\"",
+		"[profiles.x.home]\nread = ['../etc']":    "line 2: \"../etc\" is not inside",
+		"[profiles.x]\nfind = './agent'":          "line 2: bad value for find",
+		"[profiles.x.secrets.K]\nbase-url = 'UR'": "incomplete",
+	} {
+		wantError(t, (&File{Data: []byte(text)}).parse(true), want)
+	}
+}
+
+func TestProfiles(t *testing.T) {
+	f := parsed(t, "[profiles.aider]\naliases = 'boxed'\n[profiles.claude]\nhosts = ['x.test']\nskip-prompts = []\nhome.share = ['~/.claude/plugins']")
+	if name, _ := profile.ForAlias("boxed", f.Profiles); name != "aider" {
+		t.Errorf("alias of %q", name)
+	}
+	aider, err := profile.Load("aider", f.Profiles)
+	must(t, err)
+	claude, err := profile.Load("claude", f.Profiles)
+	must(t, err)
+	if !slices.Equal(aider.Find, []string{"aider"}) || len(claude.Hosts) != 4 || len(claude.SkipPrompts) != 0 {
+		t.Errorf("got %+v and %+v", aider, claude)
+	}
+	for _, e := range claude.Entries() {
+		if (e.Path == ".claude/plugins") != (e.Kind == "share") {
+			t.Errorf("entry %+v", e)
+		}
+	}
+}
+
+func TestHostileProjectFile(t *testing.T) {
+	good := filepath.Join(t.TempDir(), "good")
+	must(t, os.WriteFile(good, []byte("net = 'none'"), 0o600))
+	for want, plant := range map[string]func(string) error{
+		"is a link":         func(p string) error { return os.Symlink(good, p) },
+		"not a regular":     func(p string) error { return unix.Mkfifo(p, 0o600) },
+		"cannot define":     func(p string) error { return os.WriteFile(p, []byte("[profiles.x]"), 0o600) },
+		"larger than 1 MiB": func(p string) error { must(t, os.WriteFile(p, nil, 0o600)); return os.Truncate(p, 1<<36) },
+	} {
+		dir := t.TempDir()
+		if f, err := LoadProject(dir); err != nil || f.Data != nil {
+			t.Fatalf("missing file: %+v, %v", f, err)
+		}
+		must(t, plant(filepath.Join(dir, ProjectFile)))
+		_, err := LoadProject(dir)
+		wantError(t, err, want)
+		if want == "is a link" || want == "cannot define" {
+			_, err = LoadUser(filepath.Join(dir, ProjectFile))
+			must(t, err)
+		}
+	}
+}
+
+func TestWidenings(t *testing.T) {
+	decided := map[string]bool{}
+	for _, c := range []struct {
+		project, user string
+		widens        bool
+	}{
+		{"ro = '/x'", "", true}, {"rw = '/x'", "", true}, {"bin = 'curl'", "", true},
+		{"hide = '.env*'", "", false}, {"hide = '!.env'", "", true}, {"hide = '/etc/policy'", "", true},
+		{"all-bins = true", "", true}, {"all-bins = false", "", false},
+		{"strict-exec = false", "strict-exec = true", true}, {"strict-exec = true", "", false},
+		{"no-proc = true", "", true}, {"env = 'A=b'", "", true}, {"env-file = 'f'", "", true}, {"inherit-env = true", "", true},
+		{"net = 'allow'", "", false}, {"net = 'allow'", "net = 'none'", true}, {"net = 'host'", "allow-host = 'a'", true},
+		{"net = 'none'", "net = 'allow'", false}, {"allow-host = 'a'", "", true}, {"host-port = 22", "", true},
+		{"publish = 80", "", true}, {"publish = 'none'", "", false}, {"secret = 'K'", "", true},
+		{"git = 'rw'", "", true}, {"git = 'guard'", "git = 'ro'", true}, {"git = 'ro'", "", false},
+		{"snapshot = true", "", false}, {"no-snapshot = true", "", true}, {"no-continue = true", "", false},
+		{"timeout = 60", "", false}, {"timeout = 61", "timeout = '1m'", true}, {"timeout = 0", "timeout = 5", true},
+		{"pids = 9", "pids = 10", false}, {"pids = 11", "pids = 10", true},
+		{"tmp-size = '1G'", "", false}, {"tmp-size = '1T'", "", true}, {"tmp-size = '2M'", "tmp-size = '1M'", true},
+		{"keep-sessions = 1", "", true}, {"keep-size = 1", "", true}, {"max-file-size = 1", "", true},
+	} {
+		decided[strings.Fields(c.project)[0]] = true
+		if got := parsed(t, c.project).Settings.Widenings(&parsed(t, c.user).Settings); (len(got) > 0) != c.widens {
+			t.Errorf("%s over %q: %v", c.project, c.user, got)
+		}
+	}
+	for _, key := range Keys() {
+		if !decided[key] {
+			t.Errorf("no case says whether %s widens", key)
+		}
+	}
+}
+
+func TestTrust(t *testing.T) {
+	state, user, project := filepath.Join(t.TempDir(), "state"), &File{}, parsed(t, "rw = '/x'")
+	must(t, Trusted(state, parsed(t, "net = 'none'"), user))
+	wantError(t, Trusted(state, project, user), "is not trusted")
+	must(t, Trust(state, project))
+	must(t, Trusted(state, project, user))
+	wantError(t, Trusted(state, parsed(t, "rw = '/x' "), user), "has changed")
+	project.Path = "/q/" + ProjectFile
+	wantError(t, Trusted(state, project, user), "is not trusted")
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(sample + "[profiles.x]\nhome.seed = ['a']\nkeep.a = ['b.{dir}']\nsecrets.K = {base-url = 'U', upstream = 'http://a'}")
+	f.Fuzz(func(t *testing.T, text string) {
+		file := &File{Data: []byte(text)}
+		if file.parse(true) != nil {
+			return
+		}
+		for _, w := range file.Settings.Widenings(&Settings{}) {
+			if strings.ContainsAny(w.String(), "\x1b\r\n") {
+				t.Fatalf("control character in %q", w)
+			}
+		}
+	})
+}

@@ -1,0 +1,129 @@
+package home
+
+import (
+	"encoding/json"
+	"os"
+	"sync"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/mounts"
+)
+
+func TestSeedAndFresh(t *testing.T) {
+	w := newWorld(t, Entry{Kind: Seed, Path: "a/seed"}, Entry{Kind: Fresh, Path: "fresh"})
+	w.write("real/a/seed", "host", time.Hour)
+	w.write("real/fresh", "host", time.Hour)
+	w.start()
+	before := stampOf(w.at("state/home/fresh"))
+	w.start()
+	if stampOf(w.at("state/home/fresh")) != before {
+		t.Error("an unchanged file was copied again")
+	}
+	if info, err := os.Stat(w.at("state/home/a/seed")); err != nil || info.Mode() != 0o600 {
+		t.Errorf("got %v, %v", info, err)
+	}
+
+	w.write("state/home/a/seed", "mine", time.Minute)
+	w.write("state/home/fresh", "mine", time.Minute)
+	w.start()
+	w.want("state/home/a/seed", "mine")
+	w.want("state/home/fresh", "host")
+	w.want("real/a/seed", "host")
+
+	w.write("real/a/seed", "newer", 0)
+	w.start()
+	w.want("state/home/a/seed", "newer")
+
+	w.write("state/home/a/seed", "postdated", -time.Hour)
+	w.start()
+	w.want("state/home/a/seed", "newer")
+}
+
+func TestFiftyStartsRepairJunk(t *testing.T) {
+	for name, plant := range map[string]func(w *world, path string){
+		"link to file":   func(w *world, path string) { w.link(path, w.at("victim/f")) },
+		"link to folder": func(w *world, path string) { w.link(path, w.at("victim")) },
+		"fifo":           func(w *world, path string) { w.must(unix.Mkfifo(w.vacate(path), 0)) },
+		"huge file":      func(w *world, path string) { w.write(path, "", 0); w.must(os.Truncate(w.at(path), 1<<36)) },
+		"closed folder":  func(w *world, path string) { w.must(os.Mkdir(w.vacate(path), 0)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, Entry{Kind: Fresh, Path: "fresh"}, Entry{Kind: Seed, Path: "a/seed"}, Entry{Kind: Login, Path: "login"},
+				Entry{Kind: Read, Path: "rc"}, Entry{Kind: Share, Path: "b/chats"})
+			for _, path := range []string{"victim/f", "real/fresh", "real/a/seed", "real/login", "real/rc"} {
+				w.write(path, "host", time.Hour)
+			}
+			for _, path := range []string{"fresh", "a", "login", "rc", "b", "src", "ln"} {
+				plant(w, "state/home/"+path)
+			}
+			w.must(os.Chmod(w.Dir, 0))
+			var starts sync.WaitGroup
+			for range 50 {
+				starts.Go(func() {
+					p, err := w.Plan()
+					if err == nil {
+						err = p.Prepare(append(p.Mounts, mounts.Tmpfs("/home/u/src"), mounts.Bind(w.root, "/home/u/src/p"), mounts.Symlink("x", "/home/u/ln")))
+					}
+					if err != nil {
+						t.Error(err)
+					}
+				})
+			}
+			starts.Wait()
+			for _, path := range []string{"victim/f", "real/login", "state/home/fresh", "state/home/a/seed", "state/home/login"} {
+				w.want(path, "host")
+			}
+			for path, want := range map[string]os.FileMode{"rc": 0, "b": os.ModeDir, "b/chats": os.ModeDir, "src": os.ModeDir, "ln": os.ModeSymlink} {
+				if info, err := os.Lstat(w.at("state/home/" + path)); err != nil || info.Mode().Type() != want {
+					t.Errorf("%s: %v, %v", path, info, err)
+				}
+			}
+			for path, want := range map[string]int{"victim": 1, "state/home/src": 0, "real/b/chats": 0} {
+				if got, err := os.ReadDir(w.at(path)); err != nil || len(got) != want {
+					t.Errorf("%s holds %v, %v", path, got, err)
+				}
+			}
+		})
+	}
+}
+
+func TestAnswersLast(t *testing.T) {
+	w := newWorld(t,
+		Entry{Kind: Fresh, Path: "a.json", Keep: [][]string{{"p", "/x.y", "trust"}, {"p", "/x.y", "none"}, {"keys"}, {"theme"}, {"q", "none"}}},
+		Entry{Kind: Seed, Path: "b.toml", Keep: [][]string{{"p", "/x"}, {"p", "/y"}}})
+	w.write("real/a.json", `{"keys":["h"],"p":{"/x.y":{"trust":false}},"theme":"host"}`, 0)
+	w.write("state/home/a.json", `{"keys":["b"],"p":{"/x.y":{"trust":true,"hook":1}},"theme":"box","hook":1,"q":{}}`, 0)
+	w.write("real/b.toml", "[p.\"/y\"]\nt = 0", 0)
+	w.write("state/home/b.toml", "[p.\"/x\"]\nt = 1\n[p.\"/y\"]\nt = 2\n[hook]\n", time.Hour)
+	for range 2 {
+		w.start()
+		w.want("state/home/a.json", `{"keys":["b","h"],"p":{"/x.y":{"trust":true}},"theme":"host"}`)
+		w.want("state/home/b.toml", "[p.\"/y\"]\nt = 0\n[p.\"/x\"]\nt = 1")
+	}
+}
+
+func FuzzAnswers(f *testing.F) {
+	f.Add([]byte(`{"a":{"b":["x"]}}`), []byte(`{"a":{"b":["y"]},"c":true}`))
+	f.Add([]byte("x = 1"), []byte("[a.\"b\"]\nc = 1"))
+	f.Fuzz(func(t *testing.T, host, box []byte) {
+		paths := [][]string{{"a", "b"}, {"c"}}
+		if got := keepAnswers(host, box, paths); json.Valid(host) && !json.Valid(got) {
+			t.Fatalf("broke the JSON: %q", got)
+		}
+		if got := keepTables(host, box, paths); string(got[:len(host)]) != string(host) {
+			t.Fatalf("changed the host's part: %q", got)
+		}
+	})
+}
+
+func BenchmarkEverydayStart(b *testing.B) {
+	w := newWorld(b, Entry{Kind: Fresh, Path: ".gitconfig"}, Entry{Kind: Seed, Path: "a/seed"}, Entry{Kind: Share, Path: "a/chats"}, Entry{Kind: Read, Path: "missing"})
+	w.write("real/.gitconfig", "[user]\nname = x", time.Hour)
+	w.write("real/a/seed", "{}", time.Hour)
+	for b.Loop() {
+		w.start()
+	}
+}
