@@ -41,7 +41,11 @@ func lastValue(settings []setting, key string) string {
 
 var errConfig = errors.New("not a valid git config file")
 
-const maxSection = 1024 // each key repeats its section, so this bounds memory
+// Each key repeats its section, so together these bound memory.
+const (
+	maxSection  = 1024
+	maxSettings = 50_000
+)
 
 // parseConfig reads git's config syntax. Whatever it accepts, git must read the
 // same way. It refuses NUL, where git would cut a key short.
@@ -66,7 +70,7 @@ func parseConfig(text string) ([]setting, error) {
 			ok = ok && len(section) <= maxSection
 		case isLetter(c):
 			s := setting{start: start}
-			ok = r.assignment(section, &s)
+			ok = r.assignment(section, &s) && len(settings) < maxSettings
 			settings = append(settings, s)
 		default:
 			ok = false

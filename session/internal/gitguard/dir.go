@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,6 +15,7 @@ const (
 	maxIndex     = 256 << 20 // an index
 	maxGitlinks  = 100_000   // nested repositories in one index
 	maxPath      = 3072      // leaves room below PATH_MAX for the names in a git directory
+	maxDepth     = 128       // folders in a path; each may hold a descriptor
 	maxIncludes  = 10        // git's own limit on nested includes
 	maxLinkSteps = 40        // the kernel's own limit
 	maxWorktrees = 2000      // each takes a mount and a descriptor
@@ -91,136 +91,6 @@ func (d dir) list() (names []string, err error) {
 		}
 		_, _, names = unix.ParseDirent(buf[:n], -1, names)
 	}
-}
-
-type kind uint8
-
-const (
-	absent kind = iota
-	file
-	link
-	folder
-	opaque // a FIFO, a socket, or a file that is unreadable or too large
-)
-
-// entry is what a name in a folder holds.
-type entry struct {
-	kind kind
-	mode uint32 // a file's permissions
-	data string // a file's content, a link's target, or the stamp of an opaque entry
-}
-
-func readEntry(path, name string) entry {
-	d, err := openDir(path)
-	if err != nil {
-		return entry{}
-	}
-	defer d.close()
-	e, _ := d.read(name)
-	return e
-}
-
-// read never follows a link, blocks, or reads more than maxFile bytes.
-func (d dir) read(name string) (entry, error) {
-	st, err := d.stat(name)
-	if missing(err) {
-		return entry{}, nil
-	}
-	if err != nil {
-		return entry{}, pathError("stat", d.join(name), err)
-	}
-	switch st.Mode & unix.S_IFMT {
-	case unix.S_IFDIR:
-		return entry{kind: folder}, nil
-	case unix.S_IFLNK:
-		buf := make([]byte, unix.PathMax)
-		n, err := unix.Readlinkat(d.fd, name, buf)
-		if err != nil {
-			return entry{}, pathError("read", d.join(name), err)
-		}
-		return entry{kind: link, data: string(buf[:n])}, nil
-	case unix.S_IFREG:
-		data, err := d.content(name, maxFile)
-		if err == nil {
-			return entry{file, st.Mode & 0o777, string(data)}, nil
-		}
-		if !unreadable(err) {
-			return entry{}, pathError("read", d.join(name), err)
-		}
-	}
-	return entry{kind: opaque, data: stamp(&st)}, nil
-}
-
-// unreadable tells a fault of the file, which a box can arrange, from one of
-// this process, such as a lack of descriptors.
-func unreadable(err error) bool {
-	return errors.Is(err, unix.EACCES) || errors.Is(err, unix.EFBIG) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ELOOP)
-}
-
-// content reads a regular file of at most limit bytes.
-func (d dir) content(name string, limit int64) ([]byte, error) {
-	fd, err := unix.Openat(d.fd, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(fd) //nolint:errcheck // read-only
-	return readAll(fd, limit)
-}
-
-func readAll(fd int, limit int64) ([]byte, error) {
-	var st unix.Stat_t
-	switch err := unix.Fstat(fd, &st); {
-	case err != nil:
-		return nil, err
-	case st.Mode&unix.S_IFMT != unix.S_IFREG:
-		return nil, unix.EINVAL
-	case st.Size > limit:
-		return nil, unix.EFBIG
-	}
-	data := make([]byte, st.Size)
-	for done := 0; done < len(data); {
-		n, err := unix.Read(fd, data[done:])
-		if err != nil || n == 0 {
-			return data[:done], err
-		}
-		done += n
-	}
-	return data, nil
-}
-
-func writeAll(fd int, data []byte) error {
-	for len(data) > 0 {
-		n, err := unix.Write(fd, data)
-		if err != nil {
-			return err
-		}
-		data = data[n:]
-	}
-	return nil
-}
-
-// stamp identifies a version of a file. A box cannot set a ctime.
-func stamp(st *unix.Stat_t) string {
-	var text []byte
-	for _, n := range [...]uint64{st.Dev, st.Ino, uint64(st.Size), uint64(st.Ctim.Nano())} {
-		text = append(strconv.AppendUint(text, n, 36), ' ')
-	}
-	return string(text)
-}
-
-// fileClock returns the time that a file changed now would at least carry.
-func fileClock() int64 {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) // zero makes every file count as new
-	return now.Nano()
-}
-
-// changedBefore reports whether a file's last change was certainly before t.
-func changedBefore(st *unix.Stat_t, t int64) bool {
-	if st.Ctim.Nsec == 0 {
-		t -= 2e9 // the file system counts whole seconds, or pairs of them
-	}
-	return st.Ctim.Nano() < t
 }
 
 func (d dir) searchable(name string) bool {

@@ -21,7 +21,7 @@ func TestUnprivileged(t *testing.T) {
 	check(t, err)
 	t.Cleanup(func() { check(t, os.RemoveAll(folder)) })
 	check(t, os.Chmod(folder, 0o755))
-	// cp holds the file open for writing, so no child of ours can (ETXTBSY).
+	// If we wrote the file, a parallel test's child could hold it open (ETXTBSY).
 	install := exec.Command("sh", "-c", `cat >test && chmod 755 test`)
 	install.Dir, install.Stdin = folder, strings.NewReader(string(binary))
 	check(t, install.Run())

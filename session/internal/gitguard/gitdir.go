@@ -58,6 +58,9 @@ func (s *sweep) check(d dir) *gitDir {
 
 	trees := s.treesOf(d, settings)
 	s.queueRemotes(settings, append(trees, d.path)[0])
+	if d.path == s.common || d.path == s.gitDir {
+		s.queueRemotes(settings, s.project) // a relative URL starts at the worktree in use
+	}
 	for _, tree := range trees {
 		s.worktree(tree)
 		s.index(g, tree)
@@ -133,10 +136,10 @@ func (s *sweep) treesOf(d dir, settings []setting) (trees []string) {
 		trees = append(trees, filepath.Dir(d.path))
 	}
 	if filepath.Base(filepath.Dir(d.path)) == "worktrees" {
-		if d.path == s.gitDir {
+		back, ok := readPointer(d.path, "gitdir")
+		if d.path == s.gitDir && (s.purpose == recording || back != filepath.Join(s.project, ".git")) {
 			s.fixed(d, "gitdir", "it ties the project to its repository")
-		}
-		if back, ok := readPointer(d.path, "gitdir"); ok {
+		} else if ok {
 			trees = append(trees, filepath.Dir(back))
 		}
 	}

@@ -157,6 +157,33 @@ func TestSecondBoxDoesNotAdoptAPlant(t *testing.T) {
 	}
 }
 
+func TestSecondBoxInALayoutMadeMeanwhile(t *testing.T) {
+	t.Parallel()
+	for second, script := range map[string]string{"linked": `git worktree add -q ../linked`, "project/wt": `git worktree add -q wt`, "project/sub": `submodule`} {
+		a := newWorld(t, `repo .`)
+		first := a.start()
+		a.sh(script)
+		b := *a
+		b.project = a.root + "/" + second
+		g := b.start()
+		b.sh(`commit; git config user.name B`)
+		if found := append(b.finish(g), a.finish(first)...); len(found) > 0 {
+			t.Errorf("%s: found %v", second, found)
+		}
+		b.plan(Guarded)
+	}
+}
+
+func TestDeepNesting(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `repo .`)
+	g := w.startPaused()
+	w.sh(`mkdir -p .git/modules/` + strings.Repeat("a/", 2*maxDepth))
+	if findings := w.finish(g); len(findings) != 1 || !findings[0].Reverted {
+		t.Errorf("found %v", findings)
+	}
+}
+
 func TestManyAtOnce(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `repo .; git config alias.mine status`)

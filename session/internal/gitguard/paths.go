@@ -62,6 +62,8 @@ func plainPath(path string) bool {
 	return len(path) <= maxPath && !hasControl(path)
 }
 
+func tooDeep(path string) bool { return len(path) > maxPath || strings.Count(path, "/") > maxDepth }
+
 func hasControl(text string) bool {
 	return strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == 0x7f })
 }

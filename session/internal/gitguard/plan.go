@@ -72,7 +72,7 @@ func NewPlan(project string, mode Mode, writable []string) (*Plan, error) {
 	}
 	top, err := openDir(project)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w\nhint: the project must be a folder that you can list and enter", err)
 	}
 	defer top.close()
 	dotGit, err := top.read(".git")

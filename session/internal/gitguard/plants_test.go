@@ -55,6 +55,7 @@ var plants = []plant{
 	{name: "closed project", script: `monitor .git/config; chmod 0 .git .`, trigger: `git status`},
 	{name: "unlistable hooks", setup: `repo . --template=`, script: `hook .git; chmod 100 .git/hooks`, trigger: `commit`},
 	{name: "rebase exec", script: `commit; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi HEAD~; echo " x $EVIL" >>.git/rebase-merge/git-rebase-todo`, trigger: `git rebase --continue`},
+	{name: "rebase strategy", script: `git checkout -qb b; touch b; git add b; commit; git checkout -q main; commit; git checkout -q b; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi main; hook git-merge-x s; echo x/hooks/s >.git/rebase-merge/strategy`, trigger: `git rebase --continue`},
 	{name: "git init", setup: `true`, script: `repo .; monitor .git/config; hook .git`, trigger: `git status; commit`},
 	{name: "bare repository", setup: `true`, script: bare},
 	{name: "git init in a subfolder", setup: `repo .; mkdir src`, project: "project/src", script: `repo .; monitor .git/config`},
@@ -88,6 +89,7 @@ var plants = []plant{
 	{name: "from a worktree, its .git file", setup: linked, project: "linked", script: `repo c; monitor c/.git/config; echo gitdir: c/.git >.git`},
 	{name: "from a worktree, a staged repository", setup: linked, project: "linked", script: nested},
 	{name: "from a worktree, the main index", setup: `repo .; git worktree add -q wt`, project: "project/wt", script: `repo in; GIT_INDEX_FILE=$ROOT/project/.git/index git update-index --add --cacheinfo 160000,$(git -C in rev-parse @),wt/in; monitor in/.git/config`, trigger: `git -C .. status`},
+	{name: "from a worktree, a local remote", setup: linked, project: "linked", script: `git init -q --bare r.git; git remote add origin ./r.git; hook r.git pre-receive`, trigger: `git push origin HEAD`},
 	{name: "from a submodule", setup: `repo .; submodule`, project: "project/sub", script: `git config core.fsmonitor "$EVIL"`, trigger: `git -C .. status`},
 }
 

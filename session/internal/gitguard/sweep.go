@@ -32,6 +32,7 @@ type sweep struct {
 	gitDirs map[string]*gitDir // those visited
 	trees   map[[2]string]bool // worktrees visited, alone and with a git directory
 	checked map[string]bool    // when reporting, the files looked at
+	queue   []string           // worktrees, still to visit
 	remotes []string           // local remotes, still to visit
 	lenient bool               // files older than the session count as the user's
 	err     error              // the first thing that could not be checked
@@ -40,19 +41,28 @@ type sweep struct {
 func (s *sweep) run() error {
 	s.gitDirs, s.trees = map[string]*gitDir{}, map[[2]string]bool{}
 	s.worktree(s.project)
+	s.drain()
 	if s.gitDir != "" {
 		s.index(s.gitDirAt(s.gitDir), s.project)
 	}
 	if s.above != "" {
 		s.worktree(s.above)
 	}
+	s.drain()
 	// A push runs the hooks of a local remote. One that the box names may be
 	// the user's own, of which there is no baseline.
 	s.lenient = true
 	for i := 0; i < len(s.remotes); i++ {
 		s.remote(s.remotes[i])
+		s.drain()
 	}
 	return s.err
+}
+
+func (s *sweep) drain() {
+	for ; len(s.queue) > 0; s.queue = s.queue[1:] {
+		s.checkTree(s.queue[0])
+	}
 }
 
 func (s *sweep) repairs() bool { return s.purpose == watching || s.purpose == finishing }
@@ -174,7 +184,7 @@ func (s *sweep) child(d dir, name string) (dir, bool) {
 	if !d.has(name) {
 		return dir{}, false
 	}
-	if len(d.join(name)) > maxPath && d.isFolder(name) && s.guards(d.join(name)) {
+	if tooDeep(d.join(name)) && d.isFolder(name) && s.guards(d.join(name)) {
 		s.reject(d, name, "folders nested too deep to check")
 		return dir{}, false
 	}

@@ -8,11 +8,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// worktree checks the repository that git finds when it starts in path.
+// worktree queues a folder for checkTree. With recursion, a box could chain
+// repositories until the sweep ran out of descriptors.
 func (s *sweep) worktree(path string) {
-	if !s.touches(path) || !s.first(path, "") {
-		return
+	if s.touches(path) && s.first(path, "") {
+		s.queue = append(s.queue, path)
 	}
+}
+
+// checkTree checks the repository that git finds when it starts in path.
+func (s *sweep) checkTree(path string) {
 	d, ok := s.open(path)
 	if !ok {
 		return
@@ -65,7 +70,7 @@ func (s *sweep) mayBecome(d dir, name string, now entry) bool {
 	}
 	if named, ok := parseGitFile(now); ok {
 		target := filepath.Clean(from(d.path, named))
-		return plainPath(named) && withinAny(target, s.writable) && len(target) <= maxPath
+		return plainPath(named) && (within(target, s.project) || within(target, s.common)) && !tooDeep(target)
 	}
 	return now.kind == folder || now.kind == absent || now.kind == file && now.data == ""
 }
@@ -86,7 +91,7 @@ func (s *sweep) index(g *gitDir, tree string) {
 	}
 	nested, err := s.indexes.nested(d, &st, g.hashSize)
 	for _, name := range nested {
-		if len(tree)+len(name) > maxPath {
+		if tooDeep(tree + "/" + name) {
 			err = errIndex
 		}
 	}
@@ -140,7 +145,7 @@ func (s *sweep) search(path string) {
 	for _, name := range s.list(d) {
 		switch {
 		case name == ".git" || !d.isFolder(name):
-		case len(d.join(name)) <= maxPath:
+		case !tooDeep(d.join(name)):
 			s.search(d.join(name))
 		case s.guards(d.path):
 			s.reject(d, name, "folders nested too deep to check")
