@@ -136,4 +136,3 @@ func changedBefore(st *unix.Stat_t, t int64) bool {
 	}
 	return st.Ctim.Nano() < t
 }
-

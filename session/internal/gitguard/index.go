@@ -164,4 +164,3 @@ func checkBlocks(body []byte, hashSize int, table []byte) error {
 	_, _, err := parseEntries(body, hashSize, nil, blocks)
 	return err
 }
-

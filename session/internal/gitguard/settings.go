@@ -101,4 +101,3 @@ func listKeys(keys []string) string {
 	}
 	return list
 }
-
