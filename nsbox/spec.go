@@ -1,12 +1,149 @@
 package nsbox
 
-import "github.com/nsbox/nsbox/mounts"
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
 
-// Spec describes a box.
+	"github.com/nsbox/nsbox/mounts"
+)
+
+// Spec describes a box. The zero value of each field grants nothing and sets no
+// limit. Starting a box does not change its Spec.
 type Spec struct {
-	Mounts   []mounts.Mount
-	Dir      string
-	Env      []string
+	// Mounts is the whole file tree, applied in order. Most lists begin with
+	// [mounts.System].
+	Mounts []mounts.Mount
+
+	// Dir is the absolute path in the box where commands start. Empty means "/".
+	Dir string
+
+	// Env is the whole environment, as "NAME=value". Nothing is inherited. Of
+	// two entries for one name the last counts.
+	Env []string
+
+	// Hostname is the box's host name. Empty keeps the host's.
 	Hostname string
-	Network  Network
+
+	// Network says what the box can reach.
+	Network Network
+
+	// Hide makes paths beneath Dir unreadable. The patterns are those of
+	// [mounts.Hide], and Dir must lie in a bind.
+	Hide []string
+
+	// StrictExec has the kernel refuse to execute what the box can write, and
+	// anything outside Executable. It needs Landlock (Linux 5.19), and rules out
+	// nested sandboxes.
+	StrictExec bool
+
+	// Executable lists the files and folders in the box that StrictExec allows,
+	// interpreters and ELF loaders included. Empty means every read-only bind.
+	Executable []string
+
+	// Timeout ends the box's work: every process gets SIGTERM, and SIGKILL three
+	// seconds later. Its commands then fail with [ErrTimeout].
+	Timeout time.Duration
+
+	// Pids limits the processes and threads in the box. It needs Linux 5.14, and a
+	// caller that is not root.
+	Pids int
+
+	// TmpSize limits, in bytes, each writable tmpfs that has no Size of its own,
+	// such as /tmp and /dev/shm.
+	TmpSize int64
+}
+
+const (
+	// gracePeriod is the time between a timeout's SIGTERM and its SIGKILL.
+	gracePeriod = 3 * time.Second
+
+	// maxMounts stays below the kernel's default fs.mount-max.
+	maxMounts = 90_000
+)
+
+// resolve checks s, and returns a private copy whose Mounts and Executable say
+// all that Hide, StrictExec and TmpSize ask for.
+func (s Spec) resolve() (*Spec, error) {
+	s.Dir = cmp.Or(s.Dir, "/")
+	s.Mounts, s.Env = slices.Clone(s.Mounts), slices.Clone(s.Env)
+	if err := s.check(); err != nil {
+		return nil, err
+	}
+	if len(s.Hide) > 0 {
+		_, host := mounts.Locate(s.Mounts, s.Dir)
+		if host == "" {
+			return nil, fmt.Errorf("cannot hide paths beneath %q, which is in no bind", s.Dir)
+		}
+		hidden, err := mounts.Hide(host, s.Dir, s.Hide)
+		if err != nil {
+			return nil, err
+		}
+		s.Mounts = append(s.Mounts, hidden...)
+	}
+	if len(s.Mounts) > maxMounts {
+		return nil, fmt.Errorf("the box needs %d mounts, and the limit is %d\nhint: mount or hide whole folders", len(s.Mounts), maxMounts)
+	}
+
+	var readOnly []string
+	for i := range s.Mounts {
+		m := &s.Mounts[i]
+		writable := m.Writable || m.Kind == mounts.KindDev
+		if writable && m.Size == 0 {
+			m.Size = s.TmpSize
+		}
+		// Landlock alone would let "ld.so ./program" through.
+		m.NoExec = m.NoExec || s.StrictExec && writable
+		if s.StrictExec && m.Kind == mounts.KindBind && !writable {
+			readOnly = append(readOnly, m.Target)
+		}
+	}
+	if len(s.Executable) == 0 {
+		s.Executable = readOnly
+	}
+	return &s, nil
+}
+
+func (s *Spec) check() error {
+	switch {
+	case !path.IsAbs(s.Dir):
+		return fmt.Errorf("the box's folder %q is not an absolute path", s.Dir)
+	case s.Timeout < 0 || s.Pids < 0 || s.TmpSize < 0:
+		return errors.New("the limits Timeout, Pids and TmpSize cannot be negative")
+	case len(s.Executable) > 0 && !s.StrictExec:
+		return errors.New("the list Executable has no effect without StrictExec")
+	}
+	for _, m := range s.Mounts {
+		if m.Kind > mounts.KindPinned {
+			return fmt.Errorf("the mount at %q is of a kind that a box cannot have", m.Target)
+		}
+		if m.Size < 0 {
+			return fmt.Errorf("the mount at %q has a negative size", m.Target)
+		}
+	}
+	return nil
+}
+
+// lastValues keeps the last entry for each name. Programs disagree on which of
+// two counts.
+func lastValues(env []string) ([]string, error) {
+	seen := make(map[string]bool, len(env))
+	var kept []string
+	for i, variable := range slices.Backward(env) {
+		name, _, ok := strings.Cut(variable, "=")
+		if !ok || name == "" || strings.Contains(variable, "\x00") {
+			// The entry may be a secret, so it is not quoted.
+			return nil, fmt.Errorf("entry %d of the environment is not NAME=value", i)
+		}
+		if !seen[name] {
+			seen[name] = true
+			kept = append(kept, variable)
+		}
+	}
+	slices.Reverse(kept)
+	return kept, nil
 }

@@ -1,0 +1,41 @@
+package nsbox
+
+import (
+	"errors"
+
+	"github.com/nsbox/nsbox/nsbox/internal/confine"
+	"github.com/nsbox/nsbox/nsbox/internal/wire"
+)
+
+// build has init make the box, and then serves its network.
+func (b *Box) build() error {
+	s := b.spec
+	if s.Pids > 0 {
+		if err := checkPids(); err != nil {
+			return err
+		}
+	}
+	if s.StrictExec && !confine.CanRestrictExec() {
+		return errors.New("this kernel cannot restrict execution: it needs Linux 5.19 with Landlock enabled")
+	}
+	_, err := b.init.call(&wire.Message{Op: wire.OpBuild, Setup: wire.Setup{
+		Mounts:     s.Mounts,
+		Hostname:   s.Hostname,
+		Loopback:   s.Network.Mode != NetHost,
+		StrictExec: s.StrictExec,
+		Executable: s.Executable,
+		Pids:       s.Pids,
+		Timeout:    s.Timeout,
+		Grace:      gracePeriod,
+	}})
+	if err != nil {
+		return err
+	}
+	// The context may end the box at any time, but never while the network starts.
+	b.starting.Lock()
+	defer b.starting.Unlock()
+	if b.ended {
+		return ErrClosed
+	}
+	return b.network.start(b.init.socket)
+}

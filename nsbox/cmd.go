@@ -1,0 +1,192 @@
+package nsbox
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"syscall"
+
+	"github.com/nsbox/nsbox/nsbox/internal/wire"
+)
+
+// Cmd is a command in a box. Like an [os/exec.Cmd], it runs once.
+//
+// A command has a process group of its own. If its standard input and output are
+// the caller's terminal it runs in the foreground, and stopping it (Ctrl-Z) stops
+// the caller. The terminal's modes are restored when it ends. A command that is
+// given neither the terminal nor Signals cannot open /dev/tty.
+type Cmd struct {
+	// Stdin, Stdout and Stderr are as in os/exec: nil is the null device, an
+	// *os.File is passed as it is, and anything else is copied through a pipe.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+
+	// ExtraFiles[i] becomes descriptor 3+i; there may be 250. The command gets no
+	// others. An open folder leads out of the box.
+	ExtraFiles []*os.File
+
+	// Dir, if set, replaces the box's Dir, or is relative to it.
+	Dir string
+
+	// Env is added to the box's Env.
+	Env []string
+
+	// Signals makes the caller a stand-in for the command: what arrives here,
+	// usually from [os/signal.Notify], is passed on as a terminal or kill would
+	// deliver it. Include SIGTSTP, SIGTTIN and SIGTTOU for job control.
+	Signals <-chan os.Signal
+
+	ctx   context.Context
+	args  []string
+	box   *Box
+	spec  *Spec // if the box is the command's own
+	spare *Spare
+
+	process *process
+	streams streams
+	done    chan struct{}
+	result  error // set when done is closed
+	waited  bool
+}
+
+// Command returns a command that runs in a box of its own. The box is built by
+// [Cmd.Start], and ends when the command does or ctx is done. A name without a
+// slash is looked for on the box's PATH.
+func Command(ctx context.Context, spec Spec, name string, args ...string) *Cmd {
+	return &Cmd{ctx: ctx, spec: &spec, args: append([]string{name}, args...)}
+}
+
+// Start starts the command. After it succeeds the caller must call [Cmd.Wait].
+// If the box cannot be built or the command cannot be executed, the error is an
+// [*Error].
+func (c *Cmd) Start() (err error) {
+	if c.done != nil {
+		return errors.New("the command was already started")
+	}
+	c.done = make(chan struct{})
+	finished := func() {}
+	if c.spec != nil {
+		if c.box, err = start(c.ctx, *c.spec, c.spare); err != nil {
+			return err
+		}
+		// Init is reaped in the background: no caller should wait for the
+		// kernel to take down empty namespaces.
+		finished = func() {
+			c.box.unwatch()
+			c.box.stop()
+		}
+	}
+	if err := c.spawn(); err != nil {
+		finished()
+		c.streams.abandon()
+		return cmp.Or(c.ctx.Err(), err)
+	}
+	c.streams.start()
+	go func() {
+		c.result = c.process.supervise(c.ctx, c.Signals, finished)
+		close(c.done)
+	}()
+	return nil
+}
+
+func (c *Cmd) spawn() error {
+	if err := c.ctx.Err(); err != nil {
+		return err
+	}
+	command := wire.Command{Args: c.args, Dir: c.Dir}
+	if !path.IsAbs(c.Dir) {
+		command.Dir = path.Join(c.box.spec.Dir, c.Dir)
+	}
+	var err error
+	if command.Env, err = lastValues(slices.Concat(c.box.spec.Env, c.Env)); err != nil {
+		return err
+	}
+	if slices.Contains(c.ExtraFiles, nil) {
+		return errors.New("one of the command's ExtraFiles is nil")
+	}
+	files, err := c.streams.open(c.Stdin, c.Stdout, c.Stderr)
+	if err != nil {
+		return err
+	}
+	c.process, err = c.box.spawn(command, append(files, c.ExtraFiles...), c.Signals != nil)
+	return err
+}
+
+// Wait waits for the command to end and its streams to be copied. If the box is
+// the command's own, every process in it is dead by then.
+//
+// A command that did not succeed gives an [*ExitError]. If it was cut short, the
+// error also matches the context's error, [ErrTimeout] or [ErrClosed].
+func (c *Cmd) Wait() error {
+	if c.process == nil {
+		return errors.New("the command was not started")
+	}
+	if c.waited {
+		return errors.New("the command was already waited for")
+	}
+	c.waited = true
+	<-c.done
+	return cmp.Or(c.result, c.streams.wait(c.ctx))
+}
+
+// Run starts the command and waits for it.
+func (c *Cmd) Run() error {
+	if err := c.Start(); err != nil {
+		return err
+	}
+	return c.Wait()
+}
+
+// Output runs the command and returns its standard output. Unless Stderr is set,
+// an [*ExitError] has the start of its standard error.
+func (c *Cmd) Output() ([]byte, error) {
+	if c.Stdout != nil {
+		return nil, errors.New("the command's Stdout is already set")
+	}
+	var stdout bytes.Buffer
+	var stderr headBuffer
+	c.Stdout = &stdout
+	if c.Stderr == nil {
+		c.Stderr = &stderr
+	}
+	err := c.Run()
+	if exit, ok := errors.AsType[*ExitError](err); ok {
+		exit.Stderr = stderr
+	}
+	return stdout.Bytes(), err
+}
+
+// CombinedOutput runs the command and returns its standard output and error.
+func (c *Cmd) CombinedOutput() ([]byte, error) {
+	if c.Stdout != nil || c.Stderr != nil {
+		return nil, errors.New("the command's Stdout or Stderr is already set")
+	}
+	var output bytes.Buffer
+	c.Stdout, c.Stderr = &output, &output
+	err := c.Run()
+	return output.Bytes(), err
+}
+
+// Signal sends sig to the command. Once that has ended, it returns
+// [os.ErrProcessDone].
+func (c *Cmd) Signal(sig os.Signal) error {
+	number, ok := sig.(syscall.Signal)
+	if !ok {
+		return errors.New("the signal is not a syscall.Signal")
+	}
+	if c.process == nil {
+		return errors.New("the command was not started")
+	}
+	select {
+	case <-c.done:
+		return os.ErrProcessDone
+	default:
+		c.process.Signal(number, false)
+		return nil
+	}
+}

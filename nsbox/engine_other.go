@@ -1,0 +1,31 @@
+//go:build !linux
+
+package nsbox
+
+import (
+	"context"
+	"os"
+	"syscall"
+
+	"github.com/nsbox/nsbox/nsbox/internal/wire"
+)
+
+// Off Linux no init ever starts, so only launch, newNetwork and supported run.
+type (
+	initConn struct{}
+	network  struct{}
+	process  struct{}
+)
+
+func launch(NetMode) (*initConn, error)  { return nil, errUnsupported }
+func newNetwork(*Spec) (*network, error) { return nil, errUnsupported }
+func supported() Support                 { return Support{} }
+
+func (*initConn) stop()                      {}
+func (*initConn) wait()                      {}
+func (*network) close()                      {}
+func (*Box) build() error                    { return errUnsupported }
+func (*process) Signal(syscall.Signal, bool) {}
+
+func (*Box) spawn(wire.Command, []*os.File, bool) (*process, error)        { return nil, errUnsupported }
+func (*process) supervise(context.Context, <-chan os.Signal, func()) error { return errUnsupported }

@@ -1,0 +1,160 @@
+package nsbox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/nsbox/internal/boxinit"
+	"github.com/nsbox/nsbox/nsbox/internal/spawn"
+	"github.com/nsbox/nsbox/nsbox/internal/wire"
+)
+
+// initConn is the supervisor's conversation with an init.
+type initConn struct {
+	conn *wire.Conn
+
+	mu      sync.Mutex
+	lastID  uint64
+	inboxes map[uint64]chan *wire.Message
+
+	empty  chan struct{} // closed when init is the box's last process, or dead
+	cause  error         // why, once empty is closed
+	reaped chan struct{}
+}
+
+// inboxSize has room for an answer, a stop and an exit.
+const inboxSize = 3
+
+func launch(mode NetMode) (*initConn, error) {
+	if runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
+		return nil, errUnsupported
+	}
+	process, err := boxinit.Launch(mode != NetHost)
+	if failed, ok := errors.AsType[*spawn.Error](err); ok {
+		if failed.Step == spawn.StepClone || strings.HasPrefix(failed.Step, "write ") {
+			return nil, &Error{Step: stepNamespaces, Err: failed}
+		}
+		return nil, &Error{Step: failed.Step, Err: failed.Errno}
+	}
+	if err != nil {
+		return nil, &Error{Step: "start init", Err: err}
+	}
+	c := &initConn{
+		conn:    process.Conn,
+		inboxes: map[uint64]chan *wire.Message{},
+		empty:   make(chan struct{}),
+		reaped:  make(chan struct{}),
+	}
+	go c.listen(process)
+	return c, nil
+}
+
+// listen delivers init's messages for as long as it lives, and reaps it.
+func (c *initConn) listen(process *boxinit.Process) {
+	defer close(c.reaped)
+	for {
+		m, err := c.conn.Receive()
+		switch {
+		case err != nil:
+			// Only its reaping shows that the box died with it.
+			c.conn.CloseWrite()
+			c.cause = fmt.Errorf("%w: its init died: %s", ErrClosed, cmp.Or(process.Wait(), "it was killed"))
+			close(c.empty)
+			return
+		case m.Op == wire.OpEmpty:
+			c.cause = ErrClosed
+			close(c.empty)
+			process.Wait()
+			return
+		}
+		c.deliver(m)
+	}
+}
+
+func (c *initConn) deliver(m *wire.Message) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	inbox, ok := c.inboxes[m.ID]
+	// A box that stops over and over must not crowd out its exit.
+	if !ok || m.Op == wire.OpStopped && len(inbox) >= inboxSize-1 {
+		wire.CloseAll(m.Files)
+		return
+	}
+	inbox <- m
+}
+
+// open sends a request and waits for its answer. Later events come to inbox,
+// until forget is called with the request's ID.
+func (c *initConn) open(request *wire.Message) (answer *wire.Message, inbox chan *wire.Message, err error) {
+	inbox = make(chan *wire.Message, inboxSize)
+	c.mu.Lock()
+	c.lastID++
+	request.ID = c.lastID
+	c.inboxes[request.ID] = inbox
+	c.mu.Unlock()
+
+	if errno, ok := errors.AsType[unix.Errno](c.conn.Send(request)); ok && errno != unix.EPIPE && errno != unix.ECONNRESET {
+		return nil, nil, &Error{Step: "send a request to init", Err: errno}
+	}
+	select {
+	case answer = <-inbox:
+	case <-c.empty:
+		if answer = pending(inbox); answer == nil {
+			return nil, nil, c.cause
+		}
+	}
+	if f := answer.Failure; f.Errno != 0 {
+		return nil, nil, &Error{Step: f.Step, Path: f.Path, Err: f.Errno}
+	}
+	return answer, inbox, nil
+}
+
+// pending returns a message that came before the box ended, or nil.
+func pending(inbox chan *wire.Message) *wire.Message {
+	select {
+	case m := <-inbox:
+		return m
+	default:
+		return nil
+	}
+}
+
+func (c *initConn) forget(id uint64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.inboxes, id)
+}
+
+// call is open for a request that has no events.
+func (c *initConn) call(request *wire.Message) (*wire.Message, error) {
+	answer, _, err := c.open(request)
+	c.forget(request.ID)
+	return answer, err
+}
+
+// socket returns a new socket of the box's network namespace.
+func (c *initConn) socket(domain, typ, protocol int) (int, error) {
+	answer, err := c.call(&wire.Message{Op: wire.OpSocket, Socket: wire.Socket{Domain: domain, Type: typ, Protocol: protocol}})
+	if err != nil {
+		return -1, err
+	}
+	if len(answer.Files) == 0 {
+		return -1, &Error{Step: "receive a socket", Err: unix.EMFILE}
+	}
+	return answer.Files[0], nil
+}
+
+// stop returns when every process of the box but init is dead.
+func (c *initConn) stop() {
+	c.conn.CloseWrite()
+	<-c.empty
+}
+
+// wait returns when init is gone too.
+func (c *initConn) wait() { <-c.reaped }

@@ -1,0 +1,87 @@
+//go:build linux
+
+package boxinit
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/nsbox/internal/confine"
+	"github.com/nsbox/nsbox/nsbox/internal/runc"
+	"github.com/nsbox/nsbox/nsbox/internal/spawn"
+	"github.com/nsbox/nsbox/nsbox/internal/wire"
+)
+
+// builder is the work done before the spec arrives.
+type builder struct {
+	root             *mounts.Root
+	umask            int // the caller's, for commands
+	dropCapabilities func() error
+}
+
+func prepare() (b builder, err error) {
+	// This closes init's memory, descriptors and /proc/1/exe to the box.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return b, failed("make init non-dumpable", "", err)
+	}
+	b.umask = unix.Umask(0)
+	if b.root, err = mounts.NewRoot(); err != nil {
+		return b, failed(wire.StepPrivileges, "", err)
+	}
+	if err := confine.FilterCalls(); err != nil {
+		return b, failed("load the seccomp filter", "", err)
+	}
+	b.dropCapabilities, err = runc.PrepareDrop()
+	return b, failed("read capabilities", "", err)
+}
+
+func (b *box) build(with builder, setup *wire.Setup) error {
+	if setup.Hostname != "" {
+		if err := unix.Sethostname([]byte(setup.Hostname)); err != nil {
+			return failed("set the host name", setup.Hostname, err)
+		}
+	}
+	if setup.Loopback {
+		if err := raiseLoopback(); err != nil {
+			return failed("bring up", "lo", err)
+		}
+	}
+	if err := b.limits.start(setup, &b.children); err != nil {
+		return err
+	}
+	for _, m := range setup.Mounts {
+		if err := with.root.Add(m); err != nil {
+			return err
+		}
+	}
+	if err := spawn.ForbidSelf(); err != nil {
+		return failed("protect", "/proc/self/exe", err)
+	}
+	if err := with.root.Enter(); err != nil {
+		return err
+	}
+	unix.Umask(with.umask)
+	if setup.StrictExec {
+		if err := confine.RestrictExec(setup.Executable); err != nil {
+			return failed(wire.StepLandlock, "", err)
+		}
+	}
+	if err := confine.Scope(); err != nil {
+		return failed("scope sockets and signals with Landlock", "", err)
+	}
+	return failed("drop capabilities", "", with.dropCapabilities())
+}
+
+func raiseLoopback() error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	request, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
+	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
+}

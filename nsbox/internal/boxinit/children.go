@@ -1,0 +1,118 @@
+//go:build linux
+
+package boxinit
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/nsbox/internal/wire"
+)
+
+// children tracks the commands of a box, and reaps orphans too.
+type children struct {
+	conn     *wire.Conn
+	started  chan struct{}
+	timedOut atomic.Bool
+
+	// mu is held across a start, so that its answer precedes the command's events.
+	mu   sync.Mutex
+	pids map[uint64]int // by the ID of the Spawn
+	ids  map[int]uint64
+}
+
+func (c *children) init(conn *wire.Conn) {
+	c.conn, c.started = conn, make(chan struct{}, 1)
+	c.pids, c.ids = map[uint64]int{}, map[int]uint64{}
+	go c.reap()
+}
+
+func (c *children) start(id uint64, spawn func() (pid int, err error)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	pid, err := spawn()
+	if err != nil {
+		return
+	}
+	c.pids[id], c.ids[pid] = pid, id
+	select {
+	case c.started <- struct{}{}:
+	default:
+	}
+}
+
+// with calls f with the PID of a command that is still running.
+func (c *children) with(id uint64, f func(pid int) error) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	pid, ok := c.pids[id]
+	if !ok {
+		return unix.ESRCH
+	}
+	return f(pid)
+}
+
+func (c *children) signal(s wire.Signal) {
+	// A command that has just exited needs no signal.
+	_ = c.with(s.Command, func(pid int) error {
+		// The second case also reaches a command that has left its group.
+		if group, _ := unix.Getpgid(pid); s.Group && unix.Kill(-pid, s.Number) == nil && group == pid {
+			return nil
+		}
+		return unix.Kill(pid, s.Number)
+	})
+}
+
+func (c *children) reap() {
+	for range c.started {
+		for {
+			var status unix.WaitStatus
+			pid, err := unix.Wait4(-1, &status, unix.WUNTRACED|unix.WALL, nil)
+			if err == unix.ECHILD {
+				break
+			}
+			if err == nil {
+				c.report(pid, status)
+			}
+		}
+	}
+}
+
+func (c *children) report(pid int, status unix.WaitStatus) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	id, ok := c.ids[pid]
+	if !ok {
+		return
+	}
+	event := wire.Message{Op: wire.OpStopped, ID: id, Signal: wire.Signal{Number: status.StopSignal()}}
+	if !status.Stopped() {
+		event = wire.Message{Op: wire.OpExited, ID: id, Exit: wire.Exit{Status: uint32(status), TimedOut: c.timedOut.Load()}}
+		delete(c.ids, pid)
+		delete(c.pids, id)
+	}
+	_ = c.conn.Send(&event) // without a supervisor the box is about to end
+}
+
+// signalAll reaches every process of the PID namespace but init.
+func signalAll(sig unix.Signal) {
+	_ = unix.Kill(-1, sig) // ESRCH: there is none
+}
+
+// killAll returns when no other process is left. Nothing starts after it, and a
+// second call never returns.
+func (c *children) killAll() {
+	signalAll(unix.SIGKILL) // frees a start that is stuck
+	c.mu.Lock()
+	for {
+		signalAll(unix.SIGKILL)
+		if _, err := unix.Wait4(-1, nil, unix.WALL, nil); err == unix.ECHILD {
+			return
+		}
+		for pid := 1; pid > 0; { // without a signal each, thousands die in linear time
+			pid, _ = unix.Wait4(-1, nil, unix.WALL|unix.WNOHANG, nil)
+		}
+	}
+}

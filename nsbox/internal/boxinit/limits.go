@@ -1,0 +1,52 @@
+//go:build linux
+
+package boxinit
+
+import (
+	"errors"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/nsbox/internal/spawn"
+	"github.com/nsbox/nsbox/nsbox/internal/wire"
+)
+
+// limits are the box's bounds on time and processes.
+type limits struct {
+	pids    int
+	threads int // descriptor of /proc/self/task, if pids is set
+}
+
+// start keeps the clock in init, where it runs while the supervisor is stopped.
+func (l *limits) start(setup *wire.Setup, c *children) (err error) {
+	if setup.Timeout > 0 {
+		time.AfterFunc(setup.Timeout, func() {
+			c.timedOut.Store(true)
+			signalAll(unix.SIGTERM)
+			signalAll(unix.SIGCONT)
+			time.Sleep(setup.Grace)
+			signalAll(unix.SIGKILL)
+		})
+	}
+	if l.pids = setup.Pids; l.pids > 0 {
+		l.threads, err = unix.Open("/proc/self/task", unix.O_PATH|unix.O_CLOEXEC, 0)
+	}
+	return failed("open", "/proc/self/task", err)
+}
+
+// apply limits the command and not init, which would crash for want of a thread.
+func (l *limits) apply(s *spawn.Script) error {
+	if l.pids == 0 {
+		return nil
+	}
+	// Init's threads count against RLIMIT_NPROC too. Each adds a link to the folder.
+	var tasks unix.Stat_t
+	var inherited unix.Rlimit
+	if err := errors.Join(unix.Fstat(l.threads, &tasks), unix.Getrlimit(unix.RLIMIT_NPROC, &inherited)); err != nil {
+		return failed("count threads", "", err)
+	}
+	limit := min(uint64(l.pids)+uint64(tasks.Nlink)-2, inherited.Cur)
+	s.Limit(unix.RLIMIT_NPROC, unix.Rlimit{Cur: limit, Max: limit})
+	return nil
+}

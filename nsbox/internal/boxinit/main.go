@@ -1,0 +1,81 @@
+//go:build linux
+
+// Package boxinit is PID 1 of a box: it builds the root, starts commands and
+// reaps them. Importing it makes an executable able to play that role.
+package boxinit
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/nsbox/internal/spawn"
+	"github.com/nsbox/nsbox/nsbox/internal/wire"
+)
+
+// Name is init's only argument.
+const Name = "nsbox-init"
+
+// socketFD follows the three standard descriptors.
+const socketFD = 3
+
+// Package initialisation runs locked to the main thread. That thread restricts
+// itself and starts every command, since capabilities, seccomp and Landlock are
+// per thread, and Go cannot change all threads under cgo.
+func init() {
+	if len(os.Args) == 1 && os.Args[0] == Name && os.Getpid() == 1 {
+		run()
+	}
+}
+
+// box is init's state.
+type box struct {
+	conn     *wire.Conn
+	children children
+	limits   limits
+}
+
+func run() {
+	spawn.IgnoreSignals()
+	b := &box{conn: wire.NewConn(socketFD)}
+	b.children.init(b.conn)
+	go b.endWithSupervisor()
+
+	// What needs no spec overlaps the supervisor's planning.
+	builder, err := prepare()
+	request := b.next()
+	if err == nil {
+		err = b.build(builder, &request.Setup)
+	}
+	b.answer(request, err)
+	for err == nil {
+		b.serve(b.next())
+	}
+	b.end()
+}
+
+func (b *box) next() *wire.Message {
+	request, err := b.conn.Receive()
+	if err != nil {
+		b.end()
+	}
+	return request
+}
+
+// endWithSupervisor notices end of file even while the main thread is stuck, in a
+// mount or behind a child that the box stopped before its exec.
+func (b *box) endWithSupervisor() {
+	for {
+		if _, err := unix.Poll([]unix.PollFd{{Fd: socketFD, Events: unix.POLLRDHUP}}, -1); err != unix.EINTR {
+			b.end()
+		}
+	}
+}
+
+// end says when the box is empty, so that the supervisor need not wait for the
+// kernel to take the namespaces down.
+func (b *box) end() {
+	b.children.killAll()
+	_ = b.conn.Send(&wire.Message{Op: wire.OpEmpty}) // the supervisor may be gone
+	unix.Exit(0)
+}

@@ -1,0 +1,76 @@
+//go:build linux
+
+package boxinit
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/nsbox/internal/terminal"
+	"github.com/nsbox/nsbox/nsbox/internal/wire"
+)
+
+func (b *box) serve(request *wire.Message) {
+	defer wire.CloseAll(request.Files)
+	switch request.Op {
+	case wire.OpSpawn:
+		b.children.start(request.ID, func() (int, error) {
+			pid, err := b.spawn(&request.Command, request.Files)
+			b.answer(request, err)
+			return pid, err
+		})
+	case wire.OpSignal:
+		b.children.signal(request.Signal)
+	case wire.OpForeground:
+		// Only init knows a command's process group by number.
+		err := error(unix.EMFILE)
+		if len(request.Files) == 1 {
+			err = b.children.with(request.Signal.Command, func(pid int) error {
+				return terminal.SetForeground(request.Files[0], pid)
+			})
+		}
+		b.answer(request, failed("hand over the terminal", "", err))
+	case wire.OpSocket:
+		fd, err := unix.Socket(request.Socket.Domain, request.Socket.Type|unix.SOCK_CLOEXEC, request.Socket.Protocol)
+		if err != nil {
+			b.answer(request, failed("open a socket", "", err))
+			return
+		}
+		b.answer(request, nil, fd)
+		unix.Close(fd)
+	}
+}
+
+func (b *box) answer(request *wire.Message, err error, files ...int) {
+	answer := wire.Message{Op: wire.OpDone, ID: request.ID, Failure: failure(err), Files: files}
+	if err := b.conn.Send(&answer); err != nil && len(files) > 0 {
+		b.answer(request, failed("pass a descriptor", "", err))
+	}
+	// Any other failure means end of file, which ends the box.
+}
+
+// stepError has the shape of the error that the supervisor reports.
+type stepError = mounts.Error
+
+func failed(step, path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &stepError{Step: step, Path: path, Err: err}
+}
+
+func failure(err error) wire.Failure {
+	if err == nil {
+		return wire.Failure{}
+	}
+	f := wire.Failure{Step: err.Error(), Errno: unix.EIO}
+	if step, ok := errors.AsType[*stepError](err); ok {
+		f.Step, f.Path = step.Step, step.Path
+	}
+	if errno, ok := errors.AsType[unix.Errno](err); ok {
+		f.Errno = errno
+	}
+	return f
+}

@@ -1,0 +1,80 @@
+//go:build linux
+
+// Package confine restricts the calling thread, and so the processes that it
+// starts, with seccomp and Landlock.
+package confine
+
+import "golang.org/x/sys/unix"
+
+// call is a system call, whatever its number on an ABI.
+type call uint8
+
+const (
+	sysIoctl call = iota
+	sysSocket
+	sysSocketcall
+	sysAddKey
+	sysRequestKey
+	sysKeyctl
+	sysBPF
+	sysUserfaultfd
+	sysIOUringSetup
+	sysIOUringEnter
+	sysIOUringRegister
+	sysOpenByHandleAt
+	sysInitModule
+	sysFinitModule
+	sysDeleteModule
+	sysKexecLoad
+	sysKexecFileLoad
+	sysMemfdCreate
+	callCount
+)
+
+// rule refuses a call: always, or if argument arg is one of values. Only the low
+// 32 bits are compared, because the kernel ignores the rest of these arguments.
+type rule struct {
+	call   call
+	errno  unix.Errno
+	arg    int
+	values []uint32
+}
+
+const socketcallSocket = 1 // SYS_SOCKET in linux/net.h
+
+// defaultRules hold in every box. ENOSYS sends a program to its fallback.
+var defaultRules = []rule{
+	// Typing into the caller's terminal.
+	{call: sysIoctl, errno: unix.EPERM, arg: 1, values: []uint32{unix.TIOCSTI, unix.TIOCLINUX}},
+
+	// A channel to the hypervisor that no network namespace confines. The
+	// arguments of socketcall are in memory, where a filter cannot look.
+	{call: sysSocket, errno: unix.EPERM, values: []uint32{unix.AF_VSOCK}},
+	{call: sysSocketcall, errno: unix.EPERM, values: []uint32{socketcallSocket}},
+
+	// The caller's session keyring is inherited.
+	{call: sysAddKey, errno: unix.EPERM},
+	{call: sysRequestKey, errno: unix.EPERM},
+	{call: sysKeyctl, errno: unix.EPERM},
+
+	// Common ways into kernel bugs. io_uring also bypasses this filter.
+	{call: sysBPF, errno: unix.EPERM},
+	{call: sysUserfaultfd, errno: unix.EPERM},
+	{call: sysIOUringSetup, errno: unix.ENOSYS},
+	{call: sysIOUringEnter, errno: unix.ENOSYS},
+	{call: sysIOUringRegister, errno: unix.ENOSYS},
+
+	// Opening a file past the mounts.
+	{call: sysOpenByHandleAt, errno: unix.EPERM},
+
+	// Changing the kernel.
+	{call: sysInitModule, errno: unix.EPERM},
+	{call: sysFinitModule, errno: unix.EPERM},
+	{call: sysDeleteModule, errno: unix.EPERM},
+	{call: sysKexecLoad, errno: unix.EPERM},
+	{call: sysKexecFileLoad, errno: unix.EPERM},
+}
+
+// strictExecRules close the one kind of file that neither Landlock nor a noexec
+// mount covers.
+var strictExecRules = []rule{{call: sysMemfdCreate, errno: unix.ENOSYS}}

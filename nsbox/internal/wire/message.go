@@ -1,0 +1,113 @@
+// Package wire is the protocol between a supervisor and its init.
+//
+//	supervisor              init
+//	Build        ------>
+//	             <------    Done (Failure)
+//	Spawn + fds  ------>
+//	             <------    Done (Failure)
+//	Signal       ------>
+//	Foreground + fd --->
+//	             <------    Done (Failure)
+//	             <------    Stopped, any number of times
+//	             <------    Exited
+//	Socket       ------>
+//	             <------    Done + fd (Failure)
+//	end of file  ------>
+//	             <------    Empty
+//
+// An answer carries the ID of its request, and Stopped and Exited that of the Spawn.
+package wire
+
+import (
+	"syscall"
+	"time"
+
+	"github.com/nsbox/nsbox/mounts"
+)
+
+// Op says what a message is.
+type Op uint8
+
+// The messages.
+const (
+	OpBuild Op = iota + 1
+	OpSpawn
+	OpSignal
+	OpForeground
+	OpSocket
+	OpDone
+	OpStopped
+	OpExited
+	OpEmpty // every other process of the box is dead
+)
+
+// Message is a request, an answer or an event. Op says which field counts.
+type Message struct {
+	Op Op
+	ID uint64
+
+	Setup   Setup   // Build
+	Command Command // Spawn
+	Signal  Signal  // Signal, Foreground, Stopped
+	Socket  Socket  // Socket
+	Failure Failure // Done
+	Exit    Exit    // Exited
+
+	// Files travel beside the message. The receiver closes them.
+	Files []int
+}
+
+// Setup is the box that init builds.
+type Setup struct {
+	Mounts     []mounts.Mount
+	Hostname   string
+	Loopback   bool
+	StrictExec bool
+	Executable []string
+	Pids       int
+	Timeout    time.Duration
+	Grace      time.Duration
+}
+
+// Command is a process to start.
+type Command struct {
+	Args, Env []string
+	Dir       string
+
+	// Detach gives it a session of its own, without a terminal.
+	Detach bool
+
+	// Foreground gives it the terminal that is its standard input.
+	Foreground bool
+}
+
+// Signal is a signal for a command, or the one that stopped it.
+type Signal struct {
+	Command uint64 // the ID of the Spawn
+	Number  syscall.Signal
+	Group   bool
+}
+
+// Socket holds the arguments of socket(2).
+type Socket struct{ Domain, Type, Protocol int }
+
+// Failure is an error, if Errno is not zero.
+type Failure struct {
+	Step, Path string
+	Errno      syscall.Errno
+}
+
+// The steps that the supervisor tells apart.
+const (
+	StepExec        = "execute"
+	StepInterpreter = "find the interpreter of"
+	StepPrivileges  = "use the new namespaces"
+	StepLate        = "start, after the timeout,"
+	StepLandlock    = "restrict execution with Landlock"
+)
+
+// Exit is how a command ended.
+type Exit struct {
+	Status   uint32 // from wait4
+	TimedOut bool
+}
