@@ -2,6 +2,7 @@ package relay
 
 import (
 	"encoding/binary"
+	"errors"
 	"net/netip"
 
 	"golang.org/x/sys/unix"
@@ -24,6 +25,9 @@ func (r *Relay) startRefusals() error {
 	file, err := r.boxSocket(unix.AF_INET, unix.SOCK_RAW, unix.IPPROTO_TCP, func(fd int) error {
 		return unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]})
 	})
+	if errors.Is(err, unix.EPERM) {
+		return nil // without CAP_NET_RAW the ports are refused all the same, unreported
+	}
 	if err != nil {
 		return err
 	}

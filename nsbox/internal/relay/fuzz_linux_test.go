@@ -1,0 +1,120 @@
+package relay
+
+import (
+	"bufio"
+	"net/netip"
+	"path"
+	"strings"
+	"testing"
+
+	"golang.org/x/net/dns/dnsmessage"
+
+	"github.com/nsbox/nsbox/nsbox/internal/relay/wire"
+)
+
+func FuzzAnswerQuery(f *testing.F) {
+	for _, name := range []string{"example.com", "a.localhost", "\x1b[2J.test", "1.2.3.4", "a:80"} {
+		f.Add(query(name))
+	}
+	f.Fuzz(func(t *testing.T, packet []byte) {
+		r := New(Config{OnEvent: func(e Event) {
+			if strings.Trim(e.Host, "abcdefghijklmnopqrstuvwxyz0123456789.-_") != "" {
+				t.Errorf("reported %q", e.Host)
+			}
+		}})
+		defer r.Close()
+		reply := answerQuery(packet, r.resolve)
+		if reply == nil {
+			return
+		}
+		var m dnsmessage.Message
+		must(t, m.Unpack(reply))
+		if len(reply) > 512 || len(m.Answers) > 0 && m.Answers[0].Body.(*dnsmessage.AResource).A != loopback4().As4() {
+			t.Errorf("with nothing allowed: %v", m)
+		}
+	})
+}
+
+func FuzzPacketSource(f *testing.F) {
+	f.Add([]byte("\x45\x00\x00\x28\x00\x00\x00\x00\x40\x06\x00\x00\xc6\x12\x00\x02\xc6\x12\x00\x01\x00\x16"))
+	f.Fuzz(func(t *testing.T, packet []byte) {
+		if from := packetSource(packet); from.IsValid() && string(from.Addr().AsSlice()) != string(packet[12:16]) {
+			t.Error(from)
+		}
+	})
+}
+
+func FuzzRedactor(f *testing.F) {
+	f.Add("a sk-key sk-sk-keysk-ke", "sk-key", uint8(1))
+	f.Add("aaaaab aab", "aab", uint8(2))
+	f.Fuzz(func(t *testing.T, text, key string, step uint8) {
+		if key == "" || step == 0 || strings.ContainsFunc(key, func(c rune) bool { return c <= ' ' }) {
+			return
+		}
+		var got strings.Builder
+		w, flush := redacting(&got, []credential{{key, "<>"}})
+		for rest := text; rest != ""; rest = rest[min(int(step), len(rest)):] {
+			_, err := w.Write([]byte(rest[:min(int(step), len(rest))]))
+			must(t, err)
+		}
+		must(t, flush())
+		if want := strings.ReplaceAll(text, key, "<>"); got.String() != want {
+			t.Errorf("got %q, want %q", got.String(), want)
+		}
+	})
+}
+
+func TestRedactorTreatsGuessesAlike(t *testing.T) {
+	for _, guess := range []string{"sk-dummy", "sk-wrong"} {
+		var got strings.Builder
+		w, _ := redacting(&got, []credential{{realKey, "<>"}})
+		_, err := w.Write([]byte("text " + guess))
+		if err != nil || got.String() != "text " {
+			t.Errorf("%s: %q, %v", guess, got.String(), err)
+		}
+	}
+}
+
+func FuzzSecretRequest(f *testing.F) {
+	f.Add("GET /v1/a HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer stand-in\r\n\r\n")
+	f.Add("GET /v1/../a HTTP/1.1\r\nHost: x\r\nX-Api-Key: stand-in\r\n\r\n")
+	s := &secretServer{authority: "api.test", path: "/v1", credentials: []credential{{realKey, "stand-in"}}}
+	f.Fuzz(func(t *testing.T, text string) {
+		req, _ := s.readRequest(bufio.NewReader(strings.NewReader(text)))
+		if req == nil {
+			return
+		}
+		sent, err := wire.ReadRequest(bufio.NewReader(strings.NewReader(string(req.Bytes()))))
+		if err != nil {
+			return // the added fields took it past a limit
+		}
+		target, _, _ := strings.Cut(sent.Target, "?")
+		if sent.Host != "api.test" || !strings.Contains(text, "stand-in") || !strings.HasPrefix(path.Clean(target)+"/", "/v1/") {
+			t.Errorf("sent %q", req.Bytes())
+		}
+	})
+}
+
+func FuzzProxies(f *testing.F) {
+	f.Add("http://me:pw@proxy.test:3128", "*.example.com, 10.0.0.0/8")
+	f.Fuzz(func(t *testing.T, url, noProxy string) {
+		p, err := ParseProxies(url, url, noProxy)
+		if way := p.tunnelFor(destination{host: "example.com", port: 443}); err == nil && way.proxy != nil &&
+			(way.proxy.port == 0 || strings.ContainsAny(way.proxy.host+way.proxy.authorization, "\r\n")) {
+			t.Errorf("%+v", way.proxy)
+		}
+	})
+}
+
+func TestIsPublic(t *testing.T) {
+	for want, list := range map[bool]string{
+		true:  "11.0.0.1 172.32.0.1 100.128.0.1 2600::1 ::ffff:11.0.0.1 64:ff9b::b00:1",
+		false: "0.0.0.0 10.0.0.1 100.64.0.1 127.0.0.1 169.254.0.1 172.16.0.1 192.168.0.1 198.18.0.2 224.0.0.1 255.255.255.255 :: ::1 fd00::1 fe80::1%lo ff02::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1::",
+	} {
+		for addr := range strings.FieldsSeq(list) {
+			if isPublic(netip.MustParseAddr(addr)) != want {
+				t.Errorf("%s: want %v", addr, want)
+			}
+		}
+	}
+}

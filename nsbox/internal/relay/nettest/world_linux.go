@@ -1,0 +1,179 @@
+// Package nettest gives a test a world of its own: a network namespace that
+// has only loopback, with names and addresses for the test's servers.
+package nettest
+
+import (
+	"flag"
+	"net/netip"
+	"os"
+	"os/exec"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/nsbox/internal/relay/netlink"
+)
+
+// The addresses on the world's loopback. No packet leaves it.
+const (
+	Public   = "11.0.0.1"
+	Private  = "10.0.0.1"
+	Private6 = "fd00::1"
+)
+
+// Every site shares one address, as behind a CDN.
+const hosts = "127.0.0.1 localhost loop.wild.test\n" +
+	Public + " allowed.test other.test a.wild.test b.wild.test api.test\n" +
+	Private + " inner.test inner.wild.test proxy.test\n"
+
+const (
+	stageVariable = "NSBOX_TEST_WORLD"
+	userID        = 1000
+)
+
+// Enter runs the calling test or benchmark again, in a new world, as a user
+// without capabilities and with a cleared environment. It returns true there;
+// where it returns false, the caller must return.
+func Enter(t testing.TB) bool { return enter(t, "user") }
+
+// EnterAsAdmin is Enter for a test that calls [NewNamespace].
+func EnterAsAdmin(t testing.TB) bool { return enter(t, "admin") }
+
+func enter(t testing.TB, role string) bool {
+	t.Helper()
+	switch os.Getenv(stageVariable) {
+	case "":
+		rerun(t)
+		return false
+	case "new":
+		furnish(t)
+		if role == "user" {
+			runtime.LockOSThread()
+			Must(t, unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0))
+			Must(t, os.Setenv(stageVariable, "ready"))
+			Must(t, syscall.Exec("/proc/self/exe", os.Args, os.Environ()))
+		}
+	}
+	return true
+}
+
+func rerun(t testing.TB) {
+	t.Helper()
+	uid, gid := os.Getuid(), os.Getgid()
+	if uid == 0 {
+		uid, gid = 65534, 65534
+	}
+	home, err := os.MkdirTemp("", "nsbox-world")
+	Must(t, err)
+	defer os.RemoveAll(home)
+	Must(t, os.Chown(home, uid, gid))
+
+	cmd := exec.Command("/proc/self/exe", "-test.v", "-test.timeout=2m", "-test.run=^"+t.Name()+"$")
+	b, isBenchmark := t.(*testing.B)
+	if isBenchmark {
+		cmd.Args = append(cmd.Args, "-test.run=^$", "-test.bench=^"+t.Name()+"$", "-test.benchtime="+flag.Lookup("test.benchtime").Value.String())
+	}
+	cmd.Dir = home
+	cmd.Env = []string{stageVariable + "=new", "HOME=" + home, "TMPDIR=" + home, "PATH=/usr/local/bin:/usr/bin:/bin", "CI=" + os.Getenv("CI")}
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:                 unix.CLONE_NEWUSER | unix.CLONE_NEWNET | unix.CLONE_NEWNS,
+		UidMappings:                []syscall.SysProcIDMap{{ContainerID: userID, HostID: uid, Size: 1}},
+		GidMappings:                []syscall.SysProcIDMap{{ContainerID: userID, HostID: gid, Size: 1}},
+		GidMappingsEnableSetgroups: os.Getuid() == 0,
+		Credential:                 &syscall.Credential{Uid: userID, Gid: userID},
+		AmbientCaps:                []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_RAW, unix.CAP_NET_BIND_SERVICE},
+	}
+	output, err := cmd.CombinedOutput()
+	switch text := string(output); {
+	case err != nil:
+		t.Fatalf("%v\n%s", err, text)
+	case isBenchmark:
+		reportMetrics(b, text)
+	case strings.Contains(text, "--- SKIP"):
+		t.Skip(text)
+	case !strings.Contains(text, "--- PASS: "+t.Name()):
+		t.Fatalf("the test did not run:\n%s", text)
+	default:
+		t.Log(text)
+	}
+}
+
+func reportMetrics(b *testing.B, output string) {
+	for line := range strings.Lines(output) {
+		if words := strings.Fields(line); strings.HasPrefix(line, b.Name()) {
+			for i := 2; i+1 < len(words); i += 2 {
+				value, err := strconv.ParseFloat(words[i], 64)
+				Must(b, err)
+				b.ReportMetric(value, words[i+1])
+			}
+		}
+	}
+}
+
+func furnish(t testing.TB) {
+	Must(t, loopbackUp())
+	route, err := netlink.Open(unix.Socket, unix.NETLINK_ROUTE)
+	Must(t, err)
+	defer route.Close()
+	for _, prefix := range []string{Public + "/32", Private + "/32", Private6 + "/128"} {
+		Must(t, route.AddAddress(netip.MustParsePrefix(prefix)))
+	}
+	// This setting belongs to the world's network namespace.
+	Must(t, os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0))
+	for name, data := range map[string]string{"hosts": hosts, "resolv.conf": "nameserver 127.0.0.1\n", "nsswitch.conf": "hosts: files dns\n"} {
+		Must(t, os.WriteFile(name, []byte(data), 0o644))
+		Must(t, unix.Mount(name, "/etc/"+name, "", unix.MS_BIND, ""))
+	}
+}
+
+func loopbackUp() error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	lo, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	lo.SetUint16(unix.IFF_UP)
+	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, lo)
+}
+
+// NewNamespace makes a network namespace with only loopback, and returns a
+// function that runs f in it. Sockets that f makes stay there.
+func NewNamespace(t testing.TB) func(f func()) {
+	work := make(chan func())
+	go func() {
+		runtime.LockOSThread() // the thread ends with the goroutine
+		for f := range work {
+			f()
+		}
+	}()
+	t.Cleanup(func() { close(work) })
+	inside := func(f func()) {
+		done := make(chan bool)
+		work <- func() { f(); close(done) }
+		<-done
+	}
+	var err error
+	inside(func() {
+		if err = unix.Unshare(unix.CLONE_NEWNET); err == nil {
+			err = loopbackUp()
+		}
+	})
+	Must(t, err)
+	return inside
+}
+
+// Must ends the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
