@@ -1,0 +1,130 @@
+package snapshot
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestDiffText(t *testing.T) {
+	f := newFixture(t, Options{})
+	f.write("a", "1\n2\n", "bin", "\x00", "gone", "x", "mode", "", "large", "1\n")
+	f.session(func() {
+		f.write("a", "1\n\x1b[2J\u009b\xff\u202e\r\té\r\n", "bin", "\x00\x01", "new\n", "n\n", "large", strings.Repeat("\n", maxTextLines+1))
+		f.sh("rm gone; chmod 755 mode; chmod 644 new*")
+	})
+	d := f.diff(0)
+	var text, stat, color strings.Builder
+	f.ok(d.WriteText(t.Context(), &text, Style{}))
+	equal(t, "text", text.String(), `diff a/a b/a
+--- a/a
++++ b/a
+@@ -1,2 +1,2 @@
+ 1
+-2
++\x1b[2J\u009b\xff\u202e\r`+"\té\r"+`
+diff a/bin b/bin
+Binary or large file: 1 -> 2 bytes
+diff a/gone b/gone
+deleted file, mode 0644
+--- a/gone
++++ /dev/null
+@@ -1,1 +0,0 @@
+-x
+\ No newline at end of file
+diff a/large b/large
+Binary or large file: 2 -> 200001 bytes
+diff a/mode b/mode
+was file, mode 0644; now file, mode 0755
+diff "a/new\n" "b/new\n"
+added file, mode 0644
+--- /dev/null
++++ "b/new\n"
+@@ -0,0 +1,1 @@
++n
+`)
+	f.ok(d.WriteStat(t.Context(), &stat, Style{}))
+	equal(t, "stat", stat.String(), `changed        +1 -1  a
+changed       binary  bin
+deleted        +0 -1  gone
+changed       binary  large
+changed        +0 -0  mode
+added          +1 -0  "new\n"
+4 changed, 1 added, 1 deleted; +2 -2 lines
+`)
+	f.ok(d.WriteText(t.Context(), &color, Style{Color: true}))
+	equal(t, "colored", strings.Contains(color.String(), "\x1b[31m-2\x1b[m\n"), true)
+	data, err := json.Marshal(d)
+	f.ok(err)
+	equal(t, "JSON "+string(data), strings.Contains(string(data),
+		`{"path":"gone","status":"deleted","old":{"type":"file","mode":"0644","size":1},"insertions":0,"deletions":1}`), true)
+}
+
+func TestRawDiffAppliesInReverse(t *testing.T) {
+	needGit(t)
+	f := newFixture(t, Options{})
+	f.write("a b", "1\n\x1b\n3", "d/gone", "x\n", "d/stays", "")
+	before := f.picture(f.project)
+	f.session(func() { f.write("a b", "0\n1\n3\n", "new", "n\n"); f.sh("rm d/gone") })
+	var patch strings.Builder
+	f.ok(f.diff(0).WriteText(t.Context(), &patch, Style{Raw: true}))
+	f.write("../patch", patch.String())
+	f.sh("git apply -R ../patch")
+	f.expect(f.project, before)
+}
+
+func TestGitIsSummarizedAsRefs(t *testing.T) {
+	needGit(t)
+	f := newFixture(t, Options{})
+	f.write("a", "1")
+	first := f.sh("git init -q -b main; git add a; git commit -qm one; git branch gone; git branch stays; git rev-parse HEAD")
+	equal(t, "git status is no change", f.session(func() { f.sh("touch -d 2001-01-01 a; git status") }).Empty(), true)
+	var second string
+	summary := f.session(func() {
+		second = f.sh("git commit -qm two --allow-empty; git branch -qD gone; git gc -q; git checkout -qb new; git rev-parse HEAD")
+		f.sh("mkfifo .git/refs/pipe")
+	})
+	equal(t, "only git", summary.Git > 0 && summary.Changed+summary.Added+summary.Deleted+len(summary.Risky) == 0, true)
+	d := f.diff(0)
+	equal(t, "files listed", len(d.Changes), 0)
+	equal(t, "refs", d.Repositories[0].Refs, []Ref{{"HEAD", "refs/heads/main", "refs/heads/new"},
+		{"refs/heads/gone", first, ""}, {"refs/heads/main", first, second}, {"refs/heads/new", "", second}, {"refs/pipe", "", "?"}})
+	equal(t, "a named file is listed", f.diff(0, ".git/HEAD").Changes[0].Path, ".git/HEAD")
+	f.undo(0)
+	equal(t, "HEAD", f.sh("git fsck --strict 2>/dev/null; git rev-parse HEAD"), first)
+}
+
+func TestRiskyFiles(t *testing.T) {
+	risky := []string{".claude/settings.json", ".claude/settings.local.json", ".mcp.json", "opencode.json", ".opencode/plugin/x.js",
+		".codex/config.toml", ".gemini/settings.json", ".cursor/hooks.json", ".cursor/mcp.json", ".cursor/worktrees.json",
+		".vscode/tasks.json", ".envrc", "sub/.envrc", "tools/hooks/pre-commit", "nested/.git/config", "nested/.git/hooks/post-checkout",
+		"sub/.git", ".git/hooks/pre-push", ".git/commondir", ".git/modules/m/config", "scripts/env.sh", ".codex/CACHEDIR.TAG"}
+	harmless := []string{".claude/notes.md", "settings.json", ".vscode/extensions.json", "x.envrc", "tools/hooks2/x", "scripts/other.sh",
+		"nested/.git/hooks/pre-push.sample", ".git/refs/heads/config", ".git/config"}
+	f := newFixture(t, Options{Risky: []string{"tools/hooks/", "/elsewhere"}})
+	f.sh("mkdir linked; ln -s ../scripts/env.sh linked/.envrc")
+	summary := f.session(func() {
+		for _, path := range slices.Concat(risky, harmless) {
+			f.write(path, cacheTag)
+		}
+		f.sh("ln -s ../outside linked/.vscode")
+	})
+	equal(t, "risky", slices.Sorted(slices.Values(summary.Risky)), slices.Sorted(slices.Values(append(risky, "linked/.vscode"))))
+}
+
+func TestChoiceOfSession(t *testing.T) {
+	f := newFixture(t, Options{})
+	_, err := f.Diff(t.Context(), 0, nil)
+	equal(t, "no session", errors.Is(err, ErrNoSession), true)
+	f.session(func() { f.write("a", "1") })
+	f.session(func() {})
+	f.session(func() {})
+	d := f.diff(0)
+	equal(t, "latest, and the hint", []int{d.Session.ID, len(d.Changes), d.Earlier.ID, d.Earlier.Added}, []int{3, 0, 1, 1})
+	equal(t, "an empty undo makes no session", f.undo(0).ID, 0)
+	equal(t, "changes since the first", len(f.diff(1).Changes), 1)
+	_, err = f.Diff(t.Context(), 9, nil)
+	wantError(t, err, "no such session: 9", "nsbox sessions")
+}

@@ -1,0 +1,85 @@
+package snapshot
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+)
+
+func TestFormatVersion(t *testing.T) {
+	f := newFixture(t, Options{})
+	f.session(func() {})
+	projects, err := Projects(f.state)
+	f.ok(err)
+	equal(t, "projects", projects, []string{f.project})
+	equal(t, "what others can reach", f.sh("find ../state -perm /077"), "")
+	for text, want := range map[string]string{formatPrefix + "2\n": "has format 2, and this nsbox reads format 1\nhint: upgrade", "": "damaged"} {
+		f.ok(os.WriteFile(f.path("format"), []byte(text), 0o600))
+		before := f.picture(f.state)
+		_, err := f.Begin(t.Context(), "test")
+		wantError(t, err, want, "--no-snapshot")
+		_, err = f.Sessions()
+		wantError(t, err, want)
+		_, err = f.GC(t.Context())
+		wantError(t, err, want)
+		_, err = f.Diff(t.Context(), 0, nil)
+		wantError(t, err, want)
+		f.expect(f.state, before)
+	}
+}
+
+func TestRetentionByCount(t *testing.T) {
+	f := newFixture(t, Options{KeepSessions: 3})
+	for i := range 5 {
+		f.session(func() { f.write("a", fmt.Sprint(i)); settle() })
+	}
+	equal(t, "sessions", f.ids(), []int{5, 4, 3})
+	for range 5 {
+		f.session(func() {})
+	}
+	equal(t, "after idle sessions", f.ids(), []int{10, 5, 4})
+	collected, err := f.GC(t.Context())
+	f.ok(err)
+	equal(t, "freed", collected.Kept == 3 && collected.Freed > 0, true)
+	f.checkStore()
+}
+
+func TestRetentionBySize(t *testing.T) {
+	f := newFixture(t, Options{KeepSize: 250_000})
+	for i := range 8 {
+		f.session(func() { f.write("a", strings.Repeat(fmt.Sprint(i), 100_000)) })
+	}
+	equal(t, "sessions", f.ids(), []int{8, 7, 6})
+	collected, err := f.GC(t.Context())
+	f.ok(err)
+	equal(t, "all was freed already", collected.Freed == 0 && collected.Size < 310_000, true)
+	f.checkStore()
+}
+
+func TestNoLimitDropsTheLastDamage(t *testing.T) {
+	f := newFixture(t, Options{KeepSessions: 1, KeepSize: 1})
+	f.write("work", "precious")
+	f.session(func() { f.sh("rm work") })
+	f.session(func() {})
+	f.session(func() {})
+	equal(t, "sessions", f.ids(), []int{3, 1})
+	f.undo(1)
+	equal(t, "content", f.read("work"), "precious")
+}
+
+func TestNoDescriptorLeaks(t *testing.T) {
+	f := newFixture(t, Options{})
+	round := func() int {
+		f.session(func() { f.fill("one") })
+		f.undo(0)
+		_, err := f.GC(t.Context())
+		f.ok(err)
+		names, err := readNames("/proc/self/fd")
+		f.ok(err)
+		return len(names)
+	}
+	if first, second := round(), round(); second > first {
+		t.Errorf("%d descriptors, then %d", first, second)
+	}
+}

@@ -1,0 +1,204 @@
+package snapshot
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func TestUndoAfterRemovingEverything(t *testing.T) {
+	needGit(t)
+	if ranUnprivileged(t) {
+		return
+	}
+	f := newFixture(t, Options{MaxFileSize: 50_000})
+	f.write("src/main.c", "int main;\n", ".gitignore", ".env\n", ".env", "KEY=1\n", "new\nline \xff\x1b", "odd",
+		strings.Repeat("n", 255), "long", "empty", "")
+	f.sh(`git init -q -b main; head -c 99999 /dev/urandom >blob; git add .; git commit -qm one; git gc -q; rm blob
+		echo work >>src/main.c; git add src; mkdir -p a/b; chmod 600 .env; chmod 2555 a; ln -s ../outside link; mkfifo pipe
+		touch -d 2001-01-01 empty`)
+	before := f.picture(f.project)
+	summary := f.session(func() { f.sh("chmod -R u+w .; rm -rf * .[a-z]*") })
+	after := f.picture(f.project)
+	equal(t, "paths left", len(after), 1)
+	equal(t, "deleted", summary.Deleted, 9)
+
+	f.undo(0)
+	f.expect(f.project, before)
+	f.sh("git fsck --strict; git cat-file -e HEAD:blob")
+	equal(t, "time of a deleted file", f.sh("date -r empty +%Y"), "2001")
+	f.undo(0)
+	f.expect(f.project, after)
+	f.undo(0)
+	f.expect(f.project, before)
+}
+
+func TestUndoPaths(t *testing.T) {
+	f := newFixture(t, Options{})
+	f.write("a/x", "x", "a/y", "y", "ab", "ab", "d/e/f", "f", "d/g", "g", "node_modules/m", "m")
+	f.session(func() { f.sh("echo 1 | tee a/x a/y ab; rm -r d; ln -s ../outside d; mkdir n; touch n/1 n/2") })
+	f.undo(0, f.in("a"), "d/e/f", "n/1")
+	equal(t, "content", f.sh("cat a/x a/y ab d/e/f; ls d n ../outside"), "xy1\nf../outside:\nsecret\n\nd:\ne\n\nn:\n2")
+	for path, want := range map[string]string{"../outside": "outside the project", "typo": "neither", "node_modules/m": "left out"} {
+		_, err := f.tryUndo(1, path)
+		wantError(t, err, want)
+	}
+}
+
+func TestUndoLeavesAloneWhatWasLeftOut(t *testing.T) {
+	f := newFixture(t, Options{MaxFileSize: 100})
+	big := strings.Repeat("x", 101)
+	f.write("node_modules/m", "1", "target/CACHEDIR.TAG", cacheTag, "env/pyvenv.cfg", "", "big", big, "moved", big,
+		"fake/CACHEDIR.TAG", "no signature", "app/pyvenv.cfg", "", "app/main.py", "1")
+	summary := f.session(func() {
+		f.write("node_modules/m", "2", "target/out", "2", "big", "small", "new/node_modules/m", "2", "new/file", "2", "app/main.py", "2")
+		f.sh("mv moved renamed")
+	})
+	equal(t, "left out", f.diff(0).LeftOut, []Omission{{"big", TooLarge, false}, {"env", Rebuildable, false},
+		{"moved", TooLarge, false}, {"node_modules", Rebuildable, false}, {"target", Rebuildable, false}})
+	equal(t, "lost", summary.Lost, []Omission{{"big", TooLarge, false}, {"moved", TooLarge, false}})
+	outcome := f.undo(0)
+	equal(t, "left alone", outcome.LeftAlone, []Omission{{"renamed", TooLarge, false}, {"new/node_modules", Rebuildable, false}})
+	equal(t, "content", f.sh("cat node_modules/m target/out big new/*/m app/main.py; ls new renamed"), "22small21renamed\n\nnew:\nnode_modules")
+}
+
+func TestDamageCannotHide(t *testing.T) {
+	f := newFixture(t, Options{MaxFileSize: 100})
+	f.write("src/a", "a", "grown", "g", "huge", "h", "file", "f")
+	before := f.picture(f.project)
+	summary := f.session(func() {
+		f.write("src/CACHEDIR.TAG", cacheTag, "src/a", "damage", "CACHEDIR.TAG", cacheTag, "grown", strings.Repeat("x", 5000))
+		f.sh("rm file; mkdir -p file/node_modules; echo m >file/node_modules/m")
+		f.ok(os.Truncate(f.in("huge"), 1<<40))
+	})
+	equal(t, "changed", summary.Changed, 4)
+	equal(t, "moved aside", f.undo(0).MovedAside, []string{"huge.nsbox-2"})
+	equal(t, "its size", f.sh("stat -c %s huge.nsbox-2; rm huge.nsbox-2"), "1099511627776")
+	f.expect(f.project, before)
+	f.undo(0)
+	equal(t, "after the second undo", f.sh("wc -c <grown; cat file/node_modules/m"), "5000\nm")
+}
+
+func TestMarkerPlantedInEarlierSession(t *testing.T) {
+	f := newFixture(t, Options{})
+	f.write("src/a", "a")
+	f.session(func() { f.write("src/CACHEDIR.TAG", cacheTag) })
+	f.session(func() { f.sh("rm src/a") })
+	f.undo(0)
+	equal(t, "content", f.read("src/a"), "a")
+
+	settle()
+	f.write("src/CACHEDIR.TAG", cacheTag) // by the user, between sessions
+	run, err := f.Begin(t.Context(), "test")
+	f.ok(err)
+	equal(t, "left out", run.LeftOut, []Omission{{"src", Rebuildable, true}})
+	_, err = run.Finish(t.Context())
+	f.ok(err)
+}
+
+func TestUndoOpensWhatTheBoxLocked(t *testing.T) {
+	if ranUnprivileged(t) {
+		return
+	}
+	f := newFixture(t, Options{})
+	f.write("a/b/c", "c", "r/x", "x", "file", "f", "closed/y", "y")
+	f.sh("chmod 0 closed")
+	before := f.picture(f.project)
+	summary := f.session(func() {
+		f.sh("echo 1 | tee a/b/c r/x file; mkdir n; touch n/.envrc; chmod 100 n; chmod 400 r; chmod 0 a/b/c a/b a file")
+	})
+	equal(t, "risky", summary.Risky, []string{"a", "n", "r"})
+	f.ok(os.Chmod(f.project, 0))
+	after := f.picture(f.project)
+	f.undo(0)
+	f.expect(f.project, before)
+	f.undo(0)
+	f.expect(f.project, after)
+}
+
+func TestUndoWritesThroughNoLink(t *testing.T) {
+	f := newFixture(t, Options{})
+	f.write("soft", "1", "hard", "2", "dir/secret", "3", "late/secret", "4")
+	before, outside := f.picture(f.project), f.picture(f.outside)
+	f.session(func() {
+		f.sh("rm -r soft hard dir late/secret; ln -s ../outside/secret soft; ln ../outside/secret hard; ln -s ../outside dir")
+	})
+	plan, err := f.PlanUndo(t.Context(), 0, nil)
+	f.ok(err)
+	defer plan.Close()
+	f.sh("rmdir late; ln -s ../outside late")
+	_, err = plan.Apply(t.Context())
+	wantError(t, err, "late/secret", "run the same undo again")
+	f.undo(0)
+	f.expect(f.project, before)
+	f.expect(f.outside, outside)
+
+	f.sh("cd ..; mv project real; ln -s outside project")
+	_, err = f.tryUndo(1)
+	wantError(t, err, "cannot open the project")
+}
+
+func TestPlanIsListedAndBinding(t *testing.T) {
+	f := newFixture(t, Options{})
+	f.write("a", "1", "b", "1", "c", "1")
+	f.session(func() { f.sh("echo 2 >a; rm b; touch .envrc; mkdir node_modules") })
+	plan, err := f.PlanUndo(t.Context(), 0, nil)
+	f.ok(err)
+	defer plan.Close()
+	var list bytes.Buffer
+	f.ok(plan.WriteList(&list, Style{}))
+	equal(t, "list", list.String(), "remove   .envrc (can run commands)\nrevert   a\nrestore  b\nleave    node_modules/ (rebuildable)\n")
+	f.write("c", "edited at the prompt")
+	outcome, err := plan.Apply(t.Context())
+	f.ok(err)
+	equal(t, "outcome", []int{outcome.ID, outcome.Restored, outcome.Removed}, []int{2, 2, 1})
+	equal(t, "content", f.read("a")+f.read("c"), "1edited at the prompt")
+}
+
+func TestUndoAsRootKeepsOwners(t *testing.T) {
+	f := newFixture(t, Options{})
+	f.write("d/tool", "x")
+	if err := os.Chown(f.in("d/tool"), 1234, 1235); err != nil {
+		t.Skip("needs root")
+	}
+	f.ok(syscall.Chmod(f.in("d/tool"), 0o4755))
+	f.session(func() { f.sh("rm -r d") })
+	f.undo(0)
+	equal(t, "owner and mode", f.sh("stat -c '%u:%g %a' d/tool"), "1234:1235 4755")
+}
+
+func TestRunningBoxes(t *testing.T) {
+	f := newFixture(t, Options{})
+	f.session(func() {})
+	for folder, busy := range map[string]bool{f.project: true, f.base: true, f.in("x/y"): true, f.outside: false, f.project + "2": false} {
+		mark, err := MarkRunning(f.state, folder)
+		f.ok(err)
+		second, err := MarkRunning(f.state, folder)
+		f.ok(err)
+		second.Close()
+		_, err = f.tryUndo(0)
+		equal(t, "undo refused with a box in "+folder, errors.Is(err, ErrBusy), busy)
+		mark.Close()
+
+		undoing, err := f.excludeBoxes(t.Context())
+		f.ok(err)
+		if mark, err = MarkRunning(f.state, folder); err == nil {
+			mark.Close()
+		}
+		equal(t, "box refused during undo in "+folder, err != nil, busy)
+		undoing.Close()
+	}
+
+	f.write("new", "1")
+	plan, err := f.PlanUndo(t.Context(), 0, nil)
+	f.ok(err)
+	defer plan.Close()
+	mark, err := MarkRunning(f.state, f.project)
+	f.ok(err)
+	defer mark.Close()
+	_, err = plan.Apply(t.Context())
+	equal(t, "a box that started at the prompt is seen", errors.Is(err, ErrBusy), true)
+}

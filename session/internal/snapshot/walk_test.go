@@ -1,0 +1,151 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func TestStatCache(t *testing.T) {
+	f := newFixture(t, Options{})
+	f.write("a", "1")
+	settle()
+	f.session(func() {})
+	last, _ := f.latest()
+	old, err := f.readTree(last)
+	f.ok(err)
+	root, err := f.openProject()
+	f.ok(err)
+	defer unix.Close(root)
+	bytesRead := func() int64 {
+		w := f.newWalker(toLook)
+		_, err := w.walk(t.Context(), root, old)
+		f.ok(err)
+		return w.read.Load()
+	}
+	equal(t, "read of an unchanged project", bytesRead(), 0)
+	f.sh("touch a")
+	equal(t, "read after a touch", bytesRead(), 1)
+	equal(t, "a touch is no change", f.diff(0).Empty(), true)
+	equal(t, "same size and time", f.session(func() { f.sh("cp -p a ../t; printf 2 >a; touch -r ../t a") }).Counts, Counts{Changed: 1})
+}
+
+func TestFreshFilesAreNotTrusted(t *testing.T) {
+	f := newFixture(t, Options{})
+	f.write("a", "1")
+	var st unix.Stat_t
+	f.ok(unix.Stat(f.in("a"), &st))
+	root, err := f.openProject()
+	f.ok(err)
+	defer unix.Close(root)
+	for age, trusted := range map[int64]bool{1e6: false, 3e9: true} {
+		w := f.newWalker(toLook)
+		w.ctx, w.started = t.Context(), st.Ctim.Nano()+age
+		n := &node{name: "a", meta: metaOf(&st)}
+		f.ok(w.file(root, n, &node{meta: n.meta}, place{}))
+		equal(t, fmt.Sprint("trusted at ", age, " ns"), n.ctime != 0, trusted)
+	}
+}
+
+func TestSwapsDuringTheWalk(t *testing.T) {
+	f := newFixture(t, Options{})
+	f.write("dir/secret", "inside", "file", "inside")
+	f.sh("ln -s ../outside dirlink; ln -s ../outside/secret filelink; mkfifo pipe; mkdir other")
+	ctx, stop := context.WithCancel(t.Context())
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	defer stop()
+	wg.Go(func() {
+		for ctx.Err() == nil {
+			for _, pair := range [][2]string{{"dir", "dirlink"}, {"file", "filelink"}, {"file", "pipe"}, {"other", "pipe"}} {
+				_ = unix.Renameat2(unix.AT_FDCWD, f.in(pair[0]), unix.AT_FDCWD, f.in(pair[1]), unix.RENAME_EXCHANGE)
+			}
+		}
+	})
+	stored := func() string { return f.sh("cat ../state/snapshots/*/objects/*") }
+	for range 50 {
+		f.session(func() {})
+		var text strings.Builder
+		f.ok(f.diff(0).WriteText(t.Context(), &text, Style{}))
+		equal(t, "diff shows the outside file", strings.Contains(text.String(), "+outside\n"), false)
+	}
+	equal(t, "inside stored", strings.Contains(stored(), "inside"), true)
+	equal(t, "outside stored", strings.Contains(stored(), "outside\n"), false)
+}
+
+func TestDeepNesting(t *testing.T) {
+	f := newFixture(t, Options{})
+	root, err := os.OpenRoot(f.project)
+	f.ok(err)
+	defer root.Close()
+	step := strings.Repeat("d", 50) + "/"
+	file := strings.Repeat(step, 200) + "file" // longer than PATH_MAX
+	f.ok(root.MkdirAll(strings.Repeat(step, maxDepth+5), 0o755))
+	f.ok(root.WriteFile(file, []byte("1\n"), 0o644))
+	f.session(func() { f.ok(root.WriteFile(file, []byte("2\n"), 0o644)) })
+	d := f.diff(0)
+	equal(t, "reason", d.LeftOut[0].Reason, TooDeep)
+	f.ok(d.CountLines(t.Context()))
+	equal(t, "insertions", d.Changes[0].Insertions, 1)
+	f.undo(0)
+	data, err := root.ReadFile(file)
+	f.ok(err)
+	equal(t, "content", string(data), "1\n")
+}
+
+func TestStateAndSocketsAreLeftOut(t *testing.T) {
+	f := newFixture(t, Options{})
+	f.Store = New(f.in("state"), f.project, Options{})
+	f.ok(unix.Mknod(f.in("socket"), unix.S_IFSOCK|0o600, 0))
+	equal(t, "empty", f.session(func() {}).Empty(), true)
+	equal(t, "left out", f.diff(0).LeftOut, []Omission{{"socket", Special, false}, {"state", StateFolder, false}})
+}
+
+func TestProgressAndCancellation(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var calls []Progress
+	f := newFixture(t, Options{MaxFileSize: 1 << 41, Progress: func(p Progress) { calls = append(calls, p); cancel() }})
+	f.write("huge", "")
+	f.ok(os.Truncate(f.in("huge"), 1<<40))
+	_, err := f.Begin(ctx, "test")
+	equal(t, "cancelled", errors.Is(err, context.Canceled), true)
+	equal(t, "first call", calls[0].Files == 1 && !calls[0].Done, true)
+	equal(t, "last call", calls[len(calls)-1].Done, true)
+	equal(t, "sessions", f.ids(), nil)
+}
+
+func TestManyFiles(t *testing.T) {
+	f := newFixture(t, Options{})
+	for i := range manyObjects + 100 {
+		f.write(fmt.Sprintf("%d/%d", i%7, i), fmt.Sprint(i))
+	}
+	f.write("holes", "x"+strings.Repeat("\x00", 3*chunkSize))
+	before := f.picture(f.project)
+	run, err := f.Begin(t.Context(), "test")
+	f.ok(err)
+	run.tree.Store(nil) // as after a second
+	f.sh("rm -r 3 holes")
+	summary, err := run.Finish(t.Context())
+	f.ok(err)
+	equal(t, "counts", summary.Counts, Counts{Deleted: 301})
+	f.undo(0)
+	f.expect(f.project, before)
+}
+
+func TestUnwritableStoreLeavesNothingOut(t *testing.T) {
+	if ranUnprivileged(t) {
+		return
+	}
+	f := newFixture(t, Options{})
+	f.session(func() { f.write("a", "1") })
+	f.ok(os.Chmod(f.dir, 0o500))
+	_, err := f.Begin(t.Context(), "test")
+	wantError(t, err, `"a": cannot store it`, "permission denied", "--no-snapshot")
+}
