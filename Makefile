@@ -1,0 +1,86 @@
+# docs/development.md says what each target needs.
+
+PREFIX ?= /usr/local
+VERSION ?= $(or $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null),v0.0.0+g$(shell git rev-parse --short=12 HEAD 2>/dev/null || echo unknown))
+FUZZTIME ?= 3s
+
+AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 \
+	opencode-ai@1.19.5 @anthropic-ai/sandbox-runtime@0.0.84
+NSBOX_TEST_AGENTS ?= $(CURDIR)/.cache/agents
+NSBOX_TEST_KERNELS ?= $(CURDIR)/.cache/kernels
+
+TAGS := agents,kernels,load,packaging
+SOURCES := go.mod go.sum $(shell find allowlist cmd mounts nsbox session -type f)
+BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w -X main.version=$(VERSION)'
+# Go's test cache cannot see that the binary under a black-box test has changed.
+TEST := go test -count=1 -timeout 30m $(TESTFLAGS)
+
+.PHONY: build install dist test test-agents test-load test-kernels test-packages fuzz vet lint bench clean
+.DELETE_ON_ERROR:
+
+build:
+	$(BUILD) -o bin/nsbox ./cmd/nsbox
+
+# A file's rule, so that `sudo make install` after `make` needs no Go.
+bin/nsbox: $(SOURCES)
+	$(BUILD) -o $@ ./cmd/nsbox
+
+install: bin/nsbox
+	packaging/install.sh bin/nsbox "$(DESTDIR)$(PREFIX)"
+
+dist: build .cache/bin/nfpm
+	GOOS=linux GOARCH=amd64 $(BUILD) -o bin/amd64/nsbox ./cmd/nsbox
+	GOOS=linux GOARCH=arm64 $(BUILD) -o bin/arm64/nsbox ./cmd/nsbox
+	packaging/dist.sh $(VERSION) amd64 arm64
+
+test:
+	$(TEST) ./...
+
+test-agents: $(if $(filter file,$(origin NSBOX_TEST_AGENTS)),.cache/agents/installed)
+	NSBOX_TEST_AGENTS="$(abspath $(NSBOX_TEST_AGENTS))" $(TEST) -p 1 -tags agents \
+		$$(grep -rlE '^//go:build .*\bagents\b' --include '*_test.go' integration | sed 's|^|./|; s|/[^/]*$$||' | sort -u)
+
+test-load:
+	$(TEST) -race -tags load ./integration/library
+
+test-kernels: $(if $(filter file,$(origin NSBOX_TEST_KERNELS)),.cache/kernels/6.1 .cache/kernels/6.12)
+	NSBOX_TEST_KERNELS="$(abspath $(NSBOX_TEST_KERNELS))" $(TEST) -tags kernels ./integration/kernels
+
+test-packages: .cache/bin/nfpm
+	$(TEST) -tags packaging ./integration/packaging
+
+fuzz:
+	grep -ro '^func Fuzz[A-Za-z0-9_]*' --include '*_test.go' * | while IFS=': ' read -r file _ target; do \
+		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "./$${file%/*}" || exit; \
+	done
+
+vet:
+	go vet -tags $(TAGS) ./...
+	for target in linux/amd64 linux/arm64 darwin/arm64 windows/amd64; do \
+		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go vet ./... || exit; \
+	done
+
+lint: .cache/bin/golangci-lint
+	$< run --build-tags $(TAGS) ./...
+
+bench:
+	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 30m ./integration/...
+
+clean:
+	rm -rf bin dist .cache
+
+.cache/bin/golangci-lint: TOOL := github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+.cache/bin/nfpm: TOOL := github.com/goreleaser/nfpm/v2/cmd/nfpm
+.cache/bin/%: packaging/tools/go.mod
+	go -C packaging/tools build -buildvcs=false -o "$(CURDIR)/$@" $(TOOL)
+
+# The tests' unprivileged users have to read what is installed.
+.cache/agents/installed: Makefile
+	umask 022 && npm install --global --no-fund --no-audit --prefix $(@D) $(AGENTS)
+	touch $@
+
+.cache/kernels/6.1:
+	integration/kernels/fetch.sh linux-image-amd64 $@
+
+.cache/kernels/6.12:
+	integration/kernels/fetch.sh linux-image-6.12-amd64 $@
