@@ -37,7 +37,7 @@ func newNetwork(spec *Spec) (*network, error) {
 	spec.Env = slices.Clone(spec.Env)
 	if n.isolated {
 		spec.Env = slices.DeleteFunc(spec.Env, isProxyVariable)
-		spec.Mounts = slices.Concat(spec.Mounts, resolverFiles(spec.Hostname))
+		spec.Mounts = withResolverFiles(spec.Mounts, spec.Hostname)
 	}
 	if spec.Env, err = n.addSecrets(spec.Env, want.Secrets); err != nil {
 		n.close()
@@ -115,9 +115,9 @@ func isProxyVariable(variable string) bool {
 	return false
 }
 
-// resolverFiles sends every lookup to the relay. The host's files could name
+// withResolverFiles sends every lookup to the relay. The host's files could name
 // a service that is out of reach, or give an allowed name its real address.
-func resolverFiles(hostname string) []mounts.Mount {
+func withResolverFiles(list []mounts.Mount, hostname string) []mounts.Mount {
 	if hostname == "" {
 		hostname, _ = os.Hostname()
 	}
@@ -125,9 +125,13 @@ func resolverFiles(hostname string) []mounts.Mount {
 	if name, _, err := allowlist.SplitHost(hostname); err == nil {
 		hosts += "127.0.0.1 " + name + "\n"
 	}
-	return []mounts.Mount{
+	files := []mounts.Mount{
 		mounts.File("/etc/hosts", hosts),
 		mounts.File("/etc/resolv.conf", relay.ResolvConf),
 		mounts.File("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
 	}
+	// A file that covers another costs a mount.
+	return append(slices.DeleteFunc(list, func(m mounts.Mount) bool {
+		return slices.ContainsFunc(files, func(file mounts.Mount) bool { return file.Target == m.Target })
+	}), files...)
 }
