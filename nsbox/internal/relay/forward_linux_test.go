@@ -19,7 +19,7 @@ import (
 )
 
 func TestNamesAndPorts(t *testing.T) {
-	if !nettest.EnterAsAdmin(t) {
+	if !nettest.Enter(t) {
 		return
 	}
 	nettest.Web(t, http.HandlerFunc(site))
@@ -57,7 +57,7 @@ func TestNamesAndPorts(t *testing.T) {
 }
 
 func TestLookupsStayInside(t *testing.T) {
-	if !nettest.EnterAsAdmin(t) {
+	if !nettest.Enter(t) {
 		return
 	}
 	dns, err := net.ListenPacket("udp", "127.0.0.1:53")
@@ -101,7 +101,7 @@ func (d *dribble) Write(p []byte) (int, error) {
 }
 
 func TestServerName(t *testing.T) {
-	if !nettest.EnterAsAdmin(t) {
+	if !nettest.Enter(t) {
 		return
 	}
 	nettest.Web(t, http.HandlerFunc(site))
@@ -138,7 +138,7 @@ func pipeTo(c net.Conn, in io.Reader, address string) {
 }
 
 func TestHostHeader(t *testing.T) {
-	if !nettest.EnterAsAdmin(t) {
+	if !nettest.Enter(t) {
 		return
 	}
 	nettest.Web(t, http.HandlerFunc(site))
@@ -167,7 +167,7 @@ func TestHostHeader(t *testing.T) {
 }
 
 func TestWebSocket(t *testing.T) {
-	if !nettest.EnterAsAdmin(t) {
+	if !nettest.Enter(t) {
 		return
 	}
 	nettest.Web(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -199,7 +199,7 @@ func TestWebSocket(t *testing.T) {
 }
 
 func TestBoxCanListenOnAnAllowedPort(t *testing.T) {
-	if !nettest.EnterAsAdmin(t) {
+	if !nettest.Enter(t) {
 		return
 	}
 	say := func(text string) func(*net.TCPConn) { return func(c *net.TCPConn) { fmt.Fprint(c, text) } }
@@ -220,7 +220,7 @@ func TestBoxCanListenOnAnAllowedPort(t *testing.T) {
 }
 
 func TestWithoutNftables(t *testing.T) {
-	if !nettest.EnterAsAdmin(t) {
+	if !nettest.Enter(t) {
 		return
 	}
 	nettest.Serve(t, nettest.Listen(t, ":5432"), nettest.Echo)

@@ -25,7 +25,7 @@ func memoryInUse() int64 {
 }
 
 func TestHalfCloseAndReset(t *testing.T) {
-	if !nettest.EnterAsAdmin(t) {
+	if !nettest.Enter(t) {
 		return
 	}
 	accepted := nettest.Listen(t, ":7000")
@@ -59,7 +59,7 @@ func TestHalfCloseAndReset(t *testing.T) {
 }
 
 func TestSlowReaders(t *testing.T) {
-	if !nettest.EnterAsAdmin(t) {
+	if !nettest.Enter(t) {
 		return
 	}
 	const size = 24 << 20
@@ -92,7 +92,7 @@ func TestSlowReaders(t *testing.T) {
 }
 
 func TestConnectionLimit(t *testing.T) {
-	if !nettest.EnterAsAdmin(t) {
+	if !nettest.Enter(t) {
 		return
 	}
 	nettest.Serve(t, nettest.Listen(t, ":7000"), nettest.Echo)
@@ -126,7 +126,7 @@ func TestConnectionLimit(t *testing.T) {
 }
 
 func TestFloodOfNames(t *testing.T) {
-	if !nettest.EnterAsAdmin(t) {
+	if !nettest.Enter(t) {
 		return
 	}
 	b := newBox(t, Config{}, "*.wild.test", "allowed.test").start()
@@ -154,7 +154,7 @@ func TestFloodOfNames(t *testing.T) {
 }
 
 func TestCloseDeliversAndLeavesNothing(t *testing.T) {
-	if !nettest.EnterAsAdmin(t) {
+	if !nettest.Enter(t) {
 		return
 	}
 	world := nettest.Listen(t, ":7000").(*net.TCPListener)

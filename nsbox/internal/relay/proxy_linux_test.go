@@ -28,7 +28,7 @@ func proxyOrSite(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestProxy(t *testing.T) {
-	if !nettest.EnterAsAdmin(t) {
+	if !nettest.Enter(t) {
 		return
 	}
 	nettest.Web(t, http.HandlerFunc(proxyOrSite))

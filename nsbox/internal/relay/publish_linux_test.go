@@ -17,7 +17,7 @@ func wantClosed(t *testing.T, address string) {
 }
 
 func TestPublish(t *testing.T) {
-	if !nettest.EnterAsAdmin(t) {
+	if !nettest.Enter(t) {
 		return
 	}
 	b := newBox(t, Config{PublishAll: true, HostPorts: []int{7000}}, nettest.Private).start()
@@ -45,7 +45,7 @@ func TestPublish(t *testing.T) {
 }
 
 func TestPublishNamedAndTaken(t *testing.T) {
-	if !nettest.EnterAsAdmin(t) {
+	if !nettest.Enter(t) {
 		return
 	}
 	taken := nettest.Listen(t, "[::1]:3000")
@@ -61,7 +61,7 @@ func TestPublishNamedAndTaken(t *testing.T) {
 }
 
 func TestPublishLimit(t *testing.T) {
-	if !nettest.EnterAsAdmin(t) {
+	if !nettest.Enter(t) {
 		return
 	}
 	b := newBox(t, Config{PublishAll: true}).start()
@@ -75,7 +75,7 @@ func TestPublishLimit(t *testing.T) {
 }
 
 func TestHostPorts(t *testing.T) {
-	if !nettest.EnterAsAdmin(t) {
+	if !nettest.Enter(t) {
 		return
 	}
 	for _, address := range []string{"127.0.0.1:7000", "[::1]:7001", "127.0.0.1:7002", "127.0.0.1:7003"} {

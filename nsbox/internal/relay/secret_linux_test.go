@@ -45,7 +45,7 @@ func whole(t *testing.T, answer *http.Response) string {
 }
 
 func TestSecretIsAddedForThePlaceholder(t *testing.T) {
-	if !nettest.EnterAsAdmin(t) {
+	if !nettest.Enter(t) {
 		return
 	}
 	seen := make(chan string, 10)
@@ -78,7 +78,7 @@ func TestSecretIsAddedForThePlaceholder(t *testing.T) {
 }
 
 func TestSecretDoesNotComeBack(t *testing.T) {
-	if !nettest.EnterAsAdmin(t) {
+	if !nettest.Enter(t) {
 		return
 	}
 	var followed atomic.Bool
@@ -123,7 +123,7 @@ func TestSecretDoesNotComeBack(t *testing.T) {
 }
 
 func TestSecretStreams(t *testing.T) {
-	if !nettest.EnterAsAdmin(t) {
+	if !nettest.Enter(t) {
 		return
 	}
 	events, cancelled := make(chan string), make(chan bool)
@@ -162,7 +162,7 @@ func TestSecretStreams(t *testing.T) {
 }
 
 func TestSecretNeedsATrustedUpstream(t *testing.T) {
-	if !nettest.EnterAsAdmin(t) {
+	if !nettest.Enter(t) {
 		return
 	}
 	nettest.Web(t, http.HandlerFunc(site))

@@ -50,8 +50,8 @@ func Echo(conn *net.TCPConn) {
 }
 
 // Web serves handler on ports 80 and 443 of every address, with TLS and HTTP/2
-// on the second. It makes this process trust the certificate, and returns its file.
-func Web(t testing.TB, handler http.Handler) (certFile string) {
+// on the second. It makes this process trust the certificate.
+func Web(t testing.TB, handler http.Handler) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	Must(t, err)
 	template := &x509.Certificate{
@@ -62,7 +62,7 @@ func Web(t testing.TB, handler http.Handler) (certFile string) {
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	Must(t, err)
-	certFile = filepath.Join(t.TempDir(), "cert.pem")
+	certFile := filepath.Join(t.TempDir(), "cert.pem")
 	Must(t, os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o644))
 	t.Setenv("SSL_CERT_FILE", certFile)
 
@@ -72,7 +72,6 @@ func Web(t testing.TB, handler http.Handler) (certFile string) {
 	port80, port443 := Listen(t, ":80"), Listen(t, ":443")
 	go func() { _ = plain.Serve(port80) }()
 	go func() { _ = secure.ServeTLS(port443, "", "") }()
-	return certFile
 }
 
 // Eventually waits for ok, and ends the test if that takes ten seconds.

@@ -3,12 +3,10 @@
 package nettest
 
 import (
-	"flag"
 	"net/netip"
 	"os"
 	"os/exec"
 	"runtime"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -31,33 +29,19 @@ const hosts = "127.0.0.1 localhost loop.wild.test\n" +
 	Private + " inner.test inner.wild.test proxy.test\n"
 
 const (
-	stageVariable = "NSBOX_TEST_WORLD"
+	worldVariable = "NSBOX_TEST_WORLD"
 	userID        = 1000
 )
 
-// Enter runs the calling test or benchmark again, in a new world, as a user
-// without capabilities and with a cleared environment. It returns true there;
-// where it returns false, the caller must return.
-func Enter(t testing.TB) bool { return enter(t, "user") }
-
-// EnterAsAdmin is Enter for a test that calls [NewNamespace].
-func EnterAsAdmin(t testing.TB) bool { return enter(t, "admin") }
-
-func enter(t testing.TB, role string) bool {
+// Enter runs the calling test again, in a new world, with a cleared environment.
+// It returns true there; where it returns false, the caller must return.
+func Enter(t testing.TB) bool {
 	t.Helper()
-	switch os.Getenv(stageVariable) {
-	case "":
+	if os.Getenv(worldVariable) == "" {
 		rerun(t)
 		return false
-	case "new":
-		furnish(t)
-		if role == "user" {
-			runtime.LockOSThread()
-			Must(t, unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0))
-			Must(t, os.Setenv(stageVariable, "ready"))
-			Must(t, syscall.Exec("/proc/self/exe", os.Args, os.Environ()))
-		}
 	}
+	furnish(t)
 	return true
 }
 
@@ -73,12 +57,8 @@ func rerun(t testing.TB) {
 	Must(t, os.Chown(home, uid, gid))
 
 	cmd := exec.Command("/proc/self/exe", "-test.v", "-test.timeout=2m", "-test.run=^"+t.Name()+"$")
-	b, isBenchmark := t.(*testing.B)
-	if isBenchmark {
-		cmd.Args = append(cmd.Args, "-test.run=^$", "-test.bench=^"+t.Name()+"$", "-test.benchtime="+flag.Lookup("test.benchtime").Value.String())
-	}
 	cmd.Dir = home
-	cmd.Env = []string{stageVariable + "=new", "HOME=" + home, "TMPDIR=" + home, "PATH=/usr/local/bin:/usr/bin:/bin", "CI=" + os.Getenv("CI")}
+	cmd.Env = []string{worldVariable + "=1", "HOME=" + home, "TMPDIR=" + home}
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:                 unix.CLONE_NEWUSER | unix.CLONE_NEWNET | unix.CLONE_NEWNS,
 		UidMappings:                []syscall.SysProcIDMap{{ContainerID: userID, HostID: uid, Size: 1}},
@@ -91,26 +71,10 @@ func rerun(t testing.TB) {
 	switch text := string(output); {
 	case err != nil:
 		t.Fatalf("%v\n%s", err, text)
-	case isBenchmark:
-		reportMetrics(b, text)
-	case strings.Contains(text, "--- SKIP"):
-		t.Skip(text)
 	case !strings.Contains(text, "--- PASS: "+t.Name()):
 		t.Fatalf("the test did not run:\n%s", text)
 	default:
 		t.Log(text)
-	}
-}
-
-func reportMetrics(b *testing.B, output string) {
-	for line := range strings.Lines(output) {
-		if words := strings.Fields(line); strings.HasPrefix(line, b.Name()) {
-			for i := 2; i+1 < len(words); i += 2 {
-				value, err := strconv.ParseFloat(words[i], 64)
-				Must(b, err)
-				b.ReportMetric(value, words[i+1])
-			}
-		}
 	}
 }
 
@@ -122,8 +86,6 @@ func furnish(t testing.TB) {
 	for _, prefix := range []string{Public + "/32", Private + "/32", Private6 + "/128"} {
 		Must(t, route.AddAddress(netip.MustParsePrefix(prefix)))
 	}
-	// This setting belongs to the world's network namespace.
-	Must(t, os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0))
 	for name, data := range map[string]string{"hosts": hosts, "resolv.conf": "nameserver 127.0.0.1\n", "nsswitch.conf": "hosts: files dns\n"} {
 		Must(t, os.WriteFile(name, []byte(data), 0o644))
 		Must(t, unix.Mount(name, "/etc/"+name, "", unix.MS_BIND, ""))
