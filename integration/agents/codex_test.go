@@ -1,0 +1,22 @@
+//go:build linux && agents
+
+package agents
+
+import (
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/model"
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+// The box's home is writable, so only Codex's own sandbox can refuse the write to it.
+func TestCodexSandboxNests(t *testing.T) {
+	w := rig.New(t)
+	codex.setUp(w, "{ touch ~/file 2>/dev/null && echo written || echo refused; } >outcome")
+	for mode, want := range map[string]string{"workspace-write": "refused\n", "danger-full-access": "written\n"} {
+		codex.boxed(w, "exec", "--sandbox", mode, "hi").OK().Says(model.Answer)
+		if got := w.Read("outcome"); got != want {
+			t.Errorf("--sandbox %s: got %q, want %q", mode, got, want)
+		}
+	}
+}

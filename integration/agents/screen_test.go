@@ -1,0 +1,55 @@
+//go:build linux && agents
+
+package agents
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+// A screen is a full-screen program in a tmux of its own.
+type screen struct {
+	w      *rig.World
+	socket string
+}
+
+func openScreen(w *rig.World, command ...string) screen {
+	w.T.Helper()
+	rig.Need(w.T, "tmux")
+	s := screen{w, strings.TrimSpace(w.Sh("mktemp -u -p " + w.Root).OK().Stdout)}
+	// The shell keeps the last words of a program that fails on the screen.
+	s.tmux(slices.Concat([]string{"new-session", "-d", "-x", "140", "-y", "50", "bash", "-c", `"$@"; echo "exited with $?"; read`, "bash"}, command)...).OK()
+	w.T.Cleanup(func() { s.tmux("kill-server") })
+	return s
+}
+
+func (s screen) tmux(args ...string) rig.Result {
+	s.w.T.Helper()
+	return s.w.Run(s.w.Command("tmux", append([]string{"-S", s.socket, "-f", "/dev/null"}, args...)...))
+}
+
+func (s screen) text() string {
+	s.w.T.Helper()
+	return s.tmux("capture-pane", "-p").OK().Stdout
+}
+
+// press sends keys slowly enough that the program does not take them for a paste.
+func (s screen) press(keys ...string) {
+	s.w.T.Helper()
+	for _, key := range keys {
+		time.Sleep(300 * time.Millisecond)
+		s.tmux("send-keys", key).OK()
+	}
+}
+
+func (s screen) await(text string) {
+	s.w.T.Helper()
+	for deadline := time.Now().Add(time.Minute); !strings.Contains(s.text(), text); time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			s.w.T.Fatalf("no %q on the screen:\n%s", text, s.text())
+		}
+	}
+}
