@@ -131,6 +131,9 @@ func (c *Cmd) Wait() error {
 	}
 	c.waited = true
 	<-c.done
+	if errors.Is(c.result, ErrTimeout) || errors.Is(c.result, ErrClosed) {
+		c.streams.dropInput()
+	}
 	return cmp.Or(c.result, c.streams.wait(c.ctx))
 }
 

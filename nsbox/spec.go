@@ -33,7 +33,7 @@ type Spec struct {
 	Network Network
 
 	// Hide makes paths beneath Dir unreadable. The patterns are those of
-	// [mounts.Hide], and Dir must lie in a bind.
+	// [mounts.Hide], and Dir must lie in a bind. Only that bind is searched.
 	Hide []string
 
 	// StrictExec has the kernel refuse to execute what the box can write, and
@@ -44,6 +44,12 @@ type Spec struct {
 	// Executable lists the files and folders in the box that StrictExec allows,
 	// interpreters and ELF loaders included. Empty means every read-only bind.
 	Executable []string
+
+	// NoNesting refuses new mount namespaces, which nested sandboxes need. From
+	// one, a box can rename or remove a mount point in a writable folder, though
+	// not change or uncover what is mounted. StrictExec implies NoNesting, and so
+	// does hiding anything in a writable folder.
+	NoNesting bool
 
 	// Timeout ends the box's work: every process gets SIGTERM, and SIGKILL three
 	// seconds later. Its commands then fail with [ErrTimeout].
@@ -66,25 +72,20 @@ const (
 	maxMounts = 90_000
 )
 
-// resolve checks s, and returns a private copy whose Mounts and Executable say
-// all that Hide, StrictExec and TmpSize ask for.
+// resolve checks s, and returns a private copy whose Mounts, Executable and
+// NoNesting say all that Hide, StrictExec and TmpSize ask for.
 func (s Spec) resolve() (*Spec, error) {
 	s.Dir = cmp.Or(s.Dir, "/")
 	s.Mounts, s.Env = slices.Clone(s.Mounts), slices.Clone(s.Env)
 	if err := s.check(); err != nil {
 		return nil, err
 	}
-	if len(s.Hide) > 0 {
-		_, host := mounts.Locate(s.Mounts, s.Dir)
-		if host == "" {
-			return nil, fmt.Errorf("cannot hide paths beneath %q, which is in no bind", s.Dir)
-		}
-		hidden, err := mounts.Hide(host, s.Dir, s.Hide)
-		if err != nil {
-			return nil, err
-		}
-		s.Mounts = append(s.Mounts, hidden...)
+	hidden, err := s.hidden()
+	if err != nil {
+		return nil, err
 	}
+	s.Mounts = append(s.Mounts, hidden...)
+	s.NoNesting = s.NoNesting || s.StrictExec || hidesInWritable(s.Mounts)
 	if len(s.Mounts) > maxMounts {
 		return nil, fmt.Errorf("the box needs %d mounts, and the limit is %d\nhint: mount or hide whole folders", len(s.Mounts), maxMounts)
 	}

@@ -114,6 +114,14 @@ func (s *streams) abandon() {
 	}
 }
 
+// dropInput keeps a reader that blocks from holding up wait.
+func (s *streams) dropInput() {
+	if len(s.copiers) > 0 && s.copiers[0].input {
+		s.copiers[0].pipe.Close()
+		s.copiers = s.copiers[1:]
+	}
+}
+
 // wait returns the first error of a copy. Once ctx is done it waits neither for
 // a background process that holds a pipe, nor for a reader that blocks.
 func (s *streams) wait(ctx context.Context) (first error) {

@@ -3,7 +3,7 @@ package nsbox
 // Support says which of the protections that depend on the host a box gets here.
 type Support struct {
 	// Scopes is on by default: no abstract sockets of the host, even on its
-	// network, and no signals to init.
+	// network, and a second bar on signals to processes outside.
 	Scopes bool
 
 	StrictExec bool // [Spec.StrictExec] can be enforced

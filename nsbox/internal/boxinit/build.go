@@ -3,6 +3,8 @@
 package boxinit
 
 import (
+	"os"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
@@ -11,6 +13,8 @@ import (
 	"github.com/nsbox/nsbox/nsbox/internal/spawn"
 	"github.com/nsbox/nsbox/nsbox/internal/wire"
 )
+
+const mountNamespaceLimit = "/proc/sys/user/max_mnt_namespaces"
 
 // builder is the work done before the spec arrives.
 type builder struct {
@@ -54,6 +58,12 @@ func (b *box) build(with builder, setup *wire.Setup) error {
 			return err
 		}
 	}
+	if setup.NoNesting {
+		// The limit belongs to the box's user namespace, and binds those below it.
+		if err := os.WriteFile(mountNamespaceLimit, []byte("0"), 0); err != nil {
+			return failed("forbid nested sandboxes in", mountNamespaceLimit, err)
+		}
+	}
 	if err := spawn.ForbidSelf(); err != nil {
 		return failed("protect", "/proc/self/exe", err)
 	}
@@ -65,8 +75,7 @@ func (b *box) build(with builder, setup *wire.Setup) error {
 		if err := confine.RestrictExec(setup.Executable); err != nil {
 			return failed(wire.StepLandlock, "", err)
 		}
-	}
-	if err := confine.Scope(); err != nil {
+	} else if err := confine.Scope(); err != nil {
 		return failed("scope sockets and signals with Landlock", "", err)
 	}
 	return failed("drop capabilities", "", with.dropCapabilities())

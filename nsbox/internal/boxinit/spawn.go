@@ -25,6 +25,9 @@ func (b *box) spawn(c *wire.Command, files []int) (pid int, err error) {
 		return 0, failed(wire.StepLate, name, unix.ETIME)
 	}
 	program := lookPath(name, c.Dir, c.Env)
+	for _, fd := range files {
+		replaceNull(fd)
+	}
 
 	var s spawn.Script
 	if c.Detach {
@@ -56,6 +59,23 @@ func (b *box) spawn(c *wire.Command, files []int) (pid int, err error) {
 		return 0, failed(wire.StepInterpreter, program, cause.Errno)
 	}
 	return 0, failed(wire.StepExec, name, cause.Errno)
+}
+
+// replaceNull swaps the host's null device for the box's, if the box has one. The
+// node's owner, root, could chmod it through a descriptor from the host's mount.
+func replaceNull(fd int) {
+	var given, own unix.Stat_t
+	if unix.Fstat(fd, &given) != nil || given.Mode&unix.S_IFMT != unix.S_IFCHR || given.Rdev != unix.Mkdev(1, 3) || int(given.Uid) != unix.Geteuid() {
+		return
+	}
+	null, err := unix.Open("/dev/null", unix.O_RDWR|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(null)
+	if unix.Fstat(null, &own) == nil && own.Rdev == given.Rdev && unix.SetNonblock(null, false) == nil {
+		_ = unix.Dup3(null, fd, unix.O_CLOEXEC) // both are open
+	}
 }
 
 // lookPath finds name as a shell in dir would. Failing that it returns a file

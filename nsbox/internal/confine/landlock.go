@@ -30,17 +30,26 @@ func CanScope() bool { return landlockVersion() >= scopeVersion }
 // first Landlock forbids every rename between folders, which breaks git.
 func CanRestrictExec() bool { return landlockVersion() >= referVersion }
 
+// scopes returns those that the kernel has.
+func scopes() uint64 {
+	if !CanScope() {
+		return 0
+	}
+	return unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET | unix.LANDLOCK_SCOPE_SIGNAL
+}
+
 // Scope cuts the thread off from abstract sockets and processes that it did not
 // make, if the kernel can. It handles no file access, so nesting still works.
 func Scope() error {
-	if !CanScope() {
-		return nil
+	if scoped := scopes(); scoped != 0 {
+		return restrict(unix.LandlockRulesetAttr{Scoped: scoped}, nil)
 	}
-	return restrict(unix.LandlockRulesetAttr{Scoped: unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET | unix.LANDLOCK_SCOPE_SIGNAL}, nil)
+	return nil
 }
 
 // RestrictExec lets the thread execute only the files at or beneath paths. Those
-// that do not exist are skipped.
+// that do not exist are skipped. It takes the place of [Scope]: beside a ruleset
+// on files, one with only scopes forbids every rename between folders.
 func RestrictExec(paths []string) error {
 	if !CanRestrictExec() {
 		return unix.EOPNOTSUPP
@@ -48,7 +57,7 @@ func RestrictExec(paths []string) error {
 	if err := load(strictExecRules); err != nil {
 		return err
 	}
-	handled := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_REFER}
+	handled := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_REFER, Scoped: scopes()}
 	return restrict(handled, func(ruleset uintptr) error {
 		for _, path := range paths {
 			if err := grant(ruleset, path, unix.LANDLOCK_ACCESS_FS_EXECUTE); err != nil && err != unix.ENOENT {

@@ -43,6 +43,7 @@ func (c *codec) message(m *Message) {
 		c.flag(&m.Setup.Loopback)
 		c.flag(&m.Setup.StrictExec)
 		list(c, &m.Setup.Executable, c.text)
+		c.flag(&m.Setup.NoNesting)
 		number(c, &m.Setup.Pids)
 		number(c, &m.Setup.Timeout)
 		number(c, &m.Setup.Grace)

@@ -64,6 +64,7 @@ type Setup struct {
 	Loopback   bool
 	StrictExec bool
 	Executable []string
+	NoNesting  bool
 	Pids       int
 	Timeout    time.Duration
 	Grace      time.Duration

@@ -1,0 +1,54 @@
+package nsbox
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/mounts"
+)
+
+// hidden returns the mounts that Hide asks for.
+func (s *Spec) hidden() ([]mounts.Mount, error) {
+	if len(s.Hide) == 0 {
+		return nil, nil
+	}
+	index, host := mounts.Locate(s.Mounts, s.Dir)
+	if host == "" {
+		return nil, fmt.Errorf("cannot hide paths beneath %q, which is in no bind", s.Dir)
+	}
+	found, err := mounts.Hide(host, s.Dir, s.Hide)
+	if err != nil || len(found) == 0 {
+		return nil, err
+	}
+	// Unless Dir is a mount, the box could carry a match out of the next walk's way.
+	var pins []mounts.Mount
+	bind := s.Mounts[index]
+	target := bind.Target
+	for name := range strings.SplitSeq(strings.TrimPrefix(host, path.Clean(bind.Source)), "/") {
+		if name != "" {
+			target = path.Join(target, name)
+			pins = append(pins, mounts.Mount{Kind: mounts.KindPinned, Target: target})
+		}
+	}
+	return append(pins, found...), nil
+}
+
+// hidesInWritable reports whether list hides a path that the box could rename if
+// it were no mount point. The kernel protects a mount point only in namespaces
+// that have the mount, and under another name the next start would show it.
+func hidesInWritable(list []mounts.Mount) bool {
+	isHidden := func(m mounts.Mount) bool { return m.Kind == mounts.KindHidden }
+	if !slices.ContainsFunc(list, isHidden) {
+		return false
+	}
+	shown := slices.DeleteFunc(slices.Clone(list), func(m mounts.Mount) bool { return isHidden(m) || m.Kind == mounts.KindPinned })
+	return slices.ContainsFunc(list, func(m mounts.Mount) bool {
+		if !isHidden(m) {
+			return false
+		}
+		index, host := mounts.Locate(shown, path.Dir(path.Clean(m.Target)))
+		return host != "" && shown[index].Writable
+	})
+}
