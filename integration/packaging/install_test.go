@@ -1,0 +1,59 @@
+//go:build linux && packaging
+
+package packaging
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+func TestInstallFromAClone(t *testing.T) {
+	w := rig.New(t)
+	const script = "#!/bin/sh\nexec bwrap\n"
+	w.Write("~/stage/opt/my tools/bin/sandbox-claude", script)
+	source := clone(t)
+	// The second install runs as under sudo, with no Go on PATH.
+	sh(t, source, `
+		umask 077
+		make install DESTDIR="$1" PREFIX="/opt/my tools"
+		PATH=/usr/bin:/bin make install DESTDIR="$1" PREFIX="/opt/my tools"`, w.Path("~/stage"))
+	rig.Check(t, os.RemoveAll(source))
+
+	checkInstall(w, w.Path("~/stage/opt/my tools"))
+	if w.Read("~/stage/opt/my tools/bin/sandbox-claude.old") != script {
+		t.Error("the user's own script was lost")
+	}
+}
+
+func TestInstallFromTheArchive(t *testing.T) {
+	w := rig.New(t)
+	w.Sh("mkdir ~/.local; tar --extract --strip-components 1 --directory ~/.local --file " + archive(t, runtime.GOARCH)).OK()
+	checkInstall(w, w.Path("~/.local"))
+}
+
+// checkInstall uses what is installed under prefix.
+func checkInstall(w *rig.World, prefix string) {
+	w.T.Helper()
+	rig.Need(w.T, "man", "zsh", "fish")
+	w.Setenv("PATH", prefix+"/bin:/usr/bin:/bin")
+	w.Setenv("PREFIX", prefix)
+	w.Sh("command -v nsbox").Prints(filepath.Join(prefix, "bin", "nsbox"))
+	w.Sh("nsbox version").OK().Says(version)
+
+	secret := w.Write("~/.ssh/id_rsa", "private")
+	w.Sh("nsbox run -- sh -c 'echo made >file; cat " + secret + "'").Fails().Says("No such file")
+	w.Sh("cat file " + secret).Prints("made\nprivate")
+
+	w.Sh("sandbox-claude").Exits(127).Says("claude")
+	w.Sh("cursor-agent-sandboxed").Exits(127).Says("cursor")
+	w.Sh(`test ! "$PREFIX/bin/bwrap" -ef "$PREFIX/bin/nsbox"`).OK()
+
+	w.Sh(`MANPATH="$PREFIX/share/man" man --warnings nsbox`).OK().Quiet().Says("SYNOPSIS")
+	w.Sh(`. "$PREFIX/share/bash-completion/completions/nsbox"; complete -p nsbox`).OK()
+	w.Sh(`zsh -fc 'fpath+=("$PREFIX/share/zsh/site-functions"); autoload compinit; compinit -u -D; autoload +X $_comps[nsbox]; echo $_comps[nsbox]'`).Prints("_nsbox")
+	w.Sh(`XDG_DATA_DIRS="$PREFIX/share" fish -c 'complete -C "nsbox doc"'`).OK().Says("doctor")
+}
