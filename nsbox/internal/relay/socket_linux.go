@@ -32,6 +32,10 @@ func (r *Relay) boxSocket(domain, typ, proto int, set func(fd int) error) (*os.F
 	if err != nil {
 		return nil, err
 	}
+	if typ == unix.SOCK_STREAM {
+		// Where BBR is the default, its pacing halves the speed of a loopback.
+		_ = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")
+	}
 	if err = unix.SetNonblock(fd, true); err == nil {
 		err = set(fd)
 	}
