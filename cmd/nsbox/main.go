@@ -7,14 +7,29 @@ import (
 	"path/filepath"
 
 	"github.com/nsbox/nsbox/nsbox/bwrap"
+	"github.com/nsbox/nsbox/session"
 )
 
 func main() {
-	if filepath.Base(os.Args[0]) == "bwrap" {
+	if len(os.Args) == 0 {
+		os.Exit(statusFailed)
+	}
+	name, args := filepath.Base(os.Args[0]), os.Args[1:]
+	switch {
+	case name == "bwrap":
 		os.Exit(bwrap.Main(os.Args))
+	case name != "nsbox":
+		// Under an agent's name, every argument is the agent's.
+		if agent, ok := session.AgentCalled(name); ok {
+			exit(start(&invocation{request: session.Request{Profile: agent, Agent: true, Args: args}}))
+		}
 	}
-	if len(os.Args) > 1 && os.Args[1] == "bwrap" {
-		os.Exit(bwrap.Main(os.Args[1:]))
+	if len(args) > 0 && args[0] == "bwrap" {
+		os.Exit(bwrap.Main(args))
 	}
-	os.Exit(125)
+	call, err := parse(args)
+	if err == nil {
+		err = call.command.run(call)
+	}
+	exit(err)
 }

@@ -142,7 +142,7 @@ func TestWidenings(t *testing.T) {
 		{"hide = '.env*'", "", false}, {"hide = '!.env'", "", true}, {"hide = '/etc/policy'", "", true},
 		{"all-bins = true", "", true}, {"all-bins = false", "", false},
 		{"strict-exec = false", "strict-exec = true", true}, {"strict-exec = true", "", false},
-		{"no-proc = true", "", true}, {"env = 'A=b'", "", true}, {"env-file = 'f'", "", true}, {"inherit-env = true", "", true},
+		{"host-proc = true", "", true}, {"env = 'A=b'", "", true}, {"env-file = 'f'", "", true}, {"inherit-env = true", "", true},
 		{"net = 'allow'", "", false}, {"net = 'allow'", "net = 'none'", true}, {"net = 'host'", "allow-host = 'a'", true},
 		{"net = 'none'", "net = 'allow'", false}, {"allow-host = 'a'", "", true}, {"host-port = 22", "", true},
 		{"publish = 80", "", true}, {"publish = 'none'", "", false}, {"secret = 'K'", "", true},

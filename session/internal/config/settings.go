@@ -19,7 +19,7 @@ type Settings struct {
 	Bin        []string
 	AllBins    *bool
 	StrictExec *bool
-	NoProc     *bool
+	HostProc   *bool
 
 	Env        []string // NAME or NAME=VALUE
 	EnvFile    []string
@@ -65,7 +65,7 @@ const (
 // Keys returns the names of all options.
 func Keys() []string {
 	return []string{
-		"ro", "rw", "hide", "bin", "all-bins", "strict-exec", "no-proc", "env", "env-file", "inherit-env",
+		"ro", "rw", "hide", "bin", "all-bins", "strict-exec", "host-proc", "env", "env-file", "inherit-env",
 		"net", "allow-host", "host-port", "publish", "secret", "git", "snapshot", "no-snapshot", "no-continue",
 		"timeout", "pids", "tmp-size", "keep-sessions", "keep-size", "max-file-size",
 	}
@@ -74,7 +74,7 @@ func Keys() []string {
 // ShapeOf returns the shape of the option called key.
 func ShapeOf(key string) Shape {
 	switch key {
-	case "all-bins", "strict-exec", "no-proc", "inherit-env", "snapshot", "no-snapshot", "no-continue":
+	case "all-bins", "strict-exec", "host-proc", "inherit-env", "snapshot", "no-snapshot", "no-continue":
 		return Switch
 	case "net", "git", "timeout", "pids", "tmp-size", "keep-sessions", "keep-size", "max-file-size":
 		return Single
@@ -113,8 +113,8 @@ func (s *Settings) set(key, value string) error {
 		return put(&s.AllBins, value, parseBool)
 	case "strict-exec":
 		return put(&s.StrictExec, value, parseBool)
-	case "no-proc":
-		return put(&s.NoProc, value, parseBool)
+	case "host-proc":
+		return put(&s.HostProc, value, parseBool)
 	case "env":
 		return add(&s.Env, value, parseEnv)
 	case "env-file":

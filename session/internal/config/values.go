@@ -52,8 +52,12 @@ func parseName(text string) (string, error) {
 }
 
 func parseEnv(text string) (string, error) {
-	if name, _, _ := strings.Cut(text, "="); !envfile.ValidName(name) {
-		return "", errors.New("give NAME or NAME=VALUE, with letters, digits and _ in NAME")
+	name, _, sets := strings.Cut(text, "=")
+	if !sets {
+		name = strings.TrimSuffix(name, "*")
+	}
+	if !envfile.ValidName(name) {
+		return "", errors.New("give NAME, PREFIX_* or NAME=VALUE, with letters, digits and _ in NAME")
 	}
 	return text, nil
 }

@@ -44,7 +44,7 @@ func (s *Settings) Widenings(user *Settings) []Widening {
 	each("bin", s.Bin, "the box can run this program in allowlist mode")
 	note(is(s.AllBins, true), "all-bins", "true", "turns the program allowlist off")
 	note(is(s.StrictExec, false) && is(user.StrictExec, true), "strict-exec", "false", "the kernel no longer enforces the allowlist")
-	note(is(s.NoProc, true) && !is(user.NoProc, true), "no-proc", "true", "the box runs without its own /proc")
+	note(is(s.HostProc, true) && !is(user.HostProc, true), "host-proc", "true", "the box sees the host's processes and their command lines")
 
 	each("env", s.Env, "passes or sets a variable, which can reveal a secret or redirect the agent's login")
 	each("env-file", s.EnvFile, "loads variables from this file, whatever it holds then")

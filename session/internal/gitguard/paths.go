@@ -75,14 +75,6 @@ func expandHome(path string) string {
 	return path
 }
 
-// shellQuote makes path safe to paste into a shell.
-func shellQuote(path string) string {
-	if strings.Trim(path, letters+digits+"/._-+") == "" {
-		return path
-	}
-	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
-}
-
 const (
 	letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	digits  = "0123456789"

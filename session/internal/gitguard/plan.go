@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
 // Mode says what a box may do to the repository.
@@ -116,7 +117,7 @@ func (p *Plan) findRoot() {
 		p.scope.above = path
 		if path != "/" && !within(filepath.Clean(os.Getenv("HOME")), path) {
 			p.Root = path
-			p.Notes = append(p.Notes, fmt.Sprintf("the box sees only this subfolder of a git repository\nhint: for git to work, use --project %s", shellQuote(path)))
+			p.Notes = append(p.Notes, fmt.Sprintf("the box sees only this subfolder of a git repository\nhint: for git to work, use --project %s", hostpath.Quote(path)))
 		}
 		return
 	}
@@ -125,7 +126,7 @@ func (p *Plan) findRoot() {
 func (p *Plan) mountRepository() error {
 	common, err := openDir(p.scope.common)
 	if err != nil {
-		return fmt.Errorf("%w\nhint: make the git directory readable: chmod u+rwx %s", err, shellQuote(p.scope.common))
+		return fmt.Errorf("%w\nhint: make the git directory readable: chmod u+rwx %s", err, hostpath.Quote(p.scope.common))
 	}
 	defer common.close()
 	p.findHooksPath(common)

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/nsbox/nsbox/session"
+)
+
+func completion(call *invocation) error {
+	scripts := map[string]func(agents string) string{"bash": bashScript, "zsh": zshScript, "fish": fishScript}
+	if args := call.request.Args; len(args) == 1 && scripts[args[0]] != nil {
+		// The config allows only plain characters in an agent's name.
+		return printText(scripts[args[0]](strings.Join(session.Agents(), " ")))
+	}
+	return errors.New("completion needs the name of a shell\nhint: nsbox completion bash, zsh or fish")
+}
+
+// choices returns the words that an option takes, if they are few.
+func (o option) choices(agents string) string {
+	switch {
+	case o.name == "profile":
+		return agents
+	case strings.Contains(o.value, "|"):
+		return strings.ReplaceAll(o.value, "|", " ")
+	}
+	return ""
+}
+
+func commandNames() string {
+	var names []string
+	for _, c := range commands() {
+		names = append(names, c.name)
+	}
+	return strings.Join(names, " ")
+}
+
+func bashScript(agents string) string {
+	var flags, valued []string
+	cases := ""
+	for _, o := range options {
+		if flags = append(flags, "--"+o.name); o.value != "" {
+			valued = append(valued, "--"+o.name)
+		}
+		if words := o.choices(agents); words != "" {
+			cases += fmt.Sprintf("\t--%s) words='%s' ;;\n", o.name, words)
+		}
+	}
+	return fmt.Sprintf(`_nsbox() {
+	local cur=${COMP_WORDS[COMP_CWORD]} first= words= i
+	for ((i = 1; i < COMP_CWORD; i++)); do
+		case ${COMP_WORDS[i]} in
+		%[1]s) ((i++)) ;;
+		--) return ;;
+		-*) ;;
+		*) first=${first:-${COMP_WORDS[i]}} ;;
+		esac
+	done
+	[[ " %[2]s " == *" $first "* ]] && return
+	case ${COMP_WORDS[COMP_CWORD-1]} in
+%[3]s	%[1]s) return ;;
+	completion) words='bash zsh fish' ;;
+	*)
+		[[ $first ]] || words='%[2]s %[4]s'
+		[[ $cur == -* ]] && words='%[5]s'
+		;;
+	esac
+	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$cur")
+}
+complete -o default -F _nsbox nsbox
+`, strings.Join(valued, "|"), agents, cases, commandNames(), strings.Join(flags, " "))
+}
+
+func zshScript(agents string) string {
+	specs := ""
+	for _, o := range options {
+		spec := "*--" + o.name + "[" + strings.NewReplacer("'", `'\''`, ":", `\:`).Replace(o.help) + "]"
+		if words := o.choices(agents); words != "" {
+			spec += ":value:(" + words + ")"
+		} else if o.value != "" {
+			spec += ":value:_files"
+		}
+		specs += "\t'" + spec + "'\n"
+	}
+	return fmt.Sprintf(`#compdef nsbox
+local context state state_descr line
+local -A opt_args
+local -a flags=(
+%s)
+_arguments -A '-*' $flags '1:command:(%s %s)' '*:: :->rest'
+[[ $state == rest ]] || return
+case $words[1] in
+run) _arguments -S -A '-*' $flags '*:: :_normal' ;;
+completion) _arguments '1:shell:(bash zsh fish)' ;;
+%s) _files ;;
+*) _arguments $flags '*:path:_files' ;;
+esac
+`, specs, agents, commandNames(), strings.ReplaceAll(agents, " ", "|"))
+}
+
+func fishScript(agents string) string {
+	quote := strings.NewReplacer(`\`, `\\`, "'", `\'`).Replace
+	first := fmt.Sprintf("complete -c nsbox -n 'not __fish_seen_subcommand_from %s %s' -f", agents, commandNames())
+	script := fmt.Sprintf("%s -a '%s' -d agent\n", first, agents)
+	for _, c := range commands() {
+		script += fmt.Sprintf("%s -a %s -d '%s'\n", first, c.name, quote(c.summary))
+	}
+	for _, o := range options {
+		script += fmt.Sprintf("complete -c nsbox -n 'not __fish_seen_subcommand_from %s' -l %s -d '%s'", agents, o.name, quote(o.help))
+		if words := o.choices(agents); words != "" {
+			script += " -x -a '" + words + "'"
+		} else if o.value != "" {
+			script += " -r"
+		}
+		script += "\n"
+	}
+	return script + "complete -c nsbox -n '__fish_seen_subcommand_from completion' -f -a 'bash zsh fish'\n"
+}

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/nsbox/nsbox/session"
+)
+
+// These commands catch no signal: the store survives a kill at any point.
+
+func (call *invocation) history() *session.History {
+	terminal := isTerminal(os.Stdout)
+	return &session.History{
+		Request: call.sessionRequest(), Session: call.session, Paths: call.request.Args,
+		Out: os.Stdout, JSON: call.json, Stat: call.stat,
+		Color: terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb", Raw: !terminal,
+	}
+}
+
+func diff(call *invocation) error { return call.history().Diff(context.Background()) }
+
+func sessions(call *invocation) error { return call.history().Sessions() }
+
+func collect(call *invocation) error { return call.history().GC(context.Background()) }
+
+func undo(call *invocation) error {
+	return call.history().Undo(context.Background(), func() error {
+		if call.yes {
+			return nil
+		}
+		return confirm("Undo this?")
+	})
+}

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/nsbox/nsbox/session"
+)
+
+func printJSON[T *session.Policy | []session.Answer | []session.Check](value T) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+func printText(text string) error {
+	_, err := os.Stdout.WriteString(text)
+	return err
+}
+
+func printPolicy(p *session.Policy) error {
+	var out strings.Builder
+	line := func(kind, value, origin string) {
+		if origin != "" {
+			value = fmt.Sprintf("%-52s  # %s", value, origin)
+		}
+		fmt.Fprintf(&out, "%-12s%s\n", kind, escape(value))
+	}
+	words := make([]string, len(p.Command))
+	for i, word := range p.Command {
+		if words[i] = word; word == "" || strings.ContainsAny(word, " \"'\\") {
+			words[i] = strconv.Quote(word)
+		}
+	}
+	line("command", strings.Join(words, " "), "")
+	line("profile", p.Profile, "")
+	line("project", p.Project, "")
+	line("dir", p.Dir, "")
+	for _, s := range p.Settings {
+		line(s.Name, s.Value, s.Origin)
+	}
+	for _, m := range append(p.Mounts, p.Copies...) {
+		switch {
+		case m.Kind == "link":
+			m.Target += " -> " + m.Source
+		case m.Source != "" && m.Source != m.Target:
+			m.Target += " <- " + m.Source
+		}
+		line(m.Kind, m.Target, m.Origin)
+	}
+	for _, v := range p.Env {
+		line("env", v.Name+"="+v.Value, v.Origin)
+	}
+	for _, note := range p.Notes {
+		line("note", strings.ReplaceAll(note, "\nhint: ", "; "), "")
+	}
+	return printText(out.String())
+}
+
+func printAnswers(answers []session.Answer) error {
+	var out strings.Builder
+	for _, a := range answers {
+		fmt.Fprintf(&out, "%s %s: %s\n  rule:   %s\n", a.Kind, escape(a.Subject), escape(a.Verdict), escape(a.Rule))
+		if a.Change != "" {
+			fmt.Fprintf(&out, "  change: %s\n", escape(a.Change))
+		}
+	}
+	return printText(out.String())
+}
+
+func printChecks(checks []session.Check) error {
+	var out strings.Builder
+	for _, c := range checks {
+		fmt.Fprintf(&out, "%-12s%-19s %s\n", c.Status, escape(c.Name), escape(c.Detail))
+		if c.Hint != "" {
+			fmt.Fprintf(&out, "%12shint: %s\n", "", escapeLines(c.Hint))
+		}
+	}
+	return printText(out.String())
+}
+
+// printReview shows a project's config, and then what it widens, where no run
+// of empty lines can push it off the screen.
+func printReview(path, content string, widenings []string) {
+	fmt.Printf("%s:\n", escape(path))
+	for line := range strings.Lines(strings.TrimPrefix(content, "\ufeff")) {
+		fmt.Printf("  | %s\n", escape(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")))
+	}
+	if len(widenings) == 0 {
+		fmt.Println("It widens nothing.")
+		return
+	}
+	fmt.Println("It widens the box:")
+	for _, w := range widenings {
+		fmt.Printf("  %s\n", escape(w))
+	}
+}

@@ -1,0 +1,120 @@
+package session
+
+import (
+	_ "embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/moby/sys/mountinfo"
+
+	"github.com/nsbox/nsbox/nsbox"
+)
+
+//go:embed apparmor.profile
+var appArmorProfile string
+
+// explainedError is an engine's error in the user's terms.
+type explainedError struct {
+	cause, hint string
+	err         error
+}
+
+func (e *explainedError) Error() string { return e.cause + "\nhint: " + e.hint }
+func (e *explainedError) Unwrap() error { return e.err }
+
+// explain finds the cause and the fix of a start that failed.
+func (p *plan) explain(err error) error {
+	if !errors.Is(err, nsbox.ErrExec) {
+		return diagnose(err)
+	}
+	name := p.command[0]
+	a, _ := p.whyProgram(name)
+	if strings.Contains(name, "/") {
+		path, _ := p.absolute(name, p.spec.Dir) // the folder is never empty
+		a = p.whyPath(path)
+	}
+	hint := fmt.Sprintf("%s is %s", a.Subject, a.Verdict)
+	switch notFound := errors.Is(err, fs.ErrNotExist); {
+	case notFound && a.Kind == "program" && a.Change != "":
+		hint = a.Rule + ": " + a.Change
+	case notFound && strings.Contains(a.Verdict, "runnable"):
+		hint = "its interpreter or loader is missing; check its first line with nsbox why"
+	case notFound && !strings.Contains(a.Verdict, "nothing is there"):
+		hint += "; add " + a.Change
+	case !notFound && p.spec.StrictExec:
+		hint = "under --strict-exec only listed programs run, and nothing that the box can write; add --bin NAME"
+	case !notFound:
+		hint = "check that it is a program and may be executed: chmod +x, and a first line that starts with #!"
+	}
+	return &explainedError{err.Error(), hint, err}
+}
+
+// diagnose names what on this host keeps a box from being built.
+func diagnose(err error) error {
+	failed, ok := errors.AsType[*nsbox.Error](err)
+	switch {
+	case !ok || errors.Is(err, nsbox.ErrTimeout):
+		return err
+	case errors.Is(err, nsbox.ErrNamespaces):
+		cause, hint := namespaceProblem(err)
+		return &explainedError{cause, hint, err}
+	case failed.Step == "mount proc at" && errors.Is(err, syscall.EPERM):
+		return &explainedError{
+			"the box cannot have a /proc of its own, because parts of this one are masked, as in a container" + maskedParts(),
+			"start the container with --security-opt systempaths=unconfined (Podman: unmask=ALL), or add --host-proc, " +
+				"which shows the box the processes outside it and their command lines", err,
+		}
+	}
+	return &explainedError{err.Error(), "nsbox --dry-run lists each mount with its origin, and nsbox doctor checks this host", err}
+}
+
+func sysctl(name string) string {
+	value, _ := os.ReadFile("/proc/sys/" + name) // not every kernel has each
+	return strings.TrimSpace(string(value))
+}
+
+func namespaceProblem(err error) (cause, hint string) {
+	status, _ := os.ReadFile("/proc/self/status")
+	switch {
+	case sysctl("user/max_user_namespaces") == "0":
+		return "user namespaces are disabled: user.max_user_namespaces is 0", "sudo sysctl -w user.max_user_namespaces=15000"
+	case sysctl("kernel/unprivileged_userns_clone") == "0":
+		return "user namespaces are disabled: kernel.unprivileged_userns_clone is 0", "sudo sysctl -w kernel.unprivileged_userns_clone=1"
+	case errors.Is(err, syscall.ENOSPC):
+		return "the limit on user namespaces, or on others, is reached or is 0 in an enclosing sandbox",
+			"see the limits with: sysctl -a -r 'user.max_.*_namespaces'"
+	case sysctl("kernel/apparmor_restrict_unprivileged_userns") == "1":
+		return "AppArmor keeps this program from using user namespaces: kernel.apparmor_restrict_unprivileged_userns is 1", appArmorHint()
+	case strings.Contains(string(status), "\nSeccomp:\t2"):
+		return "a container or sandbox around nsbox forbids user namespaces (" + err.Error() + ")",
+			"start the container with --security-opt seccomp=unconfined --security-opt apparmor=unconfined; root in a box cannot start another"
+	}
+	return "user namespaces are not available (" + err.Error() + ")",
+		"run nsbox outside any chroot or container, on a kernel with CONFIG_USER_NS"
+}
+
+func appArmorHint() string {
+	binary, _ := os.Executable()
+	// AppArmor reads these as patterns, variables or the end of the path.
+	binary = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`, `^`, `\^`, "\n", `\012`).Replace(binary)
+	return "allow it with this profile:\nsudo tee /etc/apparmor.d/nsbox >/dev/null <<'EOF'\n" +
+		strings.ReplaceAll(appArmorProfile, "@BINARY@", binary) + "EOF\nsudo apparmor_parser -r /etc/apparmor.d/nsbox"
+}
+
+func maskedParts() string {
+	var parts []string
+	found, _ := mountinfo.GetMounts(mountinfo.PrefixFilter("/proc")) // the message stands without them
+	for _, m := range found {
+		if m.Mountpoint != "/proc" {
+			parts = append(parts, m.Mountpoint)
+		}
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return " (" + some(parts) + ")"
+}

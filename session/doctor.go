@@ -1,0 +1,107 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/profile"
+	"github.com/nsbox/nsbox/session/internal/state"
+)
+
+// Check is one thing that [Doctor] looked at.
+type Check struct {
+	Name   string `json:"name"`
+	Status string `json:"status"` // on, unavailable, ok, absent, warning or failed
+	Detail string `json:"detail"`
+	Hint   string `json:"hint,omitempty"`
+}
+
+// checkOf is a check with the status good, or with bad and the text of err.
+func checkOf(name, good, bad, detail string, err error) Check {
+	if err == nil {
+		return Check{Name: name, Status: good, Detail: detail}
+	}
+	detail, hint, _ := strings.Cut(err.Error(), "\nhint: ")
+	return Check{name, bad, detail, hint}
+}
+
+// Doctor starts real boxes to see which protections this host has, and looks at
+// each agent. It reports whether a box works.
+func Doctor(ctx context.Context, request Request) (checks []Check, works bool) {
+	in, err := begin(request)
+	if err == nil {
+		err = in.stack(nil)
+	}
+	base := nsbox.Spec{Mounts: mounts.System(), Env: []string{"PATH=/usr/bin:/bin"}, Network: nsbox.Network{Mode: nsbox.NetHost}}
+	if err == nil && config.Last(in.layers, "host-proc", false, func(s *config.Settings) *bool { return s.HostProc }).Value {
+		for i, m := range base.Mounts {
+			if m.Kind == mounts.KindProc {
+				base.Mounts[i] = mounts.ReadOnly("/proc", "/proc")
+			}
+		}
+	}
+	checks, works = checkBoxes(ctx, base)
+	checks = append(checks, checkOf("config", "ok", "failed", in.configPath, err))
+	if err != nil {
+		return checks, works
+	}
+	checks = append(checks, checkOf("state", "ok", "failed", in.state, errors.Join(state.Check(in.state), canWrite(in.state))))
+	for _, name := range profile.Names(in.user.Profiles) {
+		request.Profile = name
+		checks = append(checks, checkAgent(request)...)
+	}
+	return checks, works
+}
+
+// inBox runs a shell script, which needs no program but the shell.
+func inBox(ctx context.Context, spec nsbox.Spec, script string) (string, error) {
+	out, err := nsbox.Command(ctx, spec, "/bin/sh", "-c", script).Output()
+	if err != nil {
+		err = diagnose(err)
+	}
+	return string(out), err
+}
+
+func checkBoxes(ctx context.Context, base nsbox.Spec) (checks []Check, works bool) {
+	status, err := inBox(ctx, base, `while read -r name value; do echo "$name$value"; done </proc/self/status`)
+	checks = []Check{checkOf("box", "ok", "failed", "a command ran in new user, PID, IPC, UTS, cgroup and mount namespaces", err)}
+	if err != nil {
+		return checks, false
+	}
+	protection := func(name, detail string, err error) {
+		checks = append(checks, checkOf(name, "on", "unavailable", detail, err))
+	}
+	shows := func(lines ...string) error {
+		for _, line := range lines {
+			if !strings.Contains(status, "\n"+line+"\n") {
+				return fmt.Errorf("the box's /proc/self/status lacks %s", line)
+			}
+		}
+		return nil
+	}
+	try := func(change func(*nsbox.Spec)) error {
+		spec := base
+		change(&spec)
+		_, err := inBox(ctx, spec, ":")
+		return err
+	}
+	protection("capabilities", "commands have none, and can gain none", shows("CapEff:0000000000000000", "CapBnd:0000000000000000", "NoNewPrivs:1"))
+	protection("seccomp", "no typing into the terminal, keyrings, bpf, io_uring or vsock", shows("Seccomp:2"))
+	var scopes error
+	if !nsbox.Supported().Scopes {
+		scopes = errors.New(noScopes + "\nhint: --net allow and --net none close that")
+	}
+	protection("landlock scopes", "no abstract sockets of the host, and no signals to init", scopes)
+	protection("--strict-exec", "Landlock can enforce the allowlist", try(func(s *nsbox.Spec) { s.StrictExec = true }))
+	protection("--pids", "processes can be limited", try(func(s *nsbox.Spec) { s.Pids = 100 }))
+	protection("--net none", "a box can have a network of its own", try(func(s *nsbox.Spec) { s.Network.Mode = nsbox.NetNone }))
+	protection("--net allow", "connections can be relayed", try(func(s *nsbox.Spec) {
+		s.Network = nsbox.Network{Mode: nsbox.NetAllow, Allow: []string{"example.com"}}
+	}))
+	return checks, true
+}

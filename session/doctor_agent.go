@@ -1,0 +1,105 @@
+package session
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/home"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+)
+
+// caBundles are where the distributions keep their CA certificates.
+var caBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem", "/etc/ssl/ca-bundle.pem"}
+
+// checkAgent plans a start of the agent, in the current project if there is a fit one.
+func checkAgent(request Request) []Check {
+	name := request.Profile
+	request.Agent = true
+	in, err := gather(request)
+	if err != nil {
+		if in, err = begin(request); err == nil {
+			err = in.stack(nil)
+		}
+	}
+	var p *plan
+	if err == nil {
+		p, err = newPlan(in)
+	}
+	if missing, ok := errors.AsType[notInstalledError](err); ok && missing.agent {
+		return []Check{{Name: name, Status: "absent", Detail: "not installed"}}
+	}
+	if err != nil {
+		return []Check{checkOf(name, "", "failed", "", err)}
+	}
+
+	install := p.command[0] + ", with its interpreter or loader"
+	for _, program := range p.profile.Requires {
+		if p.tree.Lookup("/usr/bin/" + program).Executable() {
+			install += ", " + program
+		}
+	}
+	checks := []Check{{Name: name, Status: "ok", Detail: install}, p.checkCertificates(), p.checkLogin()}
+	for _, m := range p.homePlan.Mounts[1:] {
+		if m.Writable {
+			checks = append(checks, checkOf(name+" chats", "ok", "failed", m.Source, canWrite(m.Source)))
+		}
+	}
+	for _, skip := range p.homePlan.Skipped {
+		checks = append(checks, Check{Name: name + " home", Status: "warning", Detail: fmt.Sprintf("%q is left out: %s", skip.Path, skip.Reason)})
+	}
+	return checks
+}
+
+func (p *plan) checkCertificates() Check {
+	bundles := caBundles
+	if v := p.env.find("SSL_CERT_FILE"); v != nil {
+		bundles = []string{v.value}
+	}
+	for _, path := range bundles {
+		if p.tree.Lookup(path).Info != nil {
+			return Check{Name: p.profile.Name + " CA files", Status: "ok", Detail: path}
+		}
+	}
+	return Check{p.profile.Name + " CA files", "warning", "the box has none of " + strings.Join(bundles, ", "),
+		"install the package ca-certificates, or set SSL_CERT_FILE to your bundle"}
+}
+
+func (p *plan) checkLogin() Check {
+	check := Check{Name: p.profile.Name + " login", Status: "ok"}
+	for _, key := range p.profile.Keys {
+		if v := p.env.find(key); v != nil && v.value != "" {
+			check.Detail = key + " (" + v.origin + ")"
+			return check
+		}
+	}
+	isLogin := func(e home.Entry) bool { return e.Kind == home.Login || filepath.Base(e.Path) == "auth.json" }
+	for _, e := range slices.DeleteFunc(p.profile.Entries(), func(e home.Entry) bool { return !isLogin(e) }) {
+		for _, dir := range []string{p.home, p.layout.Home.Source} {
+			if check.Detail = filepath.Join(dir, e.Path); unix.Access(check.Detail, unix.R_OK) == nil {
+				return check
+			}
+		}
+	}
+	check.Status, check.Detail = "warning", "found no login file and no key"
+	check.Hint = "log in when the agent asks, or set " + cmp.Or(strings.Join(p.profile.Keys, " or "), "its key with --env")
+	return check
+}
+
+// canWrite checks a folder, or the nearest parent of one that is still to be made.
+func canWrite(dir string) error {
+	err := unix.Access(dir, unix.W_OK|unix.X_OK)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && dir != "/":
+		return canWrite(filepath.Dir(dir))
+	case err != nil:
+		return fmt.Errorf("cannot write %q: %w\nhint: check its owner and mode: ls -ld %s", dir, err, hostpath.Quote(dir))
+	}
+	return nil
+}

@@ -1,0 +1,196 @@
+package session
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"text/tabwriter"
+	"time"
+
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/snapshot"
+)
+
+// History looks back on a project's sessions. What it writes to Out is safe on
+// a terminal, unless Raw is set.
+type History struct {
+	Request Request // its Profile, Project, Notify and Progress count
+
+	Session int      // the start to compare with; zero means the latest
+	Paths   []string // if any, only these are compared
+
+	Out   io.Writer
+	JSON  bool
+	Stat  bool // a diff has one line for each file
+	Color bool
+	Raw   bool // a diff keeps control characters, for patch to read
+}
+
+// open returns the project's store, and Paths as that takes them.
+func (h *History) open() (*inputs, *snapshot.Store, []string, error) {
+	in, err := beginHistory(h.Request)
+	if err == nil {
+		err = in.findRecorded()
+	}
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	base := in.project.path
+	if hostpath.Within(base, in.cwd) {
+		base = in.cwd
+	}
+	var paths []string
+	for _, path := range h.Paths {
+		path, _ = in.absolute(path, base) // base is never empty
+		if path = filepath.Clean(path); !hostpath.Within(in.project.path, path) {
+			// It may be another spelling of the project, as through a linked /home.
+			path = filepath.Join(in.real(filepath.Dir(path)), filepath.Base(path))
+		}
+		paths = append(paths, path)
+	}
+	store, err := in.afterwards(in.project.path)
+	return in, store, paths, err
+}
+
+func (h *History) encode(value any) error {
+	encoder := json.NewEncoder(h.Out)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// Sessions lists the project's sessions, newest first.
+func (h *History) Sessions() error {
+	in, store, _, err := h.open()
+	if err != nil {
+		return err
+	}
+	sessions, err := store.Sessions()
+	switch {
+	case err != nil:
+		return err
+	case h.JSON:
+		return h.encode(append([]snapshot.Session{}, sessions...))
+	case len(sessions) == 0:
+		in.notify(fmt.Sprintf("%q has no sessions\nhint: agents record one, and so does nsbox run --snapshot", in.project.path))
+		return nil
+	}
+	table := tabwriter.NewWriter(h.Out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "ID\tSTARTED\tWHAT\tRESULT")
+	for _, s := range sessions {
+		result := counts(s.Counts)
+		switch {
+		case s.Running:
+			result = "running"
+		case s.Ended.IsZero():
+			result = "cut short"
+		case s.Counts == snapshot.Counts{}:
+			result = "no change"
+		}
+		label := fmt.Sprintf("%q", s.Label)
+		if label = label[1 : len(label)-1]; s.Undoes != 0 {
+			label += fmt.Sprint(" of ", s.Undoes)
+		}
+		fmt.Fprintf(table, "%d\t%s\t%s\t%s\n", s.ID, s.Started.Local().Format(time.DateTime), label, result)
+	}
+	return table.Flush()
+}
+
+// Diff writes how the project differs from the session's start.
+func (h *History) Diff(ctx context.Context) error {
+	in, store, paths, err := h.open()
+	if err != nil {
+		return err
+	}
+	diff, err := store.Diff(ctx, h.Session, paths)
+	if err != nil {
+		return err
+	}
+	defer diff.Close()
+	switch style := (snapshot.Style{Color: h.Color, Raw: h.Raw}); {
+	case h.JSON:
+		return errors.Join(diff.CountLines(ctx), h.encode(diff))
+	case diff.Empty():
+		in.notify(unchanged(diff))
+		return nil
+	case h.Stat:
+		return diff.WriteStat(ctx, h.Out, style)
+	default:
+		return diff.WriteText(ctx, h.Out, style)
+	}
+}
+
+func unchanged(diff *snapshot.Diff) string {
+	notice := fmt.Sprintf("nothing has changed since session %d began", diff.Session.ID)
+	if diff.Earlier != nil {
+		notice += fmt.Sprintf("\nhint: an earlier session did change something: --session %d", diff.Earlier.ID)
+	}
+	return notice
+}
+
+// Undo lists what it will do, and takes the project back to the session's start
+// if approve returns nil.
+func (h *History) Undo(ctx context.Context, approve func() error) error {
+	in, store, paths, err := h.open()
+	if err != nil {
+		return err
+	}
+	plan, err := store.PlanUndo(ctx, h.Session, paths)
+	if err != nil {
+		return err
+	}
+	defer plan.Close()
+	if plan.Diff.Empty() {
+		in.notify(unchanged(plan.Diff))
+		return nil
+	}
+	if err := plan.WriteList(h.Out, snapshot.Style{Color: h.Color}); err != nil || plan.Empty() {
+		return err
+	}
+	if err := approve(); err != nil {
+		return err
+	}
+	outcome, err := plan.Apply(ctx)
+	if len(outcome.LeftAlone) > 0 {
+		in.notify("left in place, since they could not be saved first: " + omissions(outcome.LeftAlone))
+	}
+	for _, name := range outcome.MovedAside {
+		in.notify(fmt.Sprintf("what was in the way is now %q", name))
+	}
+	if err == nil {
+		in.notify(fmt.Sprintf("restored %s and removed %d\nhint: a second nsbox undo takes this back", plural(outcome.Restored, "path"), outcome.Removed))
+	}
+	return err
+}
+
+// GC applies the limits to the snapshots of every project, and frees what no session needs.
+func (h *History) GC(ctx context.Context) error {
+	in, err := beginHistory(h.Request)
+	if err != nil {
+		return err
+	}
+	projects, failure := snapshot.Projects(in.state)
+	results := map[string]snapshot.Collected{}
+	for _, project := range projects {
+		store, err := in.afterwards(project)
+		if err != nil {
+			return err
+		}
+		c, err := store.GC(ctx)
+		if results[project] = c; err != nil {
+			failure = errors.Join(failure, err)
+		} else if !h.JSON {
+			fmt.Fprintf(h.Out, "%q: kept %s in %.1f MiB, dropped %d, freed %.1f MiB\n",
+				project, plural(c.Kept, "session"), float64(c.Size)/(1<<20), c.Dropped, float64(c.Freed)/(1<<20))
+		}
+		if len(c.Damaged) > 0 {
+			in.notify(fmt.Sprintf("in %q these sessions are damaged: %v", project, c.Damaged))
+		}
+	}
+	if h.JSON {
+		return errors.Join(failure, h.encode(results))
+	}
+	return failure
+}

@@ -1,0 +1,130 @@
+// Package layout merges the mounts that the parts of a plan ask for into one
+// list, in which the deeper path wins and each mount remembers its origin.
+package layout
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/mounts"
+)
+
+// Entry is a mount, and the rule that asked for it.
+type Entry struct {
+	mounts.Mount
+	Origin string
+}
+
+// Layout is a box's file tree. The zero value is empty. Call [Layout.Arrange]
+// after the last Add.
+type Layout struct {
+	// Home is the mount of the sandbox home: the one host folder where nsbox
+	// may make mount points.
+	Home mounts.Mount
+
+	entries []Entry
+	at      map[string]int // the entry for each target, pins aside
+	covers  []Entry        // what hides and pins, applied last
+}
+
+// Add adds mounts. One replaces an earlier one at the same target, unless it is
+// a link or a plain folder, which only fill gaps.
+func (l *Layout) Add(origin string, list ...mounts.Mount) {
+	if l.at == nil {
+		l.at, l.entries = make(map[string]int, 160), make([]Entry, 0, 160)
+	}
+	for _, m := range list {
+		i, taken := l.at[m.Target]
+		switch {
+		case m.Kind == mounts.KindHidden:
+			l.Cover(origin, m)
+		case m.Kind == mounts.KindPinned:
+			l.entries = append(l.entries, Entry{m, origin})
+		case !taken:
+			l.at[m.Target] = len(l.entries)
+			l.entries = append(l.entries, Entry{m, origin})
+		case m.Kind != mounts.KindSymlink && m.Kind != mounts.KindDir:
+			l.entries[i] = Entry{m, origin}
+		}
+	}
+}
+
+// Cover adds mounts that hide or pin. They come last, in the order given, so no
+// deeper mount shows what they hide.
+func (l *Layout) Cover(origin string, list ...mounts.Mount) {
+	for _, m := range list {
+		l.covers = append(l.covers, Entry{m, origin})
+	}
+}
+
+// around returns the innermost entry that lies above target.
+func (l *Layout) around(target string) (Entry, bool) {
+	for end := strings.LastIndexByte(target, '/'); end > 0; end = strings.LastIndexByte(target[:end], '/') {
+		if i, ok := l.at[target[:end]]; ok && l.entries[i].Kind != mounts.KindDir {
+			return l.entries[i], true
+		}
+	}
+	return Entry{}, false
+}
+
+// showsHost reports whether e is a host path other than the sandbox home.
+func (l *Layout) showsHost(e Entry) bool { return e.Kind == mounts.KindBind && e.Mount != l.Home }
+
+// Arrange returns the tree in the order in which it is built.
+func (l *Layout) Arrange() (Tree, error) {
+	tree := make(Tree, 0, len(l.entries)+len(l.covers))
+	for _, e := range l.entries {
+		needed, err := l.needs(e)
+		if err != nil {
+			return nil, err
+		}
+		if needed {
+			tree = append(tree, e)
+		}
+	}
+	// Sorting small keys is much quicker than moving entries about.
+	order := make([]int, len(tree))
+	for i, e := range tree {
+		rank := 2 * strings.Count(e.Target, "/")
+		if e.Kind == mounts.KindPinned {
+			rank++
+		}
+		order[i] = rank*len(tree) + i
+	}
+	slices.SortFunc(order, cmp.Compare)
+	sorted := make(Tree, 0, cap(tree))
+	for _, key := range order {
+		sorted = append(sorted, tree[key%len(tree)])
+	}
+	return append(sorted, l.covers...), nil
+}
+
+// needs decides about an entry that lands in a host folder, where nothing may
+// be created for it.
+func (l *Layout) needs(e Entry) (bool, error) {
+	outer, ok := l.around(e.Target)
+	if !ok || !l.showsHost(outer) || e.Kind == mounts.KindPinned {
+		return true, nil
+	}
+	host := outer.Source + e.Target[len(outer.Target):]
+	switch {
+	case e.Kind == mounts.KindSymlink || e.Kind == mounts.KindDir:
+		return false, nil
+	case e.Kind == mounts.KindBind && e.Source == host && e.NoFollow:
+		return e.Writable || outer.Writable || e.Devices, nil
+	}
+	info, err := os.Stat(host)
+	switch {
+	case e.Optional:
+		// A file may be a link to what the box lacks, as resolv.conf often is.
+		return err == nil && !info.IsDir(), nil
+	case err != nil:
+		return false, fmt.Errorf("cannot mount at %q (%s), since that would create %q on the host\n"+
+			"hint: create it yourself, or choose a place outside %s", e.Target, e.Origin, host, filepath.Clean(outer.Target))
+	}
+	return true, nil
+}

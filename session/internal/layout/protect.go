@@ -1,0 +1,81 @@
+package layout
+
+import (
+	"slices"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+)
+
+// parents returns the folders between dir and path, outermost first.
+func parents(dir, path string) []string {
+	var list []string
+	for i := len(dir) + 1; i < len(path); i++ {
+		if path[i] == '/' {
+			list = append(list, path[:i])
+		}
+	}
+	return list
+}
+
+// Anchor pins the folders above target in a writable host folder. Otherwise a
+// box could rename one, and put its own file where the protected one was.
+func (l *Layout) Anchor(origin, target string) {
+	if outer, ok := l.around(target); ok && outer.Writable && l.showsHost(outer) {
+		for _, dir := range parents(outer.Target, target) {
+			pin := Entry{mounts.Mount{Kind: mounts.KindPinned, Target: dir}, origin}
+			if !slices.ContainsFunc(l.entries, func(e Entry) bool { return e.Mount == pin.Mount }) {
+				l.entries = append(l.entries, pin)
+			}
+		}
+	}
+}
+
+// places returns where the box sees the host's real path, or parts of it.
+func (l *Layout) places(real string) (list []mounts.Mount) {
+	for _, e := range l.entries {
+		switch {
+		case !l.showsHost(e):
+		case hostpath.Within(real, e.Source):
+			list = append(list, e.Mount)
+		case hostpath.Within(e.Source, real):
+			target := e.Target + real[len(e.Source):]
+			if outer, _ := l.around(target); outer == e {
+				list = append(list, mounts.Mount{Source: real, Target: target, Writable: e.Writable, NoFollow: true})
+			}
+		}
+	}
+	return list
+}
+
+// Conceal hides the host's real path wherever the box would see it.
+func (l *Layout) Conceal(origin, real string) {
+	for _, m := range l.places(real) {
+		l.Anchor(origin, m.Target)
+		l.Cover(origin, mounts.Mount{Kind: mounts.KindHidden, Target: m.Target})
+	}
+}
+
+// Freeze makes the host's real path read-only wherever the box could write it.
+func (l *Layout) Freeze(origin, real string) {
+	for _, m := range l.places(real) {
+		if m.Writable {
+			m.Writable = false
+			l.Anchor(origin, m.Target)
+			l.Add(origin, m)
+		}
+	}
+}
+
+// SealParents makes a write beside target fail where it would otherwise land in
+// the sandbox home or /tmp, and seem to vanish. It spares the folders that
+// writable names.
+func (l *Layout) SealParents(origin, target string, writable func(dir string) bool) {
+	for _, dir := range parents("", target) {
+		outer, ok := l.around(dir)
+		_, taken := l.at[dir]
+		if ok && !taken && outer.Writable && !l.showsHost(outer) && !writable(dir) {
+			l.Add(origin, mounts.Mount{Kind: mounts.KindTmpfs, Target: dir})
+		}
+	}
+}

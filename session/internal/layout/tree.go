@@ -1,0 +1,88 @@
+package layout
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/nsbox/nsbox/mounts"
+)
+
+// maxLinks is the kernel's limit for one lookup.
+const maxLinks = 40
+
+// Tree is a finished layout.
+type Tree []Entry
+
+// Mounts returns the tree for the engine.
+func (t Tree) Mounts() []mounts.Mount {
+	list := make([]mounts.Mount, len(t))
+	for i, e := range t {
+		list[i] = e.Mount
+	}
+	return list
+}
+
+// Place is what a box has at a path.
+type Place struct {
+	Path  string      // the path in the box, after links
+	Entry *Entry      // the mount that decides, or nil for the empty root
+	Host  string      // for a bind, the path that it shows
+	Info  fs.FileInfo // of Host; nil if nothing is there
+}
+
+// Executable reports whether a program of the host's is there.
+func (p Place) Executable() bool {
+	return p.Info != nil && p.Info.Mode().IsRegular() && p.Info.Mode()&0o111 != 0
+}
+
+// Lookup follows an absolute path as the box would, through the tree's links
+// and through those in the host's folders.
+func (t Tree) Lookup(path string) Place {
+	place := Place{Path: "/"}
+	for rest, links := strings.Split(path, "/"), 0; len(rest) > 0; {
+		parent := place.Path
+		place, rest = t.at(filepath.Join(parent, rest[0])), rest[1:]
+		if link := place.link(); link != "" && links < maxLinks {
+			if filepath.IsAbs(link) {
+				parent = "/"
+			}
+			place, rest, links = Place{Path: parent}, append(strings.Split(link, "/"), rest...), links+1
+		}
+	}
+	return place
+}
+
+// at looks at a path that has no links before its last part.
+func (t Tree) at(path string) Place {
+	for i := len(t) - 1; i >= 0; i-- {
+		e := &t[i]
+		rest, ok := strings.CutPrefix(path, e.Target)
+		if !ok || rest != "" && rest[0] != '/' || e.Kind == mounts.KindPinned || e.Kind == mounts.KindDir {
+			continue
+		}
+		place := Place{Path: path, Entry: e}
+		if e.Kind == mounts.KindBind {
+			stat := os.Lstat
+			if rest == "" { // a bind follows the links in its source
+				stat = os.Stat
+			}
+			place.Host = e.Source + rest
+			place.Info, _ = stat(place.Host)
+		}
+		return place
+	}
+	return Place{Path: path}
+}
+
+func (p Place) link() string {
+	if p.Entry != nil && p.Entry.Kind == mounts.KindSymlink {
+		return p.Entry.Source
+	}
+	if p.Info == nil || p.Info.Mode().Type() != fs.ModeSymlink {
+		return ""
+	}
+	link, _ := os.Readlink(p.Host)
+	return link
+}

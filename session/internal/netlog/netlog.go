@@ -1,0 +1,111 @@
+// Package netlog records what happens on a box's network. The box decides how
+// much that is, so everything here is bounded.
+package netlog
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/nsbox/nsbox/nsbox"
+)
+
+const (
+	maxSize     = 1 << 20 // of one log
+	keepLogs    = 100
+	maxProblems = 50 // distinct ones that are remembered
+)
+
+var verbs = map[nsbox.NetEventKind]string{
+	nsbox.NetRefused: "refused", nsbox.NetConnected: "connected", nsbox.NetFailed: "failed", nsbox.NetPublished: "published",
+	nsbox.NetWithdrawn: "withdrawn", nsbox.NetPortTaken: "port-taken", nsbox.NetLimit: "limit",
+}
+
+// Log is one session's record. Its file is made at the first event.
+type Log struct {
+	Dir    string // holds the logs of all sessions
+	Header string // the first line
+
+	Path     string           // of the file, once there is one
+	Problems []nsbox.NetEvent // each refusal, limit and taken port, once
+	Dropped  int              // problems past maxProblems
+	Err      error            // why the file is incomplete
+
+	file *os.File
+	size int
+}
+
+// Record notes an event, and reports whether it is a new problem.
+func (l *Log) Record(e nsbox.NetEvent) bool {
+	l.write(fmt.Sprintf("%s %s %s %q\n", time.Now().UTC().Format(time.RFC3339), verbs[e.Kind], Address(e), e.Reason))
+	if e.Kind != nsbox.NetRefused && e.Kind != nsbox.NetLimit && e.Kind != nsbox.NetPortTaken {
+		return false
+	}
+	if slices.ContainsFunc(l.Problems, func(old nsbox.NetEvent) bool { return same(old, e) }) {
+		return false
+	}
+	if len(l.Problems) == maxProblems {
+		l.Dropped++
+		return false
+	}
+	l.Problems = append(l.Problems, e)
+	return true
+}
+
+func same(a, b nsbox.NetEvent) bool {
+	if a.Kind == nsbox.NetLimit {
+		return b.Kind == a.Kind && b.Reason == a.Reason
+	}
+	return a == b || a.Rule != "" && a.Rule == b.Rule
+}
+
+// Address returns HOST, HOST:PORT or :PORT.
+func Address(e nsbox.NetEvent) string {
+	if e.Port == 0 && e.Host != "" {
+		return e.Host
+	}
+	return net.JoinHostPort(e.Host, strconv.Itoa(e.Port))
+}
+
+func (l *Log) write(line string) {
+	if l.file == nil && l.Err == nil {
+		l.Err = l.create()
+	}
+	if l.Err != nil || l.size > maxSize {
+		return
+	}
+	if l.size += len(line); l.size > maxSize {
+		line = "# the log is full, and later events are left out\n"
+	}
+	_, l.Err = l.file.WriteString(line)
+}
+
+func (l *Log) create() (err error) {
+	if err := os.MkdirAll(l.Dir, 0o700); err != nil {
+		return err
+	}
+	old, err := os.ReadDir(l.Dir) // by name, and so by age
+	if err != nil {
+		return err
+	}
+	for _, entry := range old[:max(0, len(old)+1-keepLogs)] {
+		_ = os.Remove(filepath.Join(l.Dir, entry.Name())) // another session may have
+	}
+	if l.file, err = os.CreateTemp(l.Dir, time.Now().UTC().Format("20060102-150405")+"-*.log"); err != nil {
+		return err
+	}
+	l.Path = l.file.Name()
+	l.size, err = fmt.Fprintf(l.file, "# %s\n", l.Header)
+	return err
+}
+
+// Close closes the file.
+func (l *Log) Close() {
+	if l.file != nil {
+		l.file.Close()
+	}
+}

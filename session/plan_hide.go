@@ -1,0 +1,94 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+)
+
+// protect takes away what the mounts so far would show, and must not.
+func (p *plan) protect() error {
+	// A box that could write the config would widen the next one.
+	switch file, err := p.resolver.Resolve(p.configPath); {
+	case err == nil:
+		p.layout.Freeze("nsbox's config", file.Real)
+	case p.user.Data != nil:
+		return fmt.Errorf("cannot keep the box from changing your config: %w", err)
+	}
+	for _, dir := range p.private {
+		p.layout.Conceal("nsbox's state", dir)
+	}
+	for _, file := range p.env.keyFiles {
+		p.layout.Conceal("holds a --secret", file)
+	}
+	return p.hide()
+}
+
+// hide applies every layer's patterns in one walk of the project.
+func (p *plan) hide() error {
+	var patterns, origins []string
+	for _, l := range p.layers {
+		for _, pattern := range l.Hide {
+			origin := l.Origin("hide")
+			p.rule("hide", pattern, origin)
+			origins = append(origins, origin)
+			inProject, err := p.hideOutside(origin, pattern)
+			if err != nil {
+				return err
+			}
+			if inProject != "" {
+				patterns = append(patterns, inProject)
+			}
+		}
+	}
+	if len(patterns) == 0 || p.project.path == "" {
+		return nil
+	}
+	hidden, err := mounts.Hide(p.project.path, p.project.path, patterns)
+	if err != nil {
+		return errors.New(err.Error() + "\nhint: check the patterns of --hide, which are written as in .gitignore")
+	}
+	p.layout.Cover(strings.Join(slices.Compact(origins), ", "), hidden...)
+	return nil
+}
+
+// hideOutside hides the host paths that a pattern spells out, and returns what
+// the pattern means in the project. A pattern such as /tmp or /bin is, as in
+// .gitignore, only for the top of the project.
+func (p *plan) hideOutside(origin, pattern string) (inProject string, err error) {
+	path := strings.TrimSpace(pattern)
+	switch {
+	case strings.HasPrefix(path, "~/"):
+		path, pattern = p.home+path[1:], ""
+	case strings.HasPrefix(path, "./"):
+		return path[1:], nil
+	case !strings.HasPrefix(path, "/") || !strings.Contains(strings.Trim(path, "/"), "/"):
+		return pattern, nil
+	}
+	if rest, ok := strings.CutPrefix(path, p.project.path+"/"); ok && p.project.path != "" {
+		return "/" + rest, nil
+	}
+	matches, err := filepath.Glob(filepath.Clean(path))
+	if err != nil {
+		return "", fmt.Errorf("cannot hide %q (%s): %w\nhint: put a backslash before [ and \\", path, origin, err)
+	}
+	for _, match := range matches {
+		real := p.real(match)
+		p.layout.Conceal(origin, real)
+		// These are not the host's files, but they have its content.
+		for _, c := range p.homePlan.Copies {
+			if hostpath.Within(real, c.Source) {
+				p.layout.Cover(origin, mounts.Mount{Kind: mounts.KindHidden, Target: c.Target})
+			}
+		}
+		if hostpath.Within("/etc", match) {
+			p.layout.Cover(origin, mounts.Mount{Kind: mounts.KindHidden, Target: match})
+		}
+	}
+	return pattern, nil
+}

@@ -1,0 +1,96 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+)
+
+// findWritable lists what the box can write before any other path is followed:
+// a link in one of these places may be an earlier box's.
+func (p *plan) findWritable() error {
+	if p.project.path != "" {
+		p.addWritable(p.project.path)
+	}
+	for _, l := range p.layers {
+		for _, text := range l.RW {
+			list, err := p.hostMount(l, "rw", text)
+			if err != nil {
+				return err
+			}
+			p.addWritable(list[0].Source)
+		}
+	}
+	return nil
+}
+
+func (p *plan) addWritable(real string) {
+	p.writable = append(p.writable, real)
+	p.resolver.AddWritable(real)
+}
+
+// addPaths adds --ro and --rw. Within a layer, read-only wins a tie.
+func (p *plan) addPaths() (readOnly []string, err error) {
+	for _, l := range p.layers {
+		for i, text := range slices.Concat(l.RW, l.RO) {
+			key := "rw"
+			if i >= len(l.RW) {
+				key = "ro"
+			}
+			list, err := p.hostMount(l, key, text)
+			if err != nil {
+				return nil, err
+			}
+			if source := list[0].Source; slices.ContainsFunc(p.private, func(dir string) bool { return hostpath.Within(dir, source) }) {
+				return nil, fmt.Errorf("%q (%s) is part of nsbox's state, which no box may see\nhint: copy out what the box needs", source, l.Origin(key))
+			}
+			p.layout.Add(l.Origin(key), list...)
+			if key == "ro" {
+				readOnly = append(readOnly, list[0].Target)
+			}
+		}
+	}
+	return readOnly, nil
+}
+
+// hostMount turns PATH or SRC:DST into a bind, followed by the links that make
+// PATH lead to it.
+func (p *plan) hostMount(l *config.Layer, key, text string) ([]mounts.Mount, error) {
+	whole, err := p.absolute(text, l.Dir)
+	if err != nil {
+		return nil, err
+	}
+	source, target := whole, ""
+	if at := strings.LastIndexByte(text, ':'); at > 0 {
+		if _, err := os.Lstat(whole); err != nil { // a name may have a colon in it
+			source, target = whole[:len(whole)-len(text)+at], text[at+1:]
+			if rest, ok := strings.CutPrefix(target, "~/"); ok {
+				target = p.boxHome + "/" + rest
+			}
+			if !filepath.IsAbs(target) {
+				return nil, fmt.Errorf("%q (%s) is neither a path that exists, nor SRC:DST with an absolute DST\nhint: write it like data:/mnt/data", text, l.Origin(key))
+			}
+		}
+	}
+	found, err := p.resolver.Resolve(source)
+	if _, planted := errors.AsType[*hostpath.EscapeError](err); planted {
+		return nil, err
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot mount %q (%s): %s\nhint: check the path, or leave it out", filepath.Clean(source), l.Origin(key), cause(err).Error())
+	}
+	m := mounts.Mount{Source: found.Real, Target: found.Real, Writable: key == "rw", NoFollow: true, Devices: hostpath.Within("/dev", found.Real)}
+	if target != "" {
+		m.Target, found.Links = filepath.Clean(target), nil
+	}
+	if m.Target == "/" || m.Source == "/" {
+		return nil, fmt.Errorf("cannot mount the root folder (%s), which holds the sockets in /run\nhint: name the folders that the box needs", l.Origin(key))
+	}
+	return append([]mounts.Mount{m}, found.Links...), nil
+}

@@ -1,0 +1,71 @@
+package session
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+
+	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/gitguard"
+	"github.com/nsbox/nsbox/session/internal/snapshot"
+	"github.com/nsbox/nsbox/session/internal/state"
+)
+
+// store returns a project's snapshots, with the limits in force.
+func (in *inputs) store(project, hooksPath string) *snapshot.Store {
+	options := snapshot.Options{
+		KeepSessions: int(config.Last(in.layers, "keep-sessions", 0, func(s *config.Settings) *int64 { return s.KeepSessions }).Value),
+		KeepSize:     config.Last(in.layers, "keep-size", 0, func(s *config.Settings) *int64 { return s.KeepSize }).Value,
+		MaxFileSize:  config.Last(in.layers, "max-file-size", 0, func(s *config.Settings) *int64 { return s.MaxFileSize }).Value,
+	}
+	if hooksPath != "" {
+		options.Risky = []string{hooksPath}
+	}
+	if in.Progress != nil {
+		options.Progress = func(p snapshot.Progress) { in.Progress(p.Files, p.Bytes, p.Done) }
+	}
+	return snapshot.New(in.state, project, options)
+}
+
+// afterwards is store for a project as a box left it. A broken config or
+// repository must not stand in the way of an undo.
+func (in *inputs) afterwards(project string) (*snapshot.Store, error) {
+	own, _ := in.trustedConfig(project)
+	if err := in.stack(own); err != nil {
+		return nil, err
+	}
+	hooksPath := ""
+	if git, err := gitguard.NewPlan(project, gitguard.ReadWrite, nil); err == nil {
+		hooksPath = git.HooksPath
+	}
+	return in.store(project, hooksPath), nil
+}
+
+// beginHistory is begin for the commands that look back.
+func beginHistory(request Request) (*inputs, error) {
+	in, err := begin(request)
+	if err != nil {
+		return nil, err
+	}
+	in.state = cmp.Or(in.real(in.state), in.state)
+	return in, state.Check(in.state)
+}
+
+// findRecorded sets the project to the one that was named, or else to the
+// nearest folder at or above the current one that has sessions.
+func (in *inputs) findRecorded() (err error) {
+	if in.Project != "" || os.Getenv("PROJECT_DIR") != "" {
+		in.project, err = in.findProject()
+		return err
+	}
+	// The box may have deleted the current folder.
+	start := cmp.Or(in.cwd, in.real(os.Getenv("PWD")))
+	for dir := start; filepath.IsAbs(dir) && dir != "/"; dir = filepath.Dir(dir) {
+		if sessions, err := snapshot.New(in.state, dir, snapshot.Options{}).Sessions(); len(sessions) > 0 || err != nil {
+			in.cwd, in.project = start, project{path: dir}
+			return nil
+		}
+	}
+	in.project, err = in.findProject()
+	return err
+}

@@ -1,0 +1,38 @@
+package session
+
+import (
+	"fmt"
+
+	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/state"
+)
+
+// Trust reads the project's config, and records that exact content if approve,
+// given the file and what in it widens the box, returns nil.
+func Trust(request Request, approve func(path, content string, widenings []string) error) error {
+	in, err := begin(request)
+	if err != nil {
+		return err
+	}
+	if in.project, err = in.findProject(); err != nil {
+		return err
+	}
+	file, err := config.LoadProject(in.project.path)
+	if err != nil {
+		return err
+	}
+	if file.Data == nil {
+		return fmt.Errorf("there is no %q to trust\nhint: cd into the project, or name it with --project DIR", file.Path)
+	}
+	var widenings []string
+	for _, w := range file.Settings.Widenings(&in.user.Settings) {
+		widenings = append(widenings, w.String())
+	}
+	if err := approve(file.Path, string(file.Data), widenings); err != nil {
+		return err
+	}
+	if err := state.Make(in.state); err != nil {
+		return err
+	}
+	return config.Trust(in.state, file)
+}

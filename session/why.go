@@ -1,0 +1,120 @@
+package session
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/allowlist"
+	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/envfile"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+)
+
+// Answer says what a box has of a path, a program, a variable or a host.
+type Answer struct {
+	Kind    string `json:"kind"` // one of those four words
+	Subject string `json:"subject"`
+	Verdict string `json:"verdict"`
+	Rule    string `json:"rule"`             // what decided
+	Change  string `json:"change,omitempty"` // the option that changes it
+}
+
+// Why answers for each thing that subject could name, in the box that [Run] would build.
+func Why(request Request, subject string) ([]Answer, error) {
+	p, err := planOnly(request)
+	if err != nil {
+		return nil, err
+	}
+	if _, rest, isURL := strings.Cut(subject, "://"); isURL {
+		subject, _, _ = strings.Cut(rest, "/")
+		return []Answer{p.whyHost(subject)}, nil
+	}
+	name, isVariable := strings.CutPrefix(subject, "$")
+	if isVariable {
+		return []Answer{p.whyVariable(name)}, nil
+	}
+	path, err := p.absolute(subject, p.cwd)
+	if err != nil {
+		return nil, err
+	}
+	if strings.Contains(subject, "/") || subject == "~" || strings.HasPrefix(subject, ".") {
+		return []Answer{p.whyPath(path)}, nil
+	}
+
+	var answers []Answer
+	if _, err := os.Lstat(path); err == nil {
+		answers = append(answers, p.whyPath(path))
+	}
+	if program, installed := p.whyProgram(subject); installed {
+		answers = append(answers, program)
+	}
+	_, isSet := os.LookupEnv(subject)
+	if isSet || p.env.find(subject) != nil || len(answers) == 0 && envfile.ValidName(subject) && subject == strings.ToUpper(subject) {
+		answers = append(answers, p.whyVariable(subject))
+	}
+	if len(answers) > 0 {
+		return answers, nil
+	}
+	if _, _, err := allowlist.SplitHost(subject); err == nil && (strings.ContainsAny(subject, ".:") || subject == "localhost") {
+		return []Answer{p.whyHost(subject)}, nil
+	}
+	program, _ := p.whyProgram(subject)
+	return []Answer{program}, nil
+}
+
+func (p *plan) whyVariable(name string) Answer {
+	a := Answer{Kind: "variable", Subject: name, Verdict: "not set in the box"}
+	_, onHost := os.LookupEnv(name)
+	switch v := p.env.find(name); {
+	case v != nil:
+		a.Verdict, a.Rule, a.Change = "set to "+v.shown(), v.origin, "--env "+name+"=VALUE"
+	case onHost && p.spec.Network.Mode == nsbox.NetAllow && strings.HasSuffix(strings.ToLower(name), "_proxy"):
+		a.Rule, a.Change = "in allow mode nsbox uses the proxy for the box", "--net host"
+	case onHost:
+		a.Rule, a.Change = "only listed variables pass", "--env "+hostpath.Quote(name)
+	default:
+		a.Rule, a.Change = "it is not set outside either", "--env "+hostpath.Quote(name+"=VALUE")
+	}
+	return a
+}
+
+func (p *plan) whyHost(subject string) Answer {
+	mode := p.layers.Net()
+	a := Answer{Kind: "host", Subject: subject, Verdict: "not reachable", Rule: fmt.Sprintf("net %s (%s)", mode.Value, mode.Origin)}
+	host, port, err := allowlist.SplitHost(subject)
+	if err != nil {
+		a.Rule, _, _ = strings.Cut(err.Error(), "\n")
+		return a
+	}
+	n := p.spec.Network
+	local := host == "localhost" || host == "::1" || strings.HasPrefix(host, "127.")
+	hosts, _ := allowlist.ParseHosts(n.Allow) // the plan has checked them
+	rule, allowed := hosts.Match(host, port)
+	switch {
+	case n.Mode == nsbox.NetHost:
+		a.Verdict, a.Change = "reachable", "--net allow"
+	case local && slices.Contains(n.HostPorts, port):
+		a.Verdict, a.Rule = "reachable", p.originOf("host-port", fmt.Sprint(port))
+	case allowed:
+		a.Verdict = "reachable on port " + strings.ReplaceAll(strings.Trim(fmt.Sprint(hosts.Ports(host)), "[]"), " ", ", ")
+		a.Rule = p.originOf("allow-host", rule.Entry)
+	case local && port == 0:
+		a.Change = "--net allow --host-port PORT"
+	case local:
+		a.Change = fmt.Sprint("--net allow --host-port ", port)
+	default:
+		a.Change = "--allow-host " + hostpath.Quote(allowlist.HostEntry(host, port))
+	}
+	return a
+}
+
+func (p *plan) originOf(name, value string) string {
+	for _, s := range p.rules {
+		if s.Name == name && strings.TrimSpace(s.Value) == value {
+			return fmt.Sprintf("%s %s (%s)", name, value, s.Origin)
+		}
+	}
+	return name + " " + value
+}

@@ -1,0 +1,110 @@
+package session
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/layout"
+)
+
+func ruleOf(e *layout.Entry) string { return fmt.Sprintf("%s %s (%s)", kindOf(*e), e.Target, e.Origin) }
+
+func (p *plan) whyPath(path string) Answer {
+	place := p.tree.Lookup(path)
+	e, quoted := place.Entry, hostpath.Quote(place.Path)
+	a := Answer{Kind: "path", Subject: filepath.Clean(path), Verdict: "not visible", Rule: "no rule shows it", Change: "--ro " + quoted}
+	if place.Path != a.Subject {
+		a.Subject += " -> " + place.Path
+	}
+	switch {
+	case hostpath.Within(p.state, p.real(path)):
+		a.Rule, a.Change = "no box sees nsbox's state", ""
+	case p.whyHomeFile(&a, path, place):
+	case e != nil && e.Kind == mounts.KindHidden:
+		a.Verdict, a.Rule, a.Change = "hidden", ruleOf(e), "take away that rule"
+	case e != nil && e.Kind == mounts.KindBind && e.Mount != p.layout.Home:
+		p.whyBind(&a, place)
+	case e != nil && e.Kind == mounts.KindFile:
+		a.Verdict, a.Rule = "visible, read-only, and written by nsbox", ruleOf(e)
+	case e != nil && (e.Kind == mounts.KindProc || e.Kind == mounts.KindDev || e.Writable):
+		a.Verdict, a.Rule = "not visible: the box has its own "+e.Target, ruleOf(e)
+	case slices.ContainsFunc(p.tree, func(e layout.Entry) bool { return hostpath.Within(place.Path, e.Target) }):
+		a.Verdict, a.Rule = "read-only, and holds only what is mounted beneath it", "no rule shows the rest"
+	}
+	if _, err := os.Lstat(path); err != nil && place.Info == nil {
+		a.Verdict += "; nothing is there on the host"
+	}
+	return a
+}
+
+// whyHomeFile answers for what the profile takes from the real home, and reports whether it did.
+func (p *plan) whyHomeFile(a *Answer, path string, place layout.Place) bool {
+	for _, skip := range p.homePlan.Skipped {
+		if hostpath.Within(skip.Path, filepath.Clean(path)) {
+			a.Rule = "left out: " + skip.Reason
+			return true
+		}
+	}
+	for _, c := range p.homePlan.Copies {
+		if place.Entry != nil && place.Entry.Mount == p.layout.Home && c.Target == place.Path || place.Entry == nil && c.Source == p.real(path) {
+			a.Verdict, a.Rule, a.Change = "visible as a writable copy at "+c.Target, fmt.Sprintf("%s (%s)", c.Kind, p.byProfile()), "--hide "+hostpath.Quote(c.Source)
+			return true
+		}
+	}
+	for _, m := range p.homePlan.Mounts[1:] {
+		if rest, ok := strings.CutPrefix(filepath.Clean(path), m.Source); ok && place.Entry == nil && hostpath.Within(m.Source, path) {
+			*a = p.whyPath(m.Target + rest)
+			return true
+		}
+	}
+	return false
+}
+
+func (p *plan) whyBind(a *Answer, place layout.Place) {
+	e, quoted := place.Entry, hostpath.Quote(place.Path)
+	a.Verdict, a.Rule, a.Change = "visible, read-only", ruleOf(e), "--rw "+quoted
+	switch {
+	case e.Writable:
+		a.Verdict, a.Change = "visible, writable", "--ro "+quoted+" or --hide "+quoted
+	case strings.HasPrefix(e.Origin, "git "):
+		a.Change = "--git rw"
+	}
+	if place.Executable() && !(p.spec.StrictExec && e.Writable) {
+		a.Verdict += ", runnable"
+	}
+}
+
+// whyProgram also reports whether the box or the host has the program.
+func (p *plan) whyProgram(name string) (a Answer, installed bool) {
+	a = Answer{Kind: "program", Subject: name, Verdict: "not runnable"}
+	for _, dir := range filepath.SplitList(p.env.find("PATH").value) {
+		place := p.tree.Lookup(filepath.Join(dir, name))
+		if !filepath.IsAbs(dir) || !place.Executable() {
+			continue
+		}
+		if a.Rule = ruleOf(place.Entry); p.spec.StrictExec && place.Entry.Writable {
+			a.Rule, a.Change = "strict-exec, and "+a.Rule, "--strict-exec=false"
+		} else {
+			a.Verdict = "runnable as " + filepath.Join(dir, name)
+		}
+		return a, true
+	}
+	onHost, err := exec.LookPath(name)
+	switch {
+	case err != nil:
+		a.Rule, a.Change = "it is not on your PATH outside either", "install it outside the box"
+		return a, false
+	case p.allowlist.Value:
+		a.Rule, a.Change = fmt.Sprintf("it is not on the allowlist (%s)", p.allowlist.Origin), "--bin "+hostpath.Quote(name)
+	default:
+		place := p.whyPath(onHost)
+		a.Rule, a.Change = place.Subject+" is "+place.Verdict, fmt.Sprintf("--ro %s, and run it by that path", hostpath.Quote(p.tree.Lookup(onHost).Path))
+	}
+	return a, true
+}
