@@ -115,7 +115,7 @@ func (r *Root) attach(tree int, isDir bool, target string) error {
 	} else {
 		err = unix.Mknodat(dir, name, unix.S_IFREG|0o444, 0)
 	}
-	if err := ignoreExist(err); err != nil {
+	if err = ignoreExist(err); err != nil {
 		return failed("make mount point", target, err)
 	}
 	if err := moveMount(tree, dir, name); err != nil {
