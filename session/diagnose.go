@@ -40,7 +40,10 @@ func (p *plan) explain(err error) error {
 	hint := fmt.Sprintf("%s is %s", a.Subject, a.Verdict)
 	switch notFound := errors.Is(err, fs.ErrNotExist); {
 	case notFound && a.Kind == "program" && a.Change != "":
-		hint = a.Rule + ": " + a.Change
+		hint = a.Rule + "; " + a.Change
+		if strings.HasPrefix(a.Change, "--") {
+			hint = a.Rule + "; add " + a.Change
+		}
 	case notFound && strings.Contains(a.Verdict, "runnable"):
 		hint = "its interpreter or loader is missing; check its first line with nsbox why"
 	case notFound && !strings.Contains(a.Verdict, "nothing is there"):

@@ -96,7 +96,7 @@ func (p *plan) addProject() (targets []string) {
 	if p.project.path == "" {
 		return nil
 	}
-	origin := "the project (" + p.project.origin + ")"
+	origin := "the project, from " + p.project.origin
 	p.layout.Add(origin, mounts.Mount{Source: p.project.path, Target: p.project.path, Writable: true, NoFollow: true})
 	p.layout.Add(origin, p.project.links...)
 	for _, m := range p.git.Mounts {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/config"
@@ -81,7 +82,7 @@ func (p *plan) findAgent() (string, error) {
 	if hint == "" {
 		hint = "install it, or set find in [profiles." + p.profile.Name + "] of " + p.configPath
 	}
-	return "", notInstalledError{fmt.Errorf("%s is not installed: found none of %q\nhint: %s", p.profile.Name, p.profile.Find, hint), true}
+	return "", notInstalledError{fmt.Errorf("%s is not installed: looked for %s\nhint: %s", p.profile.Name, strings.Join(p.profile.Find, " and "), hint), true}
 }
 
 // findRequired names what is missing before the agent fails obscurely.

@@ -8,7 +8,9 @@ import (
 	"path/filepath"
 
 	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/gitguard"
+	"github.com/nsbox/nsbox/session/internal/layout"
 	"github.com/nsbox/nsbox/session/internal/netlog"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/state"
@@ -21,6 +23,7 @@ type run struct {
 
 	running    *snapshot.Running
 	recorded   *snapshot.Run
+	held       *layout.Held
 	guard      *gitguard.Guard
 	stopLogins func() error
 	network    netlog.Log
@@ -41,6 +44,10 @@ func (r *run) prepare(ctx context.Context) (err error) {
 		if err := interruptibly(ctx, r.signals, r.takeSnapshot); err != nil {
 			return err
 		}
+	}
+	// The guard compares the repository's content, wherever its folders go.
+	if r.held, err = r.layout.Hold(r.tree, func(e layout.Entry) bool { return e.Origin == "git "+config.GitGuard || e.Origin == "git "+config.GitRW }); err != nil {
+		return err
 	}
 	if r.git != nil {
 		if r.guard, err = r.git.Start(filepath.Join(r.state, "git")); err != nil {
@@ -85,14 +92,19 @@ func (r *run) execute(ctx context.Context, spare *nsbox.Spare) error {
 // exit status, which is the command's.
 func (r *run) finish(ctx context.Context) {
 	var findings []gitguard.Finding
+	var moved []string
 	var loginErr, guardErr error
+	if r.held != nil {
+		moved = r.held.Restore()
+	}
 	if r.stopLogins != nil {
 		loginErr = r.stopLogins()
 	}
-	// The guard comes before any output: a closed stderr ends the process.
+	// The repairs come before any output: a closed stderr ends the process.
 	if r.guard != nil {
 		findings, guardErr = r.guard.Finish()
 	}
+	r.notify(moved...)
 	r.reportFindings("", findings)
 	r.reportErrors(loginErr, guardErr)
 	r.network.Close()

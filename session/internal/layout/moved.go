@@ -1,0 +1,124 @@
+package layout
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+)
+
+// The kernel keeps a mount point from being renamed only in namespaces that
+// have the mount. From a nested sandbox a box can thus move what it may not read
+// or change: to a name that the next start does not hide, or out of the way of
+// a file of its own. So the supervisor holds such paths, and moves them back.
+
+// Held is a set of protected host paths, by descriptor.
+type Held struct {
+	folders map[string]int
+	points  []point
+}
+
+type point struct {
+	folder, fd int
+	path       string
+}
+
+// Hold opens each hidden, pinned or read-only path in a writable host folder,
+// but for those that skip names.
+func (l *Layout) Hold(tree Tree, skip func(Entry) bool) (*Held, error) {
+	h := &Held{folders: map[string]int{}}
+	for _, e := range tree {
+		outer, ok := l.around(e.Target)
+		if !ok || !outer.Writable || !l.showsHost(outer) || e.Writable || e.Kind == mounts.KindSymlink || skip(e) {
+			continue
+		}
+		path := outer.Source + e.Target[len(outer.Target):]
+		if err := h.hold(path); err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EACCES) {
+			h.close()
+			return nil, fmt.Errorf("cannot watch %q (%s): %w\nhint: hide whole folders, or raise ulimit -n", path, e.Origin, err)
+		}
+	}
+	return h, nil
+}
+
+func openFolder(path string) (int, error) {
+	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+}
+
+func (h *Held) hold(path string) (err error) {
+	folder, ok := h.folders[filepath.Dir(path)]
+	if !ok {
+		if folder, err = openFolder(filepath.Dir(path)); err != nil {
+			return err
+		}
+		h.folders[filepath.Dir(path)] = folder
+	}
+	fd, err := unix.Openat(folder, filepath.Base(path), unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err == nil {
+		h.points = append(h.points, point{folder, fd, path})
+	}
+	return err
+}
+
+// Restore moves back what has moved, and says so. Call it once, when every
+// process of the box is dead.
+func (h *Held) Restore() (notices []string) {
+	defer h.close()
+	for _, p := range h.points {
+		if p.at(p.folder, filepath.Base(p.path)) {
+			continue
+		}
+		now, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(p.fd)) // an empty name is reported below
+		var st unix.Stat_t
+		if unix.Fstat(p.fd, &st) == nil && st.Nlink == 0 || now == p.path+" (deleted)" {
+			continue // replaced, as editors and git do
+		}
+		if err := p.moveBack(now); err != nil {
+			notices = append(notices, fmt.Sprintf("the protected %q has moved to %q, and cannot be moved back: %v\n"+
+				"hint: before the next start: mv -T %s %s", p.path, now, err, hostpath.Quote(now), hostpath.Quote(p.path)))
+		} else {
+			notices = append(notices, fmt.Sprintf("the protected %q was moved to %q during the run, and is back\n"+
+				"hint: if that was you, repeat it now that no box runs", p.path, now))
+		}
+	}
+	return notices
+}
+
+// at reports whether the held file is at name in folder.
+func (p point) at(folder int, name string) bool {
+	var held, there unix.Stat_t
+	return unix.Fstat(p.fd, &held) == nil && unix.Fstatat(folder, name, &there, unix.AT_SYMLINK_NOFOLLOW) == nil &&
+		held.Dev == there.Dev && held.Ino == there.Ino
+}
+
+// moveBack loses nothing: what took the file's place gets its new name.
+func (p point) moveBack(now string) error {
+	from, err := openFolder(filepath.Dir(now))
+	if err != nil {
+		return err
+	}
+	defer unix.Close(from)
+	if !p.at(from, filepath.Base(now)) {
+		return unix.ESTALE
+	}
+	err = unix.Renameat2(from, filepath.Base(now), p.folder, filepath.Base(p.path), unix.RENAME_NOREPLACE)
+	if errors.Is(err, unix.EEXIST) {
+		err = unix.Renameat2(from, filepath.Base(now), p.folder, filepath.Base(p.path), unix.RENAME_EXCHANGE)
+	}
+	return err
+}
+
+func (h *Held) close() {
+	for _, p := range h.points {
+		unix.Close(p.fd)
+	}
+	for _, fd := range h.folders {
+		unix.Close(fd)
+	}
+}
