@@ -20,7 +20,7 @@ func (r *Root) bind(m Mount) error {
 	if err := r.attach(tree, isDir, m.Target); err != nil {
 		return err
 	}
-	if m.Writable && isDir {
+	if m.Writable && isDir && !r.open {
 		id, err := mountID(tree)
 		if err != nil {
 			return err

@@ -22,6 +22,9 @@ type Root struct {
 	hostile  []uint64 // IDs of the mounts that an earlier box could write
 	scratch  scratch
 	host     hostTable
+
+	open       bool   // see [OpenRoot]
+	parentMode uint32 // of the folders that are made on the way to a target
 }
 
 // NewRoot starts an empty root. It needs CAP_SYS_ADMIN in the user namespace that
@@ -29,10 +32,14 @@ type Root struct {
 func NewRoot() (*Root, error) {
 	// Neither may the box's mounts reach the host, nor the host's later ones the
 	// box, where they would be writable.
-	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+	return newRoot(unix.MS_PRIVATE, false)
+}
+
+func newRoot(propagation uintptr, open bool) (*Root, error) {
+	if err := unix.Mount("", "/", "", unix.MS_REC|propagation, ""); err != nil {
 		return nil, failed("make mounts private", "/", err)
 	}
-	r := &Root{parent: folder{fd: -1}}
+	r := &Root{parent: folder{fd: -1}, open: open, parentMode: 0o755}
 	return r, failed("make the new root at", stagePath, r.makeStage())
 }
 
@@ -52,8 +59,10 @@ func (r *Root) makeStage() (err error) {
 	if err := moveMount(r.root, r.stage, "newroot"); err != nil {
 		return err
 	}
-	if err := r.sealLater(r.root, "/"); err != nil {
-		return err
+	if !r.open {
+		if err := r.sealLater(r.root, "/"); err != nil {
+			return err
+		}
 	}
 	// A bind of the host's / must not bring the stage along.
 	return unix.Mount("", stagePath, "", unix.MS_UNBINDABLE, "")

@@ -79,5 +79,11 @@ func permissions(mode fs.FileMode, byDefault uint32) uint32 {
 	if mode&fs.ModeSticky != 0 {
 		bits |= unix.S_ISVTX
 	}
+	if mode&fs.ModeSetuid != 0 {
+		bits |= unix.S_ISUID
+	}
+	if mode&fs.ModeSetgid != 0 {
+		bits |= unix.S_ISGID
+	}
 	return bits
 }

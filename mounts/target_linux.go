@@ -47,26 +47,38 @@ func (r *Root) openFolder(unsafePath string, create bool) (int, error) {
 	if err != unix.ELOOP && (err != unix.ENOENT || !create) {
 		return fd, err
 	}
+	reached, err := r.walk(unsafePath, create)
+	if err != nil {
+		return -1, err
+	}
+	return r.openExact(reached)
+}
+
+// walk returns the path, free of links, that unsafePath leads to in the new root.
+func (r *Root) walk(unsafePath string, create bool) (string, error) {
 	reached, links := "/", 0
+	own := strings.Count(unsafePath, "/") + 1 // the parts left that no link has added
 	for rest := strings.Split(unsafePath, "/"); len(rest) > 0; {
 		next := path.Join(reached, rest[0])
+		linked := len(rest) > own
 		rest = rest[1:]
-		link, err := r.step(next, create)
+		own = min(own, len(rest))
+		link, err := r.step(next, create && (!linked || !r.open))
 		switch {
 		case err != nil:
-			return -1, err
+			return "", err
 		case link == "":
 			reached = next
 			continue
 		case links == maxLinks:
-			return -1, unix.ELOOP
+			return "", unix.ELOOP
 		case path.IsAbs(link):
 			reached = "/"
 		}
 		links++
 		rest = append(strings.Split(link, "/"), rest...)
 	}
-	return r.openExact(reached)
+	return reached, nil
 }
 
 // step looks at the last part of a path whose parent is a real folder. It
@@ -85,7 +97,7 @@ func (r *Root) step(p string, create bool) (link string, err error) {
 	case err == unix.EINVAL:
 		return "", nil
 	case err == unix.ENOENT && create:
-		return "", ignoreExist(unix.Mkdirat(dir, path.Base(p), 0o755))
+		return "", ignoreExist(unix.Mkdirat(dir, path.Base(p), r.parentMode))
 	case err != nil:
 		return "", err
 	}

@@ -23,6 +23,8 @@ type Script struct {
 	links  []link
 	pinned []unsafe.Pointer
 	err    error
+
+	detached *detached // set by [Detached]
 }
 
 // link makes the result of one call an argument of a later one.
@@ -61,8 +63,20 @@ func (s *Script) Pass(from, to, arg int) { s.links = append(s.links, link{from, 
 
 // Ref returns an address for use as an argument, valid until the script has run.
 func Ref[T any](s *Script, value *T) uintptr {
+	if s.detached != nil {
+		return uintptr(s.keep(unsafe.Pointer(value), unsafe.Sizeof(*value)))
+	}
 	s.pinned = append(s.pinned, unsafe.Pointer(value))
 	return uintptr(unsafe.Pointer(value))
+}
+
+// Slice is [Ref] for the elements of a slice.
+func Slice[T any](s *Script, list []T) uintptr {
+	first := unsafe.SliceData(list)
+	if s.detached != nil {
+		return uintptr(s.keep(unsafe.Pointer(first), uintptr(len(list))*unsafe.Sizeof(*first)))
+	}
+	return Ref(s, first)
 }
 
 // String returns the address of a C string.
@@ -70,7 +84,7 @@ func (s *Script) String(text string) uintptr {
 	if strings.IndexByte(text, 0) >= 0 {
 		s.err = &Error{"pass text that holds a NUL byte", unix.EINVAL}
 	}
-	return Ref(s, unsafe.StringData(text+"\x00"))
+	return Slice(s, unsafe.Slice(unsafe.StringData(text+"\x00"), len(text)+1))
 }
 
 // Strings returns the address of a null-terminated array of C strings.
@@ -79,7 +93,7 @@ func (s *Script) Strings(list []string) uintptr {
 	for i, text := range list {
 		array[i] = s.String(text)
 	}
-	return Ref(s, &array[0])
+	return Slice(s, array)
 }
 
 // Start runs the script in a child made with the given clone flags, and returns

@@ -5,4 +5,10 @@ package vfork
 // run lets j escape to the heap, where it cannot move under the child.
 func run(j *Job)
 
+func code() uintptr
+
+func lend(l *Loan)
+
+func handBack(l *Loan)
+
 func getNofile(limit *[2]uint64)

@@ -7,7 +7,6 @@
 #define SYS_exit_group 231
 #define SIG_SETMASK 2
 #define RLIMIT_NOFILE 7
-#define CLONE_VM_VFORK 0x4100
 #define ESTALE 116
 
 // func run(j *Job)
@@ -27,7 +26,6 @@ TEXT ·run(SB), NOSPLIT, $0-8
 	SYSCALL
 
 	MOVQ Job_Flags(BX), DI
-	ORQ  $CLONE_VM_VFORK, DI
 	XORQ SI, SI
 	LEAQ Job_Pidfd(BX), DX
 	XORQ R10, R10
@@ -70,9 +68,13 @@ call:
 	MOVQ (Call_Args+40)(R12), R9
 	CMPQ AX, $-1
 	JEQ  compare
+	CMPQ AX, $-2
+	JEQ  constant
 	SYSCALL
 	CMPQ AX, $-4095
-	JCC  failed
+	JCC  caught
+
+result:
 	MOVQ Call_Result(R12), DI
 	CMPQ DI, $0
 	JEQ  next
@@ -86,12 +88,29 @@ next:
 compare:
 	CMPQ SI, (DI)
 	JEQ  next
-	MOVQ $-ESTALE, AX
+	MOVQ $ESTALE, AX
+	JMP  failed
+
+constant:
+	MOVQ DI, AX
+	JMP  result
+
+caught:
+	NEGQ AX
+	MOVQ Job_Done(BX), DI
+	MOVQ DI, (Job_Caught+0)(BX)
+	MOVQ AX, (Job_Caught+8)(BX)
 
 failed:
-	CMPB Call_Optional(R12), $0
-	JNE  next
-	NEGQ AX
+	MOVQ  Call_Else(R12), DI
+	CMPQ  DI, $0
+	JEQ   stop
+	ADDQ  DI, Job_Done(BX)
+	IMULQ $Call__size, DI
+	ADDQ  DI, R12
+	JMP   call
+
+stop:
 	MOVQ AX, Job_Errno(BX)
 
 exit:
@@ -99,6 +118,12 @@ exit:
 	MOVQ $SYS_exit_group, AX
 	SYSCALL
 	JMP  exit
+
+// func code() uintptr
+TEXT ·code(SB), NOSPLIT, $0-8
+	LEAQ ·run(SB), AX
+	MOVQ AX, ret+0(FP)
+	RET
 
 // func getNofile(limit *[2]uint64)
 TEXT ·getNofile(SB), NOSPLIT, $0-8

@@ -7,7 +7,6 @@
 #define SYS_clone 220
 #define SIG_SETMASK 2
 #define RLIMIT_NOFILE 7
-#define CLONE_VM_VFORK 0x4100
 #define ESTALE 116
 
 // func run(j *Job)
@@ -27,8 +26,6 @@ TEXT ·run(SB), NOSPLIT, $0-8
 	SVC
 
 	MOVD Job_Flags(R9), R0
-	MOVD $CLONE_VM_VFORK, R1
-	ORR  R1, R0
 	MOVD $0, R1
 	ADD  $Job_Pidfd, R9, R2
 	MOVD $0, R3
@@ -72,9 +69,13 @@ call:
 	MOVD (Call_Args+40)(R10), R5
 	CMN  $1, R8
 	BEQ  compare
+	CMN  $2, R8
+	BEQ  result
 	SVC
 	CMN  $4095, R0
-	BCS  failed
+	BCS  caught
+
+result:
 	MOVD Call_Result(R10), R1
 	CBZ  R1, next
 	MOVD R0, (R1)
@@ -89,19 +90,38 @@ compare:
 	MOVD (R0), R0
 	CMP  R0, R1
 	BEQ  next
-	MOVD $-ESTALE, R0
+	MOVD $ESTALE, R0
+	B    failed
+
+caught:
+	NEG  R0, R0
+	MOVD R11, (Job_Caught+0)(R9)
+	MOVD R0, (Job_Caught+8)(R9)
 
 failed:
-	MOVBU Call_Optional(R10), R1
-	CBNZ  R1, next
-	NEG   R0, R0
-	MOVD  R0, Job_Errno(R9)
+	MOVD Call_Else(R10), R1
+	CBZ  R1, stop
+	ADD  R1, R11
+	MOVD R11, Job_Done(R9)
+	MOVD $Call__size, R2
+	MUL  R2, R1
+	ADD  R1, R10
+	B    call
+
+stop:
+	MOVD R0, Job_Errno(R9)
 
 exit:
 	MOVD $127, R0
 	MOVD $SYS_exit_group, R8
 	SVC
 	B    exit
+
+// func code() uintptr
+TEXT ·code(SB), NOSPLIT, $0-8
+	MOVD $·run(SB), R0
+	MOVD R0, ret+0(FP)
+	RET
 
 // func getNofile(limit *[2]uint64)
 TEXT ·getNofile(SB), NOSPLIT, $0-8

@@ -6,4 +6,10 @@ const enosys = 38
 
 func run(j *Job) { j.Errno = enosys }
 
+func code() uintptr { return 0 }
+
+func lend(l *Loan) { l.Errno = enosys }
+
+func handBack(*Loan) {}
+
 func getNofile(*[2]uint64) {}

@@ -15,17 +15,23 @@ type Call struct {
 	// take it as an argument.
 	Result *uintptr
 
-	// Optional lets the list go on if the call fails.
-	Optional bool
+	// Else, unless it is zero, is how far to move in the list if the call fails.
+	// So 1 makes a call optional.
+	Else int
 }
 
 // Compare is a Trap that makes no system call. It fails with ESTALE unless the
 // word at the address Args[0] equals Args[1].
 const Compare = ^uintptr(0)
 
+// Constant is a Trap that makes no system call. Its result is Args[0].
+const Constant = ^uintptr(1)
+
+const sharedMemory = 0x4100 // CLONE_VM and CLONE_VFORK
+
 // Job is the memory that parent and child share.
 type Job struct {
-	// Flags are clone's flags, to which CLONE_VM and CLONE_VFORK are added.
+	// Flags are clone's flags.
 	Flags uintptr
 
 	// Calls run in order, with every signal blocked. The child exits with
@@ -37,15 +43,28 @@ type Job struct {
 	Done  uintptr // the number of calls that the child got past
 	Errno uintptr // of clone, or of Calls[Done]
 
+	// Caught holds the index and the errno of the last system call that took its Else.
+	Caught [2]uintptr
+
 	all, saved uint64 // signal masks
 }
 
 // Run returns when the child has executed a program or exited. The caller
 // keeps alive whatever the calls point at, and reaps the child.
 func (j *Job) Run() {
+	j.Flags |= sharedMemory
+	j.Fork()
+}
+
+// Fork is Run for a child with a copy of the memory, and returns at once. The
+// child touches only the job, what its calls point at, and [Code].
+func (j *Job) Fork() {
 	j.all = ^uint64(0)
 	run(j)
 }
+
+// Code returns a range of addresses that holds the instructions of a child.
+func Code() (start, end uintptr) { return code(), code() + 1024 }
 
 // StartNofile is the RLIMIT_NOFILE, soft and hard, that this process was given.
 // Package syscall raises the soft limit and keeps the old one to itself, but

@@ -1,0 +1,73 @@
+#include "go_asm.h"
+#include "textflag.h"
+
+#define SYS_exit_group 94
+#define SYS_rt_sigprocmask 135
+#define SYS_clone 220
+#define SIG_SETMASK 2
+
+// func lend(l *Loan)
+//
+// The borrower returns from here. The lender wakes once that has exited, and
+// returns from its call of handBack.
+TEXT ·lend(SB), NOSPLIT|NOFRAME, $0-8
+	MOVD l+0(FP), R9
+	MOVD $SIG_SETMASK, R0
+	ADD  $Loan_all, R9, R1
+	ADD  $Loan_saved, R9, R2
+	MOVD $8, R3
+	MOVD $SYS_rt_sigprocmask, R8
+	SVC
+
+	MOVD Loan_Flags(R9), R0
+	MOVD $0, R1
+	MOVD $0, R2
+	MOVD $0, R3
+	MOVD $0, R4
+	MOVD $SYS_clone, R8
+	SVC
+	CMP  $0, R0
+	BEQ  done
+	BLT  refused
+	MOVD R0, Loan_Pid(R9)
+	MOVD Loan_sp(R9), R0
+	CBZ  R0, lost
+	MOVD R0, RSP
+	MOVD Loan_fp(R9), R29
+	MOVD Loan_lr(R9), R30
+	B    unblock
+
+refused:
+	NEG  R0, R0
+	MOVD R0, Loan_Errno(R9)
+
+unblock:
+	MOVD $SIG_SETMASK, R0
+	ADD  $Loan_saved, R9, R1
+	MOVD $0, R2
+	MOVD $8, R3
+	MOVD $SYS_rt_sigprocmask, R8
+	SVC
+
+done:
+	RET
+
+lost:
+	MOVD $1, R0
+	MOVD $SYS_exit_group, R8
+	SVC
+	B    lost
+
+// func handBack(l *Loan)
+TEXT ·handBack(SB), NOSPLIT|NOFRAME, $0-8
+	MOVD l+0(FP), R9
+	MOVD R29, Loan_fp(R9)
+	MOVD R30, Loan_lr(R9)
+	MOVD RSP, R0
+	MOVD R0, Loan_sp(R9)
+
+exit:
+	MOVD $0, R0
+	MOVD $SYS_exit_group, R8
+	SVC
+	B    exit
