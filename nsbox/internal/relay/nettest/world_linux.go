@@ -53,7 +53,7 @@ func rerun(t testing.TB) {
 	}
 	home, err := os.MkdirTemp("", "nsbox-world")
 	Must(t, err)
-	defer os.RemoveAll(home)
+	t.Cleanup(func() { Must(t, os.RemoveAll(home)) })
 	Must(t, os.Chown(home, uid, gid))
 
 	cmd := exec.Command("/proc/self/exe", "-test.v", "-test.timeout=2m", "-test.run=^"+t.Name()+"$")
