@@ -3,6 +3,7 @@ package nsbox
 import (
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"slices"
 	"strings"
@@ -51,7 +52,13 @@ func (n *network) start(socket func(domain, typ, proto int) (int, error)) error 
 	if !n.isolated {
 		return nil
 	}
-	return n.relay.Start(socket)
+	return n.relay.Start(func(domain, typ, proto int) (int, error) {
+		fd, err := socket(domain, typ, proto)
+		if errors.Is(err, ErrClosed) {
+			err = fmt.Errorf("%w: %w", err, net.ErrClosed)
+		}
+		return fd, err
+	})
 }
 
 // close ends every connection, and waits for every goroutine. Call it once the

@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-)
 
-// minDistinctKey is the length from which a key is looked for inside other
-// variables. A shorter one could be there by chance.
-const minDistinctKey = 16
+	"github.com/nsbox/nsbox/nsbox/internal/relay"
+)
 
 // addSecrets starts a server for each base-URL variable, and returns env with
 // the URLs, the placeholders and none of the keys.
@@ -71,7 +69,7 @@ func checkSecrets(secrets []Secret) error {
 // replaceKey covers the copies of a key under other names.
 func replaceKey(env []string, key, placeholder string) {
 	for i, variable := range env {
-		if name, value, ok := strings.Cut(variable, "="); ok && (value == key || len(key) >= minDistinctKey) {
+		if name, value, ok := strings.Cut(variable, "="); ok && (value == key || len(key) >= relay.MinDistinctKey) {
 			env[i] = name + "=" + strings.ReplaceAll(value, key, placeholder)
 		}
 	}

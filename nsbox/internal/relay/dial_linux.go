@@ -32,14 +32,14 @@ func (r *Relay) dial(to destination, way route) (conn stream, err error) {
 	} else {
 		conn, err = r.dialProxy(to, way)
 	}
-	event := Event{Kind: Connected, Host: to.host, Port: to.port}
 	switch {
+	case err == nil:
+		r.report(Event{Kind: Connected, Host: to.host, Port: to.port})
 	case errors.Is(err, errNotPublic):
-		event.Kind, event.Rule, event.Reason = Refused, allowlist.HostEntry(to.host, to.port), errNotPublic.Error()
-	case err != nil:
-		event.Kind, event.Reason = Failed, cause(err)
+		r.report(Event{Kind: Refused, Host: to.host, Port: to.port, Rule: allowlist.HostEntry(to.host, to.port), Reason: errNotPublic.Error()})
+	default:
+		r.reportFailure(to.host, to.port, err)
 	}
-	r.report(event)
 	return conn, err
 }
 

@@ -219,14 +219,14 @@ func TestBoxCanListenOnAnAllowedPort(t *testing.T) {
 	wantText(t, talk(b.connect("["+nettest.Private6+"]:5432"), ""), "world")
 }
 
-func TestWithoutNftables(t *testing.T) {
+func TestWithoutOptionalModules(t *testing.T) {
 	if !nettest.Enter(t) {
 		return
 	}
 	nettest.Serve(t, nettest.Listen(t, ":5432"), nettest.Echo)
-	b := newBox(t, Config{}, "allowed.test:5432", "other.test:6379")
+	b := newBox(t, Config{PublishAll: true}, "allowed.test:5432", "other.test:6379")
 	must(t, b.Start(func(domain, typ, proto int) (fd int, err error) {
-		if domain == unix.AF_NETLINK && proto == unix.NETLINK_NETFILTER {
+		if domain == unix.AF_NETLINK && proto != unix.NETLINK_ROUTE {
 			return -1, unix.EPROTONOSUPPORT
 		}
 		b.inside(func() { fd, err = unix.Socket(domain, typ, proto) })
@@ -237,4 +237,5 @@ func TestWithoutNftables(t *testing.T) {
 	_, err := b.lookup("other.test")
 	must(t, err)
 	b.await(Event{Kind: Failed, Host: "other.test", Reason: "address already in use"})
+	b.await(Event{Kind: Failed, Reason: "tcp_diag"})
 }

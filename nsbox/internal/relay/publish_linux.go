@@ -34,6 +34,10 @@ func (r *Relay) startPublishing() error {
 		return nil
 	}
 	diag, err := netlink.Open(r.socket, unix.NETLINK_SOCK_DIAG)
+	if errors.Is(err, unix.EPROTONOSUPPORT) {
+		r.reportUnlisted(err)
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -50,13 +54,17 @@ func (r *Relay) startPublishing() error {
 			}
 			listening, err := diag.Listeners()
 			if err != nil {
-				r.report(Event{Kind: Failed, Reason: "cannot list the box's ports, so no more are published (is the kernel module tcp_diag missing?): " + err.Error()})
+				r.reportUnlisted(err)
 				return
 			}
 			r.updatePublished(published, r.publishable(listening))
 		}
 	})
 	return nil
+}
+
+func (r *Relay) reportUnlisted(err error) {
+	r.report(Event{Kind: Failed, Reason: "cannot list the box's ports, so none is published (is the kernel module tcp_diag missing?): " + cause(err)})
 }
 
 // publishable returns, for each port to publish, the addresses that reach it in the box.
@@ -149,8 +157,8 @@ func (r *Relay) carryIn(c client, targets []netip.AddrPort) {
 	target := targets[max(0, slices.Index(targets, c.LocalAddr().(*net.TCPAddr).AddrPort()))]
 	box, err := r.dialBox(target)
 	if err != nil {
-		if !errors.Is(err, unix.ECONNREFUSED) { // the listener has just closed
-			r.report(Event{Kind: Failed, Port: int(target.Port()), Reason: cause(err)})
+		if !errors.Is(err, unix.ECONNREFUSED) && !errors.Is(err, unix.ECONNRESET) { // the listener has just closed
+			r.reportFailure("", int(target.Port()), err)
 		}
 		reset(c.TCPConn)
 		return

@@ -10,6 +10,10 @@ import (
 // Makers' keys start with a constant of at least this length, such as "sk-".
 const publicPrefix = 3
 
+// MinDistinctKey is the length from which a key is looked for inside other text.
+// A shorter one, such as a local server's "test", could be there by chance.
+const MinDistinctKey = 16
+
 // credential is a key and what the box has in its place.
 type credential struct{ key, placeholder string }
 

@@ -3,8 +3,10 @@ package relay
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -54,7 +56,8 @@ func New(config Config) *Relay {
 	return r
 }
 
-// Start serves the network namespace in which socket makes its sockets.
+// Start serves the network namespace in which socket makes its sockets. Once
+// that is gone, socket returns [net.ErrClosed].
 func (r *Relay) Start(socket func(domain, typ, proto int) (int, error)) error {
 	r.socket = socket
 	for _, step := range []struct {
@@ -96,6 +99,13 @@ func (r *Relay) abort() {
 		c.Close()
 	}
 	r.open = nil
+}
+
+// reportFailure reports err, unless the end of the box is what caused it.
+func (r *Relay) reportFailure(host string, port int, err error) {
+	if r.aborted.Err() == nil && !errors.Is(err, net.ErrClosed) {
+		r.report(Event{Kind: Failed, Host: host, Port: port, Reason: cause(err)})
+	}
 }
 
 // hold makes Close close c, unless release does so first.

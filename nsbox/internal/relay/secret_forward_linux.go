@@ -82,7 +82,7 @@ func (r *Relay) dialUpstream(s *secretServer) (stream, route, error) {
 	up, err := r.dial(s.destination, way)
 	if err == nil && s.secure {
 		if up, err = r.secure(up, s.host); err != nil {
-			r.report(Event{Kind: Failed, Host: s.host, Port: s.port, Reason: cause(err)})
+			r.reportFailure(s.host, s.port, err)
 		}
 	}
 	return up, way, err
@@ -138,7 +138,7 @@ func (s *secretServer) sendAnswer(c client, up *bufio.Reader, req *wire.Request)
 	if answer.Status < 200 {
 		return errInterim
 	}
-	body, flush := redacting(body, s.credentials)
+	body, flush := redacting(body, s.distinct)
 	if _, err := wire.CopyContent(body, up, length); err != nil {
 		return err
 	}

@@ -34,6 +34,7 @@ type secretServer struct {
 	path        string // the base path, which is the same on both
 	localPort   int
 	credentials []credential
+	distinct    []credential // those that are taken out of answers
 }
 
 // AddSecrets sets up a server that adds keys to requests for upstream, on the
@@ -52,8 +53,9 @@ func (r *Relay) AddSecrets(upstream string, keys []string, onHost bool) (baseURL
 		placeholders = append(placeholders, rand.Text()+placeholderEnd)
 		s.credentials = append(s.credentials, credential{key, placeholders[len(placeholders)-1]})
 	}
+	s.distinct = slices.DeleteFunc(slices.Clone(s.credentials), func(c credential) bool { return len(c.key) < MinDistinctKey })
 	// Of a key within a key, the longer must be replaced first.
-	slices.SortFunc(s.credentials, func(a, b credential) int { return len(b.key) - len(a.key) })
+	slices.SortFunc(s.distinct, func(a, b credential) int { return len(b.key) - len(a.key) })
 
 	var l *net.TCPListener
 	if onHost {
@@ -146,11 +148,11 @@ func (s *secretServer) covers(target string) bool {
 // conceal takes the keys out of a head, and keeps a redirect within the
 // upstream on this server. No redirect is followed here.
 func (s *secretServer) conceal(answer *wire.Response) {
-	answer.Phrase = redact(answer.Phrase, s.credentials)
+	answer.Phrase = redact(answer.Phrase, s.distinct)
 	for i, f := range answer.Header {
 		if path, ok := strings.CutPrefix(f.Value, s.origin+"/"); ok && strings.EqualFold(f.Name, "Location") {
 			f.Value = s.local + "/" + path
 		}
-		answer.Header[i] = wire.Field{Name: redact(f.Name, s.credentials), Value: redact(f.Value, s.credentials)}
+		answer.Header[i] = wire.Field{Name: redact(f.Name, s.distinct), Value: redact(f.Value, s.distinct)}
 	}
 }

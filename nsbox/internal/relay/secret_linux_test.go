@@ -173,3 +173,40 @@ func TestSecretNeedsATrustedUpstream(t *testing.T) {
 		wantText(t, talk(dialWorld(t, strings.TrimPrefix(base, "http://")), "GET / HTTP/1.1\r\nHost: x\r\nApi-Key: "+placeholders[0]+"\r\n\r\n"), want)
 	}
 }
+
+func TestShortKeyLeavesAnswersAlone(t *testing.T) {
+	if !nettest.Enter(t) {
+		return
+	}
+	nettest.Web(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, "go test, with the key ", r.Header.Get("Api-Key"))
+	}))
+	b := newBox(t, Config{})
+	_, placeholders, err := b.AddSecrets("http://api.test", []string{"test"}, false)
+	must(t, err)
+	got := talk(b.start().connect("127.0.0.1:800"), "GET / HTTP/1.0\r\nHost: x\r\nApi-Key: "+placeholders[0]+"\r\n\r\n")
+	wantText(t, got, "go test, with the key test")
+}
+
+func TestEndOfTheBoxIsNoFailure(t *testing.T) {
+	if !nettest.Enter(t) {
+		return
+	}
+	silent := nettest.Listen(t, ":443")
+	for _, upstreamLeaves := range []bool{true, false} {
+		b := newBox(t, Config{})
+		_, placeholders, err := b.AddSecrets("https://api.test", []string{realKey}, false)
+		must(t, err)
+		fmt.Fprint(b.start().connect("127.0.0.1:800"), "GET / HTTP/1.1\r\nHost: x\r\nApi-Key: "+placeholders[0]+"\r\n\r\n")
+		handshake, err := silent.Accept()
+		must(t, err)
+		failure := Event{Kind: Failed, Host: "api.test", Port: 443}
+		if upstreamLeaves {
+			handshake.Close()
+			b.await(failure)
+		} else if b.Close(); b.count(failure) > 0 {
+			t.Errorf("events: %v", b.events)
+		}
+		handshake.Close()
+	}
+}

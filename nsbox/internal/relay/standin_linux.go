@@ -87,7 +87,7 @@ func (r *Relay) standIn(name string, wildcard bool) (netip.Addr, error) {
 	// A port that fails is not tried again, or each query would add listeners.
 	s.byName[name], s.byAddr[s.last] = s.last, name
 	if err := r.listenFor(name, s.last); err != nil {
-		r.report(Event{Kind: Failed, Host: name, Reason: err.Error()})
+		r.reportFailure(name, 0, err)
 	}
 	return s.last, nil
 }
