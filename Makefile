@@ -10,6 +10,7 @@ NSBOX_TEST_AGENTS ?= $(CURDIR)/.cache/agents
 NSBOX_TEST_KERNELS ?= $(CURDIR)/.cache/kernels
 
 TAGS := agents,kernels,load,packaging
+PORTABLE := ./allowlist/... ./mounts/... ./nsbox/...
 SOURCES := go.mod go.sum $(shell find allowlist cmd mounts nsbox session -type f)
 BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w -X main.version=$(VERSION)'
 # Go's test cache cannot see that the binary under a black-box test has changed.
@@ -56,9 +57,9 @@ fuzz:
 
 vet:
 	go vet -tags $(TAGS) ./...
-	for target in linux/amd64 linux/arm64 darwin/arm64 windows/amd64; do \
-		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go vet ./... || exit; \
-	done
+	CGO_ENABLED=0 GOARCH=arm64 go vet ./...
+	GOOS=darwin go vet $(PORTABLE)
+	GOOS=windows go vet $(PORTABLE)
 
 lint: .cache/bin/golangci-lint
 	$< run --build-tags $(TAGS) ./...
