@@ -21,8 +21,9 @@ for ARCH; do
 	install -D -m 644 -t "$tree/share/doc/nsbox" LICENSE README.md
 	install -D -m 644 -t "$tree/share/doc/nsbox/docs" docs/*.md
 	packaging/notices.sh "bin/$ARCH/nsbox" >"$tree/share/doc/nsbox/THIRD-PARTY-NOTICES"
+	find "$tree" -exec touch --no-dereference --date "@$SOURCE_DATE_EPOCH" {} +
 	tar --create --directory "$tree" --transform "s|^\.|$name|S" --format=gnu --sort=name \
-		--mtime="@$SOURCE_DATE_EPOCH" --owner=0 --group=0 --numeric-owner . | gzip -9n >"dist/$name.tar.gz"
+		--owner=0 --group=0 --numeric-owner . | gzip -9n >"dist/$name.tar.gz"
 
 	gzip -9n "$tree/share/man/man1/nsbox.1"
 	sed 's|@BINARY@|/usr/bin/nsbox|g' session/apparmor.profile >"$work/$ARCH/apparmor.profile"

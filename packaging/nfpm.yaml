@@ -16,8 +16,8 @@ scripts:
   postremove: postremove.sh
 contents:
   - { src: tree/bin/nsbox, dst: /usr/bin/nsbox }
-  - { src: nsbox, dst: /usr/bin/cursor-agent-sandboxed, type: symlink }
-  - { src: nsbox, dst: /usr/bin/sandbox-claude, type: symlink }
+  - { src: nsbox, dst: /usr/bin/cursor-agent-sandboxed, type: symlink, file_info: { mode: 0777 } }
+  - { src: nsbox, dst: /usr/bin/sandbox-claude, type: symlink, file_info: { mode: 0777 } }
   - { src: tree/share/man/man1/nsbox.1.gz, dst: /usr/share/man/man1/nsbox.1.gz }
   - { src: tree/share/bash-completion/completions/nsbox, dst: /usr/share/bash-completion/completions/nsbox }
   - { src: tree/share/zsh/site-functions/_nsbox, dst: /usr/share/zsh/vendor-completions/_nsbox, packager: deb }

@@ -4,7 +4,9 @@ package agents
 
 import (
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/nsbox/nsbox/integration/internal/rig"
@@ -21,8 +23,11 @@ func openScreen(w *rig.World, command ...string) screen {
 	rig.Need(w.T, "tmux")
 	s := screen{w, strings.TrimSpace(w.Sh("mktemp -u -p " + w.Root).OK().Stdout)}
 	// The shell keeps the last words of a program that fails on the screen.
-	s.tmux(slices.Concat([]string{"new-session", "-d", "-x", "140", "-y", "50", "bash", "-c", `"$@"; echo "exited with $?"; read`, "bash"}, command)...).OK()
-	w.T.Cleanup(func() { s.tmux("kill-server") })
+	started := s.tmux(slices.Concat([]string{"new-session", "-d", "-P", "-F", "#{pane_pid}", "-x", "140", "-y", "50", "bash", "-c", `"$@"; echo "exited with $?"; read`, "bash"}, command)...).OK()
+	group, err := strconv.Atoi(strings.TrimSpace(started.Stdout))
+	rig.Check(w.T, err)
+	// Gemini CLI survives a hangup, and spins. tmux ends with its last program.
+	w.T.Cleanup(func() { rig.Check(w.T, syscall.Kill(-group, syscall.SIGKILL)) })
 	return s
 }
 

@@ -12,4 +12,5 @@ work=$(mktemp -d "$2.XXXXXX")
 trap 'rm -rf "$work"' EXIT
 (cd "$work" && apt-get download -qq "$package")
 dpkg-deb --extract "$work"/*.deb "$work/files"
+/sbin/depmod --basedir "$work/files" "${package#linux-image-}"
 mv "$work/files" "$2"
