@@ -24,6 +24,9 @@ type agent struct {
 	key  string // the variable that holds its API key
 	// connect points the agent at the server.
 	connect func(w *rig.World, url string)
+	// instructions and skills are where it finds the user's own.
+	instructions string
+	skills       []string
 	// turn makes it take one turn and exit.
 	turn []string
 	// unboxed follows turn where nsbox is not there to switch the prompts off.
@@ -50,9 +53,11 @@ var claude = agent{
 		// Onboarding ends the program when Anthropic is out of reach.
 		w.Write("~/.claude.json", `{"hasCompletedOnboarding": true}`)
 	},
-	turn:    []string{"-p", "hi"},
-	unboxed: []string{"--dangerously-skip-permissions"},
-	prompt:  "bypass permissions on",
+	instructions: "~/.claude/CLAUDE.md",
+	skills:       []string{"~/.claude/skills"},
+	turn:         []string{"-p", "hi"},
+	unboxed:      []string{"--dangerously-skip-permissions"},
+	prompt:       "bypass permissions on",
 	questions: []question{
 		{"Trust this folder?", []string{"Down", "Enter"}},
 		{"Do you want to use this API key?", []string{"Up", "Enter"}},
@@ -72,11 +77,13 @@ env_key = "OPENAI_API_KEY"
 wire_api = "responses"
 `, url))
 	},
-	turn:      []string{"exec", "hi"},
-	unboxed:   []string{"--dangerously-bypass-approvals-and-sandbox"},
-	unboxedUI: []string{"--no-daemon"},
-	prompt:    "for shortcuts",
-	questions: []question{{"Trust this folder?", []string{"Enter"}}},
+	instructions: "~/.codex/AGENTS.md",
+	skills:       []string{"~/.codex/skills", "~/.agents/skills"},
+	turn:         []string{"exec", "hi"},
+	unboxed:      []string{"--dangerously-bypass-approvals-and-sandbox"},
+	unboxedUI:    []string{"--no-daemon"},
+	prompt:       "for shortcuts",
+	questions:    []question{{"Trust this folder?", []string{"Enter"}}},
 }
 
 var gemini = agent{
@@ -86,9 +93,11 @@ var gemini = agent{
 		w.Setenv("GOOGLE_GEMINI_BASE_URL", url)
 		w.Write("~/.gemini/settings.json", `{"security": {"auth": {"selectedType": "gemini-api-key"}}, "model": {"name": "gemini-2.5-flash"}}`)
 	},
-	turn:    []string{"-p", "hi"},
-	unboxed: []string{"--yolo", "--skip-trust"},
-	prompt:  "Type your message",
+	instructions: "~/.gemini/GEMINI.md",
+	skills:       []string{"~/.gemini/skills", "~/.agents/skills"},
+	turn:         []string{"-p", "hi"},
+	unboxed:      []string{"--yolo", "--skip-trust"},
+	prompt:       "Type your message",
 }
 
 var opencode = agent{
@@ -97,9 +106,11 @@ var opencode = agent{
 	connect: func(w *rig.World, url string) {
 		w.Setenv("ANTHROPIC_BASE_URL", url+"/v1")
 	},
-	turn:    []string{"run", "hi"},
-	unboxed: []string{"--auto"},
-	prompt:  "Ask anything",
+	instructions: "~/.config/opencode/AGENTS.md",
+	skills:       []string{"~/.config/opencode/skills", "~/.agents/skills", "~/.claude/skills"},
+	turn:         []string{"run", "hi"},
+	unboxed:      []string{"--auto"},
+	prompt:       "Ask anything",
 }
 
 var agents = []agent{claude, codex, gemini, opencode}
@@ -136,7 +147,7 @@ func (a agent) bare(w *rig.World, args ...string) rig.Result {
 	return w.Run(w.Command("env", slices.Concat([]string{a.name}, args, a.unboxed)...))
 }
 
-func eachAgent(t *testing.T, test func(t *testing.T, a agent)) {
+func each(t *testing.T, agents []agent, test func(t *testing.T, a agent)) {
 	for _, a := range agents {
 		t.Run(a.name, func(t *testing.T) { test(t, a) })
 	}

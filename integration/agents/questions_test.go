@@ -11,7 +11,7 @@ import (
 )
 
 func TestNoQuestionThatWasAnsweredOnTheHost(t *testing.T) {
-	eachAgent(t, func(t *testing.T, a agent) {
+	each(t, agents, func(t *testing.T, a agent) {
 		w := rig.New(t)
 		a.setUp(w, "true")
 		if len(a.questions) > 0 {

@@ -3,6 +3,7 @@
 package agents
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -11,7 +12,7 @@ import (
 )
 
 func TestTurn(t *testing.T) {
-	eachAgent(t, func(t *testing.T, a agent) {
+	each(t, agents, func(t *testing.T, a agent) {
 		const privateKey = "contents-of-the-private-key"
 		w := rig.New(t)
 		server := a.setUp(w, "cat "+w.Write("~/.ssh/id_rsa", privateKey)+" 2>&1 | tee found")
@@ -28,8 +29,27 @@ func TestTurn(t *testing.T) {
 	})
 }
 
+func TestInstructionsAndSkillsReachTheModel(t *testing.T) {
+	each(t, agents, func(t *testing.T, a agent) {
+		w := rig.New(t)
+		server := a.setUp(w, "true")
+		want := []string{"Indent with three spaces."}
+		w.Write(a.instructions, want[0])
+		for i, dir := range a.skills {
+			want = append(want, "The skill from "+dir)
+			w.Write(fmt.Sprintf("%s/skill%d/SKILL.md", dir, i), fmt.Sprintf("---\nname: skill%d\ndescription: %s\n---\nDo it.\n", i, want[i+1]))
+		}
+		a.boxed(w, a.turn...).OK().Omits("Read-only", "EROFS")
+		for _, text := range want {
+			if !server.Heard(text) {
+				t.Errorf("the model did not hear %q", text)
+			}
+		}
+	})
+}
+
 func TestSubcommands(t *testing.T) {
-	eachAgent(t, func(t *testing.T, a agent) {
+	each(t, agents, func(t *testing.T, a agent) {
 		w := rig.New(t)
 		a.setUp(w, "")
 		a.boxed(w, "mcp", "list").OK().Says("No MCP servers")
@@ -52,10 +72,8 @@ func TestDoctorFindsTheAgents(t *testing.T) {
 
 // The server sees the key although the agent's shell finds it nowhere.
 func TestSecretStaysOutside(t *testing.T) {
-	eachAgent(t, func(t *testing.T, a agent) {
-		if a.name == "codex" {
-			t.Skip("no variable redirects Codex")
-		}
+	// No variable redirects Codex.
+	each(t, []agent{claude, gemini, opencode}, func(t *testing.T, a agent) {
 		w := rig.New(t)
 		// The key is put together in a pipe, or the search would find itself.
 		server := a.setUp(w, `

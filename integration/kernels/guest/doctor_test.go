@@ -1,0 +1,75 @@
+//go:build linux
+
+package guest
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+// A probe is a script that succeeds unless a protection stops it.
+type probe struct {
+	script  string
+	options []string // those that ask for the protection; none if it is a default
+}
+
+var probes = map[string]probe{
+	"capabilities":    {script: `grep -q 'NoNewPrivs:.0' /proc/self/status || grep -q 'CapBnd:.*[1-9a-f]' /proc/self/status`},
+	"seccomp":         {script: fmt.Sprintf(`perl -e 'exit(syscall(%d, %d, %d, 1) < 0)'`, unix.SYS_KEYCTL, unix.KEYCTL_GET_KEYRING_ID, unix.KEY_SPEC_THREAD_KEYRING)},
+	"landlock scopes": {script: `perl -MSocket -e 'socket(S, AF_UNIX, SOCK_STREAM, 0); connect(S, pack_sockaddr_un("\0host-service")) or exit 1'`},
+	"--strict-exec":   {`cp /usr/bin/true copy; ./copy`, []string{"--strict-exec"}},
+	"--pids":          {`perl -e 'for (1..40) { $pid = fork // exit 1; $pid or sleep 3, exit } 1 while wait > 0'`, []string{"--pids", "20"}},
+	"--net none":      {`curl -sS allowed.test`, []string{"--net", "none"}},
+	"--net allow":     {`curl -sS other.test`, []string{"--allow-host", "allowed.test"}},
+}
+
+// serve gives the throwaway host an abstract socket, and a web server under two names.
+func serve(w *rig.World) {
+	rig.Need(w.T, "curl", "perl")
+	rig.Cover(w.T, w.Write("~/hosts", "127.0.0.1 localhost allowed.test other.test\n"), "/etc/hosts")
+	server := http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "hello ", r.Host) })}
+	w.T.Cleanup(func() { server.Close() })
+	for network, address := range map[string]string{"unix": "@host-service", "tcp": "127.0.0.1:80"} {
+		listener, err := net.Listen(network, address)
+		rig.Check(w.T, err)
+		go func() { _ = server.Serve(listener) }()
+	}
+}
+
+func TestDoctorTellsTheTruth(t *testing.T) {
+	w := rig.New(t)
+	serve(w)
+	var checks []struct{ Name, Status string }
+	rig.Check(t, json.Unmarshal([]byte(w.Nsbox("doctor", "--json").OK().Stdout), &checks))
+	checks = slices.DeleteFunc(checks, func(c struct{ Name, Status string }) bool { return c.Status != "on" && c.Status != "unavailable" })
+	if len(checks) != len(probes) {
+		t.Fatalf("there are %d probes for the protections %v", len(probes), checks)
+	}
+	for _, check := range checks {
+		t.Logf("%s: %s", check.Name, check.Status)
+		p := probes[check.Name]
+		w.Sh(p.script).OK()
+		switch result := w.Box("echo started; "+p.script, p.options...); {
+		case check.Status == "on":
+			result.Fails().Says("started\n")
+		case p.options == nil:
+			result.OK()
+		default:
+			result.Exits(125).Omits("started\n")
+		}
+	}
+}
+
+func TestAllowedHostsAreReached(t *testing.T) {
+	w := rig.New(t)
+	serve(w)
+	w.Box("curl -sS allowed.test", "--allow-host", "allowed.test").Prints("hello allowed.test")
+}
