@@ -47,7 +47,10 @@ func (s *Script) Goto(l *Label) {
 func (s *Script) Store(call int, word *uintptr) { s.calls[call].Result = word }
 
 // Set puts a value in word, from [New].
-func (s *Script) Set(word *uintptr, value uintptr) { s.Store(s.Call("", vfork.Constant, value), word) }
+func (s *Script) Set(word *uintptr, value uintptr) { s.Store(s.Load(&value), word) }
+
+// Load adds a step whose result is the content of word.
+func (s *Script) Load(word *uintptr) int { return s.Call("", vfork.Load, Ref(s, word)) }
 
 // Same adds a step that goes on at otherwise unless word holds the result of call.
 func (s *Script) Same(word *uintptr, call int, otherwise *Label) {

@@ -69,7 +69,7 @@ call:
 	CMPQ AX, $-1
 	JEQ  compare
 	CMPQ AX, $-2
-	JEQ  constant
+	JEQ  load
 	SYSCALL
 	CMPQ AX, $-4095
 	JCC  caught
@@ -91,8 +91,8 @@ compare:
 	MOVQ $ESTALE, AX
 	JMP  failed
 
-constant:
-	MOVQ DI, AX
+load:
+	MOVQ (DI), AX
 	JMP  result
 
 caught:

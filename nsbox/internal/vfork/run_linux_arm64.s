@@ -70,7 +70,7 @@ call:
 	CMN  $1, R8
 	BEQ  compare
 	CMN  $2, R8
-	BEQ  result
+	BEQ  load
 	SVC
 	CMN  $4095, R0
 	BCS  caught
@@ -92,6 +92,10 @@ compare:
 	BEQ  next
 	MOVD $ESTALE, R0
 	B    failed
+
+load:
+	MOVD (R0), R0
+	B    result
 
 caught:
 	NEG  R0, R0

@@ -24,8 +24,8 @@ type Call struct {
 // word at the address Args[0] equals Args[1].
 const Compare = ^uintptr(0)
 
-// Constant is a Trap that makes no system call. Its result is Args[0].
-const Constant = ^uintptr(1)
+// Load is a Trap that makes no system call. Its result is the word at the address Args[0].
+const Load = ^uintptr(1)
 
 const sharedMemory = 0x4100 // CLONE_VM and CLONE_VFORK
 
