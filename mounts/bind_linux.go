@@ -20,13 +20,6 @@ func (r *Root) bind(m Mount) error {
 	if err := r.attach(tree, isDir, m.Target); err != nil {
 		return err
 	}
-	if m.Writable && isDir && !r.open {
-		id, err := mountID(tree)
-		if err != nil {
-			return err
-		}
-		r.hostile = append(r.hostile, id)
-	}
 	return r.restrict(tree, m.Source, m.attributes())
 }
 
@@ -70,10 +63,7 @@ func (r *Root) pin(m Mount) error {
 	if err != nil {
 		return ignoreMissing(err)
 	}
-	defer unix.Close(tree)
-	id, err := mountID(tree)
-	r.hostile = append(r.hostile, id)
-	return err
+	return unix.Close(tree)
 }
 
 // cloneInPlace mounts dir/name on itself and returns the new mount.

@@ -20,7 +20,8 @@ const maxHideDepth = 512
 // target.
 //
 // Patterns have gitignore's syntax. The folders above the match of a pattern with
-// a slash are pinned, since renaming one would expose the match at the next start.
+// a slash are pinned, since renaming one would expose the match at the next start;
+// so are those of any match, if a later exception has a slash.
 // A folder that cannot be searched is hidden whole. A matching link is hidden and
 // not followed.
 func Hide(source, target string, patterns []string) ([]Mount, error) {
@@ -28,7 +29,7 @@ func Hide(source, target string, patterns []string) ([]Mount, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot hide by %w", err)
 	}
-	dir, err := os.Open(source)
+	dir, err := os.Open(source + "/.") // so that a FIFO fails, and does not block
 	if err != nil {
 		return nil, err
 	}

@@ -19,8 +19,16 @@ const (
 	KindSymlink             // a link whose content is Source
 	KindDir                 // an empty folder, unless one is there
 	KindFile                // a file that holds Data
-	KindHidden              // an unreadable stand-in for what is there, if anything is
-	KindPinned              // what is there, if anything is, made impossible to rename or remove
+
+	// KindHidden is an unreadable stand-in for what is there, if anything is. It is
+	// pinned too.
+	KindHidden
+
+	// KindPinned makes what is there, if anything is, a mount point, which cannot
+	// be renamed or removed. The kernel keeps to that only in namespaces that have
+	// the mount: a nested sandbox can move any mount point in a writable folder,
+	// though not see or change what it covers.
+	KindPinned
 )
 
 // Mount is one step in building a root. The zero value of each field is the

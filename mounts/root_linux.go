@@ -19,7 +19,7 @@ type Root struct {
 
 	parent   folder   // of the latest target
 	unsealed []tmpfs  // to be made read-only by Enter
-	hostile  []uint64 // IDs of the mounts that an earlier box could write
+	own      []uint64 // IDs of our tmpfs mounts, which no earlier box could write
 	scratch  scratch
 	host     hostTable
 
@@ -59,10 +59,8 @@ func (r *Root) makeStage() (err error) {
 	if err := moveMount(r.root, r.stage, "newroot"); err != nil {
 		return err
 	}
-	if !r.open {
-		if err := r.sealLater(r.root, "/"); err != nil {
-			return err
-		}
+	if err := r.adopt(r.root, "/", r.open); err != nil {
+		return err
 	}
 	// A bind of the host's / must not bring the stage along.
 	return unix.Mount("", stagePath, "", unix.MS_UNBINDABLE, "")

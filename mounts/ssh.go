@@ -4,10 +4,11 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
-// maxSSHFiles bounds the includes that are followed, and ends a cycle of them.
+// maxSSHFiles bounds the includes that are followed.
 const maxSSHFiles = 64
 
 // sshConfig copies the system's ssh_config and what it includes from etcDir. In a
@@ -27,7 +28,7 @@ func sshConfig(etcDir string) []Mount {
 			}
 			if rest, ok := strings.CutPrefix(path.Clean(pattern), "/etc/"); ok {
 				matches, _ := filepath.Glob(etcDir + "/" + rest)
-				queue = append(queue, matches...)
+				queue = append(queue, slices.DeleteFunc(matches, func(m string) bool { return slices.Contains(queue, m) })...)
 			}
 		}
 	}
@@ -37,13 +38,26 @@ func sshConfig(etcDir string) []Mount {
 // sshIncludes returns the patterns on the Include lines of an ssh_config.
 func sshIncludes(config string) (patterns []string) {
 	for line := range strings.Lines(config) {
-		if line[0] == '#' {
-			continue
-		}
-		words := strings.FieldsFunc(line, func(r rune) bool { return r <= ' ' || r == '=' || r == '"' })
-		if len(words) > 1 && strings.EqualFold(words[0], "include") {
-			patterns = append(patterns, words[1:]...)
+		line = strings.TrimSpace(line)
+		if end := strings.IndexAny(line, " \t="); end > 0 && strings.EqualFold(line[:end], "include") {
+			patterns = append(patterns, sshWords(strings.TrimLeft(line[end:], " \t="))...)
 		}
 	}
 	return patterns
+}
+
+// sshWords splits arguments, which may be quoted, up to a comment.
+func sshWords(rest string) (words []string) {
+	for rest != "" && rest[0] != '#' {
+		ends := " \t"
+		if rest[0] == '"' || rest[0] == '\'' {
+			ends, rest = rest[:1], rest[1:]
+		}
+		end := strings.IndexAny(rest+ends, ends)
+		if end > 0 {
+			words = append(words, rest[:end])
+		}
+		rest = strings.TrimLeft(rest[min(end+1, len(rest)):], " \t")
+	}
+	return words
 }

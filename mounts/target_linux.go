@@ -102,8 +102,12 @@ func (r *Root) step(p string, create bool) (link string, err error) {
 		return "", err
 	}
 	// A planted link could steer a mount point into the project or a shared folder.
+	var fs unix.Statfs_t
+	if err := unix.Fstatfs(dir, &fs); err != nil || r.open || fs.Flags&unix.ST_RDONLY != 0 {
+		return link, err
+	}
 	id, err := mountID(dir)
-	if err == nil && slices.Contains(r.hostile, id) {
+	if err == nil && !slices.Contains(r.own, id) {
 		err = failed("follow a link in a writable folder:", p, unix.ELOOP)
 	}
 	return link, err

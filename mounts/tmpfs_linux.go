@@ -15,9 +15,10 @@ type tmpfs struct {
 	target string
 }
 
-func (r *Root) sealLater(mount int, target string) error {
+// adopt notes a tmpfs of ours, and has Enter seal it unless it is writable.
+func (r *Root) adopt(mount int, target string, writable bool) error {
 	id, err := mountID(mount)
-	if err != nil {
+	if r.own = append(r.own, id); err != nil || writable {
 		return err
 	}
 	fd, err := dup(mount)
@@ -31,10 +32,10 @@ func (r *Root) tmpfs(m Mount) error {
 		return err
 	}
 	defer unix.Close(mount)
-	if err := r.attach(mount, true, m.Target); err != nil || m.Writable {
+	if err := r.attach(mount, true, m.Target); err != nil {
 		return err
 	}
-	return r.sealLater(mount, m.Target)
+	return r.adopt(mount, m.Target, m.Writable)
 }
 
 func (r *Root) dir(m Mount) error {

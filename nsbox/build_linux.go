@@ -24,7 +24,7 @@ func (b *Box) build() error {
 		Loopback:   s.Network.Mode != NetHost,
 		StrictExec: s.StrictExec,
 		Executable: s.Executable,
-		NoNesting:  s.NoNesting,
+		NoNesting:  s.StrictExec || len(s.Hide) > 0,
 		Pids:       s.Pids,
 		Timeout:    s.Timeout,
 		Grace:      gracePeriod,

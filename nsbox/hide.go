@@ -3,7 +3,6 @@ package nsbox
 import (
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/nsbox/nsbox/mounts"
@@ -33,22 +32,4 @@ func (s *Spec) hidden() ([]mounts.Mount, error) {
 		}
 	}
 	return append(pins, found...), nil
-}
-
-// hidesInWritable reports whether list hides a path that the box could rename if
-// it were no mount point. The kernel protects a mount point only in namespaces
-// that have the mount, and under another name the next start would show it.
-func hidesInWritable(list []mounts.Mount) bool {
-	isHidden := func(m mounts.Mount) bool { return m.Kind == mounts.KindHidden }
-	if !slices.ContainsFunc(list, isHidden) {
-		return false
-	}
-	shown := slices.DeleteFunc(slices.Clone(list), func(m mounts.Mount) bool { return isHidden(m) || m.Kind == mounts.KindPinned })
-	return slices.ContainsFunc(list, func(m mounts.Mount) bool {
-		if !isHidden(m) {
-			return false
-		}
-		index, host := mounts.Locate(shown, path.Dir(path.Clean(m.Target)))
-		return host != "" && shown[index].Writable
-	})
 }

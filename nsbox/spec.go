@@ -34,6 +34,7 @@ type Spec struct {
 
 	// Hide makes paths beneath Dir unreadable. The patterns are those of
 	// [mounts.Hide], and Dir must lie in a bind. Only that bind is searched.
+	// Hide rules out nested sandboxes: see [mounts.KindPinned].
 	Hide []string
 
 	// StrictExec has the kernel refuse to execute what the box can write, and
@@ -44,12 +45,6 @@ type Spec struct {
 	// Executable lists the files and folders in the box that StrictExec allows,
 	// interpreters and ELF loaders included. Empty means every read-only bind.
 	Executable []string
-
-	// NoNesting refuses new mount namespaces, which nested sandboxes need. From
-	// one, a box can rename or remove a mount point in a writable folder, though
-	// not change or uncover what is mounted. StrictExec implies NoNesting, and so
-	// does hiding anything in a writable folder.
-	NoNesting bool
 
 	// Timeout ends the box's work: every process gets SIGTERM, and SIGKILL three
 	// seconds later. Its commands then fail with [ErrTimeout].
@@ -72,8 +67,8 @@ const (
 	maxMounts = 90_000
 )
 
-// resolve checks s, and returns a private copy whose Mounts, Executable and
-// NoNesting say all that Hide, StrictExec and TmpSize ask for.
+// resolve checks s, and returns a private copy whose Mounts and Executable say
+// all that Hide, StrictExec and TmpSize ask for.
 func (s Spec) resolve() (*Spec, error) {
 	s.Dir = cmp.Or(s.Dir, "/")
 	s.Mounts, s.Env = slices.Clone(s.Mounts), slices.Clone(s.Env)
@@ -85,7 +80,6 @@ func (s Spec) resolve() (*Spec, error) {
 		return nil, err
 	}
 	s.Mounts = append(s.Mounts, hidden...)
-	s.NoNesting = s.NoNesting || s.StrictExec || hidesInWritable(s.Mounts)
 	if len(s.Mounts) > maxMounts {
 		return nil, fmt.Errorf("the box needs %d mounts, and the limit is %d\nhint: mount or hide whole folders", len(s.Mounts), maxMounts)
 	}

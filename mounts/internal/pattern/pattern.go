@@ -41,15 +41,18 @@ func Parse(texts []string) (State, error) {
 		}
 		top = top.add(position{p, 0})
 	}
+	// A folder could be renamed to one that a later pattern makes an exception of.
+	excepted := false
+	for _, p := range slices.Backward(top) {
+		excepted = excepted || p.negated && p.anchored
+		p.anchored = p.anchored || excepted
+	}
 	return top, nil
 }
 
 func parse(text string) (*pattern, error) {
 	var p pattern
-	if !strings.HasSuffix(text, `\ `) {
-		text = strings.TrimRight(text, " \r")
-	}
-	text, p.negated = strings.CutPrefix(text, "!")
+	text, p.negated = strings.CutPrefix(trimEnd(text), "!")
 	text, p.dirOnly = strings.CutSuffix(text, "/")
 	if !strings.Contains(text, "/") {
 		text = anyDepth + "/" + text
@@ -64,7 +67,9 @@ func parse(text string) (*pattern, error) {
 		if strings.Contains(part, "[:") {
 			return nil, errors.New("named character classes are not supported")
 		}
-		part = negateClasses(part)
+		if part = negateClasses(part); len(part) > 1 && strings.Trim(part, "*") == "" {
+			part = anyDepth
+		}
 		if _, err := path.Match(part, ""); err != nil {
 			return nil, errors.New(`it has an unclosed [ or ends in \`)
 		}
@@ -82,14 +87,28 @@ func parse(text string) (*pattern, error) {
 	return &p, nil
 }
 
+// trimEnd drops the spaces at the end, but for one that a backslash keeps.
+func trimEnd(text string) string {
+	trimmed := strings.TrimRight(text, " \r")
+	if backslashes := len(trimmed) - len(strings.TrimRight(trimmed, `\`)); backslashes%2 == 1 && trimmed != text {
+		return text[:len(trimmed)+1]
+	}
+	return trimmed
+}
+
 // negateClasses turns gitignore's [!a] into path.Match's [^a].
 func negateClasses(part string) string {
 	b := []byte(part)
-	for i := 0; i+1 < len(b); i++ {
-		if b[i] == '\\' {
+	for i, inClass := 0, false; i+1 < len(b); i++ {
+		switch {
+		case b[i] == '\\':
 			i++
-		} else if b[i] == '[' && b[i+1] == '!' {
-			b[i+1] = '^'
+		case b[i] == ']':
+			inClass = false
+		case b[i] == '[' && !inClass:
+			if inClass = true; b[i+1] == '!' {
+				b[i+1] = '^'
+			}
 		}
 	}
 	return string(b)

@@ -4,6 +4,7 @@ package boxinit
 
 import (
 	"os"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 
@@ -46,6 +47,9 @@ func (b *box) build(with builder, setup *wire.Setup) error {
 		}
 	}
 	if setup.Loopback {
+		// From here on the runtime clones no thread from this one, so every other
+		// keeps the capability that openSocket needs.
+		runtime.LockOSThread()
 		if err := raiseLoopback(); err != nil {
 			return failed("bring up", "lo", err)
 		}

@@ -33,14 +33,19 @@ func (b *box) serve(request *wire.Message) {
 		}
 		b.answer(request, failed("hand over the terminal", "", err))
 	case wire.OpSocket:
-		fd, err := unix.Socket(request.Socket.Domain, request.Socket.Type|unix.SOCK_CLOEXEC, request.Socket.Protocol)
-		if err != nil {
-			b.answer(request, failed("open a socket", "", err))
-			return
-		}
-		b.answer(request, nil, fd)
-		unix.Close(fd)
+		go b.openSocket(request)
 	}
+}
+
+// openSocket runs off the main thread, which could not make a raw socket.
+func (b *box) openSocket(request *wire.Message) {
+	fd, err := unix.Socket(request.Socket.Domain, request.Socket.Type|unix.SOCK_CLOEXEC, request.Socket.Protocol)
+	if err != nil {
+		b.answer(request, failed("open a socket", "", err))
+		return
+	}
+	b.answer(request, nil, fd)
+	unix.Close(fd)
 }
 
 func (b *box) answer(request *wire.Message, err error, files ...int) {

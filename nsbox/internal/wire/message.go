@@ -64,7 +64,7 @@ type Setup struct {
 	Loopback   bool
 	StrictExec bool
 	Executable []string
-	NoNesting  bool
+	NoNesting  bool // no new mount namespaces
 	Pids       int
 	Timeout    time.Duration
 	Grace      time.Duration
