@@ -29,6 +29,12 @@ func TestCallerIgnoresSIGCHLD(t *testing.T) {
 	})
 }
 
+func TestIgnoredHangupIsInherited(t *testing.T) {
+	as(t, rig.New, func(t *testing.T, spec nsbox.Spec) {
+		prints(t, nsbox.Command(t.Context(), spec, "grep", "^SigIgn", "/proc/self/status"), "SigIgn:\t0000000000000003")
+	}, "sh", "-c", `trap '' HUP INT; exec "$0" "$@"`)
+}
+
 func TestCallerClosedStdin(t *testing.T) {
 	asUser(t, func(t *testing.T, spec nsbox.Spec) {
 		rig.Check(t, os.Stdin.Close())
@@ -122,6 +128,28 @@ func TestReadOnlyAtEveryDepth(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestLinksOnTheWayToATarget(t *testing.T) {
+	as(t, withSubmounts(rig.New, []string{"sub"}), func(t *testing.T, spec nsbox.Spec) {
+		data := os.Getenv("HOME") + "/data"
+		rig.Check(t, os.Symlink("/tmp", data+"/sub/link"))
+		note := mounts.File("/data/sub/link/note", "text")
+		prints(t, sh(t, with(spec, mounts.ReadOnly(data, "/data"), note), "cat /tmp/note"), "text")
+		names(t, sh(t, with(spec, mounts.Bind(data, "/data"), note), "true").Run(), "follow a link", "/data/sub/link", unix.ELOOP)
+
+		own := with(spec, mounts.Symlink("../../../made", "/tmp/link"), mounts.File("/tmp/link/note", "text"))
+		prints(t, sh(t, own, "cat /made/note"), "text")
+	})
+}
+
+func TestMountPointsThatExist(t *testing.T) {
+	asUser(t, func(t *testing.T, spec nsbox.Spec) {
+		write(t, "dir/file", "host")
+		prints(t, sh(t, with(spec, mounts.File(spec.Dir+"/dir/file", "box")), "cat dir/file"), "box")
+		prints(t, sh(t, with(spec, mounts.Tmpfs(spec.Dir+"/dir")), "ls dir"), "")
+		prints(t, sh(t, spec, "cat dir/file"), "host")
+	})
 }
 
 func TestKernelWithoutLandlock(t *testing.T) {

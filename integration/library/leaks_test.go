@@ -46,9 +46,14 @@ func leavesNothing(t *testing.T) (check func()) {
 	before := count(t)
 	return func() {
 		t.Helper()
-		for deadline := time.Now().Add(time.Minute); count(t) != before; time.Sleep(10 * time.Millisecond) {
+		for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
+			// Mounts can also go: the host need only replace /etc/passwd.
+			now := count(t)
+			if !now.children && now.descriptors <= before.descriptors && now.goroutines <= before.goroutines && now.mounts <= before.mounts {
+				return
+			}
 			if time.Now().After(deadline) {
-				t.Fatalf("held %+v before, and %+v after", before, count(t))
+				t.Fatalf("held %+v before, and %+v after", before, now)
 			}
 		}
 	}

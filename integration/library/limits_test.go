@@ -118,6 +118,7 @@ func TestHide(t *testing.T) {
 		hiding := spec
 		hiding.Hide = []string{".env", "conf/keys", "absent"}
 		for script, refusal := range map[string]string{
+			"unshare -Um --propagation=unchanged true": "No space left",
 			"cat .env":                         "Permission denied",
 			"cat deep/.env":                    "Permission denied",
 			"ls conf/keys":                     "Permission denied",
@@ -130,7 +131,7 @@ func TestHide(t *testing.T) {
 		} {
 			rig.Check(t, sh(t, spec, script).Run())
 			fails(t, sh(t, hiding, script), refusal)
-			rig.Check(t, os.RemoveAll("deep"))
+			rig.Check(t, os.RemoveAll("deep")) // what a refused move left
 		}
 		prints(t, sh(t, hiding, "cat open; echo; ls -A"), "content\n.env\nconf\ndeep\nopen")
 	})
