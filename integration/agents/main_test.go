@@ -78,7 +78,7 @@ wire_api = "responses"
 `, url))
 	},
 	instructions: "~/.codex/AGENTS.md",
-	skills:       []string{"~/.codex/skills", "~/.agents/skills"},
+	skills:       []string{"~/.agents/skills"},
 	turn:         []string{"exec", "hi"},
 	unboxed:      []string{"--dangerously-bypass-approvals-and-sandbox"},
 	unboxedUI:    []string{"--no-daemon"},

@@ -36,8 +36,9 @@ func TestInstructionsAndSkillsReachTheModel(t *testing.T) {
 		want := []string{"Indent with three spaces."}
 		w.Write(a.instructions, want[0])
 		for i, dir := range a.skills {
-			want = append(want, "The skill from "+dir)
-			w.Write(fmt.Sprintf("%s/skill%d/SKILL.md", dir, i), fmt.Sprintf("---\nname: skill%d\ndescription: %s\n---\nDo it.\n", i, want[i+1]))
+			name := fmt.Sprint("juggling", i)
+			w.Write(dir+"/"+name+"/SKILL.md", "---\nname: "+name+"\ndescription: Keeps three balls up\n---\nThrow.\n")
+			want = append(want, name)
 		}
 		a.boxed(w, a.turn...).OK().Omits("Read-only", "EROFS")
 		for _, text := range want {
