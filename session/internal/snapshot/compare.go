@@ -182,9 +182,9 @@ func (ch *Change) routine() bool {
 type selection []string
 
 func (s selection) covers(path string) bool {
-	return len(s) == 0 || slices.ContainsFunc(s, func(p string) bool { return within(path, p) })
+	return len(s) == 0 || slices.ContainsFunc(s, func(p string) bool { return within(p, path) })
 }
 
 func (s selection) leadsOn(dir string) bool {
-	return slices.ContainsFunc(s, func(p string) bool { return within(p, dir) })
+	return slices.ContainsFunc(s, func(p string) bool { return within(dir, p) })
 }

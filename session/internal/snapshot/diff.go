@@ -101,7 +101,7 @@ func (d *Diff) compare(ctx context.Context, r record, paths []string) error {
 	for _, path := range paths {
 		inside, ok := relative(d.store.project, path)
 		if !ok {
-			return fmt.Errorf("%q is outside the project %q", path, d.store.project)
+			return fmt.Errorf("%q is outside the project %q\nhint: name paths in the project, or another project with --project DIR", path, d.store.project)
 		}
 		only = append(only, inside)
 	}
@@ -114,9 +114,9 @@ func (d *Diff) compare(ctx context.Context, r record, paths []string) error {
 	}
 	for _, path := range only {
 		if n := old.find(path); n.omitted() {
-			return fmt.Errorf("%q was left out of the snapshot of session %d: %s", path, r.ID, n.omit)
+			return fmt.Errorf("%q was left out of the snapshot of session %d: %s\nhint: nsbox diff --json lists all that is, under left_out", path, r.ID, n.omit)
 		} else if n == nil && d.found.now.find(path) == nil {
-			return fmt.Errorf("%q is neither in the project nor in the snapshot of session %d", path, r.ID)
+			return fmt.Errorf("%q is neither in the project nor in the snapshot of session %d\nhint: nsbox diff --stat lists what changed", path, r.ID)
 		}
 	}
 	d.Summary = d.found.summary()

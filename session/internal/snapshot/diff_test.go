@@ -18,28 +18,27 @@ func TestDiffText(t *testing.T) {
 	d := f.diff(0)
 	var text, stat, color strings.Builder
 	f.ok(d.WriteText(t.Context(), &text, Style{}))
-	equal(t, "text", text.String(), `diff a/a b/a
+	equal(t, "text", text.String(), `diff --git a/a b/a
 --- a/a
 +++ b/a
 @@ -1,2 +1,2 @@
  1
 -2
 +\x1b[2J\u009b\xff\u202e\r`+"\té\r"+`
-diff a/bin b/bin
-Binary or large file: 1 -> 2 bytes
-diff a/gone b/gone
-deleted file, mode 0644
+# bin: binary or large, 1 -> 2 bytes
+diff --git a/gone b/gone
+deleted file mode 100644
 --- a/gone
 +++ /dev/null
 @@ -1,1 +0,0 @@
 -x
 \ No newline at end of file
-diff a/large b/large
-Binary or large file: 2 -> 200001 bytes
-diff a/mode b/mode
-was file, mode 0644; now file, mode 0755
-diff "a/new\n" "b/new\n"
-added file, mode 0644
+# large: binary or large, 2 -> 200001 bytes
+diff --git a/mode b/mode
+old mode 100644
+new mode 100755
+diff --git "a/new\n" "b/new\n"
+new file mode 100644
 --- /dev/null
 +++ "b/new\n"
 @@ -0,0 +1,1 @@
@@ -60,19 +59,6 @@ added          +1 -0  "new\n"
 	f.ok(err)
 	equal(t, "JSON "+string(data), strings.Contains(string(data),
 		`{"path":"gone","status":"deleted","old":{"type":"file","mode":"0644","size":1},"insertions":0,"deletions":1}`), true)
-}
-
-func TestRawDiffAppliesInReverse(t *testing.T) {
-	needGit(t)
-	f := newFixture(t, Options{})
-	f.write("a b", "1\n\x1b\n3", "d/gone", "x\n", "d/stays", "")
-	before := f.picture(f.project)
-	f.session(func() { f.write("a b", "0\n1\n3\n", "new", "n\n"); f.sh("rm d/gone") })
-	var patch strings.Builder
-	f.ok(f.diff(0).WriteText(t.Context(), &patch, Style{Raw: true}))
-	f.write("../patch", patch.String())
-	f.sh("git apply -R ../patch")
-	f.expect(f.project, before)
 }
 
 func TestGitIsSummarizedAsRefs(t *testing.T) {

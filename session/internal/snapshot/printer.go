@@ -52,21 +52,6 @@ func (p printer) content(line string) {
 	p.line(color, line)
 }
 
-func (p printer) header(ch *Change) {
-	p.line(bold, "diff "+quote("a/"+ch.Path)+" "+quote("b/"+ch.Path))
-	switch {
-	case ch.Old == nil:
-		p.line(bold, "added "+ch.New.Type+", mode "+ch.New.Mode)
-	case ch.New == nil:
-		p.line(bold, "deleted "+ch.Old.Type+", mode "+ch.Old.Mode)
-	case ch.old.mode != ch.now.mode:
-		p.line(bold, fmt.Sprintf("was %s, mode %s; now %s, mode %s", ch.Old.Type, ch.Old.Mode, ch.New.Type, ch.New.Mode))
-	}
-	if ch.Risky {
-		p.line(yellow, "This can make a tool outside the box run commands.")
-	}
-}
-
 func (p printer) footer(d *Diff) {
 	for _, repo := range d.Repositories {
 		p.line(bold, fmt.Sprintf("%s: %d %s", quote(repo.Path), repo.Files, plural(repo.Files, "file differs", "files differ")))
@@ -120,10 +105,22 @@ func shortRef(value string) string {
 
 // quote puts a name in quotes if it would not show as it is.
 func quote(name string) string {
-	if quoted := strconv.Quote(name); len(quoted) != len(name)+2 {
-		return quoted
+	if len(strconv.Quote(name)) == len(name)+2 {
+		return name
 	}
-	return name
+	var b strings.Builder
+	for len(name) > 0 {
+		_, size := utf8.DecodeRuneInString(name)
+		if text := strconv.Quote(name[:size]); len(text) <= 4 || len(text) == size+2 {
+			b.WriteString(text[1 : len(text)-1])
+		} else { // git and patch know no \x or \u
+			for _, c := range []byte(name[:size]) {
+				fmt.Fprintf(&b, `\%03o`, c)
+			}
+		}
+		name = name[size:]
+	}
+	return `"` + b.String() + `"`
 }
 
 // escape spells out what a terminal would obey, and the marks that reorder text.

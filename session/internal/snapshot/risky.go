@@ -30,7 +30,7 @@ func relative(project, path string) (string, bool) {
 
 // matches reports whether a file or link is risky. A link counts if it stands where a folder on the way would.
 func (r riskyPaths) matches(path string) bool {
-	if slices.ContainsFunc(r, func(p string) bool { return within(path, p) || within(p, path) }) {
+	if slices.ContainsFunc(r, func(p string) bool { return within(p, path) || within(path, p) }) {
 		return true
 	}
 	if dir, rest, ok := splitGit(path); ok {
@@ -52,7 +52,7 @@ func (r riskyPaths) matches(path string) bool {
 // riskyInGit judges a file in a git directory. The project's own config is not on the list:
 // daily work rewrites it, and the git guard reads it key by key.
 func riskyInGit(dir, rest string) bool {
-	if within(rest, "refs") || within(rest, "logs") || dir == ".git" && rest == "config" {
+	if within("refs", rest) || within("logs", rest) || dir == ".git" && rest == "config" {
 		return false
 	}
 	switch filepath.Base(rest) {

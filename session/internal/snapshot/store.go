@@ -81,6 +81,9 @@ func Projects(state string) ([]string, error) {
 	return projects, err
 }
 
+// Dir returns the store's folder.
+func (s *Store) Dir() string { return s.dir }
+
 func (s *Store) path(name string) string { return s.dir + "/" + name }
 
 // readFormat checks the version of the store in dir, and returns its project.

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -20,36 +19,6 @@ const (
 )
 
 var errBinary = errors.New("binary or large")
-
-// WriteText writes a unified diff, then the moved refs. A file whose stored copy is damaged is named in the text,
-// and makes it return ErrDamaged at the end.
-func (d *Diff) WriteText(ctx context.Context, w io.Writer, style Style) error {
-	p := printer{bufio.NewWriter(w), style}
-	var damage error
-	for i := range d.Changes {
-		ch := &d.Changes[i]
-		p.header(ch)
-		hunks, err := d.hunks(ch)
-		switch {
-		case errors.Is(err, errBinary):
-			p.line(plain, fmt.Sprintf("Binary or large file: %d -> %d bytes", sizeOf(ch.old), sizeOf(ch.now)))
-		case err != nil:
-			p.line(plain, "Not shown: "+err.Error())
-			damage = cmp.Or(damage, damageAt(ch.Path, err))
-		case len(hunks) > 0:
-			p.line(bold, "--- "+sideName("a/", ch.Path, ch.old))
-			p.line(bold, "+++ "+sideName("b/", ch.Path, ch.now))
-			for line := range strings.Lines(hunks) {
-				p.content(line)
-			}
-		}
-		if err := cmp.Or(ctx.Err(), p.Flush()); err != nil {
-			return err
-		}
-	}
-	p.footer(d)
-	return cmp.Or(p.Flush(), damage)
-}
 
 // CountLines fills in each Change's Insertions, Deletions and Binary. It reads every changed file.
 func (d *Diff) CountLines(ctx context.Context) error {
@@ -126,11 +95,4 @@ func sizeOf(n *node) int64 {
 		return 0
 	}
 	return n.size
-}
-
-func sideName(prefix, path string, n *node) string {
-	if !n.is(unix.S_IFREG) && !n.is(unix.S_IFLNK) {
-		return "/dev/null"
-	}
-	return quote(prefix + path)
 }

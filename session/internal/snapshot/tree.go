@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
 type digest [sha256.Size]byte
@@ -118,8 +120,5 @@ func join(dir, name string) string {
 	return dir + "/" + name
 }
 
-// within reports whether path is dir or lies beneath it.
-func within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return dir == "." || ok && (rest == "" || rest[0] == '/')
-}
+// within is [hostpath.Within] for paths in the project.
+func within(dir, path string) bool { return dir == "." || hostpath.Within(dir, path) }

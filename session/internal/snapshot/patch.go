@@ -1,0 +1,115 @@
+package snapshot
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// WriteText writes a unified diff with git's headers, then the moved refs. A file whose stored copy is damaged is
+// named in the text, and makes it return ErrDamaged at the end.
+func (d *Diff) WriteText(ctx context.Context, w io.Writer, style Style) error {
+	p := printer{bufio.NewWriter(w), style}
+	var damage error
+	for _, ch := range d.Changes {
+		if ch.Risky {
+			p.note(yellow, ch.Path, "can make a tool outside the box run commands")
+		}
+		steps := []Change{ch}
+		if ch.old != nil && ch.now != nil && ch.old.kind() != ch.now.kind() {
+			steps = append(steps, ch)
+			steps[0].now, steps[1].old = nil, nil
+		}
+		for _, step := range steps {
+			damage = cmp.Or(damage, damageAt(ch.Path, d.writeChange(p, &step)))
+		}
+		if err := cmp.Or(ctx.Err(), p.Flush()); err != nil {
+			return err
+		}
+	}
+	p.footer(d)
+	return cmp.Or(p.Flush(), damage)
+}
+
+// writeChange writes a patch for a path that keeps its type, and a note for what a patch cannot express.
+func (d *Diff) writeChange(p printer, ch *Change) error {
+	hunks, err := d.hunks(ch)
+	before, after := gitMode(ch.old), gitMode(ch.now)
+	expressible := err == nil && (hunks != "" || before != after)
+	switch old, now := entryOf(ch.old), entryOf(ch.now); {
+	case old == nil && !expressible:
+		p.note(green, ch.Path, "added "+now.Type+", mode "+now.Mode)
+	case now == nil && !expressible:
+		p.note(red, ch.Path, "deleted "+old.Type+", mode "+old.Mode)
+	case old != nil && now != nil && old.Mode != now.Mode && !(expressible && before == "10"+old.Mode && after == "10"+now.Mode):
+		p.note(bold, ch.Path, fmt.Sprintf("mode %s -> %s", old.Mode, now.Mode))
+	}
+	switch {
+	case errors.Is(err, errBinary):
+		p.note(bold, ch.Path, fmt.Sprintf("binary or large, %d -> %d bytes", sizeOf(ch.old), sizeOf(ch.now)))
+	case err != nil:
+		p.note(yellow, ch.Path, "not shown: "+escape(err.Error()))
+	case expressible:
+		p.patch(ch.Path, before, after, hunks)
+	}
+	return err
+}
+
+// note writes a line that patch and git apply pass over.
+func (p printer) note(color, path, text string) { p.line(color, "# "+quote(path)+": "+text) }
+
+// patch takes the two sides' modes as gitMode gives them.
+func (p printer) patch(path, before, after, hunks string) {
+	a, b := patchName("a/"+path), patchName("b/"+path)
+	p.line(bold, "diff --git "+a+" "+b)
+	switch {
+	case before == "":
+		p.line(bold, "new file mode "+after)
+		a = "/dev/null"
+	case after == "":
+		p.line(bold, "deleted file mode "+before)
+		b = "/dev/null"
+	case before != after:
+		p.line(bold, "old mode "+before)
+		p.line(bold, "new mode "+after)
+	case before == linkMode:
+		p.line(bold, "index 1..2 "+linkMode) // the only place where patch learns that this is a link
+	}
+	if hunks == "" {
+		return
+	}
+	p.line(bold, "--- "+a)
+	p.line(bold, "+++ "+b)
+	for line := range strings.Lines(hunks) {
+		p.content(line)
+	}
+}
+
+// patchName also quotes a name with a space, where patch would end it.
+func patchName(name string) string {
+	if name = quote(name); name[0] != '"' && strings.Contains(name, " ") {
+		return `"` + name + `"`
+	}
+	return name
+}
+
+const linkMode = "120000"
+
+// gitMode is empty for what git does not track.
+func gitMode(n *node) string {
+	switch {
+	case n.is(unix.S_IFLNK):
+		return linkMode
+	case !n.is(unix.S_IFREG):
+		return ""
+	case n.mode&0o100 != 0:
+		return "100755"
+	}
+	return "100644"
+}
