@@ -28,10 +28,10 @@ type Guard struct {
 	Earlier []Finding
 
 	record  *record
-	file    string         // the record on disk
-	fd      int            // that file, locked
-	seals   map[string]int // each read-only folder, held open
-	indexes *indexCache    // as of the start
+	file    string // the record on disk
+	fd      int    // that file, locked
+	seals   []seal
+	indexes *indexCache // as of the start
 	stop    atomic.Bool
 
 	mu     sync.Mutex // held during a sweep
@@ -72,13 +72,14 @@ func (g *Guard) begin(state string) error {
 	if err != nil {
 		return err
 	}
-	g.seals = map[string]int{}
 	for _, path := range g.record.sealed {
 		fd, err := openNoLinks(path, unix.O_PATH)
 		if err != nil {
 			return pathError("open", path, err)
 		}
-		g.seals[path] = fd
+		var st unix.Stat_t
+		_ = unix.Fstat(fd, &st) // zeros make it count as away, and so be checked
+		g.seals = append(g.seals, seal{dir{fd, path}, st.Dev, st.Ino})
 	}
 
 	g.indexes = &indexCache{known: map[string][]string{}}
@@ -134,20 +135,35 @@ func (g *Guard) watch() {
 		g.recent = &indexCache{known: maps.Clone(g.indexes.known)}
 	}
 	began := time.Now()
-	g.checkSeals()
 	// Errors here come from racing with the box. Finish reports those that last.
-	_ = (&sweep{record: g.record, purpose: watching, report: &g.report, indexes: g.recent, stop: &g.stop}).run()
+	_ = g.sweep(sweep{purpose: watching, indexes: g.recent, stop: &g.stop})
 	g.timer.Reset(min(max(idleFactor*time.Since(began), minInterval), maxInterval))
 }
 
-// checkSeals starts guarding a read-only folder that the host has removed or
-// replaced, which takes the box's mount with it.
-func (g *Guard) checkSeals() {
-	g.record.sealed = slices.DeleteFunc(g.record.sealed, func(path string) bool {
-		var held, now unix.Stat_t
-		return unix.Fstat(g.seals[path], &held) != nil || unix.Lstat(path, &now) != nil || held.Dev != now.Dev || held.Ino != now.Ino
-	})
+// sweep checks the repository. The box's mount goes where a read-only folder
+// goes, so the path of one that is away is guarded until it is back.
+func (g *Guard) sweep(s sweep) error {
+	s.record, s.report = g.record, &g.report
+	s.sealed = s.sealed[:0]
+	for _, seal := range g.seals {
+		var now unix.Stat_t
+		if unix.Lstat(seal.path, &now) == nil && seal.is(&now) {
+			s.sealed = append(s.sealed, seal.path)
+		} else {
+			s.away = append(s.away, seal)
+		}
+	}
+	return s.run()
 }
+
+// seal is a folder that the box has read-only. It is held open, so that no other
+// folder gets its inode number.
+type seal struct {
+	dir
+	dev, ino uint64
+}
+
+func (s seal) is(st *unix.Stat_t) bool { return s.dev == st.Dev && s.ino == st.Ino }
 
 // Finish checks the repository a last time and returns all that the guard found.
 // Call it once every process of the box is dead, or if the box failed to start.
@@ -161,8 +177,7 @@ func (g *Guard) Finish() ([]Finding, error) {
 	defer g.mu.Unlock()
 	g.timer.Stop()
 	defer g.release()
-	g.checkSeals()
-	if err := (&sweep{record: g.record, purpose: finishing, report: &g.report, indexes: g.indexes}).run(); err != nil {
+	if err := g.sweep(sweep{purpose: finishing, indexes: g.indexes}); err != nil {
 		return g.report.all(), fmt.Errorf("the git repository is not fully checked: %w\nhint: look at that path before you run git in the project", err)
 	}
 	_ = unix.Unlink(g.file) // a leftover only makes the next start check again
@@ -170,8 +185,8 @@ func (g *Guard) Finish() ([]Finding, error) {
 }
 
 func (g *Guard) release() {
-	for _, fd := range g.seals {
-		_ = unix.Close(fd)
+	for _, seal := range g.seals {
+		seal.close()
 	}
 	if g.file != "" {
 		_ = unix.Flock(g.fd, unix.LOCK_UN)

@@ -253,26 +253,3 @@ func TestIndexCacheSurvivesRuns(t *testing.T) {
 		}
 	}
 }
-
-func BenchmarkGuard(b *testing.B) {
-	const files = `repo .; h=$(git rev-parse :file); seq -f "100644 $h	src/some/folder/file%g.go" 20000 | git update-index --index-info`
-	for _, c := range [][2]string{{"none", "true"}, {"small", "repo ."}, {"20000", files}, {"submodule", "repo .; submodule"}, {"worktrees", linked}} {
-		w := newWorld(b, c[1]+"\nsleep .02")
-		b.Run(c[0], func(b *testing.B) {
-			for b.Loop() {
-				g, err := w.plan(Guarded).Start(w.state)
-				check(b, err)
-				w.finish(g)
-			}
-		})
-	}
-	w := newWorld(b, files)
-	b.Run("20000 changed", func(b *testing.B) {
-		for b.Loop() {
-			g, err := w.plan(Guarded).Start(w.state)
-			check(b, err)
-			check(b, os.Chmod(w.project+"/.git/index", 0o644))
-			w.finish(g)
-		}
-	})
-}

@@ -123,7 +123,7 @@ func FuzzIndex(f *testing.F) {
 		for _, hashSize := range []int{20, 32} {
 			idx, _ := parseIndex(data, hashSize, []uint32{1})
 			for _, name := range idx.nested {
-				if !within(filepath.Join("/top", name), "/top") {
+				if !withinAny(filepath.Join("/top", name), []string{"/top"}) {
 					t.Fatalf("%q leaves the worktree", name)
 				}
 			}

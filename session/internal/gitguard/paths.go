@@ -4,6 +4,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
 // scope says which host paths a box can reach. All are absolute and link-free.
@@ -26,17 +28,11 @@ func (s *scope) touches(path string) bool {
 	return slices.ContainsFunc(s.writable, func(w string) bool { return overlap(w, path) })
 }
 
-// within reports whether path is root or lies beneath it.
-func within(path, root string) bool {
-	rest, ok := strings.CutPrefix(path, root)
-	return ok && root != "" && (rest == "" || rest[0] == '/' || root == "/")
-}
-
 func withinAny(path string, roots []string) bool {
-	return slices.ContainsFunc(roots, func(root string) bool { return within(path, root) })
+	return slices.ContainsFunc(roots, func(root string) bool { return hostpath.Within(root, path) })
 }
 
-func overlap(a, b string) bool { return within(a, b) || within(b, a) }
+func overlap(a, b string) bool { return hostpath.Within(b, a) || hostpath.Within(a, b) }
 
 // from makes path absolute without cleaning it: "link/.." is not ".".
 func from(base, path string) string {

@@ -50,6 +50,9 @@ type Plan struct {
 	// Notes say why git will not work in the box as it does outside.
 	Notes []string
 
+	// ConfigParameters, if set, is the box's $GIT_CONFIG_PARAMETERS.
+	ConfigParameters string
+
 	// Root is the top of the repository, if the project is a subfolder of one.
 	Root string
 
@@ -115,7 +118,7 @@ func (p *Plan) findRoot() {
 			continue
 		}
 		p.scope.above = path
-		if path != "/" && !within(filepath.Clean(os.Getenv("HOME")), path) {
+		if path != "/" && !hostpath.Within(path, filepath.Clean(os.Getenv("HOME"))) {
 			p.Root = path
 			p.Notes = append(p.Notes, fmt.Sprintf("the box sees only this subfolder of a git repository\nhint: for git to work, use --project %s", hostpath.Quote(path)))
 		}
@@ -159,12 +162,18 @@ func (p *Plan) mountRepository() error {
 	others, err := p.otherWorktrees(common)
 	if len(others) > 0 {
 		p.pin(common.join("worktrees"))
+		p.ConfigParameters = spareWorktrees
 	}
 	for _, path := range others {
 		seal(path)
 	}
 	return err
 }
+
+// spareWorktrees keeps `git gc` from the read-only records of other worktrees,
+// where it would fail to lock HEAD. This is the variable of `git -c`: with
+// $GIT_CONFIG_COUNT, an agent that filters out names with KEY would break git.
+const spareWorktrees = "'gc.reflogExpire=never' 'gc.reflogExpireUnreachable=never' 'gc.worktreePruneExpire=never'"
 
 // otherWorktrees lists the records of worktrees that the box cannot see, and
 // which `git worktree prune` would therefore delete.
@@ -208,7 +217,7 @@ func (p *Plan) findHooksPath(common dir) {
 		hooks = from(common.path, e.data)
 	}
 	hooks = filepath.Clean(from(p.scope.project, expandHome(hooks)))
-	if within(hooks, p.scope.project) && hooks != common.join("hooks") {
+	if hostpath.Within(p.scope.project, hooks) && hooks != common.join("hooks") {
 		p.HooksPath, _ = filepath.Rel(p.scope.project, hooks)
 	}
 }

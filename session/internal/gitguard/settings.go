@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
 // config checks a config file and the files that the user's settings include
@@ -59,17 +61,17 @@ func (s *sweep) configAt(path string, depth int) []setting {
 func (s *sweep) submoduleTree(d dir, value string) bool {
 	tree := filepath.Clean(from(d.path, value))
 	if d.path == s.gitDir && tree != s.project || !strings.Contains(d.path, "/modules/") || !plainPath(value) ||
-		strings.Contains(strings.ToLower(tree)+"/", "/.git/") || within(tree, s.common) && !within(s.project, s.common) {
+		strings.Contains(strings.ToLower(tree)+"/", "/.git/") || hostpath.Within(s.common, tree) && !hostpath.Within(s.common, s.project) {
 		return false
 	}
 	top, err := openDir(tree)
 	if err != nil {
-		return missing(err) && within(tree, s.project)
+		return missing(err) && hostpath.Within(s.project, tree)
 	}
 	defer top.close()
 	dotGit, _ := top.read(".git")
 	named, _ := parseGitFile(dotGit)
-	return within(tree, s.project) || filepath.Clean(from(tree, named)) == d.path
+	return hostpath.Within(s.project, tree) || filepath.Clean(from(tree, named)) == d.path
 }
 
 // queueRemotes notes the local repositories that a push or fetch would use.

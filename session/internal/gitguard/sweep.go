@@ -3,6 +3,7 @@ package gitguard
 import (
 	"errors"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -28,6 +29,7 @@ type sweep struct {
 	report  *report
 	indexes *indexCache
 	stop    *atomic.Bool
+	away    []seal // those that were not at their paths when the sweep began
 
 	gitDirs map[string]*gitDir // those visited
 	trees   map[[2]string]bool // worktrees visited, alone and with a git directory
@@ -129,7 +131,19 @@ func (s *sweep) open(path string) (dir, bool) {
 	if err != nil && !missing(err) && s.guards(d.path) && s.purpose != recording {
 		s.fail(err)
 	}
+	if err == nil && s.cameBack(d) {
+		d.close()
+		return dir{}, false
+	}
 	return d, err == nil
+}
+
+// cameBack reports whether d is a read-only folder that has returned during the
+// sweep. It has no baseline, so all of the user's files in it would look planted.
+func (s *sweep) cameBack(d dir) bool {
+	var st unix.Stat_t
+	return len(s.away) > 0 && s.purpose == watching && unix.Fstat(d.fd, &st) == nil &&
+		slices.ContainsFunc(s.away, func(away seal) bool { return away.is(&st) })
 }
 
 // resolve follows the user's links in path. It removes a link that the box

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
 // worktree queues a folder for checkTree. With recursion, a box could chain
@@ -70,7 +72,7 @@ func (s *sweep) mayBecome(d dir, name string, now entry) bool {
 	}
 	if named, ok := parseGitFile(now); ok {
 		target := filepath.Clean(from(d.path, named))
-		return plainPath(named) && (within(target, s.project) || within(target, s.common)) && !tooDeep(target)
+		return plainPath(named) && (hostpath.Within(s.project, target) || hostpath.Within(s.common, target)) && !tooDeep(target)
 	}
 	return now.kind == folder || now.kind == absent || now.kind == file && now.data == ""
 }
