@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"text/tabwriter"
 	"time"
@@ -44,6 +46,9 @@ func (h *History) open() (*inputs, *snapshot.Store, []string, error) {
 	}
 	var paths []string
 	for _, path := range h.Paths {
+		if path == "" { // as from an unset variable; it must not stand for everything
+			return nil, nil, nil, errors.New("an empty argument is not a path\nhint: for the whole project, name no path")
+		}
 		path, _ = in.absolute(path, base) // base is never empty
 		if path = filepath.Clean(path); !hostpath.Within(in.project.path, path) {
 			// It may be another spelling of the project, as through a linked /home.
@@ -162,6 +167,9 @@ func (h *History) Undo(ctx context.Context, approve func() error) error {
 	if err == nil {
 		in.notify(fmt.Sprintf("restored %s and removed %d\nhint: a second nsbox undo takes this back", plural(outcome.Restored, "path"), outcome.Removed))
 	}
+	if _, gone := os.Stat(in.cwd); gone == nil && workingDir() == "" {
+		in.notify("your shell is still in the folder that was deleted\nhint: cd " + hostpath.Quote(in.cwd))
+	}
 	return err
 }
 
@@ -172,6 +180,9 @@ func (h *History) GC(ctx context.Context) error {
 		return err
 	}
 	projects, failure := snapshot.Projects(in.state)
+	if len(projects) == 0 && failure == nil && !h.JSON {
+		in.notify("there are no snapshots")
+	}
 	results := map[string]snapshot.Collected{}
 	for _, project := range projects {
 		store, err := in.afterwards(project)
@@ -184,6 +195,10 @@ func (h *History) GC(ctx context.Context) error {
 		} else if !h.JSON {
 			fmt.Fprintf(h.Out, "%q: kept %s in %.1f MiB, dropped %d, freed %.1f MiB\n",
 				project, plural(c.Kept, "session"), float64(c.Size)/(1<<20), c.Dropped, float64(c.Freed)/(1<<20))
+		}
+		if _, err := os.Lstat(project); errors.Is(err, fs.ErrNotExist) {
+			in.notify(fmt.Sprintf("%q is gone, and its snapshots are kept\nhint: to restore it, make that folder and run nsbox undo there; to drop them: rm -r %s",
+				project, hostpath.Quote(store.Dir())))
 		}
 		if len(c.Damaged) > 0 {
 			in.notify(fmt.Sprintf("in %q these sessions are damaged: %v", project, c.Damaged))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/gitguard"
@@ -58,8 +59,12 @@ func (in *inputs) findRecorded() (err error) {
 		in.project, err = in.findProject()
 		return err
 	}
-	// The box may have deleted the current folder.
-	start := cmp.Or(in.cwd, in.real(os.Getenv("PWD")))
+	start := in.cwd
+	if start == "" {
+		// The box deleted the current folder. $PWD would not do: a link in its place could lead to another project.
+		link, _ := os.Readlink("/proc/self/cwd")
+		start = strings.TrimSuffix(link, " (deleted)")
+	}
 	for dir := start; filepath.IsAbs(dir) && dir != "/"; dir = filepath.Dir(dir) {
 		if sessions, err := snapshot.New(in.state, dir, snapshot.Options{}).Sessions(); len(sessions) > 0 || err != nil {
 			in.cwd, in.project = start, project{path: dir}
