@@ -3,8 +3,6 @@ package session
 import (
 	_ "embed"
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"strings"
 	"syscall"
@@ -26,36 +24,6 @@ type explainedError struct {
 func (e *explainedError) Error() string { return e.cause + "\nhint: " + e.hint }
 func (e *explainedError) Unwrap() error { return e.err }
 
-// explain finds the cause and the fix of a start that failed.
-func (p *plan) explain(err error) error {
-	if !errors.Is(err, nsbox.ErrExec) {
-		return diagnose(err)
-	}
-	name := p.command[0]
-	a, _ := p.whyProgram(name)
-	if strings.Contains(name, "/") {
-		path, _ := p.absolute(name, p.spec.Dir) // the folder is never empty
-		a = p.whyPath(path)
-	}
-	hint := fmt.Sprintf("%s is %s", a.Subject, a.Verdict)
-	switch notFound := errors.Is(err, fs.ErrNotExist); {
-	case notFound && a.Kind == "program" && a.Change != "":
-		hint = a.Rule + "; " + a.Change
-		if strings.HasPrefix(a.Change, "--") {
-			hint = a.Rule + "; add " + a.Change
-		}
-	case notFound && strings.Contains(a.Verdict, "runnable"):
-		hint = "its interpreter or loader is missing; check its first line with nsbox why"
-	case notFound && !strings.Contains(a.Verdict, "nothing is there"):
-		hint += "; add " + a.Change
-	case !notFound && p.spec.StrictExec:
-		hint = "under --strict-exec only listed programs run, and nothing that the box can write; add --bin NAME"
-	case !notFound:
-		hint = "check that it is a program and may be executed: chmod +x, and a first line that starts with #!"
-	}
-	return &explainedError{err.Error(), hint, err}
-}
-
 // diagnose names what on this host keeps a box from being built.
 func diagnose(err error) error {
 	failed, ok := errors.AsType[*nsbox.Error](err)
@@ -72,7 +40,7 @@ func diagnose(err error) error {
 				"which shows the box the processes outside it and their command lines", err,
 		}
 	}
-	return &explainedError{err.Error(), "nsbox --dry-run lists each mount with its origin, and nsbox doctor checks this host", err}
+	return &explainedError{err.Error(), "add --dry-run to see each mount with its origin, or check this host with: nsbox doctor", err}
 }
 
 func sysctl(name string) string {

@@ -50,12 +50,25 @@ func Doctor(ctx context.Context, request Request) (checks []Check, works bool) {
 	if err != nil {
 		return checks, works
 	}
+	if in.user.Data == nil {
+		checks[len(checks)-1].Status = "absent"
+	}
+	checks = append(checks, checkProject(request))
 	checks = append(checks, checkOf("state", "ok", "failed", in.state, errors.Join(state.Check(in.state), canWrite(in.state))))
 	for _, name := range profile.Names(in.user.Profiles) {
 		request.Profile = name
 		checks = append(checks, checkAgent(request)...)
 	}
 	return checks, works
+}
+
+// checkProject plans nsbox run, which fails where every agent would.
+func checkProject(request Request) Check {
+	p, err := planOnly(request)
+	if err != nil {
+		return checkOf("project", "", "warning", "", err)
+	}
+	return Check{Name: "project", Status: "ok", Detail: p.project.path}
 }
 
 // inBox runs a shell script, which needs no program but the shell.

@@ -11,6 +11,7 @@ type environment struct {
 	index     map[string]int
 
 	files    []envFile
+	unloaded []string // names in the agent's env file that are no keys
 	keyFiles []string // real paths of the files that hold a --secret
 }
 

@@ -31,6 +31,8 @@ type plan struct {
 	env       environment
 	snapshot  bool
 
+	emptyConfig string // the real path of a config that has to be made before it can be hidden
+
 	layout layout.Layout
 	tree   layout.Tree
 }

@@ -27,8 +27,7 @@ func (p *plan) planEnv() error {
 		variable{origin: byNsbox, plain: true})
 	p.addEnv(environ, slices.Concat(p.profile.Env, p.profile.Keys), variable{origin: p.byProfile()})
 
-	unloaded, err := p.loadAgentFile()
-	if err != nil {
+	if p.env.unloaded, err = p.loadAgentFile(); err != nil {
 		return err
 	}
 	for _, l := range p.layers {
@@ -39,7 +38,7 @@ func (p *plan) planEnv() error {
 		}
 		p.addEnv(environ, l.Env, variable{origin: l.Origin("env"), explicit: true})
 	}
-	p.warnUnloaded(unloaded)
+	p.warnUnloaded()
 	p.tools.ShowData(p.env.list())
 	return nil
 }

@@ -40,19 +40,24 @@ func (p *plan) loadAgentFile() (unloaded []string, err error) {
 	return unloaded, err
 }
 
-func (p *plan) warnUnloaded(names []string) {
-	names = slices.DeleteFunc(names, func(name string) bool {
+func (p *plan) warnUnloaded() {
+	p.env.unloaded = slices.DeleteFunc(p.env.unloaded, func(name string) bool {
 		v := p.env.find(name)
 		return v != nil && v.explicit
 	})
-	if len(names) > 0 {
-		path := p.profile.EnvFile
-		if p.cwd != p.project.path {
-			path = filepath.Join(p.project.path, path)
-		}
-		p.notes = append(p.notes, fmt.Sprintf("only keys load from %s unasked, so not %s\nhint: if you trust the file, add --env-file %s",
-			p.profile.EnvFile, some(names), hostpath.Quote(path)))
+	if len(p.env.unloaded) > 0 {
+		p.notes = append(p.notes, fmt.Sprintf("only keys load from %s unasked, so not %s\nhint: if you trust the file, add %s",
+			p.profile.EnvFile, some(p.env.unloaded), p.agentFileOption()))
 	}
+}
+
+// agentFileOption returns the option that loads all of the agent's env file.
+func (p *plan) agentFileOption() string {
+	path := p.profile.EnvFile
+	if p.cwd != p.project.path {
+		path = filepath.Join(p.project.path, path)
+	}
+	return "--env-file " + hostpath.Quote(path)
 }
 
 // some lists the first few of names.
@@ -86,8 +91,8 @@ func (p *plan) readEnvFile(path string) ([]envfile.Var, error) {
 	} else {
 		data, err = readOwnFile(path)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the env file %q: %w\nhint: it must be a file of NAME=VALUE lines, of at most 1 MiB", path, cause(err))
+	if err != nil { // it wraps the cause, and repeats the path
+		return nil, fmt.Errorf("cannot read the env file %q: %w\nhint: it must be a file of NAME=VALUE lines, of at most 1 MiB", path, errors.Unwrap(err))
 	}
 	vars, err := envfile.Parse(data)
 	if err != nil {

@@ -13,15 +13,11 @@ import (
 
 // protect takes away what the mounts so far would show, and must not.
 func (p *plan) protect() error {
-	// A box that could write the config would widen the next one.
-	switch file, err := p.resolver.Resolve(p.configPath); {
-	case err == nil:
-		p.layout.Freeze("nsbox's config", file.Real)
-	case p.user.Data != nil:
-		return fmt.Errorf("cannot keep the box from changing your config: %w", err)
+	if err := p.protectConfig(); err != nil {
+		return err
 	}
 	for _, dir := range p.private {
-		p.layout.Conceal("nsbox's state", dir)
+		p.layout.Conceal(byState, dir)
 	}
 	for _, file := range p.env.keyFiles {
 		p.layout.Conceal("holds a --secret", file)
@@ -79,6 +75,9 @@ func (p *plan) hideOutside(origin, pattern string) (inProject string, err error)
 	}
 	for _, match := range matches {
 		real := p.real(match)
+		if hostpath.Within(real, p.project.path) {
+			return "", fmt.Errorf("cannot hide %q (%s), since the project is in it\nhint: the box sees nothing beside the project as it is; name the paths in it to hide", match, origin)
+		}
 		p.layout.Conceal(origin, real)
 		// These are not the host's files, but they have its content.
 		for _, c := range p.homePlan.Copies {

@@ -14,9 +14,9 @@ import (
 
 func (p *plan) planHome() error {
 	realHome, _ := p.resolver.Resolve(p.home) // a home that does not exist has nothing to copy
-	state, err := p.resolver.Resolve(p.state)
-	if state.Real == "" {
-		return fmt.Errorf("cannot use %q for nsbox's state: %w\nhint: set XDG_STATE_HOME to a folder outside the project", p.state, cause(err))
+	state, err := p.resolveOwn(byState, p.state, "XDG_STATE_HOME")
+	if err != nil {
+		return err
 	}
 	p.state, p.private = state.Real, []string{state.Real}
 	config := home.Config{

@@ -112,6 +112,10 @@ func (p *plan) addSecret(l *config.Layer, name string) error {
 	}
 	known := p.profile.Secrets[at]
 	upstream := cmp.Or(p.callersValue(known.BaseURL), known.Upstream)
+	// Ignoring the file's URL would send a gateway's key to the default server.
+	if v := p.env.find(known.BaseURL); v != nil && v.explicit && v.value != "" && v.value != upstream {
+		return fmt.Errorf("%s sets %s, but only you choose where --secret sends a key\nhint: if that server is right, add --env %[2]s=URL", v.origin, known.BaseURL)
+	}
 	n.Secrets = append(n.Secrets, nsbox.Secret{Name: name, Key: key, URLVar: known.BaseURL, Upstream: upstream})
 	p.rule("secret", name+" for "+withoutPassword(upstream), l.Origin("secret"))
 	p.env.set(variable{name: name, value: "(a placeholder)", origin: l.Origin("secret"), plain: true})

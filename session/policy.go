@@ -126,13 +126,18 @@ func withoutPassword(url string) string {
 	return url
 }
 
-// maskArguments masks the values of flags such as --api-key.
+// secretFlag reports whether the value of a flag, such as --api-key, may be a secret.
+func secretFlag(flag string) bool {
+	return flag == "-H" || strings.HasPrefix(flag, "--") &&
+		slices.ContainsFunc([]string{"key", "token", "secret", "password", "header"}, func(end string) bool { return strings.HasSuffix(flag, end) })
+}
+
 func maskArguments(command []string) []string {
 	args := slices.Clone(command)
 	for i, arg := range command {
 		flag, _, joined := strings.Cut(arg, "=")
 		switch {
-		case !strings.HasPrefix(flag, "--") || !strings.HasSuffix(flag, "key") && !strings.HasSuffix(flag, "token"):
+		case !secretFlag(flag):
 		case joined:
 			args[i] = flag + "=" + masked
 		case i+1 < len(args):

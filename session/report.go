@@ -101,6 +101,10 @@ func (r *run) reportNetwork() {
 		switch {
 		case e.Kind == nsbox.NetLimit:
 			r.notify("the network refused the box: " + e.Reason)
+		case e.Kind == nsbox.NetFailed && e.Host == "" && e.Port == 0:
+			r.notify(e.Reason)
+		case e.Kind == nsbox.NetFailed:
+			r.notify(fmt.Sprintf("cannot reach %s: %s", netlog.Address(e), e.Reason))
 		case e.Kind == nsbox.NetRefused && e.Rule == "":
 			r.notify(fmt.Sprintf("refused %s: %s", netlog.Address(e), e.Reason))
 		case e.Kind == nsbox.NetRefused:

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 
 	"github.com/nsbox/nsbox/nsbox"
-	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/layout"
 	"github.com/nsbox/nsbox/session/internal/netlog"
@@ -34,6 +33,9 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	if err := state.Make(r.state); err != nil {
 		return err
 	}
+	if err := r.makeEmptyConfig(); err != nil {
+		return err
+	}
 	if r.running, err = snapshot.MarkRunning(r.state, r.writable...); err != nil {
 		return err
 	}
@@ -45,8 +47,7 @@ func (r *run) prepare(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	// The guard compares the repository's content, wherever its folders go.
-	if r.held, err = r.layout.Hold(r.tree, func(e layout.Entry) bool { return e.Origin == "git "+config.GitGuard || e.Origin == "git "+config.GitRW }); err != nil {
+	if r.held, err = r.layout.Hold(r.tree); err != nil {
 		return err
 	}
 	if r.git != nil {
@@ -110,11 +111,15 @@ func (r *run) finish(ctx context.Context) {
 	r.network.Close()
 	r.reportNetwork()
 	if r.recorded != nil {
-		r.reportErrors(interruptibly(ctx, r.signals, func(ctx context.Context) error {
+		err := interruptibly(ctx, r.signals, func(ctx context.Context) error {
 			summary, err := r.recorded.Finish(ctx)
 			r.reportChanges(summary)
 			return err
-		}))
+		})
+		if _, stopped := errors.AsType[Interrupted](err); stopped {
+			err = fmt.Errorf("the list of changes was interrupted\nhint: nsbox diff%s shows them", r.sameProject())
+		}
+		r.reportErrors(err)
 	}
 	if r.running != nil {
 		r.running.Close()

@@ -21,15 +21,26 @@ type Answer struct {
 	Change  string `json:"change,omitempty"` // the option that changes it
 }
 
-// Why answers for each thing that subject could name, in the box that [Run] would build.
-func Why(request Request, subject string) ([]Answer, error) {
+// Why answers for each thing that the subjects could name, in the box that [Run] would build.
+func Why(request Request, subjects ...string) (all []Answer, err error) {
 	p, err := planOnly(request)
 	if err != nil {
 		return nil, err
 	}
+	for _, subject := range subjects {
+		answers, err := p.why(subject)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, answers...)
+	}
+	return all, nil
+}
+
+func (p *plan) why(subject string) ([]Answer, error) {
 	if _, rest, isURL := strings.Cut(subject, "://"); isURL {
-		subject, _, _ = strings.Cut(rest, "/")
-		return []Answer{p.whyHost(subject)}, nil
+		rest, _, _ = strings.Cut(rest, "/")
+		return []Answer{p.whyHost(rest[strings.LastIndexByte(rest, '@')+1:])}, nil
 	}
 	name, isVariable := strings.CutPrefix(subject, "$")
 	if isVariable {
@@ -51,7 +62,8 @@ func Why(request Request, subject string) ([]Answer, error) {
 		answers = append(answers, program)
 	}
 	_, isSet := os.LookupEnv(subject)
-	if isSet || p.env.find(subject) != nil || len(answers) == 0 && envfile.ValidName(subject) && subject == strings.ToUpper(subject) {
+	if isSet || p.env.find(subject) != nil || slices.Contains(p.env.unloaded, subject) ||
+		len(answers) == 0 && envfile.ValidName(subject) && subject == strings.ToUpper(subject) {
 		answers = append(answers, p.whyVariable(subject))
 	}
 	if len(answers) > 0 {
@@ -69,7 +81,9 @@ func (p *plan) whyVariable(name string) Answer {
 	_, onHost := os.LookupEnv(name)
 	switch v := p.env.find(name); {
 	case v != nil:
-		a.Verdict, a.Rule, a.Change = "set to "+v.shown(), v.origin, "--env "+name+"=VALUE"
+		a.Verdict, a.Rule, a.Change = "set to "+v.shown(), v.origin, "--env "+hostpath.Quote(name+"=VALUE")
+	case slices.Contains(p.env.unloaded, name):
+		a.Rule, a.Change = "only keys load from "+p.profile.EnvFile+" unasked", p.agentFileOption()
 	case onHost && p.spec.Network.Mode == nsbox.NetAllow && strings.HasSuffix(strings.ToLower(name), "_proxy"):
 		a.Rule, a.Change = "in allow mode nsbox uses the proxy for the box", "--net host"
 	case onHost:

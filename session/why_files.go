@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -25,6 +26,10 @@ func (p *plan) whyPath(path string) Answer {
 	switch {
 	case hostpath.Within(p.state, p.real(path)):
 		a.Rule, a.Change = "no box sees nsbox's state", ""
+	case e != nil && e.Origin == byConfig:
+		if a.Verdict, a.Rule, a.Change = "hidden", ruleOf(e), ""; e.Kind != mounts.KindHidden {
+			a.Verdict = "visible, read-only"
+		}
 	case p.whyHomeFile(&a, path, place):
 	case e != nil && e.Kind == mounts.KindHidden:
 		a.Verdict, a.Rule, a.Change = "hidden", ruleOf(e), "take away that rule"
@@ -32,13 +37,18 @@ func (p *plan) whyPath(path string) Answer {
 		p.whyBind(&a, place)
 	case e != nil && e.Kind == mounts.KindFile:
 		a.Verdict, a.Rule = "visible, read-only, and written by nsbox", ruleOf(e)
-	case e != nil && (e.Kind == mounts.KindProc || e.Kind == mounts.KindDev || e.Writable):
+	case e != nil && (e.Kind == mounts.KindProc || e.Kind == mounts.KindDev):
+		if a.Verdict, a.Rule, a.Change = "the box has its own "+e.Target, ruleOf(e), "--rw "+quoted; e.Kind == mounts.KindProc {
+			a.Change = "--host-proc"
+		}
+	case e != nil && e.Writable:
 		a.Verdict, a.Rule = "not visible: the box has its own "+e.Target, ruleOf(e)
 	case slices.ContainsFunc(p.tree, func(e layout.Entry) bool { return hostpath.Within(place.Path, e.Target) }):
 		a.Verdict, a.Rule = "read-only, and holds only what is mounted beneath it", "no rule shows the rest"
 	}
 	if _, err := os.Lstat(path); err != nil && place.Info == nil {
-		a.Verdict += "; nothing is there on the host"
+		// A mount needs something to show.
+		a.Verdict, a.Change = a.Verdict+"; nothing is there on the host", ""
 	}
 	return a
 }
@@ -71,7 +81,9 @@ func (p *plan) whyBind(a *Answer, place layout.Place) {
 	a.Verdict, a.Rule, a.Change = "visible, read-only", ruleOf(e), "--rw "+quoted
 	switch {
 	case e.Writable:
-		a.Verdict, a.Change = "visible, writable", "--ro "+quoted+" or --hide "+quoted
+		if a.Verdict, a.Change = "visible, writable", "--ro "+quoted; place.Path != p.project.path {
+			a.Change += " or --hide " + quoted
+		}
 	case strings.HasPrefix(e.Origin, "git "):
 		a.Change = "--git rw"
 	}
@@ -83,15 +95,11 @@ func (p *plan) whyBind(a *Answer, place layout.Place) {
 // whyProgram also reports whether the box or the host has the program.
 func (p *plan) whyProgram(name string) (a Answer, installed bool) {
 	a = Answer{Kind: "program", Subject: name, Verdict: "not runnable"}
-	for _, dir := range filepath.SplitList(p.env.find("PATH").value) {
-		place := p.tree.Lookup(filepath.Join(dir, name))
-		if !filepath.IsAbs(dir) || !place.Executable() {
-			continue
-		}
+	if path, place := p.onPath(name); path != "" {
 		if a.Rule = ruleOf(place.Entry); p.spec.StrictExec && place.Entry.Writable {
 			a.Rule, a.Change = "strict-exec, and "+a.Rule, "--strict-exec=false"
 		} else {
-			a.Verdict = "runnable as " + filepath.Join(dir, name)
+			a.Verdict = "runnable as " + path
 		}
 		return a, true
 	}
@@ -107,4 +115,15 @@ func (p *plan) whyProgram(name string) (a Answer, installed bool) {
 		a.Rule, a.Change = place.Subject+" is "+place.Verdict, fmt.Sprintf("--ro %s, and run it by that path", hostpath.Quote(p.tree.Lookup(onHost).Path))
 	}
 	return a, true
+}
+
+// onPath looks for a program on the box's PATH. The path is empty if there is none.
+func (p *plan) onPath(name string) (path string, place layout.Place) {
+	for _, dir := range filepath.SplitList(cmp.Or(p.env.find("PATH"), &variable{}).value) {
+		path := filepath.Join(dir, name)
+		if place := p.tree.Lookup(path); filepath.IsAbs(dir) && place.Executable() {
+			return path, place
+		}
+	}
+	return "", layout.Place{}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"slices"
 
 	"github.com/nsbox/nsbox/session"
 )
@@ -55,16 +56,12 @@ func start(call *invocation) error {
 func why(call *invocation) error {
 	request := call.sessionRequest()
 	subjects := request.Args
-	if request.Args = nil; len(subjects) == 0 {
+	if request.Args = nil; len(subjects) == 0 || slices.Contains(subjects, "") {
 		return errors.New("why needs something to ask about\nhint: nsbox why ~/.ssh, nsbox why make, or nsbox why --profile claude GH_TOKEN")
 	}
-	var all []session.Answer
-	for _, subject := range subjects {
-		answers, err := session.Why(request, subject)
-		if err != nil {
-			return err
-		}
-		all = append(all, answers...)
+	all, err := session.Why(request, subjects...)
+	if err != nil {
+		return err
 	}
 	if call.json {
 		return printJSON(all)

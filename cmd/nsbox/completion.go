@@ -48,17 +48,21 @@ func bashScript(agents string) string {
 		}
 	}
 	return fmt.Sprintf(`_nsbox() {
-	local cur=${COMP_WORDS[COMP_CWORD]} first= words= i
+	local cur=${COMP_WORDS[COMP_CWORD]} last=${COMP_WORDS[COMP_CWORD-1]} first= words= i
+	# Bash makes a word of each = and : in --env=A=b or --ro a:/b.
+	[[ $last == = ]] && last=${COMP_WORDS[COMP_CWORD-2]}
+	[[ $cur == = ]] && cur=
 	for ((i = 1; i < COMP_CWORD; i++)); do
 		case ${COMP_WORDS[i]} in
-		%[1]s) ((i++)) ;;
+		%[1]s) [[ ${COMP_WORDS[i+1]} == = ]] || ((i++)) ;;
+		= | :) ((i++)) ;;
 		--) return ;;
 		-*) ;;
 		*) first=${first:-${COMP_WORDS[i]}} ;;
 		esac
 	done
 	[[ " %[2]s " == *" $first "* ]] && return
-	case ${COMP_WORDS[COMP_CWORD-1]} in
+	case $last in
 %[3]s	%[1]s) return ;;
 	completion) words='bash zsh fish' ;;
 	*)
@@ -75,7 +79,11 @@ complete -o default -F _nsbox nsbox
 func zshScript(agents string) string {
 	specs := ""
 	for _, o := range options {
-		spec := "*--" + o.name + "[" + strings.NewReplacer("'", `'\''`, ":", `\:`).Replace(o.help) + "]"
+		spec := "*--" + o.name
+		if o.value != "" {
+			spec += "="
+		}
+		spec += "[" + strings.NewReplacer("'", `'\''`, ":", `\:`).Replace(o.help) + "]"
 		if words := o.choices(agents); words != "" {
 			spec += ":value:(" + words + ")"
 		} else if o.value != "" {
@@ -84,6 +92,7 @@ func zshScript(agents string) string {
 		specs += "\t'" + spec + "'\n"
 	}
 	return fmt.Sprintf(`#compdef nsbox
+_nsbox() {
 local context state state_descr line
 local -A opt_args
 local -a flags=(
@@ -96,6 +105,8 @@ completion) _arguments '1:shell:(bash zsh fish)' ;;
 %s) _files ;;
 *) _arguments $flags '*:path:_files' ;;
 esac
+}
+if [[ $funcstack[1] == _nsbox ]]; then _nsbox "$@"; else compdef _nsbox nsbox; fi
 `, specs, agents, commandNames(), strings.ReplaceAll(agents, " ", "|"))
 }
 

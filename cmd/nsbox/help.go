@@ -20,7 +20,7 @@ Commands:
 `
 
 const conclusion = `
-Options are also keys in ~/.config/nsbox/config.toml and the project's .nsbox.toml.
+The box's options are also keys in ~/.config/nsbox/config.toml and the project's .nsbox.toml.
 Exit status: the command's own; 128+n for signal n; 124 timeout; 125 nsbox failed;
 126 cannot execute; 127 not found.
 `
@@ -29,7 +29,11 @@ func help(call *invocation) error {
 	var out strings.Builder
 	if len(call.request.Args) > 0 {
 		if c, ok := findCommand(call.request.Args[0]); ok {
-			fmt.Fprintf(&out, "Usage: nsbox %s [OPTION...] %s\n  %s\n", c.name, c.operands, c.summary)
+			usage := c.name
+			if c.takes != 0 {
+				usage += " [OPTION...]"
+			}
+			fmt.Fprintf(&out, "Usage: nsbox %s\n  %s\n", strings.TrimSpace(usage+" "+c.operands), c.summary)
 			writeOptions(&out, "Options", func(o option) bool { return o.use&c.takes != 0 })
 			return printText(out.String())
 		}
@@ -43,7 +47,7 @@ func help(call *invocation) error {
 		fmt.Fprintf(&out, "  %-27s%s\n", c.name+" "+operands, c.summary)
 	}
 	writeOptions(&out, "Options for agents, run and why", func(o option) bool { return o.use&forStart != 0 })
-	writeOptions(&out, "Options for diff and undo", func(o option) bool { return o.use&forStart == 0 })
+	writeOptions(&out, "Options for diff, undo and trust", func(o option) bool { return o.use&forStart == 0 })
 	return printText(out.String() + conclusion)
 }
 

@@ -6,7 +6,6 @@ import (
 	"io"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -42,23 +41,25 @@ func parse(args []string) (*invocation, error) {
 
 	err := flags.Parse(args)
 	words := flags.Args()
-	if *wantsVersion {
-		words = []string{"version"}
-	}
 	switch {
 	case errors.Is(err, pflag.ErrHelp):
 		return helpOn(), nil
 	case err != nil:
 		return nil, usageError(err)
+	case *wantsVersion:
+		return &invocation{command: command{run: printVersion}}, nil
 	case flags.ArgsLenAtDash() == 0:
 		return nil, errors.New("-- needs a command before it\nhint: nsbox run -- COMMAND")
-	case len(words) == 0:
+	case len(words) == 0 || words[0] == "":
 		return nil, errors.New("no agent or command given\nhint: nsbox claude, nsbox run -- COMMAND, or nsbox --help")
 	}
 	var known bool
 	if call.command, known = findCommand(words[0]); !known {
 		if call.request.Profile != "" {
-			return nil, fmt.Errorf("--profile is for another command than the agent\nhint: nsbox run --profile %s -- COMMAND", call.request.Profile)
+			return nil, errors.New("--profile does not apply to an agent, which has its own\nhint: nsbox AGENT, or nsbox run --profile AGENT -- COMMAND")
+		}
+		if meant := mistypedCommand(words[0]); meant != "" && !slices.Contains(session.Agents(), words[0]) {
+			return nil, fmt.Errorf("no agent or command is called %q\nhint: did you mean nsbox %s?", words[0], meant)
 		}
 		call.command = command{name: words[0], takes: forStart, run: start}
 		call.request.Profile, call.request.Agent, call.request.Args = words[0], true, words[1:]
@@ -70,9 +71,14 @@ func parse(args []string) (*invocation, error) {
 		return helpOn(words[0]), nil
 	} else if err != nil {
 		return nil, usageError(err)
+	} else if *wantsVersion {
+		return &invocation{command: command{run: printVersion}}, nil
 	}
 	if len(words) > 1 {
 		call.request.Args = flags.Args()
+	}
+	if call.command.takes == forStart && len(call.request.Args) > 0 && call.request.Args[0] == "" {
+		return nil, errors.New("the command's name is empty\nhint: nsbox run -- COMMAND")
 	}
 	if len(call.request.Args) > 0 && call.command.operands == "" {
 		return nil, fmt.Errorf("%s takes no argument, and got %q\nhint: nsbox help %[1]s", words[0], call.request.Args[0])
@@ -118,34 +124,16 @@ func (call *invocation) set(o option, value string) (err error) {
 }
 
 func (call *invocation) checkOptions() error {
+	topic := call.command.name
+	if call.request.Agent {
+		topic = "run"
+	}
 	for _, o := range call.given {
 		if o.use&call.command.takes == 0 {
-			return fmt.Errorf("--%s does not apply to %s\nhint: nsbox --help lists each command's options", o.name, call.command.name)
+			return fmt.Errorf("--%s does not apply to %s\nhint: nsbox help %s", o.name, call.command.name, topic)
 		}
 	}
 	return nil
-}
-
-func usageError(err error) error {
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
-		// The name alone: what follows it may be a key.
-		name := "--" + unknown.GetSpecifiedName()
-		if unknown.GetSpecifiedShortnames() != "" {
-			name = name[1:]
-		}
-		hint := "an agent's own options go after its name; nsbox --help lists nsbox's"
-		for _, o := range options {
-			if typed := strings.ToLower(name[2:]); len(typed) > 1 && (strings.HasPrefix(o.name, typed) || strings.HasPrefix(typed, o.name)) {
-				hint = "did you mean --" + o.name + "?"
-				break
-			}
-		}
-		return fmt.Errorf("unknown option %s\nhint: %s", name, hint)
-	}
-	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
-		return fmt.Errorf("bad value %q for --%s\nhint: %w", invalid.GetValue(), invalid.GetFlag().Name, invalid.Unwrap())
-	}
-	return fmt.Errorf("%w\nhint: nsbox --help lists the options", err)
 }
 
 func (call *invocation) sessionRequest() session.Request {

@@ -6,14 +6,30 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"unicode/utf16"
 
 	"github.com/nsbox/nsbox/session"
 )
 
 func printJSON[T *session.Policy | []session.Answer | []session.Check](value T) error {
-	encoder := json.NewEncoder(os.Stdout)
+	var encoded, out strings.Builder
+	encoder := json.NewEncoder(&encoded)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	// The encoder lets the controls above ASCII through, and terminals obey them.
+	for _, r := range encoded.String() {
+		if r == '\n' || strconv.IsPrint(r) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return printText(out.String())
 }
 
 func printText(text string) error {

@@ -35,6 +35,9 @@ type Path struct {
 	// Links make the original spelling lead to Real in a box. They leave out
 	// every link that a box could have made or chosen.
 	Links []mounts.Mount
+
+	// Loose is the first link on the way that a box could replace, if any.
+	Loose string
 }
 
 // EscapeError reports a link that a box could have made, and that leads out of
@@ -116,6 +119,9 @@ func (r *Resolver) Resolve(path string) (Path, error) {
 		if !Within(link.Folder, w.at.Real) {
 			return Path{}, &w.suspects[i]
 		}
+	}
+	if len(w.suspects) > 0 {
+		w.at.Loose = w.suspects[0].Link
 	}
 	if err == nil {
 		return w.at, nil

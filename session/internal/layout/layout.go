@@ -6,11 +6,11 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
 // Entry is a mount, and the rule that asked for it.
@@ -124,7 +124,7 @@ func (l *Layout) needs(e Entry) (bool, error) {
 		return err == nil && !info.IsDir(), nil
 	case err != nil:
 		return false, fmt.Errorf("cannot mount at %q (%s), since that would create %q on the host\n"+
-			"hint: create it yourself, or choose a place outside %s", e.Target, e.Origin, host, filepath.Clean(outer.Target))
+			"hint: create it yourself, or choose a place outside %s", e.Target, e.Origin, host, hostpath.Quote(outer.Target))
 	}
 	return true, nil
 }

@@ -29,13 +29,12 @@ type point struct {
 	path       string
 }
 
-// Hold opens each hidden, pinned or read-only path in a writable host folder,
-// but for those that skip names.
-func (l *Layout) Hold(tree Tree, skip func(Entry) bool) (*Held, error) {
+// Hold opens each hidden, pinned or read-only path in a writable host folder.
+func (l *Layout) Hold(tree Tree) (*Held, error) {
 	h := &Held{folders: map[string]int{}}
 	for _, e := range tree {
 		outer, ok := l.around(e.Target)
-		if !ok || !outer.Writable || !l.showsHost(outer) || e.Writable || e.Kind == mounts.KindSymlink || skip(e) {
+		if !ok || !outer.Writable || !l.showsHost(outer) || e.Writable || e.Kind == mounts.KindSymlink {
 			continue
 		}
 		path := outer.Source + e.Target[len(outer.Target):]

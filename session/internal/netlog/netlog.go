@@ -17,7 +17,7 @@ import (
 const (
 	maxSize     = 1 << 20 // of one log
 	keepLogs    = 100
-	maxProblems = 50 // distinct ones that are remembered
+	maxProblems = 50 // distinct ones of each kind that are remembered
 )
 
 var verbs = map[nsbox.NetEventKind]string{
@@ -31,8 +31,8 @@ type Log struct {
 	Header string // the first line
 
 	Path     string           // of the file, once there is one
-	Problems []nsbox.NetEvent // each refusal, limit and taken port, once
-	Dropped  int              // problems past maxProblems
+	Problems []nsbox.NetEvent // each refusal, failure, limit and taken port, once
+	Dropped  int              // refusals past maxProblems
 	Err      error            // why the file is incomplete
 
 	file *os.File
@@ -42,14 +42,29 @@ type Log struct {
 // Record notes an event, and reports whether it is a new problem.
 func (l *Log) Record(e nsbox.NetEvent) bool {
 	l.write(fmt.Sprintf("%s %s %s %q\n", time.Now().UTC().Format(time.RFC3339), verbs[e.Kind], Address(e), e.Reason))
-	if e.Kind != nsbox.NetRefused && e.Kind != nsbox.NetLimit && e.Kind != nsbox.NetPortTaken {
+	switch e.Kind {
+	case nsbox.NetPublished, nsbox.NetWithdrawn:
+		return false
+	case nsbox.NetConnected: // a client may have polled a server that was not up yet
+		l.Problems = slices.DeleteFunc(l.Problems, func(old nsbox.NetEvent) bool {
+			return old.Kind == nsbox.NetFailed && old.Host == e.Host && old.Port == e.Port
+		})
 		return false
 	}
-	if slices.ContainsFunc(l.Problems, func(old nsbox.NetEvent) bool { return same(old, e) }) {
-		return false
+	// A flood of one kind must not crowd out the others.
+	held := 0
+	for _, old := range l.Problems {
+		if old.Kind != e.Kind {
+			continue
+		}
+		if held++; same(old, e) {
+			return false
+		}
 	}
-	if len(l.Problems) == maxProblems {
-		l.Dropped++
+	if held == maxProblems {
+		if e.Kind == nsbox.NetRefused {
+			l.Dropped++
+		}
 		return false
 	}
 	l.Problems = append(l.Problems, e)
@@ -57,8 +72,11 @@ func (l *Log) Record(e nsbox.NetEvent) bool {
 }
 
 func same(a, b nsbox.NetEvent) bool {
-	if a.Kind == nsbox.NetLimit {
-		return b.Kind == a.Kind && b.Reason == a.Reason
+	switch a.Kind {
+	case nsbox.NetLimit:
+		return a.Reason == b.Reason
+	case nsbox.NetFailed:
+		return a.Host == b.Host && a.Port == b.Port
 	}
 	return a == b || a.Rule != "" && a.Rule == b.Rule
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/session/internal/home"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/tomlfile"
 )
 
@@ -101,8 +102,8 @@ func Load(name string, user Tables) (*Profile, error) {
 	data, err := builtin.ReadFile("builtin/" + name + ".toml")
 	if _, defined := user[name]; err != nil && !defined {
 		names := Names(user)
-		return nil, fmt.Errorf("no agent is called %q\nhint: the nearest is %s (of %s); for any other program, use nsbox run -- %q",
-			name, tomlfile.Nearest(name, names), strings.Join(names, ", "), name)
+		return nil, fmt.Errorf("no agent is called %q\nhint: the nearest is %s (of %s); for any other program, use nsbox run -- %s",
+			name, tomlfile.Nearest(name, names), strings.Join(names, ", "), hostpath.Quote(name))
 	} else if err != nil {
 		p.Find = []string{name}
 	}
