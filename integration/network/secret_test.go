@@ -22,10 +22,11 @@ hosts = ["` + allowed + `"]
 secrets.BOT_KEY = { base-url = "BOT_URL", upstream = "https://` + api + `/v1" }
 `
 
-// The agent runs its argument as a script.
+// Scripts for the agent, which runs its argument. The pattern is split so that
+// the search does not find its own command line.
 const (
 	ask    = `curl -fsSN -H "Authorization: Bearer $BOT_KEY" "$BOT_URL/chat"`
-	search = `grep -rsa --exclude-dir=/proc -h sk-dummy'-0' /proc/[0-9]*/{environ,cmdline} "$HOME" "$PWD" /tmp /etc | tr '\0' '\n'`
+	search = `grep -rsah sk-dummy'-0' /proc/[0-9]*/{environ,cmdline} "$HOME" "$PWD" /tmp /etc | tr '\0' '\n'`
 )
 
 // withAgent returns a user who has the agent "bot".

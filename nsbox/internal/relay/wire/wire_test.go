@@ -74,7 +74,8 @@ func FuzzReadHello(f *testing.F) {
 	f.Add(clientHello("a.test"))
 	f.Add([]byte(helloWith(nameExtension("a.test"))))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		IsTLS(bufio.NewReader(bytes.NewReader(data)))
+		in := bufio.NewReader(bytes.NewReader(data))
+		_ = IsTLS(in) || IsHTTP(in)
 		raw, name, err := ReadHello(bytes.NewReader(data))
 		if err != nil {
 			return
