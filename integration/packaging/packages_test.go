@@ -21,7 +21,7 @@ type manager struct{ install, remove string }
 func eachManager(t *testing.T, test func(t *testing.T, root *rig.World, m manager)) {
 	rig.Need(t, "dpkg", "rpm")
 	for name, m := range map[string]manager{
-		"deb": {"dpkg --install " + debPackage(t), "dpkg --remove nsbox"},
+		"deb": {"dpkg --no-triggers --install " + debPackage(t), "dpkg --no-triggers --remove nsbox"},
 		// Debian's rpm has no record of /bin/sh.
 		"rpm": {"rpm --upgrade --replacepkgs --nodeps " + rpmPackage(t), "rpm --erase nsbox"},
 	} {
@@ -45,7 +45,7 @@ func scratchSystem(t *testing.T) *rig.World {
 	}
 	rig.CopyEtc(t)
 	root.Mkdir("/etc/apparmor.d")
-	rig.Replace(t, "/run")        // dpkg's triggers must not reach the real host's services
+	rig.Replace(t, "/run")        // a package manager must not reach the real host's services
 	rig.Replace(t, "/sys/kernel") // nor a profile its kernel
 	return root
 }
