@@ -1,0 +1,68 @@
+//go:build linux
+
+package containment
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+	"github.com/nsbox/nsbox/nsbox"
+)
+
+func TestTimeoutOption(t *testing.T) {
+	w := newUser(t)
+	limit := "1s"
+	if testing.Short() { // an emulated machine needs time to set the trap
+		limit = "15s"
+	}
+	w.inside("trap 'echo warned' TERM; "+daemon+"while :; do sleep 1000 || true; done", "--timeout", limit).Exits(124).Says("warned", "time limit")
+	if w.running() {
+		t.Fatal("a daemon outlived the limit")
+	}
+	w.inside("sleep 0.1", "--timeout", "1h").OK()
+}
+
+func TestPidsOption(t *testing.T) {
+	rig.Need(t, "dash")
+	w := newUser(t)
+	script := "dash -c '" + strings.Repeat("sleep 1000 & ", 20) + "'"
+	w.inside(script).OK()
+	w.inside(script, "--pids", "10").Fails().Says("fork")
+	w.inside("unshare -Ur "+script, "--pids", "10").Fails().Says("fork")
+	newRoot(t).inside("true", "--pids", "10").Exits(125).Says("root", "hint:")
+}
+
+func TestTmpSizeOption(t *testing.T) {
+	w := newUser(t)
+	for _, dir := range []string{"/tmp", "/dev/shm"} {
+		script := "head -c 2M /dev/zero >" + dir + "/x"
+		w.inside(script).OK()
+		w.inside(script, "--tmp-size", "1M").Fails().Says("No space left")
+	}
+}
+
+func TestStrictExecOption(t *testing.T) {
+	w := newUser(t)
+	if !nsbox.Supported().StrictExec {
+		w.inside("true", "--strict-exec").Exits(125).Says("Landlock")
+		return
+	}
+	w.outside("mkdir ~/data; cp /usr/bin/true ~/data/tool").OK()
+	listed := []string{"--ro", "~/data", "--bin", "unshare", "--bin", w.selfOnPath()}
+	strict := append([]string{"--strict-exec"}, listed...)
+	const loader = `$(grep -om1 '/.*/ld-[^/]*$' /proc/self/maps) `
+	for script, refusal := range map[string]string{
+		"~/data/tool":                                  "Permission denied",
+		"cp ~/data/tool .; ./tool":                     "Permission denied",
+		"cp ~/data/tool ~; " + loader + "~/tool":       "failed to map",
+		"cp ~/data/tool /tmp; " + loader + "/tmp/tool": "failed to map",
+		"probe memfd":                                  "not implemented",
+		"unshare -Urm true":                            "No space left",
+	} {
+		w.inside(script, listed...).OK()
+		w.inside(script, strict...).Fails().Says(refusal)
+	}
+	w.inside("mkdir a b; touch a/x; ln a/x b/x", strict...).OK()
+	w.inside(loader+"~/data/tool", strict...).OK() // a known limit
+}
