@@ -1,14 +1,13 @@
 package bwrap
 
 import (
-	"bytes"
 	"strconv"
 
 	"golang.org/x/sys/unix"
 )
 
-// maxData bounds what one option reads, so that an endless stream is an error.
-const maxData = 1 << 30
+// maxData bounds the options or the filter in a descriptor, so that an endless stream is an error.
+const maxData = 64 << 20
 
 // inherited reports whether fd is open and the caller's. Ours are close-on-exec,
 // and an option that names a closed number must not get one of them.
@@ -23,26 +22,32 @@ func closeInherited(fd int) {
 	}
 }
 
-// consume reads an inherited descriptor to its end, and closes it.
-func consume(fd int) ([]byte, error) {
+// drain passes the content of an inherited descriptor to write, and closes it.
+func drain(fd int, write func([]byte) error) error {
 	if !inherited(fd) {
-		return nil, unix.EBADF
+		return unix.EBADF
 	}
 	defer unix.Close(fd)
-	var data bytes.Buffer
-	for data.Len() <= maxData {
-		data.Grow(4096)
-		room := data.AvailableBuffer()
-		n, err := unix.Read(fd, room[:cap(room)])
-		if err == unix.EINTR {
-			continue
+	for buffer := make([]byte, 16<<10); ; {
+		n, err := unix.Read(fd, buffer)
+		if n > 0 {
+			err = write(buffer[:n])
 		}
-		if n <= 0 {
-			return data.Bytes(), err
+		if n == 0 || err != nil && err != unix.EINTR {
+			return err
 		}
-		data.Write(room[:n])
 	}
-	return nil, unix.EFBIG
+}
+
+// consume returns the content of an inherited descriptor, and closes it.
+func consume(fd int) (data []byte, err error) {
+	err = drain(fd, func(part []byte) error {
+		if data = append(data, part...); len(data) > maxData {
+			return unix.EFBIG
+		}
+		return nil
+	})
+	return data, err
 }
 
 func writeAll(fd int, data []byte) error {

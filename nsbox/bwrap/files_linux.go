@@ -8,25 +8,24 @@ import (
 	"github.com/nsbox/nsbox/mounts"
 )
 
-func (t tree) file(s *step) error {
-	fd, err := unix.Openat(s.dir, s.name, unix.O_WRONLY|unix.O_CREAT|unix.O_TRUNC|unix.O_NOFOLLOW|unix.O_NOCTTY|unix.O_CLOEXEC, s.Mode)
+// copyTo fills a file from the step's descriptor.
+func (s *step) copyTo(dir int, name string) error {
+	fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_TRUNC|unix.O_NOFOLLOW|unix.O_NOCTTY|unix.O_CLOEXEC, s.Mode)
 	if err != nil {
 		return failed(err, "Can't create file %s", s.Dest)
 	}
 	defer unix.Close(fd)
-	data, err := consume(s.FD)
-	if err == nil {
-		err = writeAll(fd, data)
-	}
-	return failed(err, "Can't write data to file %s", s.Dest)
+	return failed(drain(s.FD, func(part []byte) error { return writeAll(fd, part) }), "Can't write data to file %s", s.Dest)
 }
 
 func (t tree) bindData(s *step) error {
-	data, err := consume(s.FD)
-	if err != nil {
-		return failed(err, "Can't write data to file %s", s.Dest)
+	dir, err := t.TempDir()
+	if err == nil {
+		if err := s.copyTo(unix.AT_FDCWD, dir+"/data"); err != nil {
+			return err
+		}
+		err = t.Add(mounts.Mount{Source: dir + "/data", Target: s.target, Writable: !s.ReadOnly})
 	}
-	err = t.Add(mounts.Mount{Kind: mounts.KindFile, Target: s.target, Data: string(data), Mode: fileMode(s.Mode), Writable: !s.ReadOnly})
 	return s.explain(err, "Can't bind mount tmpfile on %s", s.Dest)
 }
 

@@ -1,6 +1,7 @@
 package bwrap
 
 import (
+	"os"
 	"runtime"
 
 	"golang.org/x/sys/unix"
@@ -37,7 +38,7 @@ func run(plan *options.Plan, args []string) (status int, err error) {
 	if err := s.check(); err != nil {
 		return 0, err
 	}
-	s.cwd, _ = unix.Getwd()
+	s.cwd, _ = os.Getwd() // $PWD if that is right, links and all
 
 	var buildErr error
 	builder, err := spawn.Inside(s.namespaces(), func() { buildErr = s.build() })

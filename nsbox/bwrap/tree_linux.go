@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -87,7 +88,7 @@ func (t tree) apply(s *step) error {
 	}
 	switch s.Kind {
 	case options.File:
-		return t.file(s)
+		return s.copyTo(s.dir, s.name)
 	case options.Symlink:
 		return t.symlink(s)
 	}
@@ -159,6 +160,9 @@ func (t tree) bind(s *step) error {
 	}
 	if err != nil || s.Kind != options.BindFD {
 		return s.explain(err, "Can't bind mount %s on %s", s.Sources[0], s.Dest)
+	}
+	if strings.HasSuffix(s.Dest, "/") && !isType(&s.source, unix.S_IFDIR) {
+		return failed(unix.ENOTDIR, "Can't reopen %s", s.Dest)
 	}
 	// The mount went by name, and someone may have swapped that.
 	var st unix.Stat_t

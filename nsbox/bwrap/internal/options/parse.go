@@ -67,14 +67,12 @@ func (p *parser) parse(args []string) (rest []string, err error) {
 
 // checkLeftovers refuses a modifier that the option after it did not use.
 func (p *parser) checkLeftovers(name string) error {
-	switch {
-	case name == "--perms" || name == "--size" || name == "--overlay-src":
-		return nil
-	case p.perms != nil:
+	switch modifier := name == "--perms" || name == "--size"; {
+	case p.perms != nil && !modifier:
 		return errors.New("--perms must be followed by an option that creates a file")
-	case p.size != 0:
+	case p.size != 0 && !modifier:
 		return errors.New("--size must be followed by --tmpfs")
-	case len(p.layers) > 0:
+	case len(p.layers) > 0 && name != "--overlay-src":
 		return errLayers
 	}
 	return nil

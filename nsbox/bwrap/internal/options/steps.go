@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"strconv"
+	"strings"
 )
 
 // add completes a step with the modifiers that its kind takes.
@@ -59,7 +60,6 @@ func overlay(template Step) action {
 		case len(p.layers) == 0:
 			return errors.New(p.option + " requires at least one --overlay-src")
 		}
-		s.Mode = 0o755
 		s.Sources, p.layers = append(p.layers, v[:len(v)-1]...), nil
 		p.add(s, v[len(v)-1])
 		return nil
@@ -85,8 +85,8 @@ func setSize(p *parser, v []string) error {
 	if p.size != 0 {
 		return errors.New("--size given twice for the same action")
 	}
-	size, err := strconv.ParseUint(v[0], 0, 64) // hexadecimal and octal too, as in C
-	if err != nil || size == 0 {
+	size, err := strconv.ParseUint(v[0], 0, 64) // C's 0x and 0 prefixes, but not Go's additions
+	if err != nil || size == 0 || strings.ContainsAny(v[0], "_oO") || strings.HasPrefix(strings.ToLower(v[0]), "0b") {
 		return errors.New("--size takes a non-zero number of bytes")
 	}
 	if size > math.MaxInt64 {

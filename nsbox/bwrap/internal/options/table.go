@@ -45,7 +45,7 @@ func listOptions() []option {
 		{"--tmpfs", "DEST", "an empty folder in memory", at(Step{Kind: Tmpfs, Mode: 0o755})},
 		{"--proc", "DEST", "a /proc", at(Step{Kind: Proc})},
 		{"--dev", "DEST", "a /dev with the harmless devices", at(Step{Kind: Dev})},
-		{"--mqueue", "DEST", "the POSIX message queues", at(Step{Kind: Mqueue, Mode: 0o755})},
+		{"--mqueue", "DEST", "the POSIX message queues", at(Step{Kind: Mqueue})},
 		{"--overlay-src", "SRC", "a layer for the next overlay; the last is on top", addLayer},
 		{"--overlay", "RWSRC WORKDIR DEST", "an overlay whose changes go to RWSRC", overlay(Step{Kind: Overlay})},
 		{"--tmp-overlay", "DEST", "an overlay whose changes are thrown away", overlay(Step{Kind: TmpOverlay})},
