@@ -100,6 +100,12 @@ func TestNamedSet(t *testing.T) {
 	w.Box(script, "--allow-host", "@pypi").Fails()
 }
 
+func TestBesideOtherRestrictions(t *testing.T) {
+	w := online(t, site)
+	w.Box("curl -fsS https://"+allowed, "--allow-host", allowed, "--bin", "curl", "--strict-exec").Prints(allowed + " HTTP/2.0")
+	w.Box("curl -fsS https://"+allowed, "--allow-host", allowed, "--ro", "/etc").Prints(allowed + " HTTP/2.0")
+}
+
 func TestRootCaller(t *testing.T) {
 	env := online(t, site).Env
 	w := rig.NewRoot(t)

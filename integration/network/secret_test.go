@@ -76,7 +76,7 @@ func TestSecretUpstream(t *testing.T) {
 	w := withAgent(t, keyedSite)
 	w.Write(".env.bot", "BOT_KEY="+realKey+"\nBOT_URL=https://"+other+"/project\n")
 	w.Nsbox("--secret", "BOT_KEY", "bot", ask).Prints(api + "/v1/chat")
-	w.Nsbox("--secret", "BOT_KEY", "--env-file", ".env.bot", "bot", ask).Omits(other + "/project/chat")
+	w.Nsbox("--secret", "BOT_KEY", "--env-file", ".env.bot", "bot", ask).Exits(125).Says("BOT_URL")
 	w.Setenv("BOT_URL", "https://"+other+"/caller")
 	w.Nsbox("--net", "allow", "--secret", "BOT_KEY", "bot", ask).Prints(other + "/caller/chat")
 }
