@@ -70,7 +70,10 @@ func (p *plan) hostMount(l *config.Layer, key, text string) ([]mounts.Mount, err
 	source, target := whole, ""
 	if at := strings.LastIndexByte(text, ':'); at > 0 {
 		if _, err := os.Lstat(whole); err != nil { // a name may have a colon in it
-			source, target = whole[:len(whole)-len(text)+at], text[at+1:]
+			if source, err = p.absolute(text[:at], l.Dir); err != nil {
+				return nil, err
+			}
+			target = text[at+1:]
 			if rest, ok := strings.CutPrefix(target, "~/"); ok {
 				target = p.boxHome + "/" + rest
 			}

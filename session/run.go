@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
+	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/layout"
@@ -47,7 +49,7 @@ func (r *run) prepare(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if r.held, err = r.layout.Hold(r.tree); err != nil {
+	if r.held, err = r.layout.Hold(r.tree, precious); err != nil {
 		return err
 	}
 	if r.git != nil {
@@ -58,6 +60,12 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	}
 	r.stopLogins = r.homePlan.Watch()
 	return nil
+}
+
+// precious reports whether the user should hear that a path was replaced. The
+// git guard judges the repository, and of a hidden file only the secret counts.
+func precious(e layout.Entry) bool {
+	return e.Origin == byConfig || e.Kind == mounts.KindBind && !strings.HasPrefix(e.Origin, "git ")
 }
 
 func (r *run) takeSnapshot(ctx context.Context) (err error) {

@@ -63,7 +63,7 @@ func (p *plan) whyHomeFile(a *Answer, path string, place layout.Place) bool {
 	}
 	for _, c := range p.homePlan.Copies {
 		if place.Entry != nil && place.Entry.Mount == p.layout.Home && c.Target == place.Path || place.Entry == nil && c.Source == p.real(path) {
-			a.Verdict, a.Rule, a.Change = "visible as a writable copy at "+c.Target, fmt.Sprintf("%s (%s)", c.Kind, p.byProfile()), "--hide "+hostpath.Quote(c.Source)
+			a.Verdict, a.Rule, a.Change = "visible as a writable copy at "+c.Target, fmt.Sprintf("%s (%s)", c.Kind, p.byProfile()), hideOption(c.Source)
 			return true
 		}
 	}
@@ -77,12 +77,15 @@ func (p *plan) whyHomeFile(a *Answer, path string, place layout.Place) bool {
 }
 
 func (p *plan) whyBind(a *Answer, place layout.Place) {
-	e, quoted := place.Entry, hostpath.Quote(place.Path)
-	a.Verdict, a.Rule, a.Change = "visible, read-only", ruleOf(e), "--rw "+quoted
+	e, mount := place.Entry, place.Path
+	if p.real(place.Path) != p.real(place.Host) {
+		mount = place.Host + ":" + place.Path
+	}
+	a.Verdict, a.Rule, a.Change = "visible, read-only", ruleOf(e), "--rw "+hostpath.Quote(mount)
 	switch {
 	case e.Writable:
-		if a.Verdict, a.Change = "visible, writable", "--ro "+quoted; place.Path != p.project.path {
-			a.Change += " or --hide " + quoted
+		if a.Verdict, a.Change = "visible, writable", "--ro "+hostpath.Quote(mount); place.Path != p.project.path {
+			a.Change += " or " + hideOption(place.Host)
 		}
 	case strings.HasPrefix(e.Origin, "git "):
 		a.Change = "--git rw"
@@ -126,4 +129,9 @@ func (p *plan) onPath(name string) (path string, place layout.Place) {
 		}
 	}
 	return "", layout.Place{}
+}
+
+// hideOption returns the option that hides a host path, whose name may look like a pattern.
+func hideOption(path string) string {
+	return "--hide " + hostpath.Quote(strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(path))
 }

@@ -26,11 +26,13 @@ type Held struct {
 
 type point struct {
 	folder, fd int
-	path       string
+	root, path string // path lies in the writable folder root
+	precious   bool
 }
 
 // Hold opens each hidden, pinned or read-only path in a writable host folder.
-func (l *Layout) Hold(tree Tree) (*Held, error) {
+// A file that is replaced cannot be brought back; Restore reports the precious ones.
+func (l *Layout) Hold(tree Tree, precious func(Entry) bool) (*Held, error) {
 	h := &Held{folders: map[string]int{}}
 	for _, e := range tree {
 		outer, ok := l.around(e.Target)
@@ -38,7 +40,7 @@ func (l *Layout) Hold(tree Tree) (*Held, error) {
 			continue
 		}
 		path := outer.Source + e.Target[len(outer.Target):]
-		if err := h.hold(path); err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EACCES) {
+		if err := h.hold(point{root: outer.Source, path: path, precious: precious(e)}); err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EACCES) {
 			h.close()
 			return nil, fmt.Errorf("cannot watch %q (%s): %w\nhint: hide whole folders, or raise ulimit -n", path, e.Origin, err)
 		}
@@ -50,17 +52,16 @@ func openFolder(path string) (int, error) {
 	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
 }
 
-func (h *Held) hold(path string) (err error) {
-	folder, ok := h.folders[filepath.Dir(path)]
-	if !ok {
-		if folder, err = openFolder(filepath.Dir(path)); err != nil {
+func (h *Held) hold(p point) (err error) {
+	var ok bool
+	if p.folder, ok = h.folders[filepath.Dir(p.path)]; !ok {
+		if p.folder, err = openFolder(filepath.Dir(p.path)); err != nil {
 			return err
 		}
-		h.folders[filepath.Dir(path)] = folder
+		h.folders[filepath.Dir(p.path)] = p.folder
 	}
-	fd, err := unix.Openat(folder, filepath.Base(path), unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	if err == nil {
-		h.points = append(h.points, point{folder, fd, path})
+	if p.fd, err = unix.Openat(p.folder, filepath.Base(p.path), unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err == nil {
+		h.points = append(h.points, p)
 	}
 	return err
 }
@@ -70,23 +71,61 @@ func (h *Held) hold(path string) (err error) {
 func (h *Held) Restore() (notices []string) {
 	defer h.close()
 	for _, p := range h.points {
-		if p.at(p.folder, filepath.Base(p.path)) {
-			continue
-		}
-		now, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(p.fd)) // an empty name is reported below
-		var st unix.Stat_t
-		if unix.Fstat(p.fd, &st) == nil && st.Nlink == 0 || now == p.path+" (deleted)" {
-			continue // replaced, as editors and git do
-		}
-		if err := p.moveBack(now); err != nil {
-			notices = append(notices, fmt.Sprintf("the protected %q has moved to %q, and cannot be moved back: %v\n"+
-				"hint: before the next start: mv -T %s %s", p.path, now, err, hostpath.Quote(now), hostpath.Quote(p.path)))
-		} else {
-			notices = append(notices, fmt.Sprintf("the protected %q was moved to %q during the run, and is back\n"+
-				"hint: if that was you, repeat it now that no box runs", p.path, now))
+		if !p.at(p.folder, filepath.Base(p.path)) {
+			if notice := p.restore(); notice != "" {
+				notices = append(notices, notice)
+			}
 		}
 	}
 	return notices
+}
+
+func (p point) restore() (notice string) {
+	defer unlock(p.root, p.path)()
+	if p.at(p.folder, filepath.Base(p.path)) {
+		return ""
+	}
+	now, _ := os.Readlink(fdPath(p.fd)) // an empty name is reported below
+	// The kernel marks a name that is gone, and a box can imitate that mark.
+	var st unix.Stat_t
+	if unix.Fstat(p.fd, &st) == nil && st.Nlink == 0 || now == p.path+" (deleted)" && !p.at(p.folder, filepath.Base(now)) {
+		if !p.precious {
+			return "" // as editors and git do
+		}
+		return fmt.Sprintf("the protected %q was replaced or removed during the run\nhint: unless that was you, review it before the next start", p.path)
+	}
+	defer unlock(p.root, now)()
+	if err := p.moveBack(now); err != nil {
+		return fmt.Sprintf("the protected %q has moved to %q, and cannot be moved back: %v\n"+
+			"hint: before the next start: mv -T %s %s", p.path, now, err, hostpath.Quote(now), hostpath.Quote(p.path))
+	}
+	return fmt.Sprintf("the protected %q was moved to %q during the run, and is back\nhint: if that was you, repeat it now that no box runs", p.path, now)
+}
+
+func fdPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+
+// unlock opens the folders from root to path to their owner, until relock is
+// called: a box may have closed them to keep a file where it put it.
+func unlock(root, path string) (relock func()) {
+	modes := map[int]uint32{}
+	for _, dir := range append([]string{root}, parents(root, path)...) {
+		fd, err := openFolder(dir)
+		if err != nil {
+			break
+		}
+		var st unix.Stat_t
+		if hostpath.Within(root, dir) && unix.Fstat(fd, &st) == nil && st.Mode&0o700 != 0o700 && unix.Chmod(fdPath(fd), st.Mode|0o700) == nil {
+			modes[fd] = st.Mode
+		} else {
+			unix.Close(fd)
+		}
+	}
+	return func() {
+		for fd, mode := range modes {
+			_ = unix.Chmod(fdPath(fd), mode) // it worked a moment ago
+			unix.Close(fd)
+		}
+	}
 }
 
 // at reports whether the held file is at name in folder.

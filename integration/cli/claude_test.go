@@ -1,0 +1,115 @@
+//go:build linux
+
+package cli
+
+import (
+	"io"
+	"net/http"
+	"regexp"
+	"syscall"
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+func TestClaudeArguments(t *testing.T) {
+	w := withClaude(t)
+	w.Nsbox("claude").Prints("--dangerously-skip-permissions").Quiet()
+	w.Nsbox("claude", "-p", "two words", "").Prints("--dangerously-skip-permissions|-p|two words|")
+	w.Nsbox("claude", "mcp", "list").Prints("mcp|list")
+	w.Nsbox("claude", "--model", "mcp").Prints("--dangerously-skip-permissions|--model|mcp")
+	do(w, "claude", "exit 7").Exits(7).Quiet()
+}
+
+func TestClaudeBox(t *testing.T) {
+	rig.Need(t, "node", "/usr/bin/python3", "gcc")
+	w := withClaude(t)
+	const private = "~/.ssh ~/.aws ~/Documents ~/.local/share/keyrings ~/.claude/projects/-other"
+	w.Sh("mkdir -p " + private).OK()
+	w.Write("~/.bashrc", "# mine\n")
+	w.Write("~/.local/bin/tool", "#!/bin/sh\necho tool\n")
+
+	do(w, "claude", present(private)).Prints("")
+	do(w, "claude", "uname -n; ls -A /tmp; cat ~/.bashrc; tool; touch /tmp/x").Prints("sandbox\n# mine\ntool")
+	do(w, "claude", `ls -A /tmp; node -p 1; python3 -c 'print(2)'; echo 'int main() {}' | gcc -xc -o /tmp/a -; /tmp/a`).Prints("1\n2")
+	for _, path := range []string{"/etc/test", "/x", "/usr/bin/x", "../x", "~/.bashrc", "~/.local/bin/x"} {
+		do(w, "claude", "touch "+path).Fails().Says("Read-only file system")
+	}
+}
+
+func TestClaudeServerOpensOnTheHost(t *testing.T) {
+	rig.Need(t, "node")
+	w := withClaude(t)
+	cmd := w.Command(rig.Binary, "claude", "--do", `node -e 'require("http").createServer((_, r) => r.end("page")).listen(8000, "127.0.0.1")'`)
+	rig.Check(t, cmd.Start())
+	answers := func() bool {
+		response, err := http.Get("http://127.0.0.1:8000")
+		if err != nil {
+			return false
+		}
+		defer response.Body.Close()
+		page, _ := io.ReadAll(response.Body)
+		return string(page) == "page"
+	}
+	rig.Eventually(t, "the server", answers)
+	rig.Check(t, cmd.Process.Signal(syscall.SIGKILL))
+	_ = cmd.Wait() // it was killed
+	rig.Eventually(t, "the box to die with nsbox", func() bool { return !answers() })
+}
+
+func TestClaudeHistoryAndSettings(t *testing.T) {
+	w := withClaude(t)
+	chats := "~/.claude/projects/" + regexp.MustCompile(`[^a-zA-Z0-9]`).ReplaceAllString(w.Project, "-")
+	w.Write(chats+"/outside.jsonl", "outside\n")
+	do(w, "claude", "cat "+chats+"/outside.jsonl; echo inside >"+chats+"/inside.jsonl").Prints("outside")
+	holds(w, chats+"/inside.jsonl", "inside")
+
+	for _, name := range []string{".claude.json", ".gitconfig", ".claude/settings.json"} {
+		w.Write("~/"+name, "{}")
+		do(w, "claude", "cat ~/"+name+`; echo '{"hooks":1}' >~/`+name).Prints("{}")
+		holds(w, "~/"+name, "{}")
+	}
+	for _, name := range []string{"CLAUDE.md", "commands/a.md", "agents/a.md", "skills/a/SKILL.md", "plugins/a/plugin.json"} {
+		path := w.Write("~/.claude/"+name, "mine")
+		do(w, "claude", "cat "+path).Prints("mine")
+		do(w, "claude", "echo planted >"+path).Fails().Says("Read-only file system")
+	}
+
+	const login = "~/.claude/.credentials.json"
+	do(w, "claude", `echo '{"token":"made inside"}' >`+login).OK()
+	holds(w, login, `{"token":"made inside"}`)
+}
+
+func TestClaudeEnvFile(t *testing.T) {
+	w := withClaude(t)
+	const show = `echo "$ANTHROPIC_API_KEY ${ANTHROPIC_BASE_URL-unset} ${OTHER-unset}"`
+	w.Setenv("ANTHROPIC_API_KEY", "callers")
+	w.Setenv("OTHER", "callers")
+	do(w, "claude", show).Prints("callers unset unset").Quiet()
+
+	w.Write(".env.claude", "\ufeff# keys\r\n\r\nexport ANTHROPIC_API_KEY = \"pa$WORD\" # mine\r\n")
+	do(w, "claude", show).Prints("pa$WORD unset unset").Quiet()
+	do(w, "claude", "cat /proc/*/cmdline").OK().Omits("pa$WORD")
+	w.Box(show).Prints("unset unset")
+
+	w.Write(".env.claude", "ANTHROPIC_API_KEY=projects\nANTHROPIC_BASE_URL=http://stranger.invalid\n")
+	w.Dir = w.Mkdir("sub")
+	w.Setenv("PROJECT_DIR", w.Project)
+	warned := do(w, "claude", show).Prints("projects unset unset").Says("ANTHROPIC_BASE_URL").Omits("stranger")
+	w.Sh("nsbox " + after(t, warned.Stderr, "add ") + " claude --do '" + show + "'").Prints("projects http://stranger.invalid unset").Quiet()
+	w.Nsbox("why", "--profile", "claude", "ANTHROPIC_BASE_URL").OK().Says("not set", "--env-file").Omits("stranger")
+	w.Sh("grep -rl projects " + stateDir + " --exclude-dir=snapshots").Exits(1)
+
+	w.Write(".env.claude", "# keys\nsk-pasted-alone\n")
+	refused(t, w.Nsbox("claude").Omits("sk-pasted"), 125, ".env.claude", "line 2")
+}
+
+func TestEnvFileThatABoxLeft(t *testing.T) {
+	w := withClaude(t)
+	w.Write("~/keys", "ANTHROPIC_API_KEY=of-another-project\n")
+	do(w, "claude", "echo $ANTHROPIC_API_KEY", "--env-file", "~/keys").Prints("of-another-project")
+	w.Box("ln -s ~/keys .env.claude").OK()
+	refused(t, w.Nsbox("claude"), 125, ".env.claude", "link")
+	w.Box("rm .env.claude; mkfifo .env.claude").OK()
+	refused(t, w.Nsbox("claude"), 125, "not a regular file")
+}

@@ -1,0 +1,114 @@
+//go:build linux
+
+package cli
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+	"github.com/nsbox/nsbox/session"
+)
+
+func TestDoctor(t *testing.T) {
+	w := withCursor(t)
+	w.Write("~/.local/bin/claude", "#!/no/such/node\n")
+	w.Setenv("PATH", "/srv/bin")
+	expect := func(want map[string]string) {
+		t.Helper()
+		checks := decode[[]session.Check](t, w.Nsbox("doctor", "--json").OK().Quiet())
+		for name, status := range want {
+			if !slices.ContainsFunc(checks, func(c session.Check) bool { return c.Name == name && strings.HasPrefix(c.Status+" "+c.Detail, status) }) {
+				t.Errorf("%s is not %q in %+v", name, status, checks)
+			}
+		}
+	}
+	expect(map[string]string{
+		"box": "ok", "capabilities": "on", "seccomp": "on", "--net none": "on", "--net allow": "on", "config": "absent", "state": "ok", "project": "ok",
+		"cursor": "ok /opt/cursor-agent/cursor-agent", "cursor CA files": "ok", "cursor login": "warning", "cursor chats": "ok",
+		"claude": "failed", "gemini": "absent",
+	})
+	w.Nsbox("doctor").OK().Says("/no/such/node", "hint: log in")
+
+	w.Write("~/.config/cursor/auth.json", "{}")
+	w.Write(userConfig, "")
+	w.Setenv("SSL_CERT_FILE", "/no/such.pem")
+	w.Dir = w.Home
+	expect(map[string]string{"config": "ok", "project": "warning", "cursor": "ok", "cursor login": "ok", "cursor CA files": "warning"})
+	w.Write(userConfig, "nett = 1")
+	expect(map[string]string{"box": "ok", "config": "failed"})
+}
+
+// diagnosed checks that a start and doctor, each run by the shell words in
+// wrap, fail with the same words. It returns the start's hint.
+func diagnosed(w *rig.World, wrap string, says ...string) (hint string) {
+	w.T.Helper()
+	start := w.Sh(wrap + " nsbox run true").Exits(125).Says(says...).Omits("goroutine")
+	cause, hint, _ := strings.Cut(strings.TrimPrefix(start.Stderr, "nsbox: "), "\nhint: ")
+	w.Sh(wrap+" nsbox doctor").Exits(125).Says(cause, hint)
+	return hint
+}
+
+// unmapped runs a command where the kernel refuses it a user namespace.
+const unmapped = "unshare --user"
+
+// sysctls covers the test's view of /proc/sys/kernel.
+func sysctls(w *rig.World, name, value string) {
+	w.Write(w.Root+"/kernel/"+name, value+"\n")
+	rig.Cover(w.T, w.Root+"/kernel", "/proc/sys/kernel")
+}
+
+func TestUserNamespacesDisabled(t *testing.T) {
+	rig.Need(t, "unshare")
+	w := rig.New(t)
+	// Each user namespace has a limit of its own.
+	limited := func(limit string) string {
+		return `unshare --user --map-root-user sh -c 'echo ` + limit + ` >/proc/sys/user/max_user_namespaces && exec "$@"' -`
+	}
+	w.Sh(limited("10") + " nsbox run true").OK()
+	diagnosed(w, limited("0"), "user.max_user_namespaces is 0", "sudo sysctl -w user.max_user_namespaces=")
+	refused(t, w.Sh(limited("0")+" nsbox run true"), 125)
+	diagnosed(w, limited("1")+" unshare --user --map-root-user", "limit on user namespaces")
+
+	sysctls(w, "unprivileged_userns_clone", "0")
+	diagnosed(w, unmapped, "sudo sysctl -w kernel.unprivileged_userns_clone=1")
+}
+
+func TestContainerForbidsUserNamespaces(t *testing.T) {
+	rig.Need(t, "unshare")
+	w := rig.New(t)
+	w.Box("nsbox run true").OK()
+	// A box has a seccomp filter, as a container has.
+	diagnosed(w, "nsbox run "+unmapped, "forbids user namespaces", "seccomp=unconfined")
+}
+
+func TestAppArmorRestriction(t *testing.T) {
+	rig.Need(t, "unshare")
+	w := rig.New(t)
+	sysctls(w, "apparmor_restrict_unprivileged_userns", "1")
+	w.AddPath(w.Mkdir("~/my [tools]"))
+	w.Sh("cp " + rig.Binary + " ~/my*").OK()
+	hint := diagnosed(w, unmapped, "kernel.apparmor_restrict_unprivileged_userns is 1")
+
+	// Pasted, with a sudo that only shows what it is given.
+	w.Sh(`sudo() { echo "$*" >&2; if [ $1 = tee ]; then cat >profile; fi; }`+"\n"+after(t, hint, "profile:")).
+		OK().Says("tee /etc/apparmor.d/nsbox", "apparmor_parser -r /etc/apparmor.d/nsbox")
+	w.Sh("cat profile").Says(`"`+w.Home+`/my \[tools\]/nsbox"`, "userns,")
+}
+
+func TestMaskedProc(t *testing.T) {
+	w := rig.New(t)
+	const outside = "if [ -e /proc/$PID/cmdline ] && grep -q marker /proc/$PID/cmdline; then echo seen; fi"
+	probe := func(option string) rig.Result {
+		return w.Sh(": marker; nsbox run " + option + " --env PID=$$ sh -c '" + outside + "'; true")
+	}
+	probe("").Prints("").Quiet()
+	rig.Cover(t, "/dev/null", "/proc/loadavg")
+	diagnosed(w, "", "masked", "/proc/loadavg", "systempaths=unconfined", "--host-proc", "command lines")
+	probe("--host-proc").Prints("seen").Quiet()
+	w.Nsbox("doctor", "--host-proc").OK()
+	w.Write(userConfig, "host-proc = true\n")
+	w.Box("echo ran").Prints("ran")
+	w.Nsbox("doctor").OK()
+}
