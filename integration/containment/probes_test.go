@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"runtime"
 	"strconv"
 	"time"
@@ -25,6 +26,10 @@ var probes = map[string]func(args []string) error{
 			}
 		}
 		return nil
+	},
+	"take-terminal": func([]string) error {
+		signal.Ignore(unix.SIGTTOU)
+		return unix.IoctlSetPointerInt(1, unix.TIOCSPGRP, unix.Getpgrp())
 	},
 	"connect": func(args []string) error {
 		_, err := net.Dial(args[0], args[1])

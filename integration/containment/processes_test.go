@@ -110,12 +110,22 @@ func TestBoxCanEndItselfThroughPrlimit(t *testing.T) {
 	}
 }
 
-// A known limit: this looks the same as Ctrl-C.
-func TestBoxWithTheTerminalCanInterruptItsJob(t *testing.T) {
+// A known limit: these look the same as Ctrl-C, Ctrl-Z and a shell's job control.
+func TestBoxWithTheTerminalControlsItsJob(t *testing.T) {
 	w := newUser(t)
 	caller := append([]string{"bash", "-c", `trap 'echo reached' INT; "$@"; echo ended`, "-"}, w.boxed("kill -INT $$")...)
 	if shown := w.onTerminal(caller); !strings.Contains(shown, "reached") {
 		t.Fatalf("got %q", shown)
 	}
 	w.run(caller).Prints("ended")
+
+	caller = append([]string{"bash", "-mc", `"$@"; echo "status $?"; fg`, "-"}, w.boxed("kill -TSTP 0")...)
+	if shown := w.onTerminal(caller); !strings.Contains(shown, "status 148") {
+		t.Fatalf("the job did not stop: %q", shown)
+	}
+
+	caller = append([]string{"bash", "-c", `"$@" </dev/null`, "-"}, w.boxed("probe take-terminal; echo taken")...)
+	if shown := w.onTerminal(caller); shown != "taken\r\n" {
+		t.Fatalf("the foreground was not taken: %q", shown)
+	}
 }
