@@ -64,8 +64,9 @@ vet:
 lint: .cache/bin/golangci-lint
 	$< run --build-tags $(TAGS) ./...
 
-bench:
-	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 30m ./integration/...
+bench: build
+	NSBOX_TEST_BINARY="$(CURDIR)/bin/nsbox" NSBOX_TEST_AGENTS="$(abspath $(NSBOX_TEST_AGENTS))" \
+		go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 30m ./integration/... ./nsbox/...
 
 clean:
 	rm -rf bin dist .cache
