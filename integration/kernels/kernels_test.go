@@ -34,23 +34,21 @@ func TestKernels(t *testing.T) {
 		run(t, "go", "test", "-c", "-buildvcs=false", "-o", filepath.Join(tests, path.Base(suite)), suite)
 	}
 
-	t.Run("boot", func(t *testing.T) {
-		for _, image := range images {
-			k := kernel{root: filepath.Dir(filepath.Dir(image)), release: strings.TrimPrefix(filepath.Base(image), "vmlinuz-")}
-			for _, suite := range suites {
-				t.Run(k.release+"/"+path.Base(suite), func(t *testing.T) {
-					t.Parallel()
-					console := k.boot(t, tests, path.Base(suite))
-					t.Log(console)
-					for _, want := range []string{"Linux " + k.release, "--- PASS", "guest status: 0"} {
-						if !strings.Contains(console, want) {
-							t.Errorf("no %q on the console", want)
-						}
+	for _, image := range images {
+		k := kernel{root: filepath.Dir(filepath.Dir(image)), release: strings.TrimPrefix(filepath.Base(image), "vmlinuz-")}
+		for _, suite := range suites {
+			t.Run(k.release+"/"+path.Base(suite), func(t *testing.T) {
+				t.Parallel()
+				console := k.boot(t, tests, path.Base(suite))
+				t.Log(console)
+				for _, want := range []string{"Linux " + k.release, "--- PASS", "guest status: 0"} {
+					if !strings.Contains(console, want) {
+						t.Errorf("no %q on the console", want)
 					}
-				})
-			}
+				}
+			})
 		}
-	})
+	}
 }
 
 // A kernel is an unpacked Debian package.
