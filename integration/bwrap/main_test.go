@@ -27,7 +27,7 @@ var install = sync.OnceValue(func() error {
 	if err := build.Run(); err != nil {
 		return err
 	}
-	return os.Symlink(rig.Binary, ours)
+	return os.Link(rig.Binary, ours)
 })
 
 func newUser(t *testing.T) *rig.World {
