@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/nsbox/nsbox/session/internal/account"
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/profile"
@@ -33,6 +35,16 @@ func findCaller(homeVariable string) (caller, error) {
 	c.state = filepath.Join(c.xdg("XDG_STATE_HOME", ".local/state"), "nsbox")
 	c.configPath = filepath.Join(c.xdg("XDG_CONFIG_HOME", ".config"), "nsbox", "config.toml")
 	return c, nil
+}
+
+// checkUmask refuses a umask under which the state would lock its owner out.
+func checkUmask() error {
+	mask := unix.Umask(0o077) // the call that reads it also sets it
+	unix.Umask(mask)
+	if mask&0o700 != 0 {
+		return fmt.Errorf("your umask is %03o, which denies you your own files\nhint: umask %03o", mask, mask&0o077)
+	}
+	return nil
 }
 
 // xdg ignores a relative value, as the XDG specification says.

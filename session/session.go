@@ -60,6 +60,9 @@ func (r *Request) notify(notices ...string) {
 // matches [nsbox.ErrExec] and [io/fs.ErrNotExist].
 func Run(ctx context.Context, request Request) error {
 	in, err := gather(request)
+	if err == nil {
+		err = checkUmask()
+	}
 	if err != nil {
 		return err
 	}

@@ -152,7 +152,8 @@ func TestOddStarts(t *testing.T) {
 	w.Sh("nsbox run --snapshot sh -c 'cat; echo ran' <&-").Prints("ran").Quiet()
 	w.Sh("nsbox run sh -c 'echo lost; touch ran' >&- 2>&-; ls ran").OK()
 	w.Sh("env -i " + rig.Binary + " run sh -c 'echo $HOME'").Prints(w.Home)
-	w.Sh("umask 777; nsbox run --profile claude true; umask 22; nsbox run --profile claude echo ran").Prints("ran")
+	w.Sh("umask 177; nsbox run --profile claude true").Exits(125).Says("hint: umask 077")
+	w.Sh("umask 077; nsbox run --profile claude sh -c umask").Prints("0077")
 
 	const deleted = "mkdir gone; cd gone; rmdir ../gone; "
 	w.Sh(deleted+"nsbox run true").Exits(125).Says("has been deleted", "--project")
