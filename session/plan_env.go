@@ -17,6 +17,10 @@ func (p *plan) planEnv() error {
 	if inherit := config.Last(p.layers, "inherit-env", false, func(s *config.Settings) *bool { return s.InheritEnv }); inherit.Value {
 		p.env.setAll(environ, variable{origin: inherit.Origin})
 	}
+	if p.allowlist.Value && p.env.find("PAGER") == nil {
+		// Debian's git would run "pager", which is not on the list.
+		p.env.set(variable{name: "PAGER", value: "less", origin: byNsbox, plain: true})
+	}
 	harmless, err := allowlist.Env(environ)
 	if err != nil {
 		return err
