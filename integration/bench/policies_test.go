@@ -74,7 +74,7 @@ func morePrograms(b *testing.B, total int) (names []string) {
 	entries, err := os.ReadDir("/usr/bin")
 	rig.Check(b, err)
 	for _, entry := range entries {
-		if !entry.Type().IsRegular() || slices.Contains(base, entry.Name()) {
+		if slices.Contains(base, entry.Name()) {
 			continue
 		}
 		if file, err := os.Open("/usr/bin/" + entry.Name()); err == nil {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"slices"
 	"testing"
 	"time"
 
@@ -15,22 +14,6 @@ import (
 )
 
 const downloadSize = 256 << 20
-
-// medians runs each measurement in turn, many times over, so that all see the
-// same machine. It returns milliseconds.
-func medians(rounds int, measurements ...func() time.Duration) (ms []float64) {
-	times := make([][]time.Duration, len(measurements))
-	for range rounds {
-		for i, measure := range measurements {
-			times[i] = append(times[i], measure())
-		}
-	}
-	for _, list := range times {
-		slices.Sort(list)
-		ms = append(ms, list[rounds/2].Seconds()*1000)
-	}
-	return ms
-}
 
 // timed returns a measurement that the puppet takes.
 func (p *puppet) timed(verb, argument string) func() time.Duration {
@@ -89,7 +72,7 @@ func BenchmarkThroughput(b *testing.B) {
 			_, _ = conn.Write(block) // the client notices a failure
 		}
 	})
-	ms := medians(21, startPuppet(w).timed("download", at), startPuppet(w, "--allow-host", at).timed("download", at))
+	ms := rig.Medians(21, startPuppet(w).timed("download", at), startPuppet(w, "--allow-host", at).timed("download", at))
 	b.ReportMetric(ms[0]/ms[1], "x-direct")
 	b.ReportMetric(0, "ns/op")
 }
@@ -97,7 +80,7 @@ func BenchmarkThroughput(b *testing.B) {
 // BenchmarkNewConnection should report at most 0.5.
 func BenchmarkNewConnection(b *testing.B) {
 	w := online(b, func(http.ResponseWriter, *http.Request) {})
-	ms := medians(2001, startPuppet(w).timed("connect", allowed), startPuppet(w, "--allow-host", allowed).timed("connect", allowed))
+	ms := rig.Medians(2001, startPuppet(w).timed("connect", allowed), startPuppet(w, "--allow-host", allowed).timed("connect", allowed))
 	b.ReportMetric(ms[1]-ms[0], "ms-over-direct")
 	b.ReportMetric(0, "ns/op")
 }
@@ -105,14 +88,9 @@ func BenchmarkNewConnection(b *testing.B) {
 // BenchmarkStart should report at most 3.
 func BenchmarkStart(b *testing.B) {
 	w := rig.New(b)
-	run := func(options ...string) func() time.Duration {
-		return func() time.Duration {
-			start := time.Now()
-			w.Nsbox(slices.Concat([]string{"run"}, options, []string{"--", "true"})...).OK()
-			return time.Since(start)
-		}
-	}
-	ms := medians(201, run("--net", "none"), run("--net", "allow", "--allow-host", "@npm", "--allow-host", "@github"))
+	ms := rig.Medians(201,
+		w.Timed(rig.Binary, "run", "--net", "none", "true"),
+		w.Timed(rig.Binary, "run", "--allow-host", "@npm", "--allow-host", "@github", "true"))
 	b.ReportMetric(ms[1]-ms[0], "ms-over-none")
 	b.ReportMetric(0, "ns/op")
 }
