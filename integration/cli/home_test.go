@@ -93,8 +93,10 @@ func TestFiftyStartsAtOnce(t *testing.T) {
 	for i := range 50 {
 		cmd := w.Command(rig.Binary, "bot", "--do", fmt.Sprint("cat ~/.bot/{read/file,seed,fresh,login}; touch ~/.bot/share/", i))
 		starts.Go(func() {
-			if out, err := cmd.CombinedOutput(); err != nil || string(out) != strings.Repeat(`{"by":"host"}`+"\n", 4) {
-				t.Errorf("start %d: %v\n%s", i, err, out)
+			var stderr strings.Builder // a busy machine shows the snapshot's progress there
+			cmd.Stderr = &stderr
+			if out, err := cmd.Output(); err != nil || string(out) != strings.Repeat(`{"by":"host"}`+"\n", 4) {
+				t.Errorf("start %d: %v\n%s%s", i, err, out, &stderr)
 			}
 		})
 	}

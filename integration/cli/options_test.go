@@ -41,9 +41,10 @@ func TestPathOptions(t *testing.T) {
 	w.Write("docs/spec", "spec\n")
 	w.Box(present("~/data")).Prints("")
 	w.Box("cat ~/data/file; touch ~/data/x", "--ro", "~/data").Fails().Says("data\n", "Read-only file system")
+	w.Box("cat /mnt/in/file ~/moved ~/a:b; "+present("~/data/file"), "--ro", "~/data:/mnt/in", "--ro", "~/data/file:~/moved", "--ro", "~/a:b").Prints("data\ndata\ncolon")
 	w.Box("echo box >~/data/file", "--rw", "../../data/file").OK()
 	holds(w, "~/data/file", "box")
-	w.Box("cat /mnt/in/file ~/moved ~/a:b; "+present("~/data/file"), "--ro", "~/data:/mnt/in", "--ro", "~/data/file:~/moved", "--ro", "~/a:b").Prints("box\nbox\ncolon")
+	w.Box("cat ~/data/file").Prints("") // its empty mount point stays in the sandbox home
 	for _, options := range [][]string{{"--ro", "~/data", "--rw", "~/data/out"}, {"--rw", "~/data/out", "--ro", "~/data"}} {
 		w.Box("touch ~/data/out/x; touch ~/data/x || echo refused", options...).Prints("refused")
 	}

@@ -106,8 +106,9 @@ func TestKillZeroStaysInTheBox(t *testing.T) {
 func TestCommandsStartWithTheCallersSignals(t *testing.T) {
 	w := rig.New(t)
 	for _, before := range []string{"", "nohup "} {
-		const show = "grep -E '^Sig(Ign|Blk)' /proc/self/status"
-		w.Sh(before + "nsbox run -- " + show).Prints(strings.TrimSpace(w.Sh(before + show).OK().Stdout))
+		// The first 28: glibc and Go take some real-time signals for themselves.
+		const show = `sed -En 's/^(Sig(Ign|Blk)).*(.{7})$/\1 \3/p' /proc/self/status`
+		w.Sh(before + "nsbox run -- " + show).Prints(strings.TrimSpace(w.Sh(before + show).OK().Says("SigIgn").Stdout))
 	}
 }
 
