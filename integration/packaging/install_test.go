@@ -5,7 +5,9 @@ package packaging
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/nsbox/nsbox/integration/internal/rig"
@@ -27,6 +29,26 @@ func TestInstallFromAClone(t *testing.T) {
 	if w.Read("~/stage/opt/my tools/bin/sandbox-claude.old") != script {
 		t.Error("the user's own script was lost")
 	}
+}
+
+func TestReadmeGetsANewUserRunning(t *testing.T) {
+	readme, err := os.ReadFile("../../README.md")
+	rig.Check(t, err)
+	commands := regexp.MustCompile("(?s)```sh\n(.*?)make test\n```").FindSubmatch(readme)
+	if commands == nil {
+		t.Fatal("the README has no block that ends in make test")
+	}
+	w, home := rig.New(t), t.TempDir()
+	out := sh(t, clone(t), `
+		export GOCACHE=$(go env GOCACHE) GOMODCACHE=$(go env GOMODCACHE) HOME=$1
+		unset XDG_CONFIG_HOME XDG_STATE_HOME
+		mkdir ~/.ssh
+		touch ~/.gitconfig
+		`+string(commands[1])+`cp -a ~/.local/{bin,share} "$2"`, home, w.Mkdir("~/.local"))
+	if !strings.Contains(out, ".gitconfig") || strings.Contains(out, ".ssh") {
+		t.Errorf("the box's home is listed as:\n%s", out)
+	}
+	checkInstall(w, w.Path("~/.local"))
 }
 
 func TestInstallFromTheArchive(t *testing.T) {

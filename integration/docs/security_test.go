@@ -1,10 +1,10 @@
 //go:build linux
 
-package containment
+package docs
 
 import (
+	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -13,20 +13,14 @@ import (
 )
 
 func TestSecurityPageNamesRealTests(t *testing.T) {
-	if testing.Short() {
-		t.Skip("this test needs the source tree")
-	}
-	read := func(pattern string) (all string) {
-		files, err := filepath.Glob("../../" + pattern)
+	page, source := read(t, "docs/security.md"), ""
+	for _, pattern := range []string{"integration/*/*_test.go", "nsbox/internal/confine/*_test.go"} {
+		files, err := fs.Glob(os.DirFS(top), pattern)
 		rig.Check(t, err)
 		for _, file := range files {
-			content, err := os.ReadFile(file)
-			rig.Check(t, err)
-			all += string(content)
+			source += read(t, file)
 		}
-		return all
 	}
-	page, source := read("docs/security.md"), read("integration/*/*_test.go")+read("nsbox/internal/confine/*_test.go")
 	for _, name := range regexp.MustCompile(`\bTest[A-Z]\w*`).FindAllString(page, -1) {
 		if !strings.Contains(source, "\nfunc "+name+"(t *testing.T)") {
 			t.Errorf("there is no %s", name)

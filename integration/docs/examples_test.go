@@ -1,0 +1,74 @@
+//go:build linux
+
+package docs
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+// reader returns a user with the files that the examples name. Each agent is a
+// stand-in that says what it was given.
+func reader(t *testing.T) *rig.World {
+	w := rig.New(t)
+	w.Write("~/.ssh/id_rsa", "my private key\n")
+	w.Write("notes.txt", "notes\n")
+	w.Write("src/main.go", "package main\n")
+	for _, agent := range []string{"claude", "codex", "aider"} {
+		w.Write("~/.local/bin/"+agent, "#!/bin/sh\necho \"$* $AIDER_DARK_MODE\"; cat ~/.aider.conf.yml ~/datasets/* 2>/dev/null; touch ran ~/.aider/ran || :\n")
+	}
+	w.AddPath("~/.local/bin")
+	return w
+}
+
+func TestReadmeTranscript(t *testing.T) {
+	w := reader(t)
+	for _, step := range strings.Split("\n"+blocks(t, "README.md", "console")[0], "\n$ ")[1:] {
+		command, want, _ := strings.Cut(strings.ReplaceAll(step, "/home/you", w.Home), "\n")
+		// ls makes columns on a terminal.
+		got := w.Sh(`ls() { command ls -C; }; exec 2>&1; ` + command).Stdout
+		if strings.TrimSpace(got) != strings.TrimSpace(want) {
+			t.Errorf("$ %s\n%s\nbut the README has:\n%s", command, got, want)
+		}
+	}
+}
+
+// The block before this one builds nsbox. The tests of packaging run that.
+func TestReadmeCommands(t *testing.T) {
+	rig.Need(t, "make")
+	w := reader(t)
+	w.Write("Makefile", "ran:\n\ttouch ran\n")
+	for command := range strings.Lines(blocks(t, "README.md", "sh")[1]) {
+		w.Sh("rm -f ran; " + command).OK()
+		if w.Exists("ran") == strings.Contains(command, "nsbox doctor") {
+			t.Errorf("wrong effect on the project: %s", command)
+		}
+	}
+}
+
+func TestScriptAndProfileAgree(t *testing.T) {
+	w := reader(t)
+	w.Write("~/.aider.conf.yml", "settings\n")
+	w.Write("~/datasets/one", "data\n")
+	w.Mkdir("~/.aider")
+	w.Write("~/.config/nsbox/config.toml", blocks(t, "docs/bwrap.md", "toml")[0])
+	shell := blocks(t, "docs/bwrap.md", "sh")
+	w.Sh(shell[0]).OK()
+	for _, start := range []string{"set -- go; " + shell[1], "nsbox aider go"} {
+		w.Sh(start).Prints("--yes-always go true\nsettings\ndata")
+		w.Sh("rm ran ~/.aider/ran").OK()
+	}
+}
+
+func TestConfigExamplesLoad(t *testing.T) {
+	w := reader(t)
+	w.Mkdir("~/datasets")
+	for _, page := range []string{"docs/config.md", "docs/agents.md"} {
+		for _, config := range blocks(t, page, "toml") {
+			w.Write("~/.config/nsbox/config.toml", config)
+			w.Nsbox("--dry-run", captures(t, `\[profiles\.(\w+)\]`, config)[0]).OK()
+		}
+	}
+}
