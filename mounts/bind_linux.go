@@ -1,12 +1,14 @@
 package mounts
 
 import (
+	"errors"
+
 	"golang.org/x/sys/unix"
 )
 
 func (r *Root) bind(m Mount) error {
 	tree, err := cloneSource(m)
-	if m.Optional && (err == unix.ENOENT || err == unix.ENOTDIR) {
+	if m.Optional && (errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR)) {
 		return nil
 	}
 	if err != nil {
@@ -80,7 +82,7 @@ func cloneInPlace(dir int, name string) (int, error) {
 }
 
 func ignoreMissing(err error) error {
-	if err == unix.ENOENT || err == unix.ENOTDIR {
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
 		return nil
 	}
 	return err

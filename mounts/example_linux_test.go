@@ -25,7 +25,7 @@ func ExampleHide() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer os.RemoveAll(project)
+	defer func() { _ = os.RemoveAll(project) }()
 	if err := os.CopyFS(project, fstest.MapFS{"conf/prod.key": {}, "conf/test.key": {}}); err != nil {
 		log.Fatal(err)
 	}

@@ -1,6 +1,7 @@
 package mounts
 
 import (
+	"errors"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -21,7 +22,7 @@ func (r *Root) restrict(tree int, source string, attrs uint64) error {
 		flags |= unix.AT_RECURSIVE
 	}
 	err := unix.MountSetattr(tree, "", flags, &unix.MountAttr{Attr_set: attrs})
-	if err != unix.ENOSYS {
+	if !errors.Is(err, unix.ENOSYS) {
 		return err
 	}
 	if err := remount(tree, attrs); err != nil || source == "" {
@@ -69,7 +70,7 @@ func remountBeneath(tree int, name string, attrs uint64) error {
 	}
 	// A mount that another one covers, or that lies in a folder closed to this
 	// user, is out of the box's reach too.
-	if err == unix.EINVAL || err == unix.EACCES {
+	if errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EACCES) {
 		return nil
 	}
 	return ignoreMissing(err)

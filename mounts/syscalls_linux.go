@@ -1,6 +1,7 @@
 package mounts
 
 import (
+	"errors"
 	"io/fs"
 	"strconv"
 
@@ -64,7 +65,7 @@ func readlink(dir int, name string) (string, error) {
 }
 
 func ignoreExist(err error) error {
-	if err == unix.EEXIST {
+	if errors.Is(err, unix.EEXIST) {
 		return nil
 	}
 	return err

@@ -1,6 +1,7 @@
 package mounts
 
 import (
+	"errors"
 	"path"
 	"slices"
 	"strings"
@@ -44,7 +45,7 @@ func (r *Root) openParent(target string, create bool) (dir int, name string, err
 // openFolder resolves unsafePath inside the new root.
 func (r *Root) openFolder(unsafePath string, create bool) (int, error) {
 	fd, err := r.openExact(unsafePath)
-	if err != unix.ELOOP && (err != unix.ENOENT || !create) {
+	if !errors.Is(err, unix.ELOOP) && (!errors.Is(err, unix.ENOENT) || !create) {
 		return fd, err
 	}
 	reached, err := r.walk(unsafePath, create)
@@ -94,9 +95,9 @@ func (r *Root) step(p string, create bool) (link string, err error) {
 	defer unix.Close(dir)
 	link, err = readlink(dir, path.Base(p))
 	switch {
-	case err == unix.EINVAL:
+	case errors.Is(err, unix.EINVAL):
 		return "", nil
-	case err == unix.ENOENT && create:
+	case errors.Is(err, unix.ENOENT) && create:
 		return "", ignoreExist(unix.Mkdirat(dir, path.Base(p), r.parentMode))
 	case err != nil:
 		return "", err

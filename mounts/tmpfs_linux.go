@@ -1,6 +1,7 @@
 package mounts
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"strconv"
@@ -51,7 +52,7 @@ func (r *Root) symlink(m Mount) error {
 	if err != nil {
 		return err
 	}
-	if err = unix.Symlinkat(m.Source, dir, name); err == unix.EEXIST {
+	if err = unix.Symlinkat(m.Source, dir, name); errors.Is(err, unix.EEXIST) {
 		if existing, _ := readlink(dir, name); existing == m.Source {
 			return nil
 		}
@@ -72,7 +73,7 @@ func (r *Root) file(m Mount) error {
 	}
 	mode := permissions(m.Mode, 0o644)
 	if !m.Writable && slices.ContainsFunc(r.unsealed, func(t tmpfs) bool { return t.id == id }) {
-		if err := writeNew(dir, name, m.Data, mode); err != unix.EEXIST {
+		if err := writeNew(dir, name, m.Data, mode); !errors.Is(err, unix.EEXIST) {
 			return err
 		}
 	}

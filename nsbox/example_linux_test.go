@@ -18,7 +18,7 @@ func ExampleCommand() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 
 	spec := nsbox.Spec{
 		Mounts: append(mounts.System(), mounts.Bind(dir, "/work")),

@@ -61,7 +61,7 @@ func (p *plan) addSystem() {
 			m.Source = terminalPath()
 		case m.Kind == mounts.KindProc && hostProc.Value:
 			m.Mount, m.Reason = mounts.ReadOnly("/proc", "/proc"), hostProc.Origin+": the host's processes and their command lines show"
-		case m.Mount.Target == p.layout.Home.Target:
+		case m.Target == p.layout.Home.Target:
 			continue
 		}
 		p.layout.Add(m.Reason, m.Mount)

@@ -31,11 +31,15 @@ func catchSignals() chan os.Signal {
 func interruptibly(ctx context.Context, signals <-chan os.Signal, work func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	done := make(chan error, 1)
-	go func() { done <- work(ctx) }()
+	var err error
+	done := make(chan struct{})
+	go func() {
+		err = work(ctx)
+		close(done)
+	}()
 	for {
 		select {
-		case err := <-done:
+		case <-done:
 			return err
 		case sig := <-signals:
 			if sig == syscall.SIGINT || sig == syscall.SIGTERM || sig == syscall.SIGHUP || sig == syscall.SIGQUIT {

@@ -90,7 +90,7 @@ func (p *plan) whyBind(a *Answer, place layout.Place) {
 	case strings.HasPrefix(e.Origin, "git "):
 		a.Change = "--git rw"
 	}
-	if place.Executable() && !(p.spec.StrictExec && e.Writable) {
+	if place.Executable() && (!p.spec.StrictExec || !e.Writable) {
 		a.Verdict += ", runnable"
 	}
 }

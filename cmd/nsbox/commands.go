@@ -95,7 +95,7 @@ func trust(call *invocation) error {
 }
 
 func misplacedBwrap(*invocation) error {
-	return errors.New("bwrap takes none of nsbox's options\nhint: put it first: nsbox bwrap ARG...")
+	return errors.New("bwrap takes none of nsbox's options\nhint: put bwrap right after nsbox")
 }
 
 // version is set when a release is linked.

@@ -128,7 +128,7 @@ func TestRefusalsThatCallersRecognise(t *testing.T) {
 	underBoth(t, func(t *testing.T, w *rig.World) {
 		nested := `"$BWRAP" --ro-bind / / --unshare-user --uid 1 --unshare-pid --proc /proc `
 		w.Sh(nested + nested + `true`).OK()
-		w.Sh(nested + `--disable-userns ` + nested + `true`).Exits(1).Says("bwrap: Creating new namespace failed", "ENOSPC")
+		w.Sh(nested+`--disable-userns `+nested+`true`).Exits(1).Says("bwrap: Creating new namespace failed", "ENOSPC")
 		w.Sh(nested+`--ro-bind /dev/null /proc/cpuinfo `+nested+`true`).Exits(1).Says("bwrap: Can't mount proc on ", "/proc: Operation not permitted")
 		w.Sh(`unshare -U "$BWRAP" --ro-bind / / true`).Exits(1).Says("bwrap: No permissions to create a new namespace")
 	})

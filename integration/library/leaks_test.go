@@ -35,7 +35,7 @@ func count(t *testing.T) holdings {
 	table, err := os.ReadFile("/proc/self/mountinfo")
 	rig.Check(t, err)
 	err = unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil)
-	return holdings{len(fds), runtime.NumGoroutine(), strings.Count(string(table), "\n"), err != unix.ECHILD}
+	return holdings{len(fds), runtime.NumGoroutine(), strings.Count(string(table), "\n"), !errors.Is(err, unix.ECHILD)}
 }
 
 // leavesNothing returns the check to make once all boxes have ended.

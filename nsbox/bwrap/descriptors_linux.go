@@ -1,6 +1,7 @@
 package bwrap
 
 import (
+	"errors"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -33,7 +34,7 @@ func drain(fd int, write func([]byte) error) error {
 		if n > 0 {
 			err = write(buffer[:n])
 		}
-		if n == 0 || err != nil && err != unix.EINTR {
+		if n == 0 || err != nil && !errors.Is(err, unix.EINTR) {
 			return err
 		}
 	}
@@ -53,7 +54,7 @@ func consume(fd int) (data []byte, err error) {
 func writeAll(fd int, data []byte) error {
 	for len(data) > 0 {
 		n, err := unix.Write(fd, data)
-		if err != nil && err != unix.EINTR {
+		if err != nil && !errors.Is(err, unix.EINTR) {
 			return err
 		}
 		data = data[max(n, 0):]

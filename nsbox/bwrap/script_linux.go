@@ -82,7 +82,7 @@ func (c *script) write() error {
 	}
 	env := c.changeFolder()
 	if c.sandbox.NewSession {
-		c.Script.NewSession()
+		c.NewSession()
 	}
 	if c.hasReaper() {
 		c.forkCommand()

@@ -46,7 +46,7 @@ func (l *limits) apply(s *spawn.Script) error {
 	if err := errors.Join(unix.Fstat(l.threads, &tasks), unix.Getrlimit(unix.RLIMIT_NPROC, &inherited)); err != nil {
 		return failed("count threads", "", err)
 	}
-	limit := min(uint64(l.pids)+uint64(tasks.Nlink)-2, inherited.Cur)
+	limit := min(uint64(l.pids)+uint64(tasks.Nlink)-2, inherited.Cur) //nolint:unconvert // Nlink is narrower on arm64
 	s.Limit(unix.RLIMIT_NPROC, unix.Rlimit{Cur: limit, Max: limit})
 	return nil
 }

@@ -3,6 +3,7 @@
 package confine
 
 import (
+	"errors"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -60,7 +61,7 @@ func RestrictExec(paths []string) error {
 	handled := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_REFER, Scoped: scopes()}
 	return restrict(handled, func(ruleset uintptr) error {
 		for _, path := range paths {
-			if err := grant(ruleset, path, unix.LANDLOCK_ACCESS_FS_EXECUTE); err != nil && err != unix.ENOENT {
+			if err := grant(ruleset, path, unix.LANDLOCK_ACCESS_FS_EXECUTE); err != nil && !errors.Is(err, unix.ENOENT) {
 				return err
 			}
 		}

@@ -12,8 +12,9 @@ type Loan struct {
 	Pid   uintptr
 	Errno uintptr // of clone
 
-	all, saved uint64  // signal masks
-	sp, fp, lr uintptr // where the borrower stopped; its stack may have moved
+	// Signal masks, and where the borrower stopped: its stack may have moved.
+	all, saved uint64  //nolint:unused // the assembly's
+	sp, fp, lr uintptr //nolint:unused // the assembly's
 }
 
 const sharedFiles = 0x400 // CLONE_FILES

@@ -31,7 +31,15 @@ TEXT ·lend(SB), NOSPLIT|NOFRAME, $0-8
 	BLT  refused
 	MOVD R0, Loan_Pid(R9)
 	MOVD Loan_sp(R9), R0
-	CBZ  R0, lost
+	CBNZ R0, resume
+
+lost:
+	MOVD $1, R0
+	MOVD $SYS_exit_group, R8
+	SVC
+	B    lost
+
+resume:
 	MOVD R0, RSP
 	MOVD Loan_fp(R9), R29
 	MOVD Loan_lr(R9), R30
@@ -51,12 +59,6 @@ unblock:
 
 done:
 	RET
-
-lost:
-	MOVD $1, R0
-	MOVD $SYS_exit_group, R8
-	SVC
-	B    lost
 
 // func handBack(l *Loan)
 TEXT ·handBack(SB), NOSPLIT|NOFRAME, $0-8

@@ -46,7 +46,7 @@ type Job struct {
 	// Caught holds the index and the errno of the last system call that took its Else.
 	Caught [2]uintptr
 
-	all, saved uint64 // signal masks
+	all, saved uint64 //nolint:unused // signal masks, for the assembly
 }
 
 // Run returns when the child has executed a program or exited. The caller

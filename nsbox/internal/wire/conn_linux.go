@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/binary"
+	"errors"
 	"io"
 	"os"
 	"sync"
@@ -52,13 +53,13 @@ func (c *Conn) Send(m *Message) error {
 	defer c.sending.Unlock()
 	var err error
 	closed := c.raw.Write(func(fd uintptr) bool {
-		for err = nil; len(data) > 0 && (err == nil || err == unix.EINTR); {
+		for err = nil; len(data) > 0 && (err == nil || errors.Is(err, unix.EINTR)); {
 			var n int
 			if n, err = unix.SendmsgN(int(fd), data, rights, nil, unix.MSG_NOSIGNAL); err == nil {
 				data, rights = data[n:], nil
 			}
 		}
-		return err != unix.EAGAIN
+		return !errors.Is(err, unix.EAGAIN)
 	})
 	if closed != nil {
 		return closed
@@ -86,10 +87,10 @@ func (c *Conn) receiveHeader() (header []byte, files []int, err error) {
 	header = make([]byte, headerSize)
 	var n, controlSize, flags int
 	closed := c.raw.Read(func(fd uintptr) bool {
-		for err = unix.EINTR; err == unix.EINTR; {
+		for err = unix.EINTR; errors.Is(err, unix.EINTR); {
 			n, controlSize, flags, _, err = unix.Recvmsg(int(fd), header, c.control, unix.MSG_CMSG_CLOEXEC)
 		}
-		return err != unix.EAGAIN
+		return !errors.Is(err, unix.EAGAIN)
 	})
 	if closed != nil {
 		return nil, nil, closed

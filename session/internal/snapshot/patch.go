@@ -47,7 +47,7 @@ func (d *Diff) writeChange(p printer, ch *Change) error {
 		p.note(green, ch.Path, "added "+now.Type+", mode "+now.Mode)
 	case now == nil && !expressible:
 		p.note(red, ch.Path, "deleted "+old.Type+", mode "+old.Mode)
-	case old != nil && now != nil && old.Mode != now.Mode && !(expressible && before == "10"+old.Mode && after == "10"+now.Mode):
+	case old != nil && now != nil && old.Mode != now.Mode && (!expressible || before != "10"+old.Mode || after != "10"+now.Mode):
 		p.note(bold, ch.Path, fmt.Sprintf("mode %s -> %s", old.Mode, now.Mode))
 	}
 	switch {

@@ -40,7 +40,7 @@ func (r *restorer) restore(ctx context.Context, changes []Change) error {
 		}
 	}
 	for _, ch := range changes {
-		if ch.old != nil && !(ch.old.isDir() && ch.now.isDir()) {
+		if ch.old != nil && (!ch.old.isDir() || !ch.now.isDir()) {
 			do(ch, r.replace)
 		}
 	}

@@ -165,7 +165,7 @@ func (w *walker) folder(parent int, n, old *node, at place) error {
 		n.omit = TooDeep
 		return nil
 	}
-	if n.name == "node_modules" && !(old.isDir() && old.recorded()) && w.mayBeRebuildable(at) {
+	if n.name == "node_modules" && (!old.isDir() || !old.recorded()) && w.mayBeRebuildable(at) {
 		n.omit = Rebuildable
 		return nil
 	}
