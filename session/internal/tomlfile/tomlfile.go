@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2/unstable"
 )
@@ -79,6 +80,10 @@ func Parse(data []byte) ([]Field, error) {
 		// The highlight is a part of data, so the capacities give its offset.
 		offset := min(max(cap(r.data)-cap(syntax.Highlight), 0), len(r.data))
 		line := 1 + bytes.Count(r.data[:offset], []byte("\n"))
+		// The parser would name only the first byte of such a character.
+		if c, size := utf8.DecodeRune(r.data[offset:]); size > 1 {
+			return nil, fmt.Errorf("line %d: unexpected character %#U\nhint: retype it; pasted text often has curly quotes or no-break spaces", line, c)
+		}
 		return nil, fmt.Errorf("line %d: %w\nhint: this is TOML in UTF-8: key = \"text\", key = true or key = [\"a\", \"b\"]", line, syntax)
 	}
 	return r.fields, p.Error()

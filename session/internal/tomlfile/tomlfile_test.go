@@ -25,6 +25,8 @@ func TestErrors(t *testing.T) {
 		"a = 1\n\nb = none\nc = 1":          "line 3: ",
 		"a = 1\nb =":                        "line 2: ",
 		"a = 1\na = 2":                      `line 2: "a" is already set on line 1`,
+		"a =\u00a01":                        "line 1: unexpected character U+00A0",
+		"a = “b”":                           "U+201C",
 		"[[a]]":                             "array of tables",
 		"a = [[1]]":                         "inner brackets",
 		`a = "\u0000"`:                      "NUL",
