@@ -147,9 +147,15 @@ func (h *History) Undo(ctx context.Context, approve func() error) error {
 		return err
 	}
 	defer plan.Close()
+	if len(plan.Spared()) > 0 {
+		in.notify("other worktrees keep their work: " + some(plan.Spared()) + "\nhint: name such a file to take it back")
+	}
 	if plan.Diff.Empty() {
 		in.notify(unchanged(plan.Diff))
 		return nil
+	}
+	if in.project.path != in.cwd {
+		in.notify(fmt.Sprintf("going back to %s in %q", plan.Session.Started.Local().Format(time.DateTime), in.project.path))
 	}
 	if err := plan.WriteList(h.Out, snapshot.Style{Color: h.Color}); err != nil || plan.Empty() {
 		return err
@@ -165,9 +171,13 @@ func (h *History) Undo(ctx context.Context, approve func() error) error {
 		in.notify(fmt.Sprintf("what was in the way is now %q", name))
 	}
 	if err == nil {
-		in.notify(fmt.Sprintf("restored %s and removed %d\nhint: a second nsbox undo takes this back", plural(outcome.Restored, "path"), outcome.Removed))
+		hint := "a second nsbox undo takes this back"
+		if len(paths) > 0 {
+			hint += fmt.Sprint("; for the rest, name more paths or add --session ", plan.Session.ID)
+		}
+		in.notify(fmt.Sprintf("restored %s and removed %d\nhint: %s", plural(outcome.Restored, "path"), outcome.Removed, hint))
 	}
-	if _, gone := os.Stat(in.cwd); gone == nil && workingDir() == "" {
+	if _, statErr := os.Stat(in.cwd); statErr == nil && workingDir() == "" {
 		in.notify("your shell is still in the folder that was deleted\nhint: cd " + hostpath.Quote(in.cwd))
 	}
 	return err

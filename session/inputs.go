@@ -78,10 +78,11 @@ func (in *inputs) trustedConfig(project string) (*config.File, error) {
 
 // sameProject returns the options with which a later command finds this
 // project and this state again.
-func (in *inputs) sameProject() string {
-	options := ""
-	if in.Project != "" || in.project.path != in.cwd {
-		options = " --project " + hostpath.Quote(in.project.path)
+func (in *inputs) sameProject() string { return in.finding(in.project.path) }
+
+func (in *inputs) finding(project string) (options string) {
+	if in.Project != "" || project != in.cwd {
+		options = " --project " + hostpath.Quote(project)
 	}
 	if in.home != strings.TrimSuffix(os.Getenv("HOME"), "/") && in.profile.Vars.RealHome != "" {
 		options += " --profile " + in.profile.Name

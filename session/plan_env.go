@@ -30,7 +30,7 @@ func (p *plan) planEnv() error {
 	p.env.setAll([]string{"HOME=" + p.boxHome, "USER=" + p.account.Name, "LOGNAME=" + p.account.Name, "PWD=" + p.spec.Dir},
 		variable{origin: byNsbox, plain: true})
 	if p.git != nil && p.git.ConfigParameters != "" {
-		p.env.set(variable{name: "GIT_CONFIG_PARAMETERS", value: p.git.ConfigParameters, origin: "the repository has other worktrees", plain: true})
+		p.env.set(variable{name: "GIT_CONFIG_PARAMETERS", value: p.git.ConfigParameters, origin: "for git gc in a box", plain: true})
 	}
 	p.addEnv(environ, slices.Concat(p.profile.Env, p.profile.Keys), variable{origin: p.byProfile()})
 

@@ -50,7 +50,23 @@ func (p *plan) hide() error {
 		return errors.New(err.Error() + "\nhint: check the patterns of --hide, which are written as in .gitignore")
 	}
 	p.layout.Cover(strings.Join(slices.Compact(origins), ", "), hidden...)
+	p.warnTracked(hidden)
 	return nil
+}
+
+// warnTracked says why git will fail: it cannot read a file that it tracks.
+func (p *plan) warnTracked(hidden []mounts.Mount) {
+	var paths []string
+	for _, m := range hidden {
+		if m.Kind == mounts.KindHidden {
+			paths = append(paths, strings.TrimPrefix(m.Target, p.project.path+"/"))
+		}
+	}
+	if tracked := p.git.Tracked(paths); len(tracked) > 0 {
+		p.notes = append(p.notes, fmt.Sprintf("git tracks the hidden %s, so git diff and git add can fail in the box\n"+
+			"hint: show it with --hide %s, or have git pass over it: git ls-files -z -- %s | git update-index -z --skip-worktree --stdin",
+			some(tracked), hostpath.Quote("!/"+tracked[0]), hostpath.Quote(tracked[0])))
+	}
 }
 
 // hideOutside hides the host paths that a pattern spells out, and returns what

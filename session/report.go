@@ -50,7 +50,7 @@ func omissions(list []snapshot.Omission) string {
 	return some(names)
 }
 
-func (r *run) reportChanges(s snapshot.Summary) {
+func (r *run) reportChanges(s snapshot.Summary, prefix, options string) {
 	if s.Empty() {
 		return
 	}
@@ -62,17 +62,20 @@ func (r *run) reportChanges(s snapshot.Summary) {
 		if more := len(s.Risky) - len(names); more > 0 {
 			names = append(names, fmt.Sprint("and ", more, " more"))
 		}
-		r.notify("review these, which make tools on the host run commands: " + strings.Join(names, ", "))
+		r.notify(prefix + "review these, which make tools on the host run commands: " + strings.Join(names, ", "))
 	}
 	if len(s.Lost) > 0 {
-		r.notify("gone or changed, and not in the snapshot: " + omissions(s.Lost))
+		r.notify(prefix + "gone or changed, and not in the snapshot: " + omissions(s.Lost))
 	}
 	if s.Counts != (snapshot.Counts{}) {
-		r.notify(fmt.Sprintf("%s\nhint: nsbox diff%s shows it, and nsbox undo%[2]s takes it back", counts(s.Counts), r.sameProject()))
+		r.notify(fmt.Sprintf("%s\nhint: nsbox diff%s shows it, and nsbox undo%[2]s takes it back", prefix+counts(s.Counts), options))
 	}
 }
 
 func counts(c snapshot.Counts) string {
+	if c.Git > 0 && c == (snapshot.Counts{Git: c.Git}) {
+		return plural(c.Git, "file") + " changed in .git"
+	}
 	text := fmt.Sprintf("%s changed, %d added, %d deleted", plural(c.Changed, "file"), c.Added, c.Deleted)
 	if c.Git > 0 {
 		text += fmt.Sprintf(", and %d in .git", c.Git)

@@ -24,6 +24,7 @@ type run struct {
 
 	running    *snapshot.Running
 	recorded   *snapshot.Run
+	repository *snapshot.Run // of a git directory outside the project
 	held       *layout.Held
 	guard      *gitguard.Guard
 	stopLogins func() error
@@ -73,8 +74,12 @@ func (r *run) takeSnapshot(ctx context.Context) (err error) {
 	if !r.Agent {
 		label = "run " + filepath.Base(r.command[0])
 	}
-	if r.recorded, err = r.store(r.project.path, r.git.HooksPath).Begin(ctx, label); err == nil {
-		r.reportLeftOut(r.recorded.LeftOut)
+	if r.recorded, err = r.store(r.project.path, snapshot.Options{Risky: hooksOf(r.git)}).Begin(ctx, label); err != nil {
+		return err
+	}
+	r.reportLeftOut(r.recorded.LeftOut)
+	if r.git.Outside != "" {
+		r.repository, err = r.store(r.git.Outside, snapshot.Options{GitDir: true}).Begin(ctx, label+" in "+filepath.Base(r.project.path))
 	}
 	return err
 }
@@ -118,18 +123,27 @@ func (r *run) finish(ctx context.Context) {
 	r.reportErrors(loginErr, guardErr)
 	r.network.Close()
 	r.reportNetwork()
-	if r.recorded != nil {
-		err := interruptibly(ctx, r.signals, func(ctx context.Context) error {
-			summary, err := r.recorded.Finish(ctx)
-			r.reportChanges(summary)
-			return err
-		})
-		if _, stopped := errors.AsType[Interrupted](err); stopped {
-			err = fmt.Errorf("the list of changes was interrupted\nhint: nsbox diff%s shows them", r.sameProject())
-		}
-		r.reportErrors(err)
+	r.endSession(ctx, r.recorded, "", r.sameProject())
+	if r.repository != nil {
+		r.endSession(ctx, r.repository, "the repository, outside the project: ", r.finding(r.git.Outside))
 	}
 	if r.running != nil {
 		r.running.Close()
 	}
+}
+
+// endSession reports what changed. With options, a later command finds the same store.
+func (r *run) endSession(ctx context.Context, recorded *snapshot.Run, prefix, options string) {
+	if recorded == nil {
+		return
+	}
+	err := interruptibly(ctx, r.signals, func(ctx context.Context) error {
+		summary, err := recorded.Finish(ctx)
+		r.reportChanges(summary, prefix, options)
+		return err
+	})
+	if _, stopped := errors.AsType[Interrupted](err); stopped {
+		err = fmt.Errorf("the list of changes was interrupted\nhint: nsbox diff%s shows them", options)
+	}
+	r.reportErrors(err)
 }

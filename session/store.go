@@ -12,16 +12,11 @@ import (
 	"github.com/nsbox/nsbox/session/internal/state"
 )
 
-// store returns a project's snapshots, with the limits in force.
-func (in *inputs) store(project, hooksPath string) *snapshot.Store {
-	options := snapshot.Options{
-		KeepSessions: int(config.Last(in.layers, "keep-sessions", 0, func(s *config.Settings) *int64 { return s.KeepSessions }).Value),
-		KeepSize:     config.Last(in.layers, "keep-size", 0, func(s *config.Settings) *int64 { return s.KeepSize }).Value,
-		MaxFileSize:  config.Last(in.layers, "max-file-size", 0, func(s *config.Settings) *int64 { return s.MaxFileSize }).Value,
-	}
-	if hooksPath != "" {
-		options.Risky = []string{hooksPath}
-	}
+// store returns a folder's snapshots, with the limits in force.
+func (in *inputs) store(project string, options snapshot.Options) *snapshot.Store {
+	options.KeepSessions = int(config.Last(in.layers, "keep-sessions", 0, func(s *config.Settings) *int64 { return s.KeepSessions }).Value)
+	options.KeepSize = config.Last(in.layers, "keep-size", 0, func(s *config.Settings) *int64 { return s.KeepSize }).Value
+	options.MaxFileSize = config.Last(in.layers, "max-file-size", 0, func(s *config.Settings) *int64 { return s.MaxFileSize }).Value
 	if in.Progress != nil {
 		options.Progress = func(p snapshot.Progress) { in.Progress(p.Files, p.Bytes, p.Done) }
 	}
@@ -35,11 +30,18 @@ func (in *inputs) afterwards(project string) (*snapshot.Store, error) {
 	if err := in.stack(own); err != nil {
 		return nil, err
 	}
-	hooksPath := ""
+	var options snapshot.Options
 	if git, err := gitguard.NewPlan(project, gitguard.ReadWrite, nil); err == nil {
-		hooksPath = git.HooksPath
+		options.Risky, options.Shared = hooksOf(git), git.Shared()
 	}
-	return in.store(project, hooksPath), nil
+	return in.store(project, options), nil
+}
+
+func hooksOf(git *gitguard.Plan) []string {
+	if git.HooksPath == "" {
+		return nil
+	}
+	return []string{git.HooksPath}
 }
 
 // beginHistory is begin for the commands that look back.
@@ -53,7 +55,7 @@ func beginHistory(request Request) (*inputs, error) {
 }
 
 // findRecorded sets the project to the one that was named, or else to the
-// nearest folder at or above the current one that has sessions.
+// nearest folder at or above the current one that has sessions, within a repository.
 func (in *inputs) findRecorded() (err error) {
 	if in.Project != "" || os.Getenv("PROJECT_DIR") != "" {
 		in.project, err = in.findProject()
@@ -69,6 +71,9 @@ func (in *inputs) findRecorded() (err error) {
 		if sessions, err := snapshot.New(in.state, dir, snapshot.Options{}).Sessions(); len(sessions) > 0 || err != nil {
 			in.cwd, in.project = start, project{path: dir}
 			return nil
+		}
+		if info, err := os.Lstat(filepath.Join(dir, ".git")); err == nil && info.IsDir() {
+			break
 		}
 	}
 	in.project, err = in.findProject()

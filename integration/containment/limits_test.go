@@ -20,6 +20,7 @@ func TestTimeoutOption(t *testing.T) {
 	if w.running() {
 		t.Fatal("a daemon outlived the limit")
 	}
+	w.inside("(trap 'sleep 0.2; echo tidied; exit' TERM; sleep 1000 & wait) & wait", "--timeout", limit).Exits(124).Says("tidied")
 	w.inside("sleep 0.1", "--timeout", "1h").OK()
 }
 

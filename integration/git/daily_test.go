@@ -2,7 +2,10 @@
 
 package git
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestDailyWork(t *testing.T) {
 	t.Parallel()
@@ -14,6 +17,23 @@ git remote add origin ../remote.git; git push -qu origin topic
 git worktree add -q wt; (cd wt; commit); git gc -q`, "--rw", "../remote.git").OK().Quiet().Says("my hook ran")
 	w.host(`git fsck >&2; git mine; git rev-parse --abbrev-ref @{u}; git -C ../remote.git log --format=%s topic`).
 		Prints("mine\norigin/topic\nthird\nnext\nsecond\nfirst")
+}
+
+func TestAutomaticGCFinishes(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `repo .; for i in 1 2 3; do commit $i; git repack -q; done; git config gc.autoPackLimit 1`, ".")
+	w.box(`commit`).OK()
+	w.host(`ls .git/objects/pack/*.idx | wc -l; ! ls .git/gc.*`).Prints("1")
+}
+
+func TestHidingATrackedFile(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `repo .; mkdir keys; echo k >keys/k; echo e >.env.example; git add .; commit; echo s >.env`, ".")
+	w.box(`git add .env.example`, "--hide", ".env*").Fails().Says("git tracks the hidden .env.example,", "'!/.env.example'")
+	w.box(`git add .env.example`, "--hide", ".env*", "--hide", "!/.env.example").OK().Quiet()
+	_, advice, _ := strings.Cut(w.box(`true`, "--hide", "keys").Stderr, "pass over it: ")
+	w.host(advice).OK()
+	w.box(`git diff --exit-code`, "--hide", "keys").OK().Quiet()
 }
 
 func TestFirstCommit(t *testing.T) {

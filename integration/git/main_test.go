@@ -41,7 +41,7 @@ func newWorld(t *testing.T, setup, dir string) world {
 	rig.Need(t, "git")
 	w := world{rig.New(t)}
 	w.Write("~/.gitconfig", "[user]\nname = T\nemail = t@example.com\n[init]\ndefaultBranch = main\n"+
-		"[protocol \"file\"]\nallow = always\n[gc]\nautoDetach = false\n")
+		"[protocol \"file\"]\nallow = always\n")
 	w.host(setup).OK()
 	w.Dir = w.Path(dir)
 	return w

@@ -21,6 +21,8 @@ type children struct {
 	mu   sync.Mutex
 	pids map[uint64]int // by the ID of the Spawn
 	ids  map[int]uint64
+
+	late []wire.Message // exits that wait for the rest of the box
 }
 
 func (c *children) init(conn *wire.Conn) {
@@ -77,6 +79,10 @@ func (c *children) reap() {
 				c.report(pid, status)
 			}
 		}
+		for i := range c.late {
+			_ = c.conn.Send(&c.late[i]) // as in report
+		}
+		c.late = nil
 	}
 }
 
@@ -92,6 +98,11 @@ func (c *children) report(pid int, status unix.WaitStatus) {
 		event = wire.Message{Op: wire.OpExited, ID: id, Exit: wire.Exit{Status: uint32(status), TimedOut: c.timedOut.Load()}}
 		delete(c.ids, pid)
 		delete(c.pids, id)
+	}
+	if event.Exit.TimedOut {
+		// The news would end the box, and cut short the others' grace period.
+		c.late = append(c.late, event)
+		return
 	}
 	_ = c.conn.Send(&event) // without a supervisor the box is about to end
 }

@@ -118,8 +118,9 @@ func (s *sweep) fixedFolder(d dir, name, what string) {
 		return
 	}
 	defer sub.close()
+	hooks := name == "hooks"
 	for _, name := range s.list(sub) {
-		if sample := what == "a hook" && strings.HasSuffix(name, ".sample"); !sample && !strings.Contains(name, rejectedMark) {
+		if sample := hooks && strings.HasSuffix(name, ".sample"); !sample && !strings.Contains(name, rejectedMark) {
 			s.fixed(sub, name, what)
 		}
 	}

@@ -37,7 +37,7 @@ func parseIndex(data []byte, hashSize int, extra []uint32) (index, error) {
 		return index{}, errIndex
 	}
 	body := data[:len(data)-hashSize]
-	idx, end, err := parseEntries(body, hashSize, extra, nil)
+	idx, end, err := parseEntries(body, hashSize, extra, nil, nil)
 	if err != nil {
 		return index{}, err
 	}
@@ -75,8 +75,9 @@ func parseIndex(data []byte, hashSize int, extra []uint32) (index, error) {
 }
 
 // parseEntries also returns where the entries end. If blocks are given, they
-// must divide the entries exactly.
-func parseEntries(body []byte, hashSize int, extra []uint32, blocks []block) (idx index, pos int, err error) {
+// must divide the entries exactly. Watched, if set, gets the name of each entry
+// that git compares with the worktree.
+func parseEntries(body []byte, hashSize int, extra []uint32, blocks []block, watched func([]byte)) (idx index, pos int, err error) {
 	compressed, fixed := u32(body[4:]) == 4, 40+hashSize+2
 	var name []byte
 	nextBlock, checking := uint32(0), blocks != nil
@@ -87,7 +88,9 @@ func parseEntries(body []byte, hashSize int, extra []uint32, blocks []block) (id
 			return idx, 0, errIndex
 		}
 		flags := binary.BigEndian.Uint16(body[pos-2:])
+		ignored := flags&0x8000 != 0 // assume-unchanged
 		if flags&0x4000 != 0 {
+			ignored = ignored || body[pos]&0x40 != 0 // skip-worktree
 			pos += 2
 		}
 		keep := 0
@@ -116,6 +119,9 @@ func parseEntries(body []byte, hashSize int, extra []uint32, blocks []block) (id
 			nextBlock, blocks = i+blocks[0].count, blocks[1:]
 		}
 
+		if watched != nil && !ignored {
+			watched(name)
+		}
 		format := u32(body[start+24:]) & 0o170000
 		nested := format == 0o160000 || format == 0o040000
 		if len(extra) > 0 && extra[0] == i {
@@ -161,6 +167,6 @@ func checkBlocks(body []byte, hashSize int, table []byte) error {
 	for pair := range slices.Chunk(table[4:], 8) {
 		blocks = append(blocks, block{u32(pair), u32(pair[4:])})
 	}
-	_, _, err := parseEntries(body, hashSize, nil, blocks)
+	_, _, err := parseEntries(body, hashSize, nil, blocks, nil)
 	return err
 }

@@ -61,8 +61,12 @@ type Plan struct {
 	// The guard does not protect it.
 	HooksPath string
 
-	mode  Mode
-	scope scope
+	// Outside is the git directory, if the box can write it and it is not in the project.
+	Outside string
+
+	mode   Mode
+	scope  scope
+	others []string // the records of worktrees that the box cannot see
 }
 
 // NewPlan reads the layout of project, a path without links. Writable lists
@@ -133,6 +137,9 @@ func (p *Plan) mountRepository() error {
 	}
 	defer common.close()
 	p.findHooksPath(common)
+	if p.mode != ReadOnly && !hostpath.Within(p.scope.project, common.path) {
+		p.Outside = common.path
+	}
 
 	// Another writable path that overlaps the repository may be mounted at a
 	// second place, where the read-only mounts below do not cover it.
@@ -159,50 +166,20 @@ func (p *Plan) mountRepository() error {
 	if p.mode == Guarded && common.isFolder("hooks") {
 		seal(common.join("hooks"))
 	}
-	others, err := p.otherWorktrees(common)
-	if len(others) > 0 {
+	p.ConfigParameters = finishMaintenance
+	if p.others, err = p.otherWorktrees(common); len(p.others) > 0 {
 		p.pin(common.join("worktrees"))
-		p.ConfigParameters = spareWorktrees
+		p.ConfigParameters += " " + spareWorktrees
 	}
-	for _, path := range others {
+	for _, path := range p.others {
 		seal(path)
 	}
 	return err
 }
 
-// spareWorktrees keeps `git gc` from the read-only records of other worktrees,
-// where it would fail to lock HEAD. This is the variable of `git -c`: with
-// $GIT_CONFIG_COUNT, an agent that filters out names with KEY would break git.
-const spareWorktrees = "'gc.reflogExpire=never' 'gc.reflogExpireUnreachable=never' 'gc.worktreePruneExpire=never'"
-
-// otherWorktrees lists the records of worktrees that the box cannot see, and
-// which `git worktree prune` would therefore delete.
-func (p *Plan) otherWorktrees(common dir) ([]string, error) {
-	if !common.isFolder("worktrees") {
-		return nil, nil
-	}
-	all, err := openDir(common.join("worktrees"))
-	if err != nil {
-		return nil, err
-	}
-	defer all.close()
-	names, err := all.list()
-	if err != nil {
-		return nil, err
-	}
-	var others []string
-	for _, name := range names {
-		path := all.join(name)
-		back, ok := readPointer(path, "gitdir")
-		if ok && path != p.scope.gitDir && !withinAny(back, p.scope.writable) && unix.Access(back, unix.F_OK) == nil {
-			others = append(others, path)
-		}
-	}
-	if len(others) > maxWorktrees {
-		return nil, fmt.Errorf("%q lists over %d worktrees\nhint: remove those that you do not use", all.path, maxWorktrees)
-	}
-	return others, nil
-}
+// finishMaintenance keeps gc in the foreground. Killed with the box, it would
+// leave a lock that stops all later ones, on the host too.
+const finishMaintenance = "'gc.autoDetach=false' 'maintenance.autoDetach=false'"
 
 func (p *Plan) findHooksPath(common dir) {
 	hooks := lastValue(readSettings(common.path, "config"), "core.hookspath")

@@ -95,7 +95,11 @@ func (p point) restore() (notice string) {
 		return fmt.Sprintf("the protected %q was replaced or removed during the run\nhint: unless that was you, review it before the next start", p.path)
 	}
 	defer unlock(p.root, now)()
-	if err := p.moveBack(now); err != nil {
+	swapped, err := p.moveBack(now)
+	if swapped && err == nil {
+		return fmt.Sprintf("the protected %q was moved to %q during the run, and another file took its place: the two are swapped back\n"+
+			"hint: if that was you, your new file is now %[2]q", p.path, now)
+	} else if err != nil {
 		return fmt.Sprintf("the protected %q has moved to %q, and cannot be moved back: %v\n"+
 			"hint: before the next start: mv -T %s %s", p.path, now, err, hostpath.Quote(now), hostpath.Quote(p.path))
 	}
@@ -136,20 +140,20 @@ func (p point) at(folder int, name string) bool {
 }
 
 // moveBack loses nothing: what took the file's place gets its new name.
-func (p point) moveBack(now string) error {
+func (p point) moveBack(now string) (swapped bool, err error) {
 	from, err := openFolder(filepath.Dir(now))
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer unix.Close(from)
 	if !p.at(from, filepath.Base(now)) {
-		return unix.ESTALE
+		return false, unix.ESTALE
 	}
 	err = unix.Renameat2(from, filepath.Base(now), p.folder, filepath.Base(p.path), unix.RENAME_NOREPLACE)
-	if errors.Is(err, unix.EEXIST) {
+	if swapped = errors.Is(err, unix.EEXIST); swapped {
 		err = unix.Renameat2(from, filepath.Base(now), p.folder, filepath.Base(p.path), unix.RENAME_EXCHANGE)
 	}
-	return err
+	return swapped, err
 }
 
 func (h *Held) close() {

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -34,7 +35,8 @@ type Change struct {
 	Binary     bool `json:"binary,omitempty"` // or too large to compare as text
 
 	old, now *node
-	implied  bool // a folder that came or went with its content, which is listed
+	gitPath  string // see [Store.gitPath]
+	implied  bool   // a folder that came or went with its content, which is listed
 }
 
 // Counts are numbers of files, links and empty folders.
@@ -57,11 +59,13 @@ func (s Summary) Empty() bool { return s.Counts == Counts{} && len(s.Risky)+len(
 
 // A comparison holds the differences between two trees, each folder before its content.
 type comparison struct {
+	store    *Store
 	old, now *node
 	only     selection
 	risky    riskyPaths
 	changes  []Change
 	lost     []Change // at paths that the old tree left out
+	spared   []string // changed paths that an undo leaves to other worktrees
 }
 
 func (s *Store) look(ctx context.Context, root int, old *node, only selection) (*comparison, error) {
@@ -75,7 +79,7 @@ func (w *walker) compare(ctx context.Context, root int, old *node, only selectio
 	if err != nil {
 		return nil, err
 	}
-	c := &comparison{old: old, now: now, only: only}
+	c := &comparison{store: w.store, old: old, now: now, only: only}
 	if now != old {
 		c.risky = w.risky.withTargets(w.store.project, w.links)
 		c.visit(".", old, now)
@@ -124,7 +128,7 @@ func same(a, b *node) bool {
 }
 
 func (c *comparison) change(path string, old, now *node) Change {
-	ch := Change{Path: path, Status: Changed, old: old, now: now}
+	ch := Change{Path: path, Status: Changed, old: old, now: now, gitPath: c.store.gitPath(path)}
 	if old == nil {
 		ch.Status = Added
 	} else if now == nil {
@@ -139,7 +143,7 @@ func (c *comparison) change(path string, old, now *node) Change {
 		// A folder that cannot be listed may still let a tool open a file whose name it knows.
 		ch.Risky = now.omit == Unreadable
 	} else if now != nil {
-		ch.Risky = c.risky.matches(path)
+		ch.Risky = c.risky.matches(ch.gitPath)
 	}
 	return ch
 }
@@ -149,7 +153,7 @@ func (c *comparison) summary() Summary {
 	for _, ch := range c.changes {
 		switch {
 		case ch.implied || ch.routine():
-		case inGit(ch.Path):
+		case inGit(ch.gitPath):
 			s.Git++
 		case ch.Status == Added:
 			s.Added++
@@ -175,7 +179,8 @@ func (c *comparison) summary() Summary {
 
 // routine reports a rewrite of git's index, which even "git status" does.
 func (ch *Change) routine() bool {
-	return ch.old.is(unix.S_IFREG) && ch.now.is(unix.S_IFREG) && strings.HasSuffix("/"+ch.Path, "/.git/index")
+	ofWorktree, _ := filepath.Match(".git/worktrees/*/index", ch.gitPath) // the pattern is valid
+	return ch.old.is(unix.S_IFREG) && ch.now.is(unix.S_IFREG) && (ofWorktree || strings.HasSuffix("/"+ch.gitPath, "/.git/index"))
 }
 
 // A selection is the paths that a diff is limited to. An empty one is the whole project.

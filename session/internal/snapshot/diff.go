@@ -13,6 +13,8 @@ import (
 // ErrNoSession means that the project has no session, or none with the given ID.
 var ErrNoSession = errors.New("no such session")
 
+var errAbsent = errors.New("neither in the project nor in the snapshot")
+
 // A Diff is how the project differs from a session's start. It is fit for encoding/json.
 type Diff struct {
 	Session Session `json:"session"`
@@ -23,10 +25,11 @@ type Diff struct {
 	Repositories []Repository `json:"repositories"` // what changed inside .git folders
 	LeftOut      []Omission   `json:"left_out"`     // what the session's snapshot does not hold
 
-	store *Store
-	root  int
-	pin   pin
-	found *comparison
+	store  *Store
+	root   int
+	pin    pin
+	found  *comparison
+	toUndo bool
 }
 
 // An Entry is one side of a Change.
@@ -38,18 +41,25 @@ type Entry struct {
 }
 
 // Diff compares the project with the start of a session. An id of 0 means the latest one or, if that is an undo
-// that was cut short, the one that it was going back to. The paths, if any, limit the comparison; they are
-// absolute or relative to the project. Close the result.
+// that was cut short or did not touch the paths, the one that it went back to. The paths, if any, limit the
+// comparison; they are absolute or relative to the project. Close the result.
 func (s *Store) Diff(ctx context.Context, id int, paths []string) (*Diff, error) {
+	return s.diff(ctx, id, paths, false)
+}
+
+func (s *Store) diff(ctx context.Context, id int, paths []string, toUndo bool) (*Diff, error) {
 	records, err := s.history()
 	if err != nil {
 		return nil, err
 	}
 	r, err := s.choose(records, id)
+	if err == nil {
+		err = s.noteKind()
+	}
 	if err != nil {
 		return nil, err
 	}
-	d := &Diff{Session: r.Session, store: s, Changes: []Change{}, Repositories: []Repository{}, LeftOut: []Omission{}}
+	d := &Diff{Session: r.Session, store: s, toUndo: toUndo, Changes: []Change{}, Repositories: []Repository{}, LeftOut: []Omission{}}
 	if d.root, err = s.openProject(); err != nil {
 		return nil, withHint(err, "if it is gone, make an empty folder in its place")
 	}
@@ -57,7 +67,11 @@ func (s *Store) Diff(ctx context.Context, id int, paths []string) (*Diff, error)
 		unix.Close(d.root)
 		return nil, err
 	}
-	if err := d.compare(ctx, r, paths); err != nil {
+	err = d.compare(ctx, r, paths)
+	if untouched := err == nil && d.Empty() || errors.Is(err, errAbsent); untouched && id == 0 && r.Undoes != 0 && len(paths) > 0 {
+		d.Close()
+		return s.diff(ctx, r.Undoes, paths, toUndo)
+	} else if err != nil {
 		d.Close()
 		return nil, err
 	}
@@ -116,15 +130,18 @@ func (d *Diff) compare(ctx context.Context, r record, paths []string) error {
 		if n := old.find(path); n.omitted() {
 			return fmt.Errorf("%q was left out of the snapshot of session %d: %s\nhint: nsbox diff --json lists all that is, under left_out", path, r.ID, n.omit)
 		} else if n == nil && d.found.now.find(path) == nil {
-			return fmt.Errorf("%q is neither in the project nor in the snapshot of session %d\nhint: nsbox diff --stat lists what changed", path, r.ID)
+			return fmt.Errorf("%q is %w of session %d\nhint: nsbox diff --stat lists what changed", path, errAbsent, r.ID)
 		}
+	}
+	if d.toUndo {
+		d.found.spareShared()
 	}
 	d.Summary = d.found.summary()
 	d.listLeftOut(".", old)
 	for _, ch := range d.found.changes {
 		// A path that the user named inside .git is shown as a file.
 		named := slices.ContainsFunc(only, func(p string) bool { return p == ch.Path && !ch.old.isDir() && !ch.now.isDir() })
-		if !ch.implied && (!inGit(ch.Path) || ch.Risky || named) {
+		if !ch.implied && (!inGit(ch.gitPath) || ch.Risky || named) {
 			ch.Old, ch.New = entryOf(ch.old), entryOf(ch.now)
 			d.Changes = append(d.Changes, ch)
 		}

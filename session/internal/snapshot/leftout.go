@@ -3,16 +3,15 @@ package snapshot
 import (
 	"io"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
 const (
-	maxDepth    = 256
-	maxEntries  = 5_000_000
-	maxPackSize = 4 << 30 // a repository is useless without its packs, so they have a limit of their own
-	rescueSize  = 1 << 30 // bytes of oversized files that one undo stores before it replaces them
+	maxDepth     = 256
+	maxEntries   = 5_000_000
+	maxGitObject = 4 << 30 // a repository is useless without its objects, so they have a limit of their own
+	rescueSize   = 1 << 30 // bytes of oversized files that one undo stores before it replaces them
 )
 
 // A Reason says why something is left out. The numbers are part of the store's format.
@@ -48,7 +47,7 @@ type Omission struct {
 
 // mayBeRebuildable reports whether a folder can be left out for its name or for a marker in it.
 func (w *walker) mayBeRebuildable(at place) bool {
-	return at.depth > 0 && !at.inTheWay && !w.risky.guards(at.path)
+	return at.depth > 0 && !at.inTheWay && !w.risky.guards(w.store.gitPath(at.path))
 }
 
 // marked reports whether a folder is a cache or a virtual environment. A box could plant a marker to get a folder
@@ -96,7 +95,7 @@ func (w *walker) fits(size int64, old *node, at place) bool {
 	switch {
 	case size <= w.store.opts.MaxFileSize:
 		return true
-	case size <= maxPackSize && strings.Contains(at.path, "/objects/pack/") && inGit(at.path):
+	case size <= maxGitObject && isGitObject(w.store.gitPath(at.path)):
 		return true
 	case w.purpose == toRecord || old == nil && !at.inTheWay:
 		return false

@@ -31,7 +31,10 @@ type Ref struct {
 // summarizeGit reads refs from files. Running git would obey the config that the box wrote.
 func (d *Diff) summarizeGit(ctx context.Context) error {
 	for _, ch := range d.found.changes {
-		dir, _, ok := splitGit(ch.Path)
+		dir, _, ok := splitGit(ch.gitPath)
+		if d.store.opts.GitDir {
+			dir = "."
+		}
 		if !ok || ch.implied || ch.routine() {
 			continue
 		}
@@ -50,11 +53,11 @@ func (d *Diff) movedRefs(ctx context.Context, dir string) []Ref {
 		return moved
 	}
 	before := readRefs(ctx, oldDir, func(_ string, n *node) ([]byte, error) { return d.oldContent(n) })
-	after := readRefs(ctx, newDir, func(name string, n *node) ([]byte, error) { return d.newContent(dir+"/"+name, n) })
+	after := readRefs(ctx, newDir, func(name string, n *node) ([]byte, error) { return d.newContent(join(dir, name), n) })
 	names := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		if before[name] != after[name] && d.found.only.covers(dir+"/"+name) {
+		if path := join(dir, name); before[name] != after[name] && d.found.only.covers(path) && !slices.Contains(d.found.spared, path) {
 			moved = append(moved, Ref{name, before[name], after[name]})
 		}
 	}

@@ -9,9 +9,9 @@ import (
 // riskyPaths are the files and folders that make a host tool run commands, beyond those known by name.
 type riskyPaths []string
 
-func (s *Store) riskyPaths() riskyPaths {
-	var paths riskyPaths
-	for _, path := range s.opts.Risky {
+// inProject returns those of the paths that are in the project, relative to it.
+func (s *Store) inProject(all []string) (paths []string) {
+	for _, path := range all {
 		if path, ok := relative(s.project, path); ok {
 			paths = append(paths, path)
 		}

@@ -63,6 +63,9 @@ func (s *Store) begin(ctx context.Context, label string) (*Run, error) {
 		return nil, err
 	}
 	defer unlock()
+	if err := s.noteKind(); err != nil {
+		return nil, err
+	}
 	last, err := s.latest()
 	if err != nil {
 		return nil, err

@@ -43,6 +43,12 @@ type Options struct {
 	// They are absolute or relative to the project. Those outside it are ignored.
 	Risky []string
 
+	// Shared lists, in the same way, what other worktrees use of the repository. Undo leaves their work there.
+	Shared []string
+
+	// GitDir says that the folder is no project, but the git directory of one. The store remembers that.
+	GitDir bool
+
 	// Progress is called five times a second, from another goroutine, once a walk has taken a second.
 	// A last call has Done set. A quicker walk makes no call.
 	Progress func(Progress)

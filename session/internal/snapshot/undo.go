@@ -30,12 +30,15 @@ func (s *Store) PlanUndo(ctx context.Context, id int, paths []string) (*Plan, er
 		return nil, err
 	}
 	alone.Close() // not held while the user thinks
-	d, err := s.Diff(ctx, id, paths)
+	d, err := s.diff(ctx, id, paths, true)
 	if err != nil {
 		return nil, err
 	}
 	return &Plan{d}, nil
 }
+
+// Spared returns the changed paths that the undo leaves to other worktrees.
+func (p *Plan) Spared() []string { return p.found.spared }
 
 // Empty reports whether there is nothing to undo.
 func (p *Plan) Empty() bool {

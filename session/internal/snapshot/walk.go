@@ -56,7 +56,7 @@ type place struct {
 }
 
 func (s *Store) newWalker(p purpose) *walker {
-	return &walker{store: s, purpose: p, markersAfter: math.MaxInt64, risky: s.riskyPaths(), links: map[string]string{}}
+	return &walker{store: s, purpose: p, markersAfter: math.MaxInt64, risky: s.inProject(s.opts.Risky), links: map[string]string{}}
 }
 
 func (w *walker) walk(ctx context.Context, root int, old *node) (*node, error) {

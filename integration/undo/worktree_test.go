@@ -1,0 +1,70 @@
+//go:build linux
+
+package undo
+
+import "testing"
+
+func TestRepositoryOfALinkedWorktree(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, repository+`; git commit -qam second; git worktree add -q ../side -b side`)
+	gitDir := w.Path(".git")
+	w.Dir = w.Path("../side")
+	w.agent(`touch c; git status`).OK().Quiet()
+
+	w.agent(`git reset -q --hard HEAD~`).OK().Says("1 file changed", "nsbox undo --project "+gitDir)
+	w.Nsbox("diff", "--project", gitDir).OK().Says("refs/heads/side")
+	w.Sh(`nsbox undo --yes; nsbox undo --yes --project ` + gitDir).OK()
+	w.Sh(`git status --short; git log -1 --format=%s`).Prints("second")
+
+	w.agent(`rm -rf ` + gitDir + `/*`).Fails().Says("outside the project")
+	w.Sh(`git log`).Fails()
+	w.Nsbox("undo", "--yes", "--project", gitDir).OK()
+	w.Sh(`git fsck --strict; git log -1 --format=%s; git -C ../app log -1 --format=%s`).Prints("second\nsecond")
+}
+
+func TestUndoLeavesOtherWorktreesTheirWork(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, repository+`; git worktree add -q ../side -b side`)
+	w.agent(`echo bad >c; git commit -qam bad`).OK()
+	w.Sh(`cd ../side; touch m; git add m; git commit -qm mine; git worktree add -q ../new -b topic/new`).OK()
+	w.Nsbox("undo", "--yes").OK().Says("other worktrees keep their work")
+	w.Sh(`git fsck --strict >&2; cat c; for tree in . ../side ../new; do git -C $tree log -1 --format=%s; done`).Prints("c\nfirst\nmine\nmine")
+
+	w.Nsbox("undo", "--yes", "--session", "1", ".git/refs/heads/side").OK()
+	w.Sh(`git log -1 --format=%s side`).Prints("first")
+}
+
+func TestForgedWorktreeShieldsNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, repository)
+	before := w.picture()
+	w.agent(`git commit -qam bad; mkdir -p .git/worktrees/x; cp .git/HEAD .git/worktrees/x; echo /etc/passwd >.git/worktrees/x/gitdir`, "--git", "rw").OK()
+	w.Nsbox("undo", "--yes").OK()
+	w.looksLike(before)
+}
+
+func TestLargeObjectSurvivesGC(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, repository+`; head -c 50K /dev/urandom >big; git add big; git commit -qm big; git rm -q big; git commit -qm gone`)
+	w.Write(config, `max-file-size = "20K"`)
+	w.agent(`git gc -q; echo bad >c`).OK()
+	w.Nsbox("undo", "--yes").OK()
+	w.Sh(`git fsck --strict; git show HEAD~:big | wc -c`).Prints("51200")
+}
+
+func TestOnePathAfterAnother(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, repository)
+	w.agent(`rm -r src c; echo bad >run`).OK()
+	w.Nsbox("undo", "--yes", "src").OK().Says("--session 1")
+	w.Sh(`nsbox undo --yes c; nsbox undo --yes run; cat src/deep/b c run`).OK().Says("b\nc\n#!/bin/sh")
+	w.Sh(`nsbox undo --yes run; cat run`).OK().Says("bad")
+}
+
+func TestUndoStaysInItsRepository(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `mkdir a b`)
+	w.agent(`true`).OK()
+	w.Sh(`touch b/work; cd a; git init -q; nsbox undo --yes`).Exits(125).Says("no snapshots")
+	w.Sh(`cd b; nsbox undo --yes work`).OK().Says("going back to", w.Project)
+}

@@ -1,0 +1,61 @@
+package gitguard
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// spareWorktrees keeps `git gc` from the read-only records of other worktrees,
+// where it would fail to lock HEAD. This is the variable of `git -c`: with
+// $GIT_CONFIG_COUNT, an agent that filters out names with KEY would break git.
+const spareWorktrees = "'gc.reflogExpire=never' 'gc.reflogExpireUnreachable=never' 'gc.worktreePruneExpire=never'"
+
+// otherWorktrees lists the records of worktrees that the box cannot see, and
+// which `git worktree prune` would therefore delete.
+func (p *Plan) otherWorktrees(common dir) ([]string, error) {
+	if !common.isFolder("worktrees") {
+		return nil, nil
+	}
+	all, err := openDir(common.join("worktrees"))
+	if err != nil {
+		return nil, err
+	}
+	defer all.close()
+	names, err := all.list()
+	if err != nil {
+		return nil, err
+	}
+	var others []string
+	for _, name := range names {
+		path := all.join(name)
+		back, ok := readPointer(path, "gitdir")
+		if ok && path != p.scope.gitDir && !withinAny(back, p.scope.writable) && unix.Access(back, unix.F_OK) == nil {
+			others = append(others, path)
+		}
+	}
+	if len(others) > maxWorktrees {
+		return nil, fmt.Errorf("%q lists over %d worktrees\nhint: remove those that you do not use", all.path, maxWorktrees)
+	}
+	return others, nil
+}
+
+// Shared returns what other worktrees use of the repository: their records and
+// their branches. Each must vouch for its record, since a box can make records.
+func (p *Plan) Shared() (paths []string) {
+	for _, record := range p.others {
+		back, _ := readPointer(record, "gitdir")
+		named, ok := parseGitFile(readEntry(filepath.Dir(back), filepath.Base(back)))
+		if !ok || filepath.Clean(from(filepath.Dir(back), named)) != record {
+			continue
+		}
+		paths = append(paths, record)
+		branch, ok := strings.CutPrefix(strings.TrimSpace(readEntry(record, "HEAD").data), "ref: refs/heads/")
+		if ok && filepath.IsLocal(branch) {
+			paths = append(paths, filepath.Join(p.scope.common, "refs/heads", branch), filepath.Join(p.scope.common, "logs/refs/heads", branch))
+		}
+	}
+	return paths
+}
