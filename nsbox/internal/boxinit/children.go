@@ -16,6 +16,7 @@ type children struct {
 	conn     *wire.Conn
 	started  chan struct{}
 	timedOut atomic.Bool
+	ending   atomic.Bool
 
 	// mu is held across a start, so that its answer precedes the command's events.
 	mu   sync.Mutex
@@ -90,7 +91,8 @@ func (c *children) report(pid int, status unix.WaitStatus) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	id, ok := c.ids[pid]
-	if !ok {
+	// The box's end is the news then, and not that it killed the command.
+	if !ok || c.ending.Load() && status.Signal() == unix.SIGKILL {
 		return
 	}
 	event := wire.Message{Op: wire.OpStopped, ID: id, Signal: wire.Signal{Number: status.StopSignal()}}
@@ -115,6 +117,7 @@ func signalAll(sig unix.Signal) {
 // killAll returns when no other process is left. Nothing starts after it, and a
 // second call never returns.
 func (c *children) killAll() {
+	c.ending.Store(true)
 	signalAll(unix.SIGKILL) // frees a start that is stuck
 	c.mu.Lock()
 	for {
