@@ -64,6 +64,7 @@ func newIdentity(plan *options.Plan) (id identity, err error) {
 
 	id.caps, id.exactCaps = plan.Caps.Apply(held), plan.Caps.Given() || !root
 	if !id.ownNamespace {
+		id.caps &= knownCaps()
 		// Root cannot add to what it holds. Asking for that alone changes nothing.
 		id.exactCaps = id.exactCaps && (id.caps == held || id.caps&held != held)
 		id.caps &= held
@@ -74,6 +75,15 @@ func newIdentity(plan *options.Plan) (id identity, err error) {
 func hasUserNamespaces() bool {
 	limit, _ := os.ReadFile(maxUserNamespaces)
 	return string(limit) != "0\n" && unix.Access("/proc/self/ns/user", unix.F_OK) == nil
+}
+
+// knownCaps returns the capabilities of this kernel, which ignores all others.
+func knownCaps() uint64 {
+	count := uintptr(0)
+	for unix.Prctl(unix.PR_CAPBSET_READ, count, 0, 0, 0) == nil {
+		count++
+	}
+	return 1<<count - 1
 }
 
 func effectiveCaps() (uint64, error) {
