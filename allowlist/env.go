@@ -1,7 +1,6 @@
 package allowlist
 
 import (
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -37,36 +36,21 @@ var caEnv = []string{
 var mirrorEnv = []string{"GOPROXY", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "NPM_CONFIG_REGISTRY", "npm_config_registry"}
 
 // Env returns the NAME=VALUE entries of environ that may enter a box, in their
-// order. By default those are the settings for the terminal, locale, time zone,
+// order. Those are the settings for the terminal, locale, time zone,
 // proxies, CA certificates, editor, pager and compilers, and package mirrors
-// whose URL has no user or query. PATH and HOME are not among them. Each of
-// extra is one more name, or a prefix followed by *.
-func Env(environ []string, extra ...string) ([]string, error) {
-	for _, pattern := range extra {
-		if stem := strings.TrimSuffix(pattern, "*"); stem == "" || strings.ContainsAny(stem, "*?[= \t\r\n\x00") {
-			return nil, fmt.Errorf("%q is not the name of a variable\nhint: write NAME, or PREFIX_* for several", pattern)
-		}
-	}
-	var kept []string
+// whose URL has no user or query. PATH and HOME are not among them.
+func Env(environ []string) (kept []string) {
 	for _, entry := range environ {
-		name, value, ok := strings.Cut(entry, "=")
-		if ok && (passesByDefault(name, value) || matchesVariable(extra, name)) {
+		if name, value, ok := strings.Cut(entry, "="); ok && passesByDefault(name, value) {
 			kept = append(kept, entry)
 		}
 	}
-	return kept, nil
+	return kept
 }
 
 func passesByDefault(name, value string) bool {
 	return slices.Contains(defaultEnv, name) || slices.Contains(caEnv, name) ||
 		slices.Contains(mirrorEnv, name) && !strings.ContainsAny(value, "@?")
-}
-
-func matchesVariable(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		prefix, wild := strings.CutSuffix(pattern, "*")
-		return name == pattern || wild && strings.HasPrefix(name, prefix)
-	})
 }
 
 // EnvPath is a file or folder that a variable names.
@@ -95,4 +79,15 @@ func EnvPaths(env []string) []EnvPath {
 		}
 	}
 	return paths
+}
+
+// IsProxyVariable reports whether a NAME or NAME=VALUE would send clients to a proxy,
+// which a box with its own network cannot reach.
+func IsProxyVariable(variable string) bool {
+	name, _, _ := strings.Cut(variable, "=")
+	switch strings.ToLower(name) {
+	case "http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy", "npm_config_proxy", "npm_config_https_proxy":
+		return true
+	}
+	return false
 }

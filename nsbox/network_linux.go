@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/mounts"
@@ -37,8 +36,8 @@ func newNetwork(spec *Spec) (*network, error) {
 	n.relay = relay.New(config)
 	spec.Env = slices.Clone(spec.Env)
 	if n.isolated {
-		spec.Env = slices.DeleteFunc(spec.Env, isProxyVariable)
-		spec.Mounts = withResolverFiles(spec.Mounts, spec.Hostname)
+		spec.Env = slices.DeleteFunc(spec.Env, allowlist.IsProxyVariable)
+		spec.Mounts = withResolverFiles(spec.Mounts, spec.Hostname, config.Hosts)
 	}
 	if spec.Env, err = n.addSecrets(spec.Env, want.Secrets); err != nil {
 		n.close()
@@ -62,7 +61,7 @@ func (n *network) start(socket func(domain, typ, proto int) (int, error)) error 
 }
 
 // close ends every connection, and waits for every goroutine. Call it once the
-// box's processes are gone: it waits up to a second for them to finish sending.
+// box's processes are gone: it waits for what they sent last to arrive.
 func (n *network) close() {
 	if n.relay != nil {
 		n.relay.Close()
@@ -111,25 +110,14 @@ func (n *Network) relayConfig() (config relay.Config, err error) {
 	return config, err
 }
 
-// isProxyVariable reports whether a NAME=VALUE would send clients to a proxy,
-// which the box cannot reach.
-func isProxyVariable(variable string) bool {
-	name, _, _ := strings.Cut(variable, "=")
-	switch strings.ToLower(name) {
-	case "http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy", "npm_config_proxy", "npm_config_https_proxy":
-		return true
-	}
-	return false
-}
-
 // withResolverFiles sends every lookup to the relay. The host's files could name
 // a service that is out of reach, or give an allowed name its real address.
-func withResolverFiles(list []mounts.Mount, hostname string) []mounts.Mount {
+func withResolverFiles(list []mounts.Mount, hostname string, allowed allowlist.Hosts) []mounts.Mount {
 	if hostname == "" {
 		hostname, _ = os.Hostname()
 	}
 	hosts := "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
-	if name, _, err := allowlist.SplitHost(hostname); err == nil {
+	if name, _, err := allowlist.SplitHost(hostname); err == nil && len(allowed.Ports(name)) == 0 {
 		hosts += "127.0.0.1 " + name + "\n"
 	}
 	files := []mounts.Mount{

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/nsbox/internal/relay"
 )
 
@@ -34,7 +35,7 @@ func (n *network) addSecrets(env []string, secrets []Secret) ([]string, error) {
 		}
 		env = withVariable(env, first.URLVar, baseURL)
 	}
-	if len(secrets) > 0 && slices.ContainsFunc(env, isProxyVariable) {
+	if len(secrets) > 0 && slices.ContainsFunc(env, allowlist.IsProxyVariable) {
 		env = withoutProxyForLoopback(env)
 	}
 	return env, nil

@@ -69,7 +69,7 @@ func (p *plan) planLimits() error {
 	p.spec.Pids = int(choose(p, "pids", 0, func(s *config.Settings) *int64 { return s.Pids }))
 	p.spec.TmpSize = choose(p, "tmp-size", 0, func(s *config.Settings) *int64 { return s.TmpSize })
 	p.spec.StrictExec = choose(p, "strict-exec", false, func(s *config.Settings) *bool { return s.StrictExec })
-	p.snapshot = choose(p, "snapshot", p.Agent, func(s *config.Settings) *bool { return s.Snapshot }) && p.project.path != ""
+	p.snapshot = choose(p, "snapshot", p.Agent, func(s *config.Settings) *bool { return s.Snapshot }) && p.project.path != "" && !p.call.NoProject
 	if p.spec.StrictExec {
 		p.spec.Executable = p.tools.Executables()
 	}

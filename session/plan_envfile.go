@@ -28,6 +28,8 @@ func (p *plan) loadAgentFile() (unloaded []string, err error) {
 	vars, err := p.readEnvFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
+	} else if link, planted := errors.AsType[*hostpath.EscapeError](err); planted {
+		return nil, fmt.Errorf("the link %q leads out of the project, where a box could have made it\nhint: remove it, and pass your file with --env-file", link.Link)
 	}
 	for _, v := range vars {
 		switch {

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
@@ -33,7 +34,7 @@ func (p *plan) hide() error {
 			origin := l.Origin("hide")
 			p.rule("hide", pattern, origin)
 			origins = append(origins, origin)
-			inProject, err := p.hideOutside(origin, pattern)
+			inProject, err := p.hideOutside(origin, l.Dir, pattern)
 			if err != nil {
 				return err
 			}
@@ -72,20 +73,23 @@ func (p *plan) warnTracked(hidden []mounts.Mount) {
 // hideOutside hides the host paths that a pattern spells out, and returns what
 // the pattern means in the project. A pattern such as /tmp or /bin is, as in
 // .gitignore, only for the top of the project.
-func (p *plan) hideOutside(origin, pattern string) (inProject string, err error) {
+func (p *plan) hideOutside(origin, dir, pattern string) (inProject string, err error) {
 	path := strings.TrimSpace(pattern)
 	switch {
 	case strings.HasPrefix(path, "~/"):
-		path, pattern = p.home+path[1:], ""
-	case strings.HasPrefix(path, "./"):
-		return path[1:], nil
+		path, pattern = hostpath.QuoteGlob(p.home)+path[1:], ""
+	case dir != "" && (strings.HasPrefix(path, "./") || strings.HasPrefix(path, "../")):
+		folderOnly := path[len(strings.TrimSuffix(path, "/")):]
+		path, pattern = filepath.Join(hostpath.QuoteGlob(dir), path)+folderOnly, ""
 	case !strings.HasPrefix(path, "/") || !strings.Contains(strings.Trim(path, "/"), "/"):
 		return pattern, nil
 	}
-	if rest, ok := strings.CutPrefix(path, p.project.path+"/"); ok && p.project.path != "" {
-		return "/" + rest, nil
+	for _, project := range []string{hostpath.QuoteGlob(p.project.path), p.project.path} {
+		if rest, ok := strings.CutPrefix(path, project+"/"); ok && project != "" {
+			return "/" + rest, nil
+		}
 	}
-	matches, err := filepath.Glob(filepath.Clean(path))
+	matches, err := glob(filepath.Clean(path))
 	if err != nil {
 		return "", fmt.Errorf("cannot hide %q (%s): %w\nhint: put a backslash before [ and \\", path, origin, err)
 	}
@@ -106,4 +110,25 @@ func (p *plan) hideOutside(origin, pattern string) (inProject string, err error)
 		}
 	}
 	return pattern, nil
+}
+
+// glob is [filepath.Glob], where ** stands for any number of folders.
+func glob(pattern string) (matches []string, err error) {
+	above, below, deep := strings.Cut(pattern, "/**")
+	if !deep {
+		return filepath.Glob(pattern)
+	}
+	dirs, err := filepath.Glob(above)
+	for _, dir := range dirs {
+		found, err := mounts.Hide(dir, dir, []string{"/**" + below})
+		if err != nil && !errors.Is(err, syscall.ENOTDIR) {
+			return nil, err
+		}
+		for _, m := range found {
+			if m.Kind == mounts.KindHidden {
+				matches = append(matches, m.Target)
+			}
+		}
+	}
+	return matches, err
 }

@@ -21,7 +21,7 @@ func (p *plan) planHome() error {
 	p.state, p.private = state.Real, []string{state.Real}
 	config := home.Config{
 		Real:     cmp.Or(realHome.Real, p.home),
-		Dir:      home.Folder(p.state, p.profile.Name, p.project.path),
+		Dir:      home.Folder(p.state, p.profile.Name, p.project.path, p.profile.Account(p.home)),
 		Writable: p.writable,
 		Private:  p.private,
 	}

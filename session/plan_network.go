@@ -2,15 +2,14 @@ package session
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/config"
-	"github.com/nsbox/nsbox/session/internal/profile"
 )
 
 // planNetwork treats a config as advice for whichever mode and agent is chosen,
@@ -20,7 +19,6 @@ func (p *plan) planNetwork() error {
 	p.rule("net", mode.Value, mode.Origin)
 	n := &p.spec.Network
 	n.Mode = netMode(p.layers)
-	n.Proxy = nsbox.Proxy{HTTP: eitherCase("HTTP_PROXY"), HTTPS: eitherCase("HTTPS_PROXY"), NoProxy: eitherCase("NO_PROXY")}
 
 	flags := p.layers[len(p.layers)-1]
 	switch {
@@ -28,16 +26,32 @@ func (p *plan) planNetwork() error {
 		return fmt.Errorf("--allow-host has no effect with --net %s\nhint: leave out --net", mode.Value)
 	case n.Mode == nsbox.NetNone && len(flags.HostPort)+len(flags.Publish)+len(flags.Secret) > 0:
 		return fmt.Errorf("--host-port, --publish and --secret need a network, and %s turns it off\nhint: add --net allow", mode.Origin)
+	case n.Mode == nsbox.NetHost && flags.PublishNone:
+		return errors.New("--publish none has no effect with the host's network, where every port is the host's\nhint: add --net allow")
 	case n.Mode == nsbox.NetAllow:
 		if err := p.planAllow(n); err != nil {
 			return err
 		}
 	}
-	for _, l := range p.layers {
-		for _, name := range l.Secret {
-			if err := p.addSecret(l, name); err != nil {
-				return err
-			}
+	if err := p.planSecrets(); err != nil || n.Mode != nsbox.NetAllow && len(n.Secrets) == 0 {
+		return err
+	}
+	return p.planProxy(&n.Proxy)
+}
+
+// planProxy never falls back to a direct connection: the proxy may be there to hide the user.
+func (p *plan) planProxy(proxy *nsbox.Proxy) error {
+	proxy.NoProxy = eitherCase("NO_PROXY")
+	for i, field := range []*string{&proxy.HTTP, &proxy.HTTPS} {
+		name := [...]string{"HTTP_PROXY", "HTTPS_PROXY"}[i]
+		key := strings.ToLower(name)
+		if eitherCase(name) == "" {
+			name = "ALL_PROXY"
+		}
+		if *field = eitherCase(name); strings.HasPrefix(strings.ToLower(*field), "socks") && strings.Contains(*field, "://") {
+			return fmt.Errorf("%s is a SOCKS proxy, which nsbox cannot connect through\nhint: set HTTP_PROXY and HTTPS_PROXY to an http:// proxy, or unset %[1]s", name)
+		} else if *field != "" {
+			p.rule(key, (*field)[strings.LastIndexByte(*field, '@')+1:], "$"+name)
 		}
 	}
 	return nil
@@ -47,9 +61,7 @@ func eitherCase(name string) string { return cmp.Or(os.Getenv(name), os.Getenv(s
 
 func (p *plan) planAllow(n *nsbox.Network) error {
 	// The supervisor uses the proxy; the box could not reach it.
-	p.env.remove(func(v variable) bool {
-		return slices.Contains([]string{"http_proxy", "https_proxy", "all_proxy", "no_proxy"}, strings.ToLower(v.name))
-	})
+	p.env.remove(func(v variable) bool { return allowlist.IsProxyVariable(v.name) })
 	allow := func(hosts []string, origin string) error {
 		for _, host := range hosts {
 			p.rule("allow-host", host, origin)
@@ -83,71 +95,4 @@ func (p *plan) planAllow(n *nsbox.Network) error {
 	n.PublishAll = publish.Origin == config.Default
 	p.rule("publish", publish.Value, publish.Origin)
 	return nil
-}
-
-// addSecret keeps a key out of the box, even where the box cannot then use it.
-func (p *plan) addSecret(l *config.Layer, name string) error {
-	n := &p.spec.Network
-	if slices.ContainsFunc(n.Secrets, func(s nsbox.Secret) bool { return s.Name == name }) {
-		return nil
-	}
-	for _, file := range p.env.files {
-		if slices.Contains(file.names, name) {
-			p.env.keyFiles = append(p.env.keyFiles, file.real)
-		}
-	}
-	at := slices.IndexFunc(p.profile.Secrets, func(s profile.Secret) bool { return s.Key == name })
-	key := os.Getenv(name)
-	if v := p.env.find(name); v != nil {
-		key = v.value
-	}
-	switch {
-	case at < 0 && l.Flags():
-		return p.unknownSecret(name)
-	case key == "" && l.Flags():
-		return fmt.Errorf("--secret %s: there is no such key\nhint: export %[1]s, or put it in the project's %s", name, cmp.Or(p.profile.EnvFile, "env file"))
-	case at < 0 || key == "" || n.Mode == nsbox.NetNone:
-		p.env.remove(func(v variable) bool { return v.name == name })
-		return nil
-	}
-	known := p.profile.Secrets[at]
-	upstream := cmp.Or(p.callersValue(known.BaseURL), known.Upstream)
-	// Ignoring the file's URL would send a gateway's key to the default server.
-	if v := p.env.find(known.BaseURL); v != nil && v.explicit && v.value != "" && v.value != upstream {
-		return fmt.Errorf("%s sets %s, but only you choose where --secret sends a key\nhint: if that server is right, add --env %[2]s=URL", v.origin, known.BaseURL)
-	}
-	n.Secrets = append(n.Secrets, nsbox.Secret{Name: name, Key: key, URLVar: known.BaseURL, Upstream: upstream})
-	p.rule("secret", name+" for "+withoutPassword(upstream), l.Origin("secret"))
-	p.env.set(variable{name: name, value: "(a placeholder)", origin: l.Origin("secret"), plain: true})
-	p.env.set(variable{name: known.BaseURL, value: "(a server on loopback)", origin: l.Origin("secret"), plain: true})
-	return nil
-}
-
-func (p *plan) unknownSecret(name string) error {
-	hint := "name an agent that has it, as in nsbox run --profile claude --secret ANTHROPIC_API_KEY, or add secrets." + name + " to a profile"
-	if len(p.profile.Secrets) > 0 {
-		hint = "it knows"
-		for _, s := range p.profile.Secrets {
-			hint += " " + s.Key
-		}
-	}
-	return fmt.Errorf("--secret %s: the profile %s has no base-URL variable for that key\nhint: %s", name, p.profile.Name, hint)
-}
-
-// callersValue returns what the user set a variable to. Neither the project nor
-// an env file, which may lie in it, chooses where a key is sent.
-func (p *plan) callersValue(name string) string {
-	value := os.Getenv(name)
-	entries := slices.Clone(p.profile.Env)
-	for _, l := range p.layers {
-		if !p.fromProject(l) {
-			entries = append(entries, l.Env...)
-		}
-	}
-	for _, entry := range entries {
-		if given, ok := strings.CutPrefix(entry, name+"="); ok {
-			value = given
-		}
-	}
-	return value
 }

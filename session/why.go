@@ -69,7 +69,8 @@ func (p *plan) why(subject string) ([]Answer, error) {
 	if len(answers) > 0 {
 		return answers, nil
 	}
-	if _, _, err := allowlist.SplitHost(subject); err == nil && (strings.ContainsAny(subject, ".:") || subject == "localhost") {
+	named := subject == "localhost" || slices.Contains(p.spec.Network.Allow, subject)
+	if _, _, err := allowlist.SplitHost(subject); err == nil && (strings.ContainsAny(subject, ".:") || named) {
 		return []Answer{p.whyHost(subject)}, nil
 	}
 	program, _ := p.whyProgram(subject)
@@ -84,7 +85,7 @@ func (p *plan) whyVariable(name string) Answer {
 		a.Verdict, a.Rule, a.Change = "set to "+v.shown(), v.origin, "--env "+hostpath.Quote(name+"=VALUE")
 	case slices.Contains(p.env.unloaded, name):
 		a.Rule, a.Change = "only keys load from "+p.profile.EnvFile+" unasked", p.agentFileOption()
-	case onHost && p.spec.Network.Mode == nsbox.NetAllow && strings.HasSuffix(strings.ToLower(name), "_proxy"):
+	case onHost && p.spec.Network.Mode == nsbox.NetAllow && allowlist.IsProxyVariable(name):
 		a.Rule, a.Change = "in allow mode nsbox uses the proxy for the box", "--net host"
 	case onHost:
 		a.Rule, a.Change = "only listed variables pass", "--env "+hostpath.Quote(name)

@@ -113,6 +113,8 @@ func (p *plan) whyProgram(name string) (a Answer, installed bool) {
 		return a, false
 	case p.allowlist.Value:
 		a.Rule, a.Change = fmt.Sprintf("it is not on the allowlist (%s)", p.allowlist.Origin), "--bin "+hostpath.Quote(name)
+	case p.tree.Lookup(onHost).Executable():
+		a.Rule, a.Change = fmt.Sprintf("the box's PATH (%s) lacks its folder", cmp.Or(p.env.find("PATH"), &variable{}).origin), "--env "+hostpath.Quote("PATH="+filepath.Dir(onHost)+":/usr/bin")
 	default:
 		place := p.whyPath(onHost)
 		a.Rule, a.Change = place.Subject+" is "+place.Verdict, fmt.Sprintf("--ro %s, and run it by that path", hostpath.Quote(p.tree.Lookup(onHost).Path))
@@ -133,5 +135,5 @@ func (p *plan) onPath(name string) (path string, place layout.Place) {
 
 // hideOption returns the option that hides a host path, whose name may look like a pattern.
 func hideOption(path string) string {
-	return "--hide " + hostpath.Quote(strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(path))
+	return "--hide " + hostpath.Quote(hostpath.QuoteGlob(path))
 }

@@ -37,6 +37,28 @@ func TestClaudeBox(t *testing.T) {
 	}
 }
 
+func TestClaudeWithAnotherAccount(t *testing.T) {
+	w := withClaude(t)
+	w.Write("~/.claude/.credentials.json", `{"plan":"own"}`)
+	w.Write("~/team/.credentials.json", `{"plan":"team"}`)
+	w.Write("~/team/.claude.json", `{"of":"team"}`)
+	const show = `cat ~/.claude/.credentials.json ~/.claude.json 2>/dev/null; echo "$CLAUDE_CONFIG_DIR"`
+	do(w, "claude", "cat ~/.claude/.credentials.json").Prints(`{"plan":"own"}`)
+	w.Setenv("CLAUDE_CONFIG_DIR", w.Path("~/team"))
+	w.Box(show, "--profile", "claude", "--inherit-env").Prints(`{"plan":"team"}{"of":"team"}`)
+	do(w, "claude", `echo '{"plan":"renewed"}' >~/.claude/.credentials.json`).OK()
+	w.Sh("cat ~/{.claude,team}/.credentials.json").Prints(`{"plan":"own"}{"plan":"renewed"}`)
+	w.Setenv("CLAUDE_CONFIG_DIR", w.Mkdir("~/logged-out"))
+	do(w, "claude", "cat ~/.claude/.credentials.json").Fails()
+}
+
+func TestVersionIsNoSession(t *testing.T) {
+	w := withClaude(t)
+	do(w, "claude", "touch made").OK()
+	w.Nsbox("claude", "--version").OK()
+	w.Nsbox("undo", "--yes").OK().Says("remove   made")
+}
+
 func TestClaudeServerOpensOnTheHost(t *testing.T) {
 	rig.Need(t, "node")
 	w := withClaude(t)

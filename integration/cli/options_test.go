@@ -72,6 +72,11 @@ func TestHideOption(t *testing.T) {
 	} {
 		w.Box(read, "--ro", "~/data", "--hide", pattern).Prints(want)
 	}
+	w.Write("~/data/a/b/secret", "deep\n")
+	w.Box("cat ~/data/{secret,a/b/secret,open} 2>/dev/null | xargs", "--ro", "~/data", "--hide", "~/data/**/secret").Prints("~/data/open")
+	w.Write("[id]/k", "here\n")
+	w.Dir = w.Path("[id]")
+	w.Box("cat k ../.env ../keys/k 2>/dev/null | xargs", "--project", "..", "--hide", "./k", "--hide", "../keys/").Prints(".env")
 }
 
 func TestProgramOptions(t *testing.T) {

@@ -48,6 +48,20 @@ func TestGlobalGitignore(t *testing.T) {
 	})
 }
 
+func TestGlobalGitSettings(t *testing.T) {
+	w := rig.New(t)
+	withGit(w)
+	w.Setenv("XDG_CONFIG_HOME", w.Path("~/cfg"))
+	w.Write("~/cfg/git/ignore", "*.secret\n")
+	w.Write("a.secret", "")
+	w.Write("~/.githooks/pre-commit", "#!/bin/sh\necho scanned; test ! -e blocked\n")
+	w.Sh("git config --global core.hooksPath '~/.githooks'; git config --global commit.gpgSign true; git config --global gpg.program false").OK()
+	w.Sh("git commit --allow-empty -m signed").Fails().Says("sign")
+	w.Box("git status --short").Prints("")
+	w.Box("git commit --allow-empty -m unsigned").OK().Says("scanned")
+	w.Box("touch blocked; git commit --allow-empty -m refused").Fails().Says("scanned")
+}
+
 func TestGitPagerAndEditor(t *testing.T) {
 	rig.Need(t, "less", "vi")
 	inBothModes(t, "vi", func(t *testing.T, b box) {

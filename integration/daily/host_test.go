@@ -181,3 +181,12 @@ func TestHideInALargeTree(t *testing.T) {
 	// 1024 is the usual soft limit on descriptors.
 	w.Sh("ulimit -Sn 1024; nsbox run --hide '.env*' sh -c '" + count + "'").Prints("0").Quiet()
 }
+
+func TestSystemNpmrc(t *testing.T) {
+	w := rig.New(t)
+	rig.CopyEtc(t)
+	rig.Check(t, os.WriteFile("/etc/npmrc", []byte("fund=false\n"), 0o644))
+	w.Box("cat /etc/npmrc").Prints("fund=false")
+	rig.Check(t, os.WriteFile("/etc/npmrc", []byte("//r/:_authToken=x\n"), 0o644))
+	box{World: w}.unreadable("/etc/npmrc")
+}

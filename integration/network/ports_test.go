@@ -35,6 +35,7 @@ func TestPortsAppearAndGo(t *testing.T) {
 
 func TestPublishOption(t *testing.T) {
 	w := rig.New(t)
+	w.Box("true", "--publish", "none").Exits(125).Says("--net allow")
 	none, named := startPuppet(w, "--net", "allow", "--publish", "none"), startPuppet(w, "--net", "allow", "--publish", "3002")
 	none.do("listen", ":3000")
 	named.do("listen", ":3001")

@@ -72,3 +72,13 @@ func TestCallersProxy(t *testing.T) {
 		})
 	}
 }
+
+func TestAllProxy(t *testing.T) {
+	w, asked := online(t, site), serveProxy(t)
+	w.Setenv("ALL_PROXY", proxyURL)
+	w.Box("curl -fsS https://"+allowed, "--allow-host", allowed).OK()
+	asked("CONNECT " + allowed + ":443")
+	w.Nsbox("run", "--allow-host", allowed, "--dry-run").OK().Says("$ALL_PROXY").Omits("hunter2")
+	w.Setenv("ALL_PROXY", "socks5h://127.0.0.1:1080")
+	w.Box("true", "--allow-host", allowed).Exits(125).Says("ALL_PROXY is a SOCKS proxy")
+}

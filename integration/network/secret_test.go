@@ -130,3 +130,12 @@ func TestSecretThatCannotBeKept(t *testing.T) {
 	w.Nsbox("--secret", "OTHER_KEY", "bot", "true").Exits(125).Says("OTHER_KEY").Omits(realKey)
 	w.Nsbox("--secret", "BOT_KEY", "--net", "none", "bot", "true").Exits(125).Omits(realKey)
 }
+
+func TestSecretInTheConfig(t *testing.T) {
+	w := rig.New(t)
+	w.Write(".env.claude", "ANTHROPIC_API_KEY="+realKey)
+	w.Write("~/.config/nsbox/config.toml", `secret = "ANTHROPIC_APIKEY"`)
+	w.Box("cat .env.claude").Prints("ANTHROPIC_API_KEY=" + realKey).Says("the nearest key is ANTHROPIC_API_KEY")
+	w.Write("~/.config/nsbox/config.toml", `secret = "ANTHROPIC_API_KEY"`)
+	w.Box("cat .env.claude").Fails().Omits(realKey, "nearest")
+}

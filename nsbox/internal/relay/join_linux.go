@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -52,7 +51,7 @@ func (r *Relay) join(box, outside stream, send func() error, sent func()) {
 		defer close(received)
 		finish(box, outside, r.copy(box, outside))
 	}()
-	finish(outside, box, send())
+	finish(outside, box, r.sendTo(outside, send))
 	sent()
 	<-received
 	if broken.Load() {
@@ -63,10 +62,7 @@ func (r *Relay) join(box, outside stream, send func() error, sent func()) {
 
 // reset closes conn so that its peer cannot take a cut stream for a whole one.
 func reset(conn net.Conn) {
-	switch c := conn.(type) {
-	case *tls.Conn:
-		reset(c.NetConn())
-	case *net.TCPConn:
+	if c := beneath(conn); c != nil {
 		_ = c.SetLinger(0)
 		c.Close()
 	}

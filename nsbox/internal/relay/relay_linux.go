@@ -9,13 +9,9 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/nsbox/nsbox/allowlist"
 )
-
-// flushTime is how long Close waits for what the box sent before it ended.
-const flushTime = time.Second
 
 // Config says what a relay lets through.
 type Config struct {
@@ -42,14 +38,15 @@ type Relay struct {
 	running          sync.WaitGroup // every connection's goroutine
 	connections      atomic.Int32
 
-	mu   sync.Mutex
-	open map[io.Closer]bool // nil once aborted
-	own  sync.Map           // each netip.AddrPort that the relay listens on in the box
+	mu         sync.Mutex
+	open       map[io.Closer]bool    // nil once aborted
+	unfinished map[*net.TCPConn]bool // see sendTo
+	own        sync.Map              // each netip.AddrPort that the relay listens on in the box
 }
 
 // New returns a relay that holds nothing yet. The caller must call Close.
 func New(config Config) *Relay {
-	r := &Relay{Config: config, open: map[io.Closer]bool{}}
+	r := &Relay{Config: config, open: map[io.Closer]bool{}, unfinished: map[*net.TCPConn]bool{}}
 	r.onEvent = config.OnEvent
 	r.closing, r.stop = context.WithCancel(context.Background())
 	r.aborted, r.cancel = context.WithCancel(context.Background())
@@ -78,13 +75,12 @@ func (r *Relay) Start(socket func(domain, typ, proto int) (int, error)) error {
 	return nil
 }
 
-// Close delivers what the box has sent, if that is quick, and then ends every
+// Close delivers what the box has sent, if the peers take it, and then ends every
 // connection and goroutine.
 func (r *Relay) Close() {
 	r.stop()
-	timer := time.AfterFunc(flushTime, r.abort)
+	r.running.Go(r.abortWhenStuck)
 	r.sending.Wait()
-	timer.Stop()
 	r.abort()
 	r.running.Wait()
 	r.names.close()

@@ -47,8 +47,8 @@ func IgnoreSignals() {
 	}
 }
 
-// resetSignals gives the child default actions and an empty mask. What nohup or
-// a shell's & ignored stays ignored.
+// resetSignals gives the child default actions and an empty mask. SIGHUP and SIGINT
+// stay ignored if they were: Go's runtime forgets that of all others.
 func (s *Script) resetSignals() {
 	const step = "reset signals"
 	byDefault, ignore := Ref(s, &Default), Ref(s, &Ignore)

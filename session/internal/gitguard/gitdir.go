@@ -3,6 +3,8 @@ package gitguard
 import (
 	"path/filepath"
 	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
 // gitDir is a git directory that a sweep has checked.
@@ -160,7 +162,7 @@ func (s *sweep) gitDirsBeneath(d dir) {
 		return
 	}
 	for _, name := range s.list(d) {
-		if withinAny(d.join(name), s.sealed) && !withinAny(d.path, s.sealed) {
+		if hostpath.WithinAny(s.sealed, d.join(name)) && !hostpath.WithinAny(s.sealed, d.path) {
 			continue // another worktree's, out of the box's reach
 		}
 		sub, ok := s.child(d, name)

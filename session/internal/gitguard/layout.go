@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
 // follow finds the git directory that the project's .git file names. A box can
@@ -42,9 +44,9 @@ func (p *Plan) follow(dotGit entry) error {
 	switch {
 	case common == project || !isRepository(common):
 		return refuse(fmt.Sprintf("names %q, which is not a git directory", gitDir), "a box may have forged it: inspect it, then repair or remove it")
-	case withinAny(common, p.scope.writable) && (pointsBack || common == gitDir):
+	case hostpath.WithinAny(p.scope.writable, common) && (pointsBack || common == gitDir):
 		// The box has this folder already, so the pointer gains it nothing.
-	case !pointsBack || withinAny(gitDir, p.scope.writable):
+	case !pointsBack || hostpath.WithinAny(p.scope.writable, gitDir):
 		return refuse(fmt.Sprintf("names %q, which does not have this project as a worktree or submodule", gitDir),
 			"a box may have forged it; if you moved the project, run `git worktree repair`; if you made it with --separate-git-dir, pass that folder with --rw")
 	}

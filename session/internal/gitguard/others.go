@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
 // spareWorktrees keeps `git gc` from the read-only records of other worktrees,
@@ -32,7 +34,7 @@ func (p *Plan) otherWorktrees(common dir) ([]string, error) {
 	for _, name := range names {
 		path := all.join(name)
 		back, ok := readPointer(path, "gitdir")
-		if ok && path != p.scope.gitDir && !withinAny(back, p.scope.writable) && unix.Access(back, unix.F_OK) == nil {
+		if ok && path != p.scope.gitDir && !hostpath.WithinAny(p.scope.writable, back) && unix.Access(back, unix.F_OK) == nil {
 			others = append(others, path)
 		}
 	}

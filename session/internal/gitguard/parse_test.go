@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
 var configSeeds = []string{
@@ -123,7 +125,7 @@ func FuzzIndex(f *testing.F) {
 		for _, hashSize := range []int{20, 32} {
 			idx, _ := parseIndex(data, hashSize, []uint32{1})
 			for _, name := range idx.nested {
-				if !withinAny(filepath.Join("/top", name), []string{"/top"}) {
+				if !hostpath.WithinAny([]string{"/top"}, filepath.Join("/top", name)) {
 					t.Fatalf("%q leaves the worktree", name)
 				}
 			}

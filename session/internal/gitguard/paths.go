@@ -20,19 +20,13 @@ type scope struct {
 
 // guards reports whether the box could have written path.
 func (s *scope) guards(path string) bool {
-	return withinAny(path, s.writable) && !withinAny(path, s.sealed)
+	return hostpath.WithinAny(s.writable, path) && !hostpath.WithinAny(s.sealed, path)
 }
 
 // touches reports whether the box could have written anything beneath path.
 func (s *scope) touches(path string) bool {
-	return slices.ContainsFunc(s.writable, func(w string) bool { return overlap(w, path) })
+	return slices.ContainsFunc(s.writable, func(w string) bool { return hostpath.Overlap(w, path) })
 }
-
-func withinAny(path string, roots []string) bool {
-	return slices.ContainsFunc(roots, func(root string) bool { return hostpath.Within(root, path) })
-}
-
-func overlap(a, b string) bool { return hostpath.Within(b, a) || hostpath.Within(a, b) }
 
 // from makes path absolute without cleaning it: "link/.." is not ".".
 func from(base, path string) string {

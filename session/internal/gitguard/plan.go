@@ -50,7 +50,7 @@ type Plan struct {
 	// Notes say why git will not work in the box as it does outside.
 	Notes []string
 
-	// ConfigParameters, if set, is the box's $GIT_CONFIG_PARAMETERS.
+	// ConfigParameters is the box's $GIT_CONFIG_PARAMETERS.
 	ConfigParameters string
 
 	// Root is the top of the repository, if the project is a subfolder of one.
@@ -72,7 +72,7 @@ type Plan struct {
 // NewPlan reads the layout of project, a path without links. Writable lists
 // the real host paths, besides the project, that the box can write.
 func NewPlan(project string, mode Mode, writable []string) (*Plan, error) {
-	p := &Plan{mode: mode, scope: scope{project: project, writable: []string{project}}}
+	p := &Plan{ConfigParameters: inEveryBox, mode: mode, scope: scope{project: project, writable: []string{project}}}
 	for _, path := range writable {
 		if path != project {
 			p.scope.writable = append(p.scope.writable, path)
@@ -143,14 +143,14 @@ func (p *Plan) mountRepository() error {
 
 	// Another writable path that overlaps the repository may be mounted at a
 	// second place, where the read-only mounts below do not cover it.
-	aliased := slices.ContainsFunc(p.scope.writable[1:], func(path string) bool { return overlap(path, common.path) })
+	aliased := slices.ContainsFunc(p.scope.writable[1:], func(path string) bool { return hostpath.Overlap(path, common.path) })
 	seal := func(path string) {
 		p.bind(path, false)
 		if !aliased {
 			p.scope.sealed = append(p.scope.sealed, path)
 		}
 	}
-	visible := withinAny(common.path, p.scope.writable)
+	visible := hostpath.WithinAny(p.scope.writable, common.path)
 	if !visible {
 		p.scope.writable = append(p.scope.writable, common.path)
 	}
@@ -166,7 +166,6 @@ func (p *Plan) mountRepository() error {
 	if p.mode == Guarded && common.isFolder("hooks") {
 		seal(common.join("hooks"))
 	}
-	p.ConfigParameters = finishMaintenance
 	if p.others, err = p.otherWorktrees(common); len(p.others) > 0 {
 		p.pin(common.join("worktrees"))
 		p.ConfigParameters += " " + spareWorktrees
@@ -177,9 +176,9 @@ func (p *Plan) mountRepository() error {
 	return err
 }
 
-// finishMaintenance keeps gc in the foreground. Killed with the box, it would
-// leave a lock that stops all later ones, on the host too.
-const finishMaintenance = "'gc.autoDetach=false' 'maintenance.autoDetach=false'"
+// inEveryBox keeps gc in the foreground: killed with the box, it would leave a
+// lock that stops all later ones. And without its keys, a box that signs could not commit.
+const inEveryBox = "'gc.autoDetach=false' 'maintenance.autoDetach=false' 'commit.gpgSign=false' 'tag.gpgSign=false'"
 
 func (p *Plan) findHooksPath(common dir) {
 	hooks := lastValue(readSettings(common.path, "config"), "core.hookspath")

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
 // lockSessions opens the folder of records. While it is locked no other box can
@@ -82,8 +84,8 @@ func peers(sessions dir, s *scope) ([]peer, error) {
 }
 
 func (a *scope) shares(b *scope) bool {
-	return overlap(a.project, b.project) || overlap(a.common, b.common) ||
-		overlap(a.project, b.common) || overlap(a.common, b.project)
+	return hostpath.Overlap(a.project, b.project) || hostpath.Overlap(a.common, b.common) ||
+		hostpath.Overlap(a.project, b.common) || hostpath.Overlap(a.common, b.project)
 }
 
 // inspect compares the files with a peer's baseline, and changes nothing.
@@ -110,7 +112,7 @@ func (r *record) inherit(p peer) {
 		}
 	}
 	maps.DeleteFunc(r.baseline, func(path string, _ entry) bool {
-		return p.guards(path) && (s.checked[path] || withinAny(path, roots))
+		return p.guards(path) && (s.checked[path] || hostpath.WithinAny(roots, path))
 	})
 	maps.Copy(r.baseline, p.baseline)
 }

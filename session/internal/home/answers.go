@@ -57,10 +57,10 @@ func keepBeneath(host, box []byte, key string, paths [][]string) []byte {
 	return nil
 }
 
-// answer prefers the host's value, unless that is missing or false. Lists of
+// answer prefers the host's value, unless that is missing, false or empty. Lists of
 // text are joined.
 func answer(host, box []byte) []byte {
-	if s := string(host); s == "" || s == "null" || s == "false" {
+	if s := string(host); s == "" || s == "null" || s == "false" || s == "{}" {
 		return box
 	}
 	var hostList, boxList []string

@@ -30,6 +30,9 @@ type Entry struct {
 	// Path is relative to the home.
 	Path string
 
+	// Host, if set, is where the host has it instead.
+	Host string
+
 	// Keep names members of a JSON file or tables of a TOML file, each by its
 	// path of keys, that hold the user's answers. When a Seed or Fresh copy is
 	// replaced they carry over, unless the host's file has its own.
@@ -40,9 +43,10 @@ type Entry struct {
 	Refuse []string
 }
 
-// Folder returns the sandbox home that is private to a profile and a project.
-func Folder(state, profile, project string) string {
-	sum := sha256.Sum256([]byte(project))
+// Folder returns the sandbox home that is private to a profile, a project and,
+// unless that is empty, one of the user's accounts.
+func Folder(state, profile, project, account string) string {
+	sum := sha256.Sum256([]byte(project + account))
 	name := filepath.Base(project)
 	return filepath.Join(state, "homes", profile, name[:min(len(name), 64)]+"-"+hex.EncodeToString(sum[:16]), "home")
 }

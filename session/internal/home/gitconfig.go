@@ -5,15 +5,17 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
 const includeDepth = 10 // git's own limit
 
 // followGitConfig shows the files that a git config names: its includes, and
-// the global ignore and attributes files.
+// the global ignore file, attributes file and hooks.
 func (p *planner) followGitConfig(source, target string, depth int) {
 	// A config that a box can write would let it choose host files.
-	if depth == 0 || withinAny(source, p.Writable) {
+	if depth == 0 || hostpath.WithinAny(p.Writable, source) {
 		return
 	}
 	config, err := readFile(unix.AT_FDCWD, source, maxSmall)
@@ -30,7 +32,7 @@ func (p *planner) followGitConfig(source, target string, depth int) {
 			}
 			// Git starts from the config's name, not from where a link leads.
 			inBox = filepath.Join(filepath.Dir(target), path)
-			if path = inBox; within(inBox, p.Target) {
+			if path = inBox; hostpath.Within(p.Target, inBox) {
 				path = filepath.Join(p.Real, inBox[len(p.Target):])
 			}
 		}
@@ -38,7 +40,7 @@ func (p *planner) followGitConfig(source, target string, depth int) {
 			continue
 		}
 		real, fileType, ok := p.find(path)
-		if !ok || fileType != unix.S_IFREG {
+		if !ok || fileType == 0 || ref.folder != (fileType == unix.S_IFDIR) || ref.folder && p.offLimits(real) {
 			continue
 		}
 		if ref.include {
@@ -50,6 +52,8 @@ func (p *planner) followGitConfig(source, target string, depth int) {
 		p.bind(real, inBox, false)
 		if ref.include {
 			p.followGitConfig(real, inBox, depth-1)
+		} else if ref.folder {
+			p.followLinks(real, inBox, 1)
 		}
 	}
 }
@@ -57,6 +61,7 @@ func (p *planner) followGitConfig(source, target string, depth int) {
 type gitReference struct {
 	path    string
 	include bool
+	folder  bool
 }
 
 // gitReferences returns the files that a git config names. It passes over
@@ -74,7 +79,7 @@ func gitReferences(config string) []gitReference {
 		key, value, _ := strings.Cut(line, "=")
 		key = strings.ToLower(strings.TrimSpace(key))
 		include := key == "path" && (section == "include" || section == "includeif")
-		if !include && (section != "core" || key != "excludesfile" && key != "attributesfile") {
+		if !include && (section != "core" || key != "excludesfile" && key != "attributesfile" && key != "hookspath") {
 			continue
 		}
 		if value = strings.TrimSpace(value); strings.HasPrefix(value, `"`) {
@@ -83,7 +88,7 @@ func gitReferences(config string) []gitReference {
 			value = strings.TrimSpace(value[:i])
 		}
 		if value != "" {
-			refs = append(refs, gitReference{value, include})
+			refs = append(refs, gitReference{value, include, key == "hookspath"})
 		}
 	}
 	return refs

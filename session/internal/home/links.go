@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
 const (
@@ -19,7 +21,7 @@ const (
 // followLinks makes the links in a read-only folder work in the box, by
 // mounting what each leads to at the place that it names.
 func (p *planner) followLinks(source, target string, depth int) {
-	if withinAny(source, p.Writable) {
+	if hostpath.WithinAny(p.Writable, source) {
 		return
 	}
 	fd, err := openReal(source, unix.O_RDONLY|unix.O_DIRECTORY)

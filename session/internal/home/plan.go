@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
 // Config says which home to build. All paths are absolute and clean.
@@ -104,7 +105,7 @@ func (e Entry) rank() int {
 }
 
 func (p *planner) add(e Entry) {
-	path, target := filepath.Join(p.Real, e.Path), filepath.Join(p.Target, e.Path)
+	path, target := cmp.Or(e.Host, filepath.Join(p.Real, e.Path)), filepath.Join(p.Target, e.Path)
 	source, fileType, ok := p.find(path)
 	switch {
 	case !ok:
@@ -132,7 +133,7 @@ func (p *planner) find(path string) (real string, fileType uint32, ok bool) {
 		p.skip(path, err.Error())
 	case fileType != 0 && fileType != unix.S_IFDIR && fileType != unix.S_IFREG:
 		p.skip(path, "it is neither a file nor a folder")
-	case slices.ContainsFunc(p.Private, func(dir string) bool { return within(real, dir) || within(dir, real) }):
+	case slices.ContainsFunc(p.Private, func(dir string) bool { return hostpath.Overlap(dir, real) }):
 		p.skip(path, "it would show nsbox's state")
 	case real != path && p.offLimits(real):
 		p.skip(path, fmt.Sprintf("it leads to %q", real))
@@ -145,12 +146,12 @@ func (p *planner) find(path string) (real string, fileType uint32, ok bool) {
 // offLimits reports whether a link may not lead to real. A link that is safe
 // from this box may still have been planted when its folder was the project.
 func (p *planner) offLimits(real string) bool {
-	for _, name := range []string{".ssh", ".gnupg", ".aws", ".netrc", ".git-credentials", ".config/git/credentials"} {
-		if keys := filepath.Join(p.Real, name); within(real, keys) || within(keys, real) {
+	for _, name := range hostpath.Credentials {
+		if hostpath.Overlap(filepath.Join(p.Real, name), real) {
 			return true
 		}
 	}
-	return withinAny(real, []string{"/proc", "/sys", "/dev", "/run"}) || real == "/tmp"
+	return hostpath.WithinAny([]string{"/proc", "/sys", "/dev", "/run"}, real) || real == "/tmp"
 }
 
 func (p *planner) bind(source, target string, writable bool) {
@@ -164,9 +165,9 @@ func (p *planner) skip(path, reason string) {
 // shown reports whether the box has something at target already, or a mount
 // there would cover something that it has.
 func (p *planner) shown(target string) bool {
-	overlaps := func(path string) bool { return within(target, path) || within(path, target) }
-	return within(p.Target, target) ||
+	overlaps := func(path string) bool { return hostpath.Overlap(path, target) }
+	return hostpath.Within(target, p.Target) ||
 		slices.ContainsFunc(p.Writable, overlaps) ||
-		slices.ContainsFunc(p.plan.Mounts[1:], func(m mounts.Mount) bool { return within(target, m.Target) }) ||
+		slices.ContainsFunc(p.plan.Mounts[1:], func(m mounts.Mount) bool { return hostpath.Within(m.Target, target) }) ||
 		slices.ContainsFunc(p.plan.Copies, func(c Copy) bool { return overlaps(c.Target) })
 }

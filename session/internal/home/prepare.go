@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
 // Prepare makes the sandbox home, the shared folders and the copies. all is the
@@ -54,7 +55,7 @@ func (p *Plan) mountPoints(t *tree, all []mounts.Mount) error {
 	var covered []string // what lies beneath these is not in the sandbox home
 	for _, m := range all[slices.Index(all, p.Mounts[0])+1:] {
 		target := filepath.Clean(m.Target)
-		if target == p.target || !within(target, p.target) || withinAny(target, covered) {
+		if target == p.target || !hostpath.Within(p.target, target) || hostpath.WithinAny(covered, target) {
 			continue
 		}
 		path := target[len(p.target)+1:]

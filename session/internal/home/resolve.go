@@ -6,10 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
 const maxLinks = 40 // the kernel's own limit
@@ -42,7 +43,7 @@ func resolve(path string, writable []string) (real string, fileType uint32, err 
 		case st.Mode&unix.S_IFMT != unix.S_IFLNK:
 			real = next
 			continue
-		case withinAny(real, writable):
+		case hostpath.WithinAny(writable, real):
 			return "", 0, fmt.Errorf("the link %q lies where a box can write", next)
 		}
 		if links++; links > maxLinks {
@@ -92,14 +93,4 @@ func pathError(op, path string, err error) error {
 		return nil
 	}
 	return &fs.PathError{Op: op, Path: path, Err: err}
-}
-
-// within reports whether the clean path is dir or lies beneath it.
-func within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/' || dir == "/")
-}
-
-func withinAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return within(path, dir) })
 }

@@ -33,3 +33,8 @@ func Quote(text string) string {
 	}
 	return "'" + out.String() + "'"
 }
+
+// QuoteGlob makes a pattern that matches only path.
+func QuoteGlob(path string) string {
+	return strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace(path)
+}

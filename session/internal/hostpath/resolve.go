@@ -211,3 +211,11 @@ func Within(dir, path string) bool {
 	rest, ok := strings.CutPrefix(path, dir)
 	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
 }
+
+// WithinAny is [Within] for any of dirs.
+func WithinAny(dirs []string, path string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return Within(dir, path) })
+}
+
+// Overlap reports whether one path is [Within] the other.
+func Overlap(a, b string) bool { return Within(a, b) || Within(b, a) }

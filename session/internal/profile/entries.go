@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,7 +18,10 @@ import (
 // left out.
 func (p *Profile) Entries(dirs ...string) []home.Entry {
 	entries := make([]home.Entry, 0, len(p.entries)+5)
-	add := func(e home.Entry) {
+	add := func(e home.Entry, moves ...Move) {
+		for _, m := range moves {
+			e.Host = cmp.Or(e.Host, m.hostPath(e.Path))
+		}
 		if !slices.ContainsFunc(entries, func(other home.Entry) bool { return other.Path == e.Path }) {
 			entries = append(entries, e)
 		}
@@ -26,19 +30,19 @@ func (p *Profile) Entries(dirs ...string) []home.Entry {
 		e.Keep = expandKeep(e.Keep, dirs)
 		before, after, found := strings.Cut(e.Path, "{dir-slug}")
 		if !found {
-			add(e)
+			add(e, p.Moves...)
 			continue
 		}
 		for _, dir := range dirs {
 			e.Path = before + slug(dir) + after
-			add(e)
+			add(e, p.Moves...)
 		}
 	}
 	// Git's credential stores are left out on purpose.
 	add(home.Entry{Kind: home.Fresh, Path: ".gitconfig"})
-	add(home.Entry{Kind: home.Fresh, Path: ".config/git/config"})
-	add(home.Entry{Kind: home.Read, Path: ".config/git/ignore"})
-	add(home.Entry{Kind: home.Read, Path: ".config/git/attributes"})
+	add(home.Entry{Kind: home.Fresh, Path: ".config/git/config"}, gitMove)
+	add(home.Entry{Kind: home.Read, Path: ".config/git/ignore"}, gitMove)
+	add(home.Entry{Kind: home.Read, Path: ".config/git/attributes"}, gitMove)
 	return entries
 }
 

@@ -57,7 +57,8 @@ type Profile struct {
 	// all projects. Without it each project has its own.
 	State string
 
-	Vars Vars
+	Vars  Vars
+	Moves []Move
 
 	entries []home.Entry
 }

@@ -70,15 +70,17 @@ func (p *Profile) apply(fields []tomlfile.Field) error {
 		switch {
 		case i >= 0:
 			err = keys[i].set(f)
-		case f.Table && (name == "vars" || name == "home" || name == "keep" || name == "refuse" || name == "secrets" || len(f.Key) == 2 && f.Key[0] == "secrets"):
+		case f.Table && (name == "vars" || name == "moved" || name == "home" || name == "keep" || name == "refuse" || name == "secrets" || len(f.Key) == 2 && f.Key[0] == "secrets"):
 		case len(f.Key) == 2 && f.Key[0] == "home":
 			err = p.addEntries(f)
+		case len(f.Key) == 2 && f.Key[0] == "moved":
+			err = p.addMoves(f)
 		case len(f.Key) == 2 && (f.Key[0] == "keep" || f.Key[0] == "refuse"):
 			rules = append(rules, f)
 		case len(f.Key) == 3 && f.Key[0] == "secrets":
 			err = p.setSecret(f)
 		default:
-			known := []string{"home.share", "home.read", "home.seed", "home.fresh", "home.login", "home", "keep", "refuse", "secrets", "vars"}
+			known := []string{"home.share", "home.read", "home.seed", "home.fresh", "home.login", "home", "keep", "moved", "refuse", "secrets", "vars"}
 			for _, k := range keys {
 				known = append(known, k.name)
 			}

@@ -21,7 +21,7 @@ func FuzzManifest(f *testing.F) {
 		if err != nil {
 			return
 		}
-		c := comparison{store: new(Store), }
+		c := comparison{store: new(Store)}
 		c.visit(".", tree, nil)
 		for _, ch := range c.changes {
 			if !filepath.IsLocal(ch.Path) || filepath.Clean(ch.Path) != ch.Path {

@@ -13,7 +13,7 @@ func Nearest(name string, known []string) string {
 	name = strings.ToLower(name)
 	best, least := "", 0
 	for _, candidate := range known {
-		if d := distance(name, candidate); best == "" || d < least {
+		if d := distance(name, strings.ToLower(candidate)); best == "" || d < least {
 			best, least = candidate, d
 		}
 	}

@@ -46,7 +46,7 @@ func (t *Tools) link(name, inBox string, p hostpath.Path) error {
 	if inBox != usrBin+"/"+name && inBox != "/bin/"+name {
 		return t.programs.Link(name, inBox)
 	}
-	if !inAny([]string{usrBin, "/usr/sbin", "/bin", "/sbin"}, p.Real) {
+	if !hostpath.WithinAny([]string{usrBin, "/usr/sbin", "/bin", "/sbin"}, p.Real) {
 		return t.programs.Link(name, p.Real) // a link in /usr/bin that leads to /opt
 	}
 	return nil

@@ -41,25 +41,23 @@ func (e *MissingError) Error() string {
 
 func (e *MissingError) Unwrap() error { return fs.ErrNotExist }
 
-// Find shows the first of the candidates that is installed, with its package
-// and its interpreter, and returns the path that runs it in the box. A candidate
-// is an absolute path, a path that starts with ~/, or a name on PATH. What a box
-// could have written never counts. If there is none, or it cannot run, the
-// error is a [*MissingError].
-func (t *Tools) Find(candidates ...string) (string, error) {
-	missing := &MissingError{Name: strings.Join(candidates, " or ")}
-	for _, candidate := range candidates {
-		if rest, ok := strings.CutPrefix(candidate, "~/"); ok {
-			candidate = filepath.Join(t.host.Home, rest)
-		}
-		if candidate == "" || strings.Contains(candidate, "/") && !filepath.IsAbs(candidate) {
-			return "", fmt.Errorf("%q does not name a program\nhint: give a name, an absolute path, or a path that starts with ~/", candidate)
-		}
-		if path, p := t.locate(candidate, missing); path != "" {
-			return t.showRunnable(path, p, "needed by "+filepath.Base(path), 0)
-		}
+// Find shows a program, with its package and its interpreter, and returns the
+// path that runs it in the box. The name is an absolute path, a path that starts
+// with ~/, or a name on PATH. What a box could have written never counts. If it
+// is not there, or cannot run, the error is a [*MissingError].
+func (t *Tools) Find(name string) (string, error) {
+	missing := &MissingError{Name: name}
+	if rest, ok := strings.CutPrefix(name, "~/"); ok {
+		name = filepath.Join(t.host.Home, rest)
 	}
-	return "", missing
+	if name == "" || strings.Contains(name, "/") && !filepath.IsAbs(name) {
+		return "", fmt.Errorf("%q does not name a program\nhint: give a name, an absolute path, or a path that starts with ~/", name)
+	}
+	path, p := t.locate(name, missing)
+	if path == "" {
+		return "", missing
+	}
+	return t.showRunnable(path, p, "needed by "+filepath.Base(path), 0)
 }
 
 // locate finds a name or an absolute path. It notes in missing what it refuses.

@@ -10,7 +10,10 @@ import (
 
 // A prefix that has one of these holds a single tool and nothing of the user's:
 // a virtual environment, conda, Go, a JDK, Maven, the Google Cloud CLI.
-var wholePrefixSigns = []string{"pyvenv.cfg", "conda-meta", "pkg/tool", "lib/modules", "boot", ".install"}
+var wholePrefixSigns = []string{"pyvenv.cfg", "conda-meta", "pkg/tool", "lib/jrt-fs.jar", "bin/m2.conf", "lib/googlecloudsdk"}
+
+// These show that someone made a virtual environment in a folder of their work.
+var projectSigns = []string{".git", ".env", "pyproject.toml", "requirements.txt"}
 
 // prefixSecrets are the settings that tools keep inside their prefix.
 var prefixSecrets = []string{"etc/npmrc", "pip.conf", ".condarc", "conda-meta/state", "conf/settings.xml"}
@@ -43,18 +46,20 @@ func (t *Tools) showPrefix(prefix, reason string) {
 		return
 	}
 	// Node's own prefix is one tool too, but its bin folder takes every global package.
-	whole := t.programs == nil && t.exists(prefix+"/include/node") ||
-		slices.ContainsFunc(wholePrefixSigns, func(sign string) bool { return t.exists(prefix + "/" + sign) })
-	if whole && t.showPackage(prefix, reason) {
+	has := func(name string) bool { return t.exists(prefix + "/" + name) }
+	whole := t.programs == nil && has("include/node") || slices.ContainsFunc(wholePrefixSigns, has)
+	venv := has("pyvenv.cfg")
+	if whole && (!venv || !slices.ContainsFunc(projectSigns, has)) && t.showPackage(prefix, reason) {
 		t.hideSecrets(prefix, prefixSecrets...)
-		if t.exists(prefix + "/pyvenv.cfg") {
-			t.showLinked(prefix+"/bin/python", reason)
-		}
 	} else {
-		for _, part := range []string{"lib", "lib64", "include", "share"} {
+		for _, part := range []string{"lib", "lib64", "include", "share", "pyvenv.cfg"} {
 			t.show(prefix+"/"+part, reason)
 		}
 		t.showPackage(prefix+"/libexec", reason)
+	}
+	if venv {
+		t.showPackage(prefix+"/bin", reason)
+		t.showLinked(prefix+"/bin/python", reason)
 	}
 	t.hideSecrets(prefix, "lib/node_modules/npm/npmrc")
 }

@@ -16,20 +16,14 @@ const usrBin = "/usr/bin"
 var systemFolders = []string{"/bin", "/sbin", "/lib", "/lib64", usrBin, "/usr/lib", "/usr/lib64", "/etc/alternatives"}
 
 // Nothing in these comes into view for a program's sake.
-var (
-	privateOnHost = []string{"/run", "/var/run", "/proc", "/sys", "/dev", "/etc"}
-	privateInHome = []string{
-		".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store", ".pki", ".mozilla",
-		".config/gcloud", ".config/gh", ".local/share/keyrings", ".local/share/kwalletd",
-	}
-)
+var privateOnHost = []string{"/run", "/var/run", "/proc", "/sys", "/dev", "/etc"}
 
 // These may hold programs further down, and much else besides.
 var broadInHome = []string{".local", ".local/share", ".local/state", ".cache", "Documents", "Desktop", "Downloads"}
 
 // visible reports whether the box sees the host's real path so far.
 func (t *Tools) visible(real string) bool {
-	if t.programs == nil && hostpath.Within("/usr", real) || inAny(systemFolders, real) {
+	if t.programs == nil && hostpath.Within("/usr", real) || hostpath.WithinAny(systemFolders, real) {
 		return true
 	}
 	for ; len(real) > 1; real = real[:strings.LastIndexByte(real, '/')] {
@@ -42,28 +36,24 @@ func (t *Tools) visible(real string) bool {
 
 func (t *Tools) writable(real string) bool { return t.host.Resolver.Writable(real) != "" }
 
-func inAny(dirs []string, path string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return hostpath.Within(dir, path) })
-}
-
 // offLimits reports whether a path is private, was reached through a private
 // folder, or holds one.
 func (t *Tools) offLimits(p hostpath.Path) bool {
 	if t.private == nil {
 		t.private = slices.Clone(t.host.Private)
-		for i, name := range privateInHome {
+		for _, name := range hostpath.Credentials {
 			dir := strings.TrimSuffix(t.home, "/") + "/" + name
 			t.private = append(t.private, dir)
-			if i < 3 { // people link these into a dotfiles folder
+			if slices.Contains(hostpath.KeyFolders, name) {
 				if moved, err := t.host.Resolver.Resolve(dir); err == nil && moved.Real != dir {
 					t.private = append(t.private, moved.Real)
 				}
 			}
 		}
 	}
-	return inAny(privateOnHost, p.Real) && (t.home == "/" || !hostpath.Within(t.home, p.Real)) ||
-		slices.ContainsFunc(t.private, func(dir string) bool { return hostpath.Within(dir, p.Real) || hostpath.Within(p.Real, dir) }) ||
-		slices.ContainsFunc(p.Links, func(link mounts.Mount) bool { return inAny(t.private, link.Target) })
+	return hostpath.WithinAny(privateOnHost, p.Real) && (t.home == "/" || !hostpath.Within(t.home, p.Real)) ||
+		slices.ContainsFunc(t.private, func(dir string) bool { return hostpath.Overlap(dir, p.Real) }) ||
+		slices.ContainsFunc(p.Links, func(link mounts.Mount) bool { return hostpath.WithinAny(t.private, link.Target) })
 }
 
 // broad reports whether a folder is a place for many things, not one tool's.
@@ -119,19 +109,19 @@ func (t *Tools) hideSecrets(dir string, names ...string) {
 	for _, name := range names {
 		files := []string{dir + "/" + name}
 		if strings.Contains(name, "*") {
-			files, _ = filepath.Glob(globQuote(dir) + "/" + name) // the patterns are well-formed
+			files, _ = filepath.Glob(hostpath.QuoteGlob(dir) + "/" + name) // the patterns are well-formed
 		}
 		for _, file := range files {
 			p, err := t.host.Resolver.Resolve(file)
 			if err == nil && !t.writable(p.Real) && t.first("hide", p.Real) && holdsSecret(p.Real) {
-				t.mounts = append(t.mounts, Mount{mounts.Mount{Kind: mounts.KindHidden, Target: p.Real}, "may hold a credential"})
+				t.mounts = append(t.mounts, hiddenSecret(p.Real))
 			}
 		}
 	}
 }
 
-func globQuote(path string) string {
-	return strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace(path)
+func hiddenSecret(target string) Mount {
+	return Mount{mounts.Mount{Kind: mounts.KindHidden, Target: target}, "may hold a credential"}
 }
 
 // holdsSecret errs towards yes, also for a file that it cannot read.

@@ -85,6 +85,11 @@ func (t *Tools) Mounts(base []mounts.Mount) []Mount {
 			}
 		}
 		list = append(list, Mount{m, reason})
+		if m.Target == "/etc/npmrc" || m.Target == "/etc/pip.conf" {
+			if p, err := t.host.Resolver.Resolve(m.Source); err == nil && holdsSecret(p.Real) {
+				list = append(list, hiddenSecret(m.Target))
+			}
+		}
 	}
 	for _, m := range t.mounts {
 		// A hidden file needs a folder around it. Anything else that lies in a

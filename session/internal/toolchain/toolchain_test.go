@@ -84,6 +84,8 @@ func TestShowPath(t *testing.T) {
 			[]string{".local/share/mise/shims/x", ".local/share/mise/installs/node/20/etc/npmrc = _password=x", ".tool-versions = node 20", ".config/mise/config.toml = [env]"}},
 		{"conda", "~/conda/condabin", "~/conda ~/conda/.condarc(hidden)", "",
 			[]string{"conda/condabin/conda", "conda/lib/x", "conda/conda-meta/x", "conda/.condarc = - https://u:p@h"}},
+		{"a project that looks like a JDK", "~/app/bin", "~/app/bin ~/app/lib", "", []string{"app/bin/x", "app/lib/modules/x", "app/boot/x", "app/notes"}},
+		{"an environment in a project", "~/app/bin", "~/app/bin ~/app/lib ~/app/pyvenv.cfg", "", []string{"app/bin/x", "app/lib/x", "app/pyvenv.cfg", "app/.env"}},
 		{"a login beside bin", "~/.fly/bin", "~/.fly/bin", "", []string{".fly/bin/fly", ".fly/config.yml"}},
 		{"local", "~/.local/bin", "~/.local/bin ~/.local/share/claude/versions ~/.local/share/pipx/venvs/a ~/dotfiles/s ~/uv/3.12/bin/python3 ~/uv/3.12/lib", "",
 			[]string{".local/bin/claude -> ~/.local/share/claude/versions/1", ".local/share/claude/versions/1",
@@ -123,7 +125,7 @@ func TestFind(t *testing.T) {
 	h := newHome(t, agentTree...)
 	tools := h.tools(agentPath)
 	tools.ShowPath()
-	path, err := tools.Find("/none/agent", "~/none", "agent")
+	path, err := tools.Find("agent")
 	if got := h.shown(t, tools); err != nil || h.shorten(path) != "~/npm/bin/agent" || got != "~/npm/bin ~/npm/lib ~/v20" {
 		t.Errorf("%s, %v, %s", path, err, got)
 	}

@@ -1,0 +1,57 @@
+package profile
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/envfile"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/tomlfile"
+)
+
+// Move says that a variable moves a part of the home on the host. In the box
+// that part keeps its usual place.
+type Move struct {
+	Variable string
+
+	// Path is relative to the home. If it ends in a slash, the variable names
+	// that folder. Otherwise it names the folder that holds Path.
+	Path string
+}
+
+var gitMove = Move{"XDG_CONFIG_HOME", ".config/"}
+
+// hostPath returns where the host has an entry, or "" if m does not move it.
+func (m Move) hostPath(entry string) string {
+	dir := os.Getenv(m.Variable)
+	if !filepath.IsAbs(dir) || !hostpath.Within(filepath.Clean(m.Path), entry) {
+		return ""
+	}
+	if strings.HasSuffix(m.Path, "/") {
+		entry = entry[len(m.Path)-1:]
+	}
+	return filepath.Join(dir, entry)
+}
+
+// Account tells apart the sets of settings that the caller's variables choose
+// between. It is empty for the usual one.
+func (p *Profile) Account(realHome string) (id string) {
+	for _, m := range p.Moves {
+		path := filepath.Clean(m.Path)
+		if host := m.hostPath(path); host != "" && host != filepath.Join(realHome, path) {
+			id += "\x00" + host
+		}
+	}
+	return id
+}
+
+func (p *Profile) addMoves(f tomlfile.Field) error {
+	for _, path := range f.Values {
+		if !envfile.ValidName(f.Key[1]) || !filepath.IsLocal(path) || filepath.Clean(path) != strings.TrimSuffix(path, "/") {
+			return f.Errorf("bad value for moved.%s\nhint: give a variable, and paths relative to the home: moved.TOOL_HOME = [\".tool/\"]", f.Key[1])
+		}
+		p.Moves = append(p.Moves, Move{f.Key[1], path})
+	}
+	return nil
+}
