@@ -52,19 +52,27 @@ func needOracle(t *testing.T) {
 	}
 }
 
-// underBoth runs a test with $BWRAP as each program, which shows that what it
-// expects is bubblewrap's behaviour.
-func underBoth(t *testing.T, test func(*testing.T, *rig.World)) {
+// withEach runs a test with each program, which shows that what it expects is
+// bubblewrap's behaviour.
+func withEach(t *testing.T, test func(t *testing.T, program string)) {
 	t.Helper()
 	for name, program := range map[string]string{"bubblewrap": oracle, "nsbox": ours} {
 		t.Run(name, func(t *testing.T) {
 			if program == oracle {
 				needOracle(t)
 			}
-			asBoth(t, func(t *testing.T, w *rig.World) {
-				w.Setenv("BWRAP", program)
-				test(t, w)
-			})
+			test(t, program)
 		})
 	}
+}
+
+// underBoth runs a test with $BWRAP as each program, as a user and as root.
+func underBoth(t *testing.T, test func(*testing.T, *rig.World)) {
+	t.Helper()
+	withEach(t, func(t *testing.T, program string) {
+		asBoth(t, func(t *testing.T, w *rig.World) {
+			w.Setenv("BWRAP", program)
+			test(t, w)
+		})
+	})
 }

@@ -123,9 +123,12 @@ func TestHostMountsPropagateInwardsOnly(t *testing.T) {
 	})
 }
 
-// Callers choose a fallback, or advice, by these words.
+// Callers choose a fallback, or advice, by these words. Root is left out: its
+// box covers parts of /proc, and the kernel then refuses every nested one.
 func TestRefusalsThatCallersRecognise(t *testing.T) {
-	underBoth(t, func(t *testing.T, w *rig.World) {
+	withEach(t, func(t *testing.T, program string) {
+		w := newUser(t)
+		w.Setenv("BWRAP", program)
 		nested := `"$BWRAP" --ro-bind / / --unshare-user --uid 1 --unshare-pid --proc /proc `
 		w.Sh(nested + nested + `true`).OK()
 		w.Sh(nested+`--disable-userns `+nested+`true`).Exits(1).Says("bwrap: Creating new namespace failed", "ENOSPC")
