@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"testing"
-	"time"
 
 	"github.com/nsbox/nsbox/integration/internal/rig"
 )
@@ -54,16 +53,12 @@ func TestHideThousands(t *testing.T) {
 func BenchmarkHide(b *testing.B) {
 	w := newUser(b)
 	w.fill(3000, 100)
-	best := func(words ...string) float64 {
-		shortest := time.Hour
-		for range 5 {
-			began := time.Now()
-			w.run(words).OK()
-			shortest = min(shortest, time.Since(began))
-		}
-		return shortest.Seconds()
-	}
-	for b.Loop() {
-		b.ReportMetric(best(rig.Binary, "run", "--hide", "*.key", "true")/best("find", "-name", "*.key"), "x-find")
-	}
+	ms := rig.Medians(11,
+		w.Timed("find", "-name", "*.key"),
+		w.Timed(rig.Binary, "run", "--hide", "*.key", "true"),
+		w.Timed(rig.Binary, "run", "--hide", "*.absent", "true"))
+	b.ReportMetric(ms[1]/ms[0], "x-find")
+	b.ReportMetric(ms[2]/ms[0], "x-find-no-match")
+	b.ReportMetric(ms[0], "ms-find")
+	b.ReportMetric(0, "ns/op")
 }
