@@ -1,6 +1,7 @@
 package nsbox
 
 import (
+	"cmp"
 	"context"
 	"sync"
 )
@@ -12,7 +13,8 @@ type Box struct {
 	init    *initConn
 	network *network
 
-	unwatch func() bool // ends the tie to the context
+	built   func() error // waits for init to make the box
+	unwatch func() bool  // ends the tie to the context
 
 	starting sync.Mutex // keeps the network from starting and closing at once
 	ended    bool
@@ -20,10 +22,17 @@ type Box struct {
 
 // Start builds a box. It lasts until [Box.Close], or until ctx is done.
 func Start(ctx context.Context, spec Spec) (*Box, error) {
-	return start(ctx, spec, nil)
+	b, err := start(ctx, spec, nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.built(); err != nil {
+		return nil, b.abandon(ctx, err)
+	}
+	return b, nil
 }
 
-// start is the engine's flow, as the supervisor sees it.
+// start is the engine's flow, as the supervisor sees it. Init may still be building when it returns.
 func start(ctx context.Context, given Spec, spare *Spare) (*Box, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -42,13 +51,15 @@ func start(ctx context.Context, given Spec, spare *Spare) (*Box, error) {
 	}
 	b.unwatch = context.AfterFunc(ctx, b.stop)
 	if err := b.build(); err != nil {
-		b.Close()
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
-		return nil, err
+		return nil, b.abandon(ctx, err)
 	}
 	return b, nil
+}
+
+// abandon closes a box that could not be built, and returns the cause.
+func (b *Box) abandon(ctx context.Context, err error) error {
+	b.Close()
+	return cmp.Or(ctx.Err(), err)
 }
 
 // Command returns a command to run in the box. A name without a slash is looked

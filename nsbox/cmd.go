@@ -82,8 +82,11 @@ func (c *Cmd) Start() (err error) {
 		}
 	}
 	if err := c.spawn(); err != nil {
-		finished()
 		c.streams.abandon()
+		if unbuilt := c.box.built(); unbuilt != nil {
+			return c.box.abandon(c.ctx, unbuilt)
+		}
+		finished()
 		return cmp.Or(c.ctx.Err(), err)
 	}
 	c.streams.start()
@@ -98,7 +101,7 @@ func (c *Cmd) spawn() error {
 	if err := c.ctx.Err(); err != nil {
 		return err
 	}
-	command := wire.Command{Args: c.args, Dir: c.Dir}
+	command := wire.Command{Args: c.args, Dir: c.Dir, Last: c.spec != nil}
 	if !path.IsAbs(c.Dir) {
 		command.Dir = path.Join(c.box.spec.Dir, c.Dir)
 	}

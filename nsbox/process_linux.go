@@ -13,31 +13,27 @@ import (
 
 // process is a running command, as the supervisor sees it.
 type process struct {
-	init   *initConn
-	id     uint64
-	events chan *wire.Message
-	job    *terminal.Job
+	*request
+	job *terminal.Job
 }
 
 // spawn starts a process whose descriptors are files. standIn says that the
 // caller passes its signals on.
 func (b *Box) spawn(command wire.Command, files []*os.File, standIn bool) (*process, error) {
-	request := &wire.Message{Op: wire.OpSpawn, Command: command}
+	m := &wire.Message{Op: wire.OpSpawn, Command: command}
 	for _, file := range files {
 		// As in os/exec, Fd also puts the file in the blocking mode that programs expect.
-		request.Files = append(request.Files, int(file.Fd()))
+		m.Files = append(m.Files, int(file.Fd()))
 	}
-	p := &process{init: b.init}
-	p.job = terminal.NewJob(p, [3]int(request.Files), standIn)
-	request.Command.Detach = !p.job.HasTerminal()
-	request.Command.Foreground = p.job.StartsInForeground()
+	p := &process{}
+	p.job = terminal.NewJob(p, [3]int(m.Files), standIn)
+	m.Command.Detach = !p.job.HasTerminal()
+	m.Command.Foreground = p.job.StartsInForeground()
 
-	var err error
-	_, p.events, err = b.init.open(request)
+	p.request = b.init.send(m)
 	runtime.KeepAlive(files)
-	p.id = request.ID
-	if err != nil {
-		b.init.forget(p.id)
+	if _, err := p.answer(); err != nil {
+		p.forget()
 		p.job.End(false)
 		return nil, err
 	}
@@ -60,7 +56,7 @@ func (p *process) Foreground(tty int) error {
 // the terminal back, so that no process left in the box can change it afterwards.
 func (p *process) supervise(ctx context.Context, signals <-chan os.Signal, finished func()) error {
 	exit, err := p.follow(ctx, signals)
-	p.init.forget(p.id)
+	p.forget()
 	finished()
 
 	failure := &ExitError{}
@@ -86,7 +82,7 @@ func (p *process) supervise(ctx context.Context, signals <-chan os.Signal, finis
 func (p *process) follow(ctx context.Context, signals <-chan os.Signal) (wire.Exit, error) {
 	for cancelled := ctx.Done(); ; {
 		select {
-		case event := <-p.events:
+		case event := <-p.inbox:
 			if event.Op == wire.OpExited {
 				return event.Exit, nil
 			}
@@ -101,7 +97,7 @@ func (p *process) follow(ctx context.Context, signals <-chan os.Signal) (wire.Ex
 			cancelled = nil
 			p.Signal(syscall.SIGKILL, true)
 		case <-p.init.empty:
-			for event := pending(p.events); event != nil; event = pending(p.events) {
+			for event := p.pending(); event != nil; event = p.pending() {
 				if event.Op == wire.OpExited {
 					return event.Exit, nil
 				}

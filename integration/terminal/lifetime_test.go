@@ -49,7 +49,7 @@ func daemons(w *rig.World) (script string, find func() (pids []int)) {
 }
 
 func TestNoProcessOutlivesTheBox(t *testing.T) {
-	for _, end := range []string{"without a box", "normal return", "SIGKILL"} {
+	for _, end := range []string{"without a box", "normal return", "return while nsbox is stopped", "SIGKILL"} {
 		t.Run(end, func(t *testing.T) {
 			w := rig.New(t)
 			script, find := daemons(w)
@@ -62,6 +62,12 @@ func TestNoProcessOutlivesTheBox(t *testing.T) {
 			if end == "SIGKILL" {
 				rig.Check(t, cmd.Process.Kill())
 				rig.Eventually(t, "the box to die", func() bool { return len(find()) == 0 })
+			}
+			if end == "return while nsbox is stopped" {
+				rig.Check(t, cmd.Process.Signal(syscall.SIGSTOP))
+				w.Write("done", "")
+				rig.Eventually(t, "the box to die", func() bool { return len(find()) == 0 })
+				rig.Check(t, cmd.Process.Signal(syscall.SIGCONT))
 			}
 			w.Write("done", "")
 			_ = cmd.Wait()

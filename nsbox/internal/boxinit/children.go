@@ -14,6 +14,7 @@ import (
 // children tracks the commands of a box, and reaps orphans too.
 type children struct {
 	conn     *wire.Conn
+	endBox   func()
 	started  chan struct{}
 	timedOut atomic.Bool
 	ending   atomic.Bool
@@ -22,17 +23,18 @@ type children struct {
 	mu   sync.Mutex
 	pids map[uint64]int // by the ID of the Spawn
 	ids  map[int]uint64
+	last uint64 // the Spawn that the box ends with
 
 	late []wire.Message // exits that wait for the rest of the box
 }
 
-func (c *children) init(conn *wire.Conn) {
-	c.conn, c.started = conn, make(chan struct{}, 1)
+func (c *children) init(conn *wire.Conn, endBox func()) {
+	c.conn, c.endBox, c.started = conn, endBox, make(chan struct{}, 1)
 	c.pids, c.ids = map[uint64]int{}, map[int]uint64{}
 	go c.reap()
 }
 
-func (c *children) start(id uint64, spawn func() (pid int, err error)) {
+func (c *children) start(id uint64, last bool, spawn func() (pid int, err error)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	pid, err := spawn()
@@ -40,6 +42,9 @@ func (c *children) start(id uint64, spawn func() (pid int, err error)) {
 		return
 	}
 	c.pids[id], c.ids[pid] = pid, id
+	if last {
+		c.last = id
+	}
 	select {
 	case c.started <- struct{}{}:
 	default:
@@ -76,8 +81,8 @@ func (c *children) reap() {
 			if err == unix.ECHILD {
 				break
 			}
-			if err == nil {
-				c.report(pid, status)
+			if err == nil && c.report(pid, status) {
+				c.endBox()
 			}
 		}
 		for i := range c.late {
@@ -87,13 +92,14 @@ func (c *children) reap() {
 	}
 }
 
-func (c *children) report(pid int, status unix.WaitStatus) {
+// report tells the supervisor of a command, and returns whether the box is to end.
+func (c *children) report(pid int, status unix.WaitStatus) (end bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	id, ok := c.ids[pid]
 	// The box's end is the news then, and not that it killed the command.
 	if !ok || c.ending.Load() && status.Signal() == unix.SIGKILL {
-		return
+		return false
 	}
 	event := wire.Message{Op: wire.OpStopped, ID: id, Signal: wire.Signal{Number: status.StopSignal()}}
 	if !status.Stopped() {
@@ -104,9 +110,10 @@ func (c *children) report(pid int, status unix.WaitStatus) {
 	if event.Exit.TimedOut {
 		// The news would end the box, and cut short the others' grace period.
 		c.late = append(c.late, event)
-		return
+		return false
 	}
 	_ = c.conn.Send(&event) // without a supervisor the box is about to end
+	return id == c.last && event.Op == wire.OpExited
 }
 
 // signalAll reaches every process of the PID namespace but init.

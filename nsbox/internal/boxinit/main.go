@@ -38,7 +38,7 @@ type box struct {
 func run() {
 	spawn.IgnoreSignals()
 	b := &box{conn: wire.NewConn(socketFD)}
-	b.children.init(b.conn)
+	b.children.init(b.conn, b.end)
 	go b.endWithSupervisor()
 
 	// What needs no spec overlaps the supervisor's planning.

@@ -16,7 +16,7 @@ func (b *box) serve(request *wire.Message) {
 	defer wire.CloseAll(request.Files)
 	switch request.Op {
 	case wire.OpSpawn:
-		b.children.start(request.ID, func() (int, error) {
+		b.children.start(request.ID, request.Command.Last, func() (int, error) {
 			pid, err := b.spawn(&request.Command, request.Files)
 			b.answer(request, err)
 			return pid, err

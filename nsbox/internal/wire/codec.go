@@ -53,6 +53,7 @@ func (c *codec) message(m *Message) {
 		c.text(&m.Command.Dir)
 		c.flag(&m.Command.Detach)
 		c.flag(&m.Command.Foreground)
+		c.flag(&m.Command.Last)
 	case OpSignal, OpForeground, OpStopped:
 		number(c, &m.Signal.Command)
 		number(c, &m.Signal.Number)

@@ -16,6 +16,7 @@
 //	             <------    Empty
 //
 // An answer carries the ID of its request, and Stopped and Exited that of the Spawn.
+// A Spawn need not wait for the answer to Build: if that fails, init reads nothing more.
 package wire
 
 import (
@@ -80,6 +81,9 @@ type Command struct {
 
 	// Foreground gives it the terminal that is its standard input.
 	Foreground bool
+
+	// Last ends the box with it, without a word from the supervisor.
+	Last bool
 }
 
 // Signal is a signal for a command, or the one that stopped it.
