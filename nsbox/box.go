@@ -1,7 +1,6 @@
 package nsbox
 
 import (
-	"cmp"
 	"context"
 	"sync"
 )
@@ -13,8 +12,7 @@ type Box struct {
 	init    *initConn
 	network *network
 
-	built   func() error // waits for init to make the box
-	unwatch func() bool  // ends the tie to the context
+	unwatch func() bool // ends the tie to the context
 
 	starting sync.Mutex // keeps the network from starting and closing at once
 	ended    bool
@@ -22,17 +20,10 @@ type Box struct {
 
 // Start builds a box. It lasts until [Box.Close], or until ctx is done.
 func Start(ctx context.Context, spec Spec) (*Box, error) {
-	b, err := start(ctx, spec, nil)
-	if err != nil {
-		return nil, err
-	}
-	if err := b.built(); err != nil {
-		return nil, b.abandon(ctx, err)
-	}
-	return b, nil
+	return start(ctx, spec, nil)
 }
 
-// start is the engine's flow, as the supervisor sees it. Init may still be building when it returns.
+// start is the engine's flow, as the supervisor sees it.
 func start(ctx context.Context, given Spec, spare *Spare) (*Box, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -51,15 +42,13 @@ func start(ctx context.Context, given Spec, spare *Spare) (*Box, error) {
 	}
 	b.unwatch = context.AfterFunc(ctx, b.stop)
 	if err := b.build(); err != nil {
-		return nil, b.abandon(ctx, err)
+		b.Close()
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		return nil, err
 	}
 	return b, nil
-}
-
-// abandon closes a box that could not be built, and returns the cause.
-func (b *Box) abandon(ctx context.Context, err error) error {
-	b.Close()
-	return cmp.Or(ctx.Err(), err)
 }
 
 // Command returns a command to run in the box. A name without a slash is looked

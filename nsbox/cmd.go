@@ -82,11 +82,8 @@ func (c *Cmd) Start() (err error) {
 		}
 	}
 	if err := c.spawn(); err != nil {
-		c.streams.abandon()
-		if unbuilt := c.box.built(); unbuilt != nil {
-			return c.box.abandon(c.ctx, unbuilt)
-		}
 		finished()
+		c.streams.abandon()
 		return cmp.Or(c.ctx.Err(), err)
 	}
 	c.streams.start()

@@ -89,6 +89,55 @@ func (c *initConn) deliver(m *wire.Message) {
 	inbox <- m
 }
 
+// open sends a request and waits for its answer. Later events come to inbox,
+// until forget is called with the request's ID.
+func (c *initConn) open(request *wire.Message) (answer *wire.Message, inbox chan *wire.Message, err error) {
+	inbox = make(chan *wire.Message, inboxSize)
+	c.mu.Lock()
+	c.lastID++
+	request.ID = c.lastID
+	c.inboxes[request.ID] = inbox
+	c.mu.Unlock()
+
+	if errno, ok := errors.AsType[unix.Errno](c.conn.Send(request)); ok && errno != unix.EPIPE && errno != unix.ECONNRESET {
+		return nil, nil, &Error{Step: "send a request to init", Err: errno}
+	}
+	select {
+	case answer = <-inbox:
+	case <-c.empty:
+		if answer = pending(inbox); answer == nil {
+			return nil, nil, c.cause
+		}
+	}
+	if f := answer.Failure; f.Errno != 0 {
+		return nil, nil, &Error{Step: f.Step, Path: f.Path, Err: f.Errno}
+	}
+	return answer, inbox, nil
+}
+
+// pending returns a message that came before the box ended, or nil.
+func pending(inbox chan *wire.Message) *wire.Message {
+	select {
+	case m := <-inbox:
+		return m
+	default:
+		return nil
+	}
+}
+
+func (c *initConn) forget(id uint64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.inboxes, id)
+}
+
+// call is open for a request that has no events.
+func (c *initConn) call(request *wire.Message) (*wire.Message, error) {
+	answer, _, err := c.open(request)
+	c.forget(request.ID)
+	return answer, err
+}
+
 // socket returns a new socket of the box's network namespace.
 func (c *initConn) socket(domain, typ, protocol int) (int, error) {
 	answer, err := c.call(&wire.Message{Op: wire.OpSocket, Socket: wire.Socket{Domain: domain, Type: typ, Protocol: protocol}})

@@ -46,8 +46,11 @@ func newNetwork(spec *Spec) (*network, error) {
 	return n, nil
 }
 
-// start serves an isolated box. socket makes a socket in the box's network namespace.
+// start serves the box. socket makes a socket in the box's network namespace.
 func (n *network) start(socket func(domain, typ, proto int) (int, error)) error {
+	if !n.isolated {
+		return nil
+	}
 	return n.relay.Start(func(domain, typ, proto int) (int, error) {
 		fd, err := socket(domain, typ, proto)
 		if errors.Is(err, ErrClosed) {

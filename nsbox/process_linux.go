@@ -13,27 +13,31 @@ import (
 
 // process is a running command, as the supervisor sees it.
 type process struct {
-	*request
-	job *terminal.Job
+	init   *initConn
+	id     uint64
+	events chan *wire.Message
+	job    *terminal.Job
 }
 
 // spawn starts a process whose descriptors are files. standIn says that the
 // caller passes its signals on.
 func (b *Box) spawn(command wire.Command, files []*os.File, standIn bool) (*process, error) {
-	m := &wire.Message{Op: wire.OpSpawn, Command: command}
+	request := &wire.Message{Op: wire.OpSpawn, Command: command}
 	for _, file := range files {
 		// As in os/exec, Fd also puts the file in the blocking mode that programs expect.
-		m.Files = append(m.Files, int(file.Fd()))
+		request.Files = append(request.Files, int(file.Fd()))
 	}
-	p := &process{}
-	p.job = terminal.NewJob(p, [3]int(m.Files), standIn)
-	m.Command.Detach = !p.job.HasTerminal()
-	m.Command.Foreground = p.job.StartsInForeground()
+	p := &process{init: b.init}
+	p.job = terminal.NewJob(p, [3]int(request.Files), standIn)
+	request.Command.Detach = !p.job.HasTerminal()
+	request.Command.Foreground = p.job.StartsInForeground()
 
-	p.request = b.init.send(m)
+	var err error
+	_, p.events, err = b.init.open(request)
 	runtime.KeepAlive(files)
-	if _, err := p.answer(); err != nil {
-		p.forget()
+	p.id = request.ID
+	if err != nil {
+		b.init.forget(p.id)
 		p.job.End(false)
 		return nil, err
 	}
@@ -56,7 +60,7 @@ func (p *process) Foreground(tty int) error {
 // the terminal back, so that no process left in the box can change it afterwards.
 func (p *process) supervise(ctx context.Context, signals <-chan os.Signal, finished func()) error {
 	exit, err := p.follow(ctx, signals)
-	p.forget()
+	p.init.forget(p.id)
 	finished()
 
 	failure := &ExitError{}
@@ -82,7 +86,7 @@ func (p *process) supervise(ctx context.Context, signals <-chan os.Signal, finis
 func (p *process) follow(ctx context.Context, signals <-chan os.Signal) (wire.Exit, error) {
 	for cancelled := ctx.Done(); ; {
 		select {
-		case event := <-p.inbox:
+		case event := <-p.events:
 			if event.Op == wire.OpExited {
 				return event.Exit, nil
 			}
@@ -97,7 +101,7 @@ func (p *process) follow(ctx context.Context, signals <-chan os.Signal) (wire.Ex
 			cancelled = nil
 			p.Signal(syscall.SIGKILL, true)
 		case <-p.init.empty:
-			for event := p.pending(); event != nil; event = p.pending() {
+			for event := pending(p.events); event != nil; event = pending(p.events) {
 				if event.Op == wire.OpExited {
 					return event.Exit, nil
 				}

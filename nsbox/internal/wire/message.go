@@ -16,7 +16,6 @@
 //	             <------    Empty
 //
 // An answer carries the ID of its request, and Stopped and Exited that of the Spawn.
-// A Spawn need not wait for the answer to Build: if that fails, init reads nothing more.
 package wire
 
 import (
