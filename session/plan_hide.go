@@ -74,7 +74,11 @@ func (p *plan) warnTracked(hidden []mounts.Mount) {
 // the pattern means in the project. A pattern such as /tmp or /bin is, as in
 // .gitignore, only for the top of the project.
 func (p *plan) hideOutside(origin, dir, pattern string) (inProject string, err error) {
-	path := strings.TrimSpace(pattern)
+	path, exception := strings.CutPrefix(strings.TrimSpace(pattern), "!")
+	given, sign := pattern, ""
+	if exception {
+		sign = "!"
+	}
 	switch {
 	case strings.HasPrefix(path, "~/"):
 		path, pattern = hostpath.QuoteGlob(p.home)+path[1:], ""
@@ -86,8 +90,13 @@ func (p *plan) hideOutside(origin, dir, pattern string) (inProject string, err e
 	}
 	for _, project := range []string{hostpath.QuoteGlob(p.project.path), p.project.path} {
 		if rest, ok := strings.CutPrefix(path, project+"/"); ok && project != "" {
-			return "/" + rest, nil
+			return sign + "/" + rest, nil
 		}
+	}
+	if exception && pattern == "" {
+		return "", fmt.Errorf("the exception %q (%s) is outside the project\nhint: there, name only the paths to hide", given, origin)
+	} else if exception {
+		return pattern, nil
 	}
 	matches, err := glob(filepath.Clean(path))
 	if err != nil {

@@ -77,6 +77,8 @@ func TestHideOption(t *testing.T) {
 	w.Write("[id]/k", "here\n")
 	w.Dir = w.Path("[id]")
 	w.Box("cat k ../.env ../keys/k 2>/dev/null | xargs", "--project", "..", "--hide", "./k", "--hide", "../keys/").Prints(".env")
+	w.Box("cat k ../.env ../keys/k 2>/dev/null | xargs", "--project", "..", "--hide", "k", "--hide", "!./k").Prints("here .env")
+	w.Box("true", "--hide", "!~/elsewhere").Exits(125).Says("outside the project")
 }
 
 func TestProgramOptions(t *testing.T) {
