@@ -107,6 +107,7 @@ func observe(w *rig.World, program, line string) observation {
 		cmd.Args = append(cmd.Args, word)
 	}
 	result := w.Run(cmd)
+	_ = unix.Kill(-cmd.Process.Pid, unix.SIGKILL) // after some errors, bubblewrap leaves a child that waits for ever
 	for _, file := range cmd.ExtraFiles {
 		file.Close()
 	}

@@ -14,6 +14,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// ownEtc holds the copies of passwd and group that new users go into. Never write
+// them through /etc: a useradd on the host replaces the files, which detaches the copies.
+var ownEtc = Base
+
 // furnish turns the new namespaces into the throwaway host.
 func furnish(scratch string) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
@@ -82,6 +86,9 @@ func CopyEtc(t testing.TB) {
 		t.Fatalf("copying /etc: %v\n%s", err, out)
 	}
 	Cover(t, private, "/etc")
+	outer := ownEtc
+	ownEtc = private
+	t.Cleanup(func() { ownEtc = outer })
 }
 
 func tempDir(t testing.TB) string {

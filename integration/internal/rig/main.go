@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -63,6 +64,12 @@ func runIsolated() error {
 		return err
 	}
 	defer claim.Close()
+	// Under nohup, every command of the tests would inherit an ignored signal. A caught one is reset.
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
 	cmd := exec.Command(self, os.Args[1:]...)
 	cmd.Env = append(os.Environ(), scratchVar+"="+scratch, fmt.Sprint(uidsVar, "=", firstUID))
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr

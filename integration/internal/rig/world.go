@@ -34,8 +34,8 @@ func New(t testing.TB) *World {
 	Check(t, err)
 	uid := first + int(users.Add(1))
 	w := newWorld(t, uid, fmt.Sprintf("user%d", uid))
-	appendLine(t, "/etc/passwd", "%s:x:%d:%d::%s:/bin/bash", w.User, uid, uid, w.Home)
-	appendLine(t, "/etc/group", "%s:x:%d:", w.User, uid)
+	appendLine(t, ownEtc+"/passwd", "%s:x:%d:%d::%s:/bin/bash", w.User, uid, uid, w.Home)
+	appendLine(t, ownEtc+"/group", "%s:x:%d:", w.User, uid)
 	return w
 }
 
