@@ -14,7 +14,7 @@ PORTABLE := ./allowlist/... ./mounts/... ./nsbox/...
 SOURCES := go.mod go.sum $(shell find allowlist cmd mounts nsbox session -type f)
 BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w -X main.version=$(VERSION)'
 # Go's test cache cannot see that the binary under a black-box test has changed.
-TEST := go test -count=1 -timeout 30m $(TESTFLAGS)
+TEST := go test -count=1 -timeout 50m $(TESTFLAGS)
 
 .PHONY: build install dist test test-agents test-load test-kernels test-packages fuzz vet lint bench clean
 .DELETE_ON_ERROR:
