@@ -75,16 +75,16 @@ func (p *plan) warnTracked(hidden []mounts.Mount) {
 // .gitignore, only for the top of the project.
 func (p *plan) hideOutside(origin, dir, pattern string) (inProject string, err error) {
 	path, exception := strings.CutPrefix(strings.TrimSpace(pattern), "!")
-	given, sign := pattern, ""
+	inProject, sign := pattern, ""
 	if exception {
 		sign = "!"
 	}
 	switch {
 	case strings.HasPrefix(path, "~/"):
-		path, pattern = hostpath.QuoteGlob(p.home)+path[1:], ""
+		path, inProject = hostpath.QuoteGlob(p.home)+path[1:], ""
 	case dir != "" && (strings.HasPrefix(path, "./") || strings.HasPrefix(path, "../")):
 		folderOnly := path[len(strings.TrimSuffix(path, "/")):]
-		path, pattern = filepath.Join(hostpath.QuoteGlob(dir), path)+folderOnly, ""
+		path, inProject = filepath.Join(hostpath.QuoteGlob(dir), path)+folderOnly, ""
 	case !strings.HasPrefix(path, "/") || !strings.Contains(strings.Trim(path, "/"), "/"):
 		return pattern, nil
 	}
@@ -93,8 +93,8 @@ func (p *plan) hideOutside(origin, dir, pattern string) (inProject string, err e
 			return sign + "/" + rest, nil
 		}
 	}
-	if exception && pattern == "" {
-		return "", fmt.Errorf("the exception %q (%s) is outside the project\nhint: there, name only the paths to hide", given, origin)
+	if exception && inProject == "" {
+		return "", fmt.Errorf("the exception %q (%s) is outside the project\nhint: there, name only the paths to hide", pattern, origin)
 	} else if exception {
 		return pattern, nil
 	}
@@ -118,7 +118,7 @@ func (p *plan) hideOutside(origin, dir, pattern string) (inProject string, err e
 			p.layout.Cover(origin, mounts.Mount{Kind: mounts.KindHidden, Target: match})
 		}
 	}
-	return pattern, nil
+	return inProject, nil
 }
 
 // glob is [filepath.Glob], where ** stands for any number of folders.

@@ -36,25 +36,29 @@ func (p *plan) planNetwork() error {
 	if err := p.planSecrets(); err != nil || n.Mode != nsbox.NetAllow && len(n.Secrets) == 0 {
 		return err
 	}
-	return p.planProxy(&n.Proxy)
+	var err error
+	n.Proxy.NoProxy = eitherCase("NO_PROXY")
+	if n.Proxy.HTTP, err = p.planProxy("HTTP_PROXY"); err != nil {
+		return err
+	}
+	n.Proxy.HTTPS, err = p.planProxy("HTTPS_PROXY")
+	return err
 }
 
 // planProxy never falls back to a direct connection: the proxy may be there to hide the user.
-func (p *plan) planProxy(proxy *nsbox.Proxy) error {
-	proxy.NoProxy = eitherCase("NO_PROXY")
-	for i, field := range []*string{&proxy.HTTP, &proxy.HTTPS} {
-		name := [...]string{"HTTP_PROXY", "HTTPS_PROXY"}[i]
-		key := strings.ToLower(name)
-		if eitherCase(name) == "" {
-			name = "ALL_PROXY"
-		}
-		if *field = eitherCase(name); strings.HasPrefix(strings.ToLower(*field), "socks") && strings.Contains(*field, "://") {
-			return fmt.Errorf("%s is a SOCKS proxy, which nsbox cannot connect through\nhint: set HTTP_PROXY and HTTPS_PROXY to an http:// proxy, or unset %[1]s", name)
-		} else if *field != "" {
-			p.rule(key, (*field)[strings.LastIndexByte(*field, '@')+1:], "$"+name)
-		}
+func (p *plan) planProxy(name string) (url string, err error) {
+	from := name
+	if eitherCase(name) == "" {
+		from = "ALL_PROXY"
 	}
-	return nil
+	url = eitherCase(from)
+	if strings.HasPrefix(strings.ToLower(url), "socks") && strings.Contains(url, "://") {
+		return "", fmt.Errorf("%s is a SOCKS proxy, which nsbox cannot connect through\nhint: set HTTP_PROXY and HTTPS_PROXY to an http:// proxy, or unset %[1]s", from)
+	}
+	if url != "" {
+		p.rule(strings.ToLower(name), url[strings.LastIndexByte(url, '@')+1:], "$"+from)
+	}
+	return url, nil
 }
 
 func eitherCase(name string) string { return cmp.Or(os.Getenv(name), os.Getenv(strings.ToLower(name))) }

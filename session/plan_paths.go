@@ -48,7 +48,7 @@ func (p *plan) addPaths() (readOnly []string, err error) {
 			if err != nil {
 				return nil, err
 			}
-			if source := list[0].Source; slices.ContainsFunc(p.private, func(dir string) bool { return hostpath.Within(dir, source) }) {
+			if source := list[0].Source; hostpath.WithinAny(p.private, source) {
 				return nil, fmt.Errorf("%q (%s) is part of nsbox's state, which no box may see\nhint: copy out what the box needs", source, l.Origin(key))
 			}
 			p.layout.Add(l.Origin(key), list...)

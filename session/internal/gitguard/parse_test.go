@@ -125,7 +125,7 @@ func FuzzIndex(f *testing.F) {
 		for _, hashSize := range []int{20, 32} {
 			idx, _ := parseIndex(data, hashSize, []uint32{1})
 			for _, name := range idx.nested {
-				if !hostpath.WithinAny([]string{"/top"}, filepath.Join("/top", name)) {
+				if !hostpath.Within("/top", filepath.Join("/top", name)) {
 					t.Fatalf("%q leaves the worktree", name)
 				}
 			}

@@ -57,6 +57,8 @@ func (p *Profile) keys() []key {
 	}
 }
 
+var tables = []string{"home", "keep", "moved", "refuse", "secrets", "vars"}
+
 func (p *Profile) apply(fields []tomlfile.Field) error {
 	if len(fields) == 0 {
 		return nil
@@ -70,7 +72,7 @@ func (p *Profile) apply(fields []tomlfile.Field) error {
 		switch {
 		case i >= 0:
 			err = keys[i].set(f)
-		case f.Table && (name == "vars" || name == "moved" || name == "home" || name == "keep" || name == "refuse" || name == "secrets" || len(f.Key) == 2 && f.Key[0] == "secrets"):
+		case f.Table && (slices.Contains(tables, name) || len(f.Key) == 2 && f.Key[0] == "secrets"):
 		case len(f.Key) == 2 && f.Key[0] == "home":
 			err = p.addEntries(f)
 		case len(f.Key) == 2 && f.Key[0] == "moved":
@@ -80,7 +82,7 @@ func (p *Profile) apply(fields []tomlfile.Field) error {
 		case len(f.Key) == 3 && f.Key[0] == "secrets":
 			err = p.setSecret(f)
 		default:
-			known := []string{"home.share", "home.read", "home.seed", "home.fresh", "home.login", "home", "keep", "moved", "refuse", "secrets", "vars"}
+			known := append([]string{"home.share", "home.read", "home.seed", "home.fresh", "home.login"}, tables...)
 			for _, k := range keys {
 				known = append(known, k.name)
 			}
