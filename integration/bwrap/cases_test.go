@@ -9,7 +9,7 @@ const uses = `
 --version --unknown
 PROBE
 PROBE --a -- '' b
---ro-bind /srv/bin/probe /probe -- /probe
+--ro-bind /testhost/bin/probe /probe -- /probe
 --not-a-security-boundary --level-prefix PROBE
 
 --bind dir /a/b --ro-bind file /c/d --dev-bind /dev/null /e/f --bind /dev/zero /g PROBE
@@ -20,8 +20,8 @@ PROBE --a -- '' b
 --dir /a --bind dir /d --bind file /d/out/inside --symlink ../../.. /up --bind file /up/../escaped PROBE
 --bind dir / PROBE
 --bind dir '' --tmpfs / --dir /a PROBE
---ro-bind / / --dev /dev --proc /proc --tmpfs /tmp /srv/bin/probe
---dev-bind / / --unshare-all --proc /proc /srv/bin/probe
+--ro-bind / / --dev /dev --proc /proc --tmpfs /tmp /testhost/bin/probe
+--dev-bind / / --unshare-all --proc /proc /testhost/bin/probe
 --bind-fd <dir /a --ro-bind-fd <file /b/c PROBE
 --bind /proc/self/fd/4 /a --sync-fd <file PROBE
 --file <file /a/b --bind-data <file /c/d --ro-bind-data <file /e/f --file <empty /g PROBE
@@ -32,11 +32,11 @@ PROBE --a -- '' b
 --perms 7777 --dir /a --perms 7777 --tmpfs /b --perms 6755 --file <empty /c --perms 6755 --bind-data <empty /d PROBE
 --perms 6755 --file <file /a --perms 6755 --bind-data <file /b PROBE
 --size 8192 --perms 1777 --tmpfs /a --perms 700 --size 0x100000 --tmpfs /b --size 010000 --tmpfs /c PROBE
---ro-bind /srv/bin/probe /probe --perms 0700 /probe
---ro-bind /srv/bin/probe /probe --size 1 -- /probe
+--ro-bind /testhost/bin/probe /probe --perms 0700 /probe
+--ro-bind /testhost/bin/probe /probe --size 1 -- /probe
 --dir /a --chmod 1711 /a/ --bind dir /d --chmod 600 /d/down/deep --chmod 711 / PROBE
 --tmpfs /a --tmpfs /a/b --remount-ro /a --dev-bind /dev/null /c --remount-ro /c PROBE
---ro-bind /srv/bin/probe /probe --remount-ro / /probe
+--ro-bind /testhost/bin/probe /probe --remount-ro / /probe
 --proc /a/proc --dev /b/dev PROBE
 --unshare-pid --proc /proc --proc /again --ro-bind file /proc/cpuinfo PROBE
 --unshare-ipc --mqueue /a/queues PROBE

@@ -14,7 +14,7 @@ import (
 func TestDoctor(t *testing.T) {
 	w := withCursor(t)
 	w.Write("~/.local/bin/claude", "#!/no/such/node\n")
-	w.Setenv("PATH", "/srv/bin")
+	w.Setenv("PATH", rig.Base+"/bin")
 	expect := func(want map[string]string) {
 		t.Helper()
 		checks := decode[[]session.Check](t, w.Nsbox("doctor", "--json").OK().Quiet())

@@ -77,7 +77,7 @@ func TestErrors(t *testing.T) {
 		{"run ./orphan", 127, "it needs /no/such"},
 		{"codex", 127, "npm install -g @openai/codex"},
 	} {
-		refused(t, w.Sh("PATH=/srv/bin nsbox "+c.call).Omits("SECRET", `\nhint`), c.status, c.says)
+		refused(t, w.Sh("PATH="+rig.Base+"/bin nsbox "+c.call).Omits("SECRET", `\nhint`), c.status, c.says)
 	}
 }
 

@@ -148,7 +148,7 @@ func TestNixStore(t *testing.T) {
 		b.Symlink("/nix/store/a-tool/bin/tool", "~/nix/store/c-profile/bin/tool")
 		b.Symlink("/nix/store/c-profile", "~/nix/var/nix/profile")
 		outer := []string{"run", "--ro", "~/nix:/nix", "bash", "-ec", `ls /nix/var/nix/db; ln -s /nix/var/nix/profile ~/.nix-profile
-			PATH=~/.nix-profile/bin:$PATH nsbox run "$@" sh -c 'tool; ! ls /nix/var/nix/db'`, "-"}
+			PATH=~/.nix-profile/bin:$PATH nsbox run "$@" sh -c 'tool; test ! -e /nix/var/nix/db'`, "-"}
 		b.Nsbox(append(outer, b.options...)...).Prints("/nix/var/nix/db\nnix")
 	})
 }
@@ -165,7 +165,7 @@ func TestPathThatWouldShowTooMuch(t *testing.T) {
 			return b.run("cut -d' ' -f5 /proc/self/mountinfo | sort | xargs printf '%s;'").OK().Stdout
 		}
 		before := mounts()
-		b.Setenv("PATH", ".::bin:"+b.Home+":"+b.Home+"/work:"+b.Project+"/bin:"+b.Project+"/tools:/:/srv/bin:/usr/local/bin:/usr/bin:/bin")
+		b.Setenv("PATH", ".::bin:"+b.Home+":"+b.Home+"/work:"+b.Project+"/bin:"+b.Project+"/tools:/:"+rig.Base+"/bin:/usr/local/bin:/usr/bin:/bin")
 		if after := mounts(); after != before {
 			t.Errorf("the mounts were\n%s\nand are\n%s", before, after)
 		}

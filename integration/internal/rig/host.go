@@ -24,7 +24,15 @@ func furnish(scratch string) error {
 		return err
 	}
 	unix.Umask(0o022)
-	if err := errors.Join(os.Chmod(scratch, 0o755), unix.Mount(scratch, Base, "", unix.MS_BIND, "")); err != nil {
+	if err := os.Chmod(scratch, 0o755); err != nil {
+		return err
+	}
+	if err := addBase(scratch); err != nil {
+		return err
+	}
+	// The caller's temporary folder may lie in one that a test replaces.
+	const temp = Base + "/tmp"
+	if err := errors.Join(os.Mkdir(temp, 0o755), os.Setenv("TMPDIR", temp), os.Unsetenv("GOTMPDIR")); err != nil {
 		return err
 	}
 	// Each World adds its user to these copies.
@@ -71,7 +79,8 @@ func Cover(t testing.TB, source, target string) {
 }
 
 // Replace puts an empty folder in the place of a system folder, such as /opt,
-// until the test ends.
+// until the test ends. The checkout or Go may lie there, so build programs first,
+// and name the checkout's files by relative paths, which keep working.
 func Replace(t testing.TB, dir string) {
 	t.Helper()
 	Cover(t, tempDir(t), dir)

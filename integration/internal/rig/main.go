@@ -17,9 +17,10 @@ import (
 )
 
 const (
-	// Base is where the throwaway host keeps its files. Users' homes are not
-	// under /tmp, which a box treats specially.
-	Base = "/srv"
+	// Base is where the throwaway host keeps its files. The real host has no
+	// such folder, so it covers nothing. Users' homes are not under /tmp, which
+	// a box treats specially.
+	Base = "/testhost"
 	// Binary is the nsbox under test. Its folder is on every World's PATH.
 	Binary = Base + "/bin/nsbox"
 
