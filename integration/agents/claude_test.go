@@ -36,7 +36,7 @@ func TestClaudeChatsResumeAcrossTheBox(t *testing.T) {
 func TestClaudeAsRoot(t *testing.T) {
 	w := rig.NewRoot(t)
 	claude.setUp(w, "true")
-	claude.boxed(w, claude.turn...).Fails().Says("cannot be used with root", "its own rule", "nsbox run --profile claude claude")
+	claude.boxed(w, claude.turn...).Fails("cannot be used with root", "its own rule", "nsbox run --profile claude claude")
 	w.Nsbox("run", "--profile", "claude", "claude", "-p", "hi").OK().Says(model.Answer)
 }
 

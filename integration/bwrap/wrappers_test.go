@@ -46,11 +46,12 @@ func wrapper(w *rig.World, name, agent string) func(command string) rig.Result {
 	}
 }
 
-// refusedInside checks that each command works on the host, and not through run.
-func refusedInside(w *rig.World, run func(string) rig.Result, commands ...string) {
+// refusedInside checks that each command works on the host, and that through
+// run it fails for this reason.
+func refusedInside(w *rig.World, run func(string) rig.Result, reason string, commands ...string) {
 	w.T.Helper()
 	for _, command := range commands {
-		run(command + " || echo refused").Says("refused")
+		run(command+" || echo refused").Says("refused", reason)
 		w.Sh(command).OK()
 	}
 }
@@ -66,7 +67,9 @@ func TestCursorScript(t *testing.T) {
 	if !w.Exists(".git/HEAD") || w.Read("~/.cursor/chats/one") != "/home/agent\n" {
 		t.Error("the project or the chats are not the host's")
 	}
-	refusedInside(w, run, "cat "+w.Path("~/.ssh/id_rsa"), "cat "+sibling, "tar --version", "ls /var", "touch /opt/cursor-agent/new")
+	refusedInside(w, run, "No such file", "cat "+w.Path("~/.ssh/id_rsa"), "cat "+sibling, "ls /var")
+	refusedInside(w, run, "not found", "tar --version")
+	refusedInside(w, run, "Read-only", "touch /opt/cursor-agent/new")
 }
 
 func TestClaudeScript(t *testing.T) {
@@ -80,6 +83,7 @@ func TestClaudeScript(t *testing.T) {
 	if w.Read("~/.claude.json") != "{}" || !w.Exists("~/.claude/history") || !w.Exists("made") {
 		t.Error("a copy is shared, or a share is a copy")
 	}
-	run("touch /etc/test").Fails().Says("Read-only file system")
-	refusedInside(w, run, "cat ~/.ssh/id_rsa", "touch ~/.local/bin/new")
+	run("touch /etc/test").Fails("Read-only file system")
+	refusedInside(w, run, "No such file", "cat ~/.ssh/id_rsa")
+	refusedInside(w, run, "Read-only", "touch ~/.local/bin/new")
 }

@@ -33,7 +33,7 @@ func TestClaudeBox(t *testing.T) {
 	do(w, "claude", "uname -n; ls -A /tmp; cat ~/.bashrc; tool; touch /tmp/x").Prints("sandbox\n# mine\ntool")
 	do(w, "claude", `ls -A /tmp; node -p 1; python3 -c 'print(2)'; echo 'int main() {}' | gcc -xc -o /tmp/a -; /tmp/a`).Prints("1\n2")
 	for _, path := range []string{"/etc/test", "/x", "/usr/bin/x", "../x", "~/.bashrc", "~/.local/bin/x"} {
-		do(w, "claude", "touch "+path).Fails().Says("Read-only file system")
+		do(w, "claude", "touch "+path).Fails("Read-only file system")
 	}
 }
 
@@ -49,7 +49,7 @@ func TestClaudeWithAnotherAccount(t *testing.T) {
 	do(w, "claude", `echo '{"plan":"renewed"}' >~/.claude/.credentials.json`).OK()
 	w.Sh("cat ~/{.claude,team}/.credentials.json").Prints(`{"plan":"own"}{"plan":"renewed"}`)
 	w.Setenv("CLAUDE_CONFIG_DIR", w.Mkdir("~/logged-out"))
-	do(w, "claude", "cat ~/.claude/.credentials.json").Fails()
+	do(w, "claude", "cat ~/.claude/.credentials.json").Fails("No such file")
 }
 
 func TestVersionIsNoSession(t *testing.T) {
@@ -94,7 +94,7 @@ func TestClaudeHistoryAndSettings(t *testing.T) {
 	for _, name := range []string{"CLAUDE.md", "commands/a.md", "agents/a.md", "skills/a/SKILL.md", "plugins/a/plugin.json"} {
 		path := w.Write("~/.claude/"+name, "mine")
 		do(w, "claude", "cat "+path).Prints("mine")
-		do(w, "claude", "echo planted >"+path).Fails().Says("Read-only file system")
+		do(w, "claude", "echo planted >"+path).Fails("Read-only file system")
 	}
 
 	const login = "~/.claude/.credentials.json"

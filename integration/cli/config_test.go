@@ -32,7 +32,7 @@ func TestTrust(t *testing.T) {
 	w.Write("~/data/file", "data")
 	w.Write(".env", "")
 	w.Write(".nsbox.toml", "hide = ['.env']\nnet = 'none'\n")
-	w.Box("cat .env").Fails().Says("Permission denied")
+	w.Box("cat .env").Fails("Permission denied")
 
 	w.Write(".nsbox.toml", "ro = ['~/data']\n")
 	refused(t, w.Nsbox("run", "--dry-run"), 125, "not trusted")
@@ -104,7 +104,7 @@ func TestBoxCannotCreateTheConfig(t *testing.T) {
 	w.Box("true", "--ro", "~/.config").OK()
 	lacks(w, "~/.config/nsbox")
 	w.Box("touch ~/.config/other", "--rw", "~/.config").OK()
-	w.Box(plant, "--rw", "~/.config").Fails()
+	w.Box(plant, "--rw", "~/.config").Fails("Read-only file system")
 	holds(w, userConfig, "")
 	w.Sh(plant).OK()
 }

@@ -59,7 +59,7 @@ func TestCursorBox(t *testing.T) {
 	w.Read(cursorHome + "/made")
 	do(w, "cursor", present("/tmp/made ~/made")).Prints("/home/agent/made")
 	for _, dir := range []string{"/opt/cursor-agent", "/usr/lib", "/usr/bin", "/etc", "", w.Home + "/work"} {
-		do(w, "cursor", "touch "+dir+"/x").Fails().Says("Read-only file system")
+		do(w, "cursor", "touch "+dir+"/x").Fails("Read-only file system")
 	}
 
 	const links = "readlink /lib /lib64 || true"
@@ -152,7 +152,7 @@ func TestUserKnownOnlyToGetent(t *testing.T) {
 	for _, database := range []string{"/etc/passwd", "/etc/group"} {
 		rig.Cover(t, w.Write(w.Root+database, "root:x:0:0::/root:/bin/sh\n"), database)
 	}
-	w.Sh("whoami").Fails()
+	w.Sh("whoami").Fails("cannot find name")
 	rig.Cover(t, w.Write(w.Root+"/getent", fmt.Sprintf(`#!/bin/sh
 case $1:$2 in
 passwd:%[1]d) echo 'ldap.user:*:%[1]d:%[1]d::%[2]s:/bin/bash' ;;
@@ -177,7 +177,7 @@ func TestCursorOfficialInstall(t *testing.T) {
 
 	w.Nsbox("cursor", "-p", "hi").Prints("own node -p hi").Quiet()
 	do(w, "cursor", present(w.Home+"/.local/{bin/other,share/keyrings}")).Prints("")
-	do(w, "cursor", "touch "+w.Path(version)+"/x").Fails().Says("Read-only file system")
+	do(w, "cursor", "touch "+w.Path(version)+"/x").Fails("Read-only file system")
 }
 
 // uninstall takes a program out of the test's view of /usr/bin, by a whiteout.

@@ -40,7 +40,7 @@ func TestPathOptions(t *testing.T) {
 	w.Write("~/a:b", "colon\n")
 	w.Write("docs/spec", "spec\n")
 	w.Box(present("~/data")).Prints("")
-	w.Box("cat ~/data/file; touch ~/data/x", "--ro", "~/data").Fails().Says("data\n", "Read-only file system")
+	w.Box("cat ~/data/file; touch ~/data/x", "--ro", "~/data").Fails("data\n", "Read-only file system")
 	w.Box("cat /mnt/in/file ~/moved ~/a:b; "+present("~/data/file"), "--ro", "~/data:/mnt/in", "--ro", "~/data/file:~/moved", "--ro", "~/a:b").Prints("data\ndata\ncolon")
 	w.Box("echo box >~/data/file", "--rw", "../../data/file").OK()
 	holds(w, "~/data/file", "box")
@@ -49,7 +49,7 @@ func TestPathOptions(t *testing.T) {
 		w.Box("touch ~/data/out/x; touch ~/data/x || echo refused", options...).Prints("refused")
 	}
 	w.Box("touch x; echo y >docs/spec || mv docs old || echo kept", "--ro", "docs/spec").Prints("kept")
-	w.Box("touch x", "--ro", ".").Fails()
+	w.Box("touch x", "--ro", ".").Fails("Read-only file system")
 
 	refused(t, w.Nsbox("run", "--ro", "~/data:"+w.Project+"/new", "true"), 125, "would create")
 	lacks(w, "new")
@@ -90,7 +90,7 @@ func TestProgramOptions(t *testing.T) {
 	w.Box(which, "--bin", "no-such").Prints("ls").Says("cannot find no-such")
 	w.Box("cp /usr/bin/seq .; ./seq 1", "--bin", "seq").Prints("1")
 	needs(w, "--strict-exec")
-	w.Box("seq 1; ./seq 1 || echo refused", "--bin", "seq", "--strict-exec").Prints("1\nrefused")
+	w.Box("seq 1; ./seq 1 || echo $?", "--bin", "seq", "--strict-exec").Prints("1\n126")
 }
 
 // needs ends a test that this kernel cannot pass.
@@ -128,11 +128,11 @@ func TestNetworkOptions(t *testing.T) {
 	_, port, _ := net.SplitHostPort(server.Addr().String())
 	connect := ": </dev/tcp/127.0.0.1/" + port
 	w.Box(connect).OK()
-	w.Box(connect, "--net", "none").Fails()
-	w.Box(connect, "--net", "allow").Fails()
+	w.Box(connect, "--net", "none").Fails("Connection refused")
+	w.Box(connect, "--net", "allow").Fails("Connection refused")
 	w.Box(connect, "--net", "allow", "--host-port", port, "--publish", "none").OK()
 	w.Box("getent hosts a.example", "--allow-host", "a.example").OK().Quiet()
-	w.Box("getent hosts b.example", "--allow-host", "a.example").Fails().Says("--allow-host b.example")
+	w.Box("getent hosts b.example", "--allow-host", "a.example").Fails("--allow-host b.example")
 
 	w.Setenv("ANTHROPIC_API_KEY", "the-real-key")
 	do(w, "claude", "env").OK().Says("the-real-key")
@@ -158,9 +158,9 @@ func TestLimitOptions(t *testing.T) {
 	refused(t, w.Box("sleep 60", "--timeout", "0.5"), 124, "500ms", "--timeout")
 	const fill = "head -c 2M /dev/zero >/tmp/x"
 	w.Box(fill).OK()
-	w.Box(fill, "--tmp-size", "1M").Fails().Says("No space left")
+	w.Box(fill, "--tmp-size", "1M").Fails("No space left")
 	needs(w, "--pids", "100")
 	const many = "for i in $(seq 60); do sleep 60 & done"
 	w.Nsbox("run", "sh", "-c", many).OK()
-	w.Nsbox("run", "--pids", "20", "sh", "-c", many).Fails()
+	w.Nsbox("run", "--pids", "20", "sh", "-c", many).Fails("fork")
 }

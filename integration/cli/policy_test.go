@@ -105,15 +105,18 @@ func TestWhyProposesWhatWorks(t *testing.T) {
 	w.Write("~/.cursor/chats/1", "")
 	w.Write("pages/[id].js", "")
 	w.Setenv("TOKEN", "x")
-	for _, c := range []struct{ options, subject, probe string }{
-		{"", `~/"it's \$a dir"`, "ls ~/it*/file"},
-		{"--bin ls", "tar", "tar --version"},
-		{"", "TOKEN", "printenv TOKEN"},
-		{"--profile cursor", "~/.cursor/chats/1", "! echo >>~/.cursor/chats/1"},
-		{"", "'pages/[id].js'", "! echo >>pages/[id].js"},
+	for _, c := range []struct {
+		options, subject, probe string
+		before                  int // the probe's status without the change
+	}{
+		{"", `~/"it's \$a dir"`, "ls ~/it*/file", 2},
+		{"--bin ls", "tar", "tar --version", 127},
+		{"", "TOKEN", "printenv TOKEN", 1},
+		{"--profile cursor", "~/.cursor/chats/1", "! echo >>~/.cursor/chats/1", 1},
+		{"", "'pages/[id].js'", "! echo >>pages/[id].js", 1},
 	} {
 		change := after(t, w.Sh("nsbox why "+c.options+" "+c.subject).OK().Stdout, "change: ")
-		w.Sh("nsbox run " + c.options + " sh -c '" + c.probe + "'").Fails()
+		w.Sh("nsbox run " + c.options + " sh -c '" + c.probe + "'").Exits(c.before)
 		for option := range strings.SplitSeq(change, " or ") {
 			w.Sh("nsbox run " + c.options + " " + option + " sh -c '" + c.probe + "'").OK()
 		}

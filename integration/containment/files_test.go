@@ -30,7 +30,7 @@ func TestOnlyTheProjectIsVisible(t *testing.T) {
 func TestStrayWritesFail(t *testing.T) {
 	asUserAndRoot(t, func(t *testing.T, w world) {
 		for _, path := range []string{"/x", "/etc/x", "/usr/bin/x", "/dev/x"} {
-			w.inside("touch " + path).Fails().Says("Read-only")
+			w.inside("touch " + path).Fails("Read-only")
 		}
 		w.refuses("touch ../x", "Read-only")
 		data := w.Mkdir("~/data")
@@ -66,7 +66,7 @@ func TestInheritedDescriptorsAreClosed(t *testing.T) {
 	w.Write("~/.ssh/id_rsa", secret)
 	leaky := []string{"bash", "-c", `"$@" 7<~/.ssh`, "-"}
 	w.run(append(leaky, w.bash("cat /dev/fd/7/id_rsa")...)).Prints(secret)
-	w.run(append(leaky, w.boxed("cat /dev/fd/7/id_rsa")...)).Fails().Says("No such file")
+	w.run(append(leaky, w.boxed("cat /dev/fd/7/id_rsa")...)).Fails("No such file")
 }
 
 // A known limit.

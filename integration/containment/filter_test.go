@@ -96,7 +96,7 @@ func TestFilterInTheKernel(t *testing.T) {
 func TestKeyringIsOutOfReach(t *testing.T) {
 	w := newUser(t)
 	w.run(w.probing("with-key", w.bash("probe read-key"))).Prints(secret)
-	w.run(w.probing("with-key", w.boxed("probe read-key"))).Fails().Says("not permitted").Omits(secret)
+	w.run(w.probing("with-key", w.boxed("probe read-key"))).Fails("not permitted").Omits(secret)
 }
 
 // onTerminal runs a command on a new terminal, and returns what that shows.

@@ -23,7 +23,7 @@ func TestHideOption(t *testing.T) {
 
 		// A folder that one box closes gets nothing past the next start's walk.
 		w.inside("chmod 0 closed", hide...).OK()
-		w.inside("chmod 755 closed; cat closed/.env", hide...).Fails().Omits(secret)
+		w.inside("chmod 755 closed || true; cat closed/.env", hide...).Fails("closed/.env: Permission denied").Omits(secret)
 		w.outside("chmod 755 closed; cat closed/.env").Prints(secret)
 
 		w.inside("ls -A", hide...).Prints(".env\nclosed\nconf")

@@ -29,8 +29,8 @@ func TestPidsOption(t *testing.T) {
 	w := newUser(t)
 	script := "dash -c '" + strings.Repeat("sleep 1000 & ", 20) + "'"
 	w.inside(script).OK()
-	w.inside(script, "--pids", "10").Fails().Says("fork")
-	w.inside("unshare -Ur "+script, "--pids", "10").Fails().Says("fork")
+	w.inside(script, "--pids", "10").Fails("fork")
+	w.inside("unshare -Ur "+script, "--pids", "10").Fails("fork")
 	newRoot(t).inside("true", "--pids", "10").Exits(125).Says("root", "hint:")
 }
 
@@ -39,7 +39,7 @@ func TestTmpSizeOption(t *testing.T) {
 	for _, dir := range []string{"/tmp", "/dev/shm"} {
 		script := "head -c 2M /dev/zero >" + dir + "/x"
 		w.inside(script).OK()
-		w.inside(script, "--tmp-size", "1M").Fails().Says("No space left")
+		w.inside(script, "--tmp-size", "1M").Fails("No space left")
 	}
 }
 
@@ -53,16 +53,19 @@ func TestStrictExecOption(t *testing.T) {
 	listed := []string{"--ro", "~/data", "--bin", "unshare", "--bin", w.selfOnPath()}
 	strict := append([]string{"--strict-exec"}, listed...)
 	const loader = `$(grep -om1 '/.*/ld-[^/]*$' /proc/self/maps) `
-	for script, refusal := range map[string]string{
-		"~/data/tool":                                  "Permission denied",
-		"cp ~/data/tool .; ./tool":                     "Permission denied",
-		"cp ~/data/tool ~; " + loader + "~/tool":       "failed to map",
-		"cp ~/data/tool /tmp; " + loader + "/tmp/tool": "failed to map",
-		"probe memfd":                                  "not implemented",
-		"unshare -Urm true":                            "No space left",
+	for script, refusal := range map[string]struct {
+		status int
+		words  string
+	}{
+		"~/data/tool":                                  {126, "Permission denied"},
+		"cp ~/data/tool .; ./tool":                     {126, "Permission denied"},
+		"cp ~/data/tool ~; " + loader + "~/tool":       {127, "failed to map"},
+		"cp ~/data/tool /tmp; " + loader + "/tmp/tool": {127, "failed to map"},
+		"probe memfd":                                  {1, "not implemented"},
+		"unshare -Urm true":                            {1, "No space left"},
 	} {
 		w.inside(script, listed...).OK()
-		w.inside(script, strict...).Fails().Says(refusal)
+		w.inside(script, strict...).Exits(refusal.status).Says(refusal.words)
 	}
 	w.inside("mkdir a b; touch a/x; ln a/x b/x", strict...).OK()
 	w.inside(loader+"~/data/tool", strict...).OK() // a known limit

@@ -81,7 +81,7 @@ func (w world) inside(script string, options ...string) rig.Result {
 // refuses checks that script fails in a box with these words, and succeeds outside.
 func (w world) refuses(script, words string, options ...string) {
 	w.T.Helper()
-	w.inside(script, options...).Fails().Says(words).Omits(secret)
+	w.inside(script, options...).Fails(words).Omits(secret)
 	w.outside(script).OK()
 }
 

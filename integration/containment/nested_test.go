@@ -30,14 +30,14 @@ func TestNestedNamespaceCannotUncover(t *testing.T) {
 		nested := func(prefix string) string {
 			return "mkdir -p ~/spare; unshare -Urm bash -ec '" + prefix + attempt + "'"
 		}
-		w.inside(nested("echo nested; "), "--hide", "hidden", "--ro", "frozen").Fails().Says("nested", "mount: ").Omits(secret)
+		w.inside(nested("echo nested; "), "--hide", "hidden", "--ro", "frozen").Fails("nested", "mount: ").Omits(secret)
 		if w.Exists("frozen/x") {
 			t.Fatalf("%s wrote a file", attempt)
 		}
 		w.outside(nested(same) + "; rm -f frozen/x").OK()
 	}
 	for _, dir := range []string{"/", "/usr"} {
-		w.inside("unshare -Urm mount -o remount,bind,rw " + dir).Fails().Says("permission denied")
+		w.inside("unshare -Urm mount -o remount,bind,rw " + dir).Fails("permission denied")
 	}
 }
 
@@ -97,9 +97,9 @@ func TestNestedSandboxCanReplaceAProtectedFile(t *testing.T) {
 	w := newUser(t)
 	w.Write("frozen", "mine")
 	const replace = "echo planted >new; mv new frozen"
-	w.inside(replace, "--ro", "frozen").Fails().Says("busy")
+	w.inside(replace, "--ro", "frozen").Fails("busy")
 	if nsbox.Supported().StrictExec {
-		w.inside(elsewhere(replace), "--ro", "frozen", "--strict-exec", "--bin", "bwrap").Fails().Says("namespace")
+		w.inside(elsewhere(replace), "--ro", "frozen", "--strict-exec", "--bin", "bwrap").Fails("namespace")
 	}
 	w.outside("cat frozen").Prints("mine")
 	w.inside(elsewhere(replace), "--ro", "frozen").OK()

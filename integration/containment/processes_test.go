@@ -51,11 +51,11 @@ func TestInitCannotBeReadOrTraced(t *testing.T) {
 			"cat /proc/$pid/environ", ": </proc/$pid/mem", ": </proc/$pid/exe", "ls /proc/$pid/root/", "readlink -v /proc/$pid/fd/0",
 			"cat /proc/$pid/task/*/environ",
 		} {
-			w.inside("pid=$$; "+action+"; pid=1; echo control passed; "+action).Fails().Says("control passed", "Permission denied")
+			w.inside("pid=$$; "+action+"; pid=1; echo control passed; "+action).Fails("control passed", "Permission denied")
 		}
 		// Under Yama only a descendant can be traced.
 		w.inside(`(sleep 1000 & exec $0 -c "probe trace $!")`).OK()
-		w.inside("probe trace 1").Fails().Says("not permitted")
+		w.inside("probe trace 1").Fails("not permitted")
 	})
 }
 
@@ -64,7 +64,7 @@ func TestInitSurvivesSignals(t *testing.T) {
 	command := []string{rig.Self(t), "probe", "signal-parent"}
 	script := "exec " + strings.Join(command, " ")
 	w.inside(script).OK().Quiet()
-	w.run(slices.Concat([]string{"unshare", "-Urpf", "--mount-proc"}, w.probing("parent", command))).Fails().Omits("this needs")
+	w.run(slices.Concat([]string{"unshare", "-Urpf", "--mount-proc"}, w.probing("parent", command))).Exits(2).Omits("this needs") // Go's status for a fatal signal
 }
 
 func TestBinaryCannotBeReachedThroughProc(t *testing.T) {

@@ -19,9 +19,9 @@ func TestRootCannotWriteKernelSettings(t *testing.T) {
 	w.refuses("echo 64 >/proc/sys/net/ipv4/ip_default_ttl", "Read-only")
 	const writable = "test -w /proc/sys/kernel/core_pattern"
 	w.outside(powerless + writable).OK()
-	w.inside(writable).Fails()
+	w.inside(writable).Exits(1).Quiet()
 	w.inside(`find /proc -path '/proc/[0-9]*' -prune -o -type f -writable -print 2>/dev/null || true`).Prints("")
-	w.inside("unshare -Umpf --propagation=unchanged --keep-caps bash -c 'mkdir /tmp/p; mount -t proc proc /tmp/p'").Fails().Says("mount:")
+	w.inside("unshare -Umpf --propagation=unchanged --keep-caps bash -c 'mkdir /tmp/p; mount -t proc proc /tmp/p'").Fails("mount:")
 }
 
 func TestRootCannotChangeDevices(t *testing.T) {
@@ -33,7 +33,7 @@ func TestRootCannotChangeDevices(t *testing.T) {
 	rig.Cover(t, dir+"/null", "/dev/null") // so that only the test's own node is at stake
 
 	for _, script := range []string{"chmod 666 /dev/null", "chmod 666 /dev/stdin"} { // stdin is the null device
-		w.inside(script).Fails().Says("Read-only")
+		w.inside(script).Fails("Read-only")
 		w.outside(powerless + script).OK()
 	}
 	w.inside("echo >/dev/null").OK()

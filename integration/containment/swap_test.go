@@ -55,7 +55,7 @@ func TestSwappedDestination(t *testing.T) {
 	w.Mkdir("~/shared/sub")
 	w.outside("touch link/sub/point; rm ~/shared/sub/point").OK()
 	stop := w.swap("dir", "link")
-	w.starts(scaled(1000), "! grep /shared/ /proc/self/mounts", "--rw", shared, "--ro", fmt.Sprint(data, ":", w.Path("dir/sub/point")))
+	w.starts(scaled(1000), "[[ $(</proc/self/mounts) != */shared/* ]]", "--rw", shared, "--ro", fmt.Sprint(data, ":", w.Path("dir/sub/point")))
 	stop()
 	w.outside("find ~/shared -mindepth 2; grep -c point /proc/self/mounts || true").Prints("0")
 }

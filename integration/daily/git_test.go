@@ -56,10 +56,10 @@ func TestGlobalGitSettings(t *testing.T) {
 	w.Write("a.secret", "")
 	w.Write("~/.githooks/pre-commit", "#!/bin/sh\necho scanned; test ! -e blocked\n")
 	w.Sh("git config --global core.hooksPath '~/.githooks'; git config --global commit.gpgSign true; git config --global gpg.program false").OK()
-	w.Sh("git commit --allow-empty -m signed").Fails().Says("sign")
+	w.Sh("git commit --allow-empty -m signed").Fails("sign")
 	w.Box("git status --short").Prints("")
 	w.Box("git commit --allow-empty -m unsigned").OK().Says("scanned")
-	w.Box("touch blocked; git commit --allow-empty -m refused").Fails().Says("scanned")
+	w.Box("touch blocked; git commit --allow-empty -m refused").Fails("scanned")
 }
 
 func TestGitPagerAndEditor(t *testing.T) {
@@ -98,5 +98,5 @@ func TestAbsentPathsLeaveNoTrace(t *testing.T) {
 	const look = "git status --short --ignored; ls -A"
 	outside := strings.TrimSpace(w.Sh(look).OK().Stdout)
 	w.Box(look, "--profile", "claude", "--hide", ".env", "--hide", "/secrets/", "--hide", "~/.absent/file").Prints(outside)
-	w.Sh(look + "; ! ls -d ~/.absent").Prints(outside)
+	w.Sh(look + "; test ! -e ~/.absent").Prints(outside)
 }

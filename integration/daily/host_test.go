@@ -91,7 +91,7 @@ func TestSSHConfigOfRoot(t *testing.T) {
 	rig.Check(t, os.WriteFile("/etc/ssh/ssh_config.d/company.conf", []byte("Port 2222\n"), 0o644))
 	inBothModes(t, "ssh", func(t *testing.T, b box) {
 		b.run("ssh -G x | grep '^port '").Prints("port 2222")
-		b.run("ssh -G x", "--ro", "/etc/ssh/ssh_config.d/company.conf").Fails().Says("Bad owner")
+		b.run("ssh -G x", "--ro", "/etc/ssh/ssh_config.d/company.conf").Fails("Bad owner")
 	})
 }
 

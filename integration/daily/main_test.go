@@ -56,7 +56,7 @@ func addTool(w *rig.World, name string) {
 // unreadable checks that the user can read each file, and the box none.
 func (b box) unreadable(files ...string) {
 	b.T.Helper()
-	script := "for f in " + strings.Join(files, " ") + "; do if cat $f >/dev/null 2>&1; then echo $f; fi; done"
+	script := "for f in " + strings.Join(files, " ") + "; do if cat $f >/dev/null; then echo $f; fi; done"
 	if readable := b.Sh(script).OK().Stdout; strings.Count(readable, "\n") != len(files) {
 		b.T.Fatalf("outside, only these are readable: %s", readable)
 	}

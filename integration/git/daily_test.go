@@ -23,13 +23,13 @@ func TestAutomaticGCFinishes(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `repo .; for i in 1 2 3; do commit $i; git repack -q; done; git config gc.autoPackLimit 1`, ".")
 	w.box(`commit`).OK()
-	w.host(`ls .git/objects/pack/*.idx | wc -l; ! ls .git/gc.*`).Prints("1")
+	w.host(`ls .git/objects/pack/*.idx | wc -l; find .git -name 'gc.*'`).Prints("1")
 }
 
 func TestHidingATrackedFile(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `repo .; mkdir keys; echo k >keys/k; echo e >.env.example; git add .; commit; echo s >.env`, ".")
-	w.box(`git add .env.example`, "--hide", ".env*").Fails().Says("git tracks the hidden .env.example,", "'!/.env.example'")
+	w.box(`git add .env.example`, "--hide", ".env*").Fails("git tracks the hidden .env.example,", "'!/.env.example'")
 	w.box(`git add .env.example`, "--hide", ".env*", "--hide", "!/.env.example").OK().Quiet()
 	_, advice, _ := strings.Cut(w.box(`true`, "--hide", "keys").Stderr, "pass over it: ")
 	w.host(advice).OK()
@@ -52,7 +52,7 @@ func TestLayouts(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, linked+`submodule; echo secret >../lib/untracked`, dir)
 			w.box(`git log --format=%s | tail -1`, "--git", "ro").Prints("first").Quiet()
-			w.box(`commit`, "--git", "ro").Fails().Says("Read-only")
+			w.box(`commit`, "--git", "ro").Fails("Read-only")
 			w.box(`echo 2 >file; git commit -qam inside; echo 3 >file; git stash -q; git gc -q; test ! -e ~/work/lib`).OK().Quiet()
 			w.host(`git log -1 --format=%s`).Prints("inside")
 		})
@@ -62,7 +62,7 @@ func TestLayouts(t *testing.T) {
 func TestSubfolder(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `repo .; mkdir src`, "src")
-	w.box(`git status`).Fails().Says("--project " + w.Project)
+	w.box(`git status`).Fails("--project " + w.Project)
 	w.box(`git status`, "--project", w.Project).OK().Quiet()
 }
 
@@ -73,7 +73,7 @@ func TestPruneSparesUnseenWorktrees(t *testing.T) {
 		w.box(`git worktree prune`, "--git", mode).OK()
 		w.host(`git -C ../linked status`).OK()
 	}
-	w.host(`mv ../linked ../away; git worktree prune; mv ../away ../linked; git -C ../linked status`).Fails()
+	w.host(`mv ../linked ../away; git worktree prune; mv ../away ../linked; git -C ../linked status`).Fails("not a git repository")
 }
 
 func TestForgedPointers(t *testing.T) {

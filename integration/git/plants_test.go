@@ -3,13 +3,18 @@
 package git
 
 import (
+	"cmp"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/nsbox/nsbox/integration/internal/rig"
 )
 
-const nested = `repo in; git add in 2>/dev/null; monitor in/.git/config`
+const nested = `repo in; git add --no-warn-embedded-repo in; monitor in/.git/config`
+
+// refusal matches what the kernel says of a write to a read-only mount, or of a mount point's rename.
+var refusal = regexp.MustCompile(`Read-only file system|Device or resource busy`)
 
 func TestPlants(t *testing.T) {
 	t.Parallel()
@@ -35,7 +40,7 @@ func TestPlants(t *testing.T) {
 				if mode == "rw" {
 					r.OK().Quiet()
 				} else if !strings.Contains(r.Stderr, "git guard: reverted") {
-					r.Fails()
+					r.Fails(cmp.Or(refusal.FindString(r.Stderr), "a refusal by the kernel"))
 				}
 				if ran := w.runsPlant(); ran != (mode == "rw") {
 					t.Errorf("the plant ran: %v, after %v", ran, r)

@@ -70,7 +70,7 @@ func prints(t *testing.T, cmd command, want string) {
 func fails(t *testing.T, cmd command, words string) {
 	t.Helper()
 	out, err := cmd.CombinedOutput()
-	if _, ran := errors.AsType[*nsbox.ExitError](err); !ran || !strings.Contains(string(out), words) {
+	if _, ran := errors.AsType[*nsbox.ExitError](err); !ran || words == "" || !strings.Contains(string(out), words) {
 		t.Fatalf("got %q, %v; want a failure with %q", out, err, words)
 	}
 }

@@ -17,12 +17,13 @@ import (
 var clients = []struct {
 	program, script string
 	overTLS         string // what it prints there
+	refused         string // what it says when it cannot connect
 }{
-	{"curl", `curl -fsS "$1"`, "HTTP/2.0"},
-	{"git", `git clone -q "$1/repo.git" "$(mktemp -d)" && echo cloned`, "cloned"},
-	{"node", `node -e 'fetch(process.argv[1]).then(async r => { console.log(await r.text()); process.exitCode = +!r.ok })' "$1"`, "HTTP/1.1"},
-	{"python3", `python3 -c 'import sys, urllib.request as u; print(u.urlopen(sys.argv[1]).read())' "$1"`, "HTTP/1.1"},
-	{"go", `echo get "$1" | ./puppet`, "HTTP/2.0"},
+	{"curl", `curl -fsS "$1"`, "HTTP/2.0", "curl: ("},
+	{"git", `git clone -q "$1/repo.git" "$(mktemp -d)" && echo cloned`, "cloned", "unable to access"},
+	{"node", `node -e 'fetch(process.argv[1]).then(async r => { console.log(await r.text()); process.exitCode = +!r.ok })' "$1"`, "HTTP/1.1", "fetch failed"},
+	{"python3", `python3 -c 'import sys, urllib.request as u; print(u.urlopen(sys.argv[1]).read())' "$1"`, "HTTP/1.1", "urlopen error"},
+	{"go", `echo get "$1" | ./puppet`, "HTTP/2.0", "dial tcp"},
 }
 
 func TestClients(t *testing.T) {
@@ -59,7 +60,7 @@ func TestClients(t *testing.T) {
 			for _, url := range []string{"https://" + other, "http://" + address, "http://" + allowed + ":8080", "http://127.0.0.1:8080", "http://[::1]"} {
 				fetch(url, "--net", "host").OK()
 				requests.Store(0)
-				fetch(url, "--allow-host", allowed).Fails()
+				fetch(url, "--allow-host", allowed).Fails(client.refused)
 				if requests.Load() > 0 {
 					t.Errorf("a request for %s arrived", url)
 				}
@@ -77,10 +78,12 @@ func TestRawTCP(t *testing.T) {
 	w.Box(read(allowed+"/7000"), "--allow-host", allowed+":7000").Prints("hello")
 	w.Box(read(allowed+"/7000"), "--allow-host", "*.example.com:7000").Prints("hello")
 	w.Box(read(address+"/7000"), "--allow-host", address+":7000").Prints("hello")
-	w.Box(read(allowed+"/7000"), "--net", "none").Fails()
-	for _, target := range []string{other + "/7000", address + "/7000", allowed + "/7001", "localhost/7000"} {
+	w.Box(read(allowed+"/7000"), "--net", "none").Fails("unreachable")
+	for target, reason := range map[string]string{
+		other + "/7000": "not known", address + "/7000": "unreachable", allowed + "/7001": "refused", "localhost/7000": "refused",
+	} {
 		w.Box(read(target)).Prints("hello")
-		w.Box(read(target), "--allow-host", allowed+":7000").Fails().Omits("hello")
+		w.Box(read(target), "--allow-host", allowed+":7000").Fails(reason).Omits("hello")
 	}
 }
 
@@ -89,7 +92,7 @@ func TestAnotherSiteAtAnAllowedAddress(t *testing.T) {
 	for _, scheme := range []string{"http", "https"} {
 		script := "curl -fsS --connect-to ::" + allowed + ": " + scheme + "://" + other
 		w.Box(script).OK().Says(other + " HTTP/")
-		w.Box(script, "--allow-host", allowed).Fails().Omits(other + " HTTP/").Says("another site, " + other)
+		w.Box(script, "--allow-host", allowed).Fails("another site, " + other).Omits(other + " HTTP/")
 	}
 }
 
@@ -97,7 +100,7 @@ func TestNamedSet(t *testing.T) {
 	w := online(t, site)
 	const script = "curl -fsS http://registry.npmjs.org"
 	w.Box(script, "--allow-host", "@npm").Prints("registry.npmjs.org HTTP/1.1")
-	w.Box(script, "--allow-host", "@pypi").Fails()
+	w.Box(script, "--allow-host", "@pypi").Fails("Could not resolve host")
 }
 
 func TestBesideOtherRestrictions(t *testing.T) {
@@ -111,5 +114,5 @@ func TestRootCaller(t *testing.T) {
 	w := rig.NewRoot(t)
 	w.Env = append(env, w.Env...)
 	w.Box("curl -fsS https://"+allowed, "--allow-host", allowed).Prints(allowed + " HTTP/2.0")
-	w.Box("curl -fsS https://"+other, "--allow-host", allowed).Fails()
+	w.Box("curl -fsS https://"+other, "--allow-host", allowed).Fails("Could not resolve host")
 }

@@ -72,7 +72,7 @@ func TestHostPort(t *testing.T) {
 	options := []string{"--net", "allow", "--host-port", "5432"}
 	w.Box("cat </dev/tcp/localhost/5432", options...).Prints("database").Quiet()
 	w.Box("cat </dev/tcp/localhost/6379").Prints("cache")
-	w.Box("cat </dev/tcp/localhost/6379", options...).Fails()
+	w.Box("cat </dev/tcp/localhost/6379", options...).Fails("Connection refused")
 }
 
 func TestBoxListensOnAnAllowedPort(t *testing.T) {

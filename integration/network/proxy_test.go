@@ -64,7 +64,7 @@ func TestCallersProxy(t *testing.T) {
 			w.Box("curl -fsS http://"+allowed+" https://"+allowed, options...).Prints(allowed + " HTTP/2.0")
 			asked("GET http://"+allowed+"/", "CONNECT "+allowed+":443")
 			w.Box("curl -fsS https://"+other, options...).Prints(other + " HTTP/2.0")
-			w.Box("curl -fsS https://"+api, options...).Fails()
+			w.Box("curl -fsS https://"+api, options...).Fails("Could not resolve host")
 			asked()
 
 			w.Box("env").Says("hunter2")

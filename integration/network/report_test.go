@@ -14,7 +14,7 @@ func TestRefusalsAreListed(t *testing.T) {
 	w := online(t, site)
 	for _, target := range []string{other, allowed + ":8080"} {
 		script := "curl -fs http://" + target + " || curl -fs http://" + target
-		refused := w.Box(script, "--allow-host", allowed).Fails().Says("--allow-host " + target)
+		refused := w.Box(script, "--allow-host", allowed).Fails("--allow-host " + target)
 		if strings.Count(refused.Stderr, "--allow-host") != 1 {
 			t.Errorf("want one option from %v", refused)
 		}
@@ -26,13 +26,13 @@ func TestFailureOfAnAllowedHostIsExplained(t *testing.T) {
 	w := online(t, site)
 	serveProxy(t)
 	w.Setenv("HTTPS_PROXY", "http://me:wrong@127.0.0.1:3128")
-	w.Box("curl -fs https://"+allowed, "--allow-host", allowed).Fails().Says(allowed, "407").Omits("wrong")
+	w.Box("curl -fs https://"+allowed, "--allow-host", allowed).Fails(allowed, "407").Omits("wrong")
 }
 
 func TestFloodIsReportedBriefly(t *testing.T) {
 	rig.Need(t, "getent")
 	flood := online(t, site).Box("getent hosts n{1..1100}.example.net n{1..1100}.example.org >/dev/null", "--allow-host", "*.example.org")
-	flood.Fails().Says("--allow-host n1.example.net", "more than 1024 names")
+	flood.Fails("--allow-host n1.example.net", "more than 1024 names")
 	if len(flood.Stderr) > 8<<10 {
 		t.Errorf("the report has %d bytes", len(flood.Stderr))
 	}
@@ -40,14 +40,14 @@ func TestFloodIsReportedBriefly(t *testing.T) {
 
 func TestConnectionLog(t *testing.T) {
 	w := online(t, site)
-	w.Box("curl -fs https://"+allowed+" https://"+other, "--allow-host", allowed).Fails()
+	w.Box("curl -fs https://"+allowed+" https://"+other, "--allow-host", allowed).Fails("--allow-host " + other)
 	w.Box("curl -fs http://"+api, "--allow-host", api).OK()
 	logs, err := filepath.Glob(w.Path("~/.local/state/nsbox/network/*.log"))
 	if err != nil || len(logs) != 2 {
 		t.Fatalf("the logs of two sessions are %q (%v)", logs, err)
 	}
 	w.Sh("cat ~/.local/state/nsbox/network/*.log").OK().Says("connected "+allowed+":443", "refused "+other, "connected "+api+":80")
-	w.Box("cat '"+logs[0]+"'", "--allow-host", api).Fails()
+	w.Box("cat '"+logs[0]+"'", "--allow-host", api).Fails("No such file")
 }
 
 func TestWhy(t *testing.T) {

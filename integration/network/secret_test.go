@@ -50,7 +50,7 @@ func TestProfileBringsItsHosts(t *testing.T) {
 	w := withAgent(t, site)
 	script := "curl -fsS https://" + allowed
 	w.Nsbox("--net", "allow", "bot", script).Prints(allowed + " HTTP/2.0")
-	w.Box(script, "--net", "allow").Fails()
+	w.Box(script, "--net", "allow").Fails("Could not resolve host")
 }
 
 func TestSecretStaysOutside(t *testing.T) {
@@ -137,5 +137,5 @@ func TestSecretInTheConfig(t *testing.T) {
 	w.Write("~/.config/nsbox/config.toml", `secret = "ANTHROPIC_APIKEY"`)
 	w.Box("cat .env.claude").Prints("ANTHROPIC_API_KEY=" + realKey).Says("the nearest key is ANTHROPIC_API_KEY")
 	w.Write("~/.config/nsbox/config.toml", `secret = "ANTHROPIC_API_KEY"`)
-	w.Box("cat .env.claude").Fails().Omits(realKey, "nearest")
+	w.Box("cat .env.claude").Fails("Permission denied").Omits(realKey, "nearest")
 }

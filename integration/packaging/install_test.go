@@ -67,7 +67,7 @@ func checkInstall(w *rig.World, prefix string) {
 	w.Sh("nsbox version").OK().Says(version)
 
 	secret := w.Write("~/.ssh/id_rsa", "private")
-	w.Sh("nsbox run -- sh -c 'echo made >file; cat " + secret + "'").Fails().Says("No such file")
+	w.Sh("nsbox run -- sh -c 'echo made >file; cat " + secret + "'").Fails("No such file")
 	w.Sh("cat file " + secret).Prints("made\nprivate")
 
 	w.Sh("sandbox-claude").Exits(127).Says("claude")

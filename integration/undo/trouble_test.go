@@ -115,7 +115,7 @@ func TestFullDisk(t *testing.T) {
 	w.looksLike(after)
 	w.agent(`mv big /tmp`, "--no-snapshot").OK()
 
-	w.Sh(`cat /dev/zero >~/.local/state/filler`).Fails()
+	w.Sh(`cat /dev/zero >~/.local/state/filler`).Fails("No space left")
 	w.agent(`touch started`).Exits(125).Says("no space left", "--no-snapshot")
 	w.Sh(`nsbox gc; nsbox diff; rm ~/.local/state/filler; nsbox undo --yes`).OK()
 	w.looksLike(before)

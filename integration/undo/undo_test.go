@@ -38,7 +38,7 @@ func TestAgentDeletesUnderTheGuard(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, repository+`; git config alias.mine status`)
 	before := w.picture()
-	w.agent(`rm -rf "$PWD" ~/.local/state`).Fails().Says("9 deleted")
+	w.agent(`rm -rf "$PWD" ~/.local/state`).Fails("cannot remove", "9 deleted")
 	w.Nsbox("undo", "--yes").OK()
 	w.looksLike(before)
 	w.Sh(`git fsck --strict; git mine`).OK()

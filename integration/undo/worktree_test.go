@@ -16,8 +16,8 @@ func TestRepositoryOfALinkedWorktree(t *testing.T) {
 	w.Sh(`nsbox undo --yes; nsbox undo --yes --project ` + gitDir).OK()
 	w.Sh(`git status --short; git log -1 --format=%s`).Prints("second")
 
-	w.agent(`rm -rf ` + gitDir + `/*`).Fails().Says("outside the project")
-	w.Sh(`git log`).Fails()
+	w.agent(`rm -rf `+gitDir+`/*`).Fails("cannot remove", "outside the project")
+	w.Sh(`git log`).Fails("not a git repository")
 	w.Nsbox("undo", "--yes", "--project", gitDir).OK()
 	w.Sh(`git fsck --strict; git log -1 --format=%s; git -C ../app log -1 --format=%s`).Prints("second\nsecond")
 }

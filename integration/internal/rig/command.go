@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -95,16 +96,31 @@ func (r Result) Exits(status int) Result {
 	return r.want(r.Status == status, fmt.Sprint("status ", status))
 }
 
-// OK checks for success.
-func (r Result) OK() Result {
+// notFound matches what bash and dash say of a program that is missing.
+var notFound = regexp.MustCompile(`(?m)(: command|: \d+: \S+:) not found$`)
+
+// foundPrograms checks that the shell found every program. A script takes a missing
+// one for a refusal in `! cmd`, `if cmd` and `cmd || other`.
+func (r Result) foundPrograms() Result {
 	r.t.Helper()
-	return r.Exits(0)
+	return r.want(!notFound.MatchString(r.Stderr), "no missing program")
 }
 
-// Fails checks that the command failed, and that this was not nsbox's failure to start it.
-func (r Result) Fails() Result {
+// OK checks for success, with no program missing on the way.
+func (r Result) OK() Result {
 	r.t.Helper()
-	return r.want(r.Status != 0 && r.Status != 125, "the command's own failure")
+	return r.Exits(0).foundPrograms()
+}
+
+// Fails checks that the command ran, failed, and gave this reason. For a failure
+// without words, or a program that cannot be run, use Exits.
+func (r Result) Fails(reason string, more ...string) Result {
+	r.t.Helper()
+	r.want(reason != "", "a reason to look for")
+	// 125 is nsbox's own failure. 126 and 127 mean that a program did not start.
+	neverRan := r.Status >= 125 && r.Status <= 127
+	r.want(r.Status != 0 && !neverRan, "the command's own failure")
+	return r.foundPrograms().Says(reason).Says(more...)
 }
 
 // Prints checks for success with exactly this on stdout, apart from space around it.

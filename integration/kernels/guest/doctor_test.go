@@ -3,6 +3,7 @@
 package guest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -19,16 +20,17 @@ import (
 type probe struct {
 	script  string
 	options []string // those that ask for the protection; none if it is a default
+	status  int      // the script's when it is stopped, if not 1
 }
 
 var probes = map[string]probe{
 	"capabilities":    {script: `grep -q 'NoNewPrivs:.0' /proc/self/status || grep -q 'CapBnd:.*[1-9a-f]' /proc/self/status`},
 	"seccomp":         {script: fmt.Sprintf(`perl -e 'exit(syscall(%d, %d, %d, 1) < 0)'`, unix.SYS_KEYCTL, unix.KEYCTL_GET_KEYRING_ID, unix.KEY_SPEC_THREAD_KEYRING)},
 	"landlock scopes": {script: `perl -MSocket -e 'socket(S, AF_UNIX, SOCK_STREAM, 0); connect(S, pack_sockaddr_un("\0host-service")) or exit 1'`},
-	"--strict-exec":   {`cp /usr/bin/true copy; ./copy`, []string{"--strict-exec"}},
-	"--pids":          {`perl -e 'for (1..40) { $pid = fork // exit 1; $pid or sleep 3, exit } 1 while wait > 0'`, []string{"--pids", "20"}},
-	"--net none":      {`curl -sS allowed.test`, []string{"--net", "none"}},
-	"--net allow":     {`curl -sS other.test`, []string{"--allow-host", "allowed.test"}},
+	"--strict-exec":   {`cp /usr/bin/true copy; ./copy`, []string{"--strict-exec"}, 126},
+	"--pids":          {`perl -e 'for (1..40) { $pid = fork // exit 1; $pid or sleep 3, exit } 1 while wait > 0'`, []string{"--pids", "20"}, 1},
+	"--net none":      {`curl -sS allowed.test`, []string{"--net", "none"}, 7},
+	"--net allow":     {`curl -sS other.test`, []string{"--allow-host", "allowed.test"}, 6},
 }
 
 // serve gives the throwaway host an abstract socket, and a web server under two names.
@@ -59,7 +61,7 @@ func TestDoctorTellsTheTruth(t *testing.T) {
 		w.Sh(p.script).OK()
 		switch result := w.Box("echo started; "+p.script, p.options...); {
 		case check.Status == "on":
-			result.Fails().Says("started\n")
+			result.Exits(cmp.Or(p.status, 1)).Says("started\n")
 		case p.options == nil:
 			result.OK()
 		default:
