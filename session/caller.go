@@ -3,7 +3,6 @@ package session
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/account"
 	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/profile"
 )
 
@@ -29,7 +29,7 @@ func findCaller(homeVariable string) (caller, error) {
 	given := os.Getenv(cmp.Or(homeVariable, "HOME"))
 	c := caller{account: account.Current(given == "")}
 	if c.home = cmp.Or(given, c.account.Home, os.Getenv("HOME")); !filepath.IsAbs(c.home) {
-		return c, fmt.Errorf("your home is %q, which is not an absolute path\nhint: set %s to your home folder", c.home, cmp.Or(homeVariable, "HOME"))
+		return c, hint.Errorf("your home is %q, which is not an absolute path", c.home).Hint("set %s to your home folder", cmp.Or(homeVariable, "HOME"))
 	}
 	c.home = filepath.Clean(c.home)
 	c.state = filepath.Join(c.xdg("XDG_STATE_HOME", ".local/state"), "nsbox")
@@ -42,7 +42,7 @@ func checkUmask() error {
 	mask := unix.Umask(0o077) // the call that reads it also sets it
 	unix.Umask(mask)
 	if mask&0o700 != 0 {
-		return fmt.Errorf("your umask is %03o, which denies you your own files\nhint: umask %03o", mask, mask&0o077)
+		return hint.Errorf("your umask is %03o, which denies you your own files", mask).Hint("umask %03o", mask&0o077)
 	}
 	return nil
 }
@@ -64,7 +64,7 @@ func (c caller) absolute(path, dir string) (string, error) {
 	case filepath.IsAbs(path):
 		return path, nil
 	case dir == "":
-		return "", fmt.Errorf("%q is a relative path, and there is no folder for it to start from\nhint: give an absolute path", path)
+		return "", hint.Errorf("%q is a relative path, and there is no folder for it to start from", path).Hint("give an absolute path")
 	}
 	return dir + "/" + path, nil
 }

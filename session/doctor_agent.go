@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
@@ -99,7 +100,7 @@ func canWrite(dir string) error {
 	case errors.Is(err, fs.ErrNotExist) && dir != "/":
 		return canWrite(filepath.Dir(dir))
 	case err != nil:
-		return fmt.Errorf("cannot write %q: %w\nhint: check its owner and mode: ls -ld %s", dir, err, hostpath.Quote(dir))
+		return hint.Errorf("cannot write %q: %w", dir, err).Hint("check its owner and mode: ls -ld %s", hostpath.Quote(dir))
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 )
@@ -47,7 +48,7 @@ func (h *History) open() (*inputs, *snapshot.Store, []string, error) {
 	var paths []string
 	for _, path := range h.Paths {
 		if path == "" { // as from an unset variable; it must not stand for everything
-			return nil, nil, nil, errors.New("an empty argument is not a path\nhint: for the whole project, name no path")
+			return nil, nil, nil, hint.Errorf("an empty argument is not a path").Hint("for the whole project, name no path")
 		}
 		path, _ = in.absolute(path, base) // base is never empty
 		if path = filepath.Clean(path); !hostpath.Within(in.project.path, path) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/profile"
 )
@@ -38,7 +39,7 @@ func gather(request Request) (*inputs, error) {
 		return nil, err
 	}
 	if in.Agent && len(in.profile.Find) == 0 {
-		return nil, fmt.Errorf("%q is not an agent\nhint: use nsbox run -- COMMAND", in.profile.Name)
+		return nil, hint.Errorf("%q is not an agent", in.profile.Name).Hint("use nsbox run -- COMMAND")
 	}
 	in.project, err = in.findProject()
 	if _, unfit := errors.AsType[*unfitError](err); unfit && in.Agent && in.profile.Call(in.Args, false).NoProject {

@@ -1,12 +1,12 @@
 package session
 
 import (
-	"errors"
 	"time"
 
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/gitguard"
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/layout"
 	"github.com/nsbox/nsbox/session/internal/toolchain"
@@ -78,9 +78,10 @@ func (p *plan) planLimits() error {
 	}
 	switch supported := nsbox.Supported(); {
 	case p.spec.Pids > 0 && !supported.Pids:
-		return errors.New("the number of processes cannot be limited for root, nor before Linux 5.14\nhint: run nsbox as an ordinary user, or lift the limit with --pids 0")
+		return hint.Errorf("the number of processes cannot be limited for root, nor before Linux 5.14").
+			Hint("run nsbox as an ordinary user, or lift the limit with --pids 0")
 	case p.spec.StrictExec && !supported.StrictExec:
-		return errors.New("this kernel cannot restrict execution: that needs Linux 5.19 with Landlock on\nhint: do without, by --strict-exec=false")
+		return hint.Errorf("this kernel cannot restrict execution: that needs Linux 5.19 with Landlock on").Hint("do without, by --strict-exec=false")
 	}
 	return nil
 }

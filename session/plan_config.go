@@ -2,12 +2,12 @@ package session
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
 
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
@@ -25,10 +25,10 @@ func (p *plan) resolveOwn(what, path, variable string) (hostpath.Path, error) {
 	}
 	switch {
 	case found.Loose != "":
-		return found, fmt.Errorf("the box could replace the link %q, which leads to %s\n"+
-			"hint: make less writable, or set %s to a folder that has no such link", found.Loose, what, variable)
+		return found, hint.Errorf("the box could replace the link %q, which leads to %s", found.Loose, what).
+			Hint("make less writable, or set %s to a folder that has no such link", variable)
 	case found.Real == "":
-		return found, fmt.Errorf("cannot use %q for %s: %w\nhint: set %s to a folder of yours outside the project", path, what, cause(err), variable)
+		return found, hint.Errorf("cannot use %q for %s: %w", path, what, cause(err)).Hint("set %s to a folder of yours outside the project", variable)
 	}
 	return found, nil
 }
@@ -47,8 +47,8 @@ func (p *plan) protectConfig() error {
 	switch exists := p.user.Data != nil; {
 	case !exists && p.resolver.Writable(file.Real) == "":
 	case !exists && inProject:
-		return fmt.Errorf("the box could create %q, which is where nsbox looks for your config\nhint: mkdir -p %s && touch %s",
-			file.Real, hostpath.Quote(filepath.Dir(file.Real)), hostpath.Quote(file.Real))
+		return hint.Errorf("the box could create %q, which is where nsbox looks for your config", file.Real).
+			Hint("mkdir -p %s && touch %s", hostpath.Quote(filepath.Dir(file.Real)), hostpath.Quote(file.Real))
 	case inProject:
 		p.layout.Freeze(byConfig, file.Real)
 	case !exists:
@@ -73,7 +73,7 @@ func (p *plan) makeEmptyConfig() error {
 		}
 	}
 	if err != nil && !errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("cannot keep the box from creating your config: %w\nhint: create %s yourself", err, hostpath.Quote(p.emptyConfig))
+		return hint.Errorf("cannot keep the box from creating your config: %w", err).Hint("create %s yourself", hostpath.Quote(p.emptyConfig))
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/envfile"
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
@@ -29,7 +30,8 @@ func (p *plan) loadAgentFile() (unloaded []string, err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if link, planted := errors.AsType[*hostpath.EscapeError](err); planted {
-		return nil, fmt.Errorf("the link %q leads out of the project, where a box could have made it\nhint: remove it, and pass your file with --env-file", link.Link)
+		return nil, hint.Errorf("the link %q leads out of the project, where a box could have made it", link.Link).
+			Hint("remove it, and pass your file with --env-file")
 	}
 	for _, v := range vars {
 		switch {
@@ -94,7 +96,7 @@ func (p *plan) readEnvFile(path string) ([]envfile.Var, error) {
 		data, err = readOwnFile(path)
 	}
 	if err != nil { // it wraps the cause, and repeats the path
-		return nil, fmt.Errorf("cannot read the env file %q: %w\nhint: it must be a file of NAME=VALUE lines, of at most 1 MiB", path, errors.Unwrap(err))
+		return nil, hint.Errorf("cannot read the env file %q: %w", path, errors.Unwrap(err)).Hint("it must be a file of NAME=VALUE lines, of at most 1 MiB")
 	}
 	vars, err := envfile.Parse(data)
 	if err != nil {

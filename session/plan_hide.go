@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
@@ -94,18 +95,19 @@ func (p *plan) hideOutside(origin, dir, pattern string) (inProject string, err e
 		}
 	}
 	if exception && inProject == "" {
-		return "", fmt.Errorf("the exception %q (%s) is outside the project\nhint: there, name only the paths to hide", pattern, origin)
+		return "", hint.Errorf("the exception %q (%s) is outside the project", pattern, origin).Hint("there, name only the paths to hide")
 	} else if exception {
 		return pattern, nil
 	}
 	matches, err := glob(filepath.Clean(path))
 	if err != nil {
-		return "", fmt.Errorf("cannot hide %q (%s): %w\nhint: put a backslash before [ and \\", path, origin, err)
+		return "", hint.Errorf("cannot hide %q (%s): %w", path, origin, err).Hint("put a backslash before [ and \\")
 	}
 	for _, match := range matches {
 		real := p.real(match)
 		if hostpath.Within(real, p.project.path) {
-			return "", fmt.Errorf("cannot hide %q (%s), since the project is in it\nhint: the box sees nothing beside the project as it is; name the paths in it to hide", match, origin)
+			return "", hint.Errorf("cannot hide %q (%s), since the project is in it", match, origin).
+				Hint("the box sees nothing beside the project as it is; name the paths in it to hide")
 		}
 		p.layout.Conceal(origin, real)
 		// These are not the host's files, but they have its content.

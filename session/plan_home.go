@@ -2,12 +2,12 @@ package session
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
@@ -37,7 +37,7 @@ func (p *plan) planHome() error {
 		p.boxHome, config.Target, realHome.Links = filepath.Clean(own), filepath.Clean(own), nil
 	}
 	if !filepath.IsAbs(config.Target) || config.Target == "/" {
-		return fmt.Errorf("the box's home cannot be %q\nhint: set %s to a folder such as /home/agent", config.Target, cmp.Or(p.profile.Vars.HomePath, "HOME"))
+		return hint.Errorf("the box's home cannot be %q", config.Target).Hint("set %s to a folder such as /home/agent", cmp.Or(p.profile.Vars.HomePath, "HOME"))
 	}
 
 	p.spec.Dir = config.Target

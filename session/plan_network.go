@@ -2,7 +2,6 @@ package session
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 // planNetwork treats a config as advice for whichever mode and agent is chosen,
@@ -23,11 +23,11 @@ func (p *plan) planNetwork() error {
 	flags := p.layers[len(p.layers)-1]
 	switch {
 	case n.Mode != nsbox.NetAllow && len(flags.AllowHost) > 0:
-		return fmt.Errorf("--allow-host has no effect with --net %s\nhint: leave out --net", mode.Value)
+		return hint.Errorf("--allow-host has no effect with --net %s", mode.Value).Hint("leave out --net")
 	case n.Mode == nsbox.NetNone && len(flags.HostPort)+len(flags.Publish)+len(flags.Secret) > 0:
-		return fmt.Errorf("--host-port, --publish and --secret need a network, and %s turns it off\nhint: add --net allow", mode.Origin)
+		return hint.Errorf("--host-port, --publish and --secret need a network, and %s turns it off", mode.Origin).Hint("add --net allow")
 	case n.Mode == nsbox.NetHost && flags.PublishNone:
-		return errors.New("--publish none has no effect with the host's network, where every port is the host's\nhint: add --net allow")
+		return hint.Errorf("--publish none has no effect with the host's network, where every port is the host's").Hint("add --net allow")
 	case n.Mode == nsbox.NetAllow:
 		if err := p.planAllow(n); err != nil {
 			return err
@@ -53,7 +53,8 @@ func (p *plan) planProxy(name string) (url string, err error) {
 	}
 	url = eitherCase(from)
 	if strings.HasPrefix(strings.ToLower(url), "socks") && strings.Contains(url, "://") {
-		return "", fmt.Errorf("%s is a SOCKS proxy, which nsbox cannot connect through\nhint: set HTTP_PROXY and HTTPS_PROXY to an http:// proxy, or unset %[1]s", from)
+		return "", hint.Errorf("%s is a SOCKS proxy, which nsbox cannot connect through", from).
+			Hint("set HTTP_PROXY and HTTPS_PROXY to an http:// proxy, or unset %s", from)
 	}
 	if url != "" {
 		p.rule(strings.ToLower(name), url[strings.LastIndexByte(url, '@')+1:], "$"+from)

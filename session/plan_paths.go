@@ -2,7 +2,6 @@ package session
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
@@ -49,7 +49,7 @@ func (p *plan) addPaths() (readOnly []string, err error) {
 				return nil, err
 			}
 			if source := list[0].Source; hostpath.WithinAny(p.private, source) {
-				return nil, fmt.Errorf("%q (%s) is part of nsbox's state, which no box may see\nhint: copy out what the box needs", source, l.Origin(key))
+				return nil, hint.Errorf("%q (%s) is part of nsbox's state, which no box may see", source, l.Origin(key)).Hint("copy out what the box needs")
 			}
 			p.layout.Add(l.Origin(key), list...)
 			if key == "ro" {
@@ -78,7 +78,7 @@ func (p *plan) hostMount(l *config.Layer, key, text string) ([]mounts.Mount, err
 				target = p.boxHome + "/" + rest
 			}
 			if !filepath.IsAbs(target) {
-				return nil, fmt.Errorf("%q (%s) is neither a path that exists, nor SRC:DST with an absolute DST\nhint: write it like data:/mnt/data", text, l.Origin(key))
+				return nil, hint.Errorf("%q (%s) is neither a path that exists, nor SRC:DST with an absolute DST", text, l.Origin(key)).Hint("write it like data:/mnt/data")
 			}
 		}
 	}
@@ -86,14 +86,14 @@ func (p *plan) hostMount(l *config.Layer, key, text string) ([]mounts.Mount, err
 	if _, planted := errors.AsType[*hostpath.EscapeError](err); planted {
 		return nil, err
 	} else if err != nil {
-		return nil, fmt.Errorf("cannot mount %q (%s): %s\nhint: check the path, or leave it out", filepath.Clean(source), l.Origin(key), cause(err).Error())
+		return nil, hint.Errorf("cannot mount %q (%s): %s", filepath.Clean(source), l.Origin(key), cause(err).Error()).Hint("check the path, or leave it out")
 	}
 	m := mounts.Mount{Source: found.Real, Target: found.Real, Writable: key == "rw", NoFollow: true, Devices: hostpath.Within("/dev", found.Real)}
 	if target != "" {
 		m.Target, found.Links = filepath.Clean(target), nil
 	}
 	if m.Target == "/" || m.Source == "/" {
-		return nil, fmt.Errorf("cannot mount the root folder (%s), which holds the sockets in /run\nhint: name the folders that the box needs", l.Origin(key))
+		return nil, hint.Errorf("cannot mount the root folder (%s), which holds the sockets in /run", l.Origin(key)).Hint("name the folders that the box needs")
 	}
 	return append([]mounts.Mount{m}, found.Links...), nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/profile"
 	"github.com/nsbox/nsbox/session/internal/toolchain"
 )
@@ -78,11 +79,11 @@ func (p *plan) findAgent() (string, error) {
 		}
 		return path, p.findRequired(candidate)
 	}
-	hint := p.profile.Install
-	if hint == "" {
-		hint = "install it, or set find in [profiles." + p.profile.Name + "] of " + p.configPath
+	fix := p.profile.Install
+	if fix == "" {
+		fix = "install it, or set find in [profiles." + p.profile.Name + "] of " + p.configPath
 	}
-	return "", notInstalledError{fmt.Errorf("%s is not installed: looked for %s\nhint: %s", p.profile.Name, strings.Join(p.profile.Find, " and "), hint), true}
+	return "", notInstalledError{hint.Errorf("%s is not installed: looked for %s", p.profile.Name, strings.Join(p.profile.Find, " and ")).Hint("%s", fix), true}
 }
 
 // findRequired names what is missing before the agent fails obscurely.

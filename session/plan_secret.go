@@ -10,6 +10,7 @@ import (
 
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/profile"
 	"github.com/nsbox/nsbox/session/internal/tomlfile"
 )
@@ -34,7 +35,8 @@ func (p *plan) addSecret(l *config.Layer, name string) error {
 	case at < 0 && l.Flags():
 		return p.unknownSecret(name)
 	case key == "" && l.Flags():
-		return fmt.Errorf("--secret %s: there is no such key\nhint: export %[1]s, or put it in the project's %s", name, cmp.Or(p.profile.EnvFile, "env file"))
+		return hint.Errorf("--secret %s: there is no such key", name).
+			Hint("export %s, or put it in the project's %s", name, cmp.Or(p.profile.EnvFile, "env file"))
 	case at < 0 || key == "" || n.Mode == nsbox.NetNone:
 		p.env.remove(func(v variable) bool { return v.name == name })
 		return nil
@@ -43,7 +45,8 @@ func (p *plan) addSecret(l *config.Layer, name string) error {
 	upstream := cmp.Or(p.callersValue(known.BaseURL), known.Upstream)
 	// Ignoring the file's URL would send a gateway's key to the default server.
 	if v := p.env.find(known.BaseURL); v != nil && v.explicit && v.value != "" && v.value != upstream {
-		return fmt.Errorf("%s sets %s, but only you choose where --secret sends a key\nhint: if that server is right, add --env %[2]s=URL", v.origin, known.BaseURL)
+		return hint.Errorf("%s sets %s, but only you choose where --secret sends a key", v.origin, known.BaseURL).
+			Hint("if that server is right, add --env %s=URL", known.BaseURL)
 	}
 	n.Secrets = append(n.Secrets, nsbox.Secret{Name: name, Key: key, URLVar: known.BaseURL, Upstream: upstream})
 	p.rule("secret", name+" for "+withoutPassword(upstream), l.Origin("secret"))
@@ -53,14 +56,14 @@ func (p *plan) addSecret(l *config.Layer, name string) error {
 }
 
 func (p *plan) unknownSecret(name string) error {
-	hint := "name an agent that has it, as in nsbox run --profile claude --secret ANTHROPIC_API_KEY, or add secrets." + name + " to a profile"
+	fix := "name an agent that has it, as in nsbox run --profile claude --secret ANTHROPIC_API_KEY, or add secrets." + name + " to a profile"
 	if len(p.profile.Secrets) > 0 {
-		hint = "it knows"
+		fix = "it knows"
 		for _, s := range p.profile.Secrets {
-			hint += " " + s.Key
+			fix += " " + s.Key
 		}
 	}
-	return fmt.Errorf("--secret %s: the profile %s has no base-URL variable for that key\nhint: %s", name, p.profile.Name, hint)
+	return hint.Errorf("--secret %s: the profile %s has no base-URL variable for that key", name, p.profile.Name).Hint("%s", fix)
 }
 
 // callersValue returns what the user set a variable to. Neither the project nor

@@ -2,13 +2,13 @@ package session
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"syscall"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
@@ -42,7 +42,7 @@ func (in *inputs) findProject() (project, error) {
 		path, _ = os.Getwd()
 		origin = "the current folder"
 		if in.cwd == "" {
-			return project{}, errors.New("the current folder has been deleted\nhint: cd into a folder that exists, or name one with --project DIR")
+			return project{}, hint.Errorf("the current folder has been deleted").Hint("cd into a folder that exists, or name one with --project DIR")
 		}
 	}
 	path, err := in.absolute(cmp.Or(path, in.cwd), in.cwd)
@@ -54,7 +54,7 @@ func (in *inputs) findProject() (project, error) {
 		err = syscall.ENOTDIR
 	}
 	if err != nil {
-		return project{}, fmt.Errorf("cannot use %q as the project (%s): %s\nhint: name a folder that exists", path, origin, cause(err).Error())
+		return project{}, hint.Errorf("cannot use %q as the project (%s): %s", path, origin, cause(err).Error()).Hint("name a folder that exists")
 	}
 	if why := in.unfit(found.Real); why != "" {
 		return project{}, &unfitError{found.Real, why}

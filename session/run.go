@@ -11,6 +11,7 @@ import (
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/gitguard"
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/layout"
 	"github.com/nsbox/nsbox/session/internal/netlog"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
@@ -143,7 +144,7 @@ func (r *run) endSession(ctx context.Context, recorded *snapshot.Run, prefix, op
 		return err
 	})
 	if _, stopped := errors.AsType[Interrupted](err); stopped {
-		err = fmt.Errorf("the list of changes was interrupted\nhint: nsbox diff%s shows them", options)
+		err = hint.Errorf("the list of changes was interrupted").Hint("nsbox diff%s shows them", options)
 	}
 	r.reportErrors(err)
 }

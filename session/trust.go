@@ -1,9 +1,8 @@
 package session
 
 import (
-	"fmt"
-
 	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/state"
 )
 
@@ -22,7 +21,7 @@ func Trust(request Request, approve func(path, content string, widenings []strin
 		return err
 	}
 	if file.Data == nil {
-		return fmt.Errorf("there is no %q to trust\nhint: cd into the project, or name it with --project DIR", file.Path)
+		return hint.Errorf("there is no %q to trust", file.Path).Hint("cd into the project, or name it with --project DIR")
 	}
 	var widenings []string
 	for _, w := range file.Settings.Widenings(&in.user.Settings) {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/profile"
 	"github.com/nsbox/nsbox/session/internal/tomlfile"
 )
@@ -59,14 +60,14 @@ func read(path string, follow bool, limit int64) ([]byte, error) {
 	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR):
 		return nil, nil
 	case errors.Is(err, unix.ELOOP) && !follow:
-		return nil, errors.New("it is a link, which could lead to any file of yours\nhint: replace it with a copy, or remove it")
+		return nil, hint.Errorf("it is a link, which could lead to any file of yours").Hint("replace it with a copy, or remove it")
 	case err != nil:
-		return nil, fmt.Errorf("%w\nhint: make it a file that you can read, or remove it", err)
+		return nil, hint.Errorf("%w", err).Hint("make it a file that you can read, or remove it")
 	}
 	file := os.NewFile(uintptr(fd), path)
 	defer file.Close()
 	if info, err := file.Stat(); err != nil || info.Mode()&fs.ModeType != 0 {
-		return nil, errors.New("it is not a regular file\nhint: remove it")
+		return nil, hint.Errorf("it is not a regular file").Hint("remove it")
 	}
 	return io.ReadAll(io.LimitReader(file, limit))
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/tomlfile"
 )
 
@@ -87,7 +88,7 @@ func ShapeOf(key string) Shape {
 // Set gives the option called key a value, or one more if it is a list.
 func (s *Settings) Set(key, value string) error {
 	if ShapeOf(key) == Unknown {
-		return fmt.Errorf("unknown option %q\nhint: the nearest is %q", key, tomlfile.Nearest(key, Keys()))
+		return hint.Errorf("unknown option %q", key).Hint("the nearest is %q", tomlfile.Nearest(key, Keys()))
 	}
 	switch err := s.set(key, value); {
 	case err == nil:

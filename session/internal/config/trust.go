@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/tomlfile"
 )
 
@@ -42,7 +43,7 @@ func Trusted(state string, project, user *File) error {
 	if got != nil {
 		why = "has changed since you trusted it"
 	}
-	return fmt.Errorf("%s widens the box (%s) and %s\nhint: review it with: nsbox trust", project.Path, widenings[0].Key, why)
+	return hint.Errorf("%s widens the box (%s) and %s", project.Path, widenings[0].Key, why).Hint("review it with: nsbox trust")
 }
 
 // Trust records the content that was read, and so the content that was shown,
@@ -50,7 +51,7 @@ func Trusted(state string, project, user *File) error {
 func Trust(state string, project *File) error {
 	path, content := project.record(state)
 	if err := replaceFile(path, content); err != nil {
-		return fmt.Errorf("cannot record the trust: %w\nhint: check that you can write %q", err, state)
+		return hint.Errorf("cannot record the trust: %w", err).Hint("check that you can write %q", state)
 	}
 	return nil
 }

@@ -3,9 +3,10 @@
 package envfile
 
 import (
-	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 // MaxSize is the size of the largest file that Parse accepts.
@@ -21,11 +22,11 @@ type Var struct {
 // is meant to win.
 func Parse(data []byte) ([]Var, error) {
 	if len(data) > MaxSize {
-		return nil, errors.New("the file is larger than 1 MiB\nhint: an env file holds only NAME=VALUE lines")
+		return nil, hint.Errorf("the file is larger than 1 MiB").Hint("an env file holds only NAME=VALUE lines")
 	}
 	text := strings.TrimPrefix(string(data), "\ufeff")
 	if strings.Contains(text, "\x00") || strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
-		return nil, errors.New("the file is UTF-16 or binary\nhint: save it as UTF-8")
+		return nil, hint.Errorf("the file is UTF-16 or binary").Hint("save it as UTF-8")
 	}
 	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 
@@ -59,7 +60,7 @@ func assignment(text string) (name, value, rest string, err error) {
 		words = words[1:]
 	}
 	if !ok || len(words) != 1 || !ValidName(words[0]) {
-		return "", "", "", errors.New("not an assignment\nhint: write NAME=VALUE, with letters, digits and _ in NAME")
+		return "", "", "", hint.Errorf("not an assignment").Hint("write NAME=VALUE, with letters, digits and _ in NAME")
 	}
 	name, value = words[0], strings.TrimLeft(right, blanks)
 	switch {
@@ -67,7 +68,7 @@ func assignment(text string) (name, value, rest string, err error) {
 		value, rest, err = quoted(text[len(line)-len(value):])
 		return name, value, rest, err
 	case strings.HasPrefix(value, "“"), strings.HasPrefix(value, "‘"):
-		return "", "", "", errors.New("the value starts with a typographic quote\nhint: use straight quotes")
+		return "", "", "", hint.Errorf("the value starts with a typographic quote").Hint("use straight quotes")
 	}
 	for i := 1; i < len(right); i++ {
 		if right[i] == '#' && (right[i-1] == ' ' || right[i-1] == '\t') {
@@ -88,7 +89,7 @@ func quoted(text string) (value, rest string, err error) {
 		case c == quote:
 			tail, rest, _ := strings.Cut(text[i+1:], "\n")
 			if tail = strings.TrimSpace(tail); tail != "" && tail[0] != '#' {
-				return "", "", errors.New("text follows the closing quote\nhint: put the whole value in one pair of quotes")
+				return "", "", hint.Errorf("text follows the closing quote").Hint("put the whole value in one pair of quotes")
 			}
 			return b.String(), rest, nil
 		case c == '\\' && quote == '"' && i+1 < len(text) && (text[i+1] == '"' || text[i+1] == '\\'):
@@ -96,7 +97,7 @@ func quoted(text string) (value, rest string, err error) {
 		}
 		b.WriteByte(text[i])
 	}
-	return "", "", errors.New("the quote is never closed\nhint: end the value with the quote that starts it")
+	return "", "", hint.Errorf("the quote is never closed").Hint("end the value with the quote that starts it")
 }
 
 // ValidName reports whether a shell would accept name as a variable's.

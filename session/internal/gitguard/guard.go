@@ -1,7 +1,6 @@
 package gitguard
 
 import (
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -10,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 // The guard polls. Closing an inotify descriptor waits for the kernel for
@@ -52,7 +53,7 @@ func (p *Plan) Start(state string) (*Guard, error) {
 	g.record.sealed = slices.Clone(p.scope.sealed)
 	if err := g.begin(state); err != nil {
 		g.release()
-		return nil, fmt.Errorf("cannot guard the git repository: %w\nhint: fix that, or run without the guard: --git rw", err)
+		return nil, hint.Errorf("cannot guard the git repository: %w", err).Hint("fix that, or run without the guard: --git rw")
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -178,7 +179,7 @@ func (g *Guard) Finish() ([]Finding, error) {
 	g.timer.Stop()
 	defer g.release()
 	if err := g.sweep(sweep{purpose: finishing, indexes: g.indexes}); err != nil {
-		return g.report.all(), fmt.Errorf("the git repository is not fully checked: %w\nhint: look at that path before you run git in the project", err)
+		return g.report.all(), hint.Errorf("the git repository is not fully checked: %w", err).Hint("look at that path before you run git in the project")
 	}
 	_ = unix.Unlink(g.file) // a leftover only makes the next start check again
 	return g.report.all(), nil

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
@@ -15,8 +16,8 @@ import (
 // vouch for the project from a place that no box of this project can write.
 func (p *Plan) follow(dotGit entry) error {
 	project := p.scope.project
-	refuse := func(cause, hint string) error {
-		return fmt.Errorf("%q %s\nhint: %s", filepath.Join(project, ".git"), cause, hint)
+	refuse := func(cause, fix string) error {
+		return hint.Errorf("%q %s", filepath.Join(project, ".git"), cause).Hint("%s", fix)
 	}
 	named, ok := parseGitFile(dotGit)
 	if !ok {

@@ -1,12 +1,12 @@
 package gitguard
 
 import (
-	"fmt"
 	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
@@ -39,7 +39,7 @@ func (p *Plan) otherWorktrees(common dir) ([]string, error) {
 		}
 	}
 	if len(others) > maxWorktrees {
-		return nil, fmt.Errorf("%q lists over %d worktrees\nhint: remove those that you do not use", all.path, maxWorktrees)
+		return nil, hint.Errorf("%q lists over %d worktrees", all.path, maxWorktrees).Hint("remove those that you do not use")
 	}
 	return others, nil
 }

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
@@ -37,7 +38,7 @@ func (m Mode) String() string { return modeNames[m] }
 func ParseMode(name string) (Mode, error) {
 	i := slices.Index(modeNames[:], name)
 	if i < 0 {
-		return Guarded, fmt.Errorf("unknown git mode %q\nhint: use --git guard, --git ro or --git rw", name)
+		return Guarded, hint.Errorf("unknown git mode %q", name).Hint("use --git guard, --git ro or --git rw")
 	}
 	return Mode(i), nil
 }
@@ -80,7 +81,7 @@ func NewPlan(project string, mode Mode, writable []string) (*Plan, error) {
 	}
 	top, err := openDir(project)
 	if err != nil {
-		return nil, fmt.Errorf("%w\nhint: the project must be a folder that you can list and enter", err)
+		return nil, hint.Errorf("%w", err).Hint("the project must be a folder that you can list and enter")
 	}
 	defer top.close()
 	dotGit, err := top.read(".git")
@@ -96,7 +97,7 @@ func NewPlan(project string, mode Mode, writable []string) (*Plan, error) {
 	case link:
 		p.Notes = append(p.Notes, fmt.Sprintf("%q is a link, so what it leads to is not mounted", top.join(".git")))
 		if mode == ReadOnly {
-			return nil, fmt.Errorf("%q is a link, which cannot be made read-only\nhint: use --git guard", top.join(".git"))
+			return nil, hint.Errorf("%q is a link, which cannot be made read-only", top.join(".git")).Hint("use --git guard")
 		}
 		return p, nil
 	default:
@@ -133,7 +134,7 @@ func (p *Plan) findRoot() {
 func (p *Plan) mountRepository() error {
 	common, err := openDir(p.scope.common)
 	if err != nil {
-		return fmt.Errorf("%w\nhint: make the git directory readable: chmod u+rwx %s", err, hostpath.Quote(p.scope.common))
+		return hint.Errorf("%w", err).Hint("make the git directory readable: chmod u+rwx %s", hostpath.Quote(p.scope.common))
 	}
 	defer common.close()
 	p.findHooksPath(common)

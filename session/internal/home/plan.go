@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
@@ -66,7 +67,7 @@ func (c Config) Plan() (*Plan, error) {
 		p.Dir, _, err = resolve(c.Dir, c.Writable)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot find the home: %w\nhint: keep nsbox's state outside the folders that a box can write", err)
+		return nil, hint.Errorf("cannot find the home: %w", err).Hint("keep nsbox's state outside the folders that a box can write")
 	}
 	p.Writable = append(slices.Clip(c.Writable), p.Dir)
 	p.Private = append(slices.Clip(c.Private), p.Dir)
@@ -79,7 +80,7 @@ func (c Config) Plan() (*Plan, error) {
 	slices.SortStableFunc(entries, func(a, b Entry) int { return cmp.Compare(a.rank(), b.rank()) })
 	for _, e := range entries {
 		if !filepath.IsLocal(e.Path) || filepath.Clean(e.Path) == "." {
-			return nil, fmt.Errorf("the home entry %q is not inside the home\nhint: give a path relative to the home", e.Path)
+			return nil, hint.Errorf("the home entry %q is not inside the home", e.Path).Hint("give a path relative to the home")
 		}
 		p.add(e)
 	}

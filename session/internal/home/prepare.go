@@ -3,13 +3,13 @@ package home
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
@@ -20,7 +20,7 @@ import (
 // Any number of starts may prepare one home at once.
 func (p *Plan) Prepare(all []mounts.Mount) error {
 	if err := p.prepare(all); err != nil {
-		return fmt.Errorf("cannot prepare the sandbox home: %w\nhint: check that path and the free space; removing %q gives a new home", err, p.dir)
+		return hint.Errorf("cannot prepare the sandbox home: %w", err).Hint("check that path and the free space; removing %q gives a new home", p.dir)
 	}
 	return nil
 }

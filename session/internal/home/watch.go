@@ -2,12 +2,13 @@ package home
 
 import (
 	"errors"
-	"fmt"
 	"path/filepath"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 // A poll costs two stats a file. Closing an inotify descriptor would add
@@ -87,7 +88,7 @@ func (w *watcher) stop() error {
 		err = errors.Join(err, w.settle(l.Copy))
 	}
 	if err != nil {
-		return fmt.Errorf("cannot keep the login in step: %w\nhint: the box's copy is still in %q, and the next start tries again", err, w.dir)
+		return hint.Errorf("cannot keep the login in step: %w", err).Hint("the box's copy is still in %q, and the next start tries again", w.dir)
 	}
 	return nil
 }

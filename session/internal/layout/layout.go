@@ -4,12 +4,12 @@ package layout
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
@@ -123,8 +123,8 @@ func (l *Layout) needs(e Entry) (bool, error) {
 		// A file may be a link to what the box lacks, as resolv.conf often is.
 		return err == nil && !info.IsDir(), nil
 	case err != nil:
-		return false, fmt.Errorf("cannot mount at %q (%s), since that would create %q on the host\n"+
-			"hint: create it yourself, or choose a place outside %s", e.Target, e.Origin, host, hostpath.Quote(outer.Target))
+		return false, hint.Errorf("cannot mount at %q (%s), since that would create %q on the host", e.Target, e.Origin, host).
+			Hint("create it yourself, or choose a place outside %s", hostpath.Quote(outer.Target))
 	}
 	return true, nil
 }

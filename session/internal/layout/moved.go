@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
@@ -42,7 +43,7 @@ func (l *Layout) Hold(tree Tree, precious func(Entry) bool) (*Held, error) {
 		path := outer.Source + e.Target[len(outer.Target):]
 		if err := h.hold(point{root: outer.Source, path: path, precious: precious(e)}); err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EACCES) {
 			h.close()
-			return nil, fmt.Errorf("cannot watch %q (%s): %w\nhint: hide whole folders, or raise ulimit -n", path, e.Origin, err)
+			return nil, hint.Errorf("cannot watch %q (%s): %w", path, e.Origin, err).Hint("hide whole folders, or raise ulimit -n")
 		}
 	}
 	return h, nil

@@ -4,10 +4,10 @@ package profile
 
 import (
 	"embed"
-	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/tomlfile"
@@ -103,8 +103,8 @@ func Load(name string, user Tables) (*Profile, error) {
 	data, err := builtin.ReadFile("builtin/" + name + ".toml")
 	if _, defined := user[name]; err != nil && !defined {
 		names := Names(user)
-		return nil, fmt.Errorf("no agent is called %q\nhint: the nearest is %s (of %s); for any other program, use nsbox run -- %s",
-			name, tomlfile.Nearest(name, names), strings.Join(names, ", "), hostpath.Quote(name))
+		return nil, hint.Errorf("no agent is called %q", name).
+			Hint("the nearest is %s (of %s); for any other program, use nsbox run -- %s", tomlfile.Nearest(name, names), strings.Join(names, ", "), hostpath.Quote(name))
 	} else if err != nil {
 		p.Find = []string{name}
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 // ErrNoSession means that the project has no session, or none with the given ID.
@@ -61,7 +63,7 @@ func (s *Store) diff(ctx context.Context, id int, paths []string, toUndo bool) (
 	}
 	d := &Diff{Session: r.Session, store: s, toUndo: toUndo, Changes: []Change{}, Repositories: []Repository{}, LeftOut: []Omission{}}
 	if d.root, err = s.openProject(); err != nil {
-		return nil, withHint(err, "if it is gone, make an empty folder in its place")
+		return nil, hint.Default(err, "if it is gone, make an empty folder in its place")
 	}
 	if d.pin, err = s.pin(s.recordPath(r), 0); err != nil {
 		unix.Close(d.root)
@@ -96,7 +98,7 @@ func (d *Diff) Close() {
 
 func (s *Store) choose(records []record, id int) (record, error) {
 	if len(records) == 0 {
-		return record{}, fmt.Errorf("%w: %q has no snapshots\nhint: agents get one when they start, and nsbox run with --snapshot", ErrNoSession, s.project)
+		return record{}, hint.Errorf("%w: %q has no snapshots", ErrNoSession, s.project).Hint("agents get one when they start, and nsbox run with --snapshot")
 	}
 	if last := records[len(records)-1]; id == 0 && last.Undoes != 0 && last.Ended.IsZero() {
 		id = last.Undoes
@@ -105,7 +107,7 @@ func (s *Store) choose(records []record, id int) (record, error) {
 	}
 	i := slices.IndexFunc(records, func(r record) bool { return r.ID == id })
 	if i < 0 {
-		return record{}, fmt.Errorf("%w: %d\nhint: nsbox sessions lists the ones that are kept", ErrNoSession, id)
+		return record{}, hint.Errorf("%w: %d", ErrNoSession, id).Hint("nsbox sessions lists the ones that are kept")
 	}
 	return records[i], nil
 }
@@ -115,22 +117,22 @@ func (d *Diff) compare(ctx context.Context, r record, paths []string) error {
 	for _, path := range paths {
 		inside, ok := relative(d.store.project, path)
 		if !ok {
-			return fmt.Errorf("%q is outside the project %q\nhint: name paths in the project, or another project with --project DIR", path, d.store.project)
+			return hint.Errorf("%q is outside the project %q", path, d.store.project).Hint("name paths in the project, or another project with --project DIR")
 		}
 		only = append(only, inside)
 	}
 	old, err := d.store.readTree(r)
 	if err != nil {
-		return withHint(err, "pick another from nsbox sessions with --session ID")
+		return hint.Default(err, "pick another from nsbox sessions with --session ID")
 	}
 	if d.found, err = d.store.look(ctx, d.root, old, only); err != nil {
 		return fmt.Errorf("cannot compare the project: %w", err)
 	}
 	for _, path := range only {
 		if n := old.find(path); n.omitted() {
-			return fmt.Errorf("%q was left out of the snapshot of session %d: %s\nhint: nsbox diff --json lists all that is, under left_out", path, r.ID, n.omit)
+			return hint.Errorf("%q was left out of the snapshot of session %d: %s", path, r.ID, n.omit).Hint("nsbox diff --json lists all that is, under left_out")
 		} else if n == nil && d.found.now.find(path) == nil {
-			return fmt.Errorf("%q is %w of session %d\nhint: nsbox diff --stat lists what changed", path, errAbsent, r.ID)
+			return hint.Errorf("%q is %w of session %d", path, errAbsent, r.ID).Hint("nsbox diff --stat lists what changed")
 		}
 	}
 	if d.toUndo {

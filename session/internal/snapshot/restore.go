@@ -11,6 +11,8 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 // A restorer takes changes back. All that it removes is in the store already, so it needs no temporary files,
@@ -50,16 +52,16 @@ func (r *restorer) restore(ctx context.Context, changes []Change) error {
 		}
 	}
 	if ctx.Err() != nil {
-		return fmt.Errorf("the undo is not complete: %w\nhint: run it again to finish", ctx.Err())
+		return hint.Errorf("the undo is not complete: %w", ctx.Err()).Hint("run it again to finish")
 	}
 	if r.failures == 0 {
 		return nil
 	}
-	hint := "all else is done; put that right, and run the same undo again"
+	fix := "all else is done; put that right, and run the same undo again"
 	if errors.Is(r.first, ErrDamaged) {
-		hint = "all else is done; another session may hold a different version: see nsbox sessions"
+		fix = "all else is done; another session may hold a different version: see nsbox sessions"
 	}
-	return withHint(fmt.Errorf("cannot undo %d %s %w", r.failures, plural(r.failures, "path:", "paths, among them"), r.first), hint)
+	return hint.Default(fmt.Errorf("cannot undo %d %s %w", r.failures, plural(r.failures, "path:", "paths, among them"), r.first), fix)
 }
 
 func (r *restorer) remove(_ context.Context, ch Change) error {

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 // A Run is a session that has begun.
@@ -38,14 +40,14 @@ func (s *Store) Begin(ctx context.Context, label string) (*Run, error) {
 	if ctx.Err() != nil {
 		return nil, err
 	}
-	hint := "start without one, and so without undo, with --no-snapshot"
+	fix := "start without one, and so without undo, with --no-snapshot"
 	if diskFull(err) {
-		hint = "make room with nsbox gc, or " + hint
+		fix = "make room with nsbox gc, or " + fix
 	}
-	if hinted := withHint(err, hint); !errors.Is(err, hinted) {
+	if hinted := hint.Default(err, fix); !errors.Is(err, hinted) {
 		return nil, hinted
 	}
-	return nil, fmt.Errorf("%w, or %s", err, hint)
+	return nil, fmt.Errorf("%w, or %s", err, fix)
 }
 
 func diskFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
@@ -136,10 +138,10 @@ func (r *Run) Finish(ctx context.Context) (Summary, error) {
 	}
 	summary, err := r.summarize(ctx)
 	if err != nil {
-		return Summary{}, withHint(fmt.Errorf("cannot tell what changed: %w", err), "try nsbox diff")
+		return Summary{}, hint.Default(fmt.Errorf("cannot tell what changed: %w", err), "try nsbox diff")
 	}
 	if err := cmp.Or(r.pin.end(summary.Counts), r.store.retain(ctx)); err != nil {
-		return summary, withHint(fmt.Errorf("cannot update the snapshot store: %w", err), "run nsbox gc")
+		return summary, hint.Default(fmt.Errorf("cannot update the snapshot store: %w", err), "run nsbox gc")
 	}
 	return summary, nil
 }

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 // One empty file in the state folder, where no box can open it, tells where boxes run. A folder owns two of its
@@ -73,7 +75,7 @@ func (s *Store) excludeBoxes(ctx context.Context) (*Running, error) {
 	}
 	r.Close()
 	if errors.Is(err, unix.EAGAIN) {
-		err = withHint(ErrBusy, "end it, then run nsbox undo again")
+		err = hint.Default(ErrBusy, "end it, then run nsbox undo again")
 	}
 	return nil, err
 }
@@ -81,7 +83,7 @@ func (s *Store) excludeBoxes(ctx context.Context) (*Running, error) {
 func openRunning(state string) (*Running, error) {
 	fd, err := openCreating(state + "/running")
 	if err != nil {
-		return nil, withHint(err, "set XDG_STATE_HOME to a folder that you can write")
+		return nil, hint.Default(err, "set XDG_STATE_HOME to a folder that you can write")
 	}
 	return &Running{fd}, nil
 }

@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 // The defaults for Options.
@@ -102,10 +104,10 @@ func readFormat(dir string) (string, error) {
 	number, ours := strings.CutPrefix(first, formatPrefix)
 	version, err := strconv.Atoi(number)
 	if !ours || err != nil || version < 1 {
-		return "", fmt.Errorf("the snapshot store %q has a damaged format file\nhint: move that folder away to begin a new store", dir)
+		return "", hint.Errorf("the snapshot store %q has a damaged format file", dir).Hint("move that folder away to begin a new store")
 	}
 	if version > formatVersion {
-		return "", fmt.Errorf("the snapshot store %q has format %d, and this nsbox reads format %d\nhint: upgrade nsbox", dir, version, formatVersion)
+		return "", hint.Errorf("the snapshot store %q has format %d, and this nsbox reads format %d", dir, version, formatVersion).Hint("upgrade nsbox")
 	}
 	return strings.TrimSuffix(project, "\n"), nil
 }
@@ -167,12 +169,4 @@ func waitFor(ctx context.Context, try func() error) error {
 		case <-time.After(2 * time.Millisecond):
 		}
 	}
-}
-
-// withHint adds a hint to an error that has none and is no cancellation.
-func withHint(err error, hint string) error {
-	if errors.Is(err, context.Canceled) || strings.Contains(err.Error(), "\nhint: ") {
-		return err
-	}
-	return fmt.Errorf("%w\nhint: %s", err, hint)
 }

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 // A Plan is an undo that has not been carried out. Close it.
@@ -96,7 +98,7 @@ func (p *Plan) Apply(ctx context.Context) (Outcome, error) {
 	if err != nil {
 		err = fmt.Errorf("nothing was undone, because the project as it is now cannot be saved: %w", err)
 		if diskFull(err) {
-			err = withHint(err, "make room, with nsbox gc or otherwise, and run the same undo again")
+			err = hint.Default(err, "make room, with nsbox gc or otherwise, and run the same undo again")
 		}
 		return Outcome{}, err
 	}

@@ -3,11 +3,12 @@ package state
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 // format is the content of the file "format". It covers the folder's layout:
@@ -28,8 +29,8 @@ func exists(dir string) (bool, error) {
 	case err != nil:
 		return false, unusable(err)
 	case got != format && got != "": // empty after a power cut
-		return false, fmt.Errorf("the state in %q has the format %.40q, and this nsbox reads %q\n"+
-			"hint: upgrade nsbox, or set XDG_STATE_HOME to another folder", dir, got, format)
+		return false, hint.Errorf("the state in %q has the format %.40q, and this nsbox reads %q", dir, got, format).
+			Hint("upgrade nsbox, or set XDG_STATE_HOME to another folder")
 	default:
 		return got != "", nil
 	}
@@ -55,5 +56,5 @@ func Make(dir string) error {
 }
 
 func unusable(err error) error {
-	return fmt.Errorf("cannot use the state folder: %w\nhint: set XDG_STATE_HOME to a folder that you can write", err)
+	return hint.Errorf("cannot use the state folder: %w", err).Hint("set XDG_STATE_HOME to a folder that you can write")
 }

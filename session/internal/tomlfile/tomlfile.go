@@ -13,6 +13,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 const (
@@ -48,10 +50,10 @@ func (f Field) One() (string, error) {
 // dotted keys would.
 func Parse(data []byte) ([]Field, error) {
 	if len(data) > MaxSize {
-		return nil, errors.New("the file is larger than 1 MiB\nhint: check that it is the right file")
+		return nil, hint.Errorf("the file is larger than 1 MiB").Hint("check that it is the right file")
 	}
 	if bytes.IndexByte(data, 0) >= 0 {
-		return nil, errors.New("the file is UTF-16 or binary\nhint: save it as UTF-8")
+		return nil, hint.Errorf("the file is UTF-16 or binary").Hint("save it as UTF-8")
 	}
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	guess := min(bytes.Count(data, []byte("\n")), 32)
@@ -82,9 +84,9 @@ func Parse(data []byte) ([]Field, error) {
 		line := 1 + bytes.Count(r.data[:offset], []byte("\n"))
 		// The parser would name only the first byte of such a character.
 		if c, size := utf8.DecodeRune(r.data[offset:]); size > 1 {
-			return nil, fmt.Errorf("line %d: unexpected character %#U\nhint: retype it; pasted text often has curly quotes or no-break spaces", line, c)
+			return nil, hint.Errorf("line %d: unexpected character %#U", line, c).Hint("retype it; pasted text often has curly quotes or no-break spaces")
 		}
-		return nil, fmt.Errorf("line %d: %w\nhint: this is TOML in UTF-8: key = \"text\", key = true or key = [\"a\", \"b\"]", line, syntax)
+		return nil, hint.Errorf("line %d: %w", line, syntax).Hint("this is TOML in UTF-8: key = \"text\", key = true or key = [\"a\", \"b\"]")
 	}
 	return r.fields, p.Error()
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/allowlist"
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
@@ -51,7 +52,7 @@ func (t *Tools) Find(name string) (string, error) {
 		name = filepath.Join(t.host.Home, rest)
 	}
 	if name == "" || strings.Contains(name, "/") && !filepath.IsAbs(name) {
-		return "", fmt.Errorf("%q does not name a program\nhint: give a name, an absolute path, or a path that starts with ~/", name)
+		return "", hint.Errorf("%q does not name a program", name).Hint("give a name, an absolute path, or a path that starts with ~/")
 	}
 	path, p := t.locate(name, missing)
 	if path == "" {
@@ -103,7 +104,7 @@ func (t *Tools) pathInBox(path string, p hostpath.Path, reason string) string {
 // returns the path that runs it in the box.
 func (t *Tools) showRunnable(path string, p hostpath.Path, reason string, depth int) (string, error) {
 	if depth > maxInterpreters {
-		return "", fmt.Errorf("the interpreters of %q run each other in a circle\nhint: check its first line", path)
+		return "", hint.Errorf("the interpreters of %q run each other in a circle", path).Hint("check its first line")
 	}
 	t.showProgram(path, p, reason)
 	inBox := t.pathInBox(path, p, reason)

@@ -1,0 +1,78 @@
+// Package escape keeps text from a project or from the network from driving a
+// terminal. The errors, notices and results of package session may hold such text.
+package escape
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
+)
+
+// Text spells out every character that does not print, as Go would in a string.
+func Text(text string) string { return spellOut(text, strconv.IsPrint) }
+
+// Content is [Text] for a line of a file. It spells out only what a terminal
+// would obey and the marks that reorder text, so tabs and odd spaces stay.
+func Content(line string) string {
+	return spellOut(line, func(r rune) bool {
+		return r == '\t' || !unicode.IsControl(r) && !unicode.Is(unicode.Bidi_Control, r)
+	})
+}
+
+// Message is [Text] for an error or a notice. The cause stays on one line, and
+// the hint keeps its lines. Only the last hint counts as one, whatever a file's
+// name in the cause imitates.
+func Message(text string) string {
+	at := strings.LastIndex(text, hint.Mark)
+	if at < 0 {
+		return Text(text)
+	}
+	return Text(text[:at]) + spellOut(text[at:], printsOrEndsLine)
+}
+
+// JSON writes value as indented JSON.
+func JSON[T any](w io.Writer, value T) error {
+	var encoded, out strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	// The encoder lets the controls above ASCII through, and terminals obey them.
+	for _, r := range encoded.String() {
+		if printsOrEndsLine(r) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+func printsOrEndsLine(r rune) bool { return r == '\n' || strconv.IsPrint(r) }
+
+func spellOut(text string, harmless func(rune) bool) string {
+	var out strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		invalid := r == utf8.RuneError && size == 1
+		if harmless(r) && !invalid {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
+		}
+		text = text[size:]
+	}
+	return out.String()
+}

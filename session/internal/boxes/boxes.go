@@ -1,0 +1,121 @@
+// Package boxes is the registry of running boxes. It is the one place that
+// answers whether a box is alive, and where it can write.
+//
+// All of it rests on locks in the state folder, which no box can open. A lock
+// goes with its process, however that ends, so nothing here can be stale.
+package boxes
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/safefs"
+)
+
+// Each folder owns two bytes of the empty file "running", picked by hash. A box
+// read-locks "here" of each folder that it can write, and "below" of their
+// parents. An undo write-locks both bytes of its project, and "here" of each
+// parent. Released versions lock the same bytes.
+const (
+	here  = 0
+	below = 1
+
+	undoTurn = 1 << 62 // undos take turns, as siblings would collide on their parents' bytes
+)
+
+// ErrBusy means that a box is running in the project, in a folder of it, or in
+// a folder that holds it.
+var ErrBusy = errors.New("a box is running in this project")
+
+// Claim is a hold on some folders, until Close.
+type Claim struct{ fd int }
+
+// Register notes that a box can write the folders, given by their real paths.
+// Any number of boxes can claim one folder. It fails, without waiting, while an
+// undo is rewriting one of them.
+func Register(state string, folders ...string) (*Claim, error) {
+	c, err := open(state)
+	if err != nil {
+		return nil, err
+	}
+	for _, folder := range folders {
+		if err := c.lockPath(unix.F_RDLCK, filepath.Clean(folder), below); err != nil {
+			c.Close()
+			if errors.Is(err, unix.EAGAIN) {
+				return nil, hint.Errorf("nsbox undo is restoring %q", folder).Hint("start again when it has finished")
+			}
+			return nil, fmt.Errorf("cannot lock a file in %q: %w", state, err)
+		}
+	}
+	return c, nil
+}
+
+// Exclude keeps boxes out of the project. It fails with [ErrBusy] if one is there.
+func Exclude(ctx context.Context, state, project string) (*Claim, error) {
+	c, err := open(state)
+	if err != nil {
+		return nil, err
+	}
+	err = safefs.Retry(ctx, func() error { return c.lockByte(unix.F_WRLCK, undoTurn) })
+	if err == nil {
+		err = c.lockByte(unix.F_WRLCK, offsetOf(project)+below)
+	}
+	if err == nil {
+		err = c.lockPath(unix.F_WRLCK, project, here)
+	}
+	if err == nil {
+		return c, nil
+	}
+	c.Close()
+	if errors.Is(err, unix.EAGAIN) {
+		err = hint.Default(ErrBusy, "end it, then run nsbox undo again")
+	}
+	return nil, err
+}
+
+// Close gives the folders up. It can be called more than once.
+func (c *Claim) Close() {
+	if c.fd >= 0 {
+		_ = unix.FcntlFlock(uintptr(c.fd), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_UNLCK})
+		unix.Close(c.fd)
+		c.fd = -1
+	}
+}
+
+func open(state string) (*Claim, error) {
+	dir, err := safefs.MkdirAll(state, safefs.AsFolder)
+	fd := -1
+	if err == nil {
+		fd, err = safefs.Open(dir, "running", unix.O_RDWR|unix.O_CREAT)
+		unix.Close(dir)
+	}
+	if err != nil {
+		return nil, hint.Default(safefs.PathError("open", state+"/running", err), "set XDG_STATE_HOME to a folder that you can write")
+	}
+	return &Claim{fd}, nil
+}
+
+func (c *Claim) lockPath(how int16, folder string, ofParents int64) error {
+	err := c.lockByte(how, offsetOf(folder)+here)
+	for err == nil && folder != filepath.Dir(folder) {
+		folder = filepath.Dir(folder)
+		err = c.lockByte(how, offsetOf(folder)+ofParents)
+	}
+	return err
+}
+
+func (c *Claim) lockByte(how int16, offset int64) error {
+	return unix.FcntlFlock(uintptr(c.fd), unix.F_OFD_SETLK, &unix.Flock_t{Type: how, Start: offset, Len: 1})
+}
+
+func offsetOf(folder string) int64 {
+	sum := sha256.Sum256([]byte(folder))
+	return int64(binary.BigEndian.Uint64(sum[:])>>2) &^ 1
+}

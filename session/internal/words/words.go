@@ -1,0 +1,26 @@
+// Package words puts numbers and lists into sentences.
+package words
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Plural returns n and the noun, with an s unless n is 1.
+func Plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+// Some lists the first ten names, and counts the rest.
+func Some(names []string) string { return First(10, names) }
+
+// First lists the first n names, and counts the rest.
+func First(n int, names []string) string {
+	if len(names) > n {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:n], ", "), len(names)-n)
+	}
+	return strings.Join(names, ", ")
+}
