@@ -27,7 +27,7 @@ type caller struct {
 // it: then $HOME may already be a sandbox's, and the user database comes first.
 func findCaller(homeVariable string) (caller, error) {
 	given := os.Getenv(cmp.Or(homeVariable, "HOME"))
-	c := caller{account: account.Current(given == "")}
+	c := caller{account: account.Current(os.Getenv("USER"), given == "")}
 	if c.home = cmp.Or(given, c.account.Home, os.Getenv("HOME")); !filepath.IsAbs(c.home) {
 		return c, hint.Errorf("your home is %q, which is not an absolute path", c.home).Hint("set %s to your home folder", cmp.Or(homeVariable, "HOME"))
 	}

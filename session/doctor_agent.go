@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -81,7 +82,7 @@ func (p *plan) checkLogin() Check {
 		}
 	}
 	isLogin := func(e home.Entry) bool { return e.Kind == home.Login || filepath.Base(e.Path) == "auth.json" }
-	for _, e := range slices.DeleteFunc(p.profile.Entries(), func(e home.Entry) bool { return !isLogin(e) }) {
+	for _, e := range slices.DeleteFunc(p.profile.Entries(os.Getenv), func(e home.Entry) bool { return !isLogin(e) }) {
 		for _, path := range []string{cmp.Or(e.Host, filepath.Join(p.home, e.Path)), filepath.Join(p.layout.Home.Source, e.Path)} {
 			if check.Detail = path; unix.Access(check.Detail, unix.R_OK) == nil {
 				return check

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"os"
 	"time"
 
 	"github.com/nsbox/nsbox/nsbox"
@@ -97,10 +98,12 @@ func (p *plan) planGit() (err error) {
 		return err
 	}
 	// A git directory in the sandbox home could be forged too.
-	if p.git, err = gitguard.NewPlan(p.project.path, mode, append(p.homeWritable(), p.writable...)); err != nil {
+	if p.git, err = gitguard.NewPlan(p.project.path, os.Getenv("HOME"), mode, append(p.homeWritable(), p.writable...)); err != nil {
 		return err
 	}
-	p.notes = append(p.notes, p.git.Notes...)
+	for _, note := range p.git.Notes {
+		p.notes = append(p.notes, note.Error())
+	}
 	for _, m := range p.git.Mounts {
 		if m.Writable {
 			p.addWritable(m.Source)

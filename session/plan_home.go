@@ -21,7 +21,7 @@ func (p *plan) planHome() error {
 	p.state, p.private = state.Real, []string{state.Real}
 	config := home.Config{
 		Real:     cmp.Or(realHome.Real, p.home),
-		Dir:      home.Folder(p.state, p.profile.Name, p.project.path, p.profile.Account(p.home)),
+		Dir:      home.Folder(p.state, p.profile.Name, p.project.path, p.profile.Account(os.Getenv, p.home)),
 		Writable: p.writable,
 		Private:  p.private,
 	}
@@ -48,7 +48,7 @@ func (p *plan) planHome() error {
 	if p.cwd != p.project.path && hostpath.Within(p.project.path, p.cwd) {
 		p.spec.Dir, dirs = p.cwd, append(dirs, p.cwd)
 	}
-	config.Entries = p.profile.Entries(dirs...)
+	config.Entries = p.profile.Entries(os.Getenv, dirs...)
 	if p.homePlan, err = config.Plan(); err != nil {
 		return err
 	}

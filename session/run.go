@@ -43,7 +43,7 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	if r.running, err = snapshot.MarkRunning(r.state, r.writable...); err != nil {
 		return err
 	}
-	if err := r.homePlan.Prepare(r.spec.Mounts); err != nil {
+	if err := r.homePlan.Prepare(ctx, r.spec.Mounts); err != nil {
 		return err
 	}
 	if r.snapshot {
@@ -55,7 +55,7 @@ func (r *run) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	if r.git != nil {
-		if r.guard, err = r.git.Start(filepath.Join(r.state, "git")); err != nil {
+		if r.guard, err = r.git.Start(ctx, filepath.Join(r.state, "git")); err != nil {
 			return err
 		}
 		r.reportFindings("a box that was killed left this: ", r.guard.Earlier)

@@ -31,7 +31,7 @@ func (in *inputs) afterwards(project string) (*snapshot.Store, error) {
 		return nil, err
 	}
 	var options snapshot.Options
-	if git, err := gitguard.NewPlan(project, gitguard.ReadWrite, nil); err == nil {
+	if git, err := gitguard.NewPlan(project, os.Getenv("HOME"), gitguard.ReadWrite, nil); err == nil {
 		options.Risky, options.Shared = hooksOf(git), git.Shared()
 	}
 	return in.store(project, options), nil

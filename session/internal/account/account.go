@@ -30,26 +30,26 @@ const (
 
 // Current looks the caller up. A static binary cannot use NSS, so for a user of
 // LDAP or the like it asks getent. That takes longer than all the rest of a
-// start, so unless needHome is set a believable $USER is taken instead.
-func Current(needHome bool) Account {
+// start, so unless needHome is set it believes user, the caller's $USER, if no
+// other account has that name.
+func Current(user string, needHome bool) Account {
 	a := Account{UID: os.Getuid(), GID: os.Getgid()}
 	uid, gid := strconv.Itoa(a.UID), strconv.Itoa(a.GID)
 	passwd, _ := os.ReadFile("/etc/passwd") // a missing file knows nobody
 	groups, _ := os.ReadFile("/etc/group")
-	user, group := find(string(passwd), idField, uid), find(string(groups), idField, gid)
+	entry, group := find(string(passwd), idField, uid), find(string(groups), idField, gid)
 
-	claimed := os.Getenv("USER")
-	if strings.ContainsAny(claimed, ":\n") || find(string(passwd), nameField, claimed) != nil {
-		claimed = ""
+	if strings.ContainsAny(user, ":\n") || find(string(passwd), nameField, user) != nil {
+		user = ""
 	}
-	if user == nil && (needHome || claimed == "") {
-		if user = getent("passwd", uid); user != nil && group == nil {
+	if entry == nil && (needHome || user == "") {
+		if entry = getent("passwd", uid); entry != nil && group == nil {
 			group = getent("group", gid)
 		}
 	}
-	a.Name = cmp.Or(field(user, nameField), claimed, "user")
+	a.Name = cmp.Or(field(entry, nameField), user, "user")
 	a.Group = cmp.Or(field(group, nameField), a.Name)
-	a.FullName, a.Home = field(user, fullNameField), field(user, homeField)
+	a.FullName, a.Home = field(entry, fullNameField), field(entry, homeField)
 	return a
 }
 

@@ -102,7 +102,7 @@ func TestProfiles(t *testing.T) {
 	if !slices.Equal(aider.Find, []string{"aider"}) || len(claude.Hosts) != 4 || len(claude.SkipPrompts) != 0 {
 		t.Errorf("got %+v and %+v", aider, claude)
 	}
-	for _, e := range claude.Entries() {
+	for _, e := range claude.Entries(os.Getenv) {
 		if (e.Path == ".claude/plugins") != (e.Kind == "share") {
 			t.Errorf("entry %+v", e)
 		}

@@ -110,7 +110,7 @@ func (w *world) runsPlant(script string) bool {
 
 func (w *world) plan(mode Mode, writable ...string) *Plan {
 	w.Helper()
-	p, err := NewPlan(w.project, mode, writable)
+	p, err := NewPlan(w.project, os.Getenv("HOME"), mode, writable)
 	check(w, err)
 	return p
 }
@@ -120,7 +120,7 @@ func (w *world) start() *Guard {
 	w.Helper()
 	p := w.plan(Guarded)
 	p.scope.sealed = nil
-	g, err := p.Start(w.state)
+	g, err := p.Start(w.Context(), w.state)
 	check(w, err)
 	w.Cleanup(func() { _, _ = g.Finish() })
 	return g

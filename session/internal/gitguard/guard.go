@@ -1,6 +1,7 @@
 package gitguard
 
 import (
+	"context"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -43,15 +44,15 @@ type Guard struct {
 
 // Start records the repository and begins to watch it. Call it before the box
 // runs. State is one folder for all of the user's projects, which no box can
-// see; it is made if missing.
-func (p *Plan) Start(state string) (*Guard, error) {
+// see; it is made if missing. The wait for another start ends when ctx is done.
+func (p *Plan) Start(ctx context.Context, state string) (*Guard, error) {
 	g := &Guard{}
 	if p.mode == ReadWrite {
 		return g, nil
 	}
 	g.record = &record{scope: p.scope, started: fileClock(), baseline: map[string]entry{}}
 	g.record.sealed = slices.Clone(p.scope.sealed)
-	if err := g.begin(state); err != nil {
+	if err := g.begin(ctx, state); err != nil {
 		g.release()
 		return nil, hint.Errorf("cannot guard the git repository: %w", err).Hint("fix that, or run without the guard: --git rw")
 	}
@@ -61,8 +62,8 @@ func (p *Plan) Start(state string) (*Guard, error) {
 	return g, nil
 }
 
-func (g *Guard) begin(state string) error {
-	sessions, err := lockSessions(state)
+func (g *Guard) begin(ctx context.Context, state string) error {
+	sessions, err := lockSessions(ctx, state)
 	if err != nil {
 		return err
 	}

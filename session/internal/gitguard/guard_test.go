@@ -42,7 +42,7 @@ func sweepAlways(t *testing.T, g *Guard) {
 func TestDailyWork(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, dailySetup)
-	g, err := w.plan(Guarded, w.root+"/remote.git").Start(w.state)
+	g, err := w.plan(Guarded, w.root+"/remote.git").Start(t.Context(), w.state)
 	check(t, err)
 	sweepAlways(t, g)
 	out, err := w.try(dailyWork)
@@ -232,7 +232,7 @@ func TestReadOnlyHooksAreTheUsers(t *testing.T) {
 	t.Parallel()
 	for script, want := range map[string]int{`hook .git`: 0, `rm -r .git/hooks; hook .git`: 1} {
 		w := newWorld(t, `repo .`)
-		g, err := w.plan(Guarded).Start(w.state)
+		g, err := w.plan(Guarded).Start(t.Context(), w.state)
 		check(t, err)
 		_, _ = w.try(script)
 		if findings := w.finish(g); min(len(findings), 1) != want {

@@ -25,7 +25,7 @@ func (p *Plan) follow(dotGit entry) error {
 	}
 	gitDir, err := filepath.EvalSymlinks(from(project, named))
 	if errors.Is(err, fs.ErrNotExist) {
-		p.Notes = append(p.Notes, fmt.Sprintf("the project's .git file names %q, which does not exist", named))
+		p.Notes = append(p.Notes, hint.Errorf("the project's .git file names %q, which does not exist", named))
 		return nil
 	}
 	if err != nil {

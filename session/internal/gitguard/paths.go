@@ -1,7 +1,6 @@
 package gitguard
 
 import (
-	"os"
 	"slices"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 
 // scope says which host paths a box can reach. All are absolute and link-free.
 type scope struct {
+	home     string // the caller's $HOME, as git would expand ~; not recorded
 	project  string
 	above    string   // the worktree that the project is a subfolder of, if any
 	gitDir   string   // the project's git directory, if any
@@ -58,9 +58,9 @@ func hasControl(text string) bool {
 	return strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == 0x7f })
 }
 
-func expandHome(path string) string {
+func (s *scope) expandHome(path string) string {
 	if strings.HasPrefix(path, "~/") {
-		return os.Getenv("HOME") + path[1:]
+		return s.home + path[1:]
 	}
 	return path
 }

@@ -8,8 +8,6 @@
 package gitguard
 
 import (
-	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -49,7 +47,7 @@ type Plan struct {
 	Mounts []mounts.Mount
 
 	// Notes say why git will not work in the box as it does outside.
-	Notes []string
+	Notes []hint.Message
 
 	// ConfigParameters is the box's $GIT_CONFIG_PARAMETERS.
 	ConfigParameters string
@@ -70,10 +68,11 @@ type Plan struct {
 	others []string // the records of worktrees that the box cannot see
 }
 
-// NewPlan reads the layout of project, a path without links. Writable lists
-// the real host paths, besides the project, that the box can write.
-func NewPlan(project string, mode Mode, writable []string) (*Plan, error) {
-	p := &Plan{ConfigParameters: inEveryBox, mode: mode, scope: scope{project: project, writable: []string{project}}}
+// NewPlan reads the layout of project, a path without links. Home is the
+// caller's $HOME. Writable lists the real host paths, besides the
+// project, that the box can write.
+func NewPlan(project, home string, mode Mode, writable []string) (*Plan, error) {
+	p := &Plan{ConfigParameters: inEveryBox, mode: mode, scope: scope{home: home, project: project, writable: []string{project}}}
 	for _, path := range writable {
 		if path != project {
 			p.scope.writable = append(p.scope.writable, path)
@@ -95,7 +94,7 @@ func NewPlan(project string, mode Mode, writable []string) (*Plan, error) {
 	case folder:
 		p.scope.gitDir, p.scope.common = top.join(".git"), top.join(".git")
 	case link:
-		p.Notes = append(p.Notes, fmt.Sprintf("%q is a link, so what it leads to is not mounted", top.join(".git")))
+		p.Notes = append(p.Notes, hint.Errorf("%q is a link, so what it leads to is not mounted", top.join(".git")))
 		if mode == ReadOnly {
 			return nil, hint.Errorf("%q is a link, which cannot be made read-only", top.join(".git")).Hint("use --git guard")
 		}
@@ -123,9 +122,9 @@ func (p *Plan) findRoot() {
 			continue
 		}
 		p.scope.above = path
-		if path != "/" && !hostpath.Within(path, filepath.Clean(os.Getenv("HOME"))) {
+		if path != "/" && !hostpath.Within(path, filepath.Clean(p.scope.home)) {
 			p.Root = path
-			p.Notes = append(p.Notes, fmt.Sprintf("the box sees only this subfolder of a git repository\nhint: for git to work, use --project %s", hostpath.Quote(path)))
+			p.Notes = append(p.Notes, hint.Errorf("the box sees only this subfolder of a git repository").Hint("for git to work, use --project %s", hostpath.Quote(path)))
 		}
 		return
 	}
@@ -193,7 +192,7 @@ func (p *Plan) findHooksPath(common dir) {
 		}
 		hooks = from(common.path, e.data)
 	}
-	hooks = filepath.Clean(from(p.scope.project, expandHome(hooks)))
+	hooks = filepath.Clean(from(p.scope.project, p.scope.expandHome(hooks)))
 	if hostpath.Within(p.scope.project, hooks) && hooks != common.join("hooks") {
 		p.HooksPath, _ = filepath.Rel(p.scope.project, hooks)
 	}

@@ -1,6 +1,7 @@
 package gitguard
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -68,7 +69,7 @@ func TestForgedPointers(t *testing.T) {
 		`mkfifo .git`, `truncate -s 1T .git`, `echo junk >.git`,
 	} {
 		w.sh("rm -f .git;" + script)
-		_, err := NewPlan(w.project, ReadWrite, []string{w.root + "/victim/.git/worktrees/x"})
+		_, err := NewPlan(w.project, os.Getenv("HOME"), ReadWrite, []string{w.root + "/victim/.git/worktrees/x"})
 		if err == nil || !strings.Contains(err.Error(), "\nhint: ") {
 			t.Errorf("%s: %v", script, err)
 		}
@@ -80,7 +81,7 @@ func TestSubfolder(t *testing.T) {
 	w := newWorld(t, `repo "a b"; mkdir -p "a b/c/d"`)
 	w.project += "/a b/c/d"
 	p := w.plan(Guarded)
-	if root := w.root + "/project/a b"; p.Root != root || len(p.Mounts) > 0 || len(p.Notes) != 1 || !strings.HasSuffix(p.Notes[0], "--project '"+root+"'") {
+	if root := w.root + "/project/a b"; p.Root != root || len(p.Mounts) > 0 || len(p.Notes) != 1 || !strings.HasSuffix(p.Notes[0].Fix, "--project '"+root+"'") {
 		t.Errorf("%+v", p)
 	}
 }

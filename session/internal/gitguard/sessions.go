@@ -1,7 +1,7 @@
 package gitguard
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -12,11 +12,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 // lockSessions opens the folder of records. While it is locked no other box can
 // start, so none can plant something just in time to enter a baseline.
-func lockSessions(state string) (dir, error) {
+func lockSessions(ctx context.Context, state string) (dir, error) {
 	path := filepath.Join(state, "sessions")
 	const flags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC
 	fd, err := unix.Open(path, flags, 0)
@@ -29,13 +30,9 @@ func lockSessions(state string) (dir, error) {
 		return dir{}, pathError("open", path, err)
 	}
 	d := dir{fd, path}
-	for range 30_000 {
-		if err = unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
-			break
-		}
-		time.Sleep(time.Millisecond)
-	}
-	if err != nil {
+	ctx, cancel := context.WithTimeoutCause(ctx, 30*time.Second, unix.EWOULDBLOCK)
+	defer cancel()
+	if err := safefs.Lock(ctx, fd); err != nil {
 		d.close()
 		return dir{}, fmt.Errorf("lock %q, which another start may hold: %w", path, err)
 	}
@@ -75,6 +72,7 @@ func peers(sessions dir, s *scope) ([]peer, error) {
 		switch {
 		case !alive && !sessions.has(name): // it has just finished
 		case err == nil && r.shares(s):
+			r.home = s.home
 			found = append(found, peer{r, name, alive})
 		case !alive && (err != nil || missing(unix.Access(filepath.Dir(r.project), unix.F_OK))):
 			_ = unix.Unlinkat(sessions.fd, name, 0) // its box never ran, or there is nothing left to check

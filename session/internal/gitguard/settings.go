@@ -38,7 +38,7 @@ func (s *sweep) config(d dir, name string, depth int) []setting {
 	settings, _ := parseConfig(now.data)
 	for _, c := range settings {
 		if section, _, name, _ := c.parts(); name == "path" && (section == "include" || section == "includeif") {
-			s.configAt(from(d.path, expandHome(c.value)), depth+1)
+			s.configAt(from(d.path, s.expandHome(c.value)), depth+1)
 		}
 	}
 	return settings
@@ -88,7 +88,7 @@ func (s *sweep) queueRemotes(settings []setting, base string) {
 		// Git takes a name that no remote has for a path.
 		isName := c.key == "remote.pushdefault" || section == "branch" && (name == "remote" || name == "pushremote")
 		if path, local := localPath(c.value); local && (isURL || isName && !named[c.value]) {
-			if path = strings.TrimRight(from(base, expandHome(path)), "/"); s.first(path, "remote") {
+			if path = strings.TrimRight(from(base, s.expandHome(path)), "/"); s.first(path, "remote") {
 				s.remotes = append(s.remotes, path)
 			}
 		}

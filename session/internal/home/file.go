@@ -1,6 +1,7 @@
 package home
 
 import (
+	"context"
 	"errors"
 	"math/rand/v2"
 	"os"
@@ -8,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 const (
@@ -85,16 +88,14 @@ func postdated(st *unix.Stat_t) bool {
 	return modified(st).Sub(time.Unix(st.Ctim.Unix())) > time.Second
 }
 
-// lock takes an exclusive lock on an open folder. It gives up in the end,
-// since the holder may be a stopped process.
-func lock(dir int) error {
-	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(time.Millisecond) {
-		err := unix.Flock(dir, unix.LOCK_EX|unix.LOCK_NB)
-		if errors.Is(err, unix.EBADF) || errors.Is(err, unix.ENOLCK) {
-			return nil // NFS cannot lock a folder; each step is still atomic
-		}
-		if !errors.Is(err, unix.EWOULDBLOCK) || time.Now().After(deadline) {
-			return err
-		}
+// lock takes an exclusive lock on an open folder. It gives up after ten
+// seconds, since the holder may be a stopped process.
+func lock(ctx context.Context, dir int) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, 10*time.Second, unix.EWOULDBLOCK)
+	defer cancel()
+	err := safefs.Lock(ctx, dir)
+	if errors.Is(err, unix.EBADF) || errors.Is(err, unix.ENOLCK) {
+		return nil // NFS cannot lock a folder; each step is still atomic
 	}
+	return err
 }

@@ -2,6 +2,7 @@ package home
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -35,7 +36,7 @@ func syncLogin(t *tree, c Copy, starting bool) error {
 	case hostErr == nil && boxErr == nil && bytes.Equal(host.data, box.data):
 	case boxErr == nil && loginRecord(box) != agreed && wellFormed(box.data) && !postdated(&box.stat) && !refused(box.data, host.data, c.Refuse) &&
 		(hostErr != nil || loginRecord(host) == agreed && postdated(&host.stat) || !modified(&box.stat).Before(modified(&host.stat))):
-		if done, err := writeBack(c.Source, box, host); !done {
+		if done, err := writeBack(t.ctx, c.Source, box, host); !done {
 			return err
 		}
 		now = box
@@ -61,13 +62,13 @@ func syncLogin(t *tree, c Copy, starting bool) error {
 }
 
 // writeBack replaces the host's file, unless another box has just done so.
-func writeBack(path string, box, old file) (done bool, err error) {
+func writeBack(ctx context.Context, path string, box, old file) (done bool, err error) {
 	dir, err := mkdirReal(filepath.Dir(path), unix.O_RDONLY)
 	if err != nil {
 		return false, err
 	}
 	defer unix.Close(dir)
-	if err = lock(dir); err == nil {
+	if err = lock(ctx, dir); err == nil {
 		if current, _ := readFile(dir, filepath.Base(path), maxSmall); !bytes.Equal(current.data, old.data) {
 			return false, nil
 		}

@@ -2,6 +2,7 @@ package home
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"path/filepath"
 	"slices"
@@ -17,15 +18,16 @@ import (
 // box's whole list of mounts, in order and with p.Mounts in it: each one that
 // lands in the sandbox home gets a real folder or file there.
 //
-// Any number of starts may prepare one home at once.
-func (p *Plan) Prepare(all []mounts.Mount) error {
-	if err := p.prepare(all); err != nil {
+// Any number of starts may prepare one home at once. The wait for another
+// one ends when ctx is done.
+func (p *Plan) Prepare(ctx context.Context, all []mounts.Mount) error {
+	if err := p.prepare(ctx, all); err != nil {
 		return hint.Errorf("cannot prepare the sandbox home: %w", err).Hint("check that path and the free space; removing %q gives a new home", p.dir)
 	}
 	return nil
 }
 
-func (p *Plan) prepare(all []mounts.Mount) error {
+func (p *Plan) prepare(ctx context.Context, all []mounts.Mount) error {
 	for _, path := range p.create {
 		fd, err := mkdirReal(path, unix.O_PATH)
 		if err != nil {
@@ -33,7 +35,7 @@ func (p *Plan) prepare(all []mounts.Mount) error {
 		}
 		unix.Close(fd)
 	}
-	t, err := openTree(p.dir)
+	t, err := openTree(ctx, p.dir)
 	if err != nil {
 		return err
 	}

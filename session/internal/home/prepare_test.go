@@ -65,7 +65,7 @@ func TestFiftyStartsRepairJunk(t *testing.T) {
 				starts.Go(func() {
 					p, err := w.Plan()
 					if err == nil {
-						err = p.Prepare(append(p.Mounts, mounts.Tmpfs("/home/u/src"), mounts.Bind(w.root, "/home/u/src/p"), mounts.Symlink("x", "/home/u/ln")))
+						err = p.Prepare(t.Context(), append(p.Mounts, mounts.Tmpfs("/home/u/src"), mounts.Bind(w.root, "/home/u/src/p"), mounts.Symlink("x", "/home/u/ln")))
 					}
 					if err != nil {
 						t.Error(err)

@@ -1,6 +1,7 @@
 package home
 
 import (
+	"context"
 	"errors"
 	"path/filepath"
 	"strconv"
@@ -11,17 +12,18 @@ import (
 // tree is an open sandbox home. Its methods take clean paths relative to the
 // home, and repair what the last box left in the way.
 type tree struct {
+	ctx    context.Context // ends a wait for a lock
 	path   string
 	dirs   map[string]int // open folders; "." is the home
 	parent int            // the home's parent, locked, once a repair has needed it
 }
 
-func openTree(path string) (*tree, error) {
+func openTree(ctx context.Context, path string) (*tree, error) {
 	fd, err := mkdirReal(path, unix.O_PATH)
 	if err != nil {
 		return nil, err
 	}
-	t := &tree{path: path, dirs: map[string]int{".": fd}, parent: -1}
+	t := &tree{ctx: ctx, path: path, dirs: map[string]int{".": fd}, parent: -1}
 	var st unix.Stat_t
 	if err = unix.Fstat(fd, &st); err == nil && st.Mode&0o7777 != 0o700 {
 		err = chmod(fd, 0o700)
@@ -138,7 +140,7 @@ func (t *tree) clear(dir int, name string, want uint32) error {
 			t.parent = -1
 			return err
 		}
-		if err := lock(t.parent); err != nil {
+		if err := lock(t.ctx, t.parent); err != nil {
 			return err
 		}
 		return t.clear(dir, name, want)

@@ -1,6 +1,7 @@
 package home
 
 import (
+	"context"
 	"errors"
 	"path/filepath"
 	"sync"
@@ -94,7 +95,7 @@ func (w *watcher) stop() error {
 }
 
 func (w *watcher) settle(c Copy) error {
-	t, err := openTree(w.dir)
+	t, err := openTree(context.Background(), w.dir)
 	if err != nil {
 		return err
 	}

@@ -83,7 +83,7 @@ func (w *world) start(more ...mounts.Mount) *Plan {
 	w.Helper()
 	p, err := w.Plan()
 	w.must(err)
-	w.must(p.Prepare(append(p.Mounts, more...)))
+	w.must(p.Prepare(w.Context(), append(p.Mounts, more...)))
 	return p
 }
 

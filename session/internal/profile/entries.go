@@ -11,16 +11,16 @@ import (
 )
 
 // Entries returns the profile's home entries, then those that every box gets
-// unless the profile names the same path.
+// unless the profile names the same path. Getenv reads the caller's environment.
 //
 // An entry with a placeholder comes once for each of dirs: the real paths of
 // the project and, if it differs, the working directory. With no dirs it is
 // left out.
-func (p *Profile) Entries(dirs ...string) []home.Entry {
+func (p *Profile) Entries(getenv func(string) string, dirs ...string) []home.Entry {
 	entries := make([]home.Entry, 0, len(p.entries)+5)
 	add := func(e home.Entry, moves ...Move) {
 		for _, m := range moves {
-			e.Host = cmp.Or(e.Host, m.hostPath(e.Path))
+			e.Host = cmp.Or(e.Host, m.hostPath(getenv, e.Path))
 		}
 		if !slices.ContainsFunc(entries, func(other home.Entry) bool { return other.Path == e.Path }) {
 			entries = append(entries, e)

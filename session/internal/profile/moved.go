@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -23,8 +22,8 @@ type Move struct {
 var gitMove = Move{"XDG_CONFIG_HOME", ".config/"}
 
 // hostPath returns where the host has an entry, or "" if m does not move it.
-func (m Move) hostPath(entry string) string {
-	dir := os.Getenv(m.Variable)
+func (m Move) hostPath(getenv func(string) string, entry string) string {
+	dir := getenv(m.Variable)
 	if !filepath.IsAbs(dir) || !hostpath.Within(filepath.Clean(m.Path), entry) {
 		return ""
 	}
@@ -36,10 +35,10 @@ func (m Move) hostPath(entry string) string {
 
 // Account tells apart the sets of settings that the caller's variables choose
 // between. It is empty for the usual one.
-func (p *Profile) Account(realHome string) (id string) {
+func (p *Profile) Account(getenv func(string) string, realHome string) (id string) {
 	for _, m := range p.Moves {
 		path := filepath.Clean(m.Path)
-		if host := m.hostPath(path); host != "" && host != filepath.Join(realHome, path) {
+		if host := m.hostPath(getenv, path); host != "" && host != filepath.Join(realHome, path) {
 			id += "\x00" + host
 		}
 	}

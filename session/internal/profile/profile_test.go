@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -104,7 +105,7 @@ func TestSlug(t *testing.T) {
 		"/tmp/profiles-h/proj/e\u0301.b":                        "-tmp-profiles-h-proj-e--b",
 		"/tmp/profiles-h/proj/é😀_x/" + strings.Repeat("a", 190): "-tmp-profiles-h-proj-----x-" + strings.Repeat("a", 173) + "-30pldl",
 	} {
-		if got := load(t, "claude").Entries(dir)[0].Path; got != ".claude/projects/"+want {
+		if got := load(t, "claude").Entries(os.Getenv, dir)[0].Path; got != ".claude/projects/"+want {
 			t.Errorf("%q: got %q", dir, got)
 		}
 	}
@@ -112,7 +113,7 @@ func TestSlug(t *testing.T) {
 
 func TestEntries(t *testing.T) {
 	find := func(name, path string, dirs ...string) (found []home.Entry) {
-		return slices.DeleteFunc(load(t, name).Entries(dirs...), func(e home.Entry) bool { return !strings.HasPrefix(e.Path, path) })
+		return slices.DeleteFunc(load(t, name).Entries(os.Getenv, dirs...), func(e home.Entry) bool { return !strings.HasPrefix(e.Path, path) })
 	}
 	for name, want := range map[string]home.Kind{"cursor": home.Seed, "claude": home.Fresh, Run: home.Fresh} {
 		if got := find(name, ".gitconfig"); len(got) != 1 || got[0].Kind != want {
