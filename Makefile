@@ -9,14 +9,15 @@ AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini
 NSBOX_TEST_AGENTS ?= $(CURDIR)/.cache/agents
 NSBOX_TEST_KERNELS ?= $(CURDIR)/.cache/kernels
 
-TAGS := agents,kernels,load,packaging
+TAGS := agents,compat,kernels,load,packaging
+RELEASES := $(shell grep '^[0-9a-f]' integration/compat/releases.txt)
 PORTABLE := ./allowlist/... ./mounts/... ./nsbox/...
 SOURCES := go.mod go.sum $(shell find allowlist cmd mounts nsbox session -type f)
 BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w -X main.version=$(VERSION)'
 # Go's test cache cannot see that the binary under a black-box test has changed.
 TEST := go test -count=1 -timeout 50m $(TESTFLAGS)
 
-.PHONY: build install dist test test-agents test-load test-kernels test-packages fuzz vet lint bench clean
+.PHONY: build install dist test test-agents test-compat test-load test-kernels test-packages fuzz vet lint bench clean
 .DELETE_ON_ERROR:
 
 build:
@@ -40,6 +41,9 @@ test:
 test-agents: $(if $(filter file,$(origin NSBOX_TEST_AGENTS)),.cache/agents/installed)
 	NSBOX_TEST_AGENTS="$(abspath $(NSBOX_TEST_AGENTS))" $(TEST) -p 1 -tags agents \
 		$$(grep -rlE '^//go:build .*\bagents\b' --include '*_test.go' integration | sed 's|^|./|; s|/[^/]*$$||' | sort -u)
+
+test-compat: .cache/bin/apidiff $(RELEASES:%=.cache/releases/%/nsbox)
+	$(TEST) -tags compat ./integration/compat
 
 test-load:
 	$(TEST) -race -tags load ./integration/library
@@ -71,6 +75,7 @@ bench: build
 clean:
 	rm -rf bin dist .cache
 
+.cache/bin/apidiff: TOOL := golang.org/x/exp/cmd/apidiff
 .cache/bin/golangci-lint: TOOL := github.com/golangci/golangci-lint/v2/cmd/golangci-lint
 .cache/bin/nfpm: TOOL := github.com/goreleaser/nfpm/v2/cmd/nfpm
 .cache/bin/%: packaging/tools/go.mod
@@ -80,6 +85,13 @@ clean:
 .cache/agents/installed: Makefile
 	umask 022 && npm install --global --no-fund --no-audit --prefix $(@D) $(AGENTS)
 	touch $@
+
+# This needs the history, which a shallow clone gets with `git fetch --unshallow`.
+.cache/releases/%/nsbox:
+	umask 022 && mkdir -p $(@D)/source
+	git -c safe.directory="$(CURDIR)" archive -o $(@D)/source.tar $*
+	tar -xf $(@D)/source.tar -C $(@D)/source
+	umask 022 && CGO_ENABLED=0 go -C $(@D)/source build -trimpath -buildvcs=false -o ../nsbox ./cmd/nsbox
 
 .cache/kernels/6.1:
 	integration/kernels/fetch.sh linux-image-amd64 $@

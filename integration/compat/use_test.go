@@ -1,0 +1,90 @@
+//go:build linux && compat
+
+package compat
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+// A use is a user's script that relies on one feature. It prints only what such a
+// script would look at, so that a later nsbox is free to say and show more.
+type use struct {
+	with   string // turns the feature on; each test says what it is
+	script string
+	want   string // on stdout
+}
+
+// prelude has what the scripts share.
+const prelude = `
+box() { nsbox run $flag "${@:2}" -- bash -c "$1"; }
+bot() { nsbox $flag bot "$@"; }
+setting() { nsbox run $flag --json "${@:2}" | tr -d ' \n' | grep -oP "\"name\":\"$1\",\"value\":\"\K[^\"]*"; }
+`
+
+// printed runs the script for a new user, whom prepare may change.
+func (u use) printed(t *testing.T, prepare ...func(*rig.World)) (string, rig.Result) {
+	w := newUser(t)
+	w.Write(userConfig, botProfile)
+	for _, step := range prepare {
+		step(w)
+	}
+	result := w.Run(w.Command("bash", "-c", prelude+u.script))
+	return strings.TrimSpace(strings.ReplaceAll(result.Stdout, w.Home, "~")), result
+}
+
+// holds checks that the script prints the same under the release and under this
+// tree. If there is a way to turn the feature on, it must make the difference.
+func (u use) holds(t *testing.T, r release, turnOn func(*rig.World)) {
+	released := func(w *rig.World) { r.install(w) }
+	if turnOn == nil {
+		turnOn = func(*rig.World) {}
+	} else if got, result := u.printed(t, released); got == u.want {
+		t.Fatalf("the script does not depend on the feature: %v", result)
+	}
+	if got, result := u.printed(t, released, turnOn); got != u.want {
+		t.Fatalf("the release does not print %q: %v", u.want, result)
+	}
+	if got, result := u.printed(t, turnOn); got != u.want {
+		t.Fatalf("the release prints %q, and this tree does not: %v", u.want, result)
+	}
+}
+
+// each tests the use of every name that a release has. None may be left out.
+func each(t *testing.T, names []string, uses map[string]use, test func(t *testing.T, name string, u use)) {
+	for _, name := range names {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			u, ok := uses[name]
+			if !ok {
+				t.Fatal("the release has this, and no script here uses it")
+			}
+			test(t, name, u)
+		})
+	}
+}
+
+func (r release) help(t *testing.T) string {
+	w := rig.New(t)
+	r.install(w)
+	return w.Sh("nsbox --help").OK().Stdout
+}
+
+// keys returns the names in the first column of a page's table of keys. In a cell
+// such as `home.share`, `.read` the second name is short for home.read.
+func (r release) keys(t *testing.T, page string) (keys []string) {
+	table := captures(t, `(?s)\n\| Key \|(.*?\n)\n`, r.read(t, page))[0]
+	for _, cell := range captures(t, "(?m)^\\| (`[^|]*)", table) {
+		names := captures(t, "`([^`]+)`", cell)
+		group, _, _ := strings.Cut(names[0], ".")
+		for _, name := range names {
+			if strings.HasPrefix(name, ".") {
+				name = group + name
+			}
+			keys = append(keys, name)
+		}
+	}
+	return keys
+}
