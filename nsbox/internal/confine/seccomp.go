@@ -4,6 +4,8 @@ package confine
 
 import (
 	"cmp"
+	"fmt"
+	"math"
 	"runtime"
 	"slices"
 	"unsafe"
@@ -29,7 +31,11 @@ func FilterCalls() error {
 }
 
 func load(rules []rule) error {
-	raw, err := bpf.Assemble(compile(abisOf(runtime.GOARCH), rules))
+	code, err := compile(abisOf(runtime.GOARCH), rules)
+	if err != nil {
+		return err
+	}
+	raw, err := bpf.Assemble(code)
 	if err != nil {
 		return err
 	}
@@ -45,7 +51,7 @@ func load(rules []rule) error {
 
 // compile returns a filter that applies rules on each ABI, and kills a process
 // that uses another.
-func compile(abis []abi, rules []rule) []bpf.Instruction {
+func compile(abis []abi, rules []rule) ([]bpf.Instruction, error) {
 	program := []bpf.Instruction{bpf.LoadAbsolute{Off: offsetArch, Size: 4}}
 	for _, a := range abis {
 		body := []bpf.Instruction{bpf.LoadAbsolute{Off: offsetNumber, Size: 4}}
@@ -54,9 +60,14 @@ func compile(abis []abi, rules []rule) []bpf.Instruction {
 		}
 		present := slices.DeleteFunc(slices.Clone(rules), func(r rule) bool { return a.numbers[r.call] == 0 })
 		slices.SortFunc(present, func(x, y rule) int { return cmp.Compare(a.numbers[x.call], a.numbers[y.call]) })
-		program = append(program, when(bpf.JumpEqual, a.arch, append(body, a.search(present)...)...)...)
+		body = append(body, a.search(present)...)
+		// A jump's length is one byte. Every other jump lies within this one, so is shorter.
+		if len(body) > math.MaxUint8 {
+			return nil, fmt.Errorf("a jump over %d instructions is too long for a seccomp filter: %w", len(body), unix.E2BIG)
+		}
+		program = append(program, when(bpf.JumpEqual, a.arch, body...)...)
 	}
-	return append(program, bpf.RetConstant{Val: unix.SECCOMP_RET_KILL_PROCESS})
+	return append(program, bpf.RetConstant{Val: unix.SECCOMP_RET_KILL_PROCESS}), nil
 }
 
 // search finds the call among sorted rules by halving. The kernel runs a new

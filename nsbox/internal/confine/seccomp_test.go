@@ -4,6 +4,7 @@ package confine
 
 import (
 	"encoding/binary"
+	"errors"
 	"testing"
 
 	"golang.org/x/net/bpf"
@@ -12,7 +13,11 @@ import (
 
 // machine runs the filter of a GOARCH in a virtual machine.
 func machine(t *testing.T, goarch string, rules []rule) func(arch, number uint32, args ...uint64) uint32 {
-	vm, err := bpf.NewVM(compile(abisOf(goarch), rules))
+	code, err := compile(abisOf(goarch), rules)
+	if err != nil {
+		t.Fatal(err)
+	}
+	vm, err := bpf.NewVM(code)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -91,6 +96,27 @@ func TestFilterOnEveryABI(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A filter of any size either decides correctly or is refused.
+func TestLongJumpIsAnError(t *testing.T) {
+	long := rule{call: sysIoctl, errno: unix.EPERM}
+	for value := range uint32(200) {
+		long.values = append(long.values, value)
+		if _, err := compile(abisOf("amd64"), []rule{long}); err != nil {
+			if !errors.Is(err, unix.E2BIG) || value < 120 {
+				t.Fatalf("%d values: %v", len(long.values), err)
+			}
+			return
+		}
+		run := machine(t, "amd64", []rule{long})
+		for _, abi := range []abi{x8664, i386} {
+			if run(abi.arch, abi.numbers[sysIoctl], uint64(value)) != eperm || run(abi.arch, 0) != allowed {
+				t.Fatalf("%d values: a jump went astray", len(long.values))
+			}
+		}
+	}
+	t.Error("a jump over 400 instructions was accepted")
 }
 
 func TestFilterClosesSideDoors(t *testing.T) {
