@@ -49,6 +49,13 @@ func TestHalfCloseAndReset(t *testing.T) {
 		wantText(t, <-asked, "answer to question")
 
 		first, second = pair()
+		if !boxFirst {
+			// Accept can return before the relay's connect does. A reset in that
+			// gap fails the connect, as for any client, and no byte is read.
+			fmt.Fprint(first, "!")
+			_, err = io.ReadFull(second, make([]byte, 1))
+			must(t, err)
+		}
 		fmt.Fprint(first, "cut")
 		reset(first)
 		if got, err := io.ReadAll(second); string(got) != "cut" || !errors.Is(err, unix.ECONNRESET) {
