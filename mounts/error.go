@@ -2,6 +2,20 @@ package mounts
 
 import "errors"
 
+// Conditions to test for with [errors.Is]. They also match the error of a box.
+var (
+	// ErrProc matches an [Error] from mounting a new /proc.
+	ErrProc = errors.New("a new /proc cannot be mounted")
+
+	// ErrMountPoint matches an [Error] from creating the file or folder to mount on.
+	ErrMountPoint = errors.New("a mount point cannot be made")
+)
+
+const (
+	stepProc       = "mount proc at"
+	stepMountPoint = "make mount point"
+)
+
 // Error reports the step at which a root could not be built.
 type Error struct {
 	Step string // such as "open source" or "mount proc"
@@ -11,6 +25,17 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Step + " " + e.Path + ": " + e.Err.Error() }
 func (e *Error) Unwrap() error { return e.Err }
+
+// Is matches [ErrProc] and [ErrMountPoint].
+func (e *Error) Is(target error) bool {
+	switch e.Step {
+	case stepProc:
+		return target == ErrProc
+	case stepMountPoint:
+		return target == ErrMountPoint
+	}
+	return false
+}
 
 // failed names the step of err, unless err is nil or has a step already.
 func failed(step, path string, err error) error {

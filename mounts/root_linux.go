@@ -80,7 +80,7 @@ func (r *Root) Add(m Mount) error {
 	case KindTmpfs:
 		return failed("mount tmpfs at", m.Target, r.tmpfs(m))
 	case KindProc:
-		return failed("mount proc at", m.Target, r.proc(m))
+		return failed(stepProc, m.Target, r.proc(m))
 	case KindDev:
 		return failed("make devices at", m.Target, r.dev(m))
 	case KindSymlink:

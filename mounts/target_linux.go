@@ -133,7 +133,7 @@ func (r *Root) attach(tree int, isDir bool, target string) error {
 		err = unix.Mknodat(dir, name, unix.S_IFREG|0o444, 0)
 	}
 	if err = ignoreExist(err); err != nil {
-		return failed("make mount point", target, err)
+		return failed(stepMountPoint, target, err)
 	}
 	if err := moveMount(tree, dir, name); err != nil {
 		return explainMismatch(dir, name, isDir, err)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox/internal/wire"
 )
 
@@ -45,7 +46,7 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Err }
 
-// Is matches [ErrNamespaces], [ErrExec] and [ErrTimeout].
+// Is matches [ErrNamespaces], [ErrExec], [ErrTimeout] and the conditions of package mounts.
 func (e *Error) Is(target error) bool {
 	switch target {
 	case ErrNamespaces:
@@ -55,7 +56,7 @@ func (e *Error) Is(target error) bool {
 	case ErrTimeout:
 		return e.Step == wire.StepLate
 	}
-	return false
+	return (&mounts.Error{Step: e.Step}).Is(target)
 }
 
 // ExitError reports a command that ran and did not succeed.
