@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -37,7 +36,7 @@ func launch(mode NetMode) (*initConn, error) {
 	}
 	process, err := boxinit.Launch(mode != NetHost)
 	if failed, ok := errors.AsType[*spawn.Error](err); ok {
-		if failed.Step == spawn.StepClone || strings.HasPrefix(failed.Step, "write ") {
+		if failed.InNamespaces() {
 			return nil, &Error{Step: stepNamespaces, Err: failed}
 		}
 		return nil, &Error{Step: failed.Step, Err: failed.Errno}

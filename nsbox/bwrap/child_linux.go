@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/nsbox/bwrap/internal/detached"
 	"github.com/nsbox/nsbox/nsbox/internal/spawn"
 )
 
@@ -18,9 +19,9 @@ import (
 //
 // In place of any of its messages, the child may report a failed call.
 type child struct {
-	pid    int
-	socket int
-	script *spawn.Script
+	pid     int
+	socket  int
+	program *detached.Program
 }
 
 // message holds a tag and its value, or the index of a call and its errno.
@@ -50,7 +51,7 @@ func (c *child) receive() (m message, fd int, err error) {
 	case m[0] == tagNotDisabled:
 		return m, -1, refusal("creation of new user namespaces was not disabled as requested")
 	case m[0] != tagReady && m[0] != tagExited:
-		failure := c.script.Failure(m)
+		failure := c.program.Failure(m)
 		if failure.Step == stepSeccomp && failure.Errno == unix.EINVAL {
 			return m, -1, refusal("Unable to set up system call filtering as requested: " + stepSeccomp + " reported EINVAL.")
 		}

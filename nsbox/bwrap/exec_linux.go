@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/nsbox/bwrap/internal/detached"
 	"github.com/nsbox/nsbox/nsbox/internal/spawn"
 )
 
@@ -15,7 +16,7 @@ const defaultPath = "/bin:/usr/bin"
 
 // vector returns a null-terminated array of C strings that the child can edit.
 func (c *script) vector(list []string) []uintptr {
-	array := spawn.New[uintptr](c.Script, len(list)+1)
+	array := detached.New[uintptr](c.Program, len(list)+1)
 	for i, text := range list {
 		array[i] = c.String(text)
 	}
@@ -36,10 +37,10 @@ func (c *script) changeFolder() (env []uintptr) {
 		*pwd = c.String("PWD=" + *dir)
 		return env
 	}
-	var done spawn.Label
+	var done detached.Label
 	home, _ := c.Env.Get("HOME")
 	for _, dir := range []string{c.cwd, home} {
-		var next spawn.Label
+		var next detached.Label
 		c.Else(c.Call("", unix.SYS_CHDIR, c.String(dir)), &next)
 		c.Set(pwd, c.String("PWD="+dir))
 		c.Goto(&done)
@@ -73,7 +74,7 @@ func (c *script) execute(env []uintptr) {
 	step, errno, denied := "execvp "+name, &c.Caught()[1], c.word()
 
 	for _, candidate := range c.candidates() {
-		var next, tried, retried spawn.Label
+		var next, tried, retried detached.Label
 		file := c.String(candidate)
 		c.Else(c.Call(step, unix.SYS_EXECVE, file, argv, envp), &tried)
 		c.Mark(&tried)

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/nsbox/bwrap/internal/detached"
 	"github.com/nsbox/nsbox/nsbox/internal/spawn"
 )
 
@@ -19,7 +20,7 @@ func (s *sandbox) hasReaper() bool {
 // The command can trace its reaper and open its descriptors. So it waits until
 // the reaper has closed those, and has the same filters and no capabilities.
 func (c *script) forkCommand() {
-	var command, refused, written spawn.Label
+	var command, refused, written detached.Label
 	reaper := c.word()
 	c.Store(c.Call("getpid", unix.SYS_GETPID), reaper)
 	c.Store(c.Call("Can't fork for pid 1", unix.SYS_CLONE, uintptr(unix.SIGCHLD)), c.command)
@@ -74,8 +75,8 @@ func (c *script) takeLocks() {
 
 // reap reports the command's end, and exits when no child is left.
 func (c *script) reap() {
-	var again, done spawn.Label
-	exited := &spawn.New[message](c.Script, 1)[0]
+	var again, done detached.Label
+	exited := &detached.New[message](c.Program, 1)[0]
 	exited[0] = tagExited
 
 	c.Mark(&again)

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/nsbox/bwrap/internal/loan"
 	"github.com/nsbox/nsbox/nsbox/bwrap/internal/options"
 	"github.com/nsbox/nsbox/nsbox/internal/spawn"
 )
@@ -41,7 +42,7 @@ func run(plan *options.Plan, args []string) (status int, err error) {
 	s.cwd, _ = os.Getwd() // $PWD if that is right, links and all
 
 	var buildErr error
-	builder, err := spawn.Inside(s.namespaces(), func() { buildErr = s.build() })
+	builder, err := loan.Run(s.namespaces(), func() { buildErr = s.build() })
 	if err != nil {
 		return 0, namespaceError(err)
 	}
@@ -82,7 +83,7 @@ func (s *sandbox) check() (err error) {
 	return nil
 }
 
-// build runs in the builder.
+// build runs in the builder, under the rules of [loan.Run].
 func (s *sandbox) build() error {
 	// The seccomp descriptor is consumed now, so that the child never has it.
 	var filterErr error

@@ -6,20 +6,21 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/nsbox/bwrap/internal/detached"
 	"github.com/nsbox/nsbox/nsbox/bwrap/internal/options"
 	"github.com/nsbox/nsbox/nsbox/internal/spawn"
 )
 
 // script writes the child's list of system calls.
 type script struct {
-	*spawn.Script
+	*detached.Program
 	*sandbox
 	socket uintptr // the child's end
 	gate   [2]int  // a pipe on which the command waits for its reaper
 
 	command *uintptr // its PID, in the reaper
 
-	failure, quit spawn.Label
+	failure, quit detached.Label
 }
 
 // fork starts the child as the monitor's own.
@@ -30,10 +31,10 @@ func (s *sandbox) fork() error {
 	}
 	defer unix.Close(ends[1])
 	c := script{sandbox: s, socket: uintptr(ends[1])}
-	if c.Script, err = spawn.Detached(); err != nil {
+	if c.Program, err = detached.NewProgram(); err != nil {
 		return err
 	}
-	s.child = child{socket: ends[0], script: c.Script}
+	s.child = child{socket: ends[0], program: c.Program}
 	if s.hasReaper() {
 		if err := unix.Pipe2(c.gate[:], unix.O_CLOEXEC); err != nil {
 			return failed(err, "pipe2")
@@ -57,10 +58,10 @@ func (c *script) write() error {
 	c.Call("prctl(PR_SET_NO_NEW_PRIVS) failed", unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1)
 	c.closeConsumed()
 	c.showArguments()
-	c.Undo()
+	c.ResetRuntimeState()
 	c.identity.nest(c.Script)
 	if c.DisableUserns || c.AssertNoUserns {
-		var refused spawn.Label
+		var refused detached.Label
 		c.Else(c.Call("", unix.SYS_UNSHARE, unix.CLONE_NEWUSER), &refused)
 		c.send(&message{tagNotDisabled})
 		c.Goto(&c.quit)
@@ -82,7 +83,7 @@ func (c *script) write() error {
 	}
 	env := c.changeFolder()
 	if c.sandbox.NewSession {
-		c.NewSession()
+		c.Script.NewSession()
 	}
 	if c.hasReaper() {
 		c.forkCommand()
@@ -99,7 +100,7 @@ func (c *script) write() error {
 	return nil
 }
 
-func (c *script) word() *uintptr { return &spawn.New[uintptr](c.Script, 1)[0] }
+func (c *script) word() *uintptr { return &detached.New[uintptr](c.Program, 1)[0] }
 
 // send uses write, which a seccomp filter is the least likely to forbid.
 func (c *script) send(m *message) {
@@ -119,10 +120,10 @@ func (c *script) openProcs() {
 		if step.Kind != options.Proc || !c.PID {
 			continue
 		}
-		rights := &spawn.New[struct {
+		rights := &detached.New[struct {
 			unix.Cmsghdr
 			fd uintptr // little-endian, so also an int and its padding
-		}](c.Script, 1)[0]
+		}](c.Program, 1)[0]
 		rights.Level, rights.Type = unix.SOL_SOCKET, unix.SCM_RIGHTS
 		rights.SetLen(unix.CmsgLen(4))
 		vector := [2]uintptr{spawn.Ref(c.Script, &message{tagReady}), messageSize}

@@ -143,7 +143,7 @@ func (s *step) checkDest() error {
 
 // explain is [failed] for a mount, whose mount point may be what failed.
 func (s *step) explain(err error, format string, args ...any) error {
-	if cause, ok := errors.AsType[*mounts.Error](err); ok && cause.Step == "make mount point" {
+	if errors.Is(err, mounts.ErrMountPoint) {
 		return failed(err, "Can't create file %s", s.Dest)
 	}
 	return failed(err, format, args...)

@@ -43,7 +43,7 @@ func (b *box) spawn(c *wire.Command, files []int) (pid int, err error) {
 	if err := b.limits.apply(&s); err != nil {
 		return 0, err
 	}
-	s.Undo()
+	s.ResetRuntimeState()
 	s.Exec(program, c.Args, c.Env)
 
 	pid, _, err = s.Start(0)

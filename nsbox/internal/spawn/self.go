@@ -42,7 +42,7 @@ func Self(flags uintptr, prepare func(*Script), files []int, args, env []string)
 		exe := uintptr(len(files))
 		open(&s, exe)
 		prepare(&s)
-		s.Undo()
+		s.ResetRuntimeState()
 		s.Call(stepSelf, unix.SYS_EXECVEAT, exe, s.String(""), s.Strings(args), s.Strings(env), unix.AT_EMPTY_PATH)
 		return s.Start(flags)
 	}

@@ -37,7 +37,7 @@ func SetAction(sig unix.Signal, action Action) (old Action) {
 
 // IgnoreSignals makes this process immune to all but SIGKILL and SIGSTOP, which
 // the kernel keeps from a PID 1. Go's own handlers would exit on SIGTERM or a
-// queued SIGSEGV. Children that call [Script.Undo] inherit none of this.
+// queued SIGSEGV. Children that call [Script.ResetRuntimeState] inherit none of this.
 func IgnoreSignals() {
 	for sig := unix.Signal(1); sig <= lastSignal; sig++ {
 		// Ignoring SIGCHLD would discard exit statuses; Go preempts by SIGURG.

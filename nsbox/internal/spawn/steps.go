@@ -8,8 +8,6 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/nsbox/nsbox/nsbox/internal/vfork"
 )
 
 // atCWD is AT_FDCWD as an argument.
@@ -42,9 +40,9 @@ func (s *Script) WriteFile(step, path, data string) {
 // MapIDs makes the caller uid and gid in the child's new user namespace.
 func (s *Script) MapIDs(uid, gid int) {
 	line := func(inside, outside int) string { return strconv.Itoa(inside) + " " + strconv.Itoa(outside) + " 1" }
-	s.WriteFile("write uid_map", "/proc/self/uid_map", line(uid, unix.Geteuid()))
-	s.WriteFile("write setgroups", "/proc/self/setgroups", "deny")
-	s.WriteFile("write gid_map", "/proc/self/gid_map", line(gid, unix.Getegid()))
+	s.WriteFile(stepUIDMap, "/proc/self/uid_map", line(uid, unix.Geteuid()))
+	s.WriteFile(stepSetgroups, "/proc/self/setgroups", "deny")
+	s.WriteFile(stepGIDMap, "/proc/self/gid_map", line(gid, unix.Getegid()))
 }
 
 // KeepCapabilities carries caps, and no others, across the exec of a child that
@@ -72,7 +70,7 @@ func (s *Script) NewSession() { s.Call("setsid", unix.SYS_SETSID) }
 // TakeTerminal makes the child's group the foreground of the terminal at fd.
 func (s *Script) TakeTerminal(fd int) {
 	pid := new(uintptr) // little-endian, so also a pid_t
-	s.calls[s.Call("getpid", unix.SYS_GETPID)].Result = pid
+	s.Calls[s.Call("getpid", unix.SYS_GETPID)].Result = pid
 	s.Call("take the terminal", unix.SYS_IOCTL, uintptr(fd), unix.TIOCSPGRP, Ref(s, pid))
 }
 
@@ -84,14 +82,11 @@ func (s *Script) Limit(resource int, limit unix.Rlimit) {
 // Chdir changes the child's folder.
 func (s *Script) Chdir(dir string) { s.Call(StepChdir, unix.SYS_CHDIR, s.String(dir)) }
 
-// Undo takes back what the Go runtime did to this process, and a program would
-// inherit. It unblocks signals, so it comes after the steps on the terminal.
-func (s *Script) Undo() {
-	var now unix.Rlimit
-	start := unix.Rlimit{Cur: vfork.StartNofile[0], Max: vfork.StartNofile[1]}
-	if unix.Getrlimit(unix.RLIMIT_NOFILE, &now) == nil && now == (unix.Rlimit{Cur: start.Max - 1, Max: start.Max}) {
-		s.Limit(unix.RLIMIT_NOFILE, start)
-	}
+// ResetRuntimeState takes back the changes that the Go runtime made to this process
+// and that a program would inherit. It unblocks signals, so it must come after the
+// steps on the terminal.
+func (s *Script) ResetRuntimeState() {
+	s.restoreFileLimit()
 	s.resetSignals()
 }
 

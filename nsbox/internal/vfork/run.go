@@ -7,8 +7,4 @@ func run(j *Job)
 
 func code() uintptr
 
-func lend(l *Loan)
-
-func handBack(l *Loan)
-
 func getNofile(limit *[2]uint64)

@@ -2,14 +2,8 @@
 
 package vfork
 
-const enosys = 38
-
-func run(j *Job) { j.Errno = enosys }
+func run(j *Job) { j.Errno = 38 } // ENOSYS
 
 func code() uintptr { return 0 }
-
-func lend(l *Loan) { l.Errno = enosys }
-
-func handBack(*Loan) {}
 
 func getNofile(*[2]uint64) {}

@@ -1,9 +1,17 @@
-// Package vfork runs a list of system calls in a new process that borrows the
-// caller's memory. The child runs no Go code, so this is safe in any program,
-// and its cost does not grow with the caller's heap.
+// Package vfork runs a list of system calls in a new process that shares the
+// caller's memory, so its cost does not grow with the caller's heap.
 //
-// The package imports nothing, so that it is initialised before package
-// syscall: see [StartNofile].
+// The child is a loop in assembly (run_linux_*.s). It has none of the runtime's
+// other threads, and the stack that it finds is its parent's. So:
+//
+//   - It runs no Go code. It must not allocate, take a lock that another thread
+//     may have held at the clone, or grow the stack.
+//   - It keeps its state in registers and in the [Job], and never writes the stack.
+//   - It starts with every signal blocked, since a Go signal handler must not run
+//     in it. A list must reset the handlers before it unblocks signals.
+//   - Each address in a [Call] must be of memory that is alive and cannot move
+//     until the child is done: the heap or a mapping, never a goroutine's stack.
+//   - What it writes, the parent sees. A list may write only what was set aside for it.
 package vfork
 
 // Call is one system call.
@@ -56,8 +64,8 @@ func (j *Job) Run() {
 	j.Fork()
 }
 
-// Fork is Run for a child with a copy of the memory, and returns at once. The
-// child touches only the job, what its calls point at, and [Code].
+// Fork is like Run, but gives the child a copy of the memory and returns at once.
+// The child touches only the job, what its calls point at, and [Code].
 func (j *Job) Fork() {
 	j.all = ^uint64(0)
 	run(j)
@@ -66,9 +74,9 @@ func (j *Job) Fork() {
 // Code returns a range of addresses that holds the instructions of a child.
 func Code() (start, end uintptr) { return code(), code() + 1024 }
 
-// StartNofile is the RLIMIT_NOFILE, soft and hard, that this process was given.
-// Package syscall raises the soft limit and keeps the old one to itself, but
-// programs that use select(2) need it back.
-var StartNofile [2]uint64
+// EarlyFileLimit is RLIMIT_NOFILE, soft and hard, as it was when this package was
+// initialised. The package imports nothing, so that is usually, but not always,
+// before package syscall raises the limit.
+var EarlyFileLimit [2]uint64
 
-func init() { getNofile(&StartNofile) }
+func init() { getNofile(&EarlyFileLimit) }

@@ -6,20 +6,20 @@
 #define SYS_clone 220
 #define SIG_SETMASK 2
 
-// func lend(l *Loan)
+// func lend(l *loan)
 //
 // The borrower returns from here. The lender wakes once that has exited, and
 // returns from its call of handBack.
 TEXT ·lend(SB), NOSPLIT|NOFRAME, $0-8
 	MOVD l+0(FP), R9
 	MOVD $SIG_SETMASK, R0
-	ADD  $Loan_all, R9, R1
-	ADD  $Loan_saved, R9, R2
+	ADD  $loan_all, R9, R1
+	ADD  $loan_saved, R9, R2
 	MOVD $8, R3
 	MOVD $SYS_rt_sigprocmask, R8
 	SVC
 
-	MOVD Loan_Flags(R9), R0
+	MOVD loan_flags(R9), R0
 	MOVD $0, R1
 	MOVD $0, R2
 	MOVD $0, R3
@@ -29,8 +29,8 @@ TEXT ·lend(SB), NOSPLIT|NOFRAME, $0-8
 	CMP  $0, R0
 	BEQ  done
 	BLT  refused
-	MOVD R0, Loan_Pid(R9)
-	MOVD Loan_sp(R9), R0
+	MOVD R0, loan_pid(R9)
+	MOVD loan_sp(R9), R0
 	CBNZ R0, resume
 
 lost:
@@ -41,17 +41,17 @@ lost:
 
 resume:
 	MOVD R0, RSP
-	MOVD Loan_fp(R9), R29
-	MOVD Loan_lr(R9), R30
+	MOVD loan_fp(R9), R29
+	MOVD loan_lr(R9), R30
 	B    unblock
 
 refused:
 	NEG  R0, R0
-	MOVD R0, Loan_Errno(R9)
+	MOVD R0, loan_errno(R9)
 
 unblock:
 	MOVD $SIG_SETMASK, R0
-	ADD  $Loan_saved, R9, R1
+	ADD  $loan_saved, R9, R1
 	MOVD $0, R2
 	MOVD $8, R3
 	MOVD $SYS_rt_sigprocmask, R8
@@ -60,13 +60,13 @@ unblock:
 done:
 	RET
 
-// func handBack(l *Loan)
+// func handBack(l *loan)
 TEXT ·handBack(SB), NOSPLIT|NOFRAME, $0-8
 	MOVD l+0(FP), R9
-	MOVD R29, Loan_fp(R9)
-	MOVD R30, Loan_lr(R9)
+	MOVD R29, loan_fp(R9)
+	MOVD R30, loan_lr(R9)
 	MOVD RSP, R0
-	MOVD R0, Loan_sp(R9)
+	MOVD R0, loan_sp(R9)
 
 exit:
 	MOVD $0, R0

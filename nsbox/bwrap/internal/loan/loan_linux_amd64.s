@@ -6,20 +6,20 @@
 #define SYS_exit_group 231
 #define SIG_SETMASK 2
 
-// func lend(l *Loan)
+// func lend(l *loan)
 //
 // The borrower returns from here. The lender wakes once that has exited, and
 // returns from its call of handBack.
 TEXT ·lend(SB), NOSPLIT|NOFRAME, $0-8
 	MOVQ l+0(FP), BX
 	MOVQ $SIG_SETMASK, DI
-	LEAQ Loan_all(BX), SI
-	LEAQ Loan_saved(BX), DX
+	LEAQ loan_all(BX), SI
+	LEAQ loan_saved(BX), DX
 	MOVQ $8, R10
 	MOVQ $SYS_rt_sigprocmask, AX
 	SYSCALL
 
-	MOVQ Loan_Flags(BX), DI
+	MOVQ loan_flags(BX), DI
 	XORQ SI, SI
 	XORQ DX, DX
 	XORQ R10, R10
@@ -29,8 +29,8 @@ TEXT ·lend(SB), NOSPLIT|NOFRAME, $0-8
 	CMPQ AX, $0
 	JEQ  done
 	JLT  refused
-	MOVQ AX, Loan_Pid(BX)
-	CMPQ Loan_sp(BX), $0
+	MOVQ AX, loan_pid(BX)
+	CMPQ loan_sp(BX), $0
 	JNE  resume
 
 lost:
@@ -40,17 +40,17 @@ lost:
 	JMP  lost
 
 resume:
-	MOVQ Loan_sp(BX), SP
-	MOVQ Loan_fp(BX), BP
+	MOVQ loan_sp(BX), SP
+	MOVQ loan_fp(BX), BP
 	JMP  unblock
 
 refused:
 	NEGQ AX
-	MOVQ AX, Loan_Errno(BX)
+	MOVQ AX, loan_errno(BX)
 
 unblock:
 	MOVQ $SIG_SETMASK, DI
-	LEAQ Loan_saved(BX), SI
+	LEAQ loan_saved(BX), SI
 	XORQ DX, DX
 	MOVQ $8, R10
 	MOVQ $SYS_rt_sigprocmask, AX
@@ -59,11 +59,11 @@ unblock:
 done:
 	RET
 
-// func handBack(l *Loan)
+// func handBack(l *loan)
 TEXT ·handBack(SB), NOSPLIT|NOFRAME, $0-8
 	MOVQ l+0(FP), BX
-	MOVQ BP, Loan_fp(BX)
-	MOVQ SP, Loan_sp(BX)
+	MOVQ BP, loan_fp(BX)
+	MOVQ SP, loan_sp(BX)
 
 exit:
 	XORQ DI, DI

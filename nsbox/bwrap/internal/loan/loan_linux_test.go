@@ -1,6 +1,4 @@
-//go:build linux
-
-package spawn
+package loan
 
 import (
 	"os"
@@ -9,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/nsbox/internal/spawn"
 )
 
 func deepPid(depth int) int {
@@ -21,10 +21,10 @@ func deepPid(depth int) int {
 
 // The runtime must not notice the loan, even when it moves the stack, collects,
 // parks the thread or starts others meanwhile.
-func TestInsideIsAnotherProcessInTheSameRuntime(t *testing.T) {
+func TestRunIsAnotherProcessInTheSameRuntime(t *testing.T) {
 	for range 20 {
 		var inside, beside int
-		pid, err := Inside(unix.CLONE_NEWUSER, func() {
+		pid, err := Run(unix.CLONE_NEWUSER, func() {
 			inside = deepPid(2000)
 			runtime.GC()
 			done := make(chan int)
@@ -38,7 +38,7 @@ func TestInsideIsAnotherProcessInTheSameRuntime(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if status := Reap(pid); status != 0 || inside != pid || pid == os.Getpid() || beside != os.Getpid() {
+		if status := spawn.Reap(pid); status != 0 || inside != pid || pid == os.Getpid() || beside != os.Getpid() {
 			t.Fatalf("status %d; child %d saw PID %d; parent %d's goroutine saw %d", status, pid, inside, os.Getpid(), beside)
 		}
 	}
