@@ -40,14 +40,15 @@ func TestCallerStateIsInherited(t *testing.T) {
 func TestBackgroundChildren(t *testing.T) {
 	underBoth(t, func(t *testing.T, w *rig.World) {
 		// The child outlives bwrap if it can answer afterwards. Either way cat ends with it.
-		run := func(options string) rig.Result {
-			return w.Sh(`rm -f go; { ` + box + options + ` sh -c '(until [ -e go ]; do sleep 0.01; done; echo alive) &'; sleep 0.5; touch go; } | cat`)
+		run := func(options, afterwards string) rig.Result {
+			return w.Sh(`rm -f go; { ` + box + options + ` sh -c '(until [ -e go ]; do sleep 0.01; done; echo alive) &'; ` + afterwards + ` } | timeout 60 cat`)
 		}
-		run("").Prints("alive")
-		run("--unshare-pid").Prints("alive")
-		run("--unshare-pid --as-pid-1").Prints("")
+		const ask = "sleep 0.5; touch go;" // the pause gives a wrong kill time to land
+		run("", ask).Prints("alive")
+		run("--unshare-pid", ask).Prints("alive")
+		run("--unshare-pid --as-pid-1", "").Prints("")
 		if strings.Contains(t.Name(), "nsbox") { // bubblewrap can miss a parent that dies this early
-			run("--unshare-pid --die-with-parent").Prints("")
+			run("--unshare-pid --die-with-parent", "").Prints("")
 		}
 	})
 }

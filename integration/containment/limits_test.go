@@ -5,6 +5,7 @@ package containment
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nsbox/nsbox/integration/internal/rig"
 	"github.com/nsbox/nsbox/nsbox"
@@ -12,15 +13,20 @@ import (
 
 func TestTimeoutOption(t *testing.T) {
 	w := newUser(t)
-	limit := "1s"
-	if testing.Short() { // an emulated machine needs time to set the trap
-		limit = "15s"
+	// A slow machine may reach the limit before the script has set its trap. Then it gets a longer one.
+	timedOut := func(script string) rig.Result {
+		for limit := 500 * time.Millisecond; ; limit *= 3 {
+			result := w.inside(script, "--timeout", limit.String()).Exits(124)
+			if strings.HasPrefix(result.Stdout, "trap set") || limit > time.Minute {
+				return result
+			}
+		}
 	}
-	w.inside("trap 'echo warned' TERM; "+daemon+"while :; do sleep 1000 || true; done", "--timeout", limit).Exits(124).Says("warned", "time limit")
+	timedOut("rm -f up; trap 'echo warned' TERM; "+daemon+"echo trap set; while :; do sleep 1000 || true; done").Says("warned", "time limit")
 	if w.running() {
 		t.Fatal("a daemon outlived the limit")
 	}
-	w.inside("(trap 'sleep 0.2; echo tidied; exit' TERM; sleep 1000 & wait) & wait", "--timeout", limit).Exits(124).Says("tidied")
+	timedOut("(trap 'sleep 0.2; echo tidied; exit' TERM; sleep 1000 & echo trap set; wait) & wait").Says("tidied")
 	w.inside("sleep 0.1", "--timeout", "1h").OK()
 }
 

@@ -16,18 +16,22 @@ import (
 
 func TestTimeout(t *testing.T) {
 	asUser(t, func(t *testing.T, spec nsbox.Spec) {
-		spec.Timeout = time.Second
-		if testing.Short() { // an emulated machine needs time to set the traps
-			spec.Timeout = 15 * time.Second
+		var box *nsbox.Box
+		var first, second error
+		// A slow machine may reach the limit before both traps are set. Then it gets a longer one.
+		for spec.Timeout = 500 * time.Millisecond; spec.Timeout < time.Minute; spec.Timeout *= 3 {
+			var politeSays, deafSays strings.Builder
+			box = start(t, spec)
+			polite := box.Command(t.Context(), "bash", "-c", `trap 'exit 9' TERM; echo set; kill -STOP $$; sleep 1000`)
+			deaf := box.Command(t.Context(), "bash", "-c", `trap '' TERM; echo set; sleep 1000`)
+			polite.Stdout, deaf.Stdout, deaf.Stdin = &politeSays, &deafSays, silent()
+			ended := make(chan error)
+			go func() { ended <- deaf.Run() }()
+			first, second = polite.Run(), <-ended
+			if politeSays.Len() > 0 && deafSays.Len() > 0 {
+				break
+			}
 		}
-		box := start(t, spec)
-		polite := box.Command(t.Context(), "bash", "-c", `trap 'exit 9' TERM; kill -STOP $$; sleep 1000`)
-		deaf := box.Command(t.Context(), "bash", "-c", `trap '' TERM; sleep 1000`)
-		deaf.Stdin = silent()
-		rig.Check(t, polite.Start())
-		rig.Check(t, deaf.Start())
-
-		first, second := polite.Wait(), deaf.Wait()
 		is(t, first, nsbox.ErrTimeout)
 		is(t, second, nsbox.ErrTimeout)
 		if exitOf(t, first).ExitCode() != 9 || exitOf(t, second).Signal() != syscall.SIGKILL {

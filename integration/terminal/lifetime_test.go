@@ -121,8 +121,8 @@ func TestCommandsStartWithTheCallersSignals(t *testing.T) {
 func TestClosingTheTerminalEndsTheBox(t *testing.T) {
 	s := newScreen(t)
 	script, find := daemons(s.World)
-	s.Write("start", strings.Replace(script, "done; ", "done; trap - HUP; ", 1)+"exec sleep 1000")
-	s.enter("nsbox run -- sh start")
+	s.Write("start", strings.Replace(script, "done; ", "done; trap - HUP; ", 1)+"echo [hangup ends me]; exec sleep 1000")
+	s.enter("nsbox run -- sh start", "[hangup ends me]")
 	rig.Eventually(t, "three daemons", func() bool { return len(find()) == 3 })
 	rig.Check(t, s.master.Close())
 	rig.Eventually(t, "the box to die", func() bool { return len(find()) == 0 })
