@@ -20,7 +20,7 @@ import (
 // History looks back on a project's sessions. What it writes to Out is safe on
 // a terminal, unless Raw is set.
 type History struct {
-	Request Request // its Profile, Project, Notify and Progress count
+	Request Request // its Profile, Project, Dir, Env, Notify and Progress count
 
 	Session int      // the start to compare with; zero means the latest
 	Paths   []string // if any, only these are compared
@@ -33,31 +33,31 @@ type History struct {
 }
 
 // open returns the project's store, and Paths as that takes them.
-func (h *History) open() (*inputs, *snapshot.Store, []string, error) {
+func (h *History) open() (stores, *snapshot.Store, []string, error) {
 	in, err := beginHistory(h.Request)
 	if err == nil {
-		err = in.findRecorded()
+		err = in.findRecorded(h.Request)
 	}
 	if err != nil {
-		return nil, nil, nil, err
+		return in, nil, nil, err
 	}
-	base := in.project.path
-	if hostpath.Within(base, in.cwd) {
-		base = in.cwd
+	base := in.Project.Path
+	if hostpath.Within(base, in.Cwd) {
+		base = in.Cwd
 	}
 	var paths []string
 	for _, path := range h.Paths {
 		if path == "" { // as from an unset variable; it must not stand for everything
-			return nil, nil, nil, hint.Errorf("an empty argument is not a path").Hint("for the whole project, name no path")
+			return in, nil, nil, hint.Errorf("an empty argument is not a path").Hint("for the whole project, name no path")
 		}
-		path, _ = in.absolute(path, base) // base is never empty
-		if path = filepath.Clean(path); !hostpath.Within(in.project.path, path) {
+		path, _ = in.Absolute(path, base) // base is never empty
+		if path = filepath.Clean(path); !hostpath.Within(in.Project.Path, path) {
 			// It may be another spelling of the project, as through a linked /home.
-			path = filepath.Join(in.real(filepath.Dir(path)), filepath.Base(path))
+			path = filepath.Join(in.Real(filepath.Dir(path)), filepath.Base(path))
 		}
 		paths = append(paths, path)
 	}
-	store, err := in.afterwards(in.project.path)
+	store, err := in.afterwards(in.Project.Path)
 	return in, store, paths, err
 }
 
@@ -80,7 +80,7 @@ func (h *History) Sessions() error {
 	case h.JSON:
 		return h.encode(append([]snapshot.Session{}, sessions...))
 	case len(sessions) == 0:
-		in.notify(fmt.Sprintf("%q has no sessions\nhint: agents record one, and so does nsbox run --snapshot", in.project.path))
+		h.notify(fmt.Sprintf("%q has no sessions\nhint: agents record one, and so does nsbox run --snapshot", in.Project.Path))
 		return nil
 	}
 	table := tabwriter.NewWriter(h.Out, 0, 0, 2, ' ', 0)
@@ -106,7 +106,7 @@ func (h *History) Sessions() error {
 
 // Diff writes how the project differs from the session's start.
 func (h *History) Diff(ctx context.Context) error {
-	in, store, paths, err := h.open()
+	_, store, paths, err := h.open()
 	if err != nil {
 		return err
 	}
@@ -119,7 +119,7 @@ func (h *History) Diff(ctx context.Context) error {
 	case h.JSON:
 		return errors.Join(diff.CountLines(ctx), h.encode(diff))
 	case diff.Empty():
-		in.notify(unchanged(diff))
+		h.notify(unchanged(diff))
 		return nil
 	case h.Stat:
 		return diff.WriteStat(ctx, h.Out, style)
@@ -149,14 +149,14 @@ func (h *History) Undo(ctx context.Context, approve func() error) error {
 	}
 	defer plan.Close()
 	if len(plan.Spared()) > 0 {
-		in.notify("other worktrees keep their work: " + some(plan.Spared()) + "\nhint: name such a file to take it back")
+		h.notify("other worktrees keep their work: " + words.Some(plan.Spared()) + "\nhint: name such a file to take it back")
 	}
 	if plan.Diff.Empty() {
-		in.notify(unchanged(plan.Diff))
+		h.notify(unchanged(plan.Diff))
 		return nil
 	}
-	if in.project.path != in.cwd {
-		in.notify(fmt.Sprintf("going back to %s in %q", plan.Session.Started.Local().Format(time.DateTime), in.project.path))
+	if in.Project.Path != in.Cwd {
+		h.notify(fmt.Sprintf("going back to %s in %q", plan.Session.Started.Local().Format(time.DateTime), in.Project.Path))
 	}
 	if err := plan.WriteList(h.Out, snapshot.Style{Color: h.Color}); err != nil || plan.Empty() {
 		return err
@@ -166,20 +166,20 @@ func (h *History) Undo(ctx context.Context, approve func() error) error {
 	}
 	outcome, err := plan.Apply(ctx)
 	if len(outcome.LeftAlone) > 0 {
-		in.notify("left in place, since they could not be saved first: " + omissions(outcome.LeftAlone))
+		h.notify("left in place, since they could not be saved first: " + omissions(outcome.LeftAlone))
 	}
 	for _, name := range outcome.MovedAside {
-		in.notify(fmt.Sprintf("what was in the way is now %q", name))
+		h.notify(fmt.Sprintf("what was in the way is now %q", name))
 	}
 	if err == nil {
 		hint := "a second nsbox undo takes this back"
 		if len(paths) > 0 {
 			hint += fmt.Sprint("; for the rest, name more paths or add --session ", plan.Session.ID)
 		}
-		in.notify(fmt.Sprintf("restored %s and removed %d\nhint: %s", plural(outcome.Restored, "path"), outcome.Removed, hint))
+		h.notify(fmt.Sprintf("restored %s and removed %d\nhint: %s", words.Plural(outcome.Restored, "path"), outcome.Removed, hint))
 	}
-	if _, statErr := os.Stat(in.cwd); statErr == nil && workingDir() == "" {
-		in.notify("your shell is still in the folder that was deleted\nhint: cd " + hostpath.Quote(in.cwd))
+	if _, statErr := os.Stat(in.Cwd); statErr == nil && h.Request.host().Dir == "" {
+		h.notify("your shell is still in the folder that was deleted\nhint: cd " + hostpath.Quote(in.Cwd))
 	}
 	return err
 }
@@ -190,9 +190,9 @@ func (h *History) GC(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	projects, failure := snapshot.Projects(in.state)
+	projects, failure := snapshot.Projects(in.State)
 	if len(projects) == 0 && failure == nil && !h.JSON {
-		in.notify("there are no snapshots")
+		h.notify("there are no snapshots")
 	}
 	results := map[string]snapshot.Collected{}
 	for _, project := range projects {
@@ -205,14 +205,14 @@ func (h *History) GC(ctx context.Context) error {
 			failure = errors.Join(failure, err)
 		} else if !h.JSON {
 			fmt.Fprintf(h.Out, "%q: kept %s in %.1f MiB, dropped %d, freed %.1f MiB\n",
-				project, plural(c.Kept, "session"), float64(c.Size)/(1<<20), c.Dropped, float64(c.Freed)/(1<<20))
+				project, words.Plural(c.Kept, "session"), float64(c.Size)/(1<<20), c.Dropped, float64(c.Freed)/(1<<20))
 		}
 		if _, err := os.Lstat(project); errors.Is(err, fs.ErrNotExist) {
-			in.notify(fmt.Sprintf("%q is gone, and its snapshots are kept\nhint: to restore it, make that folder and run nsbox undo there; to drop them: rm -r %s",
+			h.notify(fmt.Sprintf("%q is gone, and its snapshots are kept\nhint: to restore it, make that folder and run nsbox undo there; to drop them: rm -r %s",
 				project, hostpath.Quote(store.Dir())))
 		}
 		if len(c.Damaged) > 0 {
-			in.notify(fmt.Sprintf("in %q these sessions are damaged: %v", project, c.Damaged))
+			h.notify(fmt.Sprintf("in %q these sessions are damaged: %v", project, c.Damaged))
 		}
 	}
 	if h.JSON {
@@ -220,3 +220,5 @@ func (h *History) GC(ctx context.Context) error {
 	}
 	return failure
 }
+
+func (h *History) notify(notice string) { h.Request.notify(errors.New(notice)) }

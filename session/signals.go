@@ -12,7 +12,7 @@ type Interrupted struct{ Signal syscall.Signal }
 
 func (e Interrupted) Error() string { return "interrupted: " + e.Signal.String() }
 
-// catchSignals makes the process a stand-in for the command, for good: a signal
+// catchSignals takes the signals that are meant for the command, for good. A signal
 // at the end must not keep the repository from being checked.
 func catchSignals() chan os.Signal {
 	signals := make(chan os.Signal, 32)
@@ -27,19 +27,23 @@ func catchSignals() chan os.Signal {
 	return signals
 }
 
-// interruptibly runs work, and cancels it on a signal that asks the process to end.
-func interruptibly(ctx context.Context, signals <-chan os.Signal, work func(context.Context) error) error {
+// interruptibly runs work, and cancels it on a signal that asks the process to
+// end. Any other signal stays in the channel, for the command.
+func interruptibly(ctx context.Context, signals chan os.Signal, work func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	var err error
-	done := make(chan struct{})
-	go func() {
-		err = work(ctx)
-		close(done)
-	}()
+	done := make(chan error, 1)
+	go func() { done <- work(ctx) }()
+	others := map[os.Signal]bool{}
 	for {
 		select {
-		case <-done:
+		case err := <-done:
+			for sig := range others {
+				select {
+				case signals <- sig:
+				default: // package signal also drops what does not fit
+				}
+			}
 			return err
 		case sig := <-signals:
 			if sig == syscall.SIGINT || sig == syscall.SIGTERM || sig == syscall.SIGHUP || sig == syscall.SIGQUIT {
@@ -47,6 +51,7 @@ func interruptibly(ctx context.Context, signals <-chan os.Signal, work func(cont
 				<-done
 				return Interrupted{sig.(syscall.Signal)}
 			}
+			others[sig] = true
 		}
 	}
 }

@@ -12,29 +12,35 @@ import (
 	"github.com/nsbox/nsbox/session/internal/state"
 )
 
-// store returns a folder's snapshots, with the limits in force.
-func (in *inputs) store(project string, options snapshot.Options) *snapshot.Store {
-	options.KeepSessions = int(config.Last(in.layers, "keep-sessions", 0, func(s *config.Settings) *int64 { return s.KeepSessions }).Value)
-	options.KeepSize = config.Last(in.layers, "keep-size", 0, func(s *config.Settings) *int64 { return s.KeepSize }).Value
-	options.MaxFileSize = config.Last(in.layers, "max-file-size", 0, func(s *config.Settings) *int64 { return s.MaxFileSize }).Value
-	if in.Progress != nil {
-		options.Progress = func(p snapshot.Progress) { in.Progress(p.Files, p.Bytes, p.Done) }
-	}
-	return snapshot.New(in.state, project, options)
+// stores finds the snapshots of folders.
+type stores struct {
+*plan.Inputs
+progress func(files, bytes int64, done bool)
 }
 
-// afterwards is store for a project as a box left it. A broken config or
+// of returns a folder's snapshots, with the limits in force.
+func (in stores) of(project string, options snapshot.Options) *snapshot.Store {
+	options.KeepSessions = int(config.Last(in.Layers, "keep-sessions", 0, func(s *config.Settings) *int64 { return s.KeepSessions }).Value)
+	options.KeepSize = config.Last(in.Layers, "keep-size", 0, func(s *config.Settings) *int64 { return s.KeepSize }).Value
+	options.MaxFileSize = config.Last(in.Layers, "max-file-size", 0, func(s *config.Settings) *int64 { return s.MaxFileSize }).Value
+	if in.progress != nil {
+		options.Progress = func(p snapshot.Progress) { in.progress(p.Files, p.Bytes, p.Done) }
+	}
+	return snapshot.New(in.State, project, options)
+}
+
+// afterwards is of for a project as a box left it. A broken config or
 // repository must not stand in the way of an undo.
-func (in *inputs) afterwards(project string) (*snapshot.Store, error) {
-	own, _ := in.trustedConfig(project)
-	if err := in.stack(own); err != nil {
+func (in stores) afterwards(project string) (*snapshot.Store, error) {
+	own, _ := in.TrustedConfig(project)
+	if err := in.Stack(own); err != nil {
 		return nil, err
 	}
 	var options snapshot.Options
-	if git, err := gitguard.NewPlan(project, os.Getenv("HOME"), gitguard.ReadWrite, nil); err == nil {
+	if git, err := gitguard.NewPlan(project, in.Host.Getenv("HOME"), in.Host.Getenv("HOME"), gitguard.ReadWrite, nil); err == nil {
 		options.Risky, options.Shared = hooksOf(git), git.Shared()
 	}
-	return in.store(project, options), nil
+	return in.of(project, options), nil
 }
 
 func hooksOf(git *gitguard.Plan) []string {
@@ -44,38 +50,36 @@ func hooksOf(git *gitguard.Plan) []string {
 	return []string{git.HooksPath}
 }
 
-// beginHistory is begin for the commands that look back.
-func beginHistory(request Request) (*inputs, error) {
-	in, err := begin(request)
+// beginHistory reads the inputs of the commands that look back.
+func beginHistory(request Request) (stores, error) {
+	in, err := plan.ReadUser(request.host(), request.wish())
 	if err != nil {
-		return nil, err
+		return stores{}, err
 	}
-	in.state = cmp.Or(in.real(in.state), in.state)
-	return in, state.Check(in.state)
+	in.State = cmp.Or(in.Real(in.State), in.State)
+	return stores{in, request.Progress}, state.Check(in.State)
 }
 
 // findRecorded sets the project to the one that was named, or else to the
 // nearest folder at or above the current one that has sessions, within a repository.
-func (in *inputs) findRecorded() (err error) {
-	if in.Project != "" || os.Getenv("PROJECT_DIR") != "" {
-		in.project, err = in.findProject()
-		return err
+func (in stores) findRecorded(request Request) error {
+	if in.Request.Project != "" || in.Host.Getenv("PROJECT_DIR") != "" {
+		return in.FindProject()
 	}
-	start := in.cwd
-	if start == "" {
+	start := in.Cwd
+	if start == "" && request.Dir == "" {
 		// The box deleted the current folder. $PWD would not do: a link in its place could lead to another project.
 		link, _ := os.Readlink("/proc/self/cwd")
 		start = strings.TrimSuffix(link, " (deleted)")
 	}
 	for dir := start; filepath.IsAbs(dir) && dir != "/"; dir = filepath.Dir(dir) {
-		if sessions, err := snapshot.New(in.state, dir, snapshot.Options{}).Sessions(); len(sessions) > 0 || err != nil {
-			in.cwd, in.project = start, project{path: dir}
+		if sessions, err := snapshot.New(in.State, dir, snapshot.Options{}).Sessions(); len(sessions) > 0 || err != nil {
+			in.Cwd, in.Project = start, plan.Project{Path: dir}
 			return nil
 		}
 		if info, err := os.Lstat(filepath.Join(dir, ".git")); err == nil && info.IsDir() {
 			break
 		}
 	}
-	in.project, err = in.findProject()
-	return err
+	return in.FindProject()
 }

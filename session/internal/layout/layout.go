@@ -13,10 +13,31 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
+// Origin is the rule that asked for a mount.
+type Origin struct {
+	Text string // as --dry-run shows it
+	Kind OriginKind
+}
+
+// OriginKind marks the origins whose mounts get special treatment.
+type OriginKind uint8
+
+// The kinds of origin.
+const (
+	Other      OriginKind = iota
+	UserConfig            // the mount protects nsbox's own config
+	Repository            // the mount protects a part of the git repository
+)
+
+// By returns an origin of no special kind.
+func By(text string) Origin { return Origin{Text: text} }
+
+func (o Origin) String() string { return o.Text }
+
 // Entry is a mount, and the rule that asked for it.
 type Entry struct {
 	mounts.Mount
-	Origin string
+	Origin Origin
 }
 
 // Layout is a box's file tree. The zero value is empty. Call [Layout.Arrange]
@@ -28,12 +49,12 @@ type Layout struct {
 
 	entries []Entry
 	at      map[string]int // the entry for each target, pins aside
-	covers  []Entry        // what hides and pins, applied last
+	last  []Entry        // what hides and pins, applied last
 }
 
 // Add adds mounts. One replaces an earlier one at the same target, unless it is
 // a link or a plain folder, which only fill gaps.
-func (l *Layout) Add(origin string, list ...mounts.Mount) {
+func (l *Layout) Add(origin Origin, list ...mounts.Mount) {
 	if l.at == nil {
 		l.at, l.entries = make(map[string]int, 160), make([]Entry, 0, 160)
 	}
@@ -41,7 +62,7 @@ func (l *Layout) Add(origin string, list ...mounts.Mount) {
 		i, taken := l.at[m.Target]
 		switch {
 		case m.Kind == mounts.KindHidden:
-			l.Cover(origin, m)
+			l.AddLast(origin, m)
 		case m.Kind == mounts.KindPinned:
 			l.entries = append(l.entries, Entry{m, origin})
 		case !taken:
@@ -53,11 +74,11 @@ func (l *Layout) Add(origin string, list ...mounts.Mount) {
 	}
 }
 
-// Cover adds mounts that hide or pin. They come last, in the order given, so no
+// AddLast adds mounts that hide or pin. They come last, in the order given, so no
 // deeper mount shows what they hide.
-func (l *Layout) Cover(origin string, list ...mounts.Mount) {
+func (l *Layout) AddLast(origin Origin, list ...mounts.Mount) {
 	for _, m := range list {
-		l.covers = append(l.covers, Entry{m, origin})
+		l.last = append(l.last, Entry{m, origin})
 	}
 }
 
@@ -76,7 +97,7 @@ func (l *Layout) showsHost(e Entry) bool { return e.Kind == mounts.KindBind && e
 
 // Arrange returns the tree in the order in which it is built.
 func (l *Layout) Arrange() (Tree, error) {
-	tree := make(Tree, 0, len(l.entries)+len(l.covers))
+	tree := make(Tree, 0, len(l.entries)+len(l.last))
 	for _, e := range l.entries {
 		needed, err := l.needs(e)
 		if err != nil {
@@ -100,7 +121,7 @@ func (l *Layout) Arrange() (Tree, error) {
 	for _, key := range order {
 		sorted = append(sorted, tree[key%len(tree)])
 	}
-	return append(sorted, l.covers...), nil
+	return append(sorted, l.last...), nil
 }
 
 // needs decides about an entry that lands in a host folder, where nothing may

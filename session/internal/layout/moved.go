@@ -28,20 +28,23 @@ type Held struct {
 type point struct {
 	folder, fd int
 	root, path string // path lies in the writable folder root
-	precious   bool
+	report bool // the user should hear if it was replaced, which cannot be taken back
 }
 
 // Hold opens each hidden, pinned or read-only path in a writable host folder.
-// A file that is replaced cannot be brought back; Restore reports the precious ones.
-func (l *Layout) Hold(tree Tree, precious func(Entry) bool) (*Held, error) {
+func (l *Layout) Hold(tree Tree) (*Held, error) {
 	h := &Held{folders: map[string]int{}}
 	for _, e := range tree {
 		outer, ok := l.around(e.Target)
-		if !ok || !outer.Writable || !l.showsHost(outer) || e.Writable || e.Kind == mounts.KindSymlink {
+		inWritableFolder := ok && outer.Writable && l.showsHost(outer)
+		if !inWritableFolder || e.Writable || e.Kind == mounts.KindSymlink {
 			continue
 		}
 		path := outer.Source + e.Target[len(outer.Target):]
-		if err := h.hold(point{root: outer.Source, path: path, precious: precious(e)}); err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EACCES) {
+		// The git guard judges the repository, and of a hidden file only the secret counts.
+		report := e.Origin.Kind == UserConfig || e.Kind == mounts.KindBind && e.Origin.Kind != Repository
+		err := h.hold(point{root: outer.Source, path: path, report: report})
+		if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EACCES) {
 			h.close()
 			return nil, hint.Errorf("cannot watch %q (%s): %w", path, e.Origin, err).Hint("hide whole folders, or raise ulimit -n")
 		}
@@ -49,9 +52,7 @@ func (l *Layout) Hold(tree Tree, precious func(Entry) bool) (*Held, error) {
 	return h, nil
 }
 
-func openFolder(path string) (int, error) {
-	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
-}
+func openFolder(path string) (int, error) { return safefs.Open(safefs.Cwd, path, safefs.AsFolder) }
 
 func (h *Held) hold(p point) (err error) {
 	var ok bool
@@ -61,7 +62,7 @@ func (h *Held) hold(p point) (err error) {
 		}
 		h.folders[filepath.Dir(p.path)] = p.folder
 	}
-	if p.fd, err = unix.Openat(p.folder, filepath.Base(p.path), unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err == nil {
+	if p.fd, err = safefs.Open(p.folder, filepath.Base(p.path), safefs.AsIs); err == nil {
 		h.points = append(h.points, p)
 	}
 	return err
@@ -69,11 +70,11 @@ func (h *Held) hold(p point) (err error) {
 
 // Restore moves back what has moved, and says so. Call it once, when every
 // process of the box is dead.
-func (h *Held) Restore() (notices []string) {
+func (h *Held) Restore() (notices []error) {
 	defer h.close()
 	for _, p := range h.points {
 		if !p.at(p.folder, filepath.Base(p.path)) {
-			if notice := p.restore(); notice != "" {
+			if notice := p.restore(); notice.Cause != nil {
 				notices = append(notices, notice)
 			}
 		}
@@ -81,54 +82,58 @@ func (h *Held) Restore() (notices []string) {
 	return notices
 }
 
-func (p point) restore() (notice string) {
+// restore has no cause in its result if there is nothing to say.
+func (p point) restore() hint.Message {
 	defer unlock(p.root, p.path)()
 	if p.at(p.folder, filepath.Base(p.path)) {
-		return ""
+		return hint.Message{}
 	}
-	now, _ := os.Readlink(fdPath(p.fd)) // an empty name is reported below
-	// The kernel marks a name that is gone, and a box can imitate that mark.
-	var st unix.Stat_t
-	if unix.Fstat(p.fd, &st) == nil && st.Nlink == 0 || now == p.path+" (deleted)" && !p.at(p.folder, filepath.Base(now)) {
-		if !p.precious {
-			return "" // as editors and git do
-		}
-		return fmt.Sprintf("the protected %q was replaced or removed during the run\nhint: unless that was you, review it before the next start", p.path)
+	now, _ := os.Readlink(safefs.ProcPath(p.fd)) // an empty name is reported below
+	switch gone := p.gone(now); {
+	case gone && !p.report:
+		return hint.Message{} // editors and git replace files all the time
+	case gone:
+		return hint.Errorf("the protected %q was replaced or removed during the run", p.path).Hint("unless that was you, review it before the next start")
 	}
 	defer unlock(p.root, now)()
-	swapped, err := p.moveBack(now)
-	if swapped && err == nil {
-		return fmt.Sprintf("the protected %q was moved to %q during the run, and another file took its place: the two are swapped back\n"+
-			"hint: if that was you, your new file is now %[2]q", p.path, now)
-	} else if err != nil {
-		return fmt.Sprintf("the protected %q has moved to %q, and cannot be moved back: %v\n"+
-			"hint: before the next start: mv -T %s %s", p.path, now, err, hostpath.Quote(now), hostpath.Quote(p.path))
+	switch swapped, err := p.moveBack(now); {
+	case err != nil:
+		return hint.Errorf("the protected %q has moved to %q, and cannot be moved back: %w", p.path, now, err).
+			Hint("before the next start: mv -T %s %s", hostpath.Quote(now), hostpath.Quote(p.path))
+	case swapped:
+		return hint.Errorf("the protected %q was moved to %q during the run, and another file took its place: the two are swapped back", p.path, now).
+			Hint("if that was you, your new file is now %q", now)
 	}
-	return fmt.Sprintf("the protected %q was moved to %q during the run, and is back\nhint: if that was you, repeat it now that no box runs", p.path, now)
+	return hint.Errorf("the protected %q was moved to %q during the run, and is back", p.path, now).Hint("if that was you, repeat it now that no box runs")
 }
 
-func fdPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+// gone reports whether the held file has lost its name. The kernel calls it now.
+func (p point) gone(now string) bool {
+	var st unix.Stat_t
+	if unix.Fstat(p.fd, &st) == nil && st.Nlink == 0 {
+		return true
+	}
+	// The kernel marks a name that is gone, and a box can imitate that mark.
+	return now == p.path+" (deleted)" && !p.at(p.folder, filepath.Base(now))
+}
+
 
 // unlock opens the folders from root to path to their owner, until relock is
-// called: a box may have closed them to keep a file where it put it.
+// called. A box may have closed them to keep a file where it put it.
 func unlock(root, path string) (relock func()) {
-	modes := map[int]uint32{}
+	var undo []func()
 	for _, dir := range append([]string{root}, parents(root, path)...) {
 		fd, err := openFolder(dir)
-		if err != nil {
+		if err != nil || !hostpath.Within(root, dir) {
+			unix.Close(fd)
 			break
 		}
-		var st unix.Stat_t
-		if hostpath.Within(root, dir) && unix.Fstat(fd, &st) == nil && st.Mode&0o700 != 0o700 && unix.Chmod(fdPath(fd), st.Mode|0o700) == nil {
-			modes[fd] = st.Mode
-		} else {
-			unix.Close(fd)
-		}
+		revoke := safefs.Grant(fd, 0o700)
+		undo = append(undo, func() { revoke(); unix.Close(fd) })
 	}
 	return func() {
-		for fd, mode := range modes {
-			_ = unix.Chmod(fdPath(fd), mode) // it worked a moment ago
-			unix.Close(fd)
+		for _, step := range undo {
+			step()
 		}
 	}
 }

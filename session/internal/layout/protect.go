@@ -18,9 +18,9 @@ func parents(dir, path string) []string {
 	return list
 }
 
-// Anchor pins the folders above target in a writable host folder. Otherwise a
+// PinParents pins the folders above target in a writable host folder. Otherwise a
 // box could rename one, and put its own file where the protected one was.
-func (l *Layout) Anchor(origin, target string) {
+func (l *Layout) PinParents(origin Origin, target string) {
 	if outer, ok := l.around(target); ok && outer.Writable && l.showsHost(outer) {
 		for _, dir := range parents(outer.Target, target) {
 			pin := Entry{mounts.Mount{Kind: mounts.KindPinned, Target: dir}, origin}
@@ -48,29 +48,29 @@ func (l *Layout) places(real string) (list []mounts.Mount) {
 	return list
 }
 
-// Conceal hides the host's real path wherever the box would see it.
-func (l *Layout) Conceal(origin, real string) {
+// Mask hides the host's real path wherever the box would see it.
+func (l *Layout) Mask(origin Origin, real string) {
 	for _, m := range l.places(real) {
-		l.Anchor(origin, m.Target)
-		l.Cover(origin, mounts.Mount{Kind: mounts.KindHidden, Target: m.Target})
+		l.PinParents(origin, m.Target)
+		l.AddLast(origin, mounts.Mount{Kind: mounts.KindHidden, Target: m.Target})
 	}
 }
 
-// Freeze makes the host's real path read-only wherever the box could write it.
-func (l *Layout) Freeze(origin, real string) {
+// MakeReadOnly makes the host's real path read-only wherever the box could write it.
+func (l *Layout) MakeReadOnly(origin Origin, real string) {
 	for _, m := range l.places(real) {
 		if m.Writable {
 			m.Writable = false
-			l.Anchor(origin, m.Target)
+			l.PinParents(origin, m.Target)
 			l.Add(origin, m)
 		}
 	}
 }
 
-// SealParents makes a write beside target fail where it would otherwise land in
+// ReadOnlyParents makes a write beside target fail where it would otherwise land in
 // the sandbox home or /tmp, and seem to vanish. It spares the folders that
 // writable names.
-func (l *Layout) SealParents(origin, target string, writable func(dir string) bool) {
+func (l *Layout) ReadOnlyParents(origin Origin, target string, writable func(dir string) bool) {
 	for _, dir := range parents("", target) {
 		outer, ok := l.around(dir)
 		_, taken := l.at[dir]

@@ -9,8 +9,6 @@ import (
 	"github.com/nsbox/nsbox/mounts"
 )
 
-// maxLinks is the kernel's limit for one lookup.
-const maxLinks = 40
 
 // Tree is a finished layout.
 type Tree []Entry
@@ -44,7 +42,7 @@ func (t Tree) Lookup(path string) Place {
 	for rest, links := strings.Split(path, "/"), 0; len(rest) > 0; {
 		parent := place.Path
 		place, rest = t.at(filepath.Join(parent, rest[0])), rest[1:]
-		if link := place.link(); link != "" && links < maxLinks {
+		if link := place.link(); link != "" && links < safefs.MaxLinks {
 			if filepath.IsAbs(link) {
 				parent = "/"
 			}
@@ -85,4 +83,18 @@ func (p Place) link() string {
 	}
 	link, _ := os.Readlink(p.Host)
 	return link
+}
+
+// KindName returns the word for an entry in --dry-run and why.
+func (e Entry) KindName() string {
+	switch {
+	case e.Kind == mounts.KindBind && e.Writable:
+		return "rw"
+	case e.Kind == mounts.KindTmpfs && !e.Writable:
+		return "ro-tmpfs"
+	}
+	return [...]string{
+		mounts.KindBind: "ro", mounts.KindTmpfs: "tmpfs", mounts.KindProc: "proc", mounts.KindDev: "dev", mounts.KindSymlink: "link",
+		mounts.KindDir: "dir", mounts.KindFile: "file", mounts.KindHidden: "hidden", mounts.KindPinned: "pinned",
+	}[e.Kind]
 }

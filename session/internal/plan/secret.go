@@ -1,4 +1,4 @@
-package session
+package plan
 
 import (
 	"cmp"
@@ -16,62 +16,62 @@ import (
 )
 
 // addSecret keeps a key out of the box, even where the box cannot then use it.
-func (p *plan) addSecret(l *config.Layer, name string) error {
-	n := &p.spec.Network
+func (p *planner) addSecret(l *config.Layer, name string) error {
+	n := &p.Spec.Network
 	if slices.ContainsFunc(n.Secrets, func(s nsbox.Secret) bool { return s.Name == name }) {
 		return nil
 	}
-	for _, file := range p.env.files {
+	for _, file := range p.Env.files {
 		if slices.Contains(file.names, name) {
-			p.env.keyFiles = append(p.env.keyFiles, file.real)
+			p.Env.keyFiles = append(p.Env.keyFiles, file.real)
 		}
 	}
-	at := slices.IndexFunc(p.profile.Secrets, func(s profile.Secret) bool { return s.Key == name })
-	key := os.Getenv(name)
-	if v := p.env.find(name); v != nil {
-		key = v.value
+	at := slices.IndexFunc(p.Profile.Secrets, func(s profile.Secret) bool { return s.Key == name })
+	key := p.Host.Getenv(name)
+	if v := p.Env.Find(name); v != nil {
+		key = v.Value
 	}
 	switch {
 	case at < 0 && l.Flags():
 		return p.unknownSecret(name)
 	case key == "" && l.Flags():
 		return hint.Errorf("--secret %s: there is no such key", name).
-			Hint("export %s, or put it in the project's %s", name, cmp.Or(p.profile.EnvFile, "env file"))
+			Hint("export %s, or put it in the project's %s", name, cmp.Or(p.Profile.EnvFile, "env file"))
 	case at < 0 || key == "" || n.Mode == nsbox.NetNone:
-		p.env.remove(func(v variable) bool { return v.name == name })
+		p.Env.remove(func(v Variable) bool { return v.Name == name })
 		return nil
 	}
-	known := p.profile.Secrets[at]
+	known := p.Profile.Secrets[at]
 	upstream := cmp.Or(p.callersValue(known.BaseURL), known.Upstream)
 	// Ignoring the file's URL would send a gateway's key to the default server.
-	if v := p.env.find(known.BaseURL); v != nil && v.explicit && v.value != "" && v.value != upstream {
-		return hint.Errorf("%s sets %s, but only you choose where --secret sends a key", v.origin, known.BaseURL).
+	if v := p.Env.Find(known.BaseURL); v != nil && v.Explicit && v.Value != "" && v.Value != upstream {
+		return hint.Errorf("%s sets %s, but only you choose where --secret sends a key", v.Origin, known.BaseURL).
 			Hint("if that server is right, add --env %s=URL", known.BaseURL)
 	}
 	n.Secrets = append(n.Secrets, nsbox.Secret{Name: name, Key: key, URLVar: known.BaseURL, Upstream: upstream})
 	p.rule("secret", name+" for "+withoutPassword(upstream), l.Origin("secret"))
-	p.env.set(variable{name: name, value: "(a placeholder)", origin: l.Origin("secret"), plain: true})
-	p.env.set(variable{name: known.BaseURL, value: "(a server on loopback)", origin: l.Origin("secret"), plain: true})
+	p.Env.set(Variable{Name: name, Value: "(a placeholder)", Origin: l.Origin("secret"), Plain: true})
+	p.Env.set(Variable{Name: known.BaseURL, Value: "(a server on loopback)", Origin: l.Origin("secret"), Plain: true})
 	return nil
 }
 
-func (p *plan) unknownSecret(name string) error {
+func (p *planner) unknownSecret(name string) error {
 	fix := "name an agent that has it, as in nsbox run --profile claude --secret ANTHROPIC_API_KEY, or add secrets." + name + " to a profile"
-	if len(p.profile.Secrets) > 0 {
+	if len(p.Profile.Secrets) > 0 {
 		fix = "it knows"
-		for _, s := range p.profile.Secrets {
+		for _, s := range p.Profile.Secrets {
 			fix += " " + s.Key
 		}
 	}
-	return hint.Errorf("--secret %s: the profile %s has no base-URL variable for that key", name, p.profile.Name).Hint("%s", fix)
+	return hint.Errorf("--secret %s: the profile %s has no base-URL variable for that key", name, p.Profile.Name).Hint("%s", fix)
 }
 
 // callersValue returns what the user set a variable to. Neither the project nor
 // an env file, which may lie in it, chooses where a key is sent.
-func (p *plan) callersValue(name string) string {
-	value := os.Getenv(name)
-	entries := slices.Clone(p.profile.Env)
-	for _, l := range p.layers {
+func (p *planner) callersValue(name string) string {
+	value := p.Host.Getenv(name)
+	entries := slices.Clone(p.Profile.Env)
+	for _, l := range p.Layers {
 		if !p.fromProject(l) {
 			entries = append(entries, l.Env...)
 		}
@@ -86,30 +86,32 @@ func (p *plan) callersValue(name string) string {
 
 // readOtherAgents notes the env files of the other agents, which may hold a
 // secret too, and returns the names of all agents' keys.
-func (p *plan) readOtherAgents() (keys []string) {
-	for _, name := range profile.Names(p.user.Profiles) {
-		other, err := profile.Load(name, p.user.Profiles)
+func (p *planner) readOtherAgents() (keys []string) {
+	for _, name := range profile.Names(p.Config.Profiles) {
+		other, err := profile.Load(name, p.Config.Profiles)
 		if err != nil {
 			continue // its own start reports that
 		}
 		keys = append(keys, other.Keys...)
-		if other.EnvFile != "" && other.EnvFile != p.profile.EnvFile && p.project.path != "" {
-			_, _ = p.readEnvFile(filepath.Join(p.project.path, other.EnvFile)) // as above
+		if other.EnvFile != "" && other.EnvFile != p.Profile.EnvFile && p.Project.Path != "" {
+			_, _ = p.readEnvFile(filepath.Join(p.Project.Path, other.EnvFile)) // as above
 		}
 	}
 	return keys
 }
 
-func (p *plan) planSecrets() error {
+func (p *planner) planSecrets() error {
 	var keys []string
-	for _, l := range p.layers {
+	for _, l := range p.Layers {
 		for _, name := range l.Secret {
 			if keys == nil {
 				keys = p.readOtherAgents()
 			}
-			if _, set := os.LookupEnv(name); !l.Flags() && !set && p.env.find(name) == nil && !slices.Contains(keys, name) {
-				p.notes = append(p.notes, fmt.Sprintf("%s: %s is neither set nor any agent's key, so it keeps nothing out\nhint: the nearest key is %s",
-					l.Origin("secret"), name, tomlfile.Nearest(name, keys)))
+			_, set := p.Host.LookupEnv(name)
+known := set || p.Env.Find(name) != nil || slices.Contains(keys, name)
+if !known && !l.Flags() {
+				p.note(hint.Errorf("%s: %s is neither set nor any agent's key, so it keeps nothing out", l.Origin("secret"), name).
+Hint("the nearest key is %s", tomlfile.Nearest(name, keys)))
 			}
 			if err := p.addSecret(l, name); err != nil {
 				return err

@@ -1,4 +1,4 @@
-package session
+package explain
 
 import (
 	_ "embed"
@@ -15,15 +15,6 @@ import (
 //go:embed apparmor.profile
 var appArmorProfile string
 
-// explainedError is an engine's error in the user's terms.
-type explainedError struct {
-	cause, hint string
-	err         error
-}
-
-func (e *explainedError) Error() string { return e.cause + "\nhint: " + e.hint }
-func (e *explainedError) Unwrap() error { return e.err }
-
 // diagnose names what on this host keeps a box from being built.
 func diagnose(err error) error {
 	failed, ok := errors.AsType[*nsbox.Error](err)
@@ -31,16 +22,14 @@ func diagnose(err error) error {
 	case !ok || errors.Is(err, nsbox.ErrTimeout):
 		return err
 	case errors.Is(err, nsbox.ErrNamespaces):
-		cause, hint := namespaceProblem(err)
-		return &explainedError{cause, hint, err}
+		cause, fix := namespaceProblem(err)
+		return hint.Reword(err, cause).Hint("%s", fix)
 	case failed.Step == "mount proc at" && errors.Is(err, syscall.EPERM):
-		return &explainedError{
-			"the box cannot have a /proc of its own, because parts of this one are masked, as in a container" + maskedParts(),
-			"start the container with --security-opt systempaths=unconfined (Podman: unmask=ALL), or add --host-proc, " +
-				"which shows the box the processes outside it and their command lines", err,
-		}
+		return hint.Reword(err, "the box cannot have a /proc of its own, because parts of this one are masked, as in a container"+maskedParts()).
+			Hint("start the container with --security-opt systempaths=unconfined (Podman: unmask=ALL), or add --host-proc, " +
+				"which shows the box the processes outside it and their command lines")
 	}
-	return &explainedError{err.Error(), "add --dry-run to see each mount with its origin, or check this host with: nsbox doctor", err}
+	return hint.Message{Cause: err, Fix: "add --dry-run to see each mount with its origin, or check this host with: nsbox doctor"}
 }
 
 func sysctl(name string) string {
@@ -48,7 +37,7 @@ func sysctl(name string) string {
 	return strings.TrimSpace(string(value))
 }
 
-func namespaceProblem(err error) (cause, hint string) {
+func namespaceProblem(err error) (cause, fix string) {
 	status, _ := os.ReadFile("/proc/self/status")
 	switch {
 	case sysctl("user/max_user_namespaces") == "0":
@@ -87,5 +76,5 @@ func maskedParts() string {
 	if len(parts) == 0 {
 		return ""
 	}
-	return " (" + some(parts) + ")"
+	return " (" + words.Some(parts) + ")"
 }

@@ -1,4 +1,6 @@
-package session
+// Package explain answers for a plan and for the host: why a box has a thing or
+// lacks it, why a start failed, and what this machine supports.
+package explain
 
 import (
 	"fmt"
@@ -21,23 +23,12 @@ type Answer struct {
 	Change  string `json:"change,omitempty"` // the option that changes it
 }
 
-// Why answers for each thing that the subjects could name, in the box that [Run] would build.
-func Why(request Request, subjects ...string) (all []Answer, err error) {
-	p, err := planOnly(request)
-	if err != nil {
-		return nil, err
-	}
-	for _, subject := range subjects {
-		answers, err := p.why(subject)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, answers...)
-	}
-	return all, nil
-}
+// box is a plan that is being explained.
+type box struct{ *plan.Plan }
 
-func (p *plan) why(subject string) ([]Answer, error) {
+// Why answers for each thing that the subject could name.
+func Why(planned *plan.Plan, subject string) ([]Answer, error) {
+p := box{planned}
 	if _, rest, isURL := strings.Cut(subject, "://"); isURL {
 		rest, _, _ = strings.Cut(rest, "/")
 		return []Answer{p.whyHost(rest[strings.LastIndexByte(rest, '@')+1:])}, nil
@@ -46,7 +37,7 @@ func (p *plan) why(subject string) ([]Answer, error) {
 	if isVariable {
 		return []Answer{p.whyVariable(name)}, nil
 	}
-	path, err := p.absolute(subject, p.cwd)
+	path, err := p.Absolute(subject, p.Cwd)
 	if err != nil {
 		return nil, err
 	}
@@ -61,15 +52,16 @@ func (p *plan) why(subject string) ([]Answer, error) {
 	if program, installed := p.whyProgram(subject); installed {
 		answers = append(answers, program)
 	}
-	_, isSet := os.LookupEnv(subject)
-	if isSet || p.env.find(subject) != nil || slices.Contains(p.env.unloaded, subject) ||
-		len(answers) == 0 && envfile.ValidName(subject) && subject == strings.ToUpper(subject) {
+	_, isSet := p.Host.LookupEnv(subject)
+	isKnown := isSet || p.Env.Find(subject) != nil || slices.Contains(p.Env.Unloaded, subject)
+	looksLikeOne := envfile.ValidName(subject) && subject == strings.ToUpper(subject)
+	if isKnown || looksLikeOne && len(answers) == 0 {
 		answers = append(answers, p.whyVariable(subject))
 	}
 	if len(answers) > 0 {
 		return answers, nil
 	}
-	named := subject == "localhost" || slices.Contains(p.spec.Network.Allow, subject)
+	named := subject == "localhost" || slices.Contains(p.Spec.Network.Allow, subject)
 	if _, _, err := allowlist.SplitHost(subject); err == nil && (strings.ContainsAny(subject, ".:") || named) {
 		return []Answer{p.whyHost(subject)}, nil
 	}
@@ -77,15 +69,15 @@ func (p *plan) why(subject string) ([]Answer, error) {
 	return []Answer{program}, nil
 }
 
-func (p *plan) whyVariable(name string) Answer {
+func (p box) whyVariable(name string) Answer {
 	a := Answer{Kind: "variable", Subject: name, Verdict: "not set in the box"}
-	_, onHost := os.LookupEnv(name)
-	switch v := p.env.find(name); {
+	_, onHost := p.Host.LookupEnv(name)
+	switch v := p.Env.Find(name); {
 	case v != nil:
-		a.Verdict, a.Rule, a.Change = "set to "+v.shown(), v.origin, "--env "+hostpath.Quote(name+"=VALUE")
-	case slices.Contains(p.env.unloaded, name):
-		a.Rule, a.Change = "only keys load from "+p.profile.EnvFile+" unasked", p.agentFileOption()
-	case onHost && p.spec.Network.Mode == nsbox.NetAllow && allowlist.IsProxyVariable(name):
+		a.Verdict, a.Rule, a.Change = "set to "+v.Shown(), v.Origin, "--env "+hostpath.Quote(name+"=VALUE")
+	case slices.Contains(p.Env.Unloaded, name):
+		a.Rule, a.Change = "only keys load from "+p.Profile.EnvFile+" unasked", p.AgentFileOption()
+	case onHost && p.Spec.Network.Mode == nsbox.NetAllow && allowlist.IsProxyVariable(name):
 		a.Rule, a.Change = "in allow mode nsbox uses the proxy for the box", "--net host"
 	case onHost:
 		a.Rule, a.Change = "only listed variables pass", "--env "+hostpath.Quote(name)
@@ -95,15 +87,15 @@ func (p *plan) whyVariable(name string) Answer {
 	return a
 }
 
-func (p *plan) whyHost(subject string) Answer {
-	mode := p.layers.Net()
+func (p box) whyHost(subject string) Answer {
+	mode := p.Layers.Net()
 	a := Answer{Kind: "host", Subject: subject, Verdict: "not reachable", Rule: fmt.Sprintf("net %s (%s)", mode.Value, mode.Origin)}
 	host, port, err := allowlist.SplitHost(subject)
 	if err != nil {
-		a.Rule, _, _ = strings.Cut(err.Error(), "\n")
+		a.Rule = hint.Of(err).Cause.Error()
 		return a
 	}
-	n := p.spec.Network
+	n := p.Spec.Network
 	local := host == "localhost" || host == "::1" || strings.HasPrefix(host, "127.")
 	hosts, _ := allowlist.ParseHosts(n.Allow) // the plan has checked them
 	rule, allowed := hosts.Match(host, port)
@@ -125,8 +117,8 @@ func (p *plan) whyHost(subject string) Answer {
 	return a
 }
 
-func (p *plan) originOf(name, value string) string {
-	for _, s := range p.rules {
+func (p box) originOf(name, value string) string {
+	for _, s := range p.Rules {
 		if s.Name == name && strings.TrimSpace(s.Value) == value {
 			return fmt.Sprintf("%s %s (%s)", name, value, s.Origin)
 		}

@@ -1,4 +1,4 @@
-package session
+package explain
 
 import (
 	"cmp"
@@ -14,36 +14,38 @@ import (
 	"github.com/nsbox/nsbox/session/internal/layout"
 )
 
-func ruleOf(e *layout.Entry) string { return fmt.Sprintf("%s %s (%s)", kindOf(*e), e.Target, e.Origin) }
+func ruleOf(e *layout.Entry) string { return fmt.Sprintf("%s %s (%s)", e.KindName(), e.Target, e.Origin) }
 
-func (p *plan) whyPath(path string) Answer {
-	place := p.tree.Lookup(path)
+func (p box) whyPath(path string) Answer {
+	place := p.Tree.Lookup(path)
 	e, quoted := place.Entry, hostpath.Quote(place.Path)
 	a := Answer{Kind: "path", Subject: filepath.Clean(path), Verdict: "not visible", Rule: "no rule shows it", Change: "--ro " + quoted}
 	if place.Path != a.Subject {
 		a.Subject += " -> " + place.Path
 	}
 	switch {
-	case hostpath.Within(p.state, p.real(path)):
+	case hostpath.Within(p.State, p.Real(path)):
 		a.Rule, a.Change = "no box sees nsbox's state", ""
-	case e != nil && e.Origin == byConfig:
-		if a.Verdict, a.Rule, a.Change = "hidden", ruleOf(e), ""; e.Kind != mounts.KindHidden {
+	case e != nil && e.Origin.Kind == layout.UserConfig:
+		a.Verdict, a.Rule, a.Change = "hidden", ruleOf(e), ""
+if e.Kind != mounts.KindHidden {
 			a.Verdict = "visible, read-only"
 		}
 	case p.whyHomeFile(&a, path, place):
 	case e != nil && e.Kind == mounts.KindHidden:
 		a.Verdict, a.Rule, a.Change = "hidden", ruleOf(e), "take away that rule"
-	case e != nil && e.Kind == mounts.KindBind && e.Mount != p.layout.Home:
+	case e != nil && e.Kind == mounts.KindBind && e.Mount != p.Layout.Home:
 		p.whyBind(&a, place)
 	case e != nil && e.Kind == mounts.KindFile:
 		a.Verdict, a.Rule = "visible, read-only, and written by nsbox", ruleOf(e)
 	case e != nil && (e.Kind == mounts.KindProc || e.Kind == mounts.KindDev):
-		if a.Verdict, a.Rule, a.Change = "the box has its own "+e.Target, ruleOf(e), "--rw "+quoted; e.Kind == mounts.KindProc {
+		a.Verdict, a.Rule, a.Change = "the box has its own "+e.Target, ruleOf(e), "--rw "+quoted
+if e.Kind == mounts.KindProc {
 			a.Change = "--host-proc"
 		}
 	case e != nil && e.Writable:
 		a.Verdict, a.Rule = "not visible: the box has its own "+e.Target, ruleOf(e)
-	case slices.ContainsFunc(p.tree, func(e layout.Entry) bool { return hostpath.Within(place.Path, e.Target) }):
+	case slices.ContainsFunc(p.Tree, func(e layout.Entry) bool { return hostpath.Within(place.Path, e.Target) }):
 		a.Verdict, a.Rule = "read-only, and holds only what is mounted beneath it", "no rule shows the rest"
 	}
 	if _, err := os.Lstat(path); err != nil && place.Info == nil {
@@ -54,20 +56,22 @@ func (p *plan) whyPath(path string) Answer {
 }
 
 // whyHomeFile answers for what the profile takes from the real home, and reports whether it did.
-func (p *plan) whyHomeFile(a *Answer, path string, place layout.Place) bool {
-	for _, skip := range p.homePlan.Skipped {
+func (p box) whyHomeFile(a *Answer, path string, place layout.Place) bool {
+	for _, skip := range p.HomePlan.Skipped {
 		if hostpath.Within(skip.Path, filepath.Clean(path)) {
 			a.Rule = "left out: " + skip.Reason
 			return true
 		}
 	}
-	for _, c := range p.homePlan.Copies {
-		if place.Entry != nil && place.Entry.Mount == p.layout.Home && c.Target == place.Path || place.Entry == nil && c.Source == p.real(path) {
-			a.Verdict, a.Rule, a.Change = "visible as a writable copy at "+c.Target, fmt.Sprintf("%s (%s)", c.Kind, p.byProfile()), hideOption(c.Source)
+	for _, c := range p.HomePlan.Copies {
+		isCopy := place.Entry != nil && place.Entry.Mount == p.Layout.Home && c.Target == place.Path
+isOriginal := place.Entry == nil && c.Source == p.Real(path)
+if isCopy || isOriginal {
+			a.Verdict, a.Rule, a.Change = "visible as a writable copy at "+c.Target, fmt.Sprintf("%s (%s)", c.Kind, p.ByProfile()), hideOption(c.Source)
 			return true
 		}
 	}
-	for _, m := range p.homePlan.Mounts[1:] {
+	for _, m := range p.HomePlan.Mounts[1:] {
 		if rest, ok := strings.CutPrefix(filepath.Clean(path), m.Source); ok && place.Entry == nil && hostpath.Within(m.Source, path) {
 			*a = p.whyPath(m.Target + rest)
 			return true
@@ -76,57 +80,59 @@ func (p *plan) whyHomeFile(a *Answer, path string, place layout.Place) bool {
 	return false
 }
 
-func (p *plan) whyBind(a *Answer, place layout.Place) {
+func (p box) whyBind(a *Answer, place layout.Place) {
 	e, mount := place.Entry, place.Path
-	if p.real(place.Path) != p.real(place.Host) {
+	if p.Real(place.Path) != p.Real(place.Host) {
 		mount = place.Host + ":" + place.Path
 	}
 	a.Verdict, a.Rule, a.Change = "visible, read-only", ruleOf(e), "--rw "+hostpath.Quote(mount)
 	switch {
 	case e.Writable:
-		if a.Verdict, a.Change = "visible, writable", "--ro "+hostpath.Quote(mount); place.Path != p.project.path {
+		a.Verdict, a.Change = "visible, writable", "--ro "+hostpath.Quote(mount)
+if place.Path != p.Project.Path {
 			a.Change += " or " + hideOption(place.Host)
 		}
-	case strings.HasPrefix(e.Origin, "git "):
+	case e.Origin.Kind == layout.Repository:
 		a.Change = "--git rw"
 	}
-	if place.Executable() && (!p.spec.StrictExec || !e.Writable) {
+	if place.Executable() && (!p.Spec.StrictExec || !e.Writable) {
 		a.Verdict += ", runnable"
 	}
 }
 
 // whyProgram also reports whether the box or the host has the program.
-func (p *plan) whyProgram(name string) (a Answer, installed bool) {
+func (p box) whyProgram(name string) (a Answer, installed bool) {
 	a = Answer{Kind: "program", Subject: name, Verdict: "not runnable"}
 	if path, place := p.onPath(name); path != "" {
-		if a.Rule = ruleOf(place.Entry); p.spec.StrictExec && place.Entry.Writable {
+		a.Rule = ruleOf(place.Entry)
+if p.Spec.StrictExec && place.Entry.Writable {
 			a.Rule, a.Change = "strict-exec, and "+a.Rule, "--strict-exec=false"
 		} else {
 			a.Verdict = "runnable as " + path
 		}
 		return a, true
 	}
-	onHost, err := exec.LookPath(name)
+	onHost, err := p.Host.LookPath(name)
 	switch {
 	case err != nil:
 		a.Rule, a.Change = "it is not on your PATH outside either", "install it outside the box"
 		return a, false
-	case p.allowlist.Value:
-		a.Rule, a.Change = fmt.Sprintf("it is not on the allowlist (%s)", p.allowlist.Origin), "--bin "+hostpath.Quote(name)
-	case p.tree.Lookup(onHost).Executable():
-		a.Rule, a.Change = fmt.Sprintf("the box's PATH (%s) lacks its folder", cmp.Or(p.env.find("PATH"), &variable{}).origin), "--env "+hostpath.Quote("PATH="+filepath.Dir(onHost)+":/usr/bin")
+	case p.Allowlist.Value:
+		a.Rule, a.Change = fmt.Sprintf("it is not on the allowlist (%s)", p.Allowlist.Origin), "--bin "+hostpath.Quote(name)
+	case p.Tree.Lookup(onHost).Executable():
+		a.Rule, a.Change = fmt.Sprintf("the box's PATH (%s) lacks its folder", cmp.Or(p.Env.Find("PATH"), &plan.Variable{}).Origin), "--env "+hostpath.Quote("PATH="+filepath.Dir(onHost)+":/usr/bin")
 	default:
 		place := p.whyPath(onHost)
-		a.Rule, a.Change = place.Subject+" is "+place.Verdict, fmt.Sprintf("--ro %s, and run it by that path", hostpath.Quote(p.tree.Lookup(onHost).Path))
+		a.Rule, a.Change = place.Subject+" is "+place.Verdict, fmt.Sprintf("--ro %s, and run it by that path", hostpath.Quote(p.Tree.Lookup(onHost).Path))
 	}
 	return a, true
 }
 
 // onPath looks for a program on the box's PATH. The path is empty if there is none.
-func (p *plan) onPath(name string) (path string, place layout.Place) {
-	for _, dir := range filepath.SplitList(cmp.Or(p.env.find("PATH"), &variable{}).value) {
+func (p box) onPath(name string) (path string, place layout.Place) {
+	for _, dir := range filepath.SplitList(cmp.Or(p.Env.Find("PATH"), &plan.Variable{}).Value) {
 		path := filepath.Join(dir, name)
-		if place := p.tree.Lookup(path); filepath.IsAbs(dir) && place.Executable() {
+		if place := p.Tree.Lookup(path); filepath.IsAbs(dir) && place.Executable() {
 			return path, place
 		}
 	}

@@ -1,4 +1,4 @@
-package session
+package plan
 
 import (
 	"errors"
@@ -16,16 +16,14 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
-// maxNamed bounds the names in one message.
-const maxNamed = 10
 
 // loadAgentFile loads the agent's keys from the project's file, and returns the
 // other names in it. A cloned base URL would send the login to a stranger.
-func (p *plan) loadAgentFile() (unloaded []string, err error) {
-	if p.profile.EnvFile == "" || p.project.path == "" {
+func (p *planner) loadAgentFile() (unloaded []string, err error) {
+	if p.Profile.EnvFile == "" || p.Project.Path == "" {
 		return nil, nil
 	}
-	path := filepath.Join(p.project.path, p.profile.EnvFile)
+	path := filepath.Join(p.Project.Path, p.Profile.EnvFile)
 	vars, err := p.readEnvFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -35,68 +33,70 @@ func (p *plan) loadAgentFile() (unloaded []string, err error) {
 	}
 	for _, v := range vars {
 		switch {
-		case !slices.Contains(p.profile.Keys, v.Name):
+		case !slices.Contains(p.Profile.Keys, v.Name):
 			unloaded = append(unloaded, v.Name)
 		case v.Value != "": // a template's empty line is no key
-			p.env.set(variable{name: v.Name, value: v.Value, origin: fmt.Sprint(path, ":", v.Line)})
+			p.Env.set(Variable{Name: v.Name, Value: v.Value, Origin: fmt.Sprint(path, ":", v.Line)})
 		}
 	}
 	return unloaded, err
 }
 
-func (p *plan) warnUnloaded() {
-	p.env.unloaded = slices.DeleteFunc(p.env.unloaded, func(name string) bool {
-		v := p.env.find(name)
-		return v != nil && v.explicit
+func (p *planner) warnUnloaded() {
+	p.Env.Unloaded = slices.DeleteFunc(p.Env.Unloaded, func(name string) bool {
+		v := p.Env.Find(name)
+		return v != nil && v.Explicit
 	})
-	if len(p.env.unloaded) > 0 {
-		p.notes = append(p.notes, fmt.Sprintf("only keys load from %s unasked, so not %s\nhint: if you trust the file, add %s",
-			p.profile.EnvFile, some(p.env.unloaded), p.agentFileOption()))
+	if len(p.Env.Unloaded) > 0 {
+		p.note(hint.Errorf("only keys load from %s unasked, so not %s", p.Profile.EnvFile, words.Some(p.Env.Unloaded)).
+Hint("if you trust the file, add %s", p.AgentFileOption()))
 	}
 }
 
-// agentFileOption returns the option that loads all of the agent's env file.
-func (p *plan) agentFileOption() string {
-	path := p.profile.EnvFile
-	if p.cwd != p.project.path {
-		path = filepath.Join(p.project.path, path)
+// AgentFileOption returns the option that loads all of the agent's env file.
+func (p *Plan) AgentFileOption() string {
+	path := p.Profile.EnvFile
+	if p.Cwd != p.Project.Path {
+		path = filepath.Join(p.Project.Path, path)
 	}
 	return "--env-file " + hostpath.Quote(path)
 }
 
 // some lists the first few of names.
-func some(names []string) string {
+func words.Some(names []string) string {
 	if len(names) > maxNamed {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
 	}
 	return strings.Join(names, ", ")
 }
 
-func (p *plan) loadEnvFile(l *config.Layer, path string) error {
-	path, err := p.absolute(path, l.Dir)
+func (p *planner) loadEnvFile(l *config.Layer, path string) error {
+	path, err := p.Absolute(path, l.Dir)
 	if err != nil {
 		return err
 	}
 	vars, err := p.readEnvFile(path)
 	for _, v := range vars {
-		p.env.set(variable{name: v.Name, value: v.Value, origin: fmt.Sprint(path, ":", v.Line), explicit: true})
+		p.Env.set(Variable{Name: v.Name, Value: v.Value, Origin: fmt.Sprint(path, ":", v.Line), Explicit: true})
 	}
 	return err
 }
 
-func (p *plan) readEnvFile(path string) ([]envfile.Var, error) {
+func (p *planner) readEnvFile(path string) ([]envfile.Var, error) {
 	found, err := p.resolver.Resolve(path)
 	if _, planted := errors.AsType[*hostpath.EscapeError](err); planted {
 		return nil, err
 	}
 	var data []byte
 	if p.resolver.Writable(found.Real) != "" {
-		data, err = hostpath.ReadFile(filepath.Dir(found.Real), filepath.Base(found.Real), envfile.MaxSize)
+		var file safefs.File
+file, err = safefs.ReadFile(safefs.Cwd, found.Real, envfile.MaxSize)
+data = file.Data
 	} else {
 		data, err = readOwnFile(path)
 	}
-	if err != nil { // it wraps the cause, and repeats the path
-		return nil, hint.Errorf("cannot read the env file %q: %w", path, errors.Unwrap(err)).Hint("it must be a file of NAME=VALUE lines, of at most 1 MiB")
+	if err != nil {
+		return nil, hint.Errorf("cannot read the env file %q: %w", path, cause(err)).Hint("it must be a file of NAME=VALUE lines, of at most 1 MiB")
 	}
 	vars, err := envfile.Parse(data)
 	if err != nil {
@@ -106,7 +106,7 @@ func (p *plan) readEnvFile(path string) ([]envfile.Var, error) {
 	for _, v := range vars {
 		file.names = append(file.names, v.Name)
 	}
-	p.env.files = append(p.env.files, file)
+	p.Env.files = append(p.Env.files, file)
 	return vars, nil
 }
 

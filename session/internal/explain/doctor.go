@@ -1,4 +1,4 @@
-package session
+package explain
 
 import (
 	"context"
@@ -13,6 +13,9 @@ import (
 	"github.com/nsbox/nsbox/session/internal/state"
 )
 
+// NoScopes is what an older kernel cannot protect.
+const NoScopes = "this kernel has no Landlock scopes (Linux 6.12), so with --net host the box reaches the host's abstract sockets"
+
 // Check is one thing that [Doctor] looked at.
 type Check struct {
 	Name   string `json:"name"`
@@ -26,19 +29,19 @@ func checkOf(name, good, bad, detail string, err error) Check {
 	if err == nil {
 		return Check{Name: name, Status: good, Detail: detail}
 	}
-	detail, hint, _ := strings.Cut(err.Error(), "\nhint: ")
-	return Check{name, bad, detail, hint}
+	message := hint.Of(err)
+	return Check{name, bad, message.Cause.Error(), message.Fix}
 }
 
 // Doctor starts real boxes to see which protections this host has, and looks at
 // each agent. It reports whether a box works.
-func Doctor(ctx context.Context, request Request) (checks []Check, works bool) {
-	in, err := begin(request)
+func Doctor(ctx context.Context, host plan.Host, request plan.Request) (checks []Check, works bool) {
+	in, err := plan.ReadUser(host, request)
 	if err == nil {
-		err = in.stack(nil)
+		err = in.Stack(nil)
 	}
 	base := nsbox.Spec{Mounts: mounts.System(), Env: []string{"PATH=/usr/bin:/bin"}, Network: nsbox.Network{Mode: nsbox.NetHost}}
-	if err == nil && config.Last(in.layers, "host-proc", false, func(s *config.Settings) *bool { return s.HostProc }).Value {
+	if err == nil && config.Last(in.Layers, "host-proc", false, func(s *config.Settings) *bool { return s.HostProc }).Value {
 		for i, m := range base.Mounts {
 			if m.Kind == mounts.KindProc {
 				base.Mounts[i] = mounts.ReadOnly("/proc", "/proc")
@@ -46,29 +49,29 @@ func Doctor(ctx context.Context, request Request) (checks []Check, works bool) {
 		}
 	}
 	checks, works = checkBoxes(ctx, base)
-	checks = append(checks, checkOf("config", "ok", "failed", in.configPath, err))
+	checks = append(checks, checkOf("config", "ok", "failed", in.ConfigPath, err))
 	if err != nil {
 		return checks, works
 	}
-	if in.user.Data == nil {
+	if in.Config.Data == nil {
 		checks[len(checks)-1].Status = "absent"
 	}
-	checks = append(checks, checkProject(request))
-	checks = append(checks, checkOf("state", "ok", "failed", in.state, errors.Join(state.Check(in.state), canWrite(in.state))))
-	for _, name := range profile.Names(in.user.Profiles) {
+	checks = append(checks, checkProject(host, request))
+	checks = append(checks, checkOf("state", "ok", "failed", in.State, errors.Join(state.Check(in.State), canWrite(in.State))))
+	for _, name := range profile.Names(in.Config.Profiles) {
 		request.Profile = name
-		checks = append(checks, checkAgent(request)...)
+		checks = append(checks, checkAgent(host, request)...)
 	}
 	return checks, works
 }
 
 // checkProject plans nsbox run, which fails where every agent would.
-func checkProject(request Request) Check {
-	p, err := planOnly(request)
+func checkProject(host plan.Host, request plan.Request) Check {
+	p, err := plan.For(host, request)
 	if err != nil {
 		return checkOf("project", "", "warning", "", err)
 	}
-	return Check{Name: "project", Status: "ok", Detail: p.project.path}
+	return Check{Name: "project", Status: "ok", Detail: p.Project.Path}
 }
 
 // inBox runs a shell script, which needs no program but the shell.
@@ -107,7 +110,7 @@ func checkBoxes(ctx context.Context, base nsbox.Spec) (checks []Check, works boo
 	protection("seccomp", "no typing into the terminal, keyrings, bpf, io_uring or vsock", shows("Seccomp:2"))
 	var scopes error
 	if !nsbox.Supported().Scopes {
-		scopes = errors.New(noScopes + "\nhint: --net allow and --net none close that")
+		scopes = hint.Errorf(NoScopes).Hint("--net allow and --net none close that")
 	}
 	protection("landlock scopes", "no abstract sockets of the host, and no signals to init", scopes)
 	protection("--strict-exec", "Landlock can enforce the allowlist", try(func(s *nsbox.Spec) { s.StrictExec = true }))

@@ -1,4 +1,4 @@
-package session
+package plan
 
 import (
 	"errors"
@@ -11,14 +11,13 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
-const (
-	byConfig = "nsbox's config"
-	byState  = "nsbox's state"
-)
+const byState = "nsbox's state"
+
+var byConfig = layout.Origin{Text: "nsbox's config", Kind: layout.UserConfig}
 
 // resolveOwn resolves a path of nsbox's own. No mount can hold a link in place,
 // so a box that could replace one on the way would choose what is there next time.
-func (p *plan) resolveOwn(what, path, variable string) (hostpath.Path, error) {
+func (p *planner) resolveOwn(what, path, variable string) (hostpath.Path, error) {
 	found, err := p.resolver.Resolve(path)
 	if planted, ok := errors.AsType[*hostpath.EscapeError](err); ok {
 		found.Loose = planted.Link
@@ -36,44 +35,27 @@ func (p *plan) resolveOwn(what, path, variable string) (hostpath.Path, error) {
 // protectConfig hides the user's config: it may hold keys, and a box that could
 // write or create it would widen the next one. In a project, such as the user's
 // dotfiles, git has to read it, so there it is read-only.
-func (p *plan) protectConfig() error {
-	file, err := p.resolveOwn(byConfig, p.configPath, "XDG_CONFIG_HOME")
+func (p *planner) protectConfig() error {
+	file, err := p.resolveOwn(byConfig.Text, p.ConfigPath, "XDG_CONFIG_HOME")
 	if errors.Is(err, syscall.ENOTDIR) { // as with XDG_CONFIG_HOME=/dev/null
 		return nil
 	} else if err != nil {
 		return err
 	}
-	inProject := hostpath.Within(p.project.path, file.Real)
-	switch exists := p.user.Data != nil; {
+	inProject := hostpath.Within(p.Project.Path, file.Real)
+	switch exists := p.Config.Data != nil; {
 	case !exists && p.resolver.Writable(file.Real) == "":
 	case !exists && inProject:
 		return hint.Errorf("the box could create %q, which is where nsbox looks for your config", file.Real).
 			Hint("mkdir -p %s && touch %s", hostpath.Quote(filepath.Dir(file.Real)), hostpath.Quote(file.Real))
 	case inProject:
-		p.layout.Freeze(byConfig, file.Real)
+		p.Layout.MakeReadOnly(byConfig, file.Real)
 	case !exists:
-		p.emptyConfig = file.Real
+		p.MissingConfig = file.Real
 		fallthrough
 	default:
-		p.layout.Conceal(byConfig, file.Real)
+		p.Layout.Mask(byConfig, file.Real)
 	}
 	return nil
 }
 
-// makeEmptyConfig gives the mount that hides the config something to cover.
-func (p *plan) makeEmptyConfig() error {
-	if p.emptyConfig == "" {
-		return nil
-	}
-	err := os.MkdirAll(filepath.Dir(p.emptyConfig), 0o700)
-	if err == nil {
-		var file *os.File
-		if file, err = os.OpenFile(p.emptyConfig, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-			file.Close()
-		}
-	}
-	if err != nil && !errors.Is(err, fs.ErrExist) {
-		return hint.Errorf("cannot keep the box from creating your config: %w", err).Hint("create %s yourself", hostpath.Quote(p.emptyConfig))
-	}
-	return nil
-}

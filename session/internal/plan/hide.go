@@ -1,4 +1,4 @@
-package session
+package plan
 
 import (
 	"errors"
@@ -14,23 +14,23 @@ import (
 )
 
 // protect takes away what the mounts so far would show, and must not.
-func (p *plan) protect() error {
+func (p *planner) protect() error {
 	if err := p.protectConfig(); err != nil {
 		return err
 	}
 	for _, dir := range p.private {
-		p.layout.Conceal(byState, dir)
+		p.Layout.Mask(layout.By(byState), dir)
 	}
-	for _, file := range p.env.keyFiles {
-		p.layout.Conceal("holds a --secret", file)
+	for _, file := range p.Env.keyFiles {
+		p.Layout.Mask(layout.By("holds a --secret"), file)
 	}
 	return p.hide()
 }
 
 // hide applies every layer's patterns in one walk of the project.
-func (p *plan) hide() error {
+func (p *planner) hide() error {
 	var patterns, origins []string
-	for _, l := range p.layers {
+	for _, l := range p.Layers {
 		for _, pattern := range l.Hide {
 			origin := l.Origin("hide")
 			p.rule("hide", pattern, origin)
@@ -44,37 +44,37 @@ func (p *plan) hide() error {
 			}
 		}
 	}
-	if len(patterns) == 0 || p.project.path == "" {
+	if len(patterns) == 0 || p.Project.Path == "" {
 		return nil
 	}
-	hidden, err := mounts.Hide(p.project.path, p.project.path, patterns)
+	hidden, err := mounts.Hide(p.Project.Path, p.Project.Path, patterns)
 	if err != nil {
-		return errors.New(err.Error() + "\nhint: check the patterns of --hide, which are written as in .gitignore")
+		return hint.Errorf("%s", err.Error()).Hint("check the patterns of --hide, which are written as in .gitignore")
 	}
-	p.layout.Cover(strings.Join(slices.Compact(origins), ", "), hidden...)
+	p.Layout.AddLast(layout.By(strings.Join(slices.Compact(origins), ", ")), hidden...)
 	p.warnTracked(hidden)
 	return nil
 }
 
 // warnTracked says why git will fail: it cannot read a file that it tracks.
-func (p *plan) warnTracked(hidden []mounts.Mount) {
+func (p *planner) warnTracked(hidden []mounts.Mount) {
 	var paths []string
 	for _, m := range hidden {
 		if m.Kind == mounts.KindHidden {
-			paths = append(paths, strings.TrimPrefix(m.Target, p.project.path+"/"))
+			paths = append(paths, strings.TrimPrefix(m.Target, p.Project.Path+"/"))
 		}
 	}
-	if tracked := p.git.Tracked(paths); len(tracked) > 0 {
-		p.notes = append(p.notes, fmt.Sprintf("git tracks the hidden %s, so git diff and git add can fail in the box\n"+
-			"hint: show it with --hide %s, or have git pass over it: git ls-files -z -- %s | git update-index -z --skip-worktree --stdin",
-			some(tracked), hostpath.Quote("!/"+tracked[0]), hostpath.Quote(tracked[0])))
+	if tracked := p.Git.Tracked(paths); len(tracked) > 0 {
+		p.note(hint.Errorf("git tracks the hidden %s, so git diff and git add can fail in the box", words.Some(tracked)).
+Hint("show it with --hide %s, or have git pass over it: git ls-files -z -- %s | git update-index -z --skip-worktree --stdin",
+			hostpath.Quote("!/"+tracked[0]), hostpath.Quote(tracked[0])))
 	}
 }
 
 // hideOutside hides the host paths that a pattern spells out, and returns what
 // the pattern means in the project. A pattern such as /tmp or /bin is, as in
 // .gitignore, only for the top of the project.
-func (p *plan) hideOutside(origin, dir, pattern string) (inProject string, err error) {
+func (p *planner) hideOutside(origin, dir, pattern string) (inProject string, err error) {
 	path, exception := strings.CutPrefix(strings.TrimSpace(pattern), "!")
 	inProject, sign := pattern, ""
 	if exception {
@@ -82,14 +82,14 @@ func (p *plan) hideOutside(origin, dir, pattern string) (inProject string, err e
 	}
 	switch {
 	case strings.HasPrefix(path, "~/"):
-		path, inProject = hostpath.QuoteGlob(p.home)+path[1:], ""
+		path, inProject = hostpath.QuoteGlob(p.Home)+path[1:], ""
 	case dir != "" && (strings.HasPrefix(path, "./") || strings.HasPrefix(path, "../")):
 		folderOnly := path[len(strings.TrimSuffix(path, "/")):]
 		path, inProject = filepath.Join(hostpath.QuoteGlob(dir), path)+folderOnly, ""
 	case !strings.HasPrefix(path, "/") || !strings.Contains(strings.Trim(path, "/"), "/"):
 		return pattern, nil
 	}
-	for _, project := range []string{hostpath.QuoteGlob(p.project.path), p.project.path} {
+	for _, project := range []string{hostpath.QuoteGlob(p.Project.Path), p.Project.Path} {
 		if rest, ok := strings.CutPrefix(path, project+"/"); ok && project != "" {
 			return sign + "/" + rest, nil
 		}
@@ -104,20 +104,20 @@ func (p *plan) hideOutside(origin, dir, pattern string) (inProject string, err e
 		return "", hint.Errorf("cannot hide %q (%s): %w", path, origin, err).Hint("put a backslash before [ and \\")
 	}
 	for _, match := range matches {
-		real := p.real(match)
-		if hostpath.Within(real, p.project.path) {
+		real := p.Real(match)
+		if hostpath.Within(real, p.Project.Path) {
 			return "", hint.Errorf("cannot hide %q (%s), since the project is in it", match, origin).
 				Hint("the box sees nothing beside the project as it is; name the paths in it to hide")
 		}
-		p.layout.Conceal(origin, real)
+		p.Layout.Mask(layout.By(origin), real)
 		// These are not the host's files, but they have its content.
-		for _, c := range p.homePlan.Copies {
+		for _, c := range p.HomePlan.Copies {
 			if hostpath.Within(real, c.Source) {
-				p.layout.Cover(origin, mounts.Mount{Kind: mounts.KindHidden, Target: c.Target})
+				p.Layout.AddLast(layout.By(origin), mounts.Mount{Kind: mounts.KindHidden, Target: c.Target})
 			}
 		}
 		if hostpath.Within("/etc", match) {
-			p.layout.Cover(origin, mounts.Mount{Kind: mounts.KindHidden, Target: match})
+			p.Layout.AddLast(layout.By(origin), mounts.Mount{Kind: mounts.KindHidden, Target: match})
 		}
 	}
 	return inProject, nil

@@ -1,4 +1,4 @@
-package session
+package explain
 
 import (
 	"errors"
@@ -15,38 +15,39 @@ import (
 	"github.com/nsbox/nsbox/session/internal/layout"
 )
 
-// explain finds the cause and the fix of a start that failed.
-func (p *plan) explain(err error) error {
+// Start finds the cause and the fix of a start that failed.
+func Start(planned *plan.Plan, err error) error {
+p := box{planned}
 	if !errors.Is(err, nsbox.ErrExec) {
 		return diagnose(err)
 	}
-	name := p.command[0]
+	name := p.Command[0]
 	_, place := p.onPath(name)
 	if strings.Contains(name, "/") {
-		path, _ := p.absolute(name, p.spec.Dir) // the folder is never empty
-		place = p.tree.Lookup(path)
+		path, _ := p.Absolute(name, p.Spec.Dir) // the folder is never empty
+		place = p.Tree.Lookup(path)
 	}
 	quoted := hostpath.Quote(name)
-	var hint string
+	var fix string
 	switch notFound := errors.Is(err, fs.ErrNotExist); {
 	case notFound && place.Executable():
-		hint = p.lackingInterpreter(place)
+		fix = p.lackingInterpreter(place)
 	case notFound:
-		hint = p.lacking(name)
+		fix = p.lacking(name)
 	case errors.Is(err, syscall.ENOEXEC):
-		hint = "give a script a first line such as #!/bin/sh, or run it as: sh " + quoted
-	case p.spec.StrictExec && place.Executable():
-		hint = "under --strict-exec only listed programs run, and nothing that the box can write; add --bin NAME, or --strict-exec=false"
+		fix = "give a script a first line such as #!/bin/sh, or run it as: sh " + quoted
+	case p.Spec.StrictExec && place.Executable():
+		fix = "under --strict-exec only listed programs run, and nothing that the box can write; add --bin NAME, or --strict-exec=false"
 	case place.Info != nil && place.Info.Mode().IsRegular() && !place.Executable():
-		hint = "if it is a program: chmod +x " + hostpath.Quote(place.Host)
+		fix = "if it is a program: chmod +x " + hostpath.Quote(place.Host)
 	default:
-		hint = "check that it is a program, and that the box sees it: nsbox why " + quoted
+		fix = "check that it is a program, and that the box sees it: nsbox why " + quoted
 	}
-	return &explainedError{err.Error(), hint, err}
+	return hint.Message{Cause: err, Fix: fix}
 }
 
 // lacking says how to get a program, by name or by path, that the box does not have.
-func (p *plan) lacking(name string) string {
+func (p box) lacking(name string) string {
 	quoted := hostpath.Quote(name)
 	if !strings.Contains(name, "/") {
 		a, installed := p.whyProgram(name)
@@ -58,21 +59,21 @@ func (p *plan) lacking(name string) string {
 		}
 		return quoted + " is not on your PATH outside either; install it there"
 	}
-	path, _ := p.absolute(name, p.spec.Dir)
+	path, _ := p.Absolute(name, p.Spec.Dir)
 	_, err := os.Stat(path)
 	switch a := p.whyPath(path); {
 	case err != nil:
 		return quoted + " does not exist outside the box either"
 	case !strings.HasPrefix(a.Change, "--"):
 		return "see: nsbox why " + quoted
-	case p.allowlist.Value && filepath.Dir(p.tree.Lookup(path).Path) == "/usr/bin":
+	case p.Allowlist.Value && filepath.Dir(p.Tree.Lookup(path).Path) == "/usr/bin":
 		return "it is not on the allowlist; add --bin " + hostpath.Quote(filepath.Base(name))
 	default:
 		return "the box does not see " + quoted + "; add " + a.Change
 	}
 }
 
-func (p *plan) lackingInterpreter(program layout.Place) string {
+func (p box) lackingInterpreter(program layout.Place) string {
 	switch in, _ := allowlist.ReadInterpreter(program.Host); {
 	case in.Path == "":
 		return "its interpreter or loader is missing; check it with: file " + hostpath.Quote(program.Host)

@@ -1,4 +1,4 @@
-package session
+package plan
 
 import (
 	"cmp"
@@ -14,13 +14,13 @@ import (
 
 // planNetwork treats a config as advice for whichever mode and agent is chosen,
 // and flags as demands: one that cannot be met is an error.
-func (p *plan) planNetwork() error {
-	mode := p.layers.Net()
+func (p *planner) planNetwork() error {
+	mode := p.Layers.Net()
 	p.rule("net", mode.Value, mode.Origin)
-	n := &p.spec.Network
-	n.Mode = netMode(p.layers)
+	n := &p.Spec.Network
+	n.Mode = p.NetMode()
 
-	flags := p.layers[len(p.layers)-1]
+	flags := p.Layers[len(p.Layers)-1]
 	switch {
 	case n.Mode != nsbox.NetAllow && len(flags.AllowHost) > 0:
 		return hint.Errorf("--allow-host has no effect with --net %s", mode.Value).Hint("leave out --net")
@@ -37,7 +37,7 @@ func (p *plan) planNetwork() error {
 		return err
 	}
 	var err error
-	n.Proxy.NoProxy = eitherCase("NO_PROXY")
+	n.Proxy.NoProxy = p.eitherCase("NO_PROXY")
 	if n.Proxy.HTTP, err = p.planProxy("HTTP_PROXY"); err != nil {
 		return err
 	}
@@ -46,12 +46,12 @@ func (p *plan) planNetwork() error {
 }
 
 // planProxy never falls back to a direct connection: the proxy may be there to hide the user.
-func (p *plan) planProxy(name string) (url string, err error) {
+func (p *planner) planProxy(name string) (url string, err error) {
 	from := name
-	if eitherCase(name) == "" {
+	if p.eitherCase(name) == "" {
 		from = "ALL_PROXY"
 	}
-	url = eitherCase(from)
+	url = p.eitherCase(from)
 	if strings.HasPrefix(strings.ToLower(url), "socks") && strings.Contains(url, "://") {
 		return "", hint.Errorf("%s is a SOCKS proxy, which nsbox cannot connect through", from).
 			Hint("set HTTP_PROXY and HTTPS_PROXY to an http:// proxy, or unset %s", from)
@@ -62,11 +62,11 @@ func (p *plan) planProxy(name string) (url string, err error) {
 	return url, nil
 }
 
-func eitherCase(name string) string { return cmp.Or(os.Getenv(name), os.Getenv(strings.ToLower(name))) }
+func (p *planner) eitherCase(name string) string { return cmp.Or(p.Host.Getenv(name), p.Host.Getenv(strings.ToLower(name))) }
 
-func (p *plan) planAllow(n *nsbox.Network) error {
+func (p *planner) planAllow(n *nsbox.Network) error {
 	// The supervisor uses the proxy; the box could not reach it.
-	p.env.remove(func(v variable) bool { return allowlist.IsProxyVariable(v.name) })
+	p.Env.remove(func(v Variable) bool { return allowlist.IsProxyVariable(v.Name) })
 	allow := func(hosts []string, origin string) error {
 		for _, host := range hosts {
 			p.rule("allow-host", host, origin)
@@ -77,11 +77,11 @@ func (p *plan) planAllow(n *nsbox.Network) error {
 		}
 		return nil
 	}
-	if err := allow(p.profile.Hosts, p.byProfile()); err != nil {
+	if err := allow(p.Profile.Hosts, p.ByProfile()); err != nil {
 		return err
 	}
 	publish := config.Choice[string]{Value: "all", Origin: config.Default}
-	for _, l := range p.layers {
+	for _, l := range p.Layers {
 		if err := allow(l.AllowHost, l.Origin("allow-host")); err != nil {
 			return err
 		}

@@ -1,4 +1,4 @@
-package session
+package plan
 
 import (
 	"errors"
@@ -15,11 +15,11 @@ import (
 
 // findWritable lists what the box can write before any other path is followed:
 // a link in one of these places may be an earlier box's.
-func (p *plan) findWritable() error {
-	if p.project.path != "" {
-		p.addWritable(p.project.path)
+func (p *planner) findWritable() error {
+	if p.Project.Path != "" {
+		p.addWritable(p.Project.Path)
 	}
-	for _, l := range p.layers {
+	for _, l := range p.Layers {
 		for _, text := range l.RW {
 			list, err := p.hostMount(l, "rw", text)
 			if err != nil {
@@ -31,14 +31,14 @@ func (p *plan) findWritable() error {
 	return nil
 }
 
-func (p *plan) addWritable(real string) {
-	p.writable = append(p.writable, real)
+func (p *planner) addWritable(real string) {
+	p.Writable = append(p.Writable, real)
 	p.resolver.AddWritable(real)
 }
 
 // addPaths adds --ro and --rw. Within a layer, read-only wins a tie.
-func (p *plan) addPaths() (readOnly []string, err error) {
-	for _, l := range p.layers {
+func (p *planner) addPaths() (readOnly []string, err error) {
+	for _, l := range p.Layers {
 		for i, text := range slices.Concat(l.RW, l.RO) {
 			key := "rw"
 			if i >= len(l.RW) {
@@ -51,7 +51,7 @@ func (p *plan) addPaths() (readOnly []string, err error) {
 			if source := list[0].Source; hostpath.WithinAny(p.private, source) {
 				return nil, hint.Errorf("%q (%s) is part of nsbox's state, which no box may see", source, l.Origin(key)).Hint("copy out what the box needs")
 			}
-			p.layout.Add(l.Origin(key), list...)
+			p.Layout.Add(layout.By(l.Origin(key)), list...)
 			if key == "ro" {
 				readOnly = append(readOnly, list[0].Target)
 			}
@@ -62,20 +62,20 @@ func (p *plan) addPaths() (readOnly []string, err error) {
 
 // hostMount turns PATH or SRC:DST into a bind, followed by the links that make
 // PATH lead to it.
-func (p *plan) hostMount(l *config.Layer, key, text string) ([]mounts.Mount, error) {
-	whole, err := p.absolute(text, l.Dir)
+func (p *planner) hostMount(l *config.Layer, key, text string) ([]mounts.Mount, error) {
+	whole, err := p.Absolute(text, l.Dir)
 	if err != nil {
 		return nil, err
 	}
 	source, target := whole, ""
 	if at := strings.LastIndexByte(text, ':'); at > 0 {
 		if _, err := os.Lstat(whole); err != nil { // a name may have a colon in it
-			if source, err = p.absolute(text[:at], l.Dir); err != nil {
+			if source, err = p.Absolute(text[:at], l.Dir); err != nil {
 				return nil, err
 			}
 			target = text[at+1:]
 			if rest, ok := strings.CutPrefix(target, "~/"); ok {
-				target = p.boxHome + "/" + rest
+				target = p.BoxHome + "/" + rest
 			}
 			if !filepath.IsAbs(target) {
 				return nil, hint.Errorf("%q (%s) is neither a path that exists, nor SRC:DST with an absolute DST", text, l.Origin(key)).Hint("write it like data:/mnt/data")

@@ -1,4 +1,4 @@
-package session
+package explain
 
 import (
 	"cmp"
@@ -21,76 +21,76 @@ import (
 var caBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem", "/etc/ssl/ca-bundle.pem"}
 
 // checkAgent plans a start of the agent, in the current project if there is a fit one.
-func checkAgent(request Request) []Check {
+func checkAgent(host plan.Host, request plan.Request) []Check {
 	name := request.Profile
 	request.Agent = true
-	in, err := gather(request)
+	in, err := plan.Read(host, request)
 	if err != nil {
-		if in, err = begin(request); err == nil {
-			err = in.stack(nil)
+		if in, err = plan.ReadUser(host, request); err == nil {
+			err = in.Stack(nil)
 		}
 	}
-	var p *plan
+	var p box
 	if err == nil {
-		p, err = newPlan(in)
+		p.Plan, err = plan.New(in)
 	}
-	if missing, ok := errors.AsType[notInstalledError](err); ok && missing.agent {
+	if missing, ok := errors.AsType[plan.NotInstalledError](err); ok && missing.Agent {
 		return []Check{{Name: name, Status: "absent", Detail: "not installed"}}
 	}
 	if err != nil {
 		return []Check{checkOf(name, "", "failed", "", err)}
 	}
 
-	install := p.command[0] + ", with its interpreter or loader"
-	for _, program := range p.profile.Requires {
-		if p.tree.Lookup("/usr/bin/" + program).Executable() {
+	install := p.Command[0] + ", with its interpreter or loader"
+	for _, program := range p.Profile.Requires {
+		if p.Tree.Lookup("/usr/bin/" + program).Executable() {
 			install += ", " + program
 		}
 	}
 	checks := []Check{{Name: name, Status: "ok", Detail: install}, p.checkCertificates(), p.checkLogin()}
-	for _, m := range p.homePlan.Mounts[1:] {
+	for _, m := range p.HomePlan.Mounts[1:] {
 		if m.Writable {
 			checks = append(checks, checkOf(name+" chats", "ok", "failed", m.Source, canWrite(m.Source)))
 		}
 	}
-	for _, skip := range p.homePlan.Skipped {
+	for _, skip := range p.HomePlan.Skipped {
 		checks = append(checks, Check{Name: name + " home", Status: "warning", Detail: fmt.Sprintf("%q is left out: %s", skip.Path, skip.Reason)})
 	}
 	return checks
 }
 
-func (p *plan) checkCertificates() Check {
+func (p box) checkCertificates() Check {
 	bundles := caBundles
-	if v := p.env.find("SSL_CERT_FILE"); v != nil {
-		bundles = []string{v.value}
+	if v := p.Env.Find("SSL_CERT_FILE"); v != nil {
+		bundles = []string{v.Value}
 	}
 	for _, path := range bundles {
-		if p.tree.Lookup(path).Info != nil {
-			return Check{Name: p.profile.Name + " CA files", Status: "ok", Detail: path}
+		if p.Tree.Lookup(path).Info != nil {
+			return Check{Name: p.Profile.Name + " CA files", Status: "ok", Detail: path}
 		}
 	}
-	return Check{p.profile.Name + " CA files", "warning", "the box has none of " + strings.Join(bundles, ", "),
+	return Check{p.Profile.Name + " CA files", "warning", "the box has none of " + strings.Join(bundles, ", "),
 		"install the package ca-certificates, or set SSL_CERT_FILE to your bundle"}
 }
 
-func (p *plan) checkLogin() Check {
-	check := Check{Name: p.profile.Name + " login", Status: "ok"}
-	for _, key := range p.profile.Keys {
-		if v := p.env.find(key); v != nil && v.value != "" {
-			check.Detail = key + " (" + v.origin + ")"
+func (p box) checkLogin() Check {
+	check := Check{Name: p.Profile.Name + " login", Status: "ok"}
+	for _, key := range p.Profile.Keys {
+		if v := p.Env.Find(key); v != nil && v.Value != "" {
+			check.Detail = key + " (" + v.Origin + ")"
 			return check
 		}
 	}
 	isLogin := func(e home.Entry) bool { return e.Kind == home.Login || filepath.Base(e.Path) == "auth.json" }
-	for _, e := range slices.DeleteFunc(p.profile.Entries(os.Getenv), func(e home.Entry) bool { return !isLogin(e) }) {
-		for _, path := range []string{cmp.Or(e.Host, filepath.Join(p.home, e.Path)), filepath.Join(p.layout.Home.Source, e.Path)} {
+	for _, e := range slices.DeleteFunc(p.Profile.Entries(os.Getenv), func(e home.Entry) bool { return !isLogin(e) }) {
+		for _, path := range []string{cmp.Or(e.Host, filepath.Join(p.Home, e.Path)), filepath.Join(p.Layout.Home.Source, e.Path)} {
 			if check.Detail = path; unix.Access(check.Detail, unix.R_OK) == nil {
 				return check
 			}
 		}
 	}
 	check.Status, check.Detail = "warning", "found no login file and no key"
-	check.Hint = "log in when the agent asks, or set " + cmp.Or(strings.Join(p.profile.Keys, " or "), "its key with --env")
+	check.Hint = "log in when the agent asks, or set " + cmp.Or(strings.Join(p.Profile.Keys, " or "), "its key with --env")
 	return check
 }
 

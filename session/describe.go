@@ -1,0 +1,121 @@
+package session
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/layout"
+)
+
+
+// Policy is what a session would do, with secrets masked.
+type Policy struct {
+	Profile  string     `json:"profile"`
+	Project  string     `json:"project"` // empty for a call that needs none
+	Dir      string     `json:"dir"`
+	Command  []string   `json:"command"`
+	Settings []Setting  `json:"settings"`
+	Mounts   []PathRule `json:"mounts"` // in the order in which they are applied
+	Copies   []PathRule `json:"copies"` // into the sandbox home
+	Env      []Setting  `json:"env"`
+	Notes    []string   `json:"notes"`
+}
+
+// Setting is an option or a variable.
+type Setting struct {
+	Name   string `json:"name"`
+	Value  string `json:"value"`
+	Origin string `json:"origin"`
+}
+
+// PathRule says what a box has at a path.
+type PathRule struct {
+	// Kind is ro, rw, tmpfs, ro-tmpfs, proc, dev, link, dir, file, hidden or
+	// pinned; for a copy it is seed, fresh or login.
+	Kind   string `json:"kind"`
+	Target string `json:"target"`
+	Source string `json:"source,omitempty"`
+	Origin string `json:"origin"`
+}
+
+
+
+// Describe returns what [Run] would do, and changes nothing.
+func Describe(request Request) (*Policy, error) {
+	p, err := request.plan()
+	if err != nil {
+		return nil, err
+	}
+	policy := &Policy{
+		Profile: p.Profile.Name, Project: p.Project.Path, Dir: p.Spec.Dir, Command: p.ShownCommand(),
+		Copies: []PathRule{}, Notes: []string{},
+	}
+	for _, rule := range p.Rules {
+		policy.Settings = append(policy.Settings, Setting(rule))
+	}
+	for _, note := range p.Notes {
+		policy.Notes = append(policy.Notes, note.Error())
+	}
+	if p.Spec.Hostname != "" {
+		policy.Settings = append(policy.Settings, Setting{"hostname", p.Spec.Hostname, p.ByProfile()})
+	}
+	for _, e := range p.Tree {
+		policy.Mounts = append(policy.Mounts, PathRule{e.KindName(), e.Target, e.Source, e.Origin.Text})
+	}
+	for _, c := range p.HomePlan.Copies {
+		policy.Copies = append(policy.Copies, PathRule{string(c.Kind), c.Target, c.Source, p.ByProfile()})
+	}
+	for _, v := range p.Env.Variables {
+		policy.Env = append(policy.Env, Setting{v.Name, v.Shown(), v.Origin})
+	}
+	for _, skip := range p.HomePlan.Skipped {
+		policy.Notes = append(policy.Notes, fmt.Sprintf("%q is left out: %s", skip.Path, skip.Reason))
+	}
+	if !nsbox.Supported().Scopes {
+		policy.Notes = append(policy.Notes, explain.NoScopes)
+	}
+	return policy, nil
+}
+
+
+
+
+// Answer says what a box has of a path, a program, a variable or a host. Its
+// fields are strings: Kind, which is one of those four words, Subject, Verdict,
+// Rule, which says what decided, and Change, the option that changes it.
+type Answer explain.Answer
+
+// Why answers for each thing that the subjects could name, in the box that [Run] would build.
+func Why(request Request, subjects ...string) (all []Answer, err error) {
+	p, err := request.plan()
+	if err != nil {
+		return nil, err
+	}
+	for _, subject := range subjects {
+		answers, err := explain.Why(p, subject)
+		if err != nil {
+			return nil, err
+		}
+		for _, a := range answers {
+			all = append(all, Answer(a))
+		}
+	}
+	return all, nil
+}
+
+// Check is one thing that [Doctor] looked at. Its fields are strings: Name,
+// Status (on, unavailable, ok, absent, warning or failed), Detail and Hint.
+type Check explain.Check
+
+// Doctor starts real boxes to see which protections this host has, and looks at
+// each agent. It reports whether a box works.
+func Doctor(ctx context.Context, request Request) (checks []Check, works bool) {
+	found, works := explain.Doctor(ctx, request.host(), request.wish())
+	for _, c := range found {
+		checks = append(checks, Check(c))
+	}
+	return checks, works
+}

@@ -1,0 +1,71 @@
+package plan
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/allowlist"
+	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/profile"
+)
+
+const byNsbox = "nsbox"
+
+// planEnv sets the variables. A later line wins.
+func (p *planner) planEnv() (err error) {
+	environ := p.Host.Env
+	if inherit := config.Last(p.Layers, "inherit-env", false, func(s *config.Settings) *bool { return s.InheritEnv }); inherit.Value {
+		p.Env.setAll(environ, Variable{Origin: inherit.Origin})
+		// The box has the agent's files at their usual places.
+		p.Env.remove(func(v Variable) bool {
+			return slices.ContainsFunc(p.Profile.Moves, func(m profile.Move) bool { return m.Variable == v.Name })
+		})
+	}
+	if p.Allowlist.Value && p.Env.Find("PAGER") == nil {
+		// Debian's git would run "pager", which is not on the list.
+		p.Env.set(Variable{Name: "PAGER", Value: "less", Origin: byNsbox, Plain: true})
+	}
+	p.Env.setAll(allowlist.Env(environ), Variable{Origin: "passed by default", Plain: true})
+	p.Env.setAll(p.tools.Env(), Variable{Origin: byNsbox, Plain: true})
+	p.Env.setAll([]string{"HOME=" + p.BoxHome, "USER=" + p.Account.Name, "LOGNAME=" + p.Account.Name, "PWD=" + p.Spec.Dir},
+		Variable{Origin: byNsbox, Plain: true})
+	if p.Git != nil {
+		p.Env.set(Variable{Name: "GIT_CONFIG_PARAMETERS", Value: p.Git.ConfigParameters, Origin: byNsbox, Plain: true})
+	}
+	p.addEnv(environ, slices.Concat(p.Profile.Env, p.Profile.Keys), Variable{Origin: p.ByProfile()})
+
+	if p.Env.Unloaded, err = p.loadAgentFile(); err != nil {
+		return err
+	}
+	for _, l := range p.Layers {
+		for _, path := range l.EnvFile {
+			if err := p.loadEnvFile(l, path); err != nil {
+				return err
+			}
+		}
+		p.addEnv(environ, l.Env, Variable{Origin: l.Origin("env"), Explicit: true})
+	}
+	p.warnUnloaded()
+	p.tools.ShowData(p.Env.list())
+	return nil
+}
+
+// addEnv applies entries of the forms NAME=VALUE, NAME and PREFIX_*.
+func (p *planner) addEnv(environ, entries []string, like Variable) {
+	for _, entry := range entries {
+		if strings.Contains(entry, "=") {
+			p.Env.setAll([]string{entry}, like)
+			continue
+		}
+		prefix, wild := strings.CutSuffix(entry, "*")
+		if !wild {
+			prefix += "="
+		}
+		for i := range environ {
+			if strings.HasPrefix(environ[i], prefix) {
+				p.Env.setAll(environ[i:i+1], like)
+			}
+		}
+	}
+}

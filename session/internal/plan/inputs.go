@@ -1,0 +1,148 @@
+package plan
+
+// Request is what the user asked for. Package session documents the fields.
+type Request struct {
+	Profile string
+	Agent   bool
+	Args    []string
+	Project string
+	Options []Option
+}
+
+// Option is a key of the config with one value.
+type Option struct{ Name, Value string }
+
+// Inputs is all that the user has said, in any place.
+type Inputs struct {
+	Request Request
+	Host    Host
+	User
+	Cwd     string // real
+	Profile *profile.Profile
+	Call    profile.Call // if the agent is to run
+	Project Project
+	Config  *config.File // the user's own
+	Layers  config.Layers
+
+	resolver *hostpath.Resolver
+}
+
+// ReadUser reads the inputs that do not depend on the project: who the caller
+// is, their config, and the profile as that config amends it.
+func ReadUser(host Host, request Request) (in *Inputs, err error) {
+	in = &Inputs{Request: request, Host: host, Cwd: host.Dir, resolver: hostpath.NewResolver()}
+	name := cmp.Or(request.Profile, profile.Run)
+	// Where the config is depends on the built-in profile, if there is one.
+	homeVariable := ""
+	if in.Profile, err = profile.Load(name, nil); err == nil {
+		homeVariable = in.Profile.Vars.RealHome
+	}
+	if in.User, err = findUser(host, homeVariable); err != nil {
+		return in, err
+	}
+	if in.Config, err = config.LoadUser(in.ConfigPath); err != nil {
+		return in, err
+	}
+	if _, amended := in.Config.Profiles[name]; amended || in.Profile == nil {
+		in.Profile, err = profile.Load(name, in.Config.Profiles)
+	}
+	if err == nil && in.Profile.Vars.RealHome != homeVariable {
+		in.User, err = findUser(host, in.Profile.Vars.RealHome)
+	}
+	return in, err
+}
+
+// Read reads every input.
+func Read(host Host, request Request) (*Inputs, error) {
+	in, err := ReadUser(host, request)
+	if err != nil {
+		return nil, err
+	}
+	if request.Agent && len(in.Profile.Find) == 0 {
+		return nil, hint.Errorf("%q is not an agent", in.Profile.Name).Hint("use nsbox run -- COMMAND")
+	}
+	if err := in.FindProject(); err != nil && !in.doesWithoutProject(err) {
+		return nil, err
+	}
+	own, err := in.TrustedConfig(in.Project.Path)
+	if err != nil {
+		return nil, err
+	}
+	if err := in.Stack(own); err != nil {
+		return nil, err
+	}
+	if request.Agent {
+		noContinue := config.Last(in.Layers, "no-continue", false, func(s *config.Settings) *bool { return s.NoContinue })
+		in.Call = in.Profile.Call(request.Args, !noContinue.Value)
+	}
+	return in, nil
+}
+
+// doesWithoutProject lets a call such as --version run from the home, with no project mounted.
+func (in *Inputs) doesWithoutProject(err error) bool {
+	return errors.Is(err, errUnfit) && in.Request.Agent && in.Profile.Call(in.Request.Args, false).NoProject
+}
+
+// TrustedConfig returns a project's config, or nil if there is no project.
+func (in *Inputs) TrustedConfig(project string) (*config.File, error) {
+	if project == "" {
+		return nil, nil
+	}
+	file, err := config.LoadProject(project)
+	if err != nil {
+		return nil, err
+	}
+	if err := config.Trusted(in.State, file, in.Config); err != nil {
+		return nil, fmt.Errorf("%w%s", err, in.OptionsToFind(in.Project.Path))
+	}
+	return file, nil
+}
+
+// OptionsToFind returns the options with which a later command finds a project
+// and this state folder again.
+func (in *Inputs) OptionsToFind(project string) (options string) {
+	if in.Request.Project != "" || project != in.Cwd {
+		options = " --project " + hostpath.Quote(project)
+	}
+	if in.Home != strings.TrimSuffix(in.Host.Getenv("HOME"), "/") && in.Profile.Vars.RealHome != "" {
+		options += " --profile " + in.Profile.Name
+	}
+	return options
+}
+
+// Stack sets the layers: the user's config, the project's own if that is not
+// nil, variables, and flags.
+func (in *Inputs) Stack(own *config.File) error {
+	in.Layers = config.Layers{{Settings: in.Config.Settings, File: in.Config, Dir: in.Project.Path}}
+	if own != nil {
+		in.Layers = append(in.Layers, &config.Layer{Settings: own.Settings, File: own, Dir: in.Project.Path})
+	}
+	vars := in.Profile.Vars
+	variables := &config.Layer{Dir: in.Cwd, Variables: map[string]string{"rw": vars.RW, "bin": vars.Bin}}
+	variables.RW, variables.Bin = strings.Fields(in.Host.Getenv(vars.RW)), strings.Fields(in.Host.Getenv(vars.Bin))
+	flags := &config.Layer{Dir: in.Cwd}
+	for _, option := range in.Request.Options {
+		if err := flags.Set(option.Name, option.Value); err != nil {
+			return err
+		}
+	}
+	in.Layers = append(in.Layers, variables, flags)
+	return nil
+}
+
+// NetMode returns the network that the layers ask for.
+func (in *Inputs) NetMode() nsbox.NetMode {
+	switch in.Layers.Net().Value {
+	case config.NetHost:
+		return nsbox.NetHost
+	case config.NetAllow:
+		return nsbox.NetAllow
+	}
+	return nsbox.NetNone
+}
+
+// fromProject reports whether a layer is the project's, and so a stranger's.
+func (in *Inputs) fromProject(l *config.Layer) bool { return l.File != nil && l.File != in.Config }
+
+// ByProfile is the origin of what the profile asks for.
+func (in *Inputs) ByProfile() string { return "profile " + in.Profile.Name }

@@ -1,0 +1,124 @@
+package plan
+
+import (
+	"os"
+	"strconv"
+
+	"golang.org/x/term"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/account"
+	"github.com/nsbox/nsbox/session/internal/config"
+)
+
+const (
+	bySystem  = "system"
+	byParents = "a parent of the project"
+)
+
+// planMounts adds what the earlier steps have not. At one target, the later
+// line wins.
+func (p *planner) planMounts() error {
+	p.addSystem()
+	for _, dir := range p.Profile.Policy {
+		p.Layout.Add(layout.By(p.ByProfile()), mounts.Mount{Source: dir, Target: dir, Optional: true})
+	}
+	open := p.addProject()
+	readOnly, err := p.addPaths()
+	if err != nil {
+		return err
+	}
+	if p.Spec.Network.Mode == nsbox.NetAllow {
+		// The engine fills these in, so that its relay answers for every name.
+		p.Layout.Add(layout.By("net allow"), mounts.File("/etc/hosts", ""), mounts.File("/etc/resolv.conf", ""), mounts.File("/etc/nsswitch.conf", ""))
+	}
+	if p.Git != nil {
+		for _, m := range p.Git.Mounts {
+			if !m.Writable {
+				p.Layout.Add(layout.Origin{Text: "git " + p.Layers.Git().Value, Kind: layout.Repository}, m)
+			}
+		}
+	}
+	for _, target := range readOnly {
+		p.Layout.PinParents(layout.By("holds a read-only path"), target)
+	}
+	for _, target := range open {
+		p.Layout.ReadOnlyParents(layout.By(byParents), target, p.toolsWrite)
+	}
+	if err := p.protect(); err != nil {
+		return err
+	}
+	if p.Tree, err = p.Layout.Arrange(); err != nil {
+		return err
+	}
+	p.addShell()
+	p.Spec.Mounts = p.Tree.Mounts()
+	return nil
+}
+
+func (p *planner) addSystem() {
+	hostProc := config.Last(p.Layers, "host-proc", false, func(s *config.Settings) *bool { return s.HostProc })
+	for _, m := range p.tools.Mounts(mounts.System()) {
+		switch {
+		case m.Kind == mounts.KindDev:
+			m.Source = p.Host.Terminal // as /dev/console, so that it has a name in the box
+		case m.Kind == mounts.KindProc && hostProc.Value:
+			m.Mount, m.Reason = mounts.ReadOnly("/proc", "/proc"), hostProc.Origin+": the host's processes and their command lines show"
+		case m.Target == p.Layout.Home.Target:
+			continue
+		}
+		p.Layout.Add(layout.By(m.Reason), m.Mount)
+	}
+	p.Layout.Add(layout.By(bySystem), mounts.File("/etc/passwd", ""), mounts.File("/etc/group", p.Account.Groups()))
+
+	p.Spec.Hostname = p.Profile.Hostname
+	if p.Spec.Network.Mode != nsbox.NetAllow {
+		name := p.Spec.Hostname
+		if name == "" {
+			name, _ = os.Hostname()
+		}
+		hosts, _ := os.ReadFile("/etc/hosts") // without one, these two names are all
+		p.Layout.Add(layout.By(bySystem), mounts.File("/etc/hosts", account.Hosts(string(hosts), "localhost", name)))
+	}
+}
+
+
+// addProject returns the targets of the project and of its git directory.
+func (p *planner) addProject() (targets []string) {
+	if p.Project.Path == "" {
+		return nil
+	}
+	origin := "the project, from " + p.Project.origin
+	p.Layout.Add(layout.By(origin), mounts.Mount{Source: p.Project.Path, Target: p.Project.Path, Writable: true, NoFollow: true})
+	p.Layout.Add(layout.By(origin), p.Project.links...)
+	for _, m := range p.Git.Mounts {
+		if m.Writable {
+			p.Layout.Add(layout.By("the project's git directory"), m)
+			targets = append(targets, m.Target)
+		}
+	}
+	return append(targets, p.Project.Path)
+}
+
+// addShell picks the user's shell if the finished tree has it.
+func (p *planner) addShell() {
+	shell := "/bin/sh"
+	for _, candidate := range []string{p.Host.Getenv("SHELL"), "/bin/bash"} {
+		if candidate != "" && p.Tree.Lookup(candidate).Executable() {
+			shell = candidate
+			break
+		}
+	}
+	if v := p.Env.Find("SHELL"); v == nil || !v.Explicit {
+		p.Env.set(Variable{Name: "SHELL", Value: shell, Origin: byNsbox, Plain: true})
+	}
+	if len(p.Command) == 0 {
+		p.Command = []string{shell}
+	}
+	for i, e := range p.Tree {
+		if e.Kind == mounts.KindFile && e.Target == "/etc/passwd" {
+			p.Tree[i].Data = p.Account.Passwd(p.BoxHome, shell)
+		}
+	}
+}

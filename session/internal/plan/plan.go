@@ -1,0 +1,141 @@
+// Package plan decides what a session will do. It turns a request, the user's
+// config, a profile and an explicit [Host] into a [Plan]. It only reads the file
+// system, so --dry-run and why say what a run would do.
+package plan
+
+import (
+	"os"
+	"time"
+
+	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/gitguard"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/home"
+	"github.com/nsbox/nsbox/session/internal/layout"
+	"github.com/nsbox/nsbox/session/internal/toolchain"
+)
+
+// Plan is what a session will do. Nothing changes it once [New] has returned.
+type Plan struct {
+	*Inputs
+	Spec    nsbox.Spec
+	Command []string
+	Notes   []hint.Message // what to tell the user before the start
+	Rules   []Rule         // the options in force, but for mounts and variables
+
+	Writable  []string // real host paths, the sandbox home aside
+	BoxHome   string   // $HOME in the box
+	HomePlan  *home.Plan
+	Git       *gitguard.Plan // nil without a project
+	Allowlist config.Choice[bool]
+	Env       Environment
+	Snapshot  bool
+
+	// MissingConfig is the real path of a config that has to be made before it can be hidden.
+	MissingConfig string
+
+	Layout layout.Layout
+	Tree   layout.Tree
+}
+
+// Rule is an option in force, and where it came from.
+type Rule struct{ Name, Value, Origin string }
+
+// planner is a plan in the making, with what only its steps need.
+type planner struct {
+	*Plan
+	private []string // real host paths that no box sees
+	tools   *toolchain.Tools
+}
+
+// For reads the inputs and makes the plan.
+func For(host Host, request Request) (*Plan, error) {
+	in, err := Read(host, request)
+	if err != nil {
+		return nil, err
+	}
+	return New(in)
+}
+
+// New makes the plan. It uses up the inputs.
+func New(in *Inputs) (*Plan, error) {
+	p := &planner{Plan: &Plan{Inputs: in}}
+	for _, step := range []func() error{
+		p.findWritable,
+		p.planHome,
+		p.planGit,
+		p.planPrograms,
+		p.planEnv,
+		p.planNetwork,
+		p.planLimits,
+		p.planMounts,
+	} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	p.Spec.Env = p.Env.list()
+	return p.Plan, nil
+}
+
+// choose returns the value of an option, and notes it among the plan's rules.
+func choose[T comparable](p *planner, key string, fallback T, field func(*config.Settings) *T) T {
+	choice := config.Last(p.Layers, key, fallback, field)
+	p.rule(key, choice.Value, choice.Origin)
+	return choice.Value
+}
+
+func (p *planner) planLimits() error {
+	p.Spec.Timeout = choose(p, "timeout", 0, func(s *config.Settings) *time.Duration { return s.Timeout })
+	p.Spec.Pids = int(choose(p, "pids", 0, func(s *config.Settings) *int64 { return s.Pids }))
+	p.Spec.TmpSize = choose(p, "tmp-size", 0, func(s *config.Settings) *int64 { return s.TmpSize })
+	p.Spec.StrictExec = choose(p, "strict-exec", false, func(s *config.Settings) *bool { return s.StrictExec })
+	p.Snapshot = choose(p, "snapshot", p.Request.Agent, func(s *config.Settings) *bool { return s.Snapshot }) && p.Project.Path != "" && !p.Call.NoProject
+	if p.Spec.StrictExec {
+		p.Spec.Executable = p.tools.Executables()
+	}
+	if p.Spec.Pids == 0 && !p.Spec.StrictExec {
+		return nil
+	}
+	switch supported := nsbox.Supported(); {
+	case p.Spec.Pids > 0 && !supported.Pids:
+		return hint.Errorf("the number of processes cannot be limited for root, nor before Linux 5.14").
+			Hint("run nsbox as an ordinary user, or lift the limit with --pids 0")
+	case p.Spec.StrictExec && !supported.StrictExec:
+		return hint.Errorf("this kernel cannot restrict execution: that needs Linux 5.19 with Landlock on").Hint("do without, by --strict-exec=false")
+	}
+	return nil
+}
+
+func (p *planner) planGit() (err error) {
+	if p.Project.Path == "" {
+		return nil
+	}
+	choice := p.Layers.Git()
+	p.rule("git", choice.Value, choice.Origin)
+	mode, err := gitguard.ParseMode(choice.Value)
+	if err != nil {
+		return err
+	}
+	// A git directory in the sandbox home could be forged too.
+	if p.Git, err = gitguard.NewPlan(p.Project.Path, p.Host.Getenv("HOME"), mode, append(p.homeWritable(), p.Writable...)); err != nil {
+		return err
+	}
+	for _, note := range p.Git.Notes {
+		p.Notes = append(p.Notes, note.Error())
+	}
+	for _, m := range p.Git.Mounts {
+		if m.Writable {
+			p.addWritable(m.Source)
+		}
+	}
+	return nil
+}
+
+// rule notes an option. It runs at every start, so it only formats.
+func (p *planner) rule(name string, value any, origin string) {
+	p.Rules = append(p.Rules, Rule{name, fmt.Sprint(value), origin})
+}
+
+func (p *planner) note(notes ...hint.Message) { p.Notes = append(p.Notes, notes...) }

@@ -1,0 +1,104 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/profile"
+	"github.com/nsbox/nsbox/session/internal/toolchain"
+)
+
+// NotInstalledError is an agent that cannot run. To callers it is a command
+// that was not found.
+type NotInstalledError struct {
+	error
+	Agent bool // the agent itself is missing, and not something that it needs
+}
+
+func (NotInstalledError) Is(target error) bool {
+	return target == nsbox.ErrExec || target == fs.ErrNotExist
+}
+
+func (p *planner) planPrograms() error {
+	p.tools = toolchain.New(toolchain.Host{Home: p.Home, BoxHome: p.BoxHome, Getenv: p.Host.Getenv, Resolver: p.resolver, Private: p.private})
+	p.Allowlist = p.Layers.Allowlist(config.Choice[bool]{Value: p.Profile.Allowlist, Origin: p.ByProfile()})
+	p.rule("all-bins", !p.Allowlist.Value, p.Allowlist.Origin)
+	if !p.Allowlist.Value {
+		p.tools.ShowPath()
+	} else if err := p.allowPrograms(); err != nil {
+		return err
+	}
+
+	// A command in an agent's box sees the agent, if there is one.
+	agent, err := p.findAgent()
+	p.Command = p.Request.Args
+if p.Request.Agent {
+		p.Command = append([]string{agent}, p.Call.Args...)
+		return err
+	}
+	return nil
+}
+
+// allowPrograms warns of a missing program only if the user asked for it.
+func (p *planner) allowPrograms() error {
+	names := slices.Concat(profile.BasePrograms(), p.Profile.Bin)
+	for _, l := range p.Layers {
+		names = append(names, l.Bin...)
+	}
+	missing, err := p.tools.Allow(names...)
+	for _, l := range p.Layers {
+		for _, name := range l.Bin {
+			if why := missing[name]; why != nil {
+				p.note(hint.Of(fmt.Errorf("%s: %w", l.Origin("bin"), why)))
+			}
+		}
+	}
+	return err
+}
+
+func (p *planner) findAgent() (string, error) {
+	if len(p.Profile.Find) == 0 {
+		return "", nil
+	}
+	for _, candidate := range p.Profile.Find {
+		path, err := p.tools.Find(candidate)
+		if missing, ok := errors.AsType[*toolchain.MissingError](err); ok {
+			if missing.Role == "" && missing.Refused == "" {
+				continue
+			}
+			return "", NotInstalledError{error: err}
+		}
+		if err != nil {
+			return "", err
+		}
+		return path, p.findRequired(candidate)
+	}
+	fix := p.Profile.Install
+	if fix == "" {
+		fix = "install it, or set find in [profiles." + p.Profile.Name + "] of " + p.ConfigPath
+	}
+	return "", NotInstalledError{hint.Errorf("%s is not installed: looked for %s", p.Profile.Name, strings.Join(p.Profile.Find, " and ")).Hint("%s", fix), true}
+}
+
+// findRequired names what is missing before the agent fails obscurely.
+func (p *planner) findRequired(candidate string) error {
+	for _, name := range p.Profile.Required(candidate) {
+		var err error
+		if !p.Allowlist.Value {
+			_, err = p.tools.Find(name)
+		} else if missing, _ := p.tools.Allow(name); missing[name] != nil { // the profile's names are valid
+			err = missing[name]
+		}
+		if err != nil {
+			return NotInstalledError{error: fmt.Errorf("%s needs %s: %w", p.Profile.Name, name, err)}
+		}
+	}
+	return nil
+}

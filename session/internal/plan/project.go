@@ -1,0 +1,91 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+)
+
+// Project is the workspace. The zero value is none.
+type Project struct {
+	Path   string         // real
+	links  []mounts.Mount // they make the user's spelling of it work too
+	origin string
+}
+
+// errUnfit says that a folder is too broad to be a project.
+var errUnfit = errors.New("cannot be the project")
+
+// FindProject sets the project: the one that was named, or else the working folder.
+func (in *Inputs) FindProject() error {
+	path, origin := in.Request.Project, "--project"
+	if path == "" {
+		path, origin = in.Host.Getenv("PROJECT_DIR"), "$PROJECT_DIR"
+	}
+	if path == "" && in.Cwd == "" {
+		return hint.Errorf("the current folder has been deleted").Hint("cd into a folder that exists, or name one with --project DIR")
+	}
+	if path == "" {
+		path, origin = cmp.Or(in.Host.ShellDir, in.Cwd), "the current folder"
+	}
+	path, err := in.Absolute(path, in.Cwd)
+	if err != nil {
+		return err
+	}
+	found, err := in.resolver.Resolve(path)
+	if err == nil && !found.Mode.IsDir() {
+		err = syscall.ENOTDIR
+	}
+	if err != nil {
+		return hint.Errorf("cannot use %q as the project (%s): %s", path, origin, cause(err).Error()).Hint("name a folder that exists")
+	}
+	if why := in.unfit(found.Real); why != "" {
+		return hint.Errorf("%q %w: %s", found.Real, errUnfit, why).Hint("cd into a project's folder, or name one with --project DIR")
+	}
+	in.Project = Project{found.Real, found.Links, origin}
+	return nil
+}
+
+// unfit says why a real path cannot be a project, if it cannot.
+func (in *Inputs) unfit(dir string) string {
+	if dir == "/" {
+		return "it is the root folder"
+	}
+	for _, home := range []string{in.Home, in.Host.Getenv("HOME"), in.Account.Home} {
+		switch home := in.Real(home); {
+		case home == dir:
+			return "it is your home, with your keys in it"
+		case hostpath.Within(dir, home):
+			return "it holds your home, with your keys in it"
+		}
+	}
+	switch {
+	case slices.Contains([]string{"/tmp", "/run", "/run/user", "/dev", fmt.Sprint("/run/user/", in.Account.UID)}, dir):
+		return "it holds other programs' sockets or devices"
+	case hostpath.Within("/proc", dir) || hostpath.Within("/sys", dir):
+		return "it is the kernel's"
+	case hostpath.Within(in.Real(in.State), dir):
+		return "it is nsbox's own state"
+	}
+	return ""
+}
+
+// Real returns where a path is, or would be. It is empty for one that cannot be followed.
+func (in *Inputs) Real(path string) string {
+	found, _ := in.resolver.Resolve(path)
+	return found.Real
+}
+
+// cause strips the operation and path from an error of package os.
+func cause(err error) error {
+	if failed, ok := errors.AsType[*os.PathError](err); ok {
+		return failed.Err
+	}
+	return err
+}

@@ -1,0 +1,116 @@
+package session
+
+// A step readies one thing for the box. It returns what to do once every process
+// of the box is dead, or nil. That is done even if the step also returns an error.
+type step func(ctx context.Context) (cleanUp, error)
+
+type cleanUp func(ctx context.Context)
+
+// prepare takes the steps in order, and finish cleans up after them in reverse.
+func (r *run) prepare(ctx context.Context) error {
+	for _, note := range r.Notes {
+		r.caller.notify(note)
+	}
+	for _, next := range []step{r.makeState, r.register, r.makeHome, r.takeSnapshots, r.logNetwork, r.syncLogins, r.guardGit, r.holdProtected} {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		undo, err := next(ctx)
+		if undo != nil {
+			r.cleanUps = append(r.cleanUps, undo)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finish never changes the exit status, which is the command's. It does its work
+// even if the caller has cancelled the session.
+func (r *run) finish(ctx context.Context) {
+	for _, undo := range slices.Backward(r.cleanUps) {
+		undo(context.WithoutCancel(ctx))
+	}
+}
+
+func (r *run) makeState(context.Context) (cleanUp, error) {
+	if err := checkUmask(); err != nil {
+		return nil, err
+	}
+	if err := state.Make(r.State); err != nil || r.MissingConfig == "" {
+		return nil, err
+	}
+	// The mount that hides the config needs a file to cover.
+	dir, err := safefs.MkdirAll(filepath.Dir(r.MissingConfig), safefs.AsFolder)
+	if err == nil {
+		defer unix.Close(dir)
+		err = unix.Mknodat(dir, filepath.Base(r.MissingConfig), unix.S_IFREG|0o600, 0)
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, hint.Errorf("cannot keep the box from creating your config: %w", err).Hint("create %s yourself", hostpath.Quote(r.MissingConfig))
+	}
+	return nil, nil
+}
+
+// checkUmask refuses a umask under which the state would lock its owner out. It
+// reads /proc, since the system call also sets the mask, for every thread.
+func checkUmask() error {
+	status, _ := os.ReadFile("/proc/self/status") // without /proc the engine fails, and says why
+	_, value, _ := strings.Cut(string(status), "\nUmask:\t")
+	if mask, _ := strconv.ParseUint(value[:min(len(value), 4)], 8, 16); mask&0o700 != 0 {
+		return hint.Errorf("your umask is %03o, which denies you your own files", mask).Hint("umask %03o", mask&0o077)
+	}
+	return nil
+}
+
+func (r *run) register(context.Context) (cleanUp, error) {
+	claim, err := boxes.Register(r.State, r.Writable...)
+	if err != nil {
+		return nil, err
+	}
+	return func(context.Context) { claim.Close() }, nil
+}
+
+func (r *run) makeHome(ctx context.Context) (cleanUp, error) {
+	return nil, r.HomePlan.Prepare(ctx, r.Spec.Mounts)
+}
+
+// logNetwork's clean-up is the first that prints. The repairs come before any
+// output, because writing to a closed stderr ends the process.
+func (r *run) logNetwork(context.Context) (cleanUp, error) {
+	r.network = netlog.Log{Dir: filepath.Join(r.State, "network"), Header: fmt.Sprintf("%s in %q", r.Profile.Name, r.Project.Path)}
+	return func(context.Context) {
+		r.network.Close()
+		r.caller.notify(r.repairs...)
+		r.reportNetwork()
+	}, nil
+}
+
+func (r *run) syncLogins(context.Context) (cleanUp, error) {
+	stop := r.HomePlan.Watch()
+	return func(context.Context) { r.repairs = append(r.repairs, stop()) }, nil
+}
+
+func (r *run) guardGit(ctx context.Context) (cleanUp, error) {
+	if r.Git == nil {
+		return nil, nil
+	}
+	guard, err := r.Git.Start(ctx, filepath.Join(r.State, "git"))
+	if err != nil {
+		return nil, err
+	}
+	r.caller.notify(aboutFindings("a box that was killed left this: ", guard.Earlier)...)
+	return func(context.Context) {
+		findings, err := guard.Finish()
+		r.repairs = append(append(r.repairs, aboutFindings("", findings)...), err)
+	}, nil
+}
+
+func (r *run) holdProtected(context.Context) (cleanUp, error) {
+	held, err := r.Layout.Hold(r.Tree)
+	if err != nil {
+		return nil, err
+	}
+	return func(context.Context) { r.repairs = append(r.repairs, held.Restore()...) }, nil
+}

@@ -1,0 +1,87 @@
+package session
+
+// maxRisky bounds the files that the report at exit names.
+const maxRisky = 100
+
+// takeSnapshots records the project, and its git directory if that lies outside it.
+func (r *run) takeSnapshots(ctx context.Context) (cleanUp, error) {
+	if !r.Snapshot {
+		return nil, nil
+	}
+	label := r.Profile.Name
+	if !r.Request.Agent {
+		label = "run " + filepath.Base(r.Command[0])
+	}
+	stores := stores{r.Inputs, r.caller.Progress}
+	project, err := stores.of(r.Project.Path, snapshot.Options{Risky: hooksOf(r.Git)}).Begin(ctx, label)
+	if err != nil {
+		return nil, err
+	}
+	r.reportLeftOut(project.LeftOut)
+	var repository *snapshot.Run
+	if r.Git.Outside != "" {
+		repository, err = stores.of(r.Git.Outside, snapshot.Options{GitDir: true}).Begin(ctx, label+" in "+filepath.Base(r.Project.Path))
+	}
+	return func(ctx context.Context) {
+		r.endSession(ctx, project, "", r.OptionsToFind(r.Project.Path))
+		if repository != nil {
+			r.endSession(ctx, repository, "the repository, outside the project: ", r.OptionsToFind(r.Git.Outside))
+		}
+	}, err
+}
+
+// endSession reports what changed. With options, a later command finds the same store.
+func (r *run) endSession(ctx context.Context, recorded *snapshot.Run, prefix, options string) {
+	err := interruptibly(ctx, r.signals, func(ctx context.Context) error {
+		summary, err := recorded.Finish(ctx)
+		r.reportChanges(summary, prefix, options)
+		return err
+	})
+	if _, stopped := errors.AsType[Interrupted](err); stopped {
+		err = hint.Errorf("the list of changes was interrupted").Hint("nsbox diff%s shows them", options)
+	}
+	r.caller.notify(err)
+}
+
+// reportLeftOut names, once, the files that undo will not bring back.
+func (r *run) reportLeftOut(all []snapshot.Omission) {
+	large := slices.DeleteFunc(slices.Clone(all), func(o snapshot.Omission) bool { return !o.New || o.Reason != snapshot.TooLarge })
+	if len(large) > 0 {
+		r.caller.notify(hint.Errorf("the snapshot leaves out %s", omissions(large)).Hint("to include larger files, set max-file-size in %s", r.ConfigPath))
+	}
+}
+
+func omissions(list []snapshot.Omission) string {
+	var names []string
+	for _, o := range list {
+		names = append(names, fmt.Sprintf("%q (%v)", o.Path, o.Reason))
+	}
+	return words.Some(names)
+}
+
+func (r *run) reportChanges(s snapshot.Summary, prefix, options string) {
+	if len(s.Risky) > 0 {
+		var names []string
+		for _, path := range s.Risky {
+			names = append(names, strconv.Quote(path))
+		}
+		r.caller.notify(hint.Errorf("%sreview these, which make tools on the host run commands: %s", prefix, words.First(maxRisky, names)))
+	}
+	if len(s.Lost) > 0 {
+		r.caller.notify(hint.Errorf("%sgone or changed, and not in the snapshot: %s", prefix, omissions(s.Lost)))
+	}
+	if s.Counts != (snapshot.Counts{}) {
+		r.caller.notify(hint.Errorf("%s%s", prefix, counts(s.Counts)).Hint("nsbox diff%s shows it, and nsbox undo%[1]s takes it back", options))
+	}
+}
+
+func counts(c snapshot.Counts) string {
+	if c.Git > 0 && c == (snapshot.Counts{Git: c.Git}) {
+		return words.Plural(c.Git, "file") + " changed in .git"
+	}
+	text := fmt.Sprintf("%s changed, %d added, %d deleted", words.Plural(c.Changed, "file"), c.Added, c.Deleted)
+	if c.Git > 0 {
+		text += fmt.Sprintf(", and %d in .git", c.Git)
+	}
+	return text
+}
