@@ -129,14 +129,24 @@ func (s State) add(p position) State {
 }
 
 // Match reports whether an entry of the folder matches. The last pattern decides.
+//
+// Anchored is true if renaming a folder above the entry would defeat any pattern,
+// whether that decided or not. Otherwise a broad pattern that a box adds to the
+// project's config would take the pins away from the user's narrow one.
 func (s State) Match(name string, isDir bool) (matched, anchored bool) {
-	for _, p := range slices.Backward(s) {
+	for _, p := range s {
 		if p.next == len(p.parts)-1 && (isDir || !p.dirOnly) && matches(p.parts[p.next], name) {
-			return !p.negated, p.anchored
+			matched = !p.negated
+			anchored = anchored || p.needsPins()
 		}
 	}
-	return false, false
+	if matched && isDir && !anchored {
+		anchored = slices.ContainsFunc(s.Enter(name), position.needsPins)
+	}
+	return matched, matched && anchored
 }
+
+func (p position) needsPins() bool { return p.anchored && !p.negated }
 
 // Enter returns the state inside a subfolder. It is empty if nothing can match there.
 func (s State) Enter(name string) (inside State) {
