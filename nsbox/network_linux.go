@@ -125,8 +125,15 @@ func withResolverFiles(list []mounts.Mount, hostname string, allowed allowlist.H
 		mounts.File("/etc/resolv.conf", relay.ResolvConf),
 		mounts.File("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
 	}
-	// A file that covers another costs a mount.
-	return append(slices.DeleteFunc(list, func(m mounts.Mount) bool {
-		return slices.ContainsFunc(files, func(file mounts.Mount) bool { return file.Target == m.Target })
-	}), files...)
+	// A file that covers another costs a mount, so the other goes. One that was
+	// to be hidden stays hidden.
+	var hidden []mounts.Mount
+	list = slices.DeleteFunc(list, func(m mounts.Mount) bool {
+		replaced := slices.ContainsFunc(files, func(file mounts.Mount) bool { return file.Target == m.Target })
+		if replaced && m.Kind == mounts.KindHidden {
+			hidden = append(hidden, m)
+		}
+		return replaced
+	})
+	return slices.Concat(list, files, hidden)
 }
