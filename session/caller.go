@@ -1,5 +1,17 @@
 package session
 
+import (
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/term"
+
+	"github.com/nsbox/nsbox/session/internal/account"
+	"github.com/nsbox/nsbox/session/internal/plan"
+	"github.com/nsbox/nsbox/session/internal/safefs"
+)
+
 // host fills in, from the process, what the request leaves unset. Nothing else
 // in a session reads the process's environment or folder.
 func (r *Request) host() plan.Host {

@@ -1,15 +1,12 @@
 package session
 
 import (
+	"context"
 	"fmt"
-	"slices"
-	"strings"
 
-	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox"
-	"github.com/nsbox/nsbox/session/internal/layout"
+	"github.com/nsbox/nsbox/session/internal/explain"
 )
-
 
 // Policy is what a session would do, with secrets masked.
 type Policy struct {
@@ -40,8 +37,6 @@ type PathRule struct {
 	Source string `json:"source,omitempty"`
 	Origin string `json:"origin"`
 }
-
-
 
 // Describe returns what [Run] would do, and changes nothing.
 func Describe(request Request) (*Policy, error) {
@@ -79,9 +74,6 @@ func Describe(request Request) (*Policy, error) {
 	}
 	return policy, nil
 }
-
-
-
 
 // Answer says what a box has of a path, a program, a variable or a host. Its
 // fields are strings: Kind, which is one of those four words, Subject, Verdict,

@@ -1,5 +1,18 @@
 package session
 
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/snapshot"
+	"github.com/nsbox/nsbox/session/internal/words"
+)
+
 // maxRisky bounds the files that the report at exit names.
 const maxRisky = 100
 

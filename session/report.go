@@ -1,5 +1,16 @@
 package session
 
+import (
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/gitguard"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/netlog"
+)
+
 func aboutFindings(prefix string, findings []gitguard.Finding) (notices []error) {
 	for i, finding := range findings {
 		notice := hint.Errorf("git guard: %s%v", prefix, finding)

@@ -1,5 +1,19 @@
 package session
 
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/explain"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/netlog"
+	"github.com/nsbox/nsbox/session/internal/plan"
+)
+
 // run is a plan being carried out.
 type run struct {
 	*plan.Plan

@@ -8,6 +8,15 @@
 // package escape before showing them.
 package session
 
+import (
+	"context"
+	"io"
+
+	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/plan"
+	"github.com/nsbox/nsbox/session/internal/profile"
+)
+
 // Request is what the user asked for.
 type Request struct {
 	// Profile names an agent. Empty means none.

@@ -8,14 +8,15 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/gitguard"
+	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/state"
 )
 
 // stores finds the snapshots of folders.
 type stores struct {
-*plan.Inputs
-progress func(files, bytes int64, done bool)
+	*plan.Inputs
+	progress func(files, bytes int64, done bool)
 }
 
 // of returns a folder's snapshots, with the limits in force.
@@ -37,7 +38,7 @@ func (in stores) afterwards(project string) (*snapshot.Store, error) {
 		return nil, err
 	}
 	var options snapshot.Options
-	if git, err := gitguard.NewPlan(project, in.Host.Getenv("HOME"), in.Host.Getenv("HOME"), gitguard.ReadWrite, nil); err == nil {
+	if git, err := gitguard.NewPlan(project, in.Host.Getenv("HOME"), gitguard.ReadWrite, nil); err == nil {
 		options.Risky, options.Shared = hooksOf(git), git.Shared()
 	}
 	return in.of(project, options), nil

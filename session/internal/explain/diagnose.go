@@ -10,6 +10,8 @@ import (
 	"github.com/moby/sys/mountinfo"
 
 	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/words"
 )
 
 //go:embed apparmor.profile

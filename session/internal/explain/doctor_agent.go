@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/plan"
 )
 
 // caBundles are where the distributions keep their CA certificates.
@@ -82,7 +82,7 @@ func (p box) checkLogin() Check {
 		}
 	}
 	isLogin := func(e home.Entry) bool { return e.Kind == home.Login || filepath.Base(e.Path) == "auth.json" }
-	for _, e := range slices.DeleteFunc(p.Profile.Entries(os.Getenv), func(e home.Entry) bool { return !isLogin(e) }) {
+	for _, e := range slices.DeleteFunc(p.Profile.Entries(p.Host.Getenv), func(e home.Entry) bool { return !isLogin(e) }) {
 		for _, path := range []string{cmp.Or(e.Host, filepath.Join(p.Home, e.Path)), filepath.Join(p.Layout.Home.Source, e.Path)} {
 			if check.Detail = path; unix.Access(check.Detail, unix.R_OK) == nil {
 				return check

@@ -11,13 +11,15 @@ import (
 
 	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/layout"
+	"github.com/nsbox/nsbox/session/internal/plan"
 )
 
 // Start finds the cause and the fix of a start that failed.
 func Start(planned *plan.Plan, err error) error {
-p := box{planned}
+	p := box{planned}
 	if !errors.Is(err, nsbox.ErrExec) {
 		return diagnose(err)
 	}

@@ -11,7 +11,9 @@ import (
 	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/envfile"
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/plan"
 )
 
 // Answer says what a box has of a path, a program, a variable or a host.
@@ -28,7 +30,7 @@ type box struct{ *plan.Plan }
 
 // Why answers for each thing that the subject could name.
 func Why(planned *plan.Plan, subject string) ([]Answer, error) {
-p := box{planned}
+	p := box{planned}
 	if _, rest, isURL := strings.Cut(subject, "://"); isURL {
 		rest, _, _ = strings.Cut(rest, "/")
 		return []Answer{p.whyHost(rest[strings.LastIndexByte(rest, '@')+1:])}, nil

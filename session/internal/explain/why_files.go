@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,9 +11,12 @@ import (
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/layout"
+	"github.com/nsbox/nsbox/session/internal/plan"
 )
 
-func ruleOf(e *layout.Entry) string { return fmt.Sprintf("%s %s (%s)", e.KindName(), e.Target, e.Origin) }
+func ruleOf(e *layout.Entry) string {
+	return fmt.Sprintf("%s %s (%s)", e.KindName(), e.Target, e.Origin)
+}
 
 func (p box) whyPath(path string) Answer {
 	place := p.Tree.Lookup(path)
@@ -28,7 +30,7 @@ func (p box) whyPath(path string) Answer {
 		a.Rule, a.Change = "no box sees nsbox's state", ""
 	case e != nil && e.Origin.Kind == layout.UserConfig:
 		a.Verdict, a.Rule, a.Change = "hidden", ruleOf(e), ""
-if e.Kind != mounts.KindHidden {
+		if e.Kind != mounts.KindHidden {
 			a.Verdict = "visible, read-only"
 		}
 	case p.whyHomeFile(&a, path, place):
@@ -40,7 +42,7 @@ if e.Kind != mounts.KindHidden {
 		a.Verdict, a.Rule = "visible, read-only, and written by nsbox", ruleOf(e)
 	case e != nil && (e.Kind == mounts.KindProc || e.Kind == mounts.KindDev):
 		a.Verdict, a.Rule, a.Change = "the box has its own "+e.Target, ruleOf(e), "--rw "+quoted
-if e.Kind == mounts.KindProc {
+		if e.Kind == mounts.KindProc {
 			a.Change = "--host-proc"
 		}
 	case e != nil && e.Writable:
@@ -65,8 +67,8 @@ func (p box) whyHomeFile(a *Answer, path string, place layout.Place) bool {
 	}
 	for _, c := range p.HomePlan.Copies {
 		isCopy := place.Entry != nil && place.Entry.Mount == p.Layout.Home && c.Target == place.Path
-isOriginal := place.Entry == nil && c.Source == p.Real(path)
-if isCopy || isOriginal {
+		isOriginal := place.Entry == nil && c.Source == p.Real(path)
+		if isCopy || isOriginal {
 			a.Verdict, a.Rule, a.Change = "visible as a writable copy at "+c.Target, fmt.Sprintf("%s (%s)", c.Kind, p.ByProfile()), hideOption(c.Source)
 			return true
 		}
@@ -89,7 +91,7 @@ func (p box) whyBind(a *Answer, place layout.Place) {
 	switch {
 	case e.Writable:
 		a.Verdict, a.Change = "visible, writable", "--ro "+hostpath.Quote(mount)
-if place.Path != p.Project.Path {
+		if place.Path != p.Project.Path {
 			a.Change += " or " + hideOption(place.Host)
 		}
 	case e.Origin.Kind == layout.Repository:
@@ -105,7 +107,7 @@ func (p box) whyProgram(name string) (a Answer, installed bool) {
 	a = Answer{Kind: "program", Subject: name, Verdict: "not runnable"}
 	if path, place := p.onPath(name); path != "" {
 		a.Rule = ruleOf(place.Entry)
-if p.Spec.StrictExec && place.Entry.Writable {
+		if p.Spec.StrictExec && place.Entry.Writable {
 			a.Rule, a.Change = "strict-exec, and "+a.Rule, "--strict-exec=false"
 		} else {
 			a.Verdict = "runnable as " + path

@@ -49,7 +49,7 @@ type Layout struct {
 
 	entries []Entry
 	at      map[string]int // the entry for each target, pins aside
-	last  []Entry        // what hides and pins, applied last
+	last    []Entry        // what hides and pins, applied last
 }
 
 // Add adds mounts. One replaces an earlier one at the same target, unless it is

@@ -2,16 +2,15 @@ package layout
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 // The kernel keeps a mount point from being renamed only in namespaces that
@@ -28,7 +27,7 @@ type Held struct {
 type point struct {
 	folder, fd int
 	root, path string // path lies in the writable folder root
-	report bool // the user should hear if it was replaced, which cannot be taken back
+	report     bool   // the user should hear if it was replaced, which cannot be taken back
 }
 
 // Hold opens each hidden, pinned or read-only path in a writable host folder.
@@ -116,7 +115,6 @@ func (p point) gone(now string) bool {
 	// The kernel marks a name that is gone, and a box can imitate that mark.
 	return now == p.path+" (deleted)" && !p.at(p.folder, filepath.Base(now))
 }
-
 
 // unlock opens the folders from root to path to their owner, until relock is
 // called. A box may have closed them to keep a file where it put it.

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
-
 
 // Tree is a finished layout.
 type Tree []Entry

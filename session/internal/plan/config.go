@@ -2,13 +2,12 @@ package plan
 
 import (
 	"errors"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"syscall"
 
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/layout"
 )
 
 const byState = "nsbox's state"
@@ -58,4 +57,3 @@ func (p *planner) protectConfig() error {
 	}
 	return nil
 }
-

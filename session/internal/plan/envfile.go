@@ -8,14 +8,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/envfile"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/words"
 )
-
 
 // loadAgentFile loads the agent's keys from the project's file, and returns the
 // other names in it. A cloned base URL would send the login to a stranger.
@@ -49,7 +49,7 @@ func (p *planner) warnUnloaded() {
 	})
 	if len(p.Env.Unloaded) > 0 {
 		p.note(hint.Errorf("only keys load from %s unasked, so not %s", p.Profile.EnvFile, words.Some(p.Env.Unloaded)).
-Hint("if you trust the file, add %s", p.AgentFileOption()))
+			Hint("if you trust the file, add %s", p.AgentFileOption()))
 	}
 }
 
@@ -60,14 +60,6 @@ func (p *Plan) AgentFileOption() string {
 		path = filepath.Join(p.Project.Path, path)
 	}
 	return "--env-file " + hostpath.Quote(path)
-}
-
-// some lists the first few of names.
-func words.Some(names []string) string {
-	if len(names) > maxNamed {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
-	}
-	return strings.Join(names, ", ")
 }
 
 func (p *planner) loadEnvFile(l *config.Layer, path string) error {
@@ -90,8 +82,8 @@ func (p *planner) readEnvFile(path string) ([]envfile.Var, error) {
 	var data []byte
 	if p.resolver.Writable(found.Real) != "" {
 		var file safefs.File
-file, err = safefs.ReadFile(safefs.Cwd, found.Real, envfile.MaxSize)
-data = file.Data
+		file, err = safefs.ReadFile(safefs.Cwd, found.Real, envfile.MaxSize)
+		data = file.Data
 	} else {
 		data, err = readOwnFile(path)
 	}

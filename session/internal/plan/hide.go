@@ -2,7 +2,6 @@ package plan
 
 import (
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +10,8 @@ import (
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/layout"
+	"github.com/nsbox/nsbox/session/internal/words"
 )
 
 // protect takes away what the mounts so far would show, and must not.
@@ -66,8 +67,8 @@ func (p *planner) warnTracked(hidden []mounts.Mount) {
 	}
 	if tracked := p.Git.Tracked(paths); len(tracked) > 0 {
 		p.note(hint.Errorf("git tracks the hidden %s, so git diff and git add can fail in the box", words.Some(tracked)).
-Hint("show it with --hide %s, or have git pass over it: git ls-files -z -- %s | git update-index -z --skip-worktree --stdin",
-			hostpath.Quote("!/"+tracked[0]), hostpath.Quote(tracked[0])))
+			Hint("show it with --hide %s, or have git pass over it: git ls-files -z -- %s | git update-index -z --skip-worktree --stdin",
+				hostpath.Quote("!/"+tracked[0]), hostpath.Quote(tracked[0])))
 	}
 }
 

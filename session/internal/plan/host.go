@@ -1,5 +1,14 @@
 package plan
 
+import (
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/account"
+)
+
 // Host is what a plan knows about its caller. Planning reads the file system,
 // and nothing of the process itself.
 type Host struct {

@@ -1,5 +1,18 @@
 package plan
 
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/profile"
+)
+
 // Request is what the user asked for. Package session documents the fields.
 type Request struct {
 	Profile string

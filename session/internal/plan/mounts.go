@@ -2,14 +2,12 @@ package plan
 
 import (
 	"os"
-	"strconv"
-
-	"golang.org/x/term"
 
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/account"
 	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/layout"
 )
 
 const (
@@ -82,7 +80,6 @@ func (p *planner) addSystem() {
 		p.Layout.Add(layout.By(bySystem), mounts.File("/etc/hosts", account.Hosts(string(hosts), "localhost", name)))
 	}
 }
-
 
 // addProject returns the targets of the project and of its git directory.
 func (p *planner) addProject() (targets []string) {

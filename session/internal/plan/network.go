@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/nsbox/nsbox/allowlist"
@@ -62,7 +61,9 @@ func (p *planner) planProxy(name string) (url string, err error) {
 	return url, nil
 }
 
-func (p *planner) eitherCase(name string) string { return cmp.Or(p.Host.Getenv(name), p.Host.Getenv(strings.ToLower(name))) }
+func (p *planner) eitherCase(name string) string {
+	return cmp.Or(p.Host.Getenv(name), p.Host.Getenv(strings.ToLower(name)))
+}
 
 func (p *planner) planAllow(n *nsbox.Network) error {
 	// The supervisor uses the proxy; the box could not reach it.

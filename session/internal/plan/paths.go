@@ -11,6 +11,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/layout"
 )
 
 // findWritable lists what the box can write before any other path is followed:

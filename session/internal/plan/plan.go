@@ -4,7 +4,7 @@
 package plan
 
 import (
-	"os"
+	"fmt"
 	"time"
 
 	"github.com/nsbox/nsbox/nsbox"
@@ -122,9 +122,7 @@ func (p *planner) planGit() (err error) {
 	if p.Git, err = gitguard.NewPlan(p.Project.Path, p.Host.Getenv("HOME"), mode, append(p.homeWritable(), p.Writable...)); err != nil {
 		return err
 	}
-	for _, note := range p.Git.Notes {
-		p.Notes = append(p.Notes, note.Error())
-	}
+	p.note(p.Git.Notes...)
 	for _, m := range p.Git.Mounts {
 		if m.Writable {
 			p.addWritable(m.Source)

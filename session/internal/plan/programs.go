@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
@@ -39,7 +38,7 @@ func (p *planner) planPrograms() error {
 	// A command in an agent's box sees the agent, if there is one.
 	agent, err := p.findAgent()
 	p.Command = p.Request.Args
-if p.Request.Agent {
+	if p.Request.Agent {
 		p.Command = append([]string{agent}, p.Call.Args...)
 		return err
 	}

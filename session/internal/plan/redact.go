@@ -1,5 +1,10 @@
 package plan
 
+import (
+	"slices"
+	"strings"
+)
+
 // masked stands for a value that may be a secret.
 const masked = "***"
 

@@ -2,8 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -108,10 +106,10 @@ func (p *planner) planSecrets() error {
 				keys = p.readOtherAgents()
 			}
 			_, set := p.Host.LookupEnv(name)
-known := set || p.Env.Find(name) != nil || slices.Contains(keys, name)
-if !known && !l.Flags() {
+			known := set || p.Env.Find(name) != nil || slices.Contains(keys, name)
+			if !known && !l.Flags() {
 				p.note(hint.Errorf("%s: %s is neither set nor any agent's key, so it keeps nothing out", l.Origin("secret"), name).
-Hint("the nearest key is %s", tomlfile.Nearest(name, keys)))
+					Hint("the nearest key is %s", tomlfile.Nearest(name, keys)))
 			}
 			if err := p.addSecret(l, name); err != nil {
 				return err

@@ -1,5 +1,14 @@
 package plan
 
+import (
+	"cmp"
+	"path/filepath"
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/account"
+	"github.com/nsbox/nsbox/session/internal/hint"
+)
+
 // User is the caller, and where their files are.
 type User struct {
 	Account    account.Account
