@@ -3,9 +3,11 @@ package session
 import (
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/explain"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 // Policy is what a session would do, with secrets masked.
@@ -58,6 +60,9 @@ func Describe(request Request) (*Policy, error) {
 		policy.Settings = append(policy.Settings, Setting{"hostname", p.Spec.Hostname, p.ByProfile()})
 	}
 	for _, e := range p.Tree {
+		if _, err := os.Stat(e.Source); e.Optional && safefs.Missing(err) {
+			continue // the engine skips it
+		}
 		policy.Mounts = append(policy.Mounts, PathRule{e.KindName(), e.Target, e.Source, e.Origin.Text})
 	}
 	for _, c := range p.HomePlan.Copies {

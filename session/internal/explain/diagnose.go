@@ -9,6 +9,7 @@ import (
 
 	"github.com/moby/sys/mountinfo"
 
+	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/words"
@@ -19,14 +20,14 @@ var appArmorProfile string
 
 // diagnose names what on this host keeps a box from being built.
 func diagnose(err error) error {
-	failed, ok := errors.AsType[*nsbox.Error](err)
+	_, ok := errors.AsType[*nsbox.Error](err)
 	switch {
 	case !ok || errors.Is(err, nsbox.ErrTimeout):
 		return err
 	case errors.Is(err, nsbox.ErrNamespaces):
 		cause, fix := namespaceProblem(err)
 		return hint.Reword(err, cause).Hint("%s", fix)
-	case failed.Step == "mount proc at" && errors.Is(err, syscall.EPERM):
+	case errors.Is(err, mounts.ErrProc) && errors.Is(err, syscall.EPERM):
 		return hint.Reword(err, "the box cannot have a /proc of its own, because parts of this one are masked, as in a container"+maskedParts()).
 			Hint("start the container with --security-opt systempaths=unconfined (Podman: unmask=ALL), or add --host-proc, " +
 				"which shows the box the processes outside it and their command lines")
