@@ -32,7 +32,8 @@ func ParseHosts(entries []string) (Hosts, error) {
 		entry = strings.TrimSpace(entry)
 		members := []string{entry}
 		if strings.HasPrefix(entry, "@") {
-			if members = hostSet(entry); members == nil {
+			members = hostSet(entry)
+			if members == nil {
 				return nil, fmt.Errorf("unknown set of hosts %q\nhint: the sets are %s", entry, strings.Join(HostSets(), ", "))
 			}
 		}
@@ -59,7 +60,8 @@ func ParseHosts(entries []string) (Hosts, error) {
 // form that [SplitHost] returns.
 func (h Hosts) Match(host string, port int) (rule HostRule, ok bool) {
 	for _, r := range h {
-		if !r.covers(host) || port != 0 && !slices.Contains(r.ports(), port) {
+		portAllowed := port == 0 || slices.Contains(r.ports(), port)
+		if !portAllowed || !r.covers(host) {
 			continue
 		}
 		if !r.Wildcard {

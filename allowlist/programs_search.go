@@ -34,7 +34,8 @@ func (s *search) add(name string) {
 	real := target
 	head, ok := s.usrBin.head(name, s.buf[:])
 	if !ok {
-		if real, head = s.find(name); real == "" {
+		real, head = s.find(name)
+		if real == "" {
 			s.missing = append(s.missing, Missing{name, s.wanted})
 			return
 		}
@@ -133,7 +134,6 @@ func (s *search) short(file string) string {
 
 func inSystem(file string) bool {
 	return file == "/" || file == "/usr" || file == "/etc" || slices.ContainsFunc(systemFolders, func(dir string) bool {
-		rest, ok := strings.CutPrefix(file, dir)
-		return ok && (rest == "" || rest[0] == '/')
+		return strings.HasPrefix(file+"/", dir+"/")
 	})
 }

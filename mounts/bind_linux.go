@@ -8,7 +8,7 @@ import (
 
 func (r *Root) bind(m Mount) error {
 	tree, err := cloneSource(m)
-	if m.Optional && (errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR)) {
+	if m.Optional && isMissing(err) {
 		return nil
 	}
 	if err != nil {
@@ -81,8 +81,10 @@ func cloneInPlace(dir int, name string) (int, error) {
 	return tree, nil
 }
 
+func isMissing(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) }
+
 func ignoreMissing(err error) error {
-	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
+	if isMissing(err) {
 		return nil
 	}
 	return err

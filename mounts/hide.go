@@ -89,7 +89,8 @@ func (w *hideWalk) enter(parent *os.File, name, target string, state pattern.Sta
 		return false, &fs.PathError{Op: "open", Path: target, Err: err}
 	}
 	defer dir.Close()
-	if pin, err = w.walk(dir, target, state, depth); pin {
+	pin, err = w.walk(dir, target, state, depth)
+	if pin {
 		w.found = append(w.found, Mount{Kind: KindPinned, Target: target})
 	}
 	return pin, err

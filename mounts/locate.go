@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// maxHops bounds the links of a list that [Locate] follows.
-const maxHops = 40
+// maxLinks is the kernel's limit for one lookup.
+const maxLinks = 40
 
 // Locate returns the index of the mount that decides what a box built from list
 // has at the absolute path target, or -1 if none does. If that mount is a bind,
@@ -18,13 +18,14 @@ func Locate(list []Mount, target string) (index int, host string) {
 		m := list[i]
 		rest, ok := beneath(path.Clean(m.Target), target)
 		switch {
-		case !ok || m.Kind == KindPinned || m.Kind == KindDir && rest != "":
+		case !ok, m.Kind == KindPinned, m.Kind == KindDir && rest != "": // m changes nothing at target
 		case m.Kind == KindBind:
 			return i, path.Join(m.Source, rest)
-		case m.Kind != KindSymlink || hops == maxHops:
+		case m.Kind != KindSymlink || hops == maxLinks:
 			return i, ""
 		default:
-			if target = path.Join(m.Source, rest); !path.IsAbs(m.Source) {
+			target = path.Join(m.Source, rest)
+			if !path.IsAbs(m.Source) {
 				target = path.Join(path.Dir(m.Target), m.Source, rest)
 			}
 			hops, i = hops+1, len(list)

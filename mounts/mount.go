@@ -20,7 +20,7 @@ const (
 	KindDir                 // an empty folder, unless one is there
 	KindFile                // a file that holds Data
 
-	// KindHidden is an unreadable stand-in for what is there, if anything is. It is
+	// KindHidden is an unreadable mask over what is there, if anything is. It is
 	// pinned too.
 	KindHidden
 

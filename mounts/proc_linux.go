@@ -45,7 +45,8 @@ func (r *Root) protectProc(mount int) error {
 	}
 	for _, entry := range entries {
 		name := entry.Name()
-		if entry.Type() == fs.ModeSymlink || '0' <= name[0] && name[0] <= '9' {
+		isProcess := '0' <= name[0] && name[0] <= '9'
+		if isProcess || entry.Type() == fs.ModeSymlink {
 			continue
 		}
 		tree, err := cloneInPlace(mount, name)

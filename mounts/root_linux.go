@@ -18,7 +18,7 @@ type Root struct {
 	root  int
 
 	parent   folder   // of the latest target
-	unsealed []tmpfs  // to be made read-only by Enter
+	readOnly []tmpfs  // to be made read-only by Enter
 	own      []uint64 // IDs of our tmpfs mounts, which no earlier box could write
 	scratch  scratch
 	host     hostTable
@@ -59,7 +59,7 @@ func (r *Root) makeStage() (err error) {
 	if err := moveMount(r.root, r.stage, "newroot"); err != nil {
 		return err
 	}
-	if err := r.adopt(r.root, "/", r.open); err != nil {
+	if err := r.trackTmpfs(r.root, "/", r.open); err != nil {
 		return err
 	}
 	// A bind of the host's / must not bring the stage along.
@@ -100,7 +100,7 @@ func (r *Root) Add(m Mount) error {
 // Enter makes the tree the root of the process, and detaches the host's.
 func (r *Root) Enter() error {
 	defer r.close()
-	for _, t := range r.unsealed {
+	for _, t := range r.readOnly {
 		if err := r.restrict(t.fd, "", unix.MOUNT_ATTR_RDONLY); err != nil {
 			return failed("make read-only", t.target, err)
 		}
@@ -122,7 +122,7 @@ func (r *Root) Enter() error {
 func (r *Root) close() {
 	r.parent.close()
 	r.scratch.close()
-	for _, t := range r.unsealed {
+	for _, t := range r.readOnly {
 		unix.Close(t.fd)
 	}
 	unix.Close(r.root)

@@ -9,7 +9,7 @@ type scratch struct {
 	files int
 }
 
-// The stand-ins for hidden paths. They have no permissions.
+// The masks that are mounted over hidden paths. They have no permissions.
 const (
 	hiddenFile   = "file"
 	hiddenFolder = "folder"
@@ -40,7 +40,7 @@ func (s *scratch) close() {
 	}
 }
 
-// hide covers what is at the target. It makes no mount point, so a missing path
+// hide masks what is at the target. It makes no mount point, so a missing path
 // leaves no placeholder.
 func (r *Root) hide(m Mount) error {
 	dir, name, err := r.openParent(m.Target, false)
@@ -54,11 +54,11 @@ func (r *Root) hide(m Mount) error {
 	if err := r.scratch.open(r.stage); err != nil {
 		return err
 	}
-	standIn := hiddenFile
+	mask := hiddenFile
 	if st.Mode&unix.S_IFMT == unix.S_IFDIR {
-		standIn = hiddenFolder
+		mask = hiddenFolder
 	}
-	tree, err := cloneTree(r.scratch.fd, standIn)
+	tree, err := cloneTree(r.scratch.fd, mask)
 	if err != nil {
 		return err
 	}

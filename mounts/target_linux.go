@@ -9,9 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxLinks is the kernel's limit for one lookup.
-const maxLinks = 40
-
 // folder is an open folder of the new root.
 type folder struct {
 	path string
@@ -45,7 +42,8 @@ func (r *Root) openParent(target string, create bool) (dir int, name string, err
 // openFolder resolves unsafePath inside the new root.
 func (r *Root) openFolder(unsafePath string, create bool) (int, error) {
 	fd, err := r.openExact(unsafePath)
-	if !errors.Is(err, unix.ELOOP) && (!errors.Is(err, unix.ENOENT) || !create) {
+	hasLink, mustCreate := errors.Is(err, unix.ELOOP), create && errors.Is(err, unix.ENOENT)
+	if !hasLink && !mustCreate {
 		return fd, err
 	}
 	reached, err := r.walk(unsafePath, create)
@@ -64,7 +62,9 @@ func (r *Root) walk(unsafePath string, create bool) (string, error) {
 		linked := len(rest) > own
 		rest = rest[1:]
 		own = min(own, len(rest))
-		link, err := r.step(next, create && (!linked || !r.open))
+		// Like bubblewrap, an OpenRoot does not create what a link points to.
+		mustExist := r.open && linked
+		link, err := r.step(next, create && !mustExist)
 		switch {
 		case err != nil:
 			return "", err
@@ -104,8 +104,11 @@ func (r *Root) step(p string, create bool) (link string, err error) {
 	}
 	// A planted link could steer a mount point into the project or a shared folder.
 	var fs unix.Statfs_t
-	if err := unix.Fstatfs(dir, &fs); err != nil || r.open || fs.Flags&unix.ST_RDONLY != 0 {
-		return link, err
+	if err := unix.Fstatfs(dir, &fs); err != nil {
+		return "", err
+	}
+	if r.open || fs.Flags&unix.ST_RDONLY != 0 {
+		return link, nil
 	}
 	id, err := mountID(dir)
 	if err == nil && !slices.Contains(r.own, id) {

@@ -16,14 +16,15 @@ type tmpfs struct {
 	target string
 }
 
-// adopt notes a tmpfs of ours, and has Enter seal it unless it is writable.
-func (r *Root) adopt(mount int, target string, writable bool) error {
+// trackTmpfs notes a tmpfs of ours, and has Enter make it read-only unless it is writable.
+func (r *Root) trackTmpfs(mount int, target string, writable bool) error {
 	id, err := mountID(mount)
-	if r.own = append(r.own, id); err != nil || writable {
+	r.own = append(r.own, id)
+	if err != nil || writable {
 		return err
 	}
 	fd, err := dup(mount)
-	r.unsealed = append(r.unsealed, tmpfs{fd, id, target})
+	r.readOnly = append(r.readOnly, tmpfs{fd, id, target})
 	return err
 }
 
@@ -36,7 +37,7 @@ func (r *Root) tmpfs(m Mount) error {
 	if err := r.attach(mount, true, m.Target); err != nil {
 		return err
 	}
-	return r.adopt(mount, m.Target, m.Writable)
+	return r.trackTmpfs(mount, m.Target, m.Writable)
 }
 
 func (r *Root) dir(m Mount) error {
@@ -52,7 +53,8 @@ func (r *Root) symlink(m Mount) error {
 	if err != nil {
 		return err
 	}
-	if err = unix.Symlinkat(m.Source, dir, name); errors.Is(err, unix.EEXIST) {
+	err = unix.Symlinkat(m.Source, dir, name)
+	if errors.Is(err, unix.EEXIST) {
 		if existing, _ := readlink(dir, name); existing == m.Source {
 			return nil
 		}
@@ -72,7 +74,7 @@ func (r *Root) file(m Mount) error {
 		return err
 	}
 	mode := permissions(m.Mode, 0o644)
-	if !m.Writable && slices.ContainsFunc(r.unsealed, func(t tmpfs) bool { return t.id == id }) {
+	if !m.Writable && slices.ContainsFunc(r.readOnly, func(t tmpfs) bool { return t.id == id }) {
 		if err := writeNew(dir, name, m.Data, mode); !errors.Is(err, unix.EEXIST) {
 			return err
 		}

@@ -36,9 +36,9 @@ type Cmd struct {
 	// Env is added to the box's Env.
 	Env []string
 
-	// Signals makes the caller a stand-in for the command: what arrives here,
-	// usually from [os/signal.Notify], is passed on as a terminal or kill would
-	// deliver it. Include SIGTSTP, SIGTTIN and SIGTTOU for job control.
+	// Signals are forwarded to the command: what arrives here, usually from
+	// [os/signal.Notify], is passed on as a terminal or kill would deliver it.
+	// Include SIGTSTP, SIGTTIN and SIGTTOU for job control.
 	Signals <-chan os.Signal
 
 	ctx   context.Context

@@ -21,7 +21,8 @@ func (s *Spec) hidden() ([]mounts.Mount, error) {
 	if err != nil || len(found) == 0 {
 		return nil, err
 	}
-	// Unless Dir is a mount, the box could carry a match out of the next walk's way.
+	// Pin each folder from the bind down to Dir. Otherwise the box could rename one,
+	// and the next box would not find the matches.
 	var pins []mounts.Mount
 	bind := s.Mounts[index]
 	target := bind.Target

@@ -14,7 +14,7 @@ import (
 	"github.com/nsbox/nsbox/nsbox/internal/wire"
 )
 
-// initConn is the supervisor's conversation with an init.
+// initConn is the supervisor's connection to an init.
 type initConn struct {
 	conn *wire.Conn
 
@@ -27,7 +27,7 @@ type initConn struct {
 	reaped chan struct{}
 }
 
-// inboxSize has room for an answer, a stop and an exit.
+// inboxSize has room for a reply, a stop and an exit.
 const inboxSize = 3
 
 func launch(mode NetMode) (*initConn, error) {
@@ -61,7 +61,7 @@ func (c *initConn) listen(process *boxinit.Process) {
 		m, err := c.conn.Receive()
 		switch {
 		case err != nil:
-			// Only its reaping shows that the box died with it.
+			// Wait for init: only once it is reaped is every process of the box dead.
 			c.conn.CloseWrite()
 			c.cause = fmt.Errorf("%w: its init died: %s", ErrClosed, cmp.Or(process.Wait(), "it was killed"))
 			close(c.empty)
@@ -81,16 +81,17 @@ func (c *initConn) deliver(m *wire.Message) {
 	defer c.mu.Unlock()
 	inbox, ok := c.inboxes[m.ID]
 	// A box that stops over and over must not crowd out its exit.
-	if !ok || m.Op == wire.OpStopped && len(inbox) >= inboxSize-1 {
+	tooManyStops := m.Op == wire.OpStopped && len(inbox) >= inboxSize-1
+	if !ok || tooManyStops {
 		wire.CloseAll(m.Files)
 		return
 	}
 	inbox <- m
 }
 
-// open sends a request and waits for its answer. Later events come to inbox,
+// open sends a request and waits for its reply. Later events come to inbox,
 // until forget is called with the request's ID.
-func (c *initConn) open(request *wire.Message) (answer *wire.Message, inbox chan *wire.Message, err error) {
+func (c *initConn) open(request *wire.Message) (reply *wire.Message, inbox chan *wire.Message, err error) {
 	inbox = make(chan *wire.Message, inboxSize)
 	c.mu.Lock()
 	c.lastID++
@@ -98,20 +99,23 @@ func (c *initConn) open(request *wire.Message) (answer *wire.Message, inbox chan
 	c.inboxes[request.ID] = inbox
 	c.mu.Unlock()
 
-	if errno, ok := errors.AsType[unix.Errno](c.conn.Send(request)); ok && errno != unix.EPIPE && errno != unix.ECONNRESET {
+	// If init is gone, c.empty gives the better error below.
+	err = c.conn.Send(request)
+	if errno, ok := errors.AsType[unix.Errno](err); ok && errno != unix.EPIPE && errno != unix.ECONNRESET {
 		return nil, nil, &Error{Step: "send a request to init", Err: errno}
 	}
 	select {
-	case answer = <-inbox:
+	case reply = <-inbox:
 	case <-c.empty:
-		if answer = pending(inbox); answer == nil {
-			return nil, nil, c.cause
-		}
+		reply = pending(inbox)
 	}
-	if f := answer.Failure; f.Errno != 0 {
+	if reply == nil {
+		return nil, nil, c.cause
+	}
+	if f := reply.Failure; f.Errno != 0 {
 		return nil, nil, &Error{Step: f.Step, Path: f.Path, Err: f.Errno}
 	}
-	return answer, inbox, nil
+	return reply, inbox, nil
 }
 
 // pending returns a message that came before the box ended, or nil.
@@ -132,21 +136,21 @@ func (c *initConn) forget(id uint64) {
 
 // call is open for a request that has no events.
 func (c *initConn) call(request *wire.Message) (*wire.Message, error) {
-	answer, _, err := c.open(request)
+	reply, _, err := c.open(request)
 	c.forget(request.ID)
-	return answer, err
+	return reply, err
 }
 
 // socket returns a new socket of the box's network namespace.
 func (c *initConn) socket(domain, typ, protocol int) (int, error) {
-	answer, err := c.call(&wire.Message{Op: wire.OpSocket, Socket: wire.Socket{Domain: domain, Type: typ, Protocol: protocol}})
+	reply, err := c.call(&wire.Message{Op: wire.OpSocket, Socket: wire.Socket{Domain: domain, Type: typ, Protocol: protocol}})
 	if err != nil {
 		return -1, err
 	}
-	if len(answer.Files) == 0 {
+	if len(reply.Files) == 0 {
 		return -1, &Error{Step: "receive a socket", Err: unix.EMFILE}
 	}
-	return answer.Files[0], nil
+	return reply.Files[0], nil
 }
 
 // stop returns when every process of the box but init is dead.

@@ -56,7 +56,8 @@ func checkSecrets(secrets []Secret) error {
 			return fmt.Errorf("secret %s: the key holds a space, a line end or a character outside ASCII\nhint: copy the key again", s.Name)
 		}
 		for j, other := range secrets {
-			if other.URLVar == s.Name || j != i && other.Name == s.Name {
+			namedTwice := j != i && other.Name == s.Name
+			if namedTwice || other.URLVar == s.Name {
 				return fmt.Errorf("secret %s: that variable is used twice\nhint: name each secret once", s.Name)
 			}
 			if other.URLVar == s.URLVar && other.Upstream != s.Upstream {

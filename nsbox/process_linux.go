@@ -19,16 +19,15 @@ type process struct {
 	job    *terminal.Job
 }
 
-// spawn starts a process whose descriptors are files. standIn says that the
-// caller passes its signals on.
-func (b *Box) spawn(command wire.Command, files []*os.File, standIn bool) (*process, error) {
+// spawn starts a process whose descriptors are files.
+func (b *Box) spawn(command wire.Command, files []*os.File, forwardsSignals bool) (*process, error) {
 	request := &wire.Message{Op: wire.OpSpawn, Command: command}
 	for _, file := range files {
 		// As in os/exec, Fd also puts the file in the blocking mode that programs expect.
 		request.Files = append(request.Files, int(file.Fd()))
 	}
 	p := &process{init: b.init}
-	p.job = terminal.NewJob(p, [3]int(request.Files), standIn)
+	p.job = terminal.NewJob(p, [3]int(request.Files), forwardsSignals)
 	request.Command.Detach = !p.job.HasTerminal()
 	request.Command.Foreground = p.job.StartsInForeground()
 

@@ -92,7 +92,7 @@ func (s Spec) resolve() (*Spec, error) {
 			m.Size = s.TmpSize
 		}
 		// Landlock alone would let "ld.so ./program" through.
-		m.NoExec = m.NoExec || s.StrictExec && writable
+		m.NoExec = m.NoExec || (s.StrictExec && writable)
 		if s.StrictExec && m.Kind == mounts.KindBind && !writable {
 			readOnly = append(readOnly, m.Target)
 		}

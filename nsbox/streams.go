@@ -35,7 +35,8 @@ func (s *streams) open(stdin io.Reader, stdout, stderr io.Writer) (files []*os.F
 		return nil, err
 	}
 	// One writer gets one pipe, which keeps the order and needs no lock.
-	if stdout == nil && stderr == nil || stdout != nil && reflect.ValueOf(stdout).Comparable() && stdout == stderr {
+	canCompare := stdout == nil || reflect.ValueOf(stdout).Comparable()
+	if canCompare && stdout == stderr {
 		files[2] = files[1]
 		return files, nil
 	}

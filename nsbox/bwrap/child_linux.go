@@ -1,6 +1,7 @@
 package bwrap
 
 import (
+	"errors"
 	"io"
 	"unsafe"
 
@@ -10,7 +11,7 @@ import (
 	"github.com/nsbox/nsbox/nsbox/internal/spawn"
 )
 
-// child is the near end of the conversation with the child:
+// child is this process's end of the socket to the child:
 //
 //	child → builder  tagReady with a descriptor, for each new /proc
 //	child → builder  tagReady
@@ -64,7 +65,8 @@ func (c *child) receive() (m message, fd int, err error) {
 
 // expect waits for the child's next tagReady.
 func (c *child) expect() (fd int, err error) {
-	if _, fd, err = c.receive(); err == io.EOF { //nolint:errorlint // receive does not wrap it
+	_, fd, err = c.receive()
+	if errors.Is(err, io.EOF) {
 		return -1, refusal("The sandbox was killed while it was being set up")
 	}
 	return fd, err
@@ -84,7 +86,7 @@ func (c *child) kill() {
 // long as anything runs there; any other has let go of its locks by now.
 func (c *child) wait(ownPIDs bool) (unix.WaitStatus, error) {
 	m, _, err := c.receive()
-	if err == io.EOF { //nolint:errorlint // receive does not wrap it
+	if errors.Is(err, io.EOF) {
 		return spawn.Reap(c.pid), nil
 	}
 	if !ownPIDs {

@@ -2,6 +2,7 @@ package bwrap
 
 import (
 	"errors"
+	"os"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -34,7 +35,7 @@ func drain(fd int, write func([]byte) error) error {
 		if n > 0 {
 			err = write(buffer[:n])
 		}
-		if n == 0 || err != nil && !errors.Is(err, unix.EINTR) {
+		if n == 0 || (err != nil && !errors.Is(err, unix.EINTR)) {
 			return err
 		}
 	}
@@ -43,7 +44,8 @@ func drain(fd int, write func([]byte) error) error {
 // consume returns the content of an inherited descriptor, and closes it.
 func consume(fd int) (data []byte, err error) {
 	err = drain(fd, func(part []byte) error {
-		if data = append(data, part...); len(data) > maxData {
+		data = append(data, part...)
+		if len(data) > maxData {
 			return unix.EFBIG
 		}
 		return nil
@@ -76,22 +78,12 @@ func fdPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 // releaseInherited leaves the caller's descriptors to the sandbox, so that the
 // caller sees end of file when that closes them.
 func releaseInherited(keep *int) {
-	dir, err := unix.Open("/proc/self/fd", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return // they close at exit
-	}
-	defer unix.Close(dir)
-	buffer := make([]byte, 4096)
-	for {
-		n, _ := unix.ReadDirent(dir, buffer)
-		if n <= 0 {
-			return
-		}
-		_, _, names := unix.ParseDirent(buffer[:n], -1, nil)
-		for _, name := range names {
-			if fd, _ := strconv.Atoi(name); fd > unix.Stderr && (keep == nil || fd != *keep) {
-				closeInherited(fd)
-			}
+	entries, _ := os.ReadDir("/proc/self/fd") // if that fails, they close at exit
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		kept := keep != nil && fd == *keep
+		if fd > unix.Stderr && !kept {
+			closeInherited(fd)
 		}
 	}
 }

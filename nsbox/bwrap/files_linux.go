@@ -43,7 +43,7 @@ func (t tree) symlink(s *step) error {
 
 // openDest opens a destination that must be there. It follows no link at the end.
 func (t tree) openDest(s *step) (fd int, isLink bool, err error) {
-	if err := t.reach(s, 0); err != nil {
+	if err := t.openParent(s, 0); err != nil {
 		return -1, false, err
 	}
 	if fd, err = unix.Openat(s.dir, s.name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err != nil {
@@ -63,7 +63,8 @@ func (t tree) chmod(s *step) error {
 		return failed(err, "Can't open %s", s.Dest)
 	}
 	defer unix.Close(fd)
-	if err = unix.EOPNOTSUPP; !isLink {
+	err = unix.EOPNOTSUPP // for a link
+	if !isLink {
 		err = unix.Chmod(fdPath(fd), s.Mode)
 	}
 	return failed(err, "Can't chmod %#o %s", s.Mode, s.Dest)
@@ -78,7 +79,8 @@ func (t tree) remountReadOnly(s *step) error {
 	if isLink {
 		return refusal("Can't mount on symlink destination " + s.Dest)
 	}
-	if err = t.Seal(fd); errors.Is(err, unix.EINVAL) {
+	err = t.Seal(fd)
+	if errors.Is(err, unix.EINVAL) {
 		err = refusal(`Unable to find "/newroot` + s.target + `" in mount table`)
 	}
 	return failed(err, "Can't remount readonly on %s", s.Dest)

@@ -118,7 +118,7 @@ func terminalName() string {
 	}
 	var open, named unix.Stat_t
 	name, err := os.Readlink(fdPath(unix.Stdout))
-	if errors.Join(err, unix.Fstat(unix.Stdout, &open), unix.Stat(name, &named)) != nil || open.Dev != named.Dev || open.Ino != named.Ino {
+	if errors.Join(err, unix.Fstat(unix.Stdout, &open), unix.Stat(name, &named)) != nil || !sameFile(&open, &named) {
 		return ""
 	}
 	return name

@@ -38,7 +38,9 @@ func newIdentity(plan *options.Plan) (id identity, err error) {
 	case !root && held != 0:
 		return id, refusal("Unexpected capabilities but not setuid, old file caps config?")
 	}
-	id.ownNamespace = plan.User || !root || plan.TryUser && hasUserNamespaces()
+	// Only root can do without a user namespace.
+	requested := plan.User || (plan.TryUser && hasUserNamespaces())
+	id.ownNamespace = requested || !root
 
 	id.final = id.caller
 	if plan.UID != nil {
@@ -66,7 +68,9 @@ func newIdentity(plan *options.Plan) (id identity, err error) {
 	if !id.ownNamespace {
 		id.caps &= knownCaps()
 		// Root cannot add to what it holds. Asking for that alone changes nothing.
-		id.exactCaps = id.exactCaps && (id.caps == held || id.caps&held != held)
+		if onlyAdds := id.caps != held && id.caps&held == held; onlyAdds {
+			id.exactCaps = false
+		}
 		id.caps &= held
 	}
 	return id, nil

@@ -4,11 +4,13 @@ import (
 	"errors"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/nsbox/internal/loopback"
 )
 
 // namespaces returns the builder's clone flags. The PID namespace begins with the child.
 func (s *sandbox) namespaces() uintptr {
-	s.Cgroup = s.Cgroup || s.TryCgroup && unix.Access("/proc/self/ns/cgroup", unix.F_OK) == nil
+	s.Cgroup = s.Cgroup || (s.TryCgroup && unix.Access("/proc/self/ns/cgroup", unix.F_OK) == nil)
 	return unix.CLONE_NEWNS | when(s.identity.ownNamespace, unix.CLONE_NEWUSER) | when(s.IPC, unix.CLONE_NEWIPC) |
 		when(s.Net, unix.CLONE_NEWNET) | when(s.UTS, unix.CLONE_NEWUTS) | when(s.Cgroup, unix.CLONE_NEWCGROUP)
 }
@@ -20,7 +22,7 @@ func when(wanted bool, flag uintptr) uintptr {
 	return 0
 }
 
-// namespaceError begins as callers expect: they fall back or advise on these words.
+// namespaceError starts with bubblewrap's words, which callers match to choose a fallback.
 func namespaceError(err error) error {
 	switch {
 	case errors.Is(err, unix.EPERM) && unix.Getuid() != 0:
@@ -34,7 +36,7 @@ func namespaceError(err error) error {
 // enterNamespaces makes the builder's new namespaces fit for use.
 func (s *sandbox) enterNamespaces() error {
 	if s.Net {
-		if err := raiseLoopback(); err != nil {
+		if err := loopback.Up(); err != nil {
 			return failed(err, "loopback: Failed RTM_NEWADDR")
 		}
 	}
@@ -48,18 +50,4 @@ func (s *sandbox) enterNamespaces() error {
 		}
 	}
 	return nil
-}
-
-func raiseLoopback() error {
-	socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(socket)
-	lo, err := unix.NewIfreq("lo")
-	if err == nil {
-		lo.SetUint16(unix.IFF_UP)
-		err = unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, lo)
-	}
-	return err
 }

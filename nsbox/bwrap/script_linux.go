@@ -70,12 +70,12 @@ func (c *script) write() error {
 	if err := c.identity.restrict(c.Script); err != nil {
 		return err
 	}
-	// The builder dies with the monitor, so its answer proves that this came in time.
+	// The builder dies with the monitor, so its reply proves that the monitor was still alive here.
 	c.followParent()
 	c.send(&message{tagReady})
-	answer := c.word()
-	c.Store(c.Call("read", unix.SYS_READ, c.socket, spawn.Ref(c.Script, c.word()), 1), answer)
-	c.If(answer, 0, func() { c.Goto(&c.quit) })
+	received := c.word()
+	c.Store(c.Call("read", unix.SYS_READ, c.socket, spawn.Ref(c.Script, c.word()), 1), received)
+	c.If(received, 0, func() { c.Goto(&c.quit) })
 
 	if c.BlockFD != nil && inherited(*c.BlockFD) {
 		c.Try(unix.SYS_READ, uintptr(*c.BlockFD), spawn.Ref(c.Script, c.word()), 1)

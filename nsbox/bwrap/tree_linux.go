@@ -24,7 +24,7 @@ type step struct {
 	options.Step
 	source unix.Stat_t // of the last one
 
-	// Set once the way to Dest is made.
+	// Set by openParent.
 	target string // Dest, clean and absolute
 	dir    int
 	name   string
@@ -83,7 +83,7 @@ func (t tree) apply(s *step) error {
 	case options.RemountRO:
 		return t.remountReadOnly(s)
 	}
-	if err := t.reach(s, s.ParentMode()); err != nil {
+	if err := t.openParent(s, s.ParentMode()); err != nil {
 		return failed(err, "Can't mkdir parents for %s", s.Dest)
 	}
 	switch s.Kind {
@@ -114,9 +114,10 @@ func (t tree) apply(s *step) error {
 	return t.bind(s)
 }
 
-func (t tree) reach(s *step, parentMode uint32) (err error) {
+func (t tree) openParent(s *step, parentMode uint32) (err error) {
 	s.dir, s.target, err = t.Parent(s.Dest, parentMode)
-	if s.name = path.Base(s.target); s.target == "/" {
+	s.name = path.Base(s.target)
+	if s.target == "/" {
 		s.name = "."
 	}
 	return err
@@ -129,7 +130,7 @@ func (s *step) checkDest() error {
 		return nil
 	}
 	isBind := s.Kind == options.Bind || s.Kind == options.BindFD
-	wantsFile := s.Kind == options.BindData || isBind && !isType(&s.source, unix.S_IFDIR)
+	wantsFile := s.Kind == options.BindData || (isBind && !isType(&s.source, unix.S_IFDIR))
 	switch isFolder := isType(&st, unix.S_IFDIR); {
 	case isType(&st, unix.S_IFLNK) && s.Kind != options.Dir:
 		return refusal("Can't mount on symlink destination " + s.Dest)
@@ -166,10 +167,11 @@ func (t tree) bind(s *step) error {
 	}
 	// The mount went by name, and someone may have swapped that.
 	var st unix.Stat_t
-	if err = t.reach(s, 0); err == nil {
+	if err = t.openParent(s, 0); err == nil {
 		err = unix.Fstatat(s.dir, s.name, &st, unix.AT_SYMLINK_NOFOLLOW)
 	}
-	if err == nil && (st.Dev != s.source.Dev || st.Ino != s.source.Ino || !inherited(s.FD)) {
+	stillTheSource := sameFile(&st, &s.source) && inherited(s.FD)
+	if err == nil && !stillTheSource {
 		err = unix.ENOENT
 	}
 	closeInherited(s.FD)
@@ -177,6 +179,8 @@ func (t tree) bind(s *step) error {
 }
 
 func isType(st *unix.Stat_t, kind uint32) bool { return st.Mode&unix.S_IFMT == kind }
+
+func sameFile(a, b *unix.Stat_t) bool { return a.Dev == b.Dev && a.Ino == b.Ino }
 
 // fileMode is never zero, which package mounts would take for its default.
 func fileMode(bits uint32) fs.FileMode {

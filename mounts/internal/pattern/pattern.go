@@ -44,7 +44,7 @@ func Parse(texts []string) (State, error) {
 	// A folder could be renamed to one that a later pattern makes an exception of.
 	excepted := false
 	for _, p := range slices.Backward(top) {
-		excepted = excepted || p.negated && p.anchored
+		excepted = excepted || (p.negated && p.anchored)
 		p.anchored = p.anchored || excepted
 	}
 	return top, nil
@@ -67,7 +67,8 @@ func parse(text string) (*pattern, error) {
 		if strings.Contains(part, "[:") {
 			return nil, errors.New("named character classes are not supported")
 		}
-		if part = negateClasses(part); len(part) > 1 && strings.Trim(part, "*") == "" {
+		part = negateClasses(part)
+		if len(part) > 1 && strings.Trim(part, "*") == "" {
 			part = anyDepth
 		}
 		if _, err := path.Match(part, ""); err != nil {
@@ -106,7 +107,8 @@ func negateClasses(part string) string {
 		case b[i] == ']':
 			inClass = false
 		case b[i] == '[' && !inClass:
-			if inClass = true; b[i+1] == '!' {
+			inClass = true
+			if b[i+1] == '!' {
 				b[i+1] = '^'
 			}
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox/internal/confine"
+	"github.com/nsbox/nsbox/nsbox/internal/loopback"
 	"github.com/nsbox/nsbox/nsbox/internal/runc"
 	"github.com/nsbox/nsbox/nsbox/internal/spawn"
 	"github.com/nsbox/nsbox/nsbox/internal/wire"
@@ -50,7 +51,7 @@ func (b *box) build(with builder, setup *wire.Setup) error {
 		// From here on the runtime clones no thread from this one, so every other
 		// keeps the capability that openSocket needs.
 		runtime.LockOSThread()
-		if err := raiseLoopback(); err != nil {
+		if err := loopback.Up(); err != nil {
 			return failed("bring up", "lo", err)
 		}
 	}
@@ -83,18 +84,4 @@ func (b *box) build(with builder, setup *wire.Setup) error {
 		return failed("scope sockets and signals with Landlock", "", err)
 	}
 	return failed("drop capabilities", "", with.dropCapabilities())
-}
-
-func raiseLoopback() error {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
-	request, err := unix.NewIfreq("lo")
-	if err != nil {
-		return err
-	}
-	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
-	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
 }

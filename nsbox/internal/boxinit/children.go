@@ -19,7 +19,7 @@ type children struct {
 	timedOut atomic.Bool
 	ending   atomic.Bool
 
-	// mu is held across a start, so that its answer precedes the command's events.
+	// mu is held across a start, so that its reply precedes the command's events.
 	mu   sync.Mutex
 	pids map[uint64]int // by the ID of the Spawn
 	ids  map[int]uint64
@@ -65,9 +65,12 @@ func (c *children) with(id uint64, f func(pid int) error) error {
 func (c *children) signal(s wire.Signal) {
 	// A command that has just exited needs no signal.
 	_ = c.with(s.Command, func(pid int) error {
-		// The second case also reaches a command that has left its group.
-		if group, _ := unix.Getpgid(pid); s.Group && unix.Kill(-pid, s.Number) == nil && group == pid {
-			return nil
+		group, _ := unix.Getpgid(pid)
+		if s.Group {
+			err := unix.Kill(-pid, s.Number)
+			if err == nil && group == pid { // else the command has left its group
+				return nil
+			}
 		}
 		return unix.Kill(pid, s.Number)
 	})
@@ -97,8 +100,9 @@ func (c *children) report(pid int, status unix.WaitStatus) (end bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	id, ok := c.ids[pid]
-	// The box's end is the news then, and not that it killed the command.
-	if !ok || c.ending.Load() && status.Signal() == unix.SIGKILL {
+	// If the box is closing, report that rather than the SIGKILL that it sent.
+	killedByClose := c.ending.Load() && status.Signal() == unix.SIGKILL
+	if !ok || killedByClose {
 		return false
 	}
 	event := wire.Message{Op: wire.OpStopped, ID: id, Signal: wire.Signal{Number: status.StopSignal()}}
@@ -108,7 +112,8 @@ func (c *children) report(pid int, status unix.WaitStatus) (end bool) {
 		delete(c.pids, id)
 	}
 	if event.Exit.TimedOut {
-		// The news would end the box, and cut short the others' grace period.
+		// Report it last: the supervisor would close the box, and cut short the
+		// grace period of the other processes.
 		c.late = append(c.late, event)
 		return false
 	}
@@ -132,7 +137,7 @@ func (c *children) killAll() {
 		if _, err := unix.Wait4(-1, nil, unix.WALL, nil); err == unix.ECHILD {
 			return
 		}
-		for pid := 1; pid > 0; { // without a signal each, thousands die in linear time
+		for pid := 1; pid > 0; { // one kill per reaped process would take quadratic time
 			pid, _ = unix.Wait4(-1, nil, unix.WALL|unix.WNOHANG, nil)
 		}
 	}

@@ -29,7 +29,8 @@ func (l *limits) start(setup *wire.Setup, c *children) (err error) {
 			signalAll(unix.SIGKILL)
 		})
 	}
-	if l.pids = setup.Pids; l.pids > 0 {
+	l.pids = setup.Pids
+	if l.pids > 0 {
 		l.threads, err = unix.Open("/proc/self/task", unix.O_PATH|unix.O_CLOEXEC, 0)
 	}
 	return failed("open", "/proc/self/task", err)

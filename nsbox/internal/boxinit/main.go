@@ -47,7 +47,7 @@ func run() {
 	if err == nil {
 		err = b.build(builder, &request.Setup)
 	}
-	b.answer(request, err)
+	b.reply(request, err)
 	for err == nil {
 		b.serve(b.next())
 	}

@@ -18,7 +18,7 @@ func (b *box) serve(request *wire.Message) {
 	case wire.OpSpawn:
 		b.children.start(request.ID, request.Command.Last, func() (int, error) {
 			pid, err := b.spawn(&request.Command, request.Files)
-			b.answer(request, err)
+			b.reply(request, err)
 			return pid, err
 		})
 	case wire.OpSignal:
@@ -31,7 +31,7 @@ func (b *box) serve(request *wire.Message) {
 				return terminal.SetForeground(request.Files[0], pid)
 			})
 		}
-		b.answer(request, failed("hand over the terminal", "", err))
+		b.reply(request, failed("hand over the terminal", "", err))
 	case wire.OpSocket:
 		go b.openSocket(request)
 	}
@@ -41,29 +41,26 @@ func (b *box) serve(request *wire.Message) {
 func (b *box) openSocket(request *wire.Message) {
 	fd, err := unix.Socket(request.Socket.Domain, request.Socket.Type|unix.SOCK_CLOEXEC, request.Socket.Protocol)
 	if err != nil {
-		b.answer(request, failed("open a socket", "", err))
+		b.reply(request, failed("open a socket", "", err))
 		return
 	}
-	b.answer(request, nil, fd)
+	b.reply(request, nil, fd)
 	unix.Close(fd)
 }
 
-func (b *box) answer(request *wire.Message, err error, files ...int) {
-	answer := wire.Message{Op: wire.OpDone, ID: request.ID, Failure: failure(err), Files: files}
-	if err := b.conn.Send(&answer); err != nil && len(files) > 0 {
-		b.answer(request, failed("pass a descriptor", "", err))
+func (b *box) reply(request *wire.Message, err error, files ...int) {
+	reply := wire.Message{Op: wire.OpDone, ID: request.ID, Failure: failure(err), Files: files}
+	if err := b.conn.Send(&reply); err != nil && len(files) > 0 {
+		b.reply(request, failed("pass a descriptor", "", err))
 	}
 	// Any other failure means end of file, which ends the box.
 }
-
-// stepError has the shape of the error that the supervisor reports.
-type stepError = mounts.Error
 
 func failed(step, path string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &stepError{Step: step, Path: path, Err: err}
+	return &mounts.Error{Step: step, Path: path, Err: err}
 }
 
 func failure(err error) wire.Failure {
@@ -71,7 +68,7 @@ func failure(err error) wire.Failure {
 		return wire.Failure{}
 	}
 	f := wire.Failure{Step: err.Error(), Errno: unix.EIO}
-	if step, ok := errors.AsType[*stepError](err); ok {
+	if step, ok := errors.AsType[*mounts.Error](err); ok {
 		f.Step, f.Path = step.Step, step.Path
 	}
 	if errno, ok := errors.AsType[unix.Errno](err); ok {

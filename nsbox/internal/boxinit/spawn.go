@@ -65,7 +65,11 @@ func (b *box) spawn(c *wire.Command, files []int) (pid int, err error) {
 // node's owner, root, could chmod it through a descriptor from the host's mount.
 func replaceNull(fd int) {
 	var given, own unix.Stat_t
-	if unix.Fstat(fd, &given) != nil || given.Mode&unix.S_IFMT != unix.S_IFCHR || given.Rdev != unix.Mkdev(1, 3) || int(given.Uid) != unix.Geteuid() {
+	if unix.Fstat(fd, &given) != nil {
+		return
+	}
+	isNull := given.Mode&unix.S_IFMT == unix.S_IFCHR && given.Rdev == unix.Mkdev(1, 3)
+	if !isNull || int(given.Uid) != unix.Geteuid() {
 		return
 	}
 	null, err := unix.Open("/dev/null", unix.O_RDWR|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)

@@ -86,12 +86,12 @@ func (r *Relay) admit(conn *net.TCPConn, handle func(client)) {
 	})
 }
 
-// refuse sends a last answer. Closing over unread bytes would send a reset,
-// which a client that is still writing sees in place of the answer.
-func (c client) refuse(answer string) {
+// refuse sends a last response. Closing over unread bytes would send a reset,
+// which a client that is still writing sees in place of the response.
+func (c client) refuse(response string) {
 	c.sent()
 	_ = c.SetDeadline(time.Now().Add(time.Second))
-	_, err := c.Write([]byte(answer))
+	_, err := c.Write([]byte(response))
 	_ = c.CloseWrite()
 	for discard := make([]byte, 4096); err == nil; {
 		_, err = c.Read(discard)

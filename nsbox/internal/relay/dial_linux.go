@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/nsbox/nsbox/allowlist"
-	"github.com/nsbox/nsbox/nsbox/internal/relay/wire"
+	"github.com/nsbox/nsbox/nsbox/internal/relay/web"
 )
 
 const (
@@ -26,11 +26,11 @@ var errNotPublic = errors.New("a name that a wildcard matches must have a public
 
 // dial connects to a destination and reports the outcome. The caller must
 // release the connection.
-func (r *Relay) dial(to destination, way route) (conn stream, err error) {
-	if way.proxy == nil {
+func (r *Relay) dial(to destination, via route) (conn stream, err error) {
+	if via.proxy == nil {
 		conn, err = r.dialDirect(to)
 	} else {
-		conn, err = r.dialProxy(to, way)
+		conn, err = r.dialProxy(to, via)
 	}
 	switch {
 	case err == nil:
@@ -70,7 +70,7 @@ func (r *Relay) dialDirect(to destination) (stream, error) {
 	return nil, errs[0]
 }
 
-func (r *Relay) dialProxy(to destination, way route) (stream, error) {
+func (r *Relay) dialProxy(to destination, via route) (stream, error) {
 	if to.publicOnly {
 		ctx, cancel := context.WithTimeout(r.aborted, proxyLookupTime)
 		addrs, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", to.host)
@@ -79,26 +79,26 @@ func (r *Relay) dialProxy(to destination, way route) (stream, error) {
 			return nil, errNotPublic
 		}
 	}
-	conn, err := r.dialDirect(way.proxy.destination)
-	if err == nil && way.proxy.secure {
-		conn, err = r.secure(conn, way.proxy.host)
+	conn, err := r.dialDirect(via.proxy.destination)
+	if err == nil && via.proxy.secure {
+		conn, err = r.secure(conn, via.proxy.host)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("proxy %s: %s", way.proxy, cause(err))
+		return nil, fmt.Errorf("proxy %s: %s", via.proxy, cause(err))
 	}
-	if !way.tunnel {
+	if !via.tunnel {
 		return conn, nil
 	}
-	req := &wire.Request{Method: "CONNECT", Target: to.String(), Version: "HTTP/1.1"}
+	req := &web.Request{Method: "CONNECT", Target: to.String(), Version: "HTTP/1.1"}
 	req.Header.Set("Host", to.String())
-	way.proxy.authorize(req)
-	answer, err := exchange(conn, req)
-	if err == nil && answer.Status/100 != 2 {
-		err = fmt.Errorf("answered with status %d", answer.Status)
+	via.proxy.authorize(req)
+	response, err := exchange(conn, req)
+	if err == nil && response.Status/100 != 2 {
+		err = fmt.Errorf("answered with status %d", response.Status)
 	}
 	if err != nil {
 		r.release(conn)
-		return nil, fmt.Errorf("proxy %s: %s", way.proxy, cause(err))
+		return nil, fmt.Errorf("proxy %s: %s", via.proxy, cause(err))
 	}
 	return conn, nil
 }

@@ -2,7 +2,7 @@
 // has nothing but loopback. It runs in the supervisor, on sockets that were
 // made inside that namespace.
 //
-// The resolver answers an allowed name with a stand-in address on the box's
+// The resolver answers an allowed name with a virtual address on the box's
 // loopback. A listener there accepts the box's connections, and the relay
 // checks the site that they ask for, dials the real host and copies the bytes.
 // In the other direction it publishes the box's listeners on the host.

@@ -7,67 +7,67 @@ import (
 	"time"
 
 	"github.com/nsbox/nsbox/allowlist"
-	"github.com/nsbox/nsbox/nsbox/internal/relay/wire"
+	"github.com/nsbox/nsbox/nsbox/internal/relay/web"
 )
 
-// greetingTime is how long a client may take to say which site it wants.
-const greetingTime = time.Minute
+// headTimeout is how long a client may take to say which site it wants.
+const headTimeout = time.Minute
 
-// forward carries one connection of the box to its destination.
+// forward relays one connection of the box to its destination.
 func (r *Relay) forward(c client, to destination) {
 	switch {
 	case to.host == "localhost" || isAddress(to.host):
-		r.carry(c, to, func(up stream) error { return r.copy(up, c.TCPConn) })
+		r.dialAndJoin(c, to, func(upstream stream) error { return r.copy(upstream, c.TCPConn) })
 	case to.isWeb():
 		r.forwardWeb(c, to)
 	default:
 		// The server may be the first to speak, so the dial cannot wait.
-		r.carry(c, to, func(up stream) error { return r.sendAny(up, c, to) })
+		r.dialAndJoin(c, to, func(upstream stream) error { return r.sendAny(upstream, c, to) })
 	}
 }
 
-// carry dials, and runs send beside a copy of the answers.
-func (r *Relay) carry(c client, to destination, send func(up stream) error) {
-	up, err := r.dial(to, r.Proxies.tunnelFor(to))
+// dialAndJoin connects to the destination, and runs send while it copies the responses back.
+func (r *Relay) dialAndJoin(c client, to destination, send func(upstream stream) error) {
+	upstream, err := r.dial(to, r.Proxies.tunnelFor(to))
 	if err != nil {
 		reset(c.TCPConn)
 		return
 	}
-	defer r.release(up)
-	r.join(c.TCPConn, up, func() error { return send(up) }, c.sent)
+	defer r.release(upstream)
+	r.join(c.TCPConn, upstream, func() error { return send(upstream) }, c.sent)
 }
 
 // forwardWeb dials only once the client has named the site. Many sites share
 // an address, and the name in the connection chooses among them.
 func (r *Relay) forwardWeb(c client, to destination) {
 	in := bufio.NewReader(c)
-	_ = c.SetReadDeadline(time.Now().Add(greetingTime))
-	if !wire.IsTLS(in) {
+	_ = c.SetReadDeadline(time.Now().Add(headTimeout))
+	if !web.IsTLS(in) {
 		r.forwardHTTP(c, in, to)
 		return
 	}
-	hello, name, err := wire.ReadHello(in)
+	hello, name, err := web.ReadHello(in)
 	if err == nil {
 		err = to.checkSite(name)
 	}
 	if err != nil {
 		r.reportRefusal(to, err)
-		c.refuse(wire.AccessDenied)
+		c.refuse(web.AccessDenied)
 		return
 	}
 	_ = c.SetReadDeadline(time.Time{})
-	r.carry(c, to, func(up stream) error { return r.sendRest(up, c, hello, in) })
+	r.dialAndJoin(c, to, func(upstream stream) error { return r.sendRest(upstream, c, hello, in) })
 }
 
-// sendAny sends any protocol, and checks the site if that is plainly TLS or HTTP.
-func (r *Relay) sendAny(up stream, c client, to destination) error {
+// sendAny relays any protocol. If the first bytes are TLS or HTTP, it checks the site.
+func (r *Relay) sendAny(upstream stream, c client, to destination) error {
 	in := bufio.NewReader(c)
 	if _, err := in.Peek(1); err != nil {
 		return ignoreEOF(err)
 	}
 	switch {
-	case wire.IsTLS(in):
-		hello, name, err := wire.ReadHello(in)
+	case web.IsTLS(in):
+		hello, name, err := web.ReadHello(in)
 		if err == nil && name != "" { // database clients often send none
 			err = to.checkSite(name)
 		}
@@ -75,20 +75,20 @@ func (r *Relay) sendAny(up stream, c client, to destination) error {
 			r.reportRefusal(to, err)
 			return err
 		}
-		return r.sendRest(up, c, hello, in)
-	case wire.IsHTTP(in):
-		return r.sendRequests(up, c, in, to, route{}, nil)
+		return r.sendRest(upstream, c, hello, in)
+	case web.IsHTTP(in):
+		return r.sendRequests(upstream, c, in, to, route{}, nil)
 	}
-	return r.sendRest(up, c, nil, in)
+	return r.sendRest(upstream, c, nil, in)
 }
 
 // sendRest sends start, what in holds, and then all else from c.
-func (r *Relay) sendRest(up stream, c client, start []byte, in *bufio.Reader) error {
+func (r *Relay) sendRest(upstream stream, c client, start []byte, in *bufio.Reader) error {
 	held, _ := in.Peek(in.Buffered())
-	if _, err := (output{up}).Write(append(start, held...)); err != nil {
+	if _, err := (output{upstream}).Write(append(start, held...)); err != nil {
 		return err
 	}
-	return r.copy(up, c.TCPConn)
+	return r.copy(upstream, c.TCPConn)
 }
 
 // wrongSite is a request for a site other than the one that was looked up.
@@ -112,7 +112,7 @@ func (d destination) checkSite(site string) error {
 // reportRefusal reports err, unless it says that the connection ended.
 func (r *Relay) reportRefusal(to destination, err error) (reported bool) {
 	_, wrong := errors.AsType[wrongSite](err)
-	_, malformed := errors.AsType[wire.SyntaxError](err)
+	_, malformed := errors.AsType[web.SyntaxError](err)
 	if wrong || malformed {
 		r.report(Event{Kind: Refused, Host: to.host, Port: to.port, Reason: err.Error()})
 	}

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/nsbox/internal/relay/nettest"
-	"github.com/nsbox/nsbox/nsbox/internal/relay/wire"
+	"github.com/nsbox/nsbox/nsbox/internal/relay/web"
 )
 
 func TestNamesAndPorts(t *testing.T) {
@@ -183,7 +183,7 @@ func TestWebSocket(t *testing.T) {
 	b := newBox(t, Config{}, "allowed.test").start()
 	upgrade := func(conn net.Conn, path, protocol string) (status int, rest string) {
 		fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: allowed.test\r\nUpgrade: %s\r\n\r\n", path, protocol)
-		answer, err := wire.ReadResponse(bufio.NewReader(byteAtATime{conn}))
+		answer, err := web.ReadResponse(bufio.NewReader(byteAtATime{conn}))
 		must(t, err)
 		return answer.Status, talk(conn, "GET / HTTP/1.1\r\nHost: other.test\r\n\r\n")
 	}

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/net/dns/dnsmessage"
 
-	"github.com/nsbox/nsbox/nsbox/internal/relay/wire"
+	"github.com/nsbox/nsbox/nsbox/internal/relay/web"
 )
 
 func FuzzAnswerQuery(f *testing.F) {
@@ -23,7 +23,7 @@ func FuzzAnswerQuery(f *testing.F) {
 			}
 		}})
 		defer r.Close()
-		reply := answerQuery(packet, r.resolve)
+		reply := respondToQuery(packet, r.resolve)
 		if reply == nil {
 			return
 		}
@@ -84,7 +84,7 @@ func FuzzSecretRequest(f *testing.F) {
 		if req == nil {
 			return
 		}
-		sent, err := wire.ReadRequest(bufio.NewReader(strings.NewReader(string(req.Bytes()))))
+		sent, err := web.ReadRequest(bufio.NewReader(strings.NewReader(string(req.Bytes()))))
 		if err != nil {
 			return // the added fields took it past a limit
 		}

@@ -5,48 +5,53 @@ import (
 	"io"
 	"time"
 
-	"github.com/nsbox/nsbox/nsbox/internal/relay/wire"
+	"github.com/nsbox/nsbox/nsbox/internal/relay/web"
 )
 
-// forwardHTTP carries plain HTTP to port 80 or 443.
+// forwardHTTP relays plain HTTP to port 80 or 443.
 func (r *Relay) forwardHTTP(c client, in *bufio.Reader, to destination) {
 	req, err := to.readRequest(in)
 	if err != nil {
 		if r.reportRefusal(to, err) {
-			c.refuse(wire.Refusal("403 Forbidden", err.Error()))
+			c.refuse(web.Refusal("403 Forbidden", err.Error()))
 		}
 		return
 	}
 	_ = c.SetReadDeadline(time.Time{})
-	way := r.Proxies.plainFor(to)
-	up, err := r.dial(to, way)
+	via := r.Proxies.plainFor(to)
+	upstream, err := r.dial(to, via)
 	if err != nil {
-		c.refuse(wire.Refusal("502 Bad Gateway", to.String()+": "+cause(err)))
+		c.refuse(to.badGateway(err))
 		return
 	}
-	defer r.release(up)
-	send := func() error { return r.sendRequests(up, c, in, to, way, req) }
+	defer r.release(upstream)
+	send := func() error { return r.sendRequests(upstream, c, in, to, via, req) }
 
-	// Answers are not parsed, so only the first on a connection can be told
+	// Responses are not parsed, so only the first on a connection can be told
 	// from a body. That is where clients put a WebSocket's handshake.
 	if req.Length == 0 && req.Header.Lists("Upgrade", "websocket") {
 		req.Header.Set("Upgrade", "websocket")
-		way.address(req, to)
-		answer, err := exchange(up, req)
+		via.address(req, to)
+		response, err := exchange(upstream, req)
 		if err != nil {
-			c.refuse(wire.Refusal("502 Bad Gateway", to.String()+": "+cause(err)))
+			c.refuse(to.badGateway(err))
 			return
 		}
-		_, _ = c.Write(answer.Bytes()) // join sees a failure too
-		if req = nil; answer.Status == 101 {
-			send = func() error { return r.sendRest(up, c, nil, in) }
+		_, _ = c.Write(response.Bytes()) // join sees a failure too
+		req = nil
+		if response.Status == 101 {
+			send = func() error { return r.sendRest(upstream, c, nil, in) }
 		}
 	}
-	r.join(c.TCPConn, up, send, c.sent)
+	r.join(c.TCPConn, upstream, send, c.sent)
 }
 
-func (d destination) readRequest(in *bufio.Reader) (*wire.Request, error) {
-	req, err := wire.ReadRequest(in)
+func (d destination) badGateway(err error) string {
+	return web.Refusal("502 Bad Gateway", d.String()+": "+cause(err))
+}
+
+func (d destination) readRequest(in *bufio.Reader) (*web.Request, error) {
+	req, err := web.ReadRequest(in)
 	if err != nil {
 		return nil, err
 	}
@@ -55,8 +60,8 @@ func (d destination) readRequest(in *bufio.Reader) (*wire.Request, error) {
 
 // sendRequests sends req, if not nil, and each request after it that names the
 // same site. At a refused one it stops as if the client had, so that the
-// answers to those before it still arrive.
-func (r *Relay) sendRequests(up stream, c client, in *bufio.Reader, to destination, way route, req *wire.Request) (err error) {
+// responses to those before it still arrive.
+func (r *Relay) sendRequests(upstream stream, c client, in *bufio.Reader, to destination, via route, req *web.Request) (err error) {
 	for ; ; req = nil {
 		if req == nil {
 			if req, err = to.readRequest(in); err != nil {
@@ -66,12 +71,12 @@ func (r *Relay) sendRequests(up stream, c client, in *bufio.Reader, to destinati
 		if to.isWeb() {
 			req.Header.Delete("Upgrade") // in HTTP/2 the client could name any site
 		}
-		way.address(req, to)
-		if err = req.Send(output{up}, in); err != nil {
+		via.address(req, to)
+		if err = req.Send(output{upstream}, in); err != nil {
 			break
 		}
 		if req.Header.Values("Upgrade") != nil {
-			return r.sendRest(up, c, nil, in)
+			return r.sendRest(upstream, c, nil, in)
 		}
 	}
 	if r.reportRefusal(to, err) {
@@ -80,15 +85,15 @@ func (r *Relay) sendRequests(up stream, c client, in *bufio.Reader, to destinati
 	return ignoreEOF(err)
 }
 
-// exchange sends a request without a body, and reads the head of the answer
+// exchange sends a request without a body, and reads the head of the response
 // and not a byte more.
-func exchange(up stream, req *wire.Request) (*wire.Response, error) {
-	_ = up.SetDeadline(time.Now().Add(dialTime))
-	defer func() { _ = up.SetDeadline(time.Time{}) }()
-	if _, err := up.Write(req.Bytes()); err != nil {
+func exchange(upstream stream, req *web.Request) (*web.Response, error) {
+	_ = upstream.SetDeadline(time.Now().Add(dialTime))
+	defer func() { _ = upstream.SetDeadline(time.Time{}) }()
+	if _, err := upstream.Write(req.Bytes()); err != nil {
 		return nil, err
 	}
-	return wire.ReadResponse(bufio.NewReader(byteAtATime{up}))
+	return web.ReadResponse(bufio.NewReader(byteAtATime{upstream}))
 }
 
 type byteAtATime struct{ io.Reader }

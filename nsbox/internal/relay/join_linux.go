@@ -36,7 +36,7 @@ func (r *Relay) join(box, outside stream, send func() error, sent func()) {
 	var broken atomic.Bool
 	finish := func(dst, src stream, err error) {
 		if _, dstGone := errors.AsType[outputError](err); dstGone {
-			// What dst said before it went, such as why, is still on its way to src.
+			// dst's last bytes, such as an error message, may still be going to src.
 			broken.Store(true)
 			_ = src.SetWriteDeadline(time.Now().Add(drainTime))
 		} else if err != nil || broken.Load() {

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/allowlist"
-	"github.com/nsbox/nsbox/nsbox/internal/relay/wire"
+	"github.com/nsbox/nsbox/nsbox/internal/relay/web"
 )
 
 // Proxies are the caller's HTTP proxies. The zero value connects directly.
@@ -30,7 +30,7 @@ type proxy struct {
 	authorization string
 }
 
-// route is the way to one destination. The zero value is the direct one.
+// route says how to reach a destination. The zero value connects directly.
 type route struct {
 	proxy  *proxy
 	tunnel bool // by CONNECT, rather than request by request
@@ -50,7 +50,8 @@ func ParseProxies(http, https, noProxy string) (p Proxies, err error) {
 }
 
 func parseProxy(s string) (*proxy, error) {
-	if s = strings.TrimSpace(s); s == "" {
+	s = strings.TrimSpace(s)
+	if s == "" {
 		return nil, nil
 	}
 	if !strings.Contains(s, "://") {
@@ -71,7 +72,7 @@ func parseProxy(s string) (*proxy, error) {
 // parseServer reads a URL. Its errors do not quote it, as it may hold a password.
 func parseServer(s string) (at server, u *url.URL, err error) {
 	u, err = url.Parse(s)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" {
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") {
 		return at, nil, errors.New("not an http or https URL")
 	}
 	if at.host, at.port, err = allowlist.SplitHost(u.Host); err != nil {
@@ -106,24 +107,28 @@ func (p Proxies) plainFor(to destination) route {
 
 func (p Proxies) isDirect(to destination) bool {
 	addr, _ := netip.ParseAddr(to.host)
-	return to.host == "localhost" || addr.IsLoopback() || slices.ContainsFunc(p.direct, func(entry string) bool {
+	if to.host == "localhost" || addr.IsLoopback() || slices.Contains(p.direct, "*") {
+		return true
+	}
+	return slices.ContainsFunc(p.direct, func(entry string) bool {
 		if prefix, err := netip.ParsePrefix(entry); err == nil {
 			return prefix.Contains(addr)
 		}
 		host, port, err := allowlist.SplitHost(strings.TrimLeft(entry, "*."))
-		return entry == "*" || err == nil && (port == 0 || port == to.port) && strings.HasSuffix("."+to.host, "."+host)
+		portMatches := port == 0 || port == to.port
+		return err == nil && portMatches && strings.HasSuffix("."+to.host, "."+host)
 	})
 }
 
 // address readies a plain request for its route: a proxy needs the whole URL.
-func (w route) address(req *wire.Request, to destination) {
+func (w route) address(req *web.Request, to destination) {
 	if w.proxy != nil && !w.tunnel {
 		req.Target = "http://" + strings.TrimSuffix(to.String(), ":80") + strings.TrimPrefix(req.Target, "*")
 		w.proxy.authorize(req)
 	}
 }
 
-func (p *proxy) authorize(req *wire.Request) {
+func (p *proxy) authorize(req *web.Request) {
 	if p.authorization != "" {
 		req.Header.Set("Proxy-Authorization", p.authorization)
 	}

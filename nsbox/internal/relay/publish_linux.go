@@ -72,7 +72,9 @@ func (r *Relay) publishable(listening []netip.AddrPort) map[int][]netip.AddrPort
 	ports := map[int][]netip.AddrPort{}
 	for _, at := range listening {
 		port := int(at.Port())
-		if _, own := r.own.Load(at); own || !r.PublishAll && !slices.Contains(r.Publish, port) {
+		_, isRelays := r.own.Load(at)
+		wanted := r.PublishAll || slices.Contains(r.Publish, port)
+		if isRelays || !wanted {
 			continue
 		}
 		switch at.Addr() {
@@ -124,7 +126,7 @@ func (r *Relay) publish(p *publication, port int) {
 		return
 	}
 	for _, l := range p.listeners {
-		r.serve(l, func(c client) { r.carryIn(c, *p.targets.Load()) })
+		r.serve(l, func(c client) { r.forwardIn(c, *p.targets.Load()) })
 	}
 	r.report(Event{Kind: Published, Port: port})
 }
@@ -137,7 +139,7 @@ func listenOnHost(port int) (listeners []*net.TCPListener, err error) {
 		switch {
 		case err == nil:
 			listeners = append(listeners, l)
-		case addr.Is4() || !noIPv6(err):
+		case !noIPv6(addr, err):
 			closeAll(listeners)
 			return nil, err
 		}
@@ -151,9 +153,9 @@ func closeAll(listeners []*net.TCPListener) {
 	}
 }
 
-// carryIn carries a connection from the host to the box's listener on the same
+// forwardIn relays a connection from the host to the box's listener on the same
 // address, or else to any on that port.
-func (r *Relay) carryIn(c client, targets []netip.AddrPort) {
+func (r *Relay) forwardIn(c client, targets []netip.AddrPort) {
 	target := targets[max(0, slices.Index(targets, c.LocalAddr().(*net.TCPAddr).AddrPort()))]
 	box, err := r.dialBox(target)
 	if err != nil {

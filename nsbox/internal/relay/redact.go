@@ -43,7 +43,8 @@ func (r *redactor) Write(p []byte) (int, error) {
 		ready, rest = append(append(ready, before...), r.placeholder...), after
 	}
 	keep := r.undecided(rest)
-	if ready = append(ready, rest[:keep]...); len(ready) > 0 {
+	ready = append(ready, rest[:keep]...)
+	if len(ready) > 0 {
 		if _, err := r.out.Write(ready); err != nil {
 			return 0, err
 		}

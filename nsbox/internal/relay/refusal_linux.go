@@ -8,11 +8,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// startRefusals reports connections to a port of a stand-in that is not
+// startRefusals reports connections to a port of a virtual address that is not
 // allowed. The kernel refuses them, since nothing listens there; a raw socket
 // only sees it do so.
 func (r *Relay) startRefusals() error {
-	// The answer to such a SYN is RST and ACK with sequence number zero (RFC 9293, 3.10.7.1).
+	// The reply to such a SYN is RST and ACK with sequence number zero (RFC 9293, 3.10.7.1).
 	filter := []unix.SockFilter{
 		{Code: unix.BPF_LDX | unix.BPF_B | unix.BPF_MSH},       // the length of the IP header
 		{Code: unix.BPF_LD | unix.BPF_B | unix.BPF_IND, K: 13}, // the flags

@@ -29,7 +29,7 @@ type Relay struct {
 	reporter
 	socket  func(domain, typ, proto int) (int, error)
 	secrets []*secretServer // those that wait for Start
-	names   standIns
+	names   virtualAddrs
 	pipes   pipePool
 
 	closing, aborted context.Context // the two stages of Close

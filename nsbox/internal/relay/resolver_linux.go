@@ -20,12 +20,12 @@ func (r *Relay) startResolver() error {
 	if err != nil {
 		return err
 	}
-	return r.servePackets(file, func(query []byte) []byte { return answerQuery(query, r.resolve) })
+	return r.servePackets(file, func(query []byte) []byte { return respondToQuery(query, r.resolve) })
 }
 
 var errNotAllowed = errors.New("not an allowed host")
 
-// resolve returns the stand-in for name. It asks nobody, so a query carries
+// resolve returns the virtual address for name. It asks nobody, so a query carries
 // nothing out of the box.
 func (r *Relay) resolve(name string, wantsAddress bool) (netip.Addr, error) {
 	host, port, err := allowlist.SplitHost(name)
@@ -42,7 +42,7 @@ func (r *Relay) resolve(name string, wantsAddress bool) (netip.Addr, error) {
 		}
 		return netip.Addr{}, errNotAllowed
 	}
-	return r.standIn(host, rule.Wildcard)
+	return r.virtualAddr(host, rule.Wildcard)
 }
 
 func (r *Relay) reportNotAllowed(host string, port int) {
@@ -54,10 +54,10 @@ func isAddress(host string) bool {
 	return err == nil
 }
 
-// answerQuery returns the answer to a DNS query, or nil if it is none. An
+// respondToQuery returns the answer to a DNS query, or nil if it is none. An
 // allowed name has one A record and no other, so clients use neither IPv6 nor
 // the HTTPS record's encrypted ClientHello.
-func answerQuery(query []byte, resolve func(name string, wantsAddress bool) (netip.Addr, error)) []byte {
+func respondToQuery(query []byte, resolve func(name string, wantsAddress bool) (netip.Addr, error)) []byte {
 	var parser dnsmessage.Parser
 	header, err := parser.Start(query)
 	if err != nil || header.Response {

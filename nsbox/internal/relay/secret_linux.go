@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsbox/nsbox/nsbox/internal/relay/wire"
+	"github.com/nsbox/nsbox/nsbox/internal/relay/web"
 )
 
 const (
@@ -34,7 +34,7 @@ type secretServer struct {
 	path        string // the base path, which is the same on both
 	localPort   int
 	credentials []credential
-	distinct    []credential // those that are taken out of answers
+	distinct    []credential // those that are taken out of responses
 }
 
 // AddSecrets sets up a server that adds keys to requests for upstream, on the
@@ -64,7 +64,8 @@ func (r *Relay) AddSecrets(upstream string, keys []string, onHost bool) (baseURL
 		}
 		s.localPort = l.Addr().(*net.TCPAddr).Port
 	} else {
-		if s.localPort = r.nextSecretPort(); s.localPort >= firstSecretPort+maxUpstreams {
+		s.localPort = r.nextSecretPort()
+		if s.localPort >= firstSecretPort+maxUpstreams {
 			return "", nil, fmt.Errorf("more than %d upstreams", maxUpstreams)
 		}
 		r.secrets = append(r.secrets, s)
@@ -97,16 +98,16 @@ func (r *Relay) startSecrets() error {
 }
 
 // rewrite turns the box's request into the upstream's, or returns a refusal.
-func (s *secretServer) rewrite(req *wire.Request) (refusal string) {
+func (s *secretServer) rewrite(req *web.Request) (refusal string) {
 	switch {
 	case !s.addKey(req.Header):
-		return wire.Refusal("401 Unauthorized", "the request does not hold this box's placeholder key")
+		return web.Refusal("401 Unauthorized", "the request does not hold this box's placeholder key")
 	case !s.covers(req.Target):
-		return wire.Refusal("403 Forbidden", "the path is outside the base URL")
+		return web.Refusal("403 Forbidden", "the path is outside the base URL")
 	case req.Header.Lists("Upgrade", "websocket"):
-		return wire.Refusal("426 Upgrade Required", "a key is added only to plain HTTP requests")
+		return web.Refusal("426 Upgrade Required", "a key is added only to plain HTTP requests")
 	}
-	// An echo of the key could not be found in a compressed or partial answer.
+	// An echo of the key could not be found in a compressed or partial response.
 	// The forwarding fields could lead a front end to another site.
 	req.Header.Delete("Upgrade", "HTTP2-Settings", "Range", "TE", "Proxy-Authorization", "Forwarded", "X-Forwarded-Host")
 	req.Header.Set("Accept-Encoding", "identity")
@@ -116,7 +117,7 @@ func (s *secretServer) rewrite(req *wire.Request) (refusal string) {
 
 // addKey swaps placeholders only where APIs expect a key, and only as the whole
 // value. Anywhere else, the box could have the upstream store or rework it.
-func (s *secretServer) addKey(header wire.Header) (added bool) {
+func (s *secretServer) addKey(header web.Header) (added bool) {
 	for i, f := range header {
 		scheme, token := "", f.Value
 		switch strings.ToLower(f.Name) {
@@ -142,17 +143,21 @@ func (s *secretServer) addKey(header wire.Header) (added bool) {
 func (s *secretServer) covers(target string) bool {
 	path, _, _ := strings.Cut(target, "?")
 	decoded, err := url.PathUnescape(path)
-	return err == nil && strings.HasPrefix(path+"/", s.path+"/") && (s.path == "" || !strings.Contains(decoded, ".."))
+	if err != nil || !strings.HasPrefix(path+"/", s.path+"/") {
+		return false
+	}
+	// The upstream could resolve "..", encoded or not, to a path outside the base.
+	return s.path == "" || !strings.Contains(decoded, "..")
 }
 
-// conceal takes the keys out of a head, and keeps a redirect within the
+// redactHead takes the keys out of a head, and keeps a redirect within the
 // upstream on this server. No redirect is followed here.
-func (s *secretServer) conceal(answer *wire.Response) {
-	answer.Phrase = redact(answer.Phrase, s.distinct)
-	for i, f := range answer.Header {
+func (s *secretServer) redactHead(response *web.Response) {
+	response.Phrase = redact(response.Phrase, s.distinct)
+	for i, f := range response.Header {
 		if path, ok := strings.CutPrefix(f.Value, s.origin+"/"); ok && strings.EqualFold(f.Name, "Location") {
 			f.Value = s.local + "/" + path
 		}
-		answer.Header[i] = wire.Field{Name: redact(f.Name, s.distinct), Value: redact(f.Value, s.distinct)}
+		response.Header[i] = web.Field{Name: redact(f.Name, s.distinct), Value: redact(f.Value, s.distinct)}
 	}
 }

@@ -21,9 +21,9 @@ func sockaddr(at netip.AddrPort) (domain int, sa unix.Sockaddr) {
 	return unix.AF_INET6, &unix.SockaddrInet6{Addr: at.Addr().As16(), Port: int(at.Port())}
 }
 
-// noIPv6 reports whether err comes from a machine that has IPv6 turned off.
-func noIPv6(err error) bool {
-	return errors.Is(err, unix.EAFNOSUPPORT) || errors.Is(err, unix.EADDRNOTAVAIL)
+// noIPv6 reports whether using addr failed because the machine has IPv6 turned off.
+func noIPv6(addr netip.Addr, err error) bool {
+	return addr.Is6() && (errors.Is(err, unix.EAFNOSUPPORT) || errors.Is(err, unix.EADDRNOTAVAIL))
 }
 
 // boxSocket returns a socket of the box's namespace, which set has prepared.
@@ -85,7 +85,8 @@ func (r *Relay) dialBox(to netip.AddrPort) (*net.TCPConn, error) {
 	var result error
 	err = raw.Write(func(fd uintptr) bool {
 		// A repeated connect returns the outcome of the first.
-		if result = unix.Connect(int(fd), sa); errors.Is(result, unix.EINPROGRESS) {
+		result = unix.Connect(int(fd), sa)
+		if errors.Is(result, unix.EINPROGRESS) {
 			result = unix.Connect(int(fd), sa)
 		}
 		return !errors.Is(result, unix.EALREADY)
@@ -106,9 +107,9 @@ func tcpConn(file *os.File) (*net.TCPConn, error) {
 	return conn.(*net.TCPConn), nil
 }
 
-// servePackets sends back what answer returns for each packet, unless that is
+// servePackets sends back what respond returns for each packet, unless that is
 // nil. It takes in what is waiting when the relay closes, and closes file.
-func (r *Relay) servePackets(file *os.File, answer func(packet []byte) []byte) error {
+func (r *Relay) servePackets(file *os.File, respond func(packet []byte) []byte) error {
 	raw, err := file.SyscallConn()
 	if err != nil {
 		file.Close()
@@ -120,7 +121,7 @@ func (r *Relay) servePackets(file *os.File, answer func(packet []byte) []byte) e
 		if err != nil {
 			return false
 		}
-		if reply := answer(buffer[:n]); reply != nil {
+		if reply := respond(buffer[:n]); reply != nil {
 			_ = unix.Sendto(int(fd), reply, 0, from)
 		}
 		return true

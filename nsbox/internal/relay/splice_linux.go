@@ -84,7 +84,8 @@ func (r *Relay) copy(dst, src stream) error {
 	for err == nil {
 		var p *pipe
 		var n int
-		switch p, n, err = r.pipes.fill(in); {
+		p, n, err = r.pipes.fill(in)
+		switch {
 		case p != nil:
 			err = drain(out, p, n)
 			r.pipes.give(p, err == nil)
@@ -104,11 +105,13 @@ func (r *Relay) copy(dst, src stream) error {
 // a pipe nor an error, the caller must read them itself.
 func (pool *pipePool) fill(in syscall.RawConn) (p *pipe, n int, err error) {
 	waitErr := in.Read(func(fd uintptr) bool {
-		if p = pool.take(); p == nil {
+		p = pool.take()
+		if p == nil {
 			err = nil
 			return true
 		}
-		if n, err = splice(int(fd), p.write, pipeSize); n > 0 {
+		n, err = splice(int(fd), p.write, pipeSize)
+		if n > 0 {
 			return true
 		}
 		pool.give(p, true)

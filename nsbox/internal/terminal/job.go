@@ -27,12 +27,12 @@ type Job struct {
 	pausing bool          // a SIGTSTP was forwarded
 }
 
-// NewJob looks at the command's standard descriptors. With standIn, the caller's
-// terminal counts even if it is not among them, since a password prompt opens it.
-func NewJob(command Command, stdio [3]int, standIn bool) *Job {
+// NewJob looks at the command's standard descriptors. With forwardsSignals, the
+// caller's terminal counts even if it is not among them: a password prompt opens it.
+func NewJob(command Command, stdio [3]int, forwardsSignals bool) *Job {
 	j := &Job{command: command, tty: -1}
 	in, out := IsControlling(stdio[0]), IsControlling(stdio[1])
-	if standIn || in || out || IsControlling(stdio[2]) {
+	if forwardsSignals || in || out || IsControlling(stdio[2]) {
 		if fd, err := unix.Open("/dev/tty", unix.O_RDWR|unix.O_CLOEXEC|unix.O_NONBLOCK, 0); err == nil {
 			j.tty = fd
 		}
@@ -99,7 +99,7 @@ func (j *Job) Forward(sig unix.Signal) {
 	}
 }
 
-// Stopped answers a stop of the command. It may stop this process, and then
+// Stopped handles a stop of the command. It may stop this process, and then
 // returns when the shell continues it.
 func (j *Job) Stopped(sig unix.Signal) {
 	wantsTerminal := sig == unix.SIGTTIN || sig == unix.SIGTTOU
@@ -108,7 +108,7 @@ func (j *Job) Stopped(sig unix.Signal) {
 		j.command.Signal(unix.SIGCONT, true)
 		return
 	case j.pausing: // the sender chose which processes stop
-	case j.tty < 0 || sig == unix.SIGSTOP && !j.lent:
+	case j.tty < 0, sig == unix.SIGSTOP && !j.lent:
 		return // no shell would continue us; whoever stopped the command will continue it
 	}
 
@@ -125,7 +125,8 @@ func (j *Job) Stopped(sig unix.Signal) {
 	stopSelf(sig)
 
 	if wantsTerminal || j.eager {
-		if !j.lend() && wantsTerminal {
+		lent := j.lend()
+		if !lent && wantsTerminal {
 			time.Sleep(50 * time.Millisecond) // an orphaned group comes straight back here
 		}
 	}

@@ -123,7 +123,7 @@ func (c *Conn) receiveBody(header []byte) (*Message, error) {
 
 // CloseWrite sends end of file, even if a child of this process holds the socket.
 func (c *Conn) CloseWrite() {
-	// Either call fails only if the conversation is over already.
+	// Either call fails only if the socket is closed already.
 	_ = c.raw.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_WR) })
 }
 

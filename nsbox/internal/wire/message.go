@@ -15,7 +15,7 @@
 //	end of file  ------>
 //	             <------    Empty
 //
-// An answer carries the ID of its request, and Stopped and Exited that of the Spawn.
+// A reply carries the ID of its request, and Stopped and Exited that of the Spawn.
 package wire
 
 import (
@@ -41,7 +41,7 @@ const (
 	OpEmpty // every other process of the box is dead
 )
 
-// Message is a request, an answer or an event. Op says which field counts.
+// Message is a request, a reply or an event. Op says which field counts.
 type Message struct {
 	Op Op
 	ID uint64
@@ -81,7 +81,7 @@ type Command struct {
 	// Foreground gives it the terminal that is its standard input.
 	Foreground bool
 
-	// Last ends the box with it, without a word from the supervisor.
+	// Last makes init end the box as soon as this command exits.
 	Last bool
 }
 

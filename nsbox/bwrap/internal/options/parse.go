@@ -28,7 +28,8 @@ var errLayers = errors.New("--overlay-src must be followed by another --overlay-
 func Parse(args, env []string, read func(fd int) ([]byte, error)) (*Plan, error) {
 	p := parser{Plan: &Plan{Env: newEnv(env)}, read: read}
 	var err error
-	if p.Command, err = p.parse(args); err == nil && !p.done() && len(p.layers) > 0 {
+	p.Command, err = p.parse(args)
+	if err == nil && !p.done() && len(p.layers) > 0 {
 		err = errLayers
 	}
 	return p.Plan, err
@@ -41,7 +42,8 @@ func (p *parser) parse(args []string) (rest []string, err error) {
 	table := table()
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
 		name := args[0]
-		if args = args[1:]; name == "--" {
+		args = args[1:]
+		if name == "--" {
 			break
 		}
 		i := slices.IndexFunc(table, func(o option) bool { return o.name == name })

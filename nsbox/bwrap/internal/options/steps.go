@@ -38,7 +38,8 @@ func bind(template Step) action {
 func fromFD(template Step) action {
 	return func(p *parser, v []string) (err error) {
 		s := template
-		if s.FD, err = descriptor(v[0]); s.Kind == BindFD {
+		s.FD, err = descriptor(v[0])
+		if s.Kind == BindFD {
 			s.Sources = []string{"/proc/self/fd/" + strconv.Itoa(s.FD)}
 		}
 		p.add(s, v[1])

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/nsbox/internal/loopback"
 	"github.com/nsbox/nsbox/nsbox/internal/relay/netlink"
 )
 
@@ -79,7 +80,7 @@ func rerun(t testing.TB) {
 }
 
 func furnish(t testing.TB) {
-	Must(t, loopbackUp())
+	Must(t, loopback.Up())
 	route, err := netlink.Open(unix.Socket, unix.NETLINK_ROUTE)
 	Must(t, err)
 	defer route.Close()
@@ -90,20 +91,6 @@ func furnish(t testing.TB) {
 		Must(t, os.WriteFile(name, []byte(data), 0o644))
 		Must(t, unix.Mount(name, "/etc/"+name, "", unix.MS_BIND, ""))
 	}
-}
-
-func loopbackUp() error {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
-	lo, err := unix.NewIfreq("lo")
-	if err != nil {
-		return err
-	}
-	lo.SetUint16(unix.IFF_UP)
-	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, lo)
 }
 
 // NewNamespace makes a network namespace with only loopback, and returns a
@@ -125,7 +112,7 @@ func NewNamespace(t testing.TB) func(f func()) {
 	var err error
 	inside(func() {
 		if err = unix.Unshare(unix.CLONE_NEWNET); err == nil {
-			err = loopbackUp()
+			err = loopback.Up()
 		}
 	})
 	Must(t, err)

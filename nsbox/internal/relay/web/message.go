@@ -1,4 +1,4 @@
-package wire
+package web
 
 import (
 	"bufio"
@@ -48,7 +48,8 @@ func ReadRequest(in *bufio.Reader) (*Request, error) {
 		}
 	}
 	words := strings.SplitN(line, " ", 3)
-	if len(words) != 3 || !isToken(words[0]) || strings.Contains(line, "\t") || words[2] != "HTTP/1.1" && words[2] != "HTTP/1.0" {
+	wellFormed := len(words) == 3 && isToken(words[0]) && !strings.Contains(line, "\t")
+	if !wellFormed || (words[2] != "HTTP/1.1" && words[2] != "HTTP/1.0") {
 		return nil, SyntaxError("neither TLS nor HTTP/1")
 	}
 	req := &Request{Method: words[0], Target: words[1], Version: words[2]}

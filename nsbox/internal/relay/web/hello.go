@@ -1,7 +1,7 @@
-// Package wire reads the two protocols in which a client names the site that
+// Package web reads the two protocols in which a client names the site that
 // it wants: the start of TLS, and HTTP/1. Its input comes from a box, so it
 // refuses whatever two servers might read in two ways.
-package wire
+package web
 
 import (
 	"bufio"
@@ -93,7 +93,8 @@ func serverName(hello []byte) (name string, err error) {
 		list := cursor{rest: data.vector(2)}
 		nameType, host := list.number(1), list.vector(2)
 		// Of two names, the server might take the one that was not checked.
-		if name != "" || len(list.rest)+len(data.rest) > 0 || nameType != 0 || len(host) == 0 {
+		secondName := name != "" || len(list.rest)+len(data.rest) > 0
+		if secondName || nameType != 0 || len(host) == 0 {
 			return "", errHello
 		}
 		name = string(host)

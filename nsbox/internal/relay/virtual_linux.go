@@ -18,15 +18,15 @@ const maxWildcardNames = 1024
 // firstUserPort is the lowest port that a box, having no capabilities, can bind.
 const firstUserPort = 1024
 
-// standInPrefix is the box's own address within the range of the stand-ins,
+// virtualPrefix is the box's own address within the range of the virtual addresses,
 // which RFC 2544 keeps off the internet. Without an address outside 127/8,
 // lookups with AI_ADDRCONFIG find nothing.
-func standInPrefix() netip.Prefix {
+func virtualPrefix() netip.Prefix {
 	return netip.PrefixFrom(netip.AddrFrom4([4]byte{198, 18, 0, 1}), 15)
 }
 
-// standIns records which address of the box stands for which host.
-type standIns struct {
+// virtualAddrs records which address of the box stands for which host.
+type virtualAddrs struct {
 	mu        sync.Mutex
 	byName    map[string]netip.Addr
 	byAddr    map[netip.Addr]string // the allowed addresses too, which stand for themselves
@@ -35,18 +35,18 @@ type standIns struct {
 	nftables  *netlink.Conn
 }
 
-// startAddresses makes the stand-ins and the allowed addresses local to the box.
+// startAddresses makes the virtual addresses and the allowed addresses local to the box.
 func (r *Relay) startAddresses() error {
 	route, err := netlink.Open(r.socket, unix.NETLINK_ROUTE)
 	if err != nil {
 		return err
 	}
 	defer route.Close()
-	if err := route.AddAddress(standInPrefix()); err != nil {
+	if err := route.AddAddress(virtualPrefix()); err != nil {
 		return err
 	}
 	s := &r.names
-	s.byName, s.byAddr, s.last = map[string]netip.Addr{}, map[netip.Addr]string{}, standInPrefix().Addr()
+	s.byName, s.byAddr, s.last = map[string]netip.Addr{}, map[netip.Addr]string{}, virtualPrefix().Addr()
 	for _, rule := range r.Hosts {
 		addr, err := netip.ParseAddr(rule.Host)
 		if err != nil || s.byAddr[addr] != "" {
@@ -65,8 +65,8 @@ func (r *Relay) startAddresses() error {
 	return nil
 }
 
-// standIn returns the address of an allowed name, which is listening by then.
-func (r *Relay) standIn(name string, wildcard bool) (netip.Addr, error) {
+// virtualAddr returns the address of an allowed name, which is listening by then.
+func (r *Relay) virtualAddr(name string, wildcard bool) (netip.Addr, error) {
 	s := &r.names
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -92,7 +92,7 @@ func (r *Relay) standIn(name string, wildcard bool) (netip.Addr, error) {
 	return s.last, nil
 }
 
-func (s *standIns) host(addr netip.Addr) string {
+func (s *virtualAddrs) host(addr netip.Addr) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.byAddr[addr]
@@ -138,7 +138,7 @@ func (r *Relay) movePort(from netip.AddrPort, to uint16) (err error) {
 	return r.names.nftables.MovePort(from, to)
 }
 
-func (s *standIns) close() {
+func (s *virtualAddrs) close() {
 	if s.nftables != nil {
 		s.nftables.Close()
 		s.nftables = nil
@@ -146,7 +146,7 @@ func (s *standIns) close() {
 }
 
 // startHostPorts serves the host ports, and the rules for localhost: the box's
-// /etc/hosts answers that name, so it never gets a stand-in.
+// /etc/hosts answers that name, so it never gets a virtual address.
 func (r *Relay) startHostPorts() error {
 	ports := slices.Concat(r.HostPorts, r.Hosts.Ports("localhost"))
 	slices.Sort(ports)
@@ -154,7 +154,7 @@ func (r *Relay) startHostPorts() error {
 		to := destination{host: "localhost", port: port}
 		for _, addr := range []netip.Addr{loopback4(), netip.IPv6Loopback()} {
 			err := r.listenInBox(netip.AddrPortFrom(addr, uint16(port)), func(c client) { r.forward(c, to) })
-			if err != nil && (addr.Is4() || !noIPv6(err)) {
+			if err != nil && !noIPv6(addr, err) {
 				return err
 			}
 		}
