@@ -78,7 +78,7 @@ func (b *box) build(with builder, setup *wire.Setup) error {
 	unix.Umask(with.umask)
 	if setup.StrictExec {
 		if err := confine.RestrictExec(setup.Executable); err != nil {
-			return failed(wire.StepLandlock, "", err)
+			return failed("restrict execution with Landlock", "", err)
 		}
 	} else if err := confine.Scope(); err != nil {
 		return failed("scope sockets and signals with Landlock", "", err)

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net"
@@ -121,10 +122,7 @@ func (pool *pipePool) fill(in syscall.RawConn) (p *pipe, n int, err error) {
 		}
 		return !errors.Is(err, unix.EAGAIN)
 	})
-	if waitErr != nil {
-		err = waitErr
-	}
-	return p, n, err
+	return p, n, cmp.Or(waitErr, err)
 }
 
 func drain(out syscall.RawConn, p *pipe, left int) (err error) {

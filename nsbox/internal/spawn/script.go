@@ -120,7 +120,7 @@ func (s *Script) Start(flags uintptr) (pid, pidfd int, err error) {
 		return 0, 0, s.Err
 	}
 	s.Link(s.Calls)
-	job := vfork.Job{Flags: flags | uintptr(unix.SIGCHLD), Calls: s.Calls}
+	job := vfork.Job{Flags: flags | unix.CLONE_VM | unix.CLONE_VFORK | uintptr(unix.SIGCHLD), Calls: s.Calls}
 	job.Run()
 	runtime.KeepAlive(s)
 	switch {

@@ -35,8 +35,6 @@ const Compare = ^uintptr(0)
 // Load is a Trap that makes no system call. Its result is the word at the address Args[0].
 const Load = ^uintptr(1)
 
-const sharedMemory = 0x4100 // CLONE_VM and CLONE_VFORK
-
 // Job is the memory that parent and child share.
 type Job struct {
 	// Flags are clone's flags.
@@ -57,16 +55,10 @@ type Job struct {
 	all, saved uint64 //nolint:unused // signal masks, for the assembly
 }
 
-// Run returns when the child has executed a program or exited. The caller
-// keeps alive whatever the calls point at, and reaps the child.
+// Run starts the child. With CLONE_VM and CLONE_VFORK, it returns when the child
+// has executed a program or exited. Without them it returns at once, and the child
+// touches only the job, what its calls point at, and [Code]. The caller reaps it.
 func (j *Job) Run() {
-	j.Flags |= sharedMemory
-	j.Fork()
-}
-
-// Fork is like Run, but gives the child a copy of the memory and returns at once.
-// The child touches only the job, what its calls point at, and [Code].
-func (j *Job) Fork() {
 	j.all = ^uint64(0)
 	run(j)
 }

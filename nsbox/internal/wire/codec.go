@@ -104,7 +104,8 @@ func (c *codec) flag(v *bool) {
 	if *v {
 		bit = 1
 	}
-	if number(c, &bit); c.reading {
+	number(c, &bit)
+	if c.reading {
 		*v = bit != 0
 	}
 }
@@ -120,7 +121,8 @@ func (c *codec) length(n int) int {
 }
 
 func (c *codec) text(v *string) {
-	if n := c.length(len(*v)); c.reading {
+	n := c.length(len(*v))
+	if c.reading {
 		*v, c.data = string(c.data[:n]), c.data[n:]
 	} else {
 		c.data = append(c.data, *v...)
@@ -128,7 +130,8 @@ func (c *codec) text(v *string) {
 }
 
 func list[T any](c *codec, v *[]T, item func(*T)) {
-	if n := c.length(len(*v)); c.reading && n > 0 {
+	n := c.length(len(*v))
+	if c.reading && n > 0 {
 		*v = make([]T, n)
 	}
 	for i := range *v {

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -52,7 +53,7 @@ func (c *Conn) Send(m *Message) error {
 	c.sending.Lock()
 	defer c.sending.Unlock()
 	var err error
-	closed := c.raw.Write(func(fd uintptr) bool {
+	waitErr := c.raw.Write(func(fd uintptr) bool {
 		for err = nil; len(data) > 0 && (err == nil || errors.Is(err, unix.EINTR)); {
 			var n int
 			if n, err = unix.SendmsgN(int(fd), data, rights, nil, unix.MSG_NOSIGNAL); err == nil {
@@ -61,10 +62,7 @@ func (c *Conn) Send(m *Message) error {
 		}
 		return !errors.Is(err, unix.EAGAIN)
 	})
-	if closed != nil {
-		return closed
-	}
-	return err
+	return cmp.Or(waitErr, err)
 }
 
 // Receive returns the next message. If this process had no room for all of its
@@ -86,16 +84,13 @@ func (c *Conn) Receive() (*Message, error) {
 func (c *Conn) receiveHeader() (header []byte, files []int, err error) {
 	header = make([]byte, headerSize)
 	var n, controlSize, flags int
-	closed := c.raw.Read(func(fd uintptr) bool {
+	waitErr := c.raw.Read(func(fd uintptr) bool {
 		for err = unix.EINTR; errors.Is(err, unix.EINTR); {
 			n, controlSize, flags, _, err = unix.Recvmsg(int(fd), header, c.control, unix.MSG_CMSG_CLOEXEC)
 		}
 		return !errors.Is(err, unix.EAGAIN)
 	})
-	if closed != nil {
-		return nil, nil, closed
-	}
-	if err != nil {
+	if err := cmp.Or(waitErr, err); err != nil {
 		return nil, nil, err
 	}
 	if parts, _ := unix.ParseSocketControlMessage(c.control[:controlSize]); len(parts) > 0 {

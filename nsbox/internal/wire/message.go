@@ -107,7 +107,6 @@ const (
 	StepInterpreter = "find the interpreter of"
 	StepPrivileges  = "use the new namespaces"
 	StepLate        = "start, after the timeout,"
-	StepLandlock    = "restrict execution with Landlock"
 )
 
 // Exit is how a command ended.

@@ -90,7 +90,7 @@ func (p *Program) Fork(flags uintptr, failure *Label) (pid int, err error) {
 		return 0, os.NewSyscallError("madvise", errno)
 	}
 	p.job.Flags, p.job.Calls = flags|uintptr(unix.SIGCHLD), calls
-	p.job.Fork()
+	p.job.Run()
 	if p.job.Pid == 0 {
 		return 0, os.NewSyscallError("clone", unix.Errno(p.job.Errno))
 	}
