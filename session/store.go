@@ -21,9 +21,9 @@ type stores struct {
 
 // of returns a folder's snapshots, with the limits in force.
 func (in stores) of(project string, options snapshot.Options) *snapshot.Store {
-	options.KeepSessions = int(config.Last(in.Layers, "keep-sessions", 0, func(s *config.Settings) *int64 { return s.KeepSessions }).Value)
-	options.KeepSize = config.Last(in.Layers, "keep-size", 0, func(s *config.Settings) *int64 { return s.KeepSize }).Value
-	options.MaxFileSize = config.Last(in.Layers, "max-file-size", 0, func(s *config.Settings) *int64 { return s.MaxFileSize }).Value
+	options.KeepSessions = int(config.KeepSessions.Last(in.Layers).Value)
+	options.KeepSize = config.KeepSize.Last(in.Layers).Value
+	options.MaxFileSize = config.MaxFileSize.Last(in.Layers).Value
 	if in.progress != nil {
 		options.Progress = func(p snapshot.Progress) { in.progress(p.Files, p.Bytes, p.Done) }
 	}

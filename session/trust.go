@@ -25,7 +25,7 @@ func Trust(request Request, approve func(path, content string, widenings []strin
 		return hint.Errorf("there is no %q to trust", file.Path).Hint("cd into the project, or name it with --project DIR")
 	}
 	var widenings []string
-	for _, w := range file.Settings.Widenings(&in.Config.Settings) {
+	for _, w := range file.Settings.Widenings(in.Config.Settings) {
 		widenings = append(widenings, w.String())
 	}
 	if err := approve(file.Path, string(file.Data), widenings); err != nil {

@@ -9,46 +9,69 @@ import (
 	"slices"
 
 	"github.com/nsbox/nsbox/session"
+	"github.com/nsbox/nsbox/session/escape"
 )
 
-// command is a word that nsbox knows. Any other names an agent.
+// command is a word that nsbox knows. Any other names an agent. The table of
+// options says which of them each command takes.
 type command struct {
 	name     string
 	operands string // as the help shows them; empty if it takes none
 	summary  string
-	takes    use // the options that it accepts
 	run      func(*invocation) error
+	marks    mark
 }
+
+type mark uint8
+
+const (
+	// reserved is only for the commands of the first release. A later command
+	// gives way to a user's profile of the same name, which may be older.
+	reserved mark = 1 << iota
+	// wraps means that the operands are another program's command line, so
+	// nsbox's options end where they start.
+	wraps
+)
 
 func commands() []command {
 	return []command{
-		{"run", "[--] [COMMAND...]", "run any command in a box; with none, a shell", forStart, start},
-		{"diff", "[PATH...]", "show what the latest session changed", forDiff, diff},
-		{"undo", "[PATH...]", "take that back; a second undo takes the first back", forUndo, undo},
-		{"sessions", "", "list the project's sessions", forSessions, sessions},
-		{"gc", "", "drop old snapshots and free their space", forGC, collect},
-		{"why", "PATH|PROGRAM|VARIABLE|HOST...", "say whether the box has it, why, and what changes that", forWhy, why},
-		{"doctor", "", "check this machine and the installed agents", forDoctor, doctor},
-		{"trust", "", "review the project's .nsbox.toml, and let it apply", forTrust, trust},
-		{"bwrap", "ARG...", "take bubblewrap's command line", 0, misplacedBwrap},
-		{"completion", "bash|zsh|fish", "print a completion script", 0, completion},
-		{"version", "", "print the version", 0, printVersion},
-		{"help", "[COMMAND]", "print this help", 0, help},
+		{"run", "[--] [COMMAND...]", "run any command in a box; with none, a shell", start, reserved | wraps},
+		{"diff", "[PATH...]", "show what the latest session changed", diff, reserved},
+		{"undo", "[PATH...]", "take that back; a second undo takes the first back", undo, reserved},
+		{"sessions", "", "list the project's sessions", sessions, reserved},
+		{"gc", "", "drop old snapshots and free their space", collect, reserved},
+		{"why", "PATH|PROGRAM|VARIABLE|HOST...", "say whether the box has it, why, and what changes that", why, reserved},
+		{"doctor", "", "check this machine and the installed agents", doctor, reserved},
+		{"trust", "", "review the project's .nsbox.toml, and let it apply", trust, reserved},
+		{"bwrap", "ARG...", "take bubblewrap's command line", misplacedBwrap, reserved},
+		{"completion", "bash|zsh|fish", "print a completion script", completion, reserved},
+		{"version", "", "print the version", printVersion, reserved},
+		{"help", "[COMMAND]", "print this help", help, reserved},
 	}
+}
+
+// findCommand returns false for the name of an agent.
+func findCommand(all []command, name string) (command, bool) {
+	for _, c := range all {
+		if c.name == name {
+			return c, c.marks&reserved != 0 || !slices.Contains(session.Agents(), name)
+		}
+	}
+	return command{}, false
 }
 
 // start runs an agent or a command.
 func start(call *invocation) error {
 	request := call.sessionRequest()
-	if !call.dryRun && !call.json {
+	if !call.on("dry-run") && !call.on("json") {
 		return session.Run(context.Background(), request)
 	}
 	policy, err := session.Describe(request)
 	if err != nil {
 		return err
 	}
-	if call.json {
-		return printJSON(policy)
+	if call.on("json") {
+		return escape.JSON(os.Stdout, policy)
 	}
 	return printPolicy(policy)
 }
@@ -56,15 +79,16 @@ func start(call *invocation) error {
 func why(call *invocation) error {
 	request := call.sessionRequest()
 	subjects := request.Args
-	if request.Args = nil; len(subjects) == 0 || slices.Contains(subjects, "") {
+	request.Args = nil
+	if len(subjects) == 0 || slices.Contains(subjects, "") {
 		return errors.New("why needs something to ask about\nhint: nsbox why ~/.ssh, nsbox why make, or nsbox why --profile claude GH_TOKEN")
 	}
 	all, err := session.Why(request, subjects...)
 	if err != nil {
 		return err
 	}
-	if call.json {
-		return printJSON(all)
+	if call.on("json") {
+		return escape.JSON(os.Stdout, all)
 	}
 	return printAnswers(all)
 }
@@ -72,8 +96,8 @@ func why(call *invocation) error {
 func doctor(call *invocation) error {
 	checks, works := session.Doctor(context.Background(), call.sessionRequest())
 	var err error
-	if call.json {
-		err = printJSON(checks)
+	if call.on("json") {
+		err = escape.JSON(os.Stdout, checks)
 	} else {
 		err = printChecks(checks)
 	}
@@ -84,14 +108,22 @@ func doctor(call *invocation) error {
 }
 
 func trust(call *invocation) error {
-	return session.Trust(call.sessionRequest(), func(path, content string, widenings []string) error {
+	outcome := "Trusted."
+	err := session.Trust(call.sessionRequest(), func(path, content string, widenings []string) error {
 		printReview(path, content, widenings)
-		// Typing the command is consent; at a terminal there is also time to read.
-		if call.yes || len(widenings) == 0 || !isTerminal(os.Stdin) {
+		if call.on("yes") || len(widenings) == 0 {
+			return nil
+		}
+		if !isTerminal(os.Stdin) { // typing the command is consent
+			outcome = "Trusted without asking, since the input is not a terminal."
 			return nil
 		}
 		return confirm("Trust this file?")
 	})
+	if err != nil {
+		return err
+	}
+	return printText(outcome + " This covers the file until it changes.\n")
 }
 
 func misplacedBwrap(*invocation) error {

@@ -18,33 +18,37 @@ func completion(call *invocation) error {
 }
 
 // choices returns the words that an option takes, if they are few.
-func (o option) choices(agents string) string {
+func choices(o session.Flag, agents string) string {
 	switch {
-	case o.name == "profile":
+	case o.Name == "profile":
 		return agents
-	case strings.Contains(o.value, "|"):
-		return strings.ReplaceAll(o.value, "|", " ")
+	case strings.Contains(o.Placeholder, "|"):
+		return strings.ReplaceAll(o.Placeholder, "|", " ")
 	}
 	return ""
 }
 
-func commandNames() string {
+// commandNames lists the commands that have all the marks.
+func commandNames(marks mark, separator string) string {
 	var names []string
 	for _, c := range commands() {
-		names = append(names, c.name)
+		if c.marks&marks == marks {
+			names = append(names, c.name)
+		}
 	}
-	return strings.Join(names, " ")
+	return strings.Join(names, separator)
 }
 
 func bashScript(agents string) string {
 	var flags, valued []string
 	cases := ""
-	for _, o := range options {
-		if flags = append(flags, "--"+o.name); o.value != "" {
-			valued = append(valued, "--"+o.name)
+	for _, o := range session.Flags() {
+		flags = append(flags, "--"+o.Name)
+		if o.Placeholder != "" {
+			valued = append(valued, "--"+o.Name)
 		}
-		if words := o.choices(agents); words != "" {
-			cases += fmt.Sprintf("\t--%s) words='%s' ;;\n", o.name, words)
+		if words := choices(o, agents); words != "" {
+			cases += fmt.Sprintf("\t--%s) words='%s' ;;\n", o.Name, words)
 		}
 	}
 	return fmt.Sprintf(`_nsbox() {
@@ -73,20 +77,20 @@ func bashScript(agents string) string {
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$cur")
 }
 complete -o default -F _nsbox nsbox
-`, strings.Join(valued, "|"), agents, cases, commandNames(), strings.Join(flags, " "))
+`, strings.Join(valued, "|"), agents, cases, commandNames(0, " "), strings.Join(flags, " "))
 }
 
 func zshScript(agents string) string {
 	specs := ""
-	for _, o := range options {
-		spec := "*--" + o.name
-		if o.value != "" {
+	for _, o := range session.Flags() {
+		spec := "*--" + o.Name
+		if o.Placeholder != "" {
 			spec += "="
 		}
-		spec += "[" + strings.NewReplacer("'", `'\''`, ":", `\:`).Replace(o.help) + "]"
-		if words := o.choices(agents); words != "" {
+		spec += "[" + strings.NewReplacer("'", `'\''`, ":", `\:`).Replace(o.Help) + "]"
+		if words := choices(o, agents); words != "" {
 			spec += ":value:(" + words + ")"
-		} else if o.value != "" {
+		} else if o.Placeholder != "" {
 			spec += ":value:_files"
 		}
 		specs += "\t'" + spec + "'\n"
@@ -100,28 +104,28 @@ local -a flags=(
 _arguments -A '-*' $flags '1:command:(%s %s)' '*:: :->rest'
 [[ $state == rest ]] || return
 case $words[1] in
-run) _arguments -S -A '-*' $flags '*:: :_normal' ;;
+%s) _arguments -S -A '-*' $flags '*:: :_normal' ;;
 completion) _arguments '1:shell:(bash zsh fish)' ;;
 %s) _files ;;
 *) _arguments $flags '*:path:_files' ;;
 esac
 }
 if [[ $funcstack[1] == _nsbox ]]; then _nsbox "$@"; else compdef _nsbox nsbox; fi
-`, specs, agents, commandNames(), strings.ReplaceAll(agents, " ", "|"))
+`, specs, agents, commandNames(0, " "), commandNames(wraps, "|"), strings.ReplaceAll(agents, " ", "|"))
 }
 
 func fishScript(agents string) string {
 	quote := strings.NewReplacer(`\`, `\\`, "'", `\'`).Replace
-	first := fmt.Sprintf("complete -c nsbox -n 'not __fish_seen_subcommand_from %s %s' -f", agents, commandNames())
+	first := fmt.Sprintf("complete -c nsbox -n 'not __fish_seen_subcommand_from %s %s' -f", agents, commandNames(0, " "))
 	script := fmt.Sprintf("%s -a '%s' -d agent\n", first, agents)
 	for _, c := range commands() {
 		script += fmt.Sprintf("%s -a %s -d '%s'\n", first, c.name, quote(c.summary))
 	}
-	for _, o := range options {
-		script += fmt.Sprintf("complete -c nsbox -n 'not __fish_seen_subcommand_from %s' -l %s -d '%s'", agents, o.name, quote(o.help))
-		if words := o.choices(agents); words != "" {
+	for _, o := range session.Flags() {
+		script += fmt.Sprintf("complete -c nsbox -n 'not __fish_seen_subcommand_from %s' -l %s -d '%s'", agents, o.Name, quote(o.Help))
+		if words := choices(o, agents); words != "" {
 			script += " -x -a '" + words + "'"
-		} else if o.value != "" {
+		} else if o.Placeholder != "" {
 			script += " -r"
 		}
 		script += "\n"

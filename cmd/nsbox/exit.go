@@ -40,7 +40,8 @@ func exit(err error) {
 	case errors.Is(err, nsbox.ErrExec):
 		status = statusCannotExec
 	}
-	if err != nil && !early && (!ran || errors.Is(err, nsbox.ErrClosed)) {
+	commandsOwn := ran && !errors.Is(err, nsbox.ErrClosed)
+	if err != nil && !early && !commandsOwn {
 		printNotice(err.Error())
 	}
 	if sig == syscall.SIGINT {

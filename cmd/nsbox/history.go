@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"os"
+	"strconv"
 
 	"github.com/nsbox/nsbox/session"
 )
@@ -10,10 +11,11 @@ import (
 // These commands catch no signal: the store survives a kill at any point.
 
 func (call *invocation) history() *session.History {
+	id, _ := strconv.Atoi(call.values["session"]) // zero, if it is not given, means the latest
 	terminal := isTerminal(os.Stdout)
 	return &session.History{
-		Request: call.sessionRequest(), Session: call.session, Paths: call.request.Args,
-		Out: os.Stdout, JSON: call.json, Stat: call.stat,
+		Request: call.sessionRequest(), Session: id, Paths: call.request.Args,
+		Out: os.Stdout, JSON: call.on("json"), Stat: call.on("stat"),
 		Color: terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb", Raw: !terminal,
 	}
 }
@@ -26,7 +28,7 @@ func collect(call *invocation) error { return call.history().GC(context.Backgrou
 
 func undo(call *invocation) error {
 	return call.history().Undo(context.Background(), func() error {
-		if call.yes {
+		if call.on("yes") {
 			return nil
 		}
 		return confirm("Undo this?")

@@ -1,36 +1,14 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"strconv"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/nsbox/nsbox/session"
+	"github.com/nsbox/nsbox/session/escape"
 )
-
-func printJSON[T *session.Policy | []session.Answer | []session.Check](value T) error {
-	var encoded, out strings.Builder
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	// The encoder lets the controls above ASCII through, and terminals obey them.
-	for _, r := range encoded.String() {
-		if r == '\n' || strconv.IsPrint(r) {
-			out.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&out, `\u%04x`, unit)
-		}
-	}
-	return printText(out.String())
-}
 
 func printText(text string) error {
 	_, err := os.Stdout.WriteString(text)
@@ -43,11 +21,12 @@ func printPolicy(p *session.Policy) error {
 		if origin != "" {
 			value = fmt.Sprintf("%-52s  # %s", value, origin)
 		}
-		fmt.Fprintf(&out, "%-12s%s\n", kind, escape(value))
+		fmt.Fprintf(&out, "%-12s%s\n", kind, escape.Text(value))
 	}
 	words := make([]string, len(p.Command))
 	for i, word := range p.Command {
-		if words[i] = word; word == "" || strings.ContainsAny(word, " \"'\\") {
+		words[i] = word
+		if word == "" || strings.ContainsAny(word, " \"'\\") {
 			words[i] = strconv.Quote(word)
 		}
 	}
@@ -79,9 +58,9 @@ func printPolicy(p *session.Policy) error {
 func printAnswers(answers []session.Answer) error {
 	var out strings.Builder
 	for _, a := range answers {
-		fmt.Fprintf(&out, "%s %s: %s\n  rule:   %s\n", a.Kind, escape(a.Subject), escape(a.Verdict), escape(a.Rule))
+		fmt.Fprintf(&out, "%s %s: %s\n  rule:   %s\n", a.Kind, escape.Text(a.Subject), escape.Text(a.Verdict), escape.Text(a.Rule))
 		if a.Change != "" {
-			fmt.Fprintf(&out, "  change: %s\n", escape(a.Change))
+			fmt.Fprintf(&out, "  change: %s\n", escape.Text(a.Change))
 		}
 	}
 	return printText(out.String())
@@ -90,9 +69,9 @@ func printAnswers(answers []session.Answer) error {
 func printChecks(checks []session.Check) error {
 	var out strings.Builder
 	for _, c := range checks {
-		fmt.Fprintf(&out, "%-12s%-19s %s\n", c.Status, escape(c.Name), escape(c.Detail))
+		fmt.Fprintf(&out, "%-12s%-19s %s\n", c.Status, escape.Text(c.Name), escape.Text(c.Detail))
 		if c.Hint != "" {
-			fmt.Fprintf(&out, "%12shint: %s\n", "", escapeLines(c.Hint))
+			fmt.Fprintf(&out, "%12s%s\n", "", strings.TrimPrefix(escape.Message("\nhint: "+c.Hint), "\n"))
 		}
 	}
 	return printText(out.String())
@@ -101,9 +80,9 @@ func printChecks(checks []session.Check) error {
 // printReview shows a project's config, and then what it widens, where no run
 // of empty lines can push it off the screen.
 func printReview(path, content string, widenings []string) {
-	fmt.Printf("%s:\n", escape(path))
+	fmt.Printf("%s:\n", escape.Text(path))
 	for line := range strings.Lines(strings.TrimPrefix(content, "\ufeff")) {
-		fmt.Printf("  | %s\n", escape(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")))
+		fmt.Printf("  | %s\n", escape.Text(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")))
 	}
 	if len(widenings) == 0 {
 		fmt.Println("It widens nothing.")
@@ -111,6 +90,6 @@ func printReview(path, content string, widenings []string) {
 	}
 	fmt.Println("It widens the box:")
 	for _, w := range widenings {
-		fmt.Printf("  %s\n", escape(w))
+		fmt.Printf("  %s\n", escape.Text(w))
 	}
 }

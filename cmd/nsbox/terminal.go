@@ -5,48 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"github.com/nsbox/nsbox/session/escape"
 )
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
-// escape keeps text from the project or the network from driving the terminal.
-func escape(text string) string {
-	var out strings.Builder
-	for len(text) > 0 {
-		r, size := utf8.DecodeRuneInString(text)
-		if strconv.IsPrint(r) && (r != utf8.RuneError || size > 1) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
-		}
-		text = text[size:]
-	}
-	return out.String()
-}
-
-func escapeLines(text string) string {
-	lines := strings.Split(text, "\n")
-	for i, line := range lines {
-		lines[i] = escape(line)
-	}
-	return strings.Join(lines, "\n")
-}
-
-// printNotice writes a cause as one line, and then its hint. The last hint is
-// ours, whatever a file's name in the cause imitates.
-func printNotice(notice string) {
-	const mark = "\nhint: "
-	hint := ""
-	if at := strings.LastIndex(notice, mark); at >= 0 {
-		notice, hint = notice[:at], escapeLines(notice[at:])
-	}
-	fmt.Fprintf(os.Stderr, "nsbox: %s%s\n", escape(notice), hint)
-}
+func printNotice(notice string) { fmt.Fprintln(os.Stderr, "nsbox:", escape.Message(notice)) }
 
 // newProgress returns a display that rewrites one line on a terminal, and
 // otherwise says once that a walk is under way.

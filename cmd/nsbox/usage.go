@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/nsbox/nsbox/session"
 )
 
 // usageError words an error of the flag parser.
@@ -26,9 +28,9 @@ func usageError(err error) error {
 		return fmt.Errorf("bad value %q for --%s\nhint: %w", invalid.GetValue(), invalid.GetFlag().Name, invalid.Unwrap())
 	}
 	if bare, ok := errors.AsType[*pflag.ValueRequiredError](err); ok {
-		for _, o := range options {
-			if o.name == bare.GetFlag().Name {
-				return fmt.Errorf("--%s needs a value\nhint: --%[1]s %s", o.name, o.value)
+		for _, o := range session.Flags() {
+			if o.Name == bare.GetFlag().Name {
+				return fmt.Errorf("--%s needs a value\nhint: --%[1]s %s", o.Name, o.Placeholder)
 			}
 		}
 	}
@@ -37,13 +39,13 @@ func usageError(err error) error {
 
 // mistypedOption prefers a slip of one key to a name that only starts alike.
 func mistypedOption(typed string) (meant string) {
-	for _, o := range options {
+	for _, o := range session.Flags() {
 		switch {
 		case len(typed) < 2:
-		case oneSlip(typed, o.name):
-			return o.name
-		case strings.HasPrefix(o.name, typed) && meant == "", strings.HasPrefix(typed, o.name) && len(o.name) > 2:
-			meant = o.name
+		case oneSlip(typed, o.Name):
+			return o.Name
+		case strings.HasPrefix(o.Name, typed) && meant == "", strings.HasPrefix(typed, o.Name) && len(o.Name) > 2:
+			meant = o.Name
 		}
 	}
 	return meant

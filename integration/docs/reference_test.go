@@ -26,13 +26,14 @@ func TestHelpAndManPageHaveEverything(t *testing.T) {
 	section := func(text, from, to string) string { return captures(t, `(?s)`+from+`(.*?)`+to, text)[0] }
 	tags := func(text string) string { return strings.Join(captures(t, `\.TP\n(.*)`, text), "\n") }
 
-	const row = `(?m)^\t+\{"([a-z-]+)", "`
-	options, commands := names(t, row, read(t, "cmd/nsbox/options.go")), names(t, row, read(t, "cmd/nsbox/commands.go"))
+	// The fish script has a line for each entry of the tables.
+	fish := rig.New(t).Nsbox("completion", "fish").OK().Stdout
+	options, commands := names(t, ` -l ([a-z-]+) `, fish), names(t, ` -f -a ([a-z]+) `, fish)
 	for what, c := range map[string]struct{ got, want []string }{
 		"options in the help":      {names(t, `(?m)^  --([a-z-]+)`, help), options},
-		"options in the man page":  {names(t, `--([a-z-]+)`, tags(section(man, ".SH OPTIONS", ".SH "))), options},
+		"options in the man page":  {names(t, `(?m)^\\fB--([a-z-]+)`, tags(section(man, ".SH OPTIONS", ".SH "))), options},
 		"commands in the help":     {names(t, `(?m)^  ([a-z]+)`, section(help, "Commands:", "\n\n")), commands},
-		"commands in the man page": {names(t, `(?m)^\.B\w? "?([a-z]+)`, tags(section(man, ".SH COMMANDS", ".SH "))), commands},
+		"commands in the man page": {names(t, `(?m)^\\fB([a-z]+)`, tags(section(man, ".SH COMMANDS", ".SH "))), commands},
 	} {
 		if !slices.Equal(c.got, c.want) {
 			t.Errorf("%s:\n got %v\nwant %v", what, c.got, c.want)

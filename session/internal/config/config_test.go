@@ -1,13 +1,12 @@
 package config
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -48,14 +47,13 @@ tmp-size = "1.5 GiB"
 `
 
 func TestSettings(t *testing.T) {
-	want := Settings{
-		RO: []string{"/a", "~/b:/c"}, RW: []string{"/d"}, AllBins: new(false), Net: NetAllow,
-		HostPort: []uint16{5432, 80}, PublishNone: true, Snapshot: new(false),
-		Timeout: new(90 * time.Minute), Pids: new(int64(1000)), TmpSize: new(int64(3 << 29)),
-	}
+	const want = "[/a ~/b:/c] [/d] [false] [allow] [5432 80] [0] [false] [1h30m0s] [1000] [1610612736] /p/.nsbox.toml:4"
 	for _, text := range []string{sample, "\ufeff" + strings.ReplaceAll(sample, "\n", " \t\r\n")} {
-		if f := parsed(t, text); !reflect.DeepEqual(f.Settings, want) || f.Lines["net"] != 4 {
-			t.Errorf("got %+v, lines %v", f.Settings, f.Lines)
+		l := &Layer{Settings: parsed(t, text).Settings}
+		got := fmt.Sprint(RO.In(l), RW.In(l), AllBins.In(l), Net.In(l), HostPort.In(l), Publish.In(l),
+			Snapshot.In(l), Timeout.In(l), Pids.In(l), TmpSize.In(l), " ", Net.Origin(l))
+		if got != want || len(l.Settings) != 10 {
+			t.Errorf("got %s from %v", got, l.Settings)
 		}
 	}
 }
@@ -70,6 +68,8 @@ func TestErrors(t *testing.T) {
 		"net = []":                                "takes one value",
 		"[env]":                                   "not a table",
 		"publish = [80, 'none']":                  "not both",
+		"publish = ['none', 80]":                  "give ports or none, not both",
+		"no-snapshot = true\nsnapshot = true":     "line 2: both snapshot and no-snapshot",
 		"host-port = 65536":                       "1 to 65535",
 		"timeout = -1":                            "a duration",
 		"timeout = ''":                            "a duration",
@@ -154,11 +154,11 @@ func TestWidenings(t *testing.T) {
 		{"keep-sessions = 1", "", true}, {"keep-size = 1", "", true}, {"max-file-size = 1", "", true},
 	} {
 		decided[strings.Fields(c.project)[0]] = true
-		if got := parsed(t, c.project).Settings.Widenings(&parsed(t, c.user).Settings); (len(got) > 0) != c.widens {
+		if got := parsed(t, c.project).Settings.Widenings(parsed(t, c.user).Settings); (len(got) > 0) != c.widens {
 			t.Errorf("%s over %q: %v", c.project, c.user, got)
 		}
 	}
-	for _, key := range Keys() {
+	for _, key := range keys() {
 		if !decided[key] {
 			t.Errorf("no case says whether %s widens", key)
 		}
@@ -183,7 +183,7 @@ func FuzzParse(f *testing.F) {
 		if file.parse(true) != nil {
 			return
 		}
-		for _, w := range file.Settings.Widenings(&Settings{}) {
+		for _, w := range file.Settings.Widenings(nil) {
 			if strings.ContainsAny(w.String(), "\x1b\r\n") {
 				t.Fatalf("control character in %q", w)
 			}

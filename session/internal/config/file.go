@@ -1,18 +1,18 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/profile"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/tomlfile"
 )
 
@@ -25,7 +25,6 @@ type File struct {
 	Data     []byte // exactly what was read
 	Settings Settings
 	Profiles profile.Tables // the user's config only
-	Lines    map[string]int // the line of each key in Settings
 }
 
 // LoadUser reads the user's config, which may be a link into their dotfiles.
@@ -40,7 +39,7 @@ func LoadProject(project string) (*File, error) {
 func load(path string, user bool) (*File, error) {
 	f := &File{Path: path}
 	var err error
-	if f.Data, err = read(path, user, tomlfile.MaxSize+1); err == nil && f.Data != nil {
+	if f.Data, err = read(path, user); err == nil && f.Data != nil {
 		err = f.parse(user)
 	}
 	if err != nil {
@@ -49,27 +48,29 @@ func load(path string, user bool) (*File, error) {
 	return f, nil
 }
 
-// read returns up to limit bytes of a regular file, or nil if there is none.
-func read(path string, follow bool, limit int64) ([]byte, error) {
-	flags := unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK | unix.O_NOCTTY // never wait for a FIFO
-	if !follow {
+// read returns nil if there is no file. Links among its folders are the user's own.
+func read(path string, mayBeLink bool) ([]byte, error) {
+	flags := safefs.ForReading | unix.O_CLOEXEC
+	if !mayBeLink {
 		flags |= unix.O_NOFOLLOW
 	}
+	var file safefs.File
 	fd, err := unix.Open(path, flags, 0)
+	if err == nil {
+		defer unix.Close(fd)
+		file, err = safefs.Read(fd, tomlfile.MaxSize)
+	}
 	switch {
-	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR):
-		return nil, nil
-	case errors.Is(err, unix.ELOOP) && !follow:
+	case err == nil, safefs.Missing(err):
+		return file.Data, nil
+	case errors.Is(err, unix.ELOOP) && !mayBeLink:
 		return nil, hint.Errorf("it is a link, which could lead to any file of yours").Hint("replace it with a copy, or remove it")
-	case err != nil:
-		return nil, hint.Errorf("%w", err).Hint("make it a file that you can read, or remove it")
-	}
-	file := os.NewFile(uintptr(fd), path)
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || info.Mode()&fs.ModeType != 0 {
+	case errors.Is(err, safefs.ErrNotRegular):
 		return nil, hint.Errorf("it is not a regular file").Hint("remove it")
+	case errors.Is(err, unix.EFBIG):
+		return nil, tomlfile.TooLarge()
 	}
-	return io.ReadAll(io.LimitReader(file, limit))
+	return nil, hint.Errorf("%w", err).Hint("make it a file that you can read, or remove it")
 }
 
 func (f *File) parse(user bool) error {
@@ -77,7 +78,7 @@ func (f *File) parse(user bool) error {
 	if err != nil {
 		return err
 	}
-	f.Lines = map[string]int{}
+	f.Settings = Settings{}
 	for _, field := range fields {
 		switch {
 		case field.Key[0] != "profiles":
@@ -85,7 +86,7 @@ func (f *File) parse(user bool) error {
 		case user:
 			err = f.addProfileField(field)
 		default:
-			err = field.Errorf("a project cannot define profiles\nhint: move the table to your own config.toml")
+			err = field.Errorf("a project cannot define profiles").Hint("move the table to your own config.toml")
 		}
 		if err != nil {
 			return err
@@ -101,30 +102,33 @@ func (f *File) parse(user bool) error {
 
 func (f *File) setField(field tomlfile.Field) error {
 	key := field.Key[0]
-	switch shape := ShapeOf(key); {
-	case shape == Unknown:
-		return field.Unknown(key, append(Keys(), "profiles"))
-	case field.Table || len(field.Key) > 1:
-		return field.Errorf("%s is not a table\nhint: write %[1]s = ...", key)
-	case strings.HasSuffix(key, "snapshot") && f.Settings.Snapshot != nil:
-		return field.Errorf("both snapshot and no-snapshot are set\nhint: keep one")
-	case shape != List:
-		if _, err := field.One(); err != nil {
-			return err
-		}
+	entry := find(key, Anywhere)
+	if entry == nil {
+		return field.Unknown(key, append(keys(), "profiles"))
 	}
+	spec := entry.Describe()
+	if field.Table || len(field.Key) > 1 {
+		return field.Errorf("%s is not a table", key).Hint("write %s = ...", key)
+	}
+	// TOML refuses a repeated key, so an earlier value is from the other spelling.
+	if name := cmp.Or(spec.negates, key); spec.Shape == Switch && f.Settings[name].texts != nil {
+		return field.Errorf("both %s and no-%[1]s are set", name).Hint("keep one")
+	}
+	if _, err := field.One(); err != nil && spec.Shape != List {
+		return err
+	}
+	origin := fmt.Sprintf("%s:%d", f.Path, field.Line)
 	for _, value := range field.Values {
-		if err := f.Settings.Set(key, value); err != nil {
+		if err := f.Settings.Set(key, value, origin); err != nil {
 			return field.Errorf("%w", err)
 		}
 	}
-	f.Lines[key] = field.Line
 	return nil
 }
 
 func (f *File) addProfileField(field tomlfile.Field) error {
 	if len(field.Key) < 3 && !field.Table {
-		return field.Errorf("a profile is a table\nhint: start it with a line [profiles.NAME]")
+		return field.Errorf("a profile is a table").Hint("start it with a line [profiles.NAME]")
 	}
 	if len(field.Key) == 1 {
 		return nil
@@ -132,7 +136,7 @@ func (f *File) addProfileField(field tomlfile.Field) error {
 	// The name becomes a folder in the state, and a word on the command line.
 	name := field.Key[1]
 	if name == "" || name[0] == '-' || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
-		return field.Errorf("bad profile name %q\nhint: use lower-case letters, digits, - and _", name)
+		return field.Errorf("bad profile name %q", name).Hint("use lower-case letters, digits, - and _")
 	}
 	if f.Profiles == nil {
 		f.Profiles = profile.Tables{}
@@ -141,9 +145,14 @@ func (f *File) addProfileField(field tomlfile.Field) error {
 	if field.Key = field.Key[2:]; len(field.Key) > 0 {
 		fields = append(fields, field)
 	}
-	if len(field.Key) == 1 && ShapeOf(field.Key[0]) != Unknown && !strings.Contains(" bin env env-file ", " "+field.Key[0]+" ") {
-		return field.Errorf("%s is an option, not a key of a profile\nhint: move it above the first [table]", field.Key[0])
+	if len(field.Key) == 1 && isOnlyAnOption(field.Key[0]) {
+		return field.Errorf("%s is an option, not a key of a profile", field.Key[0]).Hint("move it above the first [table]")
 	}
 	f.Profiles[name] = fields
 	return nil
+}
+
+// isOnlyAnOption is false for the keys that options and profiles share.
+func isOnlyAnOption(key string) bool {
+	return find(key, Anywhere) != nil && !slices.Contains([]string{Bin.Name, Env.Name, EnvFile.Name}, key)
 }

@@ -1,28 +1,11 @@
 package config
 
-import "fmt"
-
 // Layer is one source of settings.
 type Layer struct {
 	Settings
-	Dir string // where its relative paths start
-
-	File      *File             // set for a config file
-	Variables map[string]string // set for the environment: the variable behind each key
-}
-
-// Flags reports whether the layer is the command line.
-func (l *Layer) Flags() bool { return l.File == nil && l.Variables == nil }
-
-// Origin says where the layer got its value for key.
-func (l *Layer) Origin(key string) string {
-	switch {
-	case l.File != nil:
-		return fmt.Sprintf("%s:%d", l.File.Path, max(l.File.Lines[key], l.File.Lines["no-"+key]))
-	case l.Variables != nil:
-		return "$" + l.Variables[key]
-	}
-	return "--" + key
+	Dir   string // where its relative paths start
+	File  *File  // set for a config file
+	Flags bool   // it is the command line
 }
 
 // Layers holds sources of settings, of which a later one wins.
@@ -37,38 +20,30 @@ type Choice[T comparable] struct {
 	Origin string
 }
 
-// Last returns what the last layer that sets field has there, or else fallback.
-func Last[T comparable](layers Layers, key string, fallback T, field func(*Settings) *T) Choice[T] {
+// In returns the values that a layer gives the option.
+func (o *Option[T]) In(l *Layer) (values []T) {
+	for _, text := range l.Settings[o.Name].texts {
+		value, _ := o.parse(text) // Set has checked it
+		values = append(values, value)
+	}
+	return values
+}
+
+// Origin says where a layer got its values for the option.
+func (s *Spec) Origin(l *Layer) string { return l.Settings[s.Name].origin }
+
+// Last returns the value from the last layer that has one, or else the default.
+func (o *Option[T]) Last(layers Layers) Choice[T] { return o.LastOr(layers, o.unset) }
+
+// LastOr is [Option.Last] for an option whose default depends on the run.
+func (o *Option[T]) LastOr(layers Layers, fallback T) Choice[T] {
 	choice := Choice[T]{fallback, Default}
 	for _, l := range layers {
-		if value := field(&l.Settings); value != nil {
-			choice = Choice[T]{*value, l.Origin(key)}
+		for _, value := range o.In(l) {
+			choice = Choice[T]{value, o.Origin(l)}
 		}
 	}
 	return choice
-}
-
-// Net returns the network mode.
-func (layers Layers) Net() Choice[string] {
-	choice := Choice[string]{NetHost, Default}
-	for _, l := range layers {
-		if l.Net != "" {
-			choice = Choice[string]{l.Net, l.Origin("net")}
-		} else if mode := l.EffectiveNet(); mode != "" {
-			choice = Choice[string]{mode, l.Origin("allow-host")}
-		}
-	}
-	return choice
-}
-
-// Git returns the git mode.
-func (layers Layers) Git() Choice[string] {
-	return Last(layers, "git", GitGuard, func(s *Settings) *string {
-		if s.Git == "" {
-			return nil
-		}
-		return &s.Git
-	})
 }
 
 // Allowlist says whether the box has only chosen programs, given the profile's
@@ -76,11 +51,11 @@ func (layers Layers) Git() Choice[string] {
 func (layers Layers) Allowlist(profile Choice[bool]) Choice[bool] {
 	named, choice := profile.Value, profile
 	for _, l := range layers {
-		if len(l.Bin) > 0 {
-			named, choice = true, Choice[bool]{true, l.Origin("bin")}
+		if len(Bin.In(l)) > 0 {
+			named, choice = true, Choice[bool]{true, Bin.Origin(l)}
 		}
-		if l.AllBins != nil {
-			choice = Choice[bool]{named && !*l.AllBins, l.Origin("all-bins")}
+		for _, all := range AllBins.In(l) {
+			choice = Choice[bool]{named && !all, AllBins.Origin(l)}
 		}
 	}
 	return choice

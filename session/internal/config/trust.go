@@ -4,13 +4,11 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 	"strconv"
 
 	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/state"
 	"github.com/nsbox/nsbox/session/internal/tomlfile"
 )
 
@@ -18,23 +16,23 @@ import (
 // file's content. One of another version trusts nothing.
 const trustHeader = "nsbox-trust 1\n"
 
-func (f *File) record(state string) (path string, content []byte) {
+// record returns the name of the file's record in the state folder, and its content.
+func (f *File) record() (name string, content []byte) {
 	sum := sha256.Sum256([]byte(f.Path))
-	return filepath.Join(state, "trust", hex.EncodeToString(sum[:])),
-		append([]byte(trustHeader+strconv.Quote(f.Path)+"\n"), f.Data...)
+	return "trust/" + hex.EncodeToString(sum[:]), append([]byte(trustHeader+strconv.Quote(f.Path)+"\n"), f.Data...)
 }
 
 // Trusted returns nil if the project's file widens nothing over the user's, or
 // if [Trust] has recorded exactly this content at this path.
-func Trusted(state string, project, user *File) error {
-	widenings := project.Settings.Widenings(&user.Settings)
+func Trusted(stateDir string, project, user *File) error {
+	widenings := project.Settings.Widenings(user.Settings)
 	if len(widenings) == 0 {
 		return nil
 	}
-	path, want := project.record(state)
-	got, err := read(path, false, 2*tomlfile.MaxSize)
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+	name, want := project.record()
+	got, err := state.Read(stateDir, name, 2*tomlfile.MaxSize)
+	if err != nil && !safefs.Missing(err) {
+		return hint.Errorf("%w", err).Hint("make it a file that you can read, or remove it")
 	}
 	if bytes.Equal(got, want) {
 		return nil
@@ -48,28 +46,10 @@ func Trusted(state string, project, user *File) error {
 
 // Trust records the content that was read, and so the content that was shown,
 // in place of the project's earlier record.
-func Trust(state string, project *File) error {
-	path, content := project.record(state)
-	if err := replaceFile(path, content); err != nil {
-		return hint.Errorf("cannot record the trust: %w", err).Hint("check that you can write %q", state)
+func Trust(stateDir string, project *File) error {
+	name, content := project.record()
+	if err := state.Write(stateDir, name, content); err != nil {
+		return hint.Errorf("cannot record the trust: %w", err).Hint("check that you can write %q", stateDir)
 	}
 	return nil
-}
-
-func replaceFile(path string, content []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	temp, err := os.CreateTemp(filepath.Dir(path), ".new-")
-	if err != nil {
-		return err
-	}
-	_, err = temp.Write(content)
-	if err = errors.Join(err, temp.Close()); err == nil {
-		err = os.Rename(temp.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(temp.Name()) // the first error is the one to report
-	}
-	return err
 }

@@ -13,28 +13,13 @@ import (
 
 // The error of each parser here is the hint: it says what a good value is.
 
-func add[T any](list *[]T, text string, parse func(string) (T, error)) error {
-	value, err := parse(text)
-	if err == nil {
-		*list = append(*list, value)
+func oneOf(words ...string) func(string) (string, error) {
+	return func(text string) (string, error) {
+		if !slices.Contains(words, text) {
+			return "", errors.New("give one of " + strings.Join(words, ", "))
+		}
+		return text, nil
 	}
-	return err
-}
-
-func put[T any](field **T, text string, parse func(string) (T, error)) error {
-	value, err := parse(strings.TrimSpace(text))
-	if err == nil {
-		*field = &value
-	}
-	return err
-}
-
-func choose(field *string, text string, modes ...string) error {
-	if text = strings.TrimSpace(text); !slices.Contains(modes, text) {
-		return errors.New("give one of " + strings.Join(modes, ", "))
-	}
-	*field = text
-	return nil
 }
 
 func parseText(text string) (string, error) {
@@ -69,9 +54,27 @@ func parseBool(text string) (bool, error) {
 	return text == "true", nil
 }
 
-func parseNot(text string) (bool, error) {
-	value, err := parseBool(text)
-	return !value, err
+// parseFlagBool also takes 1, 0, t and f, as Go's flags do.
+func parseFlagBool(text string) (bool, error) {
+	if value, err := strconv.ParseBool(text); err == nil {
+		return value, nil
+	}
+	return parseBool(text)
+}
+
+func parseSession(text string) (int, error) {
+	id, err := strconv.Atoi(text)
+	if err != nil || id < 1 {
+		return 0, errors.New("give an ID from nsbox sessions")
+	}
+	return id, nil
+}
+
+func parsePublish(text string) (uint16, error) {
+	if text == "none" {
+		return PublishNone, nil
+	}
+	return parsePort(text)
 }
 
 func parsePort(text string) (uint16, error) {
@@ -111,7 +114,8 @@ func parseSize(text string) (int64, error) {
 		return unit == u || unit == u+"b" || u != "" && unit == u+"ib"
 	})
 	size := math.Ldexp(n, 10*power)
-	if err != nil || power < 0 || size >= 1<<62 || power == 0 && strings.Contains(text, ".") {
+	partOfByte := power == 0 && strings.Contains(text, ".")
+	if err != nil || power < 0 || size >= 1<<62 || partOfByte {
 		return 0, errors.New("give a size such as 512M or 2G")
 	}
 	return int64(math.Ceil(size)), nil

@@ -43,7 +43,7 @@ func Doctor(ctx context.Context, host plan.Host, request plan.Request) (checks [
 		err = in.Stack(nil)
 	}
 	base := nsbox.Spec{Mounts: mounts.System(), Env: []string{"PATH=/usr/bin:/bin"}, Network: nsbox.Network{Mode: nsbox.NetHost}}
-	if err == nil && config.Last(in.Layers, "host-proc", false, func(s *config.Settings) *bool { return s.HostProc }).Value {
+	if err == nil && config.HostProc.Last(in.Layers).Value {
 		for i, m := range base.Mounts {
 			if m.Kind == mounts.KindProc {
 				base.Mounts[i] = mounts.ReadOnly("/proc", "/proc")

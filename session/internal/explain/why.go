@@ -10,6 +10,7 @@ import (
 
 	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/envfile"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
@@ -90,7 +91,7 @@ func (p box) whyVariable(name string) Answer {
 }
 
 func (p box) whyHost(subject string) Answer {
-	mode := p.Layers.Net()
+	mode := config.Net.Last(p.Layers)
 	a := Answer{Kind: "host", Subject: subject, Verdict: "not reachable", Rule: fmt.Sprintf("net %s (%s)", mode.Value, mode.Origin)}
 	host, port, err := allowlist.SplitHost(subject)
 	if err != nil {

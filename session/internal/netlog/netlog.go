@@ -57,9 +57,10 @@ func (l *Log) Record(e nsbox.NetEvent) bool {
 		if old.Kind != e.Kind {
 			continue
 		}
-		if held++; same(old, e) {
+		if same(old, e) {
 			return false
 		}
+		held++
 	}
 	if held == maxProblems {
 		if e.Kind == nsbox.NetRefused {
@@ -96,7 +97,8 @@ func (l *Log) write(line string) {
 	if l.Err != nil || l.size > maxSize {
 		return
 	}
-	if l.size += len(line); l.size > maxSize {
+	l.size += len(line)
+	if l.size > maxSize {
 		line = "# the log is full, and later events are left out\n"
 	}
 	_, l.Err = l.file.WriteString(line)
@@ -111,7 +113,7 @@ func (l *Log) create() (err error) {
 		return err
 	}
 	for _, entry := range old[:max(0, len(old)+1-keepLogs)] {
-		_ = os.Remove(filepath.Join(l.Dir, entry.Name())) // another session may have
+		_ = os.Remove(filepath.Join(l.Dir, entry.Name())) // another session may have removed it
 	}
 	if l.file, err = os.CreateTemp(l.Dir, time.Now().UTC().Format("20060102-150405")+"-*.log"); err != nil {
 		return err

@@ -14,7 +14,7 @@ const byNsbox = "nsbox"
 // planEnv sets the variables. A later line wins.
 func (p *planner) planEnv() (err error) {
 	environ := p.Host.Env
-	if inherit := config.Last(p.Layers, "inherit-env", false, func(s *config.Settings) *bool { return s.InheritEnv }); inherit.Value {
+	if inherit := config.InheritEnv.Last(p.Layers); inherit.Value {
 		p.Env.setAll(environ, Variable{Origin: inherit.Origin})
 		// The box has the agent's files at their usual places.
 		p.Env.remove(func(v Variable) bool {
@@ -38,12 +38,12 @@ func (p *planner) planEnv() (err error) {
 		return err
 	}
 	for _, l := range p.Layers {
-		for _, path := range l.EnvFile {
+		for _, path := range config.EnvFile.In(l) {
 			if err := p.loadEnvFile(l, path); err != nil {
 				return err
 			}
 		}
-		p.addEnv(environ, l.Env, Variable{Origin: l.Origin("env"), Explicit: true})
+		p.addEnv(environ, config.Env.In(l), Variable{Origin: config.Env.Origin(l), Explicit: true})
 	}
 	p.warnUnloaded()
 	p.tools.ShowData(p.Env.list())

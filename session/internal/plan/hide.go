@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/layout"
@@ -32,8 +33,8 @@ func (p *planner) protect() error {
 func (p *planner) hide() error {
 	var patterns, origins []string
 	for _, l := range p.Layers {
-		for _, pattern := range l.Hide {
-			origin := l.Origin("hide")
+		for _, pattern := range config.Hide.In(l) {
+			origin := config.Hide.Origin(l)
 			p.rule("hide", pattern, origin)
 			origins = append(origins, origin)
 			inProject, err := p.hideOutside(origin, l.Dir, pattern)

@@ -85,7 +85,7 @@ func Read(host Host, request Request) (*Inputs, error) {
 		return nil, err
 	}
 	if request.Agent {
-		noContinue := config.Last(in.Layers, "no-continue", false, func(s *config.Settings) *bool { return s.NoContinue })
+		noContinue := config.NoContinue.Last(in.Layers)
 		in.Call = in.Profile.Call(request.Args, !noContinue.Value)
 	}
 	return in, nil
@@ -131,11 +131,17 @@ func (in *Inputs) Stack(own *config.File) error {
 		in.Layers = append(in.Layers, &config.Layer{Settings: own.Settings, File: own, Dir: in.Project.Path})
 	}
 	vars := in.Profile.Vars
-	variables := &config.Layer{Dir: in.Cwd, Variables: map[string]string{"rw": vars.RW, "bin": vars.Bin}}
-	variables.RW, variables.Bin = strings.Fields(in.Host.Getenv(vars.RW)), strings.Fields(in.Host.Getenv(vars.Bin))
-	flags := &config.Layer{Dir: in.Cwd}
+	variables := &config.Layer{Settings: config.Settings{}, Dir: in.Cwd}
+	for option, variable := range map[string]string{config.RW.Name: vars.RW, config.Bin.Name: vars.Bin} {
+		for value := range strings.FieldsSeq(in.Host.Getenv(variable)) {
+			if err := variables.Set(option, value, "$"+variable); err != nil {
+				return err
+			}
+		}
+	}
+	flags := &config.Layer{Settings: config.Settings{}, Dir: in.Cwd, Flags: true}
 	for _, option := range in.Request.Options {
-		if err := flags.Set(option.Name, option.Value); err != nil {
+		if err := flags.Set(option.Name, option.Value, ""); err != nil {
 			return err
 		}
 	}
@@ -145,7 +151,7 @@ func (in *Inputs) Stack(own *config.File) error {
 
 // NetMode returns the network that the layers ask for.
 func (in *Inputs) NetMode() nsbox.NetMode {
-	switch in.Layers.Net().Value {
+	switch config.Net.Last(in.Layers).Value {
 	case config.NetHost:
 		return nsbox.NetHost
 	case config.NetAllow:

@@ -34,7 +34,7 @@ func (p *planner) planMounts() error {
 	if p.Git != nil {
 		for _, m := range p.Git.Mounts {
 			if !m.Writable {
-				p.Layout.Add(layout.Origin{Text: "git " + p.Layers.Git().Value, Kind: layout.Repository}, m)
+				p.Layout.Add(layout.Origin{Text: "git " + config.Git.Last(p.Layers).Value, Kind: layout.Repository}, m)
 			}
 		}
 	}
@@ -56,7 +56,7 @@ func (p *planner) planMounts() error {
 }
 
 func (p *planner) addSystem() {
-	hostProc := config.Last(p.Layers, "host-proc", false, func(s *config.Settings) *bool { return s.HostProc })
+	hostProc := config.HostProc.Last(p.Layers)
 	for _, m := range p.tools.Mounts(mounts.System()) {
 		switch {
 		case m.Kind == mounts.KindDev:

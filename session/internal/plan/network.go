@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/nsbox/nsbox/allowlist"
@@ -14,18 +15,21 @@ import (
 // planNetwork treats a config as advice for whichever mode and agent is chosen,
 // and flags as demands: one that cannot be met is an error.
 func (p *planner) planNetwork() error {
-	mode := p.Layers.Net()
+	mode := config.Net.Last(p.Layers)
 	p.rule("net", mode.Value, mode.Origin)
 	n := &p.Spec.Network
 	n.Mode = p.NetMode()
 
 	flags := p.Layers[len(p.Layers)-1]
+	publishNone := slices.Contains(config.Publish.In(flags), config.PublishNone)
+	publishPorts := len(config.Publish.In(flags)) > 0 && !publishNone
+	needsNetwork := publishPorts || len(config.HostPort.In(flags)) > 0 || len(config.Secret.In(flags)) > 0
 	switch {
-	case n.Mode != nsbox.NetAllow && len(flags.AllowHost) > 0:
+	case n.Mode != nsbox.NetAllow && len(config.AllowHost.In(flags)) > 0:
 		return hint.Errorf("--allow-host has no effect with --net %s", mode.Value).Hint("leave out --net")
-	case n.Mode == nsbox.NetNone && len(flags.HostPort)+len(flags.Publish)+len(flags.Secret) > 0:
+	case n.Mode == nsbox.NetNone && needsNetwork:
 		return hint.Errorf("--host-port, --publish and --secret need a network, and %s turns it off", mode.Origin).Hint("add --net allow")
-	case n.Mode == nsbox.NetHost && flags.PublishNone:
+	case n.Mode == nsbox.NetHost && publishNone:
 		return hint.Errorf("--publish none has no effect with the host's network, where every port is the host's").Hint("add --net allow")
 	case n.Mode == nsbox.NetAllow:
 		if err := p.planAllow(n); err != nil {
@@ -83,19 +87,20 @@ func (p *planner) planAllow(n *nsbox.Network) error {
 	}
 	publish := config.Choice[string]{Value: "all", Origin: config.Default}
 	for _, l := range p.Layers {
-		if err := allow(l.AllowHost, l.Origin("allow-host")); err != nil {
+		if err := allow(config.AllowHost.In(l), config.AllowHost.Origin(l)); err != nil {
 			return err
 		}
-		for _, port := range l.HostPort {
+		for _, port := range config.HostPort.In(l) {
 			n.HostPorts = append(n.HostPorts, int(port))
-			p.rule("host-port", port, l.Origin("host-port"))
+			p.rule("host-port", port, config.HostPort.Origin(l))
 		}
-		for _, port := range l.Publish {
+		for _, port := range config.Publish.In(l) {
+			if port == config.PublishNone {
+				n.Publish, publish = nil, config.Choice[string]{Value: "none", Origin: config.Publish.Origin(l)}
+				continue
+			}
 			n.Publish = append(n.Publish, int(port))
-			publish = config.Choice[string]{Value: strings.Trim(fmt.Sprint(n.Publish), "[]"), Origin: l.Origin("publish")}
-		}
-		if l.PublishNone {
-			n.Publish, publish = nil, config.Choice[string]{Value: "none", Origin: l.Origin("publish")}
+			publish = config.Choice[string]{Value: strings.Trim(fmt.Sprint(n.Publish), "[]"), Origin: config.Publish.Origin(l)}
 		}
 	}
 	n.PublishAll = publish.Origin == config.Default

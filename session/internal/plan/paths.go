@@ -21,8 +21,8 @@ func (p *planner) findWritable() error {
 		p.addWritable(p.Project.Path)
 	}
 	for _, l := range p.Layers {
-		for _, text := range l.RW {
-			list, err := p.hostMount(l, "rw", text)
+		for _, text := range config.RW.In(l) {
+			list, err := p.hostMount(l, config.RW, text)
 			if err != nil {
 				return err
 			}
@@ -40,20 +40,21 @@ func (p *planner) addWritable(real string) {
 // addPaths adds --ro and --rw. Within a layer, read-only wins a tie.
 func (p *planner) addPaths() (readOnly []string, err error) {
 	for _, l := range p.Layers {
-		for i, text := range slices.Concat(l.RW, l.RO) {
-			key := "rw"
-			if i >= len(l.RW) {
-				key = "ro"
+		writable := config.RW.In(l)
+		for i, text := range slices.Concat(writable, config.RO.In(l)) {
+			option := config.RW
+			if i >= len(writable) {
+				option = config.RO
 			}
-			list, err := p.hostMount(l, key, text)
+			list, err := p.hostMount(l, option, text)
 			if err != nil {
 				return nil, err
 			}
 			if source := list[0].Source; hostpath.WithinAny(p.private, source) {
-				return nil, hint.Errorf("%q (%s) is part of nsbox's state, which no box may see", source, l.Origin(key)).Hint("copy out what the box needs")
+				return nil, hint.Errorf("%q (%s) is part of nsbox's state, which no box may see", source, option.Origin(l)).Hint("copy out what the box needs")
 			}
-			p.Layout.Add(layout.By(l.Origin(key)), list...)
-			if key == "ro" {
+			p.Layout.Add(layout.By(option.Origin(l)), list...)
+			if option == config.RO {
 				readOnly = append(readOnly, list[0].Target)
 			}
 		}
@@ -63,7 +64,7 @@ func (p *planner) addPaths() (readOnly []string, err error) {
 
 // hostMount turns PATH or SRC:DST into a bind, followed by the links that make
 // PATH lead to it.
-func (p *planner) hostMount(l *config.Layer, key, text string) ([]mounts.Mount, error) {
+func (p *planner) hostMount(l *config.Layer, option *config.Option[string], text string) ([]mounts.Mount, error) {
 	whole, err := p.Absolute(text, l.Dir)
 	if err != nil {
 		return nil, err
@@ -79,7 +80,7 @@ func (p *planner) hostMount(l *config.Layer, key, text string) ([]mounts.Mount, 
 				target = p.BoxHome + "/" + rest
 			}
 			if !filepath.IsAbs(target) {
-				return nil, hint.Errorf("%q (%s) is neither a path that exists, nor SRC:DST with an absolute DST", text, l.Origin(key)).Hint("write it like data:/mnt/data")
+				return nil, hint.Errorf("%q (%s) is neither a path that exists, nor SRC:DST with an absolute DST", text, option.Origin(l)).Hint("write it like data:/mnt/data")
 			}
 		}
 	}
@@ -87,14 +88,14 @@ func (p *planner) hostMount(l *config.Layer, key, text string) ([]mounts.Mount, 
 	if _, planted := errors.AsType[*hostpath.EscapeError](err); planted {
 		return nil, err
 	} else if err != nil {
-		return nil, hint.Errorf("cannot mount %q (%s): %s", filepath.Clean(source), l.Origin(key), cause(err).Error()).Hint("check the path, or leave it out")
+		return nil, hint.Errorf("cannot mount %q (%s): %s", filepath.Clean(source), option.Origin(l), cause(err).Error()).Hint("check the path, or leave it out")
 	}
-	m := mounts.Mount{Source: found.Real, Target: found.Real, Writable: key == "rw", NoFollow: true, Devices: hostpath.Within("/dev", found.Real)}
+	m := mounts.Mount{Source: found.Real, Target: found.Real, Writable: option == config.RW, NoFollow: true, Devices: hostpath.Within("/dev", found.Real)}
 	if target != "" {
 		m.Target, found.Links = filepath.Clean(target), nil
 	}
 	if m.Target == "/" || m.Source == "/" {
-		return nil, hint.Errorf("cannot mount the root folder (%s), which holds the sockets in /run", l.Origin(key)).Hint("name the folders that the box needs")
+		return nil, hint.Errorf("cannot mount the root folder (%s), which holds the sockets in /run", option.Origin(l)).Hint("name the folders that the box needs")
 	}
 	return append([]mounts.Mount{m}, found.Links...), nil
 }

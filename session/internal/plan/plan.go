@@ -5,7 +5,6 @@ package plan
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/config"
@@ -80,18 +79,18 @@ func New(in *Inputs) (*Plan, error) {
 }
 
 // choose returns the value of an option, and notes it among the plan's rules.
-func choose[T comparable](p *planner, key string, fallback T, field func(*config.Settings) *T) T {
-	choice := config.Last(p.Layers, key, fallback, field)
-	p.rule(key, choice.Value, choice.Origin)
+func choose[T comparable](p *planner, option *config.Option[T], fallback T) T {
+	choice := option.LastOr(p.Layers, fallback)
+	p.rule(option.Name, choice.Value, choice.Origin)
 	return choice.Value
 }
 
 func (p *planner) planLimits() error {
-	p.Spec.Timeout = choose(p, "timeout", 0, func(s *config.Settings) *time.Duration { return s.Timeout })
-	p.Spec.Pids = int(choose(p, "pids", 0, func(s *config.Settings) *int64 { return s.Pids }))
-	p.Spec.TmpSize = choose(p, "tmp-size", 0, func(s *config.Settings) *int64 { return s.TmpSize })
-	p.Spec.StrictExec = choose(p, "strict-exec", false, func(s *config.Settings) *bool { return s.StrictExec })
-	p.Snapshot = choose(p, "snapshot", p.Request.Agent, func(s *config.Settings) *bool { return s.Snapshot }) && p.Project.Path != "" && !p.Call.NoProject
+	p.Spec.Timeout = choose(p, config.Timeout, 0)
+	p.Spec.Pids = int(choose(p, config.Pids, 0))
+	p.Spec.TmpSize = choose(p, config.TmpSize, 0)
+	p.Spec.StrictExec = choose(p, config.StrictExec, false)
+	p.Snapshot = choose(p, config.Snapshot, p.Request.Agent) && p.Project.Path != "" && !p.Call.NoProject
 	if p.Spec.StrictExec {
 		p.Spec.Executable = p.tools.Executables()
 	}
@@ -112,7 +111,7 @@ func (p *planner) planGit() (err error) {
 	if p.Project.Path == "" {
 		return nil
 	}
-	choice := p.Layers.Git()
+	choice := config.Git.Last(p.Layers)
 	p.rule("git", choice.Value, choice.Origin)
 	mode, err := gitguard.ParseMode(choice.Value)
 	if err != nil {

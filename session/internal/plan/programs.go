@@ -49,13 +49,13 @@ func (p *planner) planPrograms() error {
 func (p *planner) allowPrograms() error {
 	names := slices.Concat(profile.BasePrograms(), p.Profile.Bin)
 	for _, l := range p.Layers {
-		names = append(names, l.Bin...)
+		names = append(names, config.Bin.In(l)...)
 	}
 	missing, err := p.tools.Allow(names...)
 	for _, l := range p.Layers {
-		for _, name := range l.Bin {
+		for _, name := range config.Bin.In(l) {
 			if why := missing[name]; why != nil {
-				p.note(hint.Of(fmt.Errorf("%s: %w", l.Origin("bin"), why)))
+				p.note(hint.Of(fmt.Errorf("%s: %w", config.Bin.Origin(l), why)))
 			}
 		}
 	}

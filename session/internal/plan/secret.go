@@ -30,9 +30,9 @@ func (p *planner) addSecret(l *config.Layer, name string) error {
 		key = v.Value
 	}
 	switch {
-	case at < 0 && l.Flags():
+	case at < 0 && l.Flags:
 		return p.unknownSecret(name)
-	case key == "" && l.Flags():
+	case key == "" && l.Flags:
 		return hint.Errorf("--secret %s: there is no such key", name).
 			Hint("export %s, or put it in the project's %s", name, cmp.Or(p.Profile.EnvFile, "env file"))
 	case at < 0 || key == "" || n.Mode == nsbox.NetNone:
@@ -47,9 +47,9 @@ func (p *planner) addSecret(l *config.Layer, name string) error {
 			Hint("if that server is right, add --env %s=URL", known.BaseURL)
 	}
 	n.Secrets = append(n.Secrets, nsbox.Secret{Name: name, Key: key, URLVar: known.BaseURL, Upstream: upstream})
-	p.rule("secret", name+" for "+withoutPassword(upstream), l.Origin("secret"))
-	p.Env.set(Variable{Name: name, Value: "(a placeholder)", Origin: l.Origin("secret"), Plain: true})
-	p.Env.set(Variable{Name: known.BaseURL, Value: "(a server on loopback)", Origin: l.Origin("secret"), Plain: true})
+	p.rule("secret", name+" for "+withoutPassword(upstream), config.Secret.Origin(l))
+	p.Env.set(Variable{Name: name, Value: "(a placeholder)", Origin: config.Secret.Origin(l), Plain: true})
+	p.Env.set(Variable{Name: known.BaseURL, Value: "(a server on loopback)", Origin: config.Secret.Origin(l), Plain: true})
 	return nil
 }
 
@@ -71,7 +71,7 @@ func (p *planner) callersValue(name string) string {
 	entries := slices.Clone(p.Profile.Env)
 	for _, l := range p.Layers {
 		if !p.fromProject(l) {
-			entries = append(entries, l.Env...)
+			entries = append(entries, config.Env.In(l)...)
 		}
 	}
 	for _, entry := range entries {
@@ -101,14 +101,14 @@ func (p *planner) readOtherAgents() (keys []string) {
 func (p *planner) planSecrets() error {
 	var keys []string
 	for _, l := range p.Layers {
-		for _, name := range l.Secret {
+		for _, name := range config.Secret.In(l) {
 			if keys == nil {
 				keys = p.readOtherAgents()
 			}
 			_, set := p.Host.LookupEnv(name)
 			known := set || p.Env.Find(name) != nil || slices.Contains(keys, name)
-			if !known && !l.Flags() {
-				p.note(hint.Errorf("%s: %s is neither set nor any agent's key, so it keeps nothing out", l.Origin("secret"), name).
+			if !known && !l.Flags {
+				p.note(hint.Errorf("%s: %s is neither set nor any agent's key, so it keeps nothing out", config.Secret.Origin(l), name).
 					Hint("the nearest key is %s", tomlfile.Nearest(name, keys)))
 			}
 			if err := p.addSecret(l, name); err != nil {

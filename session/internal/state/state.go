@@ -1,4 +1,4 @@
-// Package state makes nsbox's state folder, and checks its format.
+// Package state makes nsbox's state folder, checks its format, and keeps small files in it.
 package state
 
 import (
@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 // format is the content of the file "format". It covers the folder's layout:
@@ -22,7 +23,7 @@ func Check(dir string) error {
 }
 
 func exists(dir string) (bool, error) {
-	content, err := os.ReadFile(filepath.Join(dir, "format"))
+	content, err := Read(dir, "format", 4096)
 	switch got := strings.TrimSpace(string(content)); {
 	case errors.Is(err, fs.ErrNotExist):
 		return false, nil
@@ -46,13 +47,43 @@ func Make(dir string) error {
 		err = os.Chmod(dir, 0o700)
 	}
 	if err == nil {
-		// Starts that race write the same bytes, and read all of them or none.
-		err = os.WriteFile(filepath.Join(dir, "format"), []byte(format+"\n"), 0o600)
+		err = Write(dir, "format", []byte(format+"\n"))
 	}
 	if err != nil {
 		return unusable(err)
 	}
 	return nil
+}
+
+// Read returns the file called name in the state folder dir.
+func Read(dir, name string, limit int64) ([]byte, error) {
+	path := filepath.Join(dir, name)
+	parent, err := openParent(path)
+	if err != nil {
+		return nil, err
+	}
+	defer parent.Close()
+	file, err := safefs.ReadFile(int(parent.Fd()), filepath.Base(path), limit)
+	return file.Data, safefs.PathError("open", path, err)
+}
+
+// Write replaces the file called name in one step, and makes its folder.
+func Write(dir, name string, data []byte) error {
+	path := filepath.Join(dir, name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	parent, err := openParent(path)
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	return safefs.PathError("write", path, safefs.Replace(int(parent.Fd()), filepath.Base(path), data, safefs.Attributes{}))
+}
+
+// openParent follows links, since users move their state folder to other disks.
+func openParent(path string) (*os.File, error) {
+	return os.OpenFile(filepath.Dir(path), safefs.AsFolder, 0)
 }
 
 func unusable(err error) error {

@@ -5,7 +5,7 @@ import "strings"
 // Unknown returns the error for a field whose key has name where one of known
 // belongs.
 func (f Field) Unknown(name string, known []string) error {
-	return f.Errorf("unknown key %q\nhint: the nearest is %q", name, Nearest(name, known))
+	return f.Errorf("unknown key %q", name).Hint("the nearest is %q", Nearest(name, known))
 }
 
 // Nearest returns the one of known that the fewest edits turn name into.

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2/unstable"
 
@@ -34,14 +33,14 @@ type Field struct {
 }
 
 // Errorf returns an error that starts with the field's line.
-func (f Field) Errorf(format string, args ...any) error {
-	return fmt.Errorf("line %d: %w", f.Line, fmt.Errorf(format, args...))
+func (f Field) Errorf(format string, args ...any) hint.Message {
+	return hint.Errorf("line %d: %w", f.Line, fmt.Errorf(format, args...))
 }
 
 // One returns the value of a field that may not be a list.
 func (f Field) One() (string, error) {
 	if f.List || f.Table {
-		return "", f.Errorf("%q takes one value\nhint: write it as key = value, without brackets", f.Key[len(f.Key)-1])
+		return "", f.Errorf("%q takes one value", f.Key[len(f.Key)-1]).Hint("write it as key = value, without brackets")
 	}
 	return f.Values[0], nil
 }
@@ -50,7 +49,7 @@ func (f Field) One() (string, error) {
 // dotted keys would.
 func Parse(data []byte) ([]Field, error) {
 	if len(data) > MaxSize {
-		return nil, hint.Errorf("the file is larger than 1 MiB").Hint("check that it is the right file")
+		return nil, TooLarge()
 	}
 	if bytes.IndexByte(data, 0) >= 0 {
 		return nil, hint.Errorf("the file is UTF-16 or binary").Hint("save it as UTF-8")
@@ -73,20 +72,13 @@ func Parse(data []byte) ([]Field, error) {
 			return nil, err
 		}
 		if node.Kind == unstable.ArrayTable {
-			return nil, f.Errorf("no setting is an array of tables\nhint: use single brackets")
+			return nil, f.Errorf("no setting is an array of tables").Hint("use single brackets")
 		}
 		table, f.Table = f.Key, true
 		r.fields = append(r.fields, f)
 	}
 	if syntax, ok := errors.AsType[*unstable.ParserError](p.Error()); ok {
-		// The highlight is a part of data, so the capacities give its offset.
-		offset := min(max(cap(r.data)-cap(syntax.Highlight), 0), len(r.data))
-		line := 1 + bytes.Count(r.data[:offset], []byte("\n"))
-		// The parser would name only the first byte of such a character.
-		if c, size := utf8.DecodeRune(r.data[offset:]); size > 1 {
-			return nil, hint.Errorf("line %d: unexpected character %#U", line, c).Hint("retype it; pasted text often has curly quotes or no-break spaces")
-		}
-		return nil, hint.Errorf("line %d: %w", line, syntax).Hint("this is TOML in UTF-8: key = \"text\", key = true or key = [\"a\", \"b\"]")
+		return nil, syntaxError(data, syntax)
 	}
 	return r.fields, p.Error()
 }
@@ -113,7 +105,7 @@ func (r *reader) field(table []string, node *unstable.Node) (Field, error) {
 	}
 	id := strings.Join(f.Key, "\x00")
 	if line, ok := r.seen[id]; ok {
-		return f, f.Errorf("%q is already set on line %d\nhint: keep one; several values go in a list", strings.Join(f.Key, "."), line)
+		return f, f.Errorf("%q is already set on line %d", strings.Join(f.Key, "."), line).Hint("keep one; several values go in a list")
 	}
 	r.seen[id] = f.Line
 	return f, nil
@@ -161,7 +153,7 @@ func (r *reader) add(f *Field, node *unstable.Node) error {
 	text := r.content(node)
 	switch node.Kind {
 	case unstable.Array, unstable.InlineTable:
-		return f.Errorf("a list holds only text and numbers\nhint: remove the inner brackets")
+		return f.Errorf("a list holds only text and numbers").Hint("remove the inner brackets")
 	case unstable.Integer:
 		text = strings.ReplaceAll(text, "_", "")
 	}

@@ -22,7 +22,20 @@ func TestFields(t *testing.T) {
 
 func TestErrors(t *testing.T) {
 	for text, want := range map[string]string{
-		"a = 1\n\nb = none\nc = 1":          "line 3: ",
+		"a = 1\n\nb = none\nc = 1":          "line 3: none needs quotes\nhint: write \"none\"",
+		"a = ro # b\r\n":                    `write "ro"`,
+		"a = 1h 30m":                        `write "1h 30m"`,
+		"a = 512M":                          `write "512M"`,
+		"a = false_":                        `write "false_"`,
+		"a = [@npm]":                        `write "@npm"`,
+		"a = [\n'x',\n  ~/b,\n]":            "line 3: ~/b needs quotes",
+		"a = {b = c}":                       `write "c"`,
+		"a = True":                          "true or false, in lower case",
+		"a = K=v":                           "line 1: text needs quotes",
+		"a = sk-long-secret":                "line 1: text needs quotes",
+		"a = \"K=v":                         "this is TOML",
+		"[a$b]":                             "this is TOML",
+		"a b":                               "this is TOML",
 		"a = 1\nb =":                        "line 2: ",
 		"a = 1\na = 2":                      `line 2: "a" is already set on line 1`,
 		"a =\u00a01":                        "line 1: unexpected character U+00A0",

@@ -1,0 +1,36 @@
+package session
+
+import (
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/config"
+)
+
+// Flag describes an option of the nsbox command.
+type Flag struct {
+	Name        string
+	Placeholder string   // stands for the value; empty for a switch, and a|b for a choice
+	Help        string   // one line
+	Manual      string   // further sentences, if any
+	Commands    []string // those that take it; an agent takes the flags of run
+
+	// Check is nil if the flag is to be passed on as an [Option]. Otherwise the
+	// flag is for the command itself, and Check says what is wrong with a value.
+	Check func(value string) error
+}
+
+// Flags returns the options of the nsbox command, in the order of its help.
+func Flags() []Flag {
+	flags := make([]Flag, 0, len(config.Table))
+	for _, entry := range config.Table {
+		spec := entry.Describe()
+		flag := Flag{spec.Name, spec.Placeholder, spec.Help, spec.Manual, strings.Fields(spec.Commands), nil}
+		if spec.Scope == config.CommandLine {
+			flag.Check = entry.Check
+		}
+		if len(flag.Commands) > 0 {
+			flags = append(flags, flag)
+		}
+	}
+	return flags
+}

@@ -1,0 +1,140 @@
+package config
+
+import "time"
+
+// The values of [Net], [Git] and [Publish].
+const (
+	NetHost, NetAllow, NetNone = "host", "allow", "none"
+	GitRW, GitGuard, GitRO     = "rw", "guard", "ro"
+	PublishNone                = 0
+)
+
+// Sets of commands, for [Spec.Commands]. An agent takes the options of run.
+const (
+	policy  = "run why doctor "
+	history = "diff undo sessions "
+)
+
+// This is the table of all options, in the order of the help. Paths are kept as
+// written, so the code that uses one resolves ~/ and relative paths.
+var (
+	_ = add(Spec{Name: "project", Shape: Single, Placeholder: "DIR", Commands: policy + history + "trust", Scope: CommandLine,
+		Help:   "the writable workspace (default: $PROJECT_DIR, or the current folder)",
+		Manual: "Your home, its parents and /tmp are refused.",
+	}, Option[string]{parse: parseText})
+	_ = add(Spec{Name: "profile", Shape: Single, Placeholder: "NAME", Commands: history + "run why trust gc", Scope: CommandLine,
+		Help: "use that agent's box for another command",
+	}, Option[string]{parse: parseText})
+
+	RO = add(Spec{Name: "ro", Shape: List, Placeholder: "PATH", Commands: policy,
+		Help:   "show a host path, read-only; SRC:DST moves it",
+		Manual: "The deeper path wins, whatever the order.",
+	}, Option[string]{parse: parseText, widens: always[string], effect: "the box can read this host path"})
+	RW = add(Spec{Name: "rw", Shape: List, Placeholder: "PATH", Commands: policy,
+		Help: "show a host path, writable; SRC:DST moves it",
+	}, Option[string]{parse: parseText, widens: always[string], effect: "the box can change this host path"})
+	Hide = add(Spec{Name: "hide", Shape: List, Placeholder: "PATTERN", Commands: policy,
+		Help:   "make matching paths unreadable, written as in .gitignore",
+		Manual: "Outside the project, give a path that starts with ~/ or /.",
+	}, Option[string]{parse: parseText, widens: doesMoreThanHide, effect: "can uncover what you hide, or cover a file outside the project"})
+
+	Bin = add(Spec{Name: "bin", Shape: List, Placeholder: "NAME", Commands: policy,
+		Help:   "have only the base programs, and those named",
+		Manual: "This is allowlist mode.",
+	}, Option[string]{parse: parseText, widens: always[string], effect: "the box can run this program in allowlist mode"})
+	AllBins = add(Spec{Name: "all-bins", Shape: Switch, Commands: policy,
+		Help: "have all programs",
+	}, Option[bool]{parse: parseBool, widens: isOn, effect: "turns the program allowlist off"})
+	StrictExec = add(Spec{Name: "strict-exec", Shape: Switch, Commands: policy,
+		Help:   "let the kernel enforce the programs, and run nothing writable",
+		Manual: "It rules out nested sandboxes.",
+	}, Option[bool]{parse: parseBool, widens: turnsOff, effect: "the kernel no longer enforces the allowlist"})
+
+	Env = add(Spec{Name: "env", Shape: List, Placeholder: "NAME[=VALUE]", Commands: policy, sensitive: true,
+		Help: "pass or set a variable; PREFIX_* passes several",
+	}, Option[string]{parse: parseEnv, widens: always[string], effect: "passes or sets a variable, which can reveal a secret or redirect the agent's login"})
+	EnvFile = add(Spec{Name: "env-file", Shape: List, Placeholder: "FILE", Commands: policy,
+		Help:   "load NAME=VALUE lines",
+		Manual: "Nothing in them is expanded.",
+	}, Option[string]{parse: parseText, widens: always[string], effect: "loads variables from this file, whatever it holds then"})
+	InheritEnv = add(Spec{Name: "inherit-env", Shape: Switch, Commands: policy,
+		Help: "pass all variables",
+	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "the box gets all your variables"})
+
+	Net = add(Spec{Name: "net", Shape: Single, Placeholder: "host|none|allow", Commands: policy,
+		Help:   "the network (default: host)",
+		Manual: "The box has the host's, none, or only what is allowed.",
+	}, Option[string]{parse: oneOf(NetHost, NetAllow, NetNone), unset: NetHost,
+		widens: looser(NetNone, NetAllow, NetHost), effect: "opens more of the network"})
+	AllowHost = add(Spec{Name: "allow-host", Shape: List, Placeholder: "HOST[:PORT]", Commands: policy, implies: Net.is(NetAllow),
+		Help:   "allow a host, *.domain or @set, and imply --net allow",
+		Manual: "Without a port, it allows 80 and 443.",
+	}, Option[string]{parse: parseText, widens: always[string], effect: "the box can reach this host"})
+	HostPort = add(Spec{Name: "host-port", Shape: List, Placeholder: "PORT", Commands: policy,
+		Help: "in allow mode, reach this port of the host",
+	}, Option[uint16]{parse: parsePort, widens: always[uint16], effect: "the box can reach this local service"})
+	Publish = add(Spec{Name: "publish", Shape: List, Placeholder: "PORT", Commands: policy, alone: "none",
+		Help:   "in allow mode, publish only the ports named, or none",
+		Manual: "By default, all of the box's ports appear on the host's loopback.",
+	}, Option[uint16]{parse: parsePublish, widens: publishes, effect: "the box answers on this port of the host"})
+	Secret = add(Spec{Name: "secret", Shape: List, Placeholder: "NAME", Commands: policy, sensitive: true,
+		Help: "give the box a placeholder for this key, and add the key outside",
+	}, Option[string]{parse: parseName, widens: always[string], effect: "the box can use this key"})
+
+	Git = add(Spec{Name: "git", Shape: Single, Placeholder: "guard|ro|rw", Commands: policy,
+		Help:   "what the box may do to the repository (default: guard)",
+		Manual: "The guard allows daily work, and reverts what would make git run a command outside.",
+	}, Option[string]{parse: oneOf(GitGuard, GitRO, GitRW), unset: GitGuard,
+		widens: looser(GitRO, GitGuard, GitRW), effect: "the box can change more of the repository"})
+	Snapshot = add(Spec{Name: "snapshot", Shape: Switch, Commands: policy,
+		Help: "record the project first, for undo (default for agents)",
+	}, Option[bool]{parse: parseBool, unset: true, widens: turnsOff, effect: "changes cannot be undone"})
+	_ = add(Spec{Name: "no-snapshot", Shape: Switch, Commands: policy, negates: Snapshot.Name,
+		Help: "do not record it (default for run)",
+	}, Option[bool]{parse: parseBool})
+	NoContinue = add(Spec{Name: "no-continue", Shape: Switch, Commands: policy,
+		Help: "do not add the agent's --continue",
+	}, Option[bool]{parse: parseBool, widens: never[bool]})
+
+	Timeout = add(Spec{Name: "timeout", Shape: Single, Placeholder: "DURATION", Commands: policy,
+		Help:   "end the box after, say, 90s or 2h",
+		Manual: "It gets SIGTERM, and SIGKILL three seconds later.",
+	}, Option[time.Duration]{parse: parseDuration, widens: raises[time.Duration], effect: "raises your time limit"})
+	Pids = add(Spec{Name: "pids", Shape: Single, Placeholder: "N", Commands: policy,
+		Help:   "limit processes and threads",
+		Manual: "Root cannot be limited.",
+	}, Option[int64]{parse: parseCount, widens: raises[int64], effect: "raises your limit on processes"})
+	TmpSize = add(Spec{Name: "tmp-size", Shape: Single, Placeholder: "SIZE", Commands: policy,
+		Help:   "limit /tmp to, say, 512M",
+		Manual: "/dev/shm gets the same limit.",
+	}, Option[int64]{parse: parseSize, widens: raisesTmpSize, effect: "lets /tmp take more memory"})
+	HostProc = add(Spec{Name: "host-proc", Shape: Switch, Commands: policy,
+		Help:   "use the host's /proc, which shows its processes and their command lines",
+		Manual: "It is for hosts where a fresh one cannot be mounted.",
+	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "the box sees the host's processes and their command lines"})
+
+	// These have no flag. A lower value loses snapshots, and a higher one fills the disk.
+	KeepSessions = add(Spec{Name: "keep-sessions", Shape: Single},
+		Option[int64]{parse: positive(parseCount), widens: differs, effect: "changes when snapshots are deleted"})
+	KeepSize = add(Spec{Name: "keep-size", Shape: Single},
+		Option[int64]{parse: positive(parseSize), widens: differs, effect: "changes when snapshots are deleted"})
+	MaxFileSize = add(Spec{Name: "max-file-size", Shape: Single},
+		Option[int64]{parse: positive(parseSize), widens: differs, effect: "changes which files a snapshot leaves out"})
+
+	_ = add(Spec{Name: "dry-run", Shape: Switch, Commands: "run", Scope: CommandLine,
+		Help:   "print the policy with its origins, and change nothing",
+		Manual: "Secrets are masked.",
+	}, Option[bool]{parse: parseFlagBool})
+	_ = add(Spec{Name: "json", Shape: Switch, Commands: policy + "diff sessions gc", Scope: CommandLine,
+		Help: "print JSON; with an agent or run, as --dry-run",
+	}, Option[bool]{parse: parseFlagBool})
+	_ = add(Spec{Name: "session", Shape: Single, Placeholder: "ID", Commands: "diff undo", Scope: CommandLine,
+		Help: "start from this session, not the latest",
+	}, Option[int]{parse: parseSession})
+	_ = add(Spec{Name: "stat", Shape: Switch, Commands: "diff", Scope: CommandLine,
+		Help: "print one line for each file",
+	}, Option[bool]{parse: parseFlagBool})
+	_ = add(Spec{Name: "yes", Shape: Switch, Commands: "undo trust", Scope: CommandLine,
+		Help: "do not ask",
+	}, Option[bool]{parse: parseFlagBool})
+)
