@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -18,6 +19,23 @@ const etcPicks = `
 	localtime timezone terminfo inputrc mime.types fonts vim vimrc nanorc
 	gitconfig gitattributes npmrc pip.conf python3* java* maven R php texmf clang
 `
+
+// etcSettings are the files among the picks in which people keep credentials.
+// One that holds any is hidden. If its program stops at a file that it cannot
+// read, the box gets the blank text instead.
+var etcSettings = [...]struct{ name, blank string }{
+	{"npmrc", ""},
+	{"pip.conf", ""},
+	{"gitconfig", "# " + withheld + "\n"},
+	{"maven/settings.xml", "<settings><!-- " + withheld + " --></settings>\n"},
+	{"R/Renviron.site", "# " + withheld + "\n"},
+	{"R/Rprofile.site", "# " + withheld + "\n"},
+}
+
+const (
+	withheld        = "The host's file is left out of this box, since it seems to hold a credential."
+	maxSettingsSize = 1 << 20
+)
 
 // etc returns the picks that exist in dir, the host's /etc.
 func etc(dir string) []Mount {
@@ -63,7 +81,34 @@ func etc(dir string) []Mount {
 			}
 		}
 	}
+	for _, s := range etcSettings {
+		top, _, _ := strings.Cut(s.name, "/")
+		if _, ok := present[top]; !ok || !fileHoldsCredential(dir+"/"+s.name) {
+			continue
+		}
+		mask := Mount{Kind: KindHidden, Target: "/etc/" + s.name}
+		// A file is mounted through a link, whose target the box may lack.
+		info, err := os.Lstat(dir + "/" + s.name)
+		if s.blank != "" && (top == s.name || err == nil && info.Mode().IsRegular()) {
+			mask = File(mask.Target, s.blank)
+			list = slices.DeleteFunc(list, func(m Mount) bool { return m.Target == mask.Target })
+		}
+		list = append(list, mask)
+	}
 	return append(list, sshConfig(dir)...)
+}
+
+// fileHoldsCredential is also true of a file that cannot be checked.
+func fileHoldsCredential(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil {
+		return false // the box cannot reach it either
+	}
+	if !info.Mode().IsRegular() || info.Size() > maxSettingsSize {
+		return !info.IsDir()
+	}
+	data, err := os.ReadFile(path)
+	return err != nil || HoldsCredential(string(data))
 }
 
 // linkIntoUsr returns the content of a link that works in the box as it is.
