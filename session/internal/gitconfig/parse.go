@@ -45,6 +45,9 @@ func Last(settings []Setting, key string) string {
 // ErrSyntax reports a file that git would refuse, or that is past a limit.
 var ErrSyntax = errors.New("not a valid git config file")
 
+// MaxIncludeDepth is git's own limit on nested includes.
+const MaxIncludeDepth = 10
+
 // Each key repeats its section, so together these bound memory.
 const (
 	maxSection  = 1024

@@ -1,12 +1,11 @@
 package gitguard
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 // Limits on what is read from a repository.
@@ -16,8 +15,6 @@ const (
 	maxGitlinks  = 100_000   // nested repositories in one index
 	maxPath      = 3072      // leaves room below PATH_MAX for the names in a git directory
 	maxDepth     = 128       // folders in a path; each may hold a descriptor
-	maxIncludes  = 10        // git's own limit on nested includes
-	maxLinkSteps = 40        // the kernel's own limit
 	maxWorktrees = 2000      // each takes a mount and a descriptor
 	maxFindings  = 200
 )
@@ -31,27 +28,17 @@ type dir struct {
 
 // openDir opens a folder that can be listed and searched, following no link.
 func openDir(path string) (dir, error) {
-	fd, err := openNoLinks(path+"/.", unix.O_RDONLY|unix.O_DIRECTORY)
+	fd, err := safefs.Open(safefs.Cwd, path+"/.", safefs.ForListing)
 	if err != nil {
 		return dir{}, pathError("open", path, err)
 	}
 	return dir{fd, path}, nil
 }
 
-func openNoLinks(path string, flags uint64) (int, error) {
-	for {
-		fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: flags | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
-		if !errors.Is(err, unix.EINTR) {
-			return fd, err
-		}
-	}
-}
-
+// pathError is safefs.PathError with the path in quotes, since a box chose it.
 func pathError(op, path string, err error) error {
 	return fmt.Errorf("%s %q: %w", op, path, err)
 }
-
-func missing(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) }
 
 func (d dir) close() { _ = unix.Close(d.fd) }
 
@@ -69,7 +56,7 @@ func (d dir) stat(name string) (st unix.Stat_t, err error) {
 
 func (d dir) has(name string) bool {
 	_, err := d.stat(name)
-	return !missing(err)
+	return !safefs.Missing(err)
 }
 
 func (d dir) isFolder(name string) bool {
@@ -78,19 +65,12 @@ func (d dir) isFolder(name string) bool {
 }
 
 // list returns the sorted names in the folder. It works once per dir.
-func (d dir) list() (names []string, err error) {
-	var buf [2048]byte
-	for {
-		n, err := unix.ReadDirent(d.fd, buf[:])
-		if err != nil && !missing(err) {
-			return nil, pathError("list", d.path, err)
-		}
-		if n <= 0 {
-			slices.Sort(names)
-			return names, nil
-		}
-		_, _, names = unix.ParseDirent(buf[:n], -1, names)
+func (d dir) list() ([]string, error) {
+	names, err := safefs.List(d.fd)
+	if err != nil && !safefs.Missing(err) {
+		return nil, pathError("list", d.path, err)
 	}
+	return names, nil
 }
 
 func (d dir) searchable(name string) bool {

@@ -5,6 +5,8 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 type kind uint8
@@ -24,6 +26,8 @@ type entry struct {
 	data string // a file's content, a link's target, or the stamp of an opaque entry
 }
 
+func (e entry) fileOrAbsent() bool { return e.kind == file || e.kind == absent }
+
 func readEntry(path, name string) entry {
 	d, err := openDir(path)
 	if err != nil {
@@ -37,7 +41,7 @@ func readEntry(path, name string) entry {
 // read never follows a link, blocks, or reads more than maxFile bytes.
 func (d dir) read(name string) (entry, error) {
 	st, err := d.stat(name)
-	if missing(err) {
+	if safefs.Missing(err) {
 		return entry{}, nil
 	}
 	if err != nil {
@@ -47,16 +51,15 @@ func (d dir) read(name string) (entry, error) {
 	case unix.S_IFDIR:
 		return entry{kind: folder}, nil
 	case unix.S_IFLNK:
-		buf := make([]byte, unix.PathMax)
-		n, err := unix.Readlinkat(d.fd, name, buf)
+		target, err := safefs.Readlink(d.fd, name)
 		if err != nil {
 			return entry{}, pathError("read", d.join(name), err)
 		}
-		return entry{kind: link, data: string(buf[:n])}, nil
+		return entry{kind: link, data: target}, nil
 	case unix.S_IFREG:
-		data, err := d.content(name, maxFile)
+		f, err := safefs.ReadFile(d.fd, name, maxFile)
 		if err == nil {
-			return entry{file, st.Mode & 0o777, string(data)}, nil
+			return entry{file, st.Mode & 0o777, string(f.Data)}, nil
 		}
 		if !unreadable(err) {
 			return entry{}, pathError("read", d.join(name), err)
@@ -68,49 +71,7 @@ func (d dir) read(name string) (entry, error) {
 // unreadable tells a fault of the file, which a box can arrange, from one of
 // this process, such as a lack of descriptors.
 func unreadable(err error) bool {
-	return errors.Is(err, unix.EACCES) || errors.Is(err, unix.EFBIG) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ELOOP)
-}
-
-// content reads a regular file of at most limit bytes.
-func (d dir) content(name string, limit int64) ([]byte, error) {
-	fd, err := unix.Openat(d.fd, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(fd) //nolint:errcheck // read-only
-	return readAll(fd, limit)
-}
-
-func readAll(fd int, limit int64) ([]byte, error) {
-	var st unix.Stat_t
-	switch err := unix.Fstat(fd, &st); {
-	case err != nil:
-		return nil, err
-	case st.Mode&unix.S_IFMT != unix.S_IFREG:
-		return nil, unix.EINVAL
-	case st.Size > limit:
-		return nil, unix.EFBIG
-	}
-	data := make([]byte, st.Size)
-	for done := 0; done < len(data); {
-		n, err := unix.Read(fd, data[done:])
-		if err != nil || n == 0 {
-			return data[:done], err
-		}
-		done += n
-	}
-	return data, nil
-}
-
-func writeAll(fd int, data []byte) error {
-	for len(data) > 0 {
-		n, err := unix.Write(fd, data)
-		if err != nil {
-			return err
-		}
-		data = data[n:]
-	}
-	return nil
+	return errors.Is(err, unix.EACCES) || errors.Is(err, unix.EFBIG) || errors.Is(err, safefs.ErrNotRegular) || errors.Is(err, unix.ELOOP)
 }
 
 // stamp identifies a version of a file. A box cannot set a ctime.
@@ -122,7 +83,7 @@ func stamp(st *unix.Stat_t) string {
 	return string(text)
 }
 
-// fileClock returns the time that a file changed now would at least carry.
+// fileClock returns the earliest time that the kernel would give a file changed now.
 func fileClock() int64 {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) // zero makes every file count as new

@@ -119,7 +119,7 @@ func (w *world) plan(mode Mode, writable ...string) *Plan {
 func (w *world) start() *Guard {
 	w.Helper()
 	p := w.plan(Guarded)
-	p.scope.sealed = nil
+	p.scope.readOnly = nil
 	g, err := p.Start(w.Context(), w.state)
 	check(w, err)
 	w.Cleanup(func() { _, _ = g.Finish() })

@@ -4,7 +4,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 // gitDir is a git directory that a sweep has checked.
@@ -23,7 +25,8 @@ func (s *sweep) gitDirAt(path string) *gitDir {
 		return nil
 	}
 	defer d.close()
-	if s.baseline[d.join("HEAD")].kind == absent && d.path != s.common && !d.mayBeGitDir() {
+	known := d.path == s.common || s.baseline[d.join("HEAD")].kind != absent
+	if !known && !d.mayBeGitDir() {
 		return nil
 	}
 	return s.check(d)
@@ -41,7 +44,7 @@ func (s *sweep) check(d dir) *gitDir {
 	}
 
 	settings := s.config(d, "config", 0)
-	if lastValue(settings, "extensions.objectformat") == "sha256" && lastValue(settings, "core.repositoryformatversion") != "" {
+	if gitconfig.Last(settings, "extensions.objectformat") == "sha256" && gitconfig.Last(settings, "core.repositoryformatversion") != "" {
 		g.hashSize = 32
 	}
 	settings = append(settings, s.config(d, "config.worktree", 0)...)
@@ -50,9 +53,9 @@ func (s *sweep) check(d dir) *gitDir {
 	}
 	if s.guards(d.path) {
 		s.head(d)
-		s.fixedFolder(d, "hooks", "a hook")
-		s.fixedFolder(d, "remotes", "a remote in git's old format")
-		s.fixedFolder(d, "branches", "a remote in git's old format")
+		s.revertChangesIn(d, "hooks", "a hook")
+		s.revertChangesIn(d, "remotes", "a remote in git's old format")
+		s.revertChangesIn(d, "branches", "a remote in git's old format")
 		if s.purpose != watching {
 			s.sequences(d)
 		}
@@ -78,7 +81,7 @@ func (s *sweep) check(d dir) *gitDir {
 // commonDir checks the file that makes git take config and hooks from another
 // folder, and then that folder.
 func (s *sweep) commonDir(d dir) *gitDir {
-	now, changed := s.look(d, "commondir")
+	now, changed := s.compare(d, "commondir")
 	standard := filepath.Base(filepath.Dir(d.path)) == "worktrees" && now.kind == file && (now.data == "../..\n" || now.data == "")
 	if changed && !standard {
 		now = s.revert(d, "commondir", now, "it would lead git to another config and other hooks")
@@ -97,18 +100,18 @@ func (s *sweep) commonDir(d dir) *gitDir {
 
 // head repairs a HEAD that would make git pass over this repository.
 func (s *sweep) head(d dir) {
-	now, changed := s.look(d, "HEAD")
+	now, changed := s.compare(d, "HEAD")
 	if changed && s.purpose != watching && !validHead(now) && validHead(s.baseline[d.join("HEAD")]) {
 		s.revert(d, "HEAD", now, "git would no longer recognise the repository")
 	}
 }
 
-// fixedFolder lets nothing in a folder change, except git's sample hooks.
-func (s *sweep) fixedFolder(d dir, name, what string) {
+// revertChangesIn lets nothing in a folder change, except git's sample hooks.
+func (s *sweep) revertChangesIn(d dir, name, what string) {
 	if !s.guards(d.join(name)) {
 		return
 	}
-	now, changed := s.look(d, name)
+	now, changed := s.compare(d, name)
 	if changed && (now.kind == link || s.baseline[d.join(name)].kind == link) {
 		now = s.revert(d, name, now, what)
 	}
@@ -122,33 +125,35 @@ func (s *sweep) fixedFolder(d dir, name, what string) {
 	defer sub.close()
 	hooks := name == "hooks"
 	for _, name := range s.list(sub) {
-		if sample := hooks && strings.HasSuffix(name, ".sample"); !sample && !strings.Contains(name, rejectedMark) {
-			s.fixed(sub, name, what)
+		sample := hooks && strings.HasSuffix(name, ".sample")
+		byGuard := strings.Contains(name, rejectedMark) || strings.HasPrefix(name, safefs.TempPrefix)
+		if !sample && !byGuard {
+			s.revertIfChanged(sub, name, what)
 		}
 	}
 	for _, name := range s.recordedIn(sub.path) {
 		if !sub.has(name) {
-			s.fixed(sub, name, what+" was removed")
+			s.revertIfChanged(sub, name, what+" was removed")
 		}
 	}
 }
 
 // treesOf returns the worktrees that a git directory names as its own.
-func (s *sweep) treesOf(d dir, settings []setting) (trees []string) {
+func (s *sweep) treesOf(d dir, settings []gitconfig.Setting) (trees []string) {
 	if filepath.Base(d.path) == ".git" {
 		trees = append(trees, filepath.Dir(d.path))
 	}
 	if filepath.Base(filepath.Dir(d.path)) == "worktrees" {
 		back, ok := readPointer(d.path, "gitdir")
 		if d.path == s.gitDir && (s.purpose == recording || back != filepath.Join(s.project, ".git")) {
-			s.fixed(d, "gitdir", "it ties the project to its repository")
+			s.revertIfChanged(d, "gitdir", "it ties the project to its repository")
 		} else if ok {
 			trees = append(trees, filepath.Dir(back))
 		}
 	}
 	for _, setting := range settings {
-		if setting.key == "core.worktree" {
-			trees = append(trees, filepath.Clean(from(d.path, setting.value)))
+		if setting.Key == "core.worktree" {
+			trees = append(trees, filepath.Clean(from(d.path, setting.Value)))
 		}
 	}
 	return trees
@@ -158,11 +163,11 @@ func (s *sweep) treesOf(d dir, settings []setting) (trees []string) {
 // any depth, since a submodule's name may hold slashes.
 func (s *sweep) gitDirsBeneath(d dir) {
 	defer d.close()
-	if !s.first(d.path, "beneath") {
+	if !s.firstVisit(d.path, "beneath") {
 		return
 	}
 	for _, name := range s.list(d) {
-		if hostpath.WithinAny(s.sealed, d.join(name)) && !hostpath.WithinAny(s.sealed, d.path) {
+		if hostpath.WithinAny(s.readOnly, d.join(name)) && !hostpath.WithinAny(s.readOnly, d.path) {
 			continue // another worktree's, out of the box's reach
 		}
 		sub, ok := s.child(d, name)
@@ -172,8 +177,8 @@ func (s *sweep) gitDirsBeneath(d dir) {
 		if sub.mayBeGitDir() {
 			s.check(sub)
 			// Git refuses one git directory inside another, but a box could
-			// hide one behind a mere likeness.
-			if head, _ := sub.read("HEAD"); validHead(head) && sub.searchable("objects") && sub.searchable("refs") && !sub.has("commondir") {
+			// hide one behind a folder that only looks like one.
+			if sub.isGitDir() {
 				sub.close()
 				continue
 			}

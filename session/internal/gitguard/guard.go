@@ -11,7 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 // The guard polls. Closing an inotify descriptor waits for the kernel for
@@ -29,12 +31,12 @@ type Guard struct {
 	// now on it counts as the user's. Show it before the box starts.
 	Earlier []Finding
 
-	record  *record
-	file    string // the record on disk
-	fd      int    // that file, locked
-	seals   []seal
-	indexes *indexCache // as of the start
-	stop    atomic.Bool
+	record       *record
+	file         string // the record on disk
+	fd           int    // that file, locked
+	readOnlyDirs []readOnlyDir
+	indexes      *indexCache // as of the start
+	stop         atomic.Bool
 
 	mu     sync.Mutex // held during a sweep
 	timer  *time.Timer
@@ -51,7 +53,7 @@ func (p *Plan) Start(ctx context.Context, state string) (*Guard, error) {
 		return g, nil
 	}
 	g.record = &record{scope: p.scope, started: fileClock(), baseline: map[string]entry{}}
-	g.record.sealed = slices.Clone(p.scope.sealed)
+	g.record.readOnly = slices.Clone(p.scope.readOnly)
 	if err := g.begin(ctx, state); err != nil {
 		g.release()
 		return nil, hint.Errorf("cannot guard the git repository: %w", err).Hint("fix that, or run without the guard: --git rw")
@@ -67,21 +69,19 @@ func (g *Guard) begin(ctx context.Context, state string) error {
 	if err != nil {
 		return err
 	}
-	defer sessions.close()
-	// A child that is being forked shares the lock, so closing is not enough.
-	defer func() { _ = unix.Flock(sessions.fd, unix.LOCK_UN) }()
+	defer safefs.Release(sessions.fd)
 	others, err := peers(sessions, &g.record.scope)
 	if err != nil {
 		return err
 	}
-	for _, path := range g.record.sealed {
-		fd, err := openNoLinks(path, unix.O_PATH)
+	for _, path := range g.record.readOnly {
+		fd, err := safefs.Open(safefs.Cwd, path, unix.O_PATH)
 		if err != nil {
 			return pathError("open", path, err)
 		}
 		var st unix.Stat_t
-		_ = unix.Fstat(fd, &st) // zeros make it count as away, and so be checked
-		g.seals = append(g.seals, seal{dir{fd, path}, st.Dev, st.Ino})
+		_ = unix.Fstat(fd, &st) // zeros make it count as moved, and so be checked
+		g.readOnlyDirs = append(g.readOnlyDirs, readOnlyDir{dir{fd, path}, st.Dev, st.Ino})
 	}
 
 	g.indexes = &indexCache{known: map[string][]string{}}
@@ -102,14 +102,14 @@ func (g *Guard) begin(ctx context.Context, state string) error {
 		}
 	}
 
-	name := time.Now().UTC().Format("20060102-150405-") + randomName()
-	fd, err := unix.Openat(sessions.fd, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+	name := time.Now().UTC().Format("20060102-150405-") + safefs.RandomName()
+	fd, err := safefs.Open(sessions.fd, name, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL)
 	if err != nil {
 		return pathError("create", sessions.join(name), err)
 	}
 	g.file, g.fd = sessions.join(name), fd
-	if err = unix.Flock(fd, unix.LOCK_EX); err == nil {
-		err = writeAll(fd, g.record.encode())
+	if err = boxes.Hold(fd); err == nil {
+		err = g.appendToFile(g.record.encode())
 	}
 	if err != nil {
 		_ = unix.Unlink(g.file)
@@ -123,8 +123,16 @@ func (g *Guard) begin(ctx context.Context, state string) error {
 		}
 	}
 	g.report.folder = filepath.Join(state, "kept", name)
-	g.report.log = func(f Finding) { _ = writeAll(fd, encodeFinding(f)) }
+	g.report.log = func(f Finding) { _ = g.appendToFile(encodeFinding(f)) }
 	return nil
+}
+
+func (g *Guard) appendToFile(data []byte) error {
+	n, err := unix.Write(g.fd, data)
+	if err == nil && n < len(data) {
+		return unix.ENOSPC // only a lack of room cuts a write to a file short
+	}
+	return err
 }
 
 func (g *Guard) watch() {
@@ -143,29 +151,29 @@ func (g *Guard) watch() {
 }
 
 // sweep checks the repository. The box's mount goes where a read-only folder
-// goes, so the path of one that is away is guarded until it is back.
+// goes, so the path of one that has moved is guarded until it is back.
 func (g *Guard) sweep(s sweep) error {
 	s.record, s.report = g.record, &g.report
-	s.sealed = s.sealed[:0]
-	for _, seal := range g.seals {
+	s.readOnly = s.readOnly[:0]
+	for _, d := range g.readOnlyDirs {
 		var now unix.Stat_t
-		if unix.Lstat(seal.path, &now) == nil && seal.is(&now) {
-			s.sealed = append(s.sealed, seal.path)
+		if unix.Lstat(d.path, &now) == nil && d.is(&now) {
+			s.readOnly = append(s.readOnly, d.path)
 		} else {
-			s.away = append(s.away, seal)
+			s.moved = append(s.moved, d)
 		}
 	}
 	return s.run()
 }
 
-// seal is a folder that the box has read-only. It is held open, so that no other
+// readOnlyDir is a folder that the box has read-only. It is held open, so that no other
 // folder gets its inode number.
-type seal struct {
+type readOnlyDir struct {
 	dir
 	dev, ino uint64
 }
 
-func (s seal) is(st *unix.Stat_t) bool { return s.dev == st.Dev && s.ino == st.Ino }
+func (d readOnlyDir) is(st *unix.Stat_t) bool { return d.dev == st.Dev && d.ino == st.Ino }
 
 // Finish checks the repository a last time and returns all that the guard found.
 // Call it once every process of the box is dead, or if the box failed to start.
@@ -187,11 +195,10 @@ func (g *Guard) Finish() ([]Finding, error) {
 }
 
 func (g *Guard) release() {
-	for _, seal := range g.seals {
-		seal.close()
+	for _, d := range g.readOnlyDirs {
+		d.close()
 	}
 	if g.file != "" {
-		_ = unix.Flock(g.fd, unix.LOCK_UN)
-		_ = unix.Close(g.fd)
+		safefs.Release(g.fd)
 	}
 }

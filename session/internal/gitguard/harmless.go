@@ -1,12 +1,16 @@
 package gitguard
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/gitconfig"
+)
 
 // harmless reports whether a box may add, change or remove a setting: none of
 // these makes git run a command or read more config. The rest of git's keys,
 // and those of later versions, are left to the user.
-func harmless(s setting) bool {
-	section, _, name, hasSub := s.parts()
+func harmless(s gitconfig.Setting) bool {
+	section, _, name, hasSub := s.Parts()
 	if hasSub {
 		section += ".*"
 	}
@@ -17,30 +21,30 @@ func harmless(s setting) bool {
 		return oneOf(name, "filemode bare logallrefupdates ignorecase precomposeunicode symlinks autocrlf eol safecrlf "+
 			"quotepath abbrev whitespace commentchar compression longpaths preloadindex untrackedcache splitindex "+
 			"sparsecheckout sparsecheckoutcone commitgraph multipackindex") ||
-			name == "repositoryformatversion" && oneOf(s.value, "0 1") ||
-			name == "fsmonitor" && s.value == "false"
+			name == "repositoryformatversion" && oneOf(s.Value, "0 1") ||
+			name == "fsmonitor" && s.Value == "false"
 	case "extensions":
 		return oneOf(name, "worktreeconfig relativeworktrees") ||
-			name == "objectformat" && oneOf(s.value, "sha1 sha256") ||
-			name == "refstorage" && oneOf(s.value, "files reftable")
+			name == "objectformat" && oneOf(s.Value, "sha1 sha256") ||
+			name == "refstorage" && oneOf(s.Value, "files reftable")
 	case "user", "author", "committer":
 		return oneOf(name, "name email useconfigonly")
 	case "branch":
 		return oneOf(name, "autosetupmerge autosetuprebase sort")
 	case "branch.*":
 		return oneOf(name, "merge rebase description vscode-merge-base gh-merge-base github-pr-owner-number") ||
-			oneOf(name, "remote pushremote") && harmlessURL(s.value)
+			oneOf(name, "remote pushremote") && harmlessURL(s.Value)
 	case "remote":
-		return name == "pushdefault" && harmlessURL(s.value)
+		return name == "pushdefault" && harmlessURL(s.Value)
 	case "remote.*":
 		return oneOf(name, "fetch push tagopt prune prunetags mirror skipdefaultupdate skipfetchall promisor partialclonefilter followremotehead gh-resolved") ||
-			oneOf(name, "url pushurl") && harmlessURL(s.value)
+			oneOf(name, "url pushurl") && harmlessURL(s.Value)
 	case "submodule":
 		return oneOf(name, "active fetchjobs")
 	case "submodule.*":
 		return oneOf(name, "active branch ignore shallow fetchrecursesubmodules") ||
-			name == "url" && harmlessURL(s.value) ||
-			name == "update" && oneOf(s.value, "checkout rebase merge none")
+			name == "url" && harmlessURL(s.Value) ||
+			name == "update" && oneOf(s.Value, "checkout rebase merge none")
 	case "init":
 		return name == "defaultbranch"
 	case "commit":
@@ -99,8 +103,9 @@ func harmlessURL(url string) bool {
 		return false
 	}
 	host, _, _ := strings.Cut(url, "/")
-	return host != "" && host[0] != '-' && !strings.Contains(host, "@-") && !hasControl(url) &&
-		strings.Trim(host, letters+digits+"@:._-~[]+=") == ""
+	likeOption := strings.HasPrefix(host, "-") || strings.Contains(host, "@-")
+	plainHost := host != "" && strings.Trim(host, letters+digits+"@:._-~[]+=") == ""
+	return plainHost && !likeOption && !hasControl(url)
 }
 
 // localPath returns the path in a URL that git serves on this machine.

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 // smallIndex is the size below which reading an index beats remembering it.
@@ -71,11 +73,11 @@ func (c *indexCache) nested(d dir, st *unix.Stat_t, hashSize int) ([]string, err
 }
 
 func readIndex(d dir, name string, hashSize int, extra []uint32) (index, error) {
-	data, err := d.content(name, maxIndex)
+	f, err := safefs.ReadFile(d.fd, name, maxIndex)
 	if err != nil {
 		return index{}, err
 	}
-	return parseIndex(data, hashSize, extra)
+	return parseIndex(f.Data, hashSize, extra)
 }
 
 func stampOf(d dir, name string) string {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
@@ -88,19 +89,19 @@ func readPointer(gitDir, name string) (string, bool) {
 // statedWorktree returns the folder that a git directory's core.worktree names.
 func statedWorktree(gitDir string) string {
 	for _, name := range []string{"config.worktree", "config"} {
-		if path := lastValue(readSettings(gitDir, name), "core.worktree"); path != "" {
+		if path := gitconfig.Last(readSettings(gitDir, name), "core.worktree"); path != "" {
 			return filepath.Clean(from(gitDir, path))
 		}
 	}
 	return ""
 }
 
-func readSettings(gitDir, name string) []setting {
+func readSettings(gitDir, name string) []gitconfig.Setting {
 	e := readEntry(gitDir, name)
 	if e.kind != file {
 		return nil
 	}
-	settings, _ := parseConfig(e.data)
+	settings, _ := gitconfig.Parse(e.data)
 	return settings
 }
 
@@ -116,6 +117,12 @@ func isRepository(path string) bool {
 // mayBeGitDir is true of every folder that git takes for a git directory.
 func (d dir) mayBeGitDir() bool {
 	return d.has("HEAD") && (d.has("objects") && d.has("refs") || d.has("commondir"))
+}
+
+// isGitDir is true only of a folder that git takes for a repository of its own.
+func (d dir) isGitDir() bool {
+	head, _ := d.read("HEAD")
+	return validHead(head) && d.searchable("objects") && d.searchable("refs") && !d.has("commondir")
 }
 
 // validHead is true only of a HEAD that git accepts.

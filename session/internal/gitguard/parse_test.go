@@ -3,54 +3,20 @@ package gitguard
 import (
 	"bytes"
 	"encoding/binary"
-	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
 var configSeeds = []string{
 	"", "\ufeff[core]\r\n\tbare = false\r\n", "[a \"B.\\\"c\"] k = \" v \" ; c\n", "[a.B]k\n[user]name=a\\\n b\\t#\n",
 	"[core]pager=less\n[user]name=x\\", "k=v", "[remote \"o\"]url=ext::x\nfetch=a\n[core]fsmonitor=false",
-}
-
-// TestConfigAgreesWithGit has git read random texts that parseConfig accepts.
-func TestConfigAgreesWithGit(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, "true")
-	pieces := []string{"[a]", "[A.b]", `[a "B\"."]`, "[", "]", "k", "K=", "k = v", " ", "\n", "\n", "\r\n", "\r", `"`, `\`, "\\\n", `\n`, "#", ";", ".", "\v", "é"}
-	random := rand.New(rand.NewPCG(1, 2))
-	for compared := 0; compared < 200; {
-		text := "[s]"
-		for range 10 {
-			text += pieces[random.IntN(len(pieces))]
-		}
-		settings, err := parseConfig(text)
-		if err != nil || len(settings) == 0 {
-			continue
-		}
-		compared++
-		var want string
-		for _, s := range settings {
-			if want += s.key; !s.bare {
-				want += "\n" + s.value
-			}
-			want += "\x00"
-		}
-		cmd := exec.Command("git", "config", "-f", "-", "-lz")
-		cmd.Dir, cmd.Env, cmd.Stdin = w.root, w.env(), strings.NewReader(text)
-		got, err := cmd.Output()
-		// Versions of git differ on whether inner whitespace becomes spaces.
-		if err != nil || strings.ReplaceAll(string(got), "\r", " ") != strings.ReplaceAll(want, "\r", " ") {
-			t.Errorf("%q: git reads %q (%v), we read %q", text, got, err, want)
-		}
-	}
 }
 
 func TestURLs(t *testing.T) {
@@ -75,17 +41,17 @@ func FuzzConfig(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, before, after string) {
 		text, keys := rewriteConfig(before, after, harmless)
-		old, err := parseConfig(before)
+		old, err := gitconfig.Parse(before)
 		if err != nil {
 			if text != before {
 				t.Fatalf("got %q", text)
 			}
 			return
 		}
-		now, err := parseConfig(text)
+		now, err := gitconfig.Parse(text)
 		_, oldFixed := partition(old, harmless)
 		_, nowFixed := partition(now, harmless)
-		if err != nil || !slices.EqualFunc(oldFixed, nowFixed, setting.same) || keys == nil && text != after {
+		if err != nil || !slices.EqualFunc(oldFixed, nowFixed, gitconfig.Setting.Same) || keys == nil && text != after {
 			t.Fatalf("got %q, %v", text, err)
 		}
 	})

@@ -15,12 +15,12 @@ type scope struct {
 	gitDir   string   // the project's git directory, if any
 	common   string   // the one that holds its objects, config and hooks
 	writable []string // what the box can write
-	sealed   []string // folders among them that are mounted read-only
+	readOnly []string // folders among them that are mounted read-only
 }
 
 // guards reports whether the box could have written path.
 func (s *scope) guards(path string) bool {
-	return hostpath.WithinAny(s.writable, path) && !hostpath.WithinAny(s.sealed, path)
+	return hostpath.WithinAny(s.writable, path) && !hostpath.WithinAny(s.readOnly, path)
 }
 
 // touches reports whether the box could have written anything beneath path.

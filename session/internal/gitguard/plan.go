@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
@@ -144,10 +145,10 @@ func (p *Plan) mountRepository() error {
 	// Another writable path that overlaps the repository may be mounted at a
 	// second place, where the read-only mounts below do not cover it.
 	aliased := slices.ContainsFunc(p.scope.writable[1:], func(path string) bool { return hostpath.Overlap(path, common.path) })
-	seal := func(path string) {
+	protect := func(path string) {
 		p.bind(path, false)
 		if !aliased {
-			p.scope.sealed = append(p.scope.sealed, path)
+			p.scope.readOnly = append(p.scope.readOnly, path)
 		}
 	}
 	visible := hostpath.WithinAny(p.scope.writable, common.path)
@@ -156,7 +157,7 @@ func (p *Plan) mountRepository() error {
 	}
 	switch {
 	case p.mode == ReadOnly:
-		seal(common.path)
+		protect(common.path)
 		return nil
 	case !visible:
 		p.bind(common.path, true)
@@ -164,14 +165,14 @@ func (p *Plan) mountRepository() error {
 		p.pin(common.path)
 	}
 	if p.mode == Guarded && common.isFolder("hooks") {
-		seal(common.join("hooks"))
+		protect(common.join("hooks"))
 	}
 	if p.others, err = p.otherWorktrees(common); len(p.others) > 0 {
 		p.pin(common.join("worktrees"))
 		p.ConfigParameters += " " + spareWorktrees
 	}
 	for _, path := range p.others {
-		seal(path)
+		protect(path)
 	}
 	return err
 }
@@ -181,8 +182,8 @@ func (p *Plan) mountRepository() error {
 const inEveryBox = "'gc.autoDetach=false' 'maintenance.autoDetach=false' 'commit.gpgSign=false' 'tag.gpgSign=false'"
 
 func (p *Plan) findHooksPath(common dir) {
-	hooks := lastValue(readSettings(common.path, "config"), "core.hookspath")
-	if own := lastValue(readSettings(p.scope.gitDir, "config.worktree"), "core.hookspath"); own != "" {
+	hooks := gitconfig.Last(readSettings(common.path, "config"), "core.hookspath")
+	if own := gitconfig.Last(readSettings(p.scope.gitDir, "config.worktree"), "core.hookspath"); own != "" {
 		hooks = own
 	}
 	if hooks == "" {

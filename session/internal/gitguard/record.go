@@ -49,7 +49,7 @@ func (r *record) encode() []byte {
 	for _, path := range r.writable {
 		data = appendRow(data, "writable", path, "", "")
 	}
-	for _, path := range r.sealed {
+	for _, path := range r.readOnly {
 		data = appendRow(data, "sealed", path, "", "")
 	}
 	for path, e := range r.baseline {
@@ -90,7 +90,7 @@ func decodeRecord(data []byte) (*record, error) {
 		case "writable":
 			r.writable = append(r.writable, a)
 		case "sealed":
-			r.sealed = append(r.sealed, a)
+			r.readOnly = append(r.readOnly, a)
 		case "entry":
 			n, _ := strconv.Atoi(b)
 			r.baseline[a] = entry{kind(n >> 16), uint32(n & 0o777), c}

@@ -2,10 +2,10 @@ package gitguard
 
 import (
 	"errors"
-	"math/rand/v2"
-	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 // rejectedMark is part of the new name of what is set aside where it lies.
@@ -42,7 +42,7 @@ func (s *sweep) replace(d dir, name string, now, want entry, what string) entry 
 		// limit of findings, a box that keeps planting would fill the disk.
 		aside := ""
 		if now.kind != absent && finding.Kept == "" && (!copied || !s.report.full()) {
-			aside = name[:min(len(name), 200)] + rejectedMark + randomName()
+			aside = name[:min(len(name), 200)] + rejectedMark + safefs.RandomName()
 			finding.Kept = d.join(aside)
 		}
 		err := d.put(name, want, aside)
@@ -65,14 +65,14 @@ func (s *sweep) replace(d dir, name string, now, want entry, what string) entry 
 // It is gone even if want cannot be written, as on a disk that the box filled.
 func (d dir) put(name string, want entry, aside string) error {
 	if aside != "" {
-		if err := unix.Renameat(d.fd, name, d.fd, aside); err != nil && !missing(err) && unix.Unlinkat(d.fd, name, 0) != nil {
+		if err := unix.Renameat(d.fd, name, d.fd, aside); err != nil && !safefs.Missing(err) && unix.Unlinkat(d.fd, name, 0) != nil {
 			return err
 		}
 	}
 	if want.kind != absent && d.write(name, want) == nil {
 		return nil
 	}
-	if err := unix.Unlinkat(d.fd, name, 0); err != nil && !missing(err) {
+	if err := unix.Unlinkat(d.fd, name, 0); err != nil && !safefs.Missing(err) {
 		return err
 	}
 	if want.kind == absent {
@@ -82,35 +82,21 @@ func (d dir) put(name string, want entry, aside string) error {
 }
 
 // write replaces name in one step, and never writes through what is there.
-func (d dir) write(name string, e entry) (err error) {
-	temp := rejectedMark + randomName()
+func (d dir) write(name string, e entry) error {
 	if e.kind == link {
-		err = unix.Symlinkat(e.data, d.fd, temp)
-	} else {
-		var fd int
-		if fd, err = unix.Openat(d.fd, temp, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600); err != nil {
-			return err
-		}
-		err = errors.Join(writeAll(fd, []byte(e.data)), unix.Fchmod(fd, e.mode), unix.Close(fd))
+		return safefs.ReplaceLink(d.fd, name, e.data)
 	}
-	if err == nil {
-		err = unix.Renameat(d.fd, temp, d.fd, name)
-	}
-	if err != nil {
-		_ = unix.Unlinkat(d.fd, temp, 0)
-	}
-	return err
+	// With the file type in it, a mode of 000 is not taken for the default.
+	return safefs.Replace(d.fd, name, []byte(e.data), safefs.Attributes{Mode: unix.S_IFREG | e.mode})
 }
 
-// grant gives a folder's owner the permissions in bits, following no link.
+// grant gives a folder's owner the permissions in bits for good. It follows no link.
 func grant(path string, bits uint32) bool {
-	fd, err := openNoLinks(path, unix.O_PATH|unix.O_DIRECTORY)
+	fd, err := safefs.Open(safefs.Cwd, path, safefs.AsFolder)
 	if err != nil {
 		return false
 	}
-	defer dir{fd: fd}.close()
+	defer unix.Close(fd)
 	var st unix.Stat_t
-	return unix.Fstat(fd, &st) == nil && unix.Chmod("/proc/self/fd/"+strconv.Itoa(fd), st.Mode&0o7777|bits) == nil
+	return unix.Fstat(fd, &st) == nil && safefs.Chmod(fd, st.Mode|bits) == nil
 }
-
-func randomName() string { return strconv.FormatUint(rand.Uint64(), 36) }

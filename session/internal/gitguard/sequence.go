@@ -3,6 +3,8 @@ package gitguard
 import (
 	"slices"
 	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/gitconfig"
 )
 
 // sequences checks what an unfinished rebase or cherry-pick would run when the
@@ -14,7 +16,9 @@ func (s *sweep) sequences(d dir) {
 		if !ok {
 			continue
 		}
-		if now, changed := s.look(sub, "strategy"); changed && now.kind != absent && (now.kind != file || !oneOf(strings.TrimSpace(now.data), strategies)) {
+		now, changed := s.compare(sub, "strategy")
+		builtIn := now.kind == file && oneOf(strings.TrimSpace(now.data), strategies)
+		if changed && now.kind != absent && !builtIn {
 			s.revert(sub, "strategy", now, "a merge strategy that is a program")
 		}
 		s.todo(sub, "git-rebase-todo")
@@ -22,10 +26,11 @@ func (s *sweep) sequences(d dir) {
 	}
 	if sub, ok := s.child(d, "sequencer"); ok {
 		defer sub.close()
-		now, changed := s.look(sub, "opts")
-		settings, err := parseConfig(now.data)
-		custom := func(c setting) bool { return c.key == "options.strategy" && !oneOf(c.value, strategies) }
-		if changed && now.kind != absent && (now.kind != file || err != nil || slices.ContainsFunc(settings, custom)) {
+		now, changed := s.compare(sub, "opts")
+		settings, err := gitconfig.Parse(now.data)
+		custom := func(c gitconfig.Setting) bool { return c.Key == "options.strategy" && !oneOf(c.Value, strategies) }
+		builtIn := now.kind == file && err == nil && !slices.ContainsFunc(settings, custom)
+		if changed && now.kind != absent && !builtIn {
 			s.revert(sub, "opts", now, "a merge strategy that is a program")
 		}
 	}
@@ -34,7 +39,7 @@ func (s *sweep) sequences(d dir) {
 // todo turns a rebase's new exec lines into comments.
 func (s *sweep) todo(d dir, name string) {
 	const what = "commands for git rebase --continue to run"
-	now, changed := s.look(d, name)
+	now, changed := s.compare(d, name)
 	if !changed || now.kind == absent {
 		return
 	}

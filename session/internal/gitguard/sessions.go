@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
@@ -19,24 +19,17 @@ import (
 // start, so none can plant something just in time to enter a baseline.
 func lockSessions(ctx context.Context, state string) (dir, error) {
 	path := filepath.Join(state, "sessions")
-	const flags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC
-	fd, err := unix.Open(path, flags, 0)
-	if missing(err) {
-		if err = os.MkdirAll(path, 0o700); err == nil {
-			fd, err = unix.Open(path, flags, 0)
-		}
-	}
+	fd, err := safefs.MkdirAll(path, safefs.ForListing)
 	if err != nil {
 		return dir{}, pathError("open", path, err)
 	}
-	d := dir{fd, path}
 	ctx, cancel := context.WithTimeoutCause(ctx, 30*time.Second, unix.EWOULDBLOCK)
 	defer cancel()
 	if err := safefs.Lock(ctx, fd); err != nil {
-		d.close()
+		unix.Close(fd)
 		return dir{}, fmt.Errorf("lock %q, which another start may hold: %w", path, err)
 	}
-	return d, nil
+	return dir{fd, path}, nil
 }
 
 // peer is another session that shares a project or a repository with this one.
@@ -55,26 +48,26 @@ func peers(sessions dir, s *scope) ([]peer, error) {
 	}
 	var found []peer
 	for _, name := range names {
-		fd, err := unix.Openat(sessions.fd, name, unix.O_RDWR|unix.O_CLOEXEC, 0)
-		if missing(err) {
+		fd, err := safefs.Open(sessions.fd, name, unix.O_RDWR)
+		if safefs.Missing(err) {
 			continue
 		}
 		if err != nil {
 			return nil, pathError("open", sessions.join(name), err)
 		}
-		alive := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) != nil
-		data, err := readAll(fd, 1<<30)
-		_ = unix.Close(fd)
+		alive := boxes.Held(fd)
+		f, err := safefs.Read(fd, 1<<30)
+		safefs.Release(fd)
 		if err != nil {
 			return nil, pathError("read", sessions.join(name), err)
 		}
-		r, err := decodeRecord(data)
+		r, err := decodeRecord(f.Data)
 		switch {
 		case !alive && !sessions.has(name): // it has just finished
 		case err == nil && r.shares(s):
 			r.home = s.home
 			found = append(found, peer{r, name, alive})
-		case !alive && (err != nil || missing(unix.Access(filepath.Dir(r.project), unix.F_OK))):
+		case !alive && (err != nil || safefs.Missing(unix.Access(filepath.Dir(r.project), unix.F_OK))):
 			_ = unix.Unlinkat(sessions.fd, name, 0) // its box never ran, or there is nothing left to check
 		}
 	}

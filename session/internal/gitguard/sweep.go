@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 // purpose says why a sweep runs.
@@ -29,7 +31,7 @@ type sweep struct {
 	report  *report
 	indexes *indexCache
 	stop    *atomic.Bool
-	away    []seal // those that were not at their paths when the sweep began
+	moved   []readOnlyDir // those that were not at their paths when the sweep began
 
 	gitDirs map[string]*gitDir // those visited
 	trees   map[[2]string]bool // worktrees visited, alone and with a git directory
@@ -75,9 +77,9 @@ func (s *sweep) fail(err error) {
 	}
 }
 
-// look reads a name in d. Changed is true if the box could have written it and
+// compare reads a name in d. Changed is true if the box could have written it and
 // it differs from the baseline.
-func (s *sweep) look(d dir, name string) (now entry, changed bool) {
+func (s *sweep) compare(d dir, name string) (now entry, changed bool) {
 	path := d.join(name)
 	now, err := d.read(name)
 	if err != nil {
@@ -102,13 +104,15 @@ func (s *sweep) look(d dir, name string) (now entry, changed bool) {
 			return now, false
 		}
 	}
-	// Putting a file back would trip an rm -r that is under way.
-	return now, now != before && (now.kind != absent || s.purpose != watching)
+	if now.kind == absent && s.purpose == watching {
+		return now, false // putting a file back would trip an rm -r that is under way
+	}
+	return now, now != before
 }
 
-// fixed reverts any change to a name, and returns what is there afterwards.
-func (s *sweep) fixed(d dir, name, what string) entry {
-	now, changed := s.look(d, name)
+// revertIfChanged reverts any change to a name, and returns what is there afterwards.
+func (s *sweep) revertIfChanged(d dir, name, what string) entry {
+	now, changed := s.compare(d, name)
 	if changed {
 		return s.revert(d, name, now, what)
 	}
@@ -128,7 +132,7 @@ func (s *sweep) open(path string) (dir, bool) {
 		d, err = openDir(path)
 	}
 	d.path = filepath.Clean(path)
-	if err != nil && !missing(err) && s.guards(d.path) && s.purpose != recording {
+	if err != nil && !safefs.Missing(err) && s.guards(d.path) && s.purpose != recording {
 		s.fail(err)
 	}
 	if err == nil && s.cameBack(d) {
@@ -141,9 +145,11 @@ func (s *sweep) open(path string) (dir, bool) {
 // cameBack reports whether d is a read-only folder that has returned during the
 // sweep. It has no baseline, so all of the user's files in it would look planted.
 func (s *sweep) cameBack(d dir) bool {
+	if len(s.moved) == 0 || s.purpose != watching {
+		return false
+	}
 	var st unix.Stat_t
-	return len(s.away) > 0 && s.purpose == watching && unix.Fstat(d.fd, &st) == nil &&
-		slices.ContainsFunc(s.away, func(away seal) bool { return away.is(&st) })
+	return unix.Fstat(d.fd, &st) == nil && slices.ContainsFunc(s.moved, func(moved readOnlyDir) bool { return moved.is(&st) })
 }
 
 // resolve follows the user's links in path. It removes a link that the box
@@ -159,24 +165,27 @@ func (s *sweep) resolve(path string) string {
 			return next // opening it gives the reason
 		}
 		if st.Mode&unix.S_IFMT != unix.S_IFLNK {
-			if st.Mode&0o500 != 0o500 && s.repairs() && s.guards(next) && grant(next, 0o500) {
+			closed := st.Mode&0o500 != 0o500
+			if closed && s.repairs() && s.guards(next) && grant(next, 0o500) {
 				s.report.add(Finding{Path: next, What: "the folder was closed to its owner", Reverted: true})
 			}
 			real = next
 			continue
 		}
-		fd, err := openNoLinks(real, unix.O_PATH|unix.O_DIRECTORY)
-		if steps++; err != nil {
+		fd, err := safefs.Open(safefs.Cwd, real, safefs.AsFolder)
+		if err != nil {
 			s.fail(pathError("open", real, err))
 			return ""
 		}
 		parent := dir{fd, real}
-		e := s.fixed(parent, name, "a link that would lead git elsewhere")
+		e := s.revertIfChanged(parent, name, "a link that would lead git elsewhere")
 		parent.close()
-		if e.kind != link || steps > maxLinkSteps {
+		steps++
+		if e.kind != link || steps > safefs.MaxLinks {
 			return ""
 		}
-		if rest = e.data + "/" + rest; rest[0] == '/' {
+		rest = e.data + "/" + rest
+		if rest[0] == '/' {
 			real = "/"
 		}
 	}

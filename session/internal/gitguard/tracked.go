@@ -3,6 +3,9 @@ package gitguard
 import (
 	"path/filepath"
 	"slices"
+
+	"github.com/nsbox/nsbox/session/internal/gitconfig"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 // Tracked returns those of the paths, relative to the project, that git's index
@@ -17,19 +20,19 @@ func (p *Plan) Tracked(paths []string) (tracked []string) {
 		return nil
 	}
 	defer d.close()
-	data, _ := d.content("index", maxIndex)
+	index, _ := safefs.ReadFile(d.fd, "index", maxIndex)
 	hashSize := 20
-	if lastValue(readSettings(p.scope.common, "config"), "extensions.objectformat") == "sha256" {
+	if gitconfig.Last(readSettings(p.scope.common, "config"), "extensions.objectformat") == "sha256" {
 		hashSize = 32
 	}
-	if len(data) < 12+hashSize {
+	if len(index.Data) < 12+hashSize {
 		return nil
 	}
 	wanted := make(map[string]bool, len(paths))
 	for _, path := range paths {
 		wanted[path] = true
 	}
-	_, _, _ = parseEntries(data, hashSize, nil, nil, func(name []byte) {
+	_, _, _ = parseEntries(index.Data, hashSize, nil, nil, func(name []byte) {
 		for path := string(name); filepath.IsLocal(path) && path != "."; path = filepath.Dir(path) {
 			if wanted[path] {
 				tracked, wanted[path] = append(tracked, path), false

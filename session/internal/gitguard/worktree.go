@@ -8,12 +8,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 // worktree queues a folder for checkTree. With recursion, a box could chain
 // repositories until the sweep ran out of descriptors.
 func (s *sweep) worktree(path string) {
-	if s.touches(path) && s.first(path, "") {
+	if s.touches(path) && s.firstVisit(path, "") {
 		s.queue = append(s.queue, path)
 	}
 }
@@ -32,7 +33,8 @@ func (s *sweep) checkTree(path string) {
 	// If .git is missing or broken, git tries the folder itself as a bare
 	// repository, whose config can then claim a worktree.
 	if s.guards(d.path) && d.mayBeGitDir() {
-		if s.purpose == recording || s.baseline[d.path].kind == folder && s.baseline[d.join("HEAD")].kind != absent {
+		wasBare := s.baseline[d.path].kind == folder && s.baseline[d.join("HEAD")].kind != absent
+		if s.purpose == recording || wasBare {
 			s.gitDirAt(d.path)
 		} else {
 			s.reject(d, "HEAD", "it makes the folder a bare repository")
@@ -40,8 +42,8 @@ func (s *sweep) checkTree(path string) {
 	}
 }
 
-// first reports whether this is the sweep's first visit to a pair of paths.
-func (s *sweep) first(tree, gitDir string) bool {
+// firstVisit reports whether this is the sweep's first visit to a pair of paths.
+func (s *sweep) firstVisit(tree, gitDir string) bool {
 	key := [2]string{tree, gitDir}
 	seen := s.trees[key]
 	s.trees[key] = true
@@ -51,7 +53,7 @@ func (s *sweep) first(tree, gitDir string) bool {
 // dotGit checks a name that is a git directory or points at one, and returns
 // the path of that directory.
 func (s *sweep) dotGit(d dir, name string) string {
-	now, changed := s.look(d, name)
+	now, changed := s.compare(d, name)
 	if changed && !s.mayBecome(d, name, now) {
 		now = s.revert(d, name, now, "it would lead git to another repository")
 	}
@@ -72,14 +74,15 @@ func (s *sweep) mayBecome(d dir, name string, now entry) bool {
 	}
 	if named, ok := parseGitFile(now); ok {
 		target := filepath.Clean(from(d.path, named))
-		return plainPath(named) && (hostpath.Within(s.project, target) || hostpath.Within(s.common, target)) && !tooDeep(target)
+		guarded := hostpath.Within(s.project, target) || hostpath.Within(s.common, target)
+		return guarded && plainPath(named) && !tooDeep(target)
 	}
 	return now.kind == folder || now.kind == absent || now.kind == file && now.data == ""
 }
 
 // index checks the repositories that `git status` in tree would enter.
 func (s *sweep) index(g *gitDir, tree string) {
-	if g == nil || !s.touches(tree) || !s.first(tree, g.path) {
+	if g == nil || !s.touches(tree) || !s.firstVisit(tree, g.path) {
 		return
 	}
 	d, ok := s.open(g.path)
@@ -88,7 +91,7 @@ func (s *sweep) index(g *gitDir, tree string) {
 	}
 	defer d.close()
 	st, err := d.stat("index")
-	if missing(err) {
+	if safefs.Missing(err) {
 		return
 	}
 	nested, err := s.indexes.nested(d, &st, g.hashSize)
@@ -107,7 +110,7 @@ func (s *sweep) index(g *gitDir, tree string) {
 		case !s.touches(path):
 		case strings.HasSuffix(name, "/"):
 			s.search(path)
-		case !missing(unix.Lstat(path+"/.git", &st)):
+		case !safefs.Missing(unix.Lstat(path+"/.git", &st)):
 			s.worktree(path)
 		}
 	}
@@ -122,7 +125,7 @@ func (s *sweep) badIndex(d dir, st *unix.Stat_t, err error) {
 	case s.purpose == recording:
 		s.baseline[path] = entry{kind: opaque, data: stamp(st)}
 	case s.purpose == watching || s.baseline[path].data == stamp(st):
-	case errors.Is(err, errIndex) || unreadable(err) || missing(err) || st.Mode&unix.S_IFMT != unix.S_IFREG:
+	case errors.Is(err, errIndex) || unreadable(err) || safefs.Missing(err) || st.Mode&unix.S_IFMT != unix.S_IFREG:
 		s.reject(d, "index", "the index cannot be checked for nested repositories (git reset makes a new one)")
 	default:
 		s.fail(pathError("read", path, err))
@@ -159,7 +162,7 @@ func (s *sweep) search(path string) {
 func (s *sweep) remote(path string) {
 	for _, candidate := range [...]string{path + "/.git", path, path + ".git/.git", path + ".git"} {
 		var st unix.Stat_t
-		if missing(unix.Lstat(candidate, &st)) {
+		if safefs.Missing(unix.Lstat(candidate, &st)) {
 			continue
 		}
 		if d, name, ok := s.parent(candidate); ok {

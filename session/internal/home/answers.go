@@ -85,7 +85,9 @@ func keepTables(host, box []byte, paths [][]string) []byte {
 		_, body, found := strings.Cut("\n"+string(box), header)
 		// A table may not be defined twice, nor added to an inline one.
 		text := "\n" + string(host)
-		if found && !strings.Contains(text, strconv.Quote(name)) && !strings.Contains(text, "'"+name+"'") && !strings.Contains(text, "\n"+parent) {
+		defined := strings.Contains(text, strconv.Quote(name)) || strings.Contains(text, "'"+name+"'")
+		inline := strings.Contains(text, "\n"+parent)
+		if found && !defined && !inline {
 			body, _, _ = strings.Cut("\n"+body, "\n[")
 			host = slices.Concat(host, []byte(header), []byte(body[min(1, len(body)):]))
 		}

@@ -35,7 +35,7 @@ type Entry struct {
 
 	// Keep names members of a JSON file or tables of a TOML file, each by its
 	// path of keys, that hold the user's answers. When a Seed or Fresh copy is
-	// replaced they carry over, unless the host's file has its own.
+	// replaced they are kept, unless the host's file has its own.
 	Keep [][]string
 
 	// Refuse keeps a Login file from going back if one of its members is new

@@ -5,9 +5,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 const (
@@ -24,7 +23,7 @@ func (p *planner) followLinks(source, target string, depth int) {
 	if hostpath.WithinAny(p.Writable, source) {
 		return
 	}
-	fd, err := openReal(source, unix.O_RDONLY|unix.O_DIRECTORY)
+	fd, err := safefs.Open(safefs.Cwd, source, safefs.ForListing)
 	if err != nil {
 		return // a file, or a folder that the box cannot list either
 	}
@@ -54,7 +53,7 @@ func (p *planner) followLink(link, boxDir string) {
 		return
 	}
 	target = filepath.Clean(target)
-	if source, fileType, ok := p.find(link); ok && fileType != 0 && !p.shown(target) {
-		p.bind(source, target, false)
+	if found, _ := p.find(link); found.exists() && !p.shown(target) {
+		p.bind(found.real, target, false)
 	}
 }

@@ -11,68 +11,103 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
-// syncLogin settles a login file between the host and the sandbox home.
+// login is a login file on both sides.
 //
-// Times alone cannot say which side has news, since a box can touch a stale
+// Times alone cannot say which side has changed, since a box can touch a stale
 // copy. So a record beside the home, out of the box's reach, holds the hash of
 // the content that both sides last had.
-func syncLogin(t *tree, c Copy, starting bool) error {
-	host, hostErr := readFile(unix.AT_FDCWD, c.Source, maxSmall)
-	if hostErr != nil && !errors.Is(hostErr, unix.ENOENT) {
-		return pathError("read", c.Source, hostErr)
+type login struct {
+	host, box     safefs.File
+	onHost, inBox bool
+	record        string // empty if there is none; times then decide
+}
+
+func (l *login) changed(f safefs.File) bool { return loginRecord(f) != l.record }
+
+// boxWins reports whether the box's copy should replace the host's.
+func (l *login) boxWins(refuse []string) bool {
+	switch {
+	case !l.inBox || !l.changed(l.box):
+		return false
+	case !wellFormed(l.box.Data):
+		return false // the agent may be halfway through a write
+	case postdated(&l.box.Stat):
+		return false // a date in the future would beat every later login on the host
+	case refused(l.box.Data, l.host.Data, refuse):
+		return false
+	case !l.onHost:
+		return true
+	case !l.changed(l.host) && postdated(&l.host.Stat):
+		return true // the host's date is wrong, and its content is the old one
 	}
-	box, boxErr := readFile(t.dirs["."], c.Path, maxSmall)
+	return !modified(&l.box.Stat).Before(modified(&l.host.Stat))
+}
+
+// hostWins reports whether the host's file should replace the box's copy. A
+// running box may be writing its copy, so it gets only a new, whole login.
+func (l *login) hostWins(starting bool) bool {
+	if !l.onHost {
+		return false
+	}
+	return starting || l.changed(l.host) && wellFormed(l.host.Data)
+}
+
+// syncLogin gives the host and the sandbox home the newer of their login files.
+func syncLogin(t *tree, c Copy, starting bool) error {
+	host, hostErr := safefs.ReadFile(safefs.Cwd, c.Source, maxSmall)
+	if hostErr != nil && !errors.Is(hostErr, unix.ENOENT) {
+		return safefs.PathError("read", c.Source, hostErr)
+	}
+	box, boxErr := safefs.ReadFile(t.dirs["."], c.Path, maxSmall)
 	if hostErr != nil && boxErr != nil {
 		return nil
 	}
 	record := filepath.Join(filepath.Dir(t.path), "login-"+digest([]byte(c.Path))[:16])
-	recorded, _ := readFile(unix.AT_FDCWD, record, maxSmall) // without one, times decide
-	agreed := string(recorded.data)
+	recorded, _ := safefs.ReadFile(safefs.Cwd, record, maxSmall)
+	l := login{host: host, box: box, onHost: hostErr == nil, inBox: boxErr == nil, record: string(recorded.Data)}
 
-	now := host
+	winner := host
 	switch {
-	case hostErr == nil && boxErr == nil && bytes.Equal(host.data, box.data):
-	case boxErr == nil && loginRecord(box) != agreed && wellFormed(box.data) && !postdated(&box.stat) && !refused(box.data, host.data, c.Refuse) &&
-		(hostErr != nil || loginRecord(host) == agreed && postdated(&host.stat) || !modified(&box.stat).Before(modified(&host.stat))):
+	case l.onHost && l.inBox && bytes.Equal(host.Data, box.Data):
+	case l.boxWins(c.Refuse):
 		if done, err := writeBack(t.ctx, c.Source, box, host); !done {
 			return err
 		}
-		now = box
-	case hostErr != nil:
-		return nil
-	case starting || loginRecord(host) != agreed && wellFormed(host.data):
-		// While the box runs, only news comes in: it may be halfway through a write.
-		if err := t.write(c.Path, host.data, 0o600, host.stat.Mtim); err != nil {
+		winner = box
+	case l.hostWins(starting):
+		if err := t.write(c.Path, host.Data, safefs.Attributes{Modified: host.Stat.Mtim}); err != nil {
 			return err
 		}
 	default:
 		return nil
 	}
-	if loginRecord(now) == agreed {
+	if !l.changed(winner) {
 		return nil
 	}
-	dir, err := openReal(filepath.Dir(record), unix.O_PATH|unix.O_DIRECTORY)
+	dir, err := safefs.Open(safefs.Cwd, filepath.Dir(record), safefs.AsFolder)
 	if err == nil {
 		defer unix.Close(dir)
-		err = writeFile(dir, filepath.Base(record), []byte(loginRecord(now)), 0o600, now.stat.Mtim, false)
+		err = safefs.Replace(dir, filepath.Base(record), []byte(loginRecord(winner)), safefs.Attributes{Modified: winner.Stat.Mtim})
 	}
-	return pathError("write", record, err)
+	return safefs.PathError("write", record, err)
 }
 
 // writeBack replaces the host's file, unless another box has just done so.
-func writeBack(ctx context.Context, path string, box, old file) (done bool, err error) {
-	dir, err := mkdirReal(filepath.Dir(path), unix.O_RDONLY)
+func writeBack(ctx context.Context, path string, box, old safefs.File) (done bool, err error) {
+	dir, err := safefs.MkdirAll(filepath.Dir(path), safefs.ForListing)
 	if err != nil {
-		return false, err
+		return false, safefs.PathError("open", filepath.Dir(path), err)
 	}
-	defer unix.Close(dir)
+	defer safefs.Release(dir)
 	if err = lock(ctx, dir); err == nil {
-		if current, _ := readFile(dir, filepath.Base(path), maxSmall); !bytes.Equal(current.data, old.data) {
+		if current, _ := safefs.ReadFile(dir, filepath.Base(path), maxSmall); !bytes.Equal(current.Data, old.Data) {
 			return false, nil
 		}
-		err = writeFile(dir, filepath.Base(path), box.data, 0o600, box.stat.Mtim, true)
+		err = safefs.Replace(dir, filepath.Base(path), box.Data, safefs.Attributes{Modified: box.Stat.Mtim, Durable: true})
 	}
 	if err != nil {
 		return false, fmt.Errorf("save the login to %s: %w", path, err)
@@ -109,7 +144,7 @@ func refused(box, host []byte, texts []string) bool {
 	return false
 }
 
-func loginRecord(f file) string { return "nsbox-login 1 " + digest(f.data) + "\n" }
+func loginRecord(f safefs.File) string { return "nsbox-login 1 " + digest(f.Data) + "\n" }
 
 func digest(data []byte) string {
 	sum := sha256.Sum256(data)

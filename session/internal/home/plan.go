@@ -2,13 +2,13 @@ package home
 
 import (
 	"cmp"
-	"fmt"
 	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
@@ -56,26 +56,30 @@ type Skip struct{ Path, Reason string }
 
 type planner struct {
 	Config
-	plan Plan
+	plan     Plan
+	resolver *hostpath.Resolver
 }
 
 // Plan reads the host, and changes nothing.
 func (c Config) Plan() (*Plan, error) {
-	p := planner{Config: c}
-	var err error
-	if p.Real, _, err = resolve(c.Real, c.Writable); err == nil {
-		p.Dir, _, err = resolve(c.Dir, c.Writable)
+	p := planner{Config: c, resolver: hostpath.NewStrictResolver(c.Writable...)}
+	realHome, err := p.resolve(c.Real)
+	var dir hostFile
+	if err == nil {
+		dir, err = p.resolve(c.Dir)
 	}
 	if err != nil {
 		return nil, hint.Errorf("cannot find the home: %w", err).Hint("keep nsbox's state outside the folders that a box can write")
 	}
+	p.Real, p.Dir = realHome.real, dir.real
+	p.resolver.AddWritable(p.Dir)
 	p.Writable = append(slices.Clip(c.Writable), p.Dir)
 	p.Private = append(slices.Clip(c.Private), p.Dir)
 	p.plan = Plan{dir: p.Dir, target: c.Target, Mounts: make([]mounts.Mount, 0, 1+len(c.Entries))}
 	p.bind(p.Dir, c.Target, true)
 
-	// Shares come first, parents before children: each is a place where the
-	// links on the way to later entries are hostile.
+	// Shares come first, parents before children: a box can write them, so
+	// no later entry may be reached through a link in one.
 	entries := slices.Clone(c.Entries)
 	slices.SortStableFunc(entries, func(a, b Entry) int { return cmp.Compare(a.rank(), b.rank()) })
 	for _, e := range entries {
@@ -91,7 +95,7 @@ func (c Config) Plan() (*Plan, error) {
 	}
 	for _, file := range p.plan.Copies {
 		if file.Path == ".gitconfig" || file.Path == ".config/git/config" {
-			p.followGitConfig(file.Source, file.Target, includeDepth)
+			p.followGitConfig(file.Source, file.Target, gitconfig.MaxIncludeDepth)
 		}
 	}
 	slices.SortStableFunc(p.plan.Mounts[1:], func(a, b mounts.Mount) int { return cmp.Compare(a.Target, b.Target) })
@@ -107,52 +111,24 @@ func (e Entry) rank() int {
 
 func (p *planner) add(e Entry) {
 	path, target := cmp.Or(e.Host, filepath.Join(p.Real, e.Path)), filepath.Join(p.Target, e.Path)
-	source, fileType, ok := p.find(path)
+	found, ok := p.find(path)
 	switch {
 	case !ok:
 	case e.Kind == Share:
-		if fileType == 0 {
-			p.plan.create = append(p.plan.create, source)
+		if !found.exists() {
+			p.plan.create = append(p.plan.create, found.real)
 		}
-		p.Writable = append(p.Writable, source)
-		p.bind(source, target, true)
-	case fileType == 0 && e.Kind != Login:
+		p.resolver.AddWritable(found.real)
+		p.Writable = append(p.Writable, found.real)
+		p.bind(found.real, target, true)
+	case !found.exists() && e.Kind != Login:
 	case e.Kind == Read:
-		p.bind(source, target, false)
-	case fileType == unix.S_IFDIR:
+		p.bind(found.real, target, false)
+	case found.isDir:
 		p.skip(path, "only a file can be copied")
 	default:
-		p.plan.Copies = append(p.plan.Copies, Copy{Entry: e, Source: source, Target: target, Missing: fileType == 0})
+		p.plan.Copies = append(p.plan.Copies, Copy{Entry: e, Source: found.real, Target: target, Missing: !found.exists()})
 	}
-}
-
-// find resolves a host path, and notes why if it may not be used.
-func (p *planner) find(path string) (real string, fileType uint32, ok bool) {
-	real, fileType, err := resolve(path, p.Writable)
-	switch {
-	case err != nil:
-		p.skip(path, err.Error())
-	case fileType != 0 && fileType != unix.S_IFDIR && fileType != unix.S_IFREG:
-		p.skip(path, "it is neither a file nor a folder")
-	case slices.ContainsFunc(p.Private, func(dir string) bool { return hostpath.Overlap(dir, real) }):
-		p.skip(path, "it would show nsbox's state")
-	case real != path && p.offLimits(real):
-		p.skip(path, fmt.Sprintf("it leads to %q", real))
-	default:
-		return real, fileType, true
-	}
-	return "", 0, false
-}
-
-// offLimits reports whether a link may not lead to real. A link that is safe
-// from this box may still have been planted when its folder was the project.
-func (p *planner) offLimits(real string) bool {
-	for _, name := range hostpath.Credentials {
-		if hostpath.Overlap(filepath.Join(p.Real, name), real) {
-			return true
-		}
-	}
-	return hostpath.WithinAny([]string{"/proc", "/sys", "/dev", "/run"}, real) || real == "/tmp"
 }
 
 func (p *planner) bind(source, target string, writable bool) {

@@ -2,7 +2,6 @@ package home
 
 import (
 	"os"
-	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -64,14 +63,21 @@ func TestGitIncludes(t *testing.T) {
 	w.wantMounts(w.start(), map[string]string{"/home/u/work": "real/work", "/home/u/git/deep": "real/git/deep", "/home/u/my ignore": "real/my ignore"})
 }
 
-func FuzzGitReferences(f *testing.F) {
-	f.Add("[include]\npath = \"a\" ;b\n[core]excludesfile=c")
-	f.Fuzz(func(t *testing.T, config string) {
-		holdsCredential(config)
-		for _, ref := range gitReferences(config) {
-			if ref.path == "" || !strings.Contains(config, ref.path) {
-				t.Fatalf("made up %q", ref.path)
-			}
-		}
-	})
+func TestGitConfigIsReadAsGitReadsIt(t *testing.T) {
+	w := newWorld(t, Entry{Kind: Fresh, Path: ".gitconfig"})
+	w.write("real/.gitconfig", "[core] # see [1]\nexcludesFile = ~/\"my ign\"\n", 0)
+	w.write("real/my ign", "*.pem", 0)
+	w.wantMounts(w.start(), map[string]string{"/home/u/my ign": "real/my ign"})
+}
+
+func TestGitIncludeWithCredential(t *testing.T) {
+	w := newWorld(t, Entry{Kind: Fresh, Path: ".gitconfig"})
+	w.write("real/.gitconfig", "[include]\npath = api\npath = work\n", 0)
+	w.write("real/api", "[service]\napikey = abc\n", 0)
+	w.write("real/work", "# No token here.\n[user]\nsigningkey = ABC\n[url \"ssh://git@host/\"]\ninsteadOf = w:\n", 0)
+	p := w.start()
+	w.wantMounts(p, map[string]string{"/home/u/work": "real/work"})
+	if len(p.Skipped) != 1 || p.Skipped[0].Path != w.at("real/api") {
+		t.Errorf("skipped %+v", p.Skipped)
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 // Prepare makes the sandbox home, the shared folders and the copies. all is the
@@ -29,9 +30,9 @@ func (p *Plan) Prepare(ctx context.Context, all []mounts.Mount) error {
 
 func (p *Plan) prepare(ctx context.Context, all []mounts.Mount) error {
 	for _, path := range p.create {
-		fd, err := mkdirReal(path, unix.O_PATH)
+		fd, err := safefs.MkdirAll(path, safefs.AsFolder)
 		if err != nil {
-			return err
+			return safefs.PathError("mkdir", path, err)
 		}
 		unix.Close(fd)
 	}
@@ -99,33 +100,40 @@ func copyIn(t *tree, c Copy) error {
 		return err
 	}
 	name := filepath.Base(c.Path)
-	if c.Kind == Seed {
-		var box, host unix.Stat_t
-		if unix.Fstatat(dir, name, &box, unix.AT_SYMLINK_NOFOLLOW) == nil && usable(&box) && box.Size > 0 && !postdated(&box) &&
-			unix.Lstat(c.Source, &host) == nil && !modified(&host).After(modified(&box)) {
-			return nil
-		}
+	if c.Kind == Seed && seedIsCurrent(dir, name, c.Source) {
+		return nil
 	}
-	host, err := readFile(unix.AT_FDCWD, c.Source, maxCopy)
+	host, err := safefs.ReadFile(safefs.Cwd, c.Source, maxCopy)
 	if errors.Is(err, unix.ENOENT) {
 		return nil
 	} else if err != nil {
-		return pathError("read", c.Source, err)
+		return safefs.PathError("read", c.Source, err)
 	}
 	// The limit follows the host's file, so that a box cannot slow later starts.
-	if box, err := readFile(dir, name, 2*host.stat.Size+maxSmall); err == nil {
-		if len(c.Keep) > 0 && !bytes.Equal(host.data, box.data) {
+	if box, err := safefs.ReadFile(dir, name, 2*host.Stat.Size+maxSmall); err == nil {
+		if len(c.Keep) > 0 && !bytes.Equal(host.Data, box.Data) {
 			keep := keepAnswers
 			if filepath.Ext(name) == ".toml" {
 				keep = keepTables
 			}
-			host.data = keep(host.data, box.data, c.Keep)
+			host.Data = keep(host.Data, box.Data, c.Keep)
 		}
-		if c.Kind == Fresh && usable(&box.stat) && bytes.Equal(host.data, box.data) {
+		if c.Kind == Fresh && usable(&box.Stat) && bytes.Equal(host.Data, box.Data) {
 			return nil
 		}
 	}
-	return t.write(c.Path, host.data, 0o600|host.stat.Mode&0o100, host.stat.Mtim)
+	return t.write(c.Path, host.Data, safefs.Attributes{Mode: 0o600 | host.Stat.Mode&0o100, Modified: host.Stat.Mtim})
+}
+
+// seedIsCurrent reports whether the box has a sound copy that is no older than
+// the host's file.
+func seedIsCurrent(dir int, name, source string) bool {
+	var box, host unix.Stat_t
+	if unix.Fstatat(dir, name, &box, unix.AT_SYMLINK_NOFOLLOW) != nil || unix.Lstat(source, &host) != nil {
+		return false
+	}
+	sound := usable(&box) && box.Size > 0 && !postdated(&box)
+	return sound && !modified(&host).After(modified(&box))
 }
 
 func usable(st *unix.Stat_t) bool { return isRegular(st) && st.Mode&0o600 == 0o600 }

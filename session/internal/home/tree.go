@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 // tree is an open sandbox home. Its methods take clean paths relative to the
-// home, and repair what the last box left in the way.
+// home, and set aside what the last box left at those paths.
 type tree struct {
 	ctx    context.Context // ends a wait for a lock
 	path   string
@@ -19,18 +20,18 @@ type tree struct {
 }
 
 func openTree(ctx context.Context, path string) (*tree, error) {
-	fd, err := mkdirReal(path, unix.O_PATH)
+	fd, err := safefs.MkdirAll(path, safefs.AsFolder)
 	if err != nil {
-		return nil, err
+		return nil, safefs.PathError("open", path, err)
 	}
 	t := &tree{ctx: ctx, path: path, dirs: map[string]int{".": fd}, parent: -1}
 	var st unix.Stat_t
 	if err = unix.Fstat(fd, &st); err == nil && st.Mode&0o7777 != 0o700 {
-		err = chmod(fd, 0o700)
+		err = safefs.Chmod(fd, 0o700)
 	}
 	if err != nil {
 		t.close()
-		return nil, pathError("chmod", path, err)
+		return nil, safefs.PathError("chmod", path, err)
 	}
 	return t, nil
 }
@@ -40,7 +41,7 @@ func (t *tree) close() {
 		unix.Close(fd)
 	}
 	if t.parent >= 0 {
-		unix.Close(t.parent)
+		safefs.Release(t.parent)
 	}
 }
 
@@ -54,13 +55,13 @@ func (t *tree) dir(path string) (int, error) {
 		return -1, err
 	}
 	name := filepath.Base(path)
-	fd, err := openAt(parent, name, unix.O_PATH|unix.O_DIRECTORY)
+	fd, err := safefs.Open(parent, name, safefs.AsFolder)
 	if err != nil {
 		if err = t.clear(parent, name, unix.S_IFDIR); err == nil {
 			err = unix.Mkdirat(parent, name, 0o700)
 		}
 		if err == nil || errors.Is(err, unix.EEXIST) {
-			fd, err = openAt(parent, name, unix.O_PATH|unix.O_DIRECTORY)
+			fd, err = safefs.Open(parent, name, safefs.AsFolder)
 		}
 		if err != nil {
 			return -1, t.error("mkdir", path, err)
@@ -69,7 +70,7 @@ func (t *tree) dir(path string) (int, error) {
 	t.dirs[path] = fd
 	var st unix.Stat_t
 	if err = unix.Fstat(fd, &st); err == nil && st.Mode&0o700 != 0o700 {
-		err = chmod(fd, st.Mode&0o777|0o700)
+		err = safefs.Chmod(fd, st.Mode&0o777|0o700)
 	}
 	return fd, t.error("chmod", path, err)
 }
@@ -97,28 +98,25 @@ func (t *tree) symlink(path, content string) error {
 	if err != nil {
 		return err
 	}
-	name, temp, buf := filepath.Base(path), scratchName(), make([]byte, len(content)+1)
-	if n, err := unix.Readlinkat(parent, name, buf); err == nil && string(buf[:n]) == content {
+	name := filepath.Base(path)
+	if now, err := safefs.Readlink(parent, name); err == nil && now == content {
 		return nil
 	}
 	if err = t.clear(parent, name, unix.S_IFLNK); err == nil {
-		err = unix.Symlinkat(content, parent, temp)
-	}
-	if err == nil {
-		err = unix.Renameat(parent, temp, parent, name)
+		err = safefs.ReplaceLink(parent, name, content)
 	}
 	return t.error("symlink", path, err)
 }
 
 // write replaces whatever is at path with a file.
-func (t *tree) write(path string, data []byte, mode uint32, mtime unix.Timespec) error {
+func (t *tree) write(path string, data []byte, a safefs.Attributes) error {
 	parent, err := t.dir(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
 	name := filepath.Base(path)
 	if err = t.clear(parent, name, unix.S_IFREG); err == nil {
-		err = writeFile(parent, name, data, mode, mtime, false)
+		err = safefs.Replace(parent, name, data, a)
 	}
 	return t.error("write", path, err)
 }
@@ -136,7 +134,7 @@ func (t *tree) clear(dir int, name string, want uint32) error {
 	case t.parent < 0:
 		// Without a lock, a second start could remove the first one's repair.
 		// No box sees the parent, so none can hold it.
-		if t.parent, err = openReal(filepath.Dir(t.path), unix.O_RDONLY|unix.O_DIRECTORY); err != nil {
+		if t.parent, err = safefs.Open(safefs.Cwd, filepath.Dir(t.path), safefs.ForListing); err != nil {
 			t.parent = -1
 			return err
 		}
@@ -145,7 +143,7 @@ func (t *tree) clear(dir int, name string, want uint32) error {
 		}
 		return t.clear(dir, name, want)
 	case found == unix.S_IFDIR || found == unix.S_IFREG && st.Size > 0:
-		return unix.Renameat(dir, name, dir, name[:min(len(name), 200)]+scratchName())
+		return unix.Renameat(dir, name, dir, name[:min(len(name), 200)]+safefs.TempName())
 	default:
 		return unix.Unlinkat(dir, name, 0)
 	}
@@ -155,10 +153,5 @@ func (t *tree) error(op, path string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return pathError(op, filepath.Join(t.path, path), err)
-}
-
-// chmod works on an O_PATH descriptor, which fchmod refuses.
-func chmod(fd int, mode uint32) error {
-	return unix.Chmod("/proc/self/fd/"+strconv.Itoa(fd), mode)
+	return safefs.PathError(op, filepath.Join(t.path, path), err)
 }

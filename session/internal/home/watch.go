@@ -45,7 +45,7 @@ type watcher struct {
 
 type watched struct {
 	Copy
-	seen [2]stamp // the host's file and the box's, when they were last settled
+	seen [2]stamp // the host's file and the box's, when they were last in step
 }
 
 type stamp struct {
@@ -72,7 +72,7 @@ func (w *watcher) tick() {
 		l := &w.logins[i]
 		// After an error the next tick tries again, and stop reports it.
 		now := [2]stamp{stampOf(l.Source), stampOf(filepath.Join(w.dir, l.Path))}
-		if now != l.seen && w.settle(l.Copy) == nil {
+		if now != l.seen && w.sync(l.Copy) == nil {
 			l.seen = now
 		}
 	}
@@ -86,7 +86,7 @@ func (w *watcher) stop() error {
 	w.timer.Stop()
 	var err error
 	for _, l := range w.logins {
-		err = errors.Join(err, w.settle(l.Copy))
+		err = errors.Join(err, w.sync(l.Copy))
 	}
 	if err != nil {
 		return hint.Errorf("cannot keep the login in step: %w", err).Hint("the box's copy is still in %q, and the next start tries again", w.dir)
@@ -94,7 +94,7 @@ func (w *watcher) stop() error {
 	return nil
 }
 
-func (w *watcher) settle(c Copy) error {
+func (w *watcher) sync(c Copy) error {
 	t, err := openTree(context.Background(), w.dir)
 	if err != nil {
 		return err

@@ -82,27 +82,18 @@ func TestWithin(t *testing.T) {
 	}
 }
 
-func TestReadFile(t *testing.T) {
-	root := tree(t, "key", "p/file", "p/in -> file", "p/out -> ../key")
-	dir := root + "/p"
-	if err := unix.Mkfifo(dir+"/fifo", 0o600); err != nil {
-		t.Fatal(err)
+func TestStrictResolver(t *testing.T) {
+	root := tree(t, "p/file", "p/in -> file", "own -> p/file", "via -> p/in")
+	strict := NewStrictResolver(root + "/p")
+	if p, err := strict.Resolve(root + "/own"); err != nil || p.Real != root+"/p/file" {
+		t.Errorf("a link outside the writable folder: %q, %v", p.Real, err)
 	}
-	for name, want := range map[string]error{"file": nil, "in": nil, "fifo": ErrNotRegular, ".": ErrNotRegular, "none": fs.ErrNotExist} {
-		if data, err := ReadFile(dir, name, 5); !errors.Is(err, want) || err == nil && string(data) != "12345" {
-			t.Errorf("%s: %q, %v", name, data, err)
+	for _, path := range []string{"/p/in", "/via"} {
+		if p, err := strict.Resolve(root + path); p.Real != "" || err == nil || !strings.Contains(err.Error(), "where a box can write") {
+			t.Errorf("%s: %q, %v; want a refusal", path, p.Real, err)
 		}
-	}
-	if _, err := ReadFile(dir, "file", 4); !errors.Is(err, ErrTooLarge) {
-		t.Errorf("past the limit: %v", err)
-	}
-	if _, err := ReadFile(dir+"/fifo", "file", 5); !errors.Is(err, unix.ENOTDIR) {
-		t.Errorf("a FIFO as the folder: %v", err)
-	}
-	if _, err := ReadFile(dir, "out", 5); err == nil {
-		t.Error("followed a link out of the folder")
-	}
-	if _, err := ReadFile(root, "p/out", 5); err != nil {
-		t.Errorf("the same link from the parent: %v", err)
+		if _, err := NewResolver(root + "/p").Resolve(root + path); err != nil {
+			t.Errorf("%s with the usual resolver: %v", path, err)
+		}
 	}
 }

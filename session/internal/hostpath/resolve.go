@@ -14,10 +14,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
-
-// maxLinks is the kernel's limit on links in one lookup.
-const maxLinks = 40
 
 // Path is a resolved host path.
 type Path struct {
@@ -36,7 +34,7 @@ type Path struct {
 	// every link that a box could have made or chosen.
 	Links []mounts.Mount
 
-	// Loose is the first link on the way that a box could replace, if any.
+	// Loose is the first link in the path that a box could replace, if any.
 	Loose string
 }
 
@@ -56,6 +54,7 @@ func (e *EscapeError) Error() string {
 // It serves one plan, and is not safe for concurrent use.
 type Resolver struct {
 	writable []string
+	strict   bool // no link in a writable folder is followed
 	nodes    map[entry]node
 }
 
@@ -75,6 +74,14 @@ func NewResolver(writable ...string) *Resolver {
 	for _, dir := range writable {
 		r.AddWritable(dir)
 	}
+	return r
+}
+
+// NewStrictResolver is [NewResolver] for paths that the user did not name. It
+// refuses every link in a writable folder, even one that stays inside it.
+func NewStrictResolver(writable ...string) *Resolver {
+	r := NewResolver(writable...)
+	r.strict = true
 	return r
 }
 
@@ -116,6 +123,9 @@ func (r *Resolver) Resolve(path string) (Path, error) {
 	w := walk{Resolver: r, at: Path{Real: "/", Mode: fs.ModeDir | 0o755}}
 	err := w.follow(path)
 	for i, link := range w.suspects {
+		if r.strict {
+			return Path{}, fmt.Errorf("the link %q lies where a box can write", link.Link)
+		}
 		if !Within(link.Folder, w.at.Real) {
 			return Path{}, &w.suspects[i]
 		}
@@ -164,7 +174,8 @@ func (w *walk) follow(rest string) error {
 			w.at.Real, w.at.Mode, w.at.Size = next, n.mode, n.size
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > safefs.MaxLinks {
 			return unix.ELOOP
 		}
 		if dir := w.Writable(w.at.Real); dir != "" {

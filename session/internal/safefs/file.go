@@ -111,4 +111,7 @@ func rename(dir int, temp, name string, err error) error {
 const TempPrefix = ".nsbox-"
 
 // TempName returns a name that a box cannot guess.
-func TempName() string { return TempPrefix + strconv.FormatUint(rand.Uint64(), 36) }
+func TempName() string { return TempPrefix + RandomName() }
+
+// RandomName returns up to 13 random letters and digits.
+func RandomName() string { return strconv.FormatUint(rand.Uint64(), 36) }

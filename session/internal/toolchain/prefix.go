@@ -49,7 +49,8 @@ func (t *Tools) showPrefix(prefix, reason string) {
 	has := func(name string) bool { return t.exists(prefix + "/" + name) }
 	whole := t.programs == nil && has("include/node") || slices.ContainsFunc(wholePrefixSigns, has)
 	venv := has("pyvenv.cfg")
-	if whole && (!venv || !slices.ContainsFunc(projectSigns, has)) && t.showPackage(prefix, reason) {
+	holdsWork := venv && slices.ContainsFunc(projectSigns, has)
+	if whole && !holdsWork && t.showPackage(prefix, reason) {
 		t.hideSecrets(prefix, prefixSecrets...)
 	} else {
 		for _, part := range []string{"lib", "lib64", "include", "share", "pyvenv.cfg"} {
@@ -85,11 +86,12 @@ func (t *Tools) showLinked(link, reason string) {
 // program resolves a path to an executable file that no box can have written.
 func (t *Tools) program(path string) (hostpath.Path, bool) {
 	p, err := t.host.Resolver.Resolve(path)
-	return p, err == nil && p.Mode.IsRegular() && p.Mode&0o111 != 0 && !t.writable(p.Real) && !t.offLimits(p)
+	executable := err == nil && p.Mode.IsRegular() && p.Mode&0o111 != 0
+	return p, executable && !t.writable(p.Real) && !t.offLimits(p)
 }
 
 // showProgram shows the program p, which path leads to, and its package, but
-// not the links on the way.
+// not the links that lead to it.
 func (t *Tools) showProgram(path string, p hostpath.Path, reason string) {
 	if name := t.systemName(p); name != "" {
 		t.allowHelper(name)
@@ -113,7 +115,7 @@ func (t *Tools) showProgram(path string, p hostpath.Path, reason string) {
 }
 
 // isApplication reports whether a program's folder is its own, by where it is.
-// In the home it could as well be the user's papers.
+// In the home it could as well be the user's documents.
 func isApplication(dir string) bool {
 	return strings.HasPrefix(dir, "/opt/") || strings.HasPrefix(dir, "/var/opt/") || strings.HasPrefix(dir, "/usr/local/")
 }

@@ -1,13 +1,13 @@
 package toolchain
 
 import (
-	"bytes"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 const usrBin = "/usr/bin"
@@ -19,7 +19,10 @@ var systemFolders = []string{"/bin", "/sbin", "/lib", "/lib64", usrBin, "/usr/li
 var privateOnHost = []string{"/run", "/var/run", "/proc", "/sys", "/dev", "/etc"}
 
 // These may hold programs further down, and much else besides.
-var broadInHome = []string{".local", ".local/share", ".local/state", ".cache", "Documents", "Desktop", "Downloads"}
+var (
+	broadInHome = []string{".local", ".local/share", ".local/state", ".cache", "Documents", "Desktop", "Downloads"}
+	broadOnHost = []string{"/var/tmp", "/var/lib", "/usr/local"}
+)
 
 // visible reports whether the box sees the host's real path so far.
 func (t *Tools) visible(real string) bool {
@@ -51,21 +54,30 @@ func (t *Tools) offLimits(p hostpath.Path) bool {
 			}
 		}
 	}
-	return hostpath.WithinAny(privateOnHost, p.Real) && (t.home == "/" || !hostpath.Within(t.home, p.Real)) ||
-		slices.ContainsFunc(t.private, func(dir string) bool { return hostpath.Overlap(dir, p.Real) }) ||
-		slices.ContainsFunc(p.Links, func(link mounts.Mount) bool { return hostpath.WithinAny(t.private, link.Target) })
+	inHome := t.home != "/" && hostpath.Within(t.home, p.Real) // a home may lie in /run
+	if !inHome && hostpath.WithinAny(privateOnHost, p.Real) {
+		return true
+	}
+	if slices.ContainsFunc(t.private, func(dir string) bool { return hostpath.Overlap(dir, p.Real) }) {
+		return true
+	}
+	return slices.ContainsFunc(p.Links, func(link mounts.Mount) bool { return hostpath.WithinAny(t.private, link.Target) })
 }
 
 // broad reports whether a folder is a place for many things, not one tool's.
 func (t *Tools) broad(real string) bool {
 	name, inHome := strings.CutPrefix(real, t.home+"/")
-	return inHome && slices.Contains(broadInHome, name) || hostpath.Within(real, t.home) || filepath.Dir(real) == "/" ||
-		real == "/var/tmp" || real == "/var/lib" || real == "/usr/local"
+	if inHome && slices.Contains(broadInHome, name) {
+		return true
+	}
+	holdsHome, topLevel := hostpath.Within(real, t.home), filepath.Dir(real) == "/"
+	return holdsHome || topLevel || slices.Contains(broadOnHost, real)
 }
 
 // mountable is the one test that every bind passes.
 func (t *Tools) mountable(p hostpath.Path) bool {
-	return (p.Mode.IsDir() && !t.broad(p.Real) || p.Mode.IsRegular()) && !t.writable(p.Real) && !t.offLimits(p)
+	narrow := p.Mode.IsRegular() || p.Mode.IsDir() && !t.broad(p.Real)
+	return narrow && !t.writable(p.Real) && !t.offLimits(p)
 }
 
 // show makes a path visible in both spellings, if it exists and may be shown.
@@ -114,31 +126,16 @@ func (t *Tools) hideSecrets(dir string, names ...string) {
 		for _, file := range files {
 			p, err := t.host.Resolver.Resolve(file)
 			if err == nil && !t.writable(p.Real) && t.first("hide", p.Real) && holdsSecret(p.Real) {
-				t.mounts = append(t.mounts, hiddenSecret(p.Real))
+				t.mounts = append(t.mounts, Mount{mounts.Mount{Kind: mounts.KindHidden, Target: p.Real}, secretReason})
 			}
 		}
 	}
 }
 
-func hiddenSecret(target string) Mount {
-	return Mount{mounts.Mount{Kind: mounts.KindHidden, Target: target}, "may hold a credential"}
-}
+const secretReason = "may hold a credential"
 
-// holdsSecret errs towards yes, also for a file that it cannot read.
+// holdsSecret is also true of a file that cannot be read.
 func holdsSecret(real string) bool {
-	data, err := hostpath.ReadFile(filepath.Dir(real), filepath.Base(real), 1<<20)
-	if err != nil {
-		return true
-	}
-	for line := range bytes.Lines(bytes.ToLower(data)) {
-		for _, sign := range []string{"_auth", "token", "password", "secret", "key=", "key =", `_key"`, "[env", "/t/"} {
-			if bytes.Contains(line, []byte(sign)) {
-				return true
-			}
-		}
-		if _, url, ok := bytes.Cut(line, []byte("://")); ok && bytes.Contains(url, []byte("@")) {
-			return true
-		}
-	}
-	return false
+	f, err := safefs.ReadFile(safefs.Cwd, real, 1<<20)
+	return err != nil || mounts.HoldsCredential(string(f.Data))
 }

@@ -84,21 +84,26 @@ func (t *Tools) Mounts(base []mounts.Mount) []Mount {
 				t.bound[m.Target] = true
 			}
 		}
-		list = append(list, Mount{m, reason})
-		if m.Target == "/etc/npmrc" || m.Target == "/etc/pip.conf" {
-			if p, err := t.host.Resolver.Resolve(m.Source); err == nil && holdsSecret(p.Real) {
-				list = append(list, hiddenSecret(m.Target))
-			}
+		if m.Kind == mounts.KindHidden {
+			reason = secretReason
 		}
+		list = append(list, Mount{m, reason})
 	}
 	for _, m := range t.mounts {
-		// A hidden file needs a folder around it. Anything else that lies in a
-		// mounted folder is there already.
-		if t.visible(filepath.Dir(m.Target)) == (m.Kind == mounts.KindHidden) {
+		if t.needed(m) {
 			list = append(list, m)
 		}
 	}
 	return list
+}
+
+// needed reports whether a mount changes what the box sees.
+func (t *Tools) needed(m Mount) bool {
+	inVisibleFolder := t.visible(filepath.Dir(m.Target))
+	if m.Kind == mounts.KindHidden {
+		return inVisibleFolder // elsewhere there is nothing to hide
+	}
+	return !inVisibleFolder
 }
 
 // homeVariables name an installed tool, and pass if the box sees it.
