@@ -1,6 +1,8 @@
 package gitguard
 
 import (
+	"context"
+	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -109,5 +111,18 @@ func TestParseMode(t *testing.T) {
 	}
 	if _, err := ParseMode("off"); err == nil {
 		t.Error("accepted off")
+	}
+}
+
+func TestStartStopsWaitingWhenCancelled(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "repo .")
+	holder, err := lockSessions(t.Context(), w.state)
+	check(t, err)
+	defer holder.close()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := w.plan(Guarded).Start(ctx, w.state); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -1,7 +1,9 @@
 package home
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"sync"
 	"testing"
@@ -10,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 func TestSeedAndFresh(t *testing.T) {
@@ -126,4 +129,22 @@ func BenchmarkEverydayStart(b *testing.B) {
 	for b.Loop() {
 		w.start()
 	}
+}
+
+func TestPrepareStopsWaitingWhenCancelled(t *testing.T) {
+	w := newWorld(t, Entry{Kind: Fresh, Path: "rc"})
+	w.write("real/rc", "x", 0)
+	w.link("state/home/rc", "elsewhere") // its repair needs the lock
+	holder, err := safefs.Open(safefs.Cwd, w.at("state"), safefs.ForListing)
+	w.must(errors.Join(err, safefs.Lock(t.Context(), holder)))
+	p, err := w.Plan()
+	w.must(err)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if err := p.Prepare(ctx, p.Mounts); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+	safefs.Release(holder)
+	w.start()
+	w.want("state/home/rc", "x")
 }
