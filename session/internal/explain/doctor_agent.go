@@ -6,13 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/hint"
-	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/plan"
 )
@@ -81,8 +79,7 @@ func (p box) checkLogin() Check {
 			return check
 		}
 	}
-	isLogin := func(e home.Entry) bool { return e.Kind == home.Login || filepath.Base(e.Path) == "auth.json" }
-	for _, e := range slices.DeleteFunc(p.Profile.Entries(p.Host.Getenv), func(e home.Entry) bool { return !isLogin(e) }) {
+	for _, e := range p.Profile.Logins(p.Host.Getenv) {
 		for _, path := range []string{cmp.Or(e.Host, filepath.Join(p.Home, e.Path)), filepath.Join(p.Layout.Home.Source, e.Path)} {
 			if check.Detail = path; unix.Access(check.Detail, unix.R_OK) == nil {
 				return check

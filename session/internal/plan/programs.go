@@ -26,7 +26,7 @@ func (NotInstalledError) Is(target error) bool {
 }
 
 func (p *planner) planPrograms() error {
-	p.tools = toolchain.New(toolchain.Host{Home: p.Home, BoxHome: p.BoxHome, Getenv: p.Host.Getenv, Resolver: p.resolver, Private: p.private})
+	p.tools = toolchain.New(toolchain.Host{Home: p.Home, BoxHome: p.BoxHome, Getenv: p.Host.Getenv, Resolver: p.resolver, Private: p.private, Agents: p.Profile.Installs()})
 	p.Allowlist = p.Layers.Allowlist(config.Choice[bool]{Value: p.Profile.Allowlist, Origin: p.ByProfile()})
 	p.rule("all-bins", !p.Allowlist.Value, p.Allowlist.Origin)
 	if !p.Allowlist.Value {

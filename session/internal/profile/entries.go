@@ -46,6 +46,13 @@ func (p *Profile) Entries(getenv func(string) string, dirs ...string) []home.Ent
 	return entries
 }
 
+// Logins returns the entries in which the agent keeps its login.
+func (p *Profile) Logins(getenv func(string) string) []home.Entry {
+	return slices.DeleteFunc(p.Entries(getenv), func(e home.Entry) bool {
+		return e.Kind != home.Login && !slices.Contains(p.loginFiles, "~/"+e.Path)
+	})
+}
+
 func (p *Profile) entry(path string) int {
 	return slices.IndexFunc(p.entries, func(e home.Entry) bool { return e.Path == path })
 }

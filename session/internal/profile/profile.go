@@ -11,6 +11,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/tomlfile"
+	"github.com/nsbox/nsbox/session/internal/toolchain"
 )
 
 // Profile is what nsbox knows about one agent. docs/agents.md has the keys.
@@ -60,7 +61,9 @@ type Profile struct {
 	Vars  Vars
 	Moves []Move
 
-	entries []home.Entry
+	entries    []home.Entry
+	loginFiles []string // entries that hold a login, besides those of the kind Login
+	installs   []toolchain.AgentInstall
 }
 
 // Secret says how --secret keeps one key out of the box.

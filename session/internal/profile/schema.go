@@ -44,6 +44,7 @@ func (p *Profile) keys() []key {
 		{name: "keys", list: &p.Keys, check: variable},
 		{name: "env", list: &p.Env, check: assignment},
 		{name: "env-file", text: &p.EnvFile, check: fileName},
+		{name: "login-files", list: &p.loginFiles, check: inHome},
 		{name: "hosts", list: &p.Hosts},
 		{name: "policy", list: &p.Policy, check: absolute},
 		{name: "hostname", text: &p.Hostname},
@@ -57,7 +58,7 @@ func (p *Profile) keys() []key {
 	}
 }
 
-var tables = []string{"home", "keep", "moved", "refuse", "secrets", "vars"}
+var tables = []string{"home", "installs", "keep", "moved", "refuse", "secrets", "vars"}
 
 func (p *Profile) apply(fields []tomlfile.Field) error {
 	if len(fields) == 0 {
@@ -72,7 +73,9 @@ func (p *Profile) apply(fields []tomlfile.Field) error {
 		switch {
 		case i >= 0:
 			err = keys[i].set(f)
-		case f.Table && (slices.Contains(tables, name) || len(f.Key) == 2 && f.Key[0] == "secrets"):
+		case f.Table && (slices.Contains(tables, name) || len(f.Key) == 2 && (f.Key[0] == "secrets" || f.Key[0] == "installs")):
+		case len(f.Key) == 3 && f.Key[0] == "installs":
+			err = p.addInstall(f)
 		case len(f.Key) == 2 && f.Key[0] == "home":
 			err = p.addEntries(f)
 		case len(f.Key) == 2 && f.Key[0] == "moved":

@@ -49,12 +49,17 @@ var installs = []install{
 	{name: "bun", dirs: []string{".bun"}, variable: "BUN_INSTALL", show: []string{"bin", "install/global/node_modules"}, serves: []string{}},
 	{name: "deno", dirs: []string{".deno"}, variable: "DENO_INSTALL", show: []string{"bin", "env"}, serves: []string{}},
 	{name: "pnpm", dirs: []string{".local/share/pnpm"}, variable: "PNPM_HOME", show: []string{"."}},
-	{name: "Claude Code", dirs: []string{".local/share/claude/versions"}, show: []string{"."}},
-	{name: "Claude Code", dirs: []string{".claude/local"}, show: []string{"."}, runs: []string{"node"}},
-	{name: "Cursor", dirs: []string{".local/share/cursor-agent/versions"}, show: []string{"."}},
 	{name: "Nix", dirs: []string{"/nix/store", "/gnu/store"}, show: []string{"."}},
 	{name: "Homebrew", dirs: []string{"/home/linuxbrew/.linuxbrew", ".linuxbrew", "/opt/homebrew"}, variable: "HOMEBREW_PREFIX", export: true,
 		show: []string{"bin", "sbin", "lib", "opt", "Cellar", "include", "share", "Homebrew", "etc/openssl@3/cert.pem", "etc/ca-certificates"}},
+}
+
+// AgentInstall is a folder that holds an agent and nothing of the user's. It
+// is shown whole when a program leads there.
+type AgentInstall struct {
+	Name string
+	Dir  string   // relative to the home
+	Runs []string // names that it looks for on PATH
 }
 
 // root is a place where an install may be.
@@ -69,6 +74,9 @@ func (t *Tools) installRoots() []root {
 		return t.roots
 	}
 	t.roots = make([]root, 0, 2*len(installs))
+	for _, a := range t.host.Agents {
+		t.roots = append(t.roots, root{filepath.Join(t.home, a.Dir), &install{name: a.Name, show: []string{"."}, runs: a.Runs}})
+	}
 	for i := range installs {
 		in := &installs[i]
 		if dir := t.host.Getenv(in.variable); filepath.IsAbs(dir) {

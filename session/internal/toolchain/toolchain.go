@@ -27,6 +27,8 @@ type Host struct {
 	// Private lists more real paths that no program brings into view, such as
 	// nsbox's state folder.
 	Private []string
+
+	Agents []AgentInstall
 }
 
 // Mount is a mount and why it is there.
