@@ -34,7 +34,14 @@ const MaxLinks = 40
 // Open opens path, relative to dir. It fails with ELOOP if any part of path is
 // a link. A file that it creates has the mode 0600.
 func Open(dir int, path string, flags int) (int, error) {
-	how := unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC), Resolve: unix.RESOLVE_NO_SYMLINKS}
+	return open(dir, path, flags, unix.RESOLVE_NO_SYMLINKS)
+}
+
+// OpenTrusted is [Open] for a path that no box can change. It follows links.
+func OpenTrusted(path string, flags int) (int, error) { return open(Cwd, path, flags, 0) }
+
+func open(dir int, path string, flags int, resolve uint64) (int, error) {
+	how := unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC), Resolve: resolve}
 	if flags&unix.O_CREAT != 0 {
 		how.Mode = 0o600
 	}
