@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,9 +11,12 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/nsbox/nsbox/session/escape"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
+	"github.com/nsbox/nsbox/session/internal/snapshot/render"
+	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/words"
 )
 
@@ -52,36 +54,31 @@ func (h *History) open() (stores, *snapshot.Store, []string, error) {
 			return in, nil, nil, hint.Errorf("an empty argument is not a path").Hint("for the whole project, name no path")
 		}
 		path, _ = in.Absolute(path, base) // base is never empty
-		if path = filepath.Clean(path); !hostpath.Within(in.Project.Path, path) {
+		path = filepath.Clean(path)
+		if !hostpath.Within(in.Project.Path, path) {
 			// It may be another spelling of the project, as through a linked /home.
 			path = filepath.Join(in.Real(filepath.Dir(path)), filepath.Base(path))
 		}
 		paths = append(paths, path)
 	}
-	store, err := in.afterwards(in.Project.Path)
-	return in, store, paths, err
-}
-
-func (h *History) encode(value any) error {
-	encoder := json.NewEncoder(h.Out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	snapshots, err := in.afterwards(in.Project.Path)
+	return in, snapshots, paths, err
 }
 
 // Sessions lists the project's sessions, newest first.
 func (h *History) Sessions() error {
-	in, store, _, err := h.open()
+	in, snapshots, _, err := h.open()
 	if err != nil {
 		return err
 	}
-	sessions, err := store.Sessions()
+	sessions, err := snapshots.Sessions()
 	switch {
 	case err != nil:
 		return err
 	case h.JSON:
-		return h.encode(append([]snapshot.Session{}, sessions...))
+		return escape.JSON(h.Out, sessions)
 	case len(sessions) == 0:
-		h.notify(fmt.Sprintf("%q has no sessions\nhint: agents record one, and so does nsbox run --snapshot", in.Project.Path))
+		h.Request.notify(hint.Errorf("%q has no sessions", in.Project.Path).Hint("agents record one, and so does nsbox run --snapshot"))
 		return nil
 	}
 	table := tabwriter.NewWriter(h.Out, 0, 0, 2, ' ', 0)
@@ -93,11 +90,12 @@ func (h *History) Sessions() error {
 			result = "running"
 		case s.Ended.IsZero():
 			result = "cut short"
-		case s.Counts == snapshot.Counts{}:
+		case s.Idle():
 			result = "no change"
 		}
 		label := fmt.Sprintf("%q", s.Label)
-		if label = label[1 : len(label)-1]; s.Undoes != 0 {
+		label = label[1 : len(label)-1]
+		if s.Undoes != 0 {
 			label += fmt.Sprint(" of ", s.Undoes)
 		}
 		fmt.Fprintf(table, "%d\t%s\t%s\t%s\n", s.ID, s.Started.Local().Format(time.DateTime), label, result)
@@ -107,32 +105,32 @@ func (h *History) Sessions() error {
 
 // Diff writes how the project differs from the session's start.
 func (h *History) Diff(ctx context.Context) error {
-	_, store, paths, err := h.open()
+	_, snapshots, paths, err := h.open()
 	if err != nil {
 		return err
 	}
-	diff, err := store.Diff(ctx, h.Session, paths)
+	diff, err := snapshots.Diff(ctx, h.Session, paths)
 	if err != nil {
 		return err
 	}
 	defer diff.Close()
-	switch style := (snapshot.Style{Color: h.Color, Raw: h.Raw}); {
+	switch style := (render.Style{Color: h.Color, Raw: h.Raw}); {
 	case h.JSON:
-		return errors.Join(diff.CountLines(ctx), h.encode(diff))
+		return errors.Join(diff.CountLines(ctx), escape.JSON(h.Out, diff))
 	case diff.Empty():
-		h.notify(unchanged(diff))
+		h.Request.notify(unchanged(diff))
 		return nil
 	case h.Stat:
-		return diff.WriteStat(ctx, h.Out, style)
+		return render.Stat(ctx, h.Out, diff.Report, style)
 	default:
-		return diff.WriteText(ctx, h.Out, style)
+		return render.Patch(ctx, h.Out, diff.Report, style)
 	}
 }
 
-func unchanged(diff *snapshot.Diff) string {
-	notice := fmt.Sprintf("nothing has changed since session %d began", diff.Session.ID)
+func unchanged(diff *snapshot.Diff) hint.Message {
+	notice := hint.Errorf("nothing has changed since session %d began", diff.Session.ID)
 	if diff.Earlier != nil {
-		notice += fmt.Sprintf("\nhint: an earlier session did change something: --session %d", diff.Earlier.ID)
+		return notice.Hint("an earlier session did change something: --session %d", diff.Earlier.ID)
 	}
 	return notice
 }
@@ -140,26 +138,26 @@ func unchanged(diff *snapshot.Diff) string {
 // Undo lists what it will do, and takes the project back to the session's start
 // if approve returns nil.
 func (h *History) Undo(ctx context.Context, approve func() error) error {
-	in, store, paths, err := h.open()
+	in, snapshots, paths, err := h.open()
 	if err != nil {
 		return err
 	}
-	plan, err := store.PlanUndo(ctx, h.Session, paths)
+	plan, err := snapshots.PlanUndo(ctx, h.Session, paths)
 	if err != nil {
 		return err
 	}
 	defer plan.Close()
 	if len(plan.Spared()) > 0 {
-		h.notify("other worktrees keep their work: " + words.Some(plan.Spared()) + "\nhint: name such a file to take it back")
+		h.Request.notify(hint.Errorf("other worktrees keep their work: %s", words.Some(plan.Spared())).Hint("name such a file to take it back"))
 	}
 	if plan.Diff.Empty() {
-		h.notify(unchanged(plan.Diff))
+		h.Request.notify(unchanged(plan.Diff))
 		return nil
 	}
 	if in.Project.Path != in.Cwd {
-		h.notify(fmt.Sprintf("going back to %s in %q", plan.Session.Started.Local().Format(time.DateTime), in.Project.Path))
+		h.Request.notify(hint.Errorf("going back to %s in %q", plan.Session.Started.Local().Format(time.DateTime), in.Project.Path))
 	}
-	if err := plan.WriteList(h.Out, snapshot.Style{Color: h.Color}); err != nil || plan.Empty() {
+	if err := render.UndoList(h.Out, plan.Report, render.Style{Color: h.Color}); err != nil || plan.Empty() {
 		return err
 	}
 	if err := approve(); err != nil {
@@ -167,20 +165,20 @@ func (h *History) Undo(ctx context.Context, approve func() error) error {
 	}
 	outcome, err := plan.Apply(ctx)
 	if len(outcome.LeftAlone) > 0 {
-		h.notify("left in place, since they could not be saved first: " + omissions(outcome.LeftAlone))
+		h.Request.notify(hint.Errorf("left in place, since they could not be saved first: %s", omissions(outcome.LeftAlone)))
 	}
 	for _, name := range outcome.MovedAside {
-		h.notify(fmt.Sprintf("what was in the way is now %q", name))
+		h.Request.notify(hint.Errorf("what was in the way is now %q", name))
 	}
 	if err == nil {
-		hint := "a second nsbox undo takes this back"
+		fix := "a second nsbox undo takes this back"
 		if len(paths) > 0 {
-			hint += fmt.Sprint("; for the rest, name more paths or add --session ", plan.Session.ID)
+			fix += fmt.Sprint("; for the rest, name more paths or add --session ", plan.Session.ID)
 		}
-		h.notify(fmt.Sprintf("restored %s and removed %d\nhint: %s", words.Plural(outcome.Restored, "path"), outcome.Removed, hint))
+		h.Request.notify(hint.Errorf("restored %s and removed %d", words.Plural(outcome.Restored, "path"), outcome.Removed).Hint("%s", fix))
 	}
 	if _, statErr := os.Stat(in.Cwd); statErr == nil && h.Request.host().Dir == "" {
-		h.notify("your shell is still in the folder that was deleted\nhint: cd " + hostpath.Quote(in.Cwd))
+		h.Request.notify(hint.Errorf("your shell is still in the folder that was deleted").Hint("cd %s", hostpath.Quote(in.Cwd)))
 	}
 	return err
 }
@@ -191,35 +189,34 @@ func (h *History) GC(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	projects, failure := snapshot.Projects(in.State)
+	projects, failure := store.Projects(in.State)
 	if len(projects) == 0 && failure == nil && !h.JSON {
-		h.notify("there are no snapshots")
+		h.Request.notify(hint.Errorf("there are no snapshots"))
 	}
-	results := map[string]snapshot.Collected{}
+	results := map[string]store.Collected{}
 	for _, project := range projects {
-		store, err := in.afterwards(project)
+		snapshots, err := in.afterwards(project)
 		if err != nil {
 			return err
 		}
-		c, err := store.GC(ctx)
-		if results[project] = c; err != nil {
+		c, err := snapshots.GC(ctx)
+		results[project] = c
+		if err != nil {
 			failure = errors.Join(failure, err)
 		} else if !h.JSON {
 			fmt.Fprintf(h.Out, "%q: kept %s in %.1f MiB, dropped %d, freed %.1f MiB\n",
 				project, words.Plural(c.Kept, "session"), float64(c.Size)/(1<<20), c.Dropped, float64(c.Freed)/(1<<20))
 		}
 		if _, err := os.Lstat(project); errors.Is(err, fs.ErrNotExist) {
-			h.notify(fmt.Sprintf("%q is gone, and its snapshots are kept\nhint: to restore it, make that folder and run nsbox undo there; to drop them: rm -r %s",
-				project, hostpath.Quote(store.Dir())))
+			h.Request.notify(hint.Errorf("%q is gone, and its snapshots are kept", project).
+				Hint("to restore it, make that folder and run nsbox undo there; to drop them: rm -r %s", hostpath.Quote(snapshots.Dir())))
 		}
 		if len(c.Damaged) > 0 {
-			h.notify(fmt.Sprintf("in %q these sessions are damaged: %v", project, c.Damaged))
+			h.Request.notify(hint.Errorf("in %q these sessions are damaged: %v", project, c.Damaged))
 		}
 	}
 	if h.JSON {
-		return errors.Join(failure, h.encode(results))
+		return errors.Join(failure, escape.JSON(h.Out, results))
 	}
 	return failure
 }
-
-func (h *History) notify(notice string) { h.Request.notify(errors.New(notice)) }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 	"github.com/nsbox/nsbox/session/internal/words"
 )
 
@@ -58,7 +59,7 @@ func (r *run) endSession(ctx context.Context, recorded *snapshot.Run, prefix, op
 
 // reportLeftOut names, once, the files that undo will not bring back.
 func (r *run) reportLeftOut(all []snapshot.Omission) {
-	large := slices.DeleteFunc(slices.Clone(all), func(o snapshot.Omission) bool { return !o.New || o.Reason != snapshot.TooLarge })
+	large := slices.DeleteFunc(slices.Clone(all), func(o snapshot.Omission) bool { return !o.New || o.Reason != tree.TooLarge })
 	if len(large) > 0 {
 		r.caller.notify(hint.Errorf("the snapshot leaves out %s", omissions(large)).Hint("to include larger files, set max-file-size in %s", r.ConfigPath))
 	}

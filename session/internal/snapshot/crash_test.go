@@ -15,6 +15,10 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/snapshot/render"
+	"github.com/nsbox/nsbox/session/internal/snapshot/store"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
 func TestMain(m *testing.M) {
@@ -57,7 +61,7 @@ func killAtRandom(t *testing.T, job string, round func(f *fixture, run func())) 
 		}
 		f := newFixture(t, Options{})
 		round(f, func() {
-			cmd := exec.Command("/proc/self/exe", f.state, f.project)
+			cmd := exec.Command("/proc/self/exe", f.state, f.project.Path)
 			cmd.Env, cmd.Stderr = []string{"SNAPSHOT_TEST_JOB=" + job}, os.Stderr
 			out, err := cmd.StdoutPipe()
 			f.ok(err)
@@ -88,41 +92,41 @@ func (f *fixture) fill(version string) {
 // checkStore verifies all that each session needs.
 func (f *fixture) checkStore() {
 	f.t.Helper()
-	records, err := f.history()
+	records, err := f.Records()
 	f.ok(err)
 	for _, r := range records {
-		tree, err := f.readTree(r)
+		root, err := f.ReadTree(r)
 		f.ok(err)
-		tree.eachObject(func(n *node) { f.ok(f.verify(f.t.Context(), n.sum)) })
+		root.EachFile(func(n *tree.Node) { f.ok(f.Verify(f.t.Context(), n.Sum)) })
 	}
 }
 
 func TestKillDuringSnapshot(t *testing.T) {
 	killAtRandom(t, "snapshot", func(f *fixture, run func()) {
 		f.fill("one")
-		want := f.picture(f.project)
+		want := f.picture(f.project.Path)
 		run()
 		f.checkStore()
 		f.session(func() { f.sh("rm -r *") })
 		f.undo(0)
-		f.expect(f.project, want)
+		f.expect(f.project.Path, want)
 	})
 }
 
 func TestKillDuringUndo(t *testing.T) {
 	killAtRandom(t, "undo", func(f *fixture, run func()) {
 		f.fill("one")
-		before := f.picture(f.project)
+		before := f.picture(f.project.Path)
 		f.session(func() { f.sh("rm -r one"); f.fill("two") })
-		after := f.picture(f.project)
+		after := f.picture(f.project.Path)
 		run()
 		f.checkStore()
-		if last, _ := f.latest(); last.ID == 1 || last.Ended.IsZero() {
+		if last := f.latest(); last.ID == 1 || last.Ended.IsZero() {
 			f.undo(0)
 		}
-		f.expect(f.project, before)
+		f.expect(f.project.Path, before)
 		f.undo(2)
-		f.expect(f.project, after)
+		f.expect(f.project.Path, after)
 	})
 }
 
@@ -130,15 +134,15 @@ func TestKillDuringGC(t *testing.T) {
 	killAtRandom(t, "gc", func(f *fixture, run func()) {
 		f.fill("one")
 		f.session(func() { f.fill("two") })
-		want := f.picture(f.project)
+		want := f.picture(f.project.Path)
 		f.session(func() { f.fill("three") })
 		run()
 		f.checkStore()
-		f.ok(doJob("gc", New(f.state, f.project, Options{KeepSessions: 1})))
-		objects, _ := readNames(f.path("objects"))
+		f.ok(doJob("gc", New(f.state, f.project.Path, Options{KeepSessions: 1})))
+		objects, _ := os.ReadDir(f.Dir() + "/objects")
 		equal(t, "objects", len(objects), 43)
 		f.undo(0)
-		f.expect(f.project, want)
+		f.expect(f.project.Path, want)
 	})
 }
 
@@ -151,7 +155,7 @@ func TestFullDisk(t *testing.T) {
 		return
 	}
 	f := newFixture(t, Options{})
-	for _, dir := range []string{f.state, f.project} {
+	for _, dir := range []string{f.state, f.project.Path} {
 		f.ok(os.MkdirAll(dir, 0o700))
 		if err := unix.Mount("tmpfs", dir, "tmpfs", 0, "size=2m"); err != nil {
 			unavailable(t, err)
@@ -165,7 +169,7 @@ func TestFullDisk(t *testing.T) {
 		f.ok(os.Truncate(path, info.Size()-spare))
 	}
 	f.fill("one")
-	before := f.picture(f.project)
+	before := f.picture(f.project.Path)
 	for _, spare := range []int64{0, 4096, 100_000} {
 		fillUp(f.state+"/filler", spare)
 		_, err := f.Begin(t.Context(), "test")
@@ -175,10 +179,10 @@ func TestFullDisk(t *testing.T) {
 	f.ok(os.Remove(f.state + "/filler"))
 
 	f.session(func() { f.sh("rm -r one"); f.fill("two"); fillUp(f.state+"/filler", 0) })
-	after := f.picture(f.project)
+	after := f.picture(f.project.Path)
 	_, err := f.tryUndo(0)
 	wantError(t, err, "nothing was undone", "no space left", "\nhint: ")
-	f.expect(f.project, after)
+	f.expect(f.project.Path, after)
 	_, err = f.GC(t.Context())
 	f.ok(err)
 	f.ok(os.Remove(f.state + "/filler"))
@@ -189,7 +193,7 @@ func TestFullDisk(t *testing.T) {
 	wantError(t, err, "one/only", "no space left", "run the same undo again")
 	f.sh("rm -r node_modules")
 	f.undo(0)
-	f.expect(f.project, before)
+	f.expect(f.project.Path, before)
 }
 
 func TestDamagedObject(t *testing.T) {
@@ -200,8 +204,8 @@ func TestDamagedObject(t *testing.T) {
 	f.sh("for f in $(grep -rl 'old [ac]' ../state); do echo -n bit-r >$f; done")
 
 	var text strings.Builder
-	err := f.diff(0).WriteText(t.Context(), &text, Style{})
-	equal(t, "diff fails, and shows the rest", errors.Is(err, ErrDamaged) && strings.Contains(text.String(), "+new b"), true)
+	err := render.Patch(t.Context(), &text, f.diff(0).Report, render.Style{})
+	equal(t, "diff fails, and shows the rest", errors.Is(err, store.ErrDamaged) && strings.Contains(text.String(), "+new b"), true)
 	_, err = f.tryUndo(0)
 	wantError(t, err, `"a"`, "damaged", "\nhint: ")
 	equal(t, "content", f.read("a")+f.read("b"), "new aold b")
@@ -215,8 +219,7 @@ func TestDamagedManifest(t *testing.T) {
 	f := newFixture(t, Options{})
 	f.write("a", "1")
 	f.session(func() {})
-	last, _ := f.latest()
-	f.ok(os.Truncate(f.objectPath(last.tree), 5))
+	f.sh("cd " + f.Dir() + "; name=$(ls sessions); truncate -s 5 objects/${name#1-}")
 	_, err := f.tryUndo(0)
 	wantError(t, err, "session 1", "damaged", "--session")
 	collected, err := f.GC(t.Context())
@@ -230,7 +233,7 @@ func TestDamagedManifest(t *testing.T) {
 func TestSessionsAtOnce(t *testing.T) {
 	f := newFixture(t, Options{KeepSessions: 1, KeepSize: 1})
 	f.fill("one")
-	before := f.picture(f.project)
+	before := f.picture(f.project.Path)
 	runs, errs := make([]*Run, 8), make([]error, 16)
 	var wg sync.WaitGroup
 	for i := range runs {
@@ -245,7 +248,7 @@ func TestSessionsAtOnce(t *testing.T) {
 	sessions, _ := f.Sessions()
 	equal(t, "running", []bool{sessions[0].Running, sessions[8].Running}, []bool{false, true})
 	f.undo(1)
-	f.expect(f.project, before)
+	f.expect(f.project.Path, before)
 	f.sh("rm one/only")
 	for _, run := range runs {
 		summary, err := run.Finish(t.Context())

@@ -6,18 +6,21 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
+	"github.com/nsbox/nsbox/session/internal/snapshot/render"
 )
 
 func TestDiffText(t *testing.T) {
 	f := newFixture(t, Options{})
 	f.write("a", "1\n2\n", "bin", "\x00", "gone", "x", "mode", "", "large", "1\n")
 	f.session(func() {
-		f.write("a", "1\n\x1b[2J\u009b\xff\u202e\r\té\r\n", "bin", "\x00\x01", "new\n", "n\n", "large", strings.Repeat("\n", maxTextLines+1))
+		f.write("a", "1\n\x1b[2J\u009b\xff\u202e\r\té\r\n", "bin", "\x00\x01", "new\n", "n\n", "large", strings.Repeat("\n", 200_000+1))
 		f.sh("rm gone; chmod 755 mode; chmod 644 new*")
 	})
 	d := f.diff(0)
 	var text, stat, color strings.Builder
-	f.ok(d.WriteText(t.Context(), &text, Style{}))
+	f.ok(render.Patch(t.Context(), &text, d.Report, render.Style{}))
 	equal(t, "text", text.String(), `diff --git a/a b/a
 --- a/a
 +++ b/a
@@ -44,7 +47,7 @@ new file mode 100644
 @@ -0,0 +1,1 @@
 +n
 `)
-	f.ok(d.WriteStat(t.Context(), &stat, Style{}))
+	f.ok(render.Stat(t.Context(), &stat, d.Report, render.Style{}))
 	equal(t, "stat", stat.String(), `changed        +1 -1  a
 changed       binary  bin
 deleted        +0 -1  gone
@@ -53,7 +56,7 @@ changed        +0 -0  mode
 added          +1 -0  "new\n"
 4 changed, 1 added, 1 deleted; +2 -2 lines
 `)
-	f.ok(d.WriteText(t.Context(), &color, Style{Color: true}))
+	f.ok(render.Patch(t.Context(), &color, d.Report, render.Style{Color: true}))
 	equal(t, "colored", strings.Contains(color.String(), "\x1b[31m-2\x1b[m\n"), true)
 	data, err := json.Marshal(d)
 	f.ok(err)
@@ -75,8 +78,8 @@ func TestGitIsSummarizedAsRefs(t *testing.T) {
 	equal(t, "only git", summary.Git > 0 && summary.Changed+summary.Added+summary.Deleted+len(summary.Risky) == 0, true)
 	d := f.diff(0)
 	equal(t, "files listed", len(d.Changes), 0)
-	equal(t, "refs", d.Repositories[0].Refs, []Ref{{"HEAD", "refs/heads/main", "refs/heads/new"},
-		{"refs/heads/gone", first, ""}, {"refs/heads/main", first, second}, {"refs/heads/new", "", second}, {"refs/pipe", "", "?"}})
+	equal(t, "refs", d.Repositories[0].Refs, []compare.Ref{{Name: "HEAD", Old: "refs/heads/main", New: "refs/heads/new"},
+		{Name: "refs/heads/gone", Old: first, New: ""}, {Name: "refs/heads/main", Old: first, New: second}, {Name: "refs/heads/new", Old: "", New: second}, {Name: "refs/pipe", Old: "", New: "?"}})
 	equal(t, "a named file is listed", f.diff(0, ".git/HEAD").Changes[0].Path, ".git/HEAD")
 	f.undo(0)
 	equal(t, "HEAD", f.sh("git fsck --strict 2>/dev/null; git rev-parse HEAD"), first)

@@ -14,6 +14,9 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/nsbox/nsbox/session/internal/snapshot/restore"
+	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 )
 
 const cacheTag = "Signature: 8a477f597d28d172789f06886806bc55\n"
@@ -42,7 +45,7 @@ func newFixtureIn(t tester, parent string, opts Options) *fixture {
 	f.ok(err)
 	t.Cleanup(func() { f.removeAll(f.base) })
 	f.Store, f.outside = New(f.base+"/state", f.base+"/project", opts), f.base+"/outside"
-	f.ok(os.Mkdir(f.project, 0o755))
+	f.ok(os.Mkdir(f.project.Path, 0o755))
 	f.write("../outside/secret", "outside\n")
 	return f
 }
@@ -54,7 +57,7 @@ func (f *fixture) ok(err error) {
 	}
 }
 
-func (f *fixture) in(path string) string { return filepath.Join(f.project, path) }
+func (f *fixture) in(path string) string { return filepath.Join(f.project.Path, path) }
 
 // write takes paths and contents in turn.
 func (f *fixture) write(pairs ...string) {
@@ -88,7 +91,7 @@ func (f *fixture) removeAll(path string) {
 func (f *fixture) sh(script string) string {
 	f.t.Helper()
 	cmd := exec.Command("sh", "-ec", script)
-	cmd.Dir = f.project
+	cmd.Dir = f.project.Path
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + f.base, "GIT_CONFIG_NOSYSTEM=1",
 		"GIT_AUTHOR_NAME=test", "GIT_COMMITTER_NAME=test", "EMAIL=test@example.invalid"}
 	out, err := cmd.CombinedOutput()
@@ -119,16 +122,16 @@ func (f *fixture) diff(id int, paths ...string) *Diff {
 	return d
 }
 
-func (f *fixture) tryUndo(id int, paths ...string) (Outcome, error) {
+func (f *fixture) tryUndo(id int, paths ...string) (restore.Outcome, error) {
 	plan, err := f.PlanUndo(f.t.Context(), id, paths)
 	if err != nil {
-		return Outcome{}, err
+		return restore.Outcome{}, err
 	}
 	defer plan.Close()
 	return plan.Apply(f.t.Context())
 }
 
-func (f *fixture) undo(id int, paths ...string) Outcome {
+func (f *fixture) undo(id int, paths ...string) restore.Outcome {
 	f.t.Helper()
 	outcome, err := f.tryUndo(id, paths...)
 	f.ok(err)
@@ -248,4 +251,11 @@ func rerun(t *testing.T, attr *syscall.SysProcAttr) bool {
 // ranUnprivileged runs the calling test as nobody, and returns true, if the caller is root.
 func ranUnprivileged(t *testing.T) bool {
 	return os.Geteuid() == 0 && rerun(t, &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}})
+}
+
+func (f *fixture) latest() store.Record {
+	f.t.Helper()
+	records, err := f.Records()
+	f.ok(err)
+	return records[len(records)-1]
 }

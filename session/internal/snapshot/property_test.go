@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
 // mutate builds a random tree or, given the folders that were recorded, damages one. The kernel may refuse a step.
@@ -17,7 +19,7 @@ func (f *fixture) mutate(rng *rand.Rand, steps int, folders map[string]bool) {
 	hostile := folders != nil
 	names := []string{"a", "b", "a b", "-\n\xff", ".git"}
 	pick := func() string {
-		path := f.project
+		path := f.project.Path
 		for {
 			path = filepath.Join(path, names[rng.IntN(len(names))])
 			if info, err := os.Lstat(path); err != nil || !info.IsDir() || rng.IntN(4) == 0 {
@@ -81,7 +83,7 @@ func TestUndoRestoresRandomTrees(t *testing.T) {
 			if seed%2 == 0 {
 				settle()
 			}
-			before, outside := f.picture(f.project), f.picture(f.outside)
+			before, outside := f.picture(f.project.Path), f.picture(f.outside)
 			folders := map[string]bool{}
 			for path, text := range before {
 				folders[f.in(path)] = text[0] == 'd'
@@ -90,22 +92,22 @@ func TestUndoRestoresRandomTrees(t *testing.T) {
 				f.mutate(rng, rng.IntN(40), folders)
 				f.write("node_modules/m", "2", "large", strings.Repeat("y", 2000))
 			})
-			after := f.picture(f.project)
+			after := f.picture(f.project.Path)
 			before["node_modules/m"], before["large"] = after["node_modules/m"], after["large"]
 			equal(t, "the summary counts nothing", summary.Counts == Counts{}, maps.Equal(before, after))
 
 			outcome := f.undo(0)
 			for _, left := range outcome.LeftAlone { // new and large
-				equal(t, "reason", left.Reason, TooLarge)
+				equal(t, "reason", left.Reason, tree.TooLarge)
 				for path := left.Path; before[path] == ""; path = filepath.Dir(path) {
 					before[path] = after[path]
 				}
 			}
-			f.expect(f.project, before)
+			f.expect(f.project.Path, before)
 			if outcome.ID != 0 {
 				undone++
 				f.undo(0)
-				f.expect(f.project, after)
+				f.expect(f.project.Path, after)
 			}
 			f.expect(f.outside, outside)
 		})

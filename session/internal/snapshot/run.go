@@ -1,13 +1,10 @@
 package snapshot
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
@@ -15,6 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/snapshot/record"
+	"github.com/nsbox/nsbox/session/internal/snapshot/store"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
 // A Run is a session that has begun.
@@ -23,9 +23,8 @@ type Run struct {
 	LeftOut []Omission
 
 	store  *Store
-	record record
-	pin    pin
-	tree   atomic.Pointer[node]
+	hold   *store.Hold
+	start  atomic.Pointer[tree.Node] // nil once it is forgotten
 	forget *time.Timer
 }
 
@@ -44,95 +43,55 @@ func (s *Store) Begin(ctx context.Context, label string) (*Run, error) {
 	if diskFull(err) {
 		fix = "make room with nsbox gc, or " + fix
 	}
-	if hinted := hint.Default(err, fix); !errors.Is(err, hinted) {
-		return nil, hinted
+	message := hint.Of(err)
+	if message.Fix != "" {
+		fix = message.Fix + ", or " + fix
 	}
-	return nil, fmt.Errorf("%w, or %s", err, fix)
+	return nil, message.Hint("%s", fix)
 }
 
 func diskFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
 
 func (s *Store) begin(ctx context.Context, label string) (*Run, error) {
-	root, err := s.openProject()
+	root, err := s.project.Open()
 	if err != nil {
 		return nil, err
 	}
 	defer unix.Close(root)
-	w := s.newWalker(toRecord)
-	defer w.reportProgress()()
-	unlock, err := s.lock(ctx)
+	w := record.New(s.walk, record.ToRecord)
+	defer w.ReportProgress()()
+	if w.Store, err = s.NewWriter(ctx); err != nil {
+		return nil, err
+	}
+	defer w.Store.Close()
+	if err := s.SyncGitDir(); err != nil {
+		return nil, err
+	}
+	if ended := w.Store.Last.Ended; !ended.IsZero() {
+		w.MarkersAfter = ended.UnixNano()
+	}
+	old := w.Store.Cache()
+	now, err := w.Walk(ctx, root, old)
 	if err != nil {
 		return nil, err
 	}
-	defer unlock()
-	if err := s.noteKind(); err != nil {
-		return nil, err
-	}
-	last, err := s.latest()
+	hold, err := w.Store.Commit(ctx, Session{Label: label}, now)
 	if err != nil {
 		return nil, err
 	}
-	var old *node
-	if last.ID != 0 {
-		old, _ = s.readTree(last) // only a cache here
-	}
-	if !last.Ended.IsZero() {
-		w.markersAfter = last.Ended.UnixNano()
-	}
-	w.reread = unix.Access(s.path("damaged"), unix.F_OK) == nil
-	w.batch = s.newBatch()
-	defer w.batch.discard()
-	tree, err := w.walk(ctx, root, old)
-	if err != nil {
-		return nil, err
-	}
-
-	r := record{Session{ID: last.ID + 1, Label: label, Started: time.Now()}, last.tree}
-	fresh := tree != old || w.reread
-	if fresh {
-		if r.tree, err = w.batch.commitTree(ctx, tree); err != nil {
-			return nil, err
-		}
-	}
-	// If nothing is new, the last session's record already keeps this tree through a power cut.
-	p, err := s.publish(r, fresh || last.Ended.IsZero())
-	if err != nil {
-		return nil, err
-	}
-	if w.reread {
-		_ = os.Remove(s.path("damaged"))
-	}
-	run := &Run{ID: r.ID, LeftOut: w.leftOut, store: s, record: r, pin: p}
-	run.tree.Store(tree)
-	if w.entries.Load() > 2000 {
+	run := &Run{ID: hold.ID, LeftOut: w.LeftOut, store: s, hold: hold}
+	run.start.Store(now)
+	if w.Entries.Load() > 2000 {
 		// A session can last for days, and reading the tree again takes milliseconds.
-		run.forget = time.AfterFunc(time.Second, func() { run.tree.Store(nil); debug.FreeOSMemory() })
+		run.forget = time.AfterFunc(time.Second, func() { run.start.Store(nil); debug.FreeOSMemory() })
 	}
 	return run, nil
-}
-
-// latest returns the newest record, or the zero one.
-func (s *Store) latest() (record, error) {
-	records, err := s.records()
-	if err != nil || len(records) == 0 {
-		return record{}, err
-	}
-	return s.detailed(records[len(records)-1]), nil
-}
-
-func (b *batch) commitTree(ctx context.Context, tree *node) (digest, error) {
-	data := appendNode(nil, tree)
-	sum, _, err := b.add(ctx, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), -1)
-	if err != nil {
-		return sum, err
-	}
-	return sum, b.commit(ctx)
 }
 
 // Finish reports what changed since Begin, ends the session and applies retention.
 // If only the bookkeeping fails, the Summary is valid beside the error.
 func (r *Run) Finish(ctx context.Context) (Summary, error) {
-	defer r.pin.release()
+	defer r.hold.Release()
 	if r.forget != nil {
 		r.forget.Stop()
 	}
@@ -140,21 +99,21 @@ func (r *Run) Finish(ctx context.Context) (Summary, error) {
 	if err != nil {
 		return Summary{}, hint.Default(fmt.Errorf("cannot tell what changed: %w", err), "try nsbox diff")
 	}
-	if err := cmp.Or(r.pin.end(summary.Counts), r.store.retain(ctx)); err != nil {
+	if err := cmp.Or(r.hold.End(summary.Counts), r.store.Retain(ctx)); err != nil {
 		return summary, hint.Default(fmt.Errorf("cannot update the snapshot store: %w", err), "run nsbox gc")
 	}
 	return summary, nil
 }
 
 func (r *Run) summarize(ctx context.Context) (Summary, error) {
-	root, err := r.store.openProject()
+	root, err := r.store.project.Open()
 	if err != nil {
 		return Summary{}, err
 	}
 	defer unix.Close(root)
-	old := r.tree.Swap(nil)
+	old := r.start.Swap(nil)
 	if old == nil {
-		if old, err = r.store.readTree(r.record); err != nil {
+		if old, err = r.store.ReadTree(r.hold.Record); err != nil {
 			return Summary{}, err
 		}
 	}
@@ -162,5 +121,5 @@ func (r *Run) summarize(ctx context.Context) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	return c.summary(), nil
+	return c.Summary(), nil
 }

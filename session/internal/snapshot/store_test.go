@@ -5,17 +5,19 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 )
 
 func TestFormatVersion(t *testing.T) {
 	f := newFixture(t, Options{})
 	f.session(func() {})
-	projects, err := Projects(f.state)
+	projects, err := store.Projects(f.state)
 	f.ok(err)
-	equal(t, "projects", projects, []string{f.project})
+	equal(t, "projects", projects, []string{f.project.Path})
 	equal(t, "what others can reach", f.sh("find ../state -perm /077"), "")
-	for text, want := range map[string]string{formatPrefix + "2\n": "has format 2, and this nsbox reads format 1\nhint: upgrade", "": "damaged"} {
-		f.ok(os.WriteFile(f.path("format"), []byte(text), 0o600))
+	for text, want := range map[string]string{"nsbox snapshots 2\n": "has format 2, and this nsbox reads format 1\nhint: upgrade", "": "damaged"} {
+		f.ok(os.WriteFile(f.Dir()+"/format", []byte(text), 0o600))
 		before := f.picture(f.state)
 		_, err := f.Begin(t.Context(), "test")
 		wantError(t, err, want, "--no-snapshot")
@@ -75,11 +77,26 @@ func TestNoDescriptorLeaks(t *testing.T) {
 		f.undo(0)
 		_, err := f.GC(t.Context())
 		f.ok(err)
-		names, err := readNames("/proc/self/fd")
+		names, err := os.ReadDir("/proc/self/fd")
 		f.ok(err)
 		return len(names)
 	}
 	if first, second := round(), round(); second > first {
 		t.Errorf("%d descriptors, then %d", first, second)
+	}
+}
+
+func TestStoreBehindLinks(t *testing.T) {
+	for _, moved := range []string{"snapshots", "snapshots/*", "snapshots/*/objects"} {
+		f := newFixture(t, Options{})
+		f.write("a", "1")
+		f.session(func() {})
+		f.sh("from=$(echo ../state/" + moved + "); mv $from ../disk; ln -s " + f.base + "/disk $from")
+		f.write("b", "2")
+		f.session(func() { f.sh("rm a b") })
+		_, err := f.GC(t.Context())
+		f.ok(err)
+		f.undo(0)
+		equal(t, "content with a link at "+moved, f.read("a")+f.read("b"), "12")
 	}
 }

@@ -7,6 +7,10 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/nsbox/nsbox/session/internal/boxes"
+	"github.com/nsbox/nsbox/session/internal/snapshot/render"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
 func TestUndoAfterRemovingEverything(t *testing.T) {
@@ -20,20 +24,20 @@ func TestUndoAfterRemovingEverything(t *testing.T) {
 	f.sh(`git init -q -b main; head -c 99999 /dev/urandom >blob; git add .; git commit -qm one; git gc -q; rm blob
 		echo work >>src/main.c; git add src; mkdir -p a/b; chmod 600 .env; chmod 2555 a; ln -s ../outside link; mkfifo pipe
 		touch -d 2001-01-01 empty`)
-	before := f.picture(f.project)
+	before := f.picture(f.project.Path)
 	summary := f.session(func() { f.sh("chmod -R u+w .; rm -rf * .[a-z]*") })
-	after := f.picture(f.project)
+	after := f.picture(f.project.Path)
 	equal(t, "paths left", len(after), 1)
 	equal(t, "deleted", summary.Deleted, 9)
 
 	f.undo(0)
-	f.expect(f.project, before)
+	f.expect(f.project.Path, before)
 	f.sh("git fsck --strict; git cat-file -e HEAD:blob")
 	equal(t, "time of a deleted file", f.sh("date -r empty +%Y"), "2001")
 	f.undo(0)
-	f.expect(f.project, after)
+	f.expect(f.project.Path, after)
 	f.undo(0)
-	f.expect(f.project, before)
+	f.expect(f.project.Path, before)
 }
 
 func TestUndoPaths(t *testing.T) {
@@ -57,18 +61,18 @@ func TestUndoLeavesAloneWhatWasLeftOut(t *testing.T) {
 		f.write("node_modules/m", "2", "target/out", "2", "big", "small", "new/node_modules/m", "2", "new/file", "2", "app/main.py", "2")
 		f.sh("mv moved renamed")
 	})
-	equal(t, "left out", f.diff(0).LeftOut, []Omission{{"big", TooLarge, false}, {"env", Rebuildable, false},
-		{"moved", TooLarge, false}, {"node_modules", Rebuildable, false}, {"target", Rebuildable, false}})
-	equal(t, "lost", summary.Lost, []Omission{{"big", TooLarge, false}, {"moved", TooLarge, false}})
+	equal(t, "left out", f.diff(0).LeftOut, []Omission{{Path: "big", Reason: tree.TooLarge}, {Path: "env", Reason: tree.Rebuildable},
+		{Path: "moved", Reason: tree.TooLarge}, {Path: "node_modules", Reason: tree.Rebuildable}, {Path: "target", Reason: tree.Rebuildable}})
+	equal(t, "lost", summary.Lost, []Omission{{Path: "big", Reason: tree.TooLarge}, {Path: "moved", Reason: tree.TooLarge}})
 	outcome := f.undo(0)
-	equal(t, "left alone", outcome.LeftAlone, []Omission{{"renamed", TooLarge, false}, {"new/node_modules", Rebuildable, false}})
+	equal(t, "left alone", outcome.LeftAlone, []Omission{{Path: "renamed", Reason: tree.TooLarge}, {Path: "new/node_modules", Reason: tree.Rebuildable}})
 	equal(t, "content", f.sh("cat node_modules/m target/out big new/*/m app/main.py; ls new renamed"), "22small21renamed\n\nnew:\nnode_modules")
 }
 
 func TestDamageCannotHide(t *testing.T) {
 	f := newFixture(t, Options{MaxFileSize: 100})
 	f.write("src/a", "a", "grown", "g", "huge", "h", "file", "f")
-	before := f.picture(f.project)
+	before := f.picture(f.project.Path)
 	summary := f.session(func() {
 		f.write("src/CACHEDIR.TAG", cacheTag, "src/a", "damage", "CACHEDIR.TAG", cacheTag, "grown", strings.Repeat("x", 5000))
 		f.sh("rm file; mkdir -p file/node_modules; echo m >file/node_modules/m")
@@ -77,7 +81,7 @@ func TestDamageCannotHide(t *testing.T) {
 	equal(t, "changed", summary.Changed, 4)
 	equal(t, "moved aside", f.undo(0).MovedAside, []string{"huge.nsbox-2"})
 	equal(t, "its size", f.sh("stat -c %s huge.nsbox-2; rm huge.nsbox-2"), "1099511627776")
-	f.expect(f.project, before)
+	f.expect(f.project.Path, before)
 	f.undo(0)
 	equal(t, "after the second undo", f.sh("wc -c <grown; cat file/node_modules/m"), "5000\nm")
 }
@@ -94,7 +98,7 @@ func TestMarkerPlantedInEarlierSession(t *testing.T) {
 	f.write("src/CACHEDIR.TAG", cacheTag) // by the user, between sessions
 	run, err := f.Begin(t.Context(), "test")
 	f.ok(err)
-	equal(t, "left out", run.LeftOut, []Omission{{"src", Rebuildable, true}})
+	equal(t, "left out", run.LeftOut, []Omission{{Path: "src", Reason: tree.Rebuildable, New: true}})
 	_, err = run.Finish(t.Context())
 	f.ok(err)
 }
@@ -106,23 +110,23 @@ func TestUndoOpensWhatTheBoxLocked(t *testing.T) {
 	f := newFixture(t, Options{})
 	f.write("a/b/c", "c", "r/x", "x", "file", "f", "closed/y", "y")
 	f.sh("chmod 0 closed")
-	before := f.picture(f.project)
+	before := f.picture(f.project.Path)
 	summary := f.session(func() {
 		f.sh("echo 1 | tee a/b/c r/x file; mkdir n; touch n/.envrc; chmod 100 n; chmod 400 r; chmod 0 a/b/c a/b a file")
 	})
 	equal(t, "risky", summary.Risky, []string{"a", "n", "r"})
-	f.ok(os.Chmod(f.project, 0))
-	after := f.picture(f.project)
+	f.ok(os.Chmod(f.project.Path, 0))
+	after := f.picture(f.project.Path)
 	f.undo(0)
-	f.expect(f.project, before)
+	f.expect(f.project.Path, before)
 	f.undo(0)
-	f.expect(f.project, after)
+	f.expect(f.project.Path, after)
 }
 
 func TestUndoWritesThroughNoLink(t *testing.T) {
 	f := newFixture(t, Options{})
 	f.write("soft", "1", "hard", "2", "dir/secret", "3", "late/secret", "4")
-	before, outside := f.picture(f.project), f.picture(f.outside)
+	before, outside := f.picture(f.project.Path), f.picture(f.outside)
 	f.session(func() {
 		f.sh("rm -r soft hard dir late/secret; ln -s ../outside/secret soft; ln ../outside/secret hard; ln -s ../outside dir")
 	})
@@ -133,7 +137,7 @@ func TestUndoWritesThroughNoLink(t *testing.T) {
 	_, err = plan.Apply(t.Context())
 	wantError(t, err, "late/secret", "run the same undo again")
 	f.undo(0)
-	f.expect(f.project, before)
+	f.expect(f.project.Path, before)
 	f.expect(f.outside, outside)
 
 	f.sh("cd ..; mv project real; ln -s outside project")
@@ -149,7 +153,7 @@ func TestPlanIsListedAndBinding(t *testing.T) {
 	f.ok(err)
 	defer plan.Close()
 	var list bytes.Buffer
-	f.ok(plan.WriteList(&list, Style{}))
+	f.ok(render.UndoList(&list, plan.Report, render.Style{}))
 	equal(t, "list", list.String(), "remove   .envrc (can run commands)\nrevert   a\nrestore  b\nleave    node_modules/ (rebuildable)\n")
 	f.write("c", "edited at the prompt")
 	outcome, err := plan.Apply(t.Context())
@@ -173,19 +177,19 @@ func TestUndoAsRootKeepsOwners(t *testing.T) {
 func TestRunningBoxes(t *testing.T) {
 	f := newFixture(t, Options{})
 	f.session(func() {})
-	for folder, busy := range map[string]bool{f.project: true, f.base: true, f.in("x/y"): true, f.outside: false, f.project + "2": false} {
-		mark, err := MarkRunning(f.state, folder)
+	for folder, busy := range map[string]bool{f.project.Path: true, f.base: true, f.in("x/y"): true, f.outside: false, f.project.Path + "2": false} {
+		mark, err := boxes.Register(f.state, folder)
 		f.ok(err)
-		second, err := MarkRunning(f.state, folder)
+		second, err := boxes.Register(f.state, folder)
 		f.ok(err)
 		second.Close()
 		_, err = f.tryUndo(0)
-		equal(t, "undo refused with a box in "+folder, errors.Is(err, ErrBusy), busy)
+		equal(t, "undo refused with a box in "+folder, errors.Is(err, boxes.ErrBusy), busy)
 		mark.Close()
 
-		undoing, err := f.excludeBoxes(t.Context())
+		undoing, err := boxes.Exclude(t.Context(), f.state, f.project.Path)
 		f.ok(err)
-		if mark, err = MarkRunning(f.state, folder); err == nil {
+		if mark, err = boxes.Register(f.state, folder); err == nil {
 			mark.Close()
 		}
 		equal(t, "box refused during undo in "+folder, err != nil, busy)
@@ -196,9 +200,9 @@ func TestRunningBoxes(t *testing.T) {
 	plan, err := f.PlanUndo(t.Context(), 0, nil)
 	f.ok(err)
 	defer plan.Close()
-	mark, err := MarkRunning(f.state, f.project)
+	mark, err := boxes.Register(f.state, f.project.Path)
 	f.ok(err)
 	defer mark.Close()
 	_, err = plan.Apply(t.Context())
-	equal(t, "a box that started at the prompt is seen", errors.Is(err, ErrBusy), true)
+	equal(t, "a box that started at the prompt is seen", errors.Is(err, boxes.ErrBusy), true)
 }

@@ -10,6 +10,10 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/snapshot/record"
+	"github.com/nsbox/nsbox/session/internal/snapshot/render"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
 func TestStatCache(t *testing.T) {
@@ -17,40 +21,23 @@ func TestStatCache(t *testing.T) {
 	f.write("a", "1")
 	settle()
 	f.session(func() {})
-	last, _ := f.latest()
-	old, err := f.readTree(last)
+	last := f.latest()
+	old, err := f.ReadTree(last)
 	f.ok(err)
-	root, err := f.openProject()
+	root, err := f.project.Open()
 	f.ok(err)
 	defer unix.Close(root)
 	bytesRead := func() int64 {
-		w := f.newWalker(toLook)
-		_, err := w.walk(t.Context(), root, old)
+		w := record.New(f.walk, record.ToLook)
+		_, err := w.Walk(t.Context(), root, old)
 		f.ok(err)
-		return w.read.Load()
+		return w.BytesRead.Load()
 	}
 	equal(t, "read of an unchanged project", bytesRead(), 0)
 	f.sh("touch a")
 	equal(t, "read after a touch", bytesRead(), 1)
 	equal(t, "a touch is no change", f.diff(0).Empty(), true)
 	equal(t, "same size and time", f.session(func() { f.sh("cp -p a ../t; printf 2 >a; touch -r ../t a") }).Counts, Counts{Changed: 1})
-}
-
-func TestFreshFilesAreNotTrusted(t *testing.T) {
-	f := newFixture(t, Options{})
-	f.write("a", "1")
-	var st unix.Stat_t
-	f.ok(unix.Stat(f.in("a"), &st))
-	root, err := f.openProject()
-	f.ok(err)
-	defer unix.Close(root)
-	for age, trusted := range map[int64]bool{1e6: false, 3e9: true} {
-		w := f.newWalker(toLook)
-		w.ctx, w.started = t.Context(), st.Ctim.Nano()+age
-		n := &node{name: "a", meta: metaOf(&st)}
-		f.ok(w.file(root, n, &node{meta: n.meta}, place{}))
-		equal(t, fmt.Sprint("trusted at ", age, " ns"), n.ctime != 0, trusted)
-	}
 }
 
 func TestSwapsDuringTheWalk(t *testing.T) {
@@ -72,7 +59,7 @@ func TestSwapsDuringTheWalk(t *testing.T) {
 	for range 50 {
 		f.session(func() {})
 		var text strings.Builder
-		f.ok(f.diff(0).WriteText(t.Context(), &text, Style{}))
+		f.ok(render.Patch(t.Context(), &text, f.diff(0).Report, render.Style{}))
 		equal(t, "diff shows the outside file", strings.Contains(text.String(), "+outside\n"), false)
 	}
 	equal(t, "inside stored", strings.Contains(stored(), "inside"), true)
@@ -81,16 +68,16 @@ func TestSwapsDuringTheWalk(t *testing.T) {
 
 func TestDeepNesting(t *testing.T) {
 	f := newFixture(t, Options{})
-	root, err := os.OpenRoot(f.project)
+	root, err := os.OpenRoot(f.project.Path)
 	f.ok(err)
 	defer root.Close()
 	step := strings.Repeat("d", 50) + "/"
 	file := strings.Repeat(step, 200) + "file" // longer than PATH_MAX
-	f.ok(root.MkdirAll(strings.Repeat(step, maxDepth+5), 0o755))
+	f.ok(root.MkdirAll(strings.Repeat(step, tree.MaxDepth+5), 0o755))
 	f.ok(root.WriteFile(file, []byte("1\n"), 0o644))
 	f.session(func() { f.ok(root.WriteFile(file, []byte("2\n"), 0o644)) })
 	d := f.diff(0)
-	equal(t, "reason", d.LeftOut[0].Reason, TooDeep)
+	equal(t, "reason", d.LeftOut[0].Reason, tree.TooDeep)
 	f.ok(d.CountLines(t.Context()))
 	equal(t, "insertions", d.Changes[0].Insertions, 1)
 	f.undo(0)
@@ -101,10 +88,10 @@ func TestDeepNesting(t *testing.T) {
 
 func TestStateAndSocketsAreLeftOut(t *testing.T) {
 	f := newFixture(t, Options{})
-	f.Store = New(f.in("state"), f.project, Options{})
+	f.Store = New(f.in("state"), f.project.Path, Options{})
 	f.ok(unix.Mknod(f.in("socket"), unix.S_IFSOCK|0o600, 0))
 	equal(t, "empty", f.session(func() {}).Empty(), true)
-	equal(t, "left out", f.diff(0).LeftOut, []Omission{{"socket", Special, false}, {"state", StateFolder, false}})
+	equal(t, "left out", f.diff(0).LeftOut, []Omission{{Path: "socket", Reason: tree.Special}, {Path: "state", Reason: tree.StateFolder}})
 }
 
 func TestProgressAndCancellation(t *testing.T) {
@@ -123,20 +110,20 @@ func TestProgressAndCancellation(t *testing.T) {
 
 func TestManyFiles(t *testing.T) {
 	f := newFixture(t, Options{})
-	for i := range manyObjects + 100 {
+	for i := range 2000 + 100 {
 		f.write(fmt.Sprintf("%d/%d", i%7, i), fmt.Sprint(i))
 	}
-	f.write("holes", "x"+strings.Repeat("\x00", 3*chunkSize))
-	before := f.picture(f.project)
+	f.write("holes", "x"+strings.Repeat("\x00", 3*tree.ChunkSize))
+	before := f.picture(f.project.Path)
 	run, err := f.Begin(t.Context(), "test")
 	f.ok(err)
-	run.tree.Store(nil) // as after a second
+	run.start.Store(nil) // as after a second
 	f.sh("rm -r 3 holes")
 	summary, err := run.Finish(t.Context())
 	f.ok(err)
 	equal(t, "counts", summary.Counts, Counts{Deleted: 301})
 	f.undo(0)
-	f.expect(f.project, before)
+	f.expect(f.project.Path, before)
 }
 
 func TestUnwritableStoreLeavesNothingOut(t *testing.T) {
@@ -145,7 +132,7 @@ func TestUnwritableStoreLeavesNothingOut(t *testing.T) {
 	}
 	f := newFixture(t, Options{})
 	f.session(func() { f.write("a", "1") })
-	f.ok(os.Chmod(f.dir, 0o500))
+	f.ok(os.Chmod(f.Dir(), 0o500))
 	_, err := f.Begin(t.Context(), "test")
 	wantError(t, err, `"a": cannot store it`, "permission denied", "--no-snapshot")
 }

@@ -1,4 +1,4 @@
-package snapshot
+package render
 
 import (
 	"bufio"
@@ -9,40 +9,42 @@ import (
 	"io"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"github.com/nsbox/nsbox/session/escape"
+	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// WriteText writes a unified diff with git's headers, then the moved refs. A file whose stored copy is damaged is
+// Patch writes a unified diff with git's headers, then the moved refs. A file whose stored copy is damaged is
 // named in the text, and makes it return ErrDamaged at the end.
-func (d *Diff) WriteText(ctx context.Context, w io.Writer, style Style) error {
+func Patch(ctx context.Context, w io.Writer, d *compare.Report, style Style) error {
 	p := printer{bufio.NewWriter(w), style}
 	var damage error
 	for _, ch := range d.Changes {
 		if ch.Risky {
 			p.note(yellow, ch.Path, "can make a tool outside the box run commands")
 		}
-		steps := []Change{ch}
-		if ch.old != nil && ch.now != nil && ch.old.kind() != ch.now.kind() {
+		steps := []compare.Change{ch}
+		if ch.Before != nil && ch.After != nil && ch.Before.Kind() != ch.After.Kind() {
 			steps = append(steps, ch)
-			steps[0].now, steps[1].old = nil, nil
+			steps[0].After, steps[1].Before = nil, nil
 		}
 		for _, step := range steps {
-			damage = cmp.Or(damage, damageAt(ch.Path, d.writeChange(p, &step)))
+			damage = cmp.Or(damage, compare.DamageAt(ch.Path, p.change(d, &step)))
 		}
 		if err := cmp.Or(ctx.Err(), p.Flush()); err != nil {
 			return err
 		}
 	}
-	p.footer(d)
+	p.footer(d, false)
 	return cmp.Or(p.Flush(), damage)
 }
 
-// writeChange writes a patch for a path that keeps its type, and a note for what a patch cannot express.
-func (d *Diff) writeChange(p printer, ch *Change) error {
-	hunks, err := d.hunks(ch)
-	before, after := gitMode(ch.old), gitMode(ch.now)
+// change writes a patch for a path that keeps its type, and a note for what a patch cannot express.
+func (p printer) change(d *compare.Report, ch *compare.Change) error {
+	hunks, err := d.Hunks(ch)
+	before, after := gitMode(ch.Before), gitMode(ch.After)
 	expressible := err == nil && (hunks != "" || before != after)
-	switch old, now := entryOf(ch.old), entryOf(ch.now); {
+	switch old, now := compare.EntryOf(ch.Before), compare.EntryOf(ch.After); {
 	case old == nil && !expressible:
 		p.note(green, ch.Path, "added "+now.Type+", mode "+now.Mode)
 	case now == nil && !expressible:
@@ -51,10 +53,10 @@ func (d *Diff) writeChange(p printer, ch *Change) error {
 		p.note(bold, ch.Path, fmt.Sprintf("mode %s -> %s", old.Mode, now.Mode))
 	}
 	switch {
-	case errors.Is(err, errBinary):
-		p.note(bold, ch.Path, fmt.Sprintf("binary or large, %d -> %d bytes", sizeOf(ch.old), sizeOf(ch.now)))
+	case errors.Is(err, compare.ErrBinary):
+		p.note(bold, ch.Path, fmt.Sprintf("binary or large, %d -> %d bytes", compare.SizeOf(ch.Before), compare.SizeOf(ch.After)))
 	case err != nil:
-		p.note(yellow, ch.Path, "not shown: "+escape(err.Error()))
+		p.note(yellow, ch.Path, "not shown: "+escape.Content(err.Error()))
 	case expressible:
 		p.patch(ch.Path, before, after, hunks)
 	}
@@ -62,7 +64,7 @@ func (d *Diff) writeChange(p printer, ch *Change) error {
 }
 
 // note writes a line that patch and git apply pass over.
-func (p printer) note(color, path, text string) { p.line(color, "# "+quote(path)+": "+text) }
+func (p printer) note(c color, path, text string) { p.line(c, "# "+quote(path)+": "+text) }
 
 // patch takes the two sides' modes as gitMode gives them.
 func (p printer) patch(path, before, after, hunks string) {
@@ -93,7 +95,8 @@ func (p printer) patch(path, before, after, hunks string) {
 
 // patchName also quotes a name with a space, where patch would end it.
 func patchName(name string) string {
-	if name = quote(name); name[0] != '"' && strings.Contains(name, " ") {
+	name = quote(name)
+	if name[0] != '"' && strings.Contains(name, " ") {
 		return `"` + name + `"`
 	}
 	return name
@@ -102,13 +105,13 @@ func patchName(name string) string {
 const linkMode = "120000"
 
 // gitMode is empty for what git does not track.
-func gitMode(n *node) string {
+func gitMode(n *tree.Node) string {
 	switch {
-	case n.is(unix.S_IFLNK):
+	case n.Is(tree.Link):
 		return linkMode
-	case !n.is(unix.S_IFREG):
+	case !n.Is(tree.File):
 		return ""
-	case n.mode&0o100 != 0:
+	case n.Mode&0o100 != 0:
 		return "100755"
 	}
 	return "100644"

@@ -1,4 +1,4 @@
-package snapshot
+package store
 
 import (
 	"context"
@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
 // Collected is what GC did.
@@ -42,9 +44,9 @@ func (s *Store) GC(ctx context.Context) (Collected, error) {
 }
 
 // collect applies KeepSize, and removes the objects that are left without a session. The caller holds the lock.
-func (s *Store) collect(ctx context.Context, records []record) (c Collected, err error) {
+func (s *Store) collect(ctx context.Context, records []Record) (c Collected, err error) {
 	keep := s.protected(records)
-	var first, others []record
+	var first, others []Record
 	for _, r := range slices.Backward(records) {
 		if slices.Contains(keep, r.ID) || s.inUse(r) {
 			first = append(first, r)
@@ -52,7 +54,7 @@ func (s *Store) collect(ctx context.Context, records []record) (c Collected, err
 			others = append(others, r)
 		}
 	}
-	live := map[digest]bool{}
+	live := map[tree.Digest]bool{}
 	var history int64
 	full := false
 	for i, r := range slices.Concat(first, others) {
@@ -69,7 +71,8 @@ func (s *Store) collect(ctx context.Context, records []record) (c Collected, err
 			return c, err
 		}
 		if i >= len(first) {
-			if full = full || history+size > s.opts.KeepSize; full && s.drop(r) {
+			full = full || history+size > s.limits.KeepSize
+			if full && s.drop(r) {
 				for _, sum := range more {
 					delete(live, sum)
 				}
@@ -91,14 +94,14 @@ func (s *Store) collect(ctx context.Context, records []record) (c Collected, err
 }
 
 // mark adds a session's objects to live, and returns those that were not in it, with their size.
-func (s *Store) mark(r record, live map[digest]bool) (more []digest, size int64, err error) {
-	add := func(sum digest, bytes int64) {
+func (s *Store) mark(r Record, live map[tree.Digest]bool) (more []tree.Digest, size int64, err error) {
+	add := func(sum tree.Digest, bytes int64) {
 		if !live[sum] {
 			live[sum] = true
 			more, size = append(more, sum), size+bytes
 		}
 	}
-	tree, err := s.readTree(r)
+	root, err := s.ReadTree(r)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -107,11 +110,11 @@ func (s *Store) mark(r record, live map[digest]bool) (more []digest, size int64,
 		return nil, 0, err
 	}
 	add(r.tree, info.Size())
-	tree.eachObject(func(n *node) { add(n.sum, n.size) })
+	root.EachFile(func(n *tree.Node) { add(n.Sum, n.Size) })
 	return more, size, nil
 }
 
-func (s *Store) sweep(ctx context.Context, live map[digest]bool, c *Collected) error {
+func (s *Store) sweep(ctx context.Context, live map[tree.Digest]bool, c *Collected) error {
 	if err := os.RemoveAll(s.path("tmp")); err != nil {
 		return err
 	}

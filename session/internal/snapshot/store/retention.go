@@ -1,4 +1,4 @@
-package snapshot
+package store
 
 import (
 	"context"
@@ -8,6 +8,9 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/boxes"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 // A collection reads every manifest, so the end of a session starts one only after this many new bytes,
@@ -21,7 +24,7 @@ type usage struct {
 }
 
 func (s *Store) readUsage() (u usage) {
-	text, _ := readFile(s.path("usage"))
+	text, _ := os.ReadFile(s.path("usage"))
 	_, _ = fmt.Sscan(string(text), &u.history, &u.added)
 	return u
 }
@@ -34,9 +37,9 @@ func (s *Store) writeUsage(u usage) {
 	}
 }
 
-// retain applies the limits, unless another nsbox is writing the store.
-func (s *Store) retain(ctx context.Context) error {
-	noWait, cancel := context.WithCancel(ctx)
+// Retain applies the limits, unless another nsbox is writing the store.
+func (s *Store) Retain(ctx context.Context) error {
+	noWait, cancel := context.WithCancel(context.Background())
 	cancel()
 	unlock, err := s.lock(noWait)
 	if errors.Is(err, context.Canceled) {
@@ -50,7 +53,7 @@ func (s *Store) retain(ctx context.Context) error {
 		return err
 	}
 	records = s.trim(records)
-	if u := s.readUsage(); u.added > collectAfter || u.history+u.added > s.opts.KeepSize {
+	if u := s.readUsage(); u.added > collectAfter || u.history+u.added > s.limits.KeepSize {
 		_, err = s.collect(ctx, records)
 	}
 	return err
@@ -58,19 +61,20 @@ func (s *Store) retain(ctx context.Context) error {
 
 // trim drops sessions beyond KeepSessions. First go those that changed nothing and hold the same snapshot as
 // the next, so that a row of questions to an agent pushes no work out.
-func (s *Store) trim(records []record) []record {
-	for i := 0; i+1 < len(records) && len(records) > s.opts.KeepSessions; i++ {
-		if r := records[i]; r.tree == records[i+1].tree && s.detailed(r).idle() && s.drop(r) {
+func (s *Store) trim(records []Record) []Record {
+	for i := 0; i+1 < len(records) && len(records) > s.limits.KeepSessions; i++ {
+		redundant := records[i].SameTree(records[i+1]) && s.detailed(records[i]).Idle()
+		if redundant && s.drop(records[i]) {
 			records = slices.Delete(records, i, i+1)
 			i--
 		}
 	}
-	excess := len(records) - s.opts.KeepSessions
+	excess := len(records) - s.limits.KeepSessions
 	if excess <= 0 {
 		return records
 	}
 	keep := s.protected(records)
-	return slices.DeleteFunc(records, func(r record) bool {
+	return slices.DeleteFunc(records, func(r Record) bool {
 		if excess == 0 || slices.Contains(keep, r.ID) || !s.drop(r) {
 			return false
 		}
@@ -81,12 +85,13 @@ func (s *Store) trim(records []record) []record {
 
 // protected returns the sessions that no limit removes: the latest, the one that it went back to if it is an
 // undo, and the latest run of a box that changed something.
-func (s *Store) protected(records []record) (ids []int) {
+func (s *Store) protected(records []Record) (ids []int) {
 	for _, r := range slices.Backward(records) {
-		if r = s.detailed(r); ids == nil {
+		r = s.detailed(r)
+		if ids == nil {
 			ids = []int{r.ID, r.Undoes}
 		}
-		if r.Undoes == 0 && !r.idle() {
+		if r.Undoes == 0 && !r.Idle() {
 			return append(ids, r.ID)
 		}
 	}
@@ -94,11 +99,11 @@ func (s *Store) protected(records []record) (ids []int) {
 }
 
 // drop removes a session's record, unless it is in use.
-func (s *Store) drop(r record) bool {
+func (s *Store) drop(r Record) bool {
 	fd, err := open(s.recordPath(r), unix.O_RDWR)
 	if err != nil {
 		return false
 	}
-	defer release(fd)
-	return unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) == nil && os.Remove(s.recordPath(r)) == nil
+	defer safefs.Release(fd)
+	return !boxes.Held(fd) && os.Remove(s.recordPath(r)) == nil
 }

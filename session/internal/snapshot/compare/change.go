@@ -1,0 +1,79 @@
+package compare
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/snapshot/store"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+)
+
+// A Status says what has happened to a path since a session's start. Undo does the opposite.
+type Status string
+
+// The statuses.
+const (
+	Changed Status = "changed"
+	Added   Status = "added"
+	Deleted Status = "deleted"
+)
+
+// A Change is a difference at one path, which is relative to the project.
+type Change struct {
+	Path    string      `json:"path"`
+	Status  Status      `json:"status"`
+	Old     *Entry      `json:"old,omitempty"`
+	New     *Entry      `json:"new,omitempty"`
+	Risky   bool        `json:"risky,omitempty"`    // it can make a host tool run commands
+	LeftOut tree.Reason `json:"left_out,omitempty"` // why one side's content is unknown
+
+	// Report.CountLines sets these.
+	Insertions int  `json:"insertions"`
+	Deletions  int  `json:"deletions"`
+	Binary     bool `json:"binary,omitempty"` // or too large to compare as text
+
+	Before, After *tree.Node `json:"-"`
+	Implied       bool       `json:"-"` // a folder that came or went with its content, which is listed
+	gitPath       string     // see [project.Project.GitPath]
+}
+
+// A Summary is what to tell the user after a session.
+type Summary struct {
+	store.Counts
+	Risky []string        `json:"risky,omitempty"` // changed or added paths that make a host tool run commands
+	Lost  []tree.Omission `json:"lost,omitempty"`  // left out of the snapshot, and now gone or changed
+}
+
+// Empty reports whether there is nothing to tell.
+func (s Summary) Empty() bool { return s.Counts == store.Counts{} && len(s.Risky)+len(s.Lost) == 0 }
+
+// Routine reports a rewrite of git's index, which even "git status" does.
+func (ch *Change) Routine() bool {
+	ofWorktree, _ := filepath.Match(".git/worktrees/*/index", ch.gitPath) // the pattern is valid
+	isIndex := ofWorktree || strings.HasSuffix("/"+ch.gitPath, "/.git/index")
+	return isIndex && ch.Before.Is(tree.File) && ch.After.Is(tree.File)
+}
+
+// StaysPut reports a new path that undo could not store, and so does not remove.
+func (ch *Change) StaysPut() bool {
+	return ch.Status == Added && ch.LeftOut != 0 && ch.LeftOut != tree.Unreadable
+}
+
+// An Entry is one side of a Change.
+type Entry struct {
+	Type   string `json:"type"` // "file", "folder", "link", "fifo" or "special"
+	Mode   string `json:"mode"` // the permissions, in octal
+	Size   int64  `json:"size"`
+	Target string `json:"target,omitempty"`
+}
+
+// EntryOf describes a node, and keeps nil.
+func EntryOf(n *tree.Node) *Entry {
+	if n == nil {
+		return nil
+	}
+	names := map[tree.Kind]string{tree.File: "file", tree.Folder: "folder", tree.Link: "link", tree.FIFO: "fifo"}
+	return &Entry{cmp.Or(names[n.Kind()], "special"), fmt.Sprintf("%04o", n.Perm()), n.Size, n.Target}
+}

@@ -1,0 +1,157 @@
+// Package compare finds what differs between two trees, and describes it as files, lines and git refs.
+package compare
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/nsbox/nsbox/session/internal/snapshot/project"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+)
+
+// A Result holds the differences between two trees, each folder before its content.
+type Result struct {
+	Before, After *tree.Node
+	Only          Selection
+	Changes       []Change
+	Spared        []string // changed paths that an undo leaves to other worktrees
+
+	project *project.Project
+	risky   project.Risky
+	lost    []Change // at paths that the old tree left out
+}
+
+// Trees compares two trees of a project, at the selected paths. The links are those of the new tree.
+func Trees(p *project.Project, risky project.Risky, links map[string]string, old, now *tree.Node, only Selection) *Result {
+	c := &Result{Before: old, After: now, Only: only, project: p}
+	if now != old {
+		c.risky = risky.WithTargets(p, links)
+		c.visit(".", old, now)
+	}
+	return c
+}
+
+func (c *Result) visit(path string, old, now *tree.Node) {
+	covered := c.Only.covers(path)
+	if !covered && !c.Only.hasPathIn(path) {
+		return
+	}
+	if old.Omitted() {
+		if now == nil || now.Kind() != old.Kind() || now.Size != old.Size || now.Mtime != old.Mtime {
+			c.lost = append(c.lost, c.change(path, old, now))
+		}
+		return
+	}
+	at, differs := len(c.Changes), !same(old, now)
+	if differs {
+		c.Changes = append(c.Changes, c.change(path, old, now))
+	}
+	hidden := now.IsDir() && now.Omitted()
+	if !hidden {
+		for a, b := range tree.Pairs(old, now) {
+			if a != b {
+				c.visit(tree.Join(path, cmp.Or(a, b).Name), a, b)
+			}
+		}
+	}
+	if !differs {
+		return
+	}
+	content := len(c.Changes) > at+1
+	c.Changes[at].Implied = content && (old == nil || now == nil)
+	// A folder above the selected paths counts only if they cannot be seen or restored without it.
+	mustBeMade := content && old.IsDir() && !now.IsDir()
+	if !covered && !hidden && !mustBeMade {
+		c.Changes = slices.Delete(c.Changes, at, at+1)
+	}
+}
+
+// same compares two nodes, but not their children, times or owners.
+func same(a, b *tree.Node) bool {
+	return a != nil && b != nil && a.Mode == b.Mode && a.LeftOut == b.LeftOut &&
+		a.Size == b.Size && a.Sum == b.Sum && a.Target == b.Target
+}
+
+func (c *Result) change(path string, old, now *tree.Node) Change {
+	ch := Change{Path: path, Status: Changed, Before: old, After: now, gitPath: c.project.GitPath(path)}
+	if old == nil {
+		ch.Status = Added
+	} else if now == nil {
+		ch.Status = Deleted
+	}
+	if old.Omitted() {
+		ch.LeftOut = old.LeftOut
+	} else if now.Omitted() {
+		ch.LeftOut = now.LeftOut
+	}
+	if now.IsDir() {
+		// A folder that cannot be listed may still let a tool open a file whose name it knows.
+		ch.Risky = now.LeftOut == tree.Unreadable
+	} else if now != nil {
+		ch.Risky = c.risky.Matches(ch.gitPath)
+	}
+	return ch
+}
+
+// Summary counts the changes, and names those that need a warning.
+func (c *Result) Summary() Summary {
+	var s Summary
+	for _, ch := range c.Changes {
+		switch {
+		case ch.Implied || ch.Routine():
+		case project.InGit(ch.gitPath):
+			s.Git++
+		case ch.Status == Added:
+			s.Added++
+		case ch.Status == Deleted:
+			s.Deleted++
+		default:
+			s.Changed++
+		}
+		if ch.Risky {
+			s.Risky = append(s.Risky, ch.Path)
+		}
+	}
+	for _, ch := range c.lost {
+		if ch.LeftOut != tree.Special {
+			s.Lost = append(s.Lost, tree.Omission{Path: ch.Path, Reason: ch.LeftOut})
+		}
+		if ch.Risky {
+			s.Risky = append(s.Risky, ch.Path)
+		}
+	}
+	return s
+}
+
+// A Selection is the paths that a diff is limited to. An empty one is the whole project.
+type Selection []string
+
+func (s Selection) covers(path string) bool {
+	return len(s) == 0 || slices.ContainsFunc(s, func(p string) bool { return tree.Within(p, path) })
+}
+
+func (s Selection) hasPathIn(dir string) bool {
+	return slices.ContainsFunc(s, func(p string) bool { return tree.Within(dir, p) })
+}
+
+// SpareShared drops the changes that undo has to leave to other worktrees, unless the
+// user named them. What was deleted always comes back.
+func (c *Result) SpareShared(shared []string) {
+	// A new pack may hold the only copy of an object that was left out.
+	lostObjects := slices.ContainsFunc(c.lost, func(ch Change) bool { return project.IsGitObject(ch.gitPath) })
+	keepObjects := len(shared) > 0 || c.project.GitDir || lostObjects
+	c.Changes = slices.DeleteFunc(c.Changes, func(ch Change) bool {
+		switch {
+		case ch.Status == Added && keepObjects && project.IsGitObject(ch.gitPath):
+			return true
+		case ch.Risky && ch.Before != nil:
+			return false
+		case ch.After == nil || slices.Contains(c.Only, ch.Path):
+			return false
+		case slices.ContainsFunc(shared, func(path string) bool { return tree.Within(path, ch.Path) }):
+			c.Spared = append(c.Spared, ch.Path)
+			return true
+		}
+		return false
+	})
+}

@@ -1,0 +1,147 @@
+package compare
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"github.com/nsbox/nsbox/session/internal/snapshot/project"
+	"github.com/nsbox/nsbox/session/internal/snapshot/store"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+)
+
+// A Report is a comparison as the user sees it. It is fit for encoding/json.
+type Report struct {
+	Summary
+	Changes      []Change        `json:"changes"`      // outside .git folders, and the risky ones inside
+	Repositories []Repository    `json:"repositories"` // what changed inside .git folders
+	LeftOut      []tree.Omission `json:"left_out"`     // what the session's snapshot does not hold
+
+	found *Result
+	store *store.Store
+	root  int
+}
+
+// Report reads old content from s, and new content from the open project, which must stay open while it is used.
+func (c *Result) Report(ctx context.Context, s *store.Store, root int) (*Report, error) {
+	r := &Report{c.Summary(), []Change{}, []Repository{}, []tree.Omission{}, c, s, root}
+	r.listLeftOut(".", c.Before)
+	for _, ch := range c.Changes {
+		// A path that the user named inside .git is shown as a file.
+		named := slices.Contains(c.Only, ch.Path) && !ch.Before.IsDir() && !ch.After.IsDir()
+		shown := !project.InGit(ch.gitPath) || ch.Risky || named
+		if shown && !ch.Implied {
+			ch.Old, ch.New = EntryOf(ch.Before), EntryOf(ch.After)
+			r.Changes = append(r.Changes, ch)
+		}
+	}
+	return r, r.summarizeGit(ctx)
+}
+
+// Empty reports whether there is nothing to show.
+func (r *Report) Empty() bool { return r.Summary.Empty() && len(r.Changes) == 0 }
+
+func (r *Report) listLeftOut(path string, n *tree.Node) {
+	if n.Omitted() && r.found.Only.covers(path) {
+		r.LeftOut = append(r.LeftOut, tree.Omission{Path: path, Reason: n.LeftOut})
+	}
+	for _, child := range n.Children {
+		if child.Omitted() || child.IsDir() {
+			r.listLeftOut(tree.Join(path, child.Name), child)
+		}
+	}
+}
+
+// oldContent returns what the snapshot holds for a node: nothing unless it is a file or a link.
+func (r *Report) oldContent(n *tree.Node) ([]byte, error) {
+	if n.Is(tree.Link) {
+		return []byte(n.Target), nil
+	} else if !n.HasContent() {
+		return nil, nil
+	}
+	return r.store.Read(n.Sum)
+}
+
+// newContent is like oldContent for the project. It reads no more than the walk saw.
+func (r *Report) newContent(path string, n *tree.Node) ([]byte, error) {
+	if !n.HasContent() {
+		return r.oldContent(n)
+	}
+	f, err := project.OpenFile(r.root, path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, n.Size))
+}
+
+const (
+	maxTextSize  = 4 << 20
+	maxTextLines = 200_000
+)
+
+// ErrBinary means that a file is not compared line by line.
+var ErrBinary = errors.New("binary or large")
+
+// CountLines fills in each Change's Insertions, Deletions and Binary. It reads every changed file.
+func (r *Report) CountLines(ctx context.Context) error {
+	var damage error
+	for i := 0; i < len(r.Changes) && ctx.Err() == nil; i++ {
+		ch := &r.Changes[i]
+		hunks, err := r.Hunks(ch)
+		ch.Binary = errors.Is(err, ErrBinary)
+		ch.Insertions, ch.Deletions = strings.Count(hunks, "\n+"), strings.Count(hunks, "\n-")
+		damage = cmp.Or(damage, DamageAt(ch.Path, err))
+	}
+	return cmp.Or(ctx.Err(), damage)
+}
+
+// Hunks returns the lines of a unified diff from the first "@@" on. The algorithm is O(n log n) on any input.
+func (r *Report) Hunks(ch *Change) (string, error) {
+	if max(SizeOf(ch.Before), SizeOf(ch.After)) > maxTextSize {
+		return "", ErrBinary
+	}
+	if ch.LeftOut != 0 {
+		return "", errors.New(ch.LeftOut.String())
+	}
+	before, err := r.oldContent(ch.Before)
+	if err != nil {
+		return "", err
+	}
+	after, err := r.newContent(ch.Path, ch.After)
+	if err != nil || bytes.Equal(before, after) {
+		return "", err
+	}
+	if !isText(before) || !isText(after) {
+		return "", ErrBinary
+	}
+	text := diff.Diff("a", before, "b", after)
+	return string(text[bytes.Index(text, []byte("@@")):]), nil
+}
+
+func isText(data []byte) bool {
+	return bytes.IndexByte(data, 0) < 0 && bytes.Count(data, []byte("\n")) <= maxTextLines
+}
+
+// DamageAt adds the path to an error that tells of damage to the store, and drops any other.
+func DamageAt(path string, err error) error {
+	if !errors.Is(err, store.ErrDamaged) {
+		return nil
+	}
+	return fmt.Errorf("%q: %w", path, err)
+}
+
+// SizeOf is 0 for a node that does not exist.
+func SizeOf(n *tree.Node) int64 {
+	if n == nil {
+		return 0
+	}
+	return n.Size
+}

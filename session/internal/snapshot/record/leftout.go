@@ -1,0 +1,75 @@
+package record
+
+import (
+	"io"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/snapshot/project"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+)
+
+const (
+	maxGitObject = 4 << 30 // a repository is useless without its objects, so they have a limit of their own
+	rescueSize   = 1 << 30 // bytes of oversized files that one undo stores before it replaces them
+)
+
+// mayBeRebuildable reports whether a folder can be left out for its name or for a marker in it.
+func (w *Walker) mayBeRebuildable(at place) bool {
+	return at.depth > 0 && !at.replacesFile && !w.Risky.Guards(w.Project.GitPath(at.path))
+}
+
+// marked reports whether a folder is a cache or a virtual environment. A box could plant a marker to get a folder
+// out of the record, so in a folder that was recorded only a marker made since the last session counts.
+func (w *Walker) marked(dir int, names []string, old *tree.Node) bool {
+	for _, marker := range [...]string{"CACHEDIR.TAG", "pyvenv.cfg"} {
+		if _, found := slices.BinarySearch(names, marker); !found {
+			continue
+		}
+		var st unix.Stat_t
+		err := unix.Fstatat(dir, marker, &st, unix.AT_SYMLINK_NOFOLLOW)
+		isFile := err == nil && st.Mode&unix.S_IFMT == unix.S_IFREG
+		mayBePlanted := old.Recorded() && st.Ctim.Nano() <= w.MarkersAfter
+		if !isFile || mayBePlanted {
+			continue
+		}
+		if marker == "CACHEDIR.TAG" && hasSignature(dir, marker) || marker == "pyvenv.cfg" && onlyEnvironment(names) {
+			return true
+		}
+	}
+	return false
+}
+
+func hasSignature(dir int, name string) bool {
+	const signature = "Signature: 8a477f597d28d172789f06886806bc55"
+	f, err := project.OpenFile(dir, name)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	start, _ := io.ReadAll(io.LimitReader(f, int64(len(signature))))
+	return string(start) == signature
+}
+
+// onlyEnvironment is false for a folder of sources in which someone ran "python -m venv .".
+func onlyEnvironment(names []string) bool {
+	usual := []string{"pyvenv.cfg", "bin", "etc", "include", "lib", "lib64", "man", "share", ".gitignore", ".lock"}
+	return !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(usual, name) })
+}
+
+// fits reports whether a file is small enough to be recorded. One that grew past the limit since the session's
+// start has to make way for its old version, so undo stores it if it can.
+func (w *Walker) fits(size int64, old *tree.Node, at place) bool {
+	switch {
+	case size <= w.MaxFileSize:
+		return true
+	case size <= maxGitObject && project.IsGitObject(w.Project.GitPath(at.path)):
+		return true
+	case w.purpose == ToRecord || old == nil && !at.replacesFile:
+		return false
+	case old.HasContent() && size == old.Size:
+		return true
+	}
+	return size <= rescueSize && w.rescued.Add(size) <= rescueSize
+}

@@ -1,0 +1,174 @@
+// Package tree is the model of a snapshot: the names in a project, their attributes, and the hashes of their content.
+package tree
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+)
+
+// MaxDepth is how deeply folders may nest.
+const MaxDepth = 256
+
+// A Kind is the type of a file, with the value that stat gives it.
+type Kind uint32
+
+// The kinds that can be recorded.
+const (
+	File   Kind = unix.S_IFREG
+	Folder Kind = unix.S_IFDIR
+	Link   Kind = unix.S_IFLNK
+	FIFO   Kind = unix.S_IFIFO
+)
+
+// A Node is one name in the project. A finished node never changes, so trees share what is the same.
+// A nil node stands for a name that does not exist.
+type Node struct {
+	Name string
+	Meta
+	Sum      Digest  // of a file's content; zero if a walk that only looks had no need of it
+	Target   string  // of a link
+	Children []*Node // of a folder, sorted by name
+}
+
+// Meta is a node's attributes, and the stat cache.
+type Meta struct {
+	Mode, UID, GID     uint32
+	LeftOut            Reason // nonzero if the content is not recorded
+	Size, Mtime, Ctime int64  // Ctime is 0 if the file was too fresh to be trusted
+	Inode              uint64
+}
+
+// MetaOf keeps what a snapshot needs of a status.
+func MetaOf(st *unix.Stat_t) Meta {
+	m := Meta{Mode: st.Mode, UID: st.Uid, GID: st.Gid}
+	if m.Kind() == File {
+		m.Size, m.Mtime, m.Ctime, m.Inode = st.Size, st.Mtim.Nano(), st.Ctim.Nano(), st.Ino
+	}
+	return m
+}
+
+// Kind returns the type of the file.
+func (m Meta) Kind() Kind { return Kind(m.Mode & unix.S_IFMT) }
+
+// Perm returns the mode without the type.
+func (m Meta) Perm() uint32 { return m.Mode &^ unix.S_IFMT }
+
+// Is reports whether n exists and is of the kind.
+func (n *Node) Is(kind Kind) bool { return n != nil && n.Kind() == kind }
+
+// IsDir reports whether n is a folder.
+func (n *Node) IsDir() bool { return n.Is(Folder) }
+
+// Omitted reports whether n exists and was left out.
+func (n *Node) Omitted() bool { return n != nil && n.LeftOut != 0 }
+
+// Recorded reports whether n exists and was not left out.
+func (n *Node) Recorded() bool { return n != nil && n.LeftOut == 0 }
+
+// HasContent reports whether n is a recorded file.
+func (n *Node) HasContent() bool { return n.Is(File) && n.LeftOut == 0 }
+
+func (n *Node) children() []*Node {
+	if n == nil {
+		return nil
+	}
+	return n.Children
+}
+
+// Child returns the node with that name in a folder, or nil.
+func (n *Node) Child(name string) *Node {
+	i, found := slices.BinarySearchFunc(n.children(), name, func(child *Node, name string) int {
+		return strings.Compare(child.Name, name)
+	})
+	if !found {
+		return nil
+	}
+	return n.Children[i]
+}
+
+// Find returns the node at path, or the left-out folder that would hold it.
+func (n *Node) Find(path string) *Node {
+	for name := range strings.SplitSeq(path, "/") {
+		if name != "." && !n.Omitted() {
+			n = n.Child(name)
+		}
+	}
+	return n
+}
+
+// EachFile visits every recorded file.
+func (n *Node) EachFile(visit func(*Node)) {
+	if n.HasContent() {
+		visit(n)
+	}
+	for _, child := range n.Children {
+		child.EachFile(visit)
+	}
+}
+
+// Pairs yields the children of two nodes, matched by name. One of a pair may be nil.
+func Pairs(left, right *Node) iter.Seq2[*Node, *Node] {
+	return func(yield func(*Node, *Node) bool) {
+		for a, b := left.children(), right.children(); len(a)+len(b) > 0; {
+			var x, y *Node
+			switch {
+			case len(b) == 0 || len(a) > 0 && a[0].Name < b[0].Name:
+				x, a = a[0], a[1:]
+			case len(a) == 0 || b[0].Name < a[0].Name:
+				y, b = b[0], b[1:]
+			default:
+				x, y, a, b = a[0], b[0], a[1:], b[1:]
+			}
+			if !yield(x, y) {
+				return
+			}
+		}
+	}
+}
+
+// Join adds a name to a path in the project, whose root is ".".
+func Join(dir, name string) string {
+	if dir == "." {
+		return name
+	}
+	return dir + "/" + name
+}
+
+// Within is [hostpath.Within] for paths in the project.
+func Within(dir, path string) bool { return dir == "." || hostpath.Within(dir, path) }
+
+// A Reason says why something is left out. The numbers are part of the store's format.
+type Reason uint8
+
+// The reasons.
+const (
+	Rebuildable Reason = iota + 1
+	TooLarge
+	Unreadable
+	Special
+	TooDeep
+	Unsteady
+	StateFolder
+
+	LastReason = StateFolder
+)
+
+func (r Reason) String() string {
+	return [...]string{"", "rebuildable", "too large", "unreadable", "socket or device", "nested too deeply",
+		"kept changing", "nsbox's own state"}[r]
+}
+
+// MarshalText makes a Reason a string in JSON.
+func (r Reason) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+
+// An Omission is a path that a snapshot left out.
+type Omission struct {
+	Path   string `json:"path"`
+	Reason Reason `json:"reason"`
+	New    bool   `json:"-"` // the snapshot before did not leave it out
+}
