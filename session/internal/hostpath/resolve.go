@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
@@ -46,8 +47,8 @@ type EscapeError struct {
 }
 
 func (e *EscapeError) Error() string {
-	return fmt.Sprintf("the link %q leads out of %q, where a box could have made it\n"+
-		"hint: if the link is yours, name the path that it points to instead", e.Link, e.Folder)
+	return hint.Errorf("the link %q leads out of %q, where a box could have made it", e.Link, e.Folder).
+		Hint("if the link is yours, name the path that it points to instead").Error()
 }
 
 // Resolver resolves paths, and asks the kernel about each component only once.

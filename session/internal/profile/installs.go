@@ -32,7 +32,7 @@ func (p *Profile) Installs() []toolchain.AgentInstall {
 func (p *Profile) addInstall(f tomlfile.Field) error {
 	dir, inHome := strings.CutPrefix(f.Key[2], "~/")
 	if !inHome || !filepath.IsLocal(dir) || !f.List {
-		return f.Errorf("bad install folder %q\nhint: give a folder in the home, and the programs that it runs: installs.Tool.\"~/.tool/versions\" = []", f.Key[2])
+		return f.Errorf("bad install folder %q", f.Key[2]).Hint("give a folder in the home, and the programs that it runs: installs.Tool.\"~/.tool/versions\" = []")
 	}
 	p.installs = append(p.installs, toolchain.AgentInstall{Name: f.Key[1], Dir: dir, Runs: f.Values})
 	return nil

@@ -48,7 +48,7 @@ func (p *Profile) Account(getenv func(string) string, realHome string) (id strin
 func (p *Profile) addMoves(f tomlfile.Field) error {
 	for _, path := range f.Values {
 		if !envfile.ValidName(f.Key[1]) || !filepath.IsLocal(path) || filepath.Clean(path) != strings.TrimSuffix(path, "/") {
-			return f.Errorf("bad value for moved.%s\nhint: give a variable, and paths relative to the home: moved.TOOL_HOME = [\".tool/\"]", f.Key[1])
+			return f.Errorf("bad value for moved.%s", f.Key[1]).Hint("give a variable, and paths relative to the home: moved.TOOL_HOME = [\".tool/\"]")
 		}
 		p.Moves = append(p.Moves, Move{f.Key[1], path})
 	}

@@ -102,7 +102,7 @@ func (p *Profile) apply(fields []tomlfile.Field) error {
 	}
 	for _, s := range p.Secrets {
 		if s.BaseURL == "" || s.Upstream == "" {
-			return fields[0].Errorf("secrets.%s of this profile is incomplete\nhint: give it base-url and upstream", s.Key)
+			return fields[0].Errorf("secrets.%s of this profile is incomplete", s.Key).Hint("give it base-url and upstream")
 		}
 	}
 	return nil
@@ -111,7 +111,7 @@ func (p *Profile) apply(fields []tomlfile.Field) error {
 func (k key) set(f tomlfile.Field) (err error) {
 	for _, value := range f.Values {
 		if k.check != nil && k.check(value) != "" {
-			return f.Errorf("bad value for %s\nhint: give %s", k.name, k.check(value))
+			return f.Errorf("bad value for %s", k.name).Hint("give %s", k.check(value))
 		}
 	}
 	switch {
@@ -122,7 +122,7 @@ func (k key) set(f tomlfile.Field) (err error) {
 		text, err = f.One()
 		*k.flag = text == "true"
 	case f.Table:
-		err = f.Errorf("%s is a list, not a table\nhint: write %[1]s = [\"...\"]", k.name)
+		err = f.Errorf("%s is a list, not a table", k.name).Hint("write %s = [\"...\"]", k.name)
 	case k.replace || *k.list == nil:
 		*k.list = slices.Clip(f.Values)
 	default:
@@ -137,13 +137,13 @@ func (p *Profile) addEntries(f tomlfile.Field) error {
 		return f.Unknown(f.Key[1], kinds)
 	}
 	if len(p.entries)+len(f.Values) > 1000 {
-		return f.Errorf("the profile has over 1000 home entries\nhint: name their folders instead")
+		return f.Errorf("the profile has over 1000 home entries").Hint("name their folders instead")
 	}
 	p.entries = slices.Grow(p.entries, len(f.Values))
 	for _, value := range f.Values {
 		path := filepath.Clean(strings.TrimPrefix(value, "~/"))
 		if !filepath.IsLocal(path) || path == "." || path == "~" {
-			return f.Errorf("%q is not inside the home\nhint: give a path relative to the home; ro and rw are for other paths", value)
+			return f.Errorf("%q is not inside the home", value).Hint("give a path relative to the home; ro and rw are for other paths")
 		}
 		if i := p.entry(path); i >= 0 {
 			p.entries[i].Kind = home.Kind(f.Key[1])
@@ -157,7 +157,7 @@ func (p *Profile) addEntries(f tomlfile.Field) error {
 func (p *Profile) addRule(f tomlfile.Field) error {
 	i := p.entry(strings.TrimPrefix(f.Key[1], "~/"))
 	if i < 0 {
-		return f.Errorf("%q is no home entry\nhint: add it to the home table", f.Key[1])
+		return f.Errorf("%q is no home entry", f.Key[1]).Hint("add it to the home table")
 	}
 	if f.Key[0] == "refuse" {
 		p.entries[i].Refuse = append(p.entries[i].Refuse, f.Values...)
@@ -173,7 +173,7 @@ func (p *Profile) setSecret(f tomlfile.Field) error {
 	i := slices.IndexFunc(p.Secrets, func(s Secret) bool { return s.Key == f.Key[1] })
 	if i < 0 {
 		if !envfile.ValidName(f.Key[1]) || len(p.Secrets) == 1000 {
-			return f.Errorf("bad secret %q\nhint: name it after its variable; a profile has at most 1000", f.Key[1])
+			return f.Errorf("bad secret %q", f.Key[1]).Hint("name it after its variable; a profile has at most 1000")
 		}
 		i, p.Secrets = len(p.Secrets), append(p.Secrets, Secret{Key: f.Key[1]})
 	}

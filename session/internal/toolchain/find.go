@@ -2,7 +2,6 @@ package toolchain
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
 	"strings"
@@ -24,20 +23,23 @@ type MissingError struct {
 	Refused string // a copy that was passed over, since a box could write it
 }
 
-func (e *MissingError) Error() string {
+func (e *MissingError) Error() string { return e.message().Error() }
+
+func (e *MissingError) message() hint.Message {
+	const install = "install it, or add its folder to PATH"
 	switch {
 	case e.Refused != "":
-		return fmt.Sprintf("%q is in a folder that a box can write, or that is private\n"+
-			"hint: install it outside the project, in a folder on PATH", e.Refused)
+		return hint.Errorf("%q is in a folder that a box can write, or that is private", e.Refused).
+			Hint("install it outside the project, in a folder on PATH")
 	case e.Role == "":
-		return fmt.Sprintf("cannot find %s\nhint: install it, or add its folder to PATH", e.Name)
+		return hint.Errorf("cannot find %s", e.Name).Hint(install)
 	case e.Role == "ELF loader":
-		return fmt.Sprintf("%q needs the ELF loader %q, which is missing\n"+
-			"hint: install the build for this system's C library and processor", e.Program, e.Name)
+		return hint.Errorf("%q needs the ELF loader %q, which is missing", e.Program, e.Name).
+			Hint("install the build for this system's C library and processor")
 	case strings.HasSuffix(e.Name, "\r"):
-		return fmt.Sprintf("the first line of %q ends in a carriage return\nhint: save it with Unix line endings", e.Program)
+		return hint.Errorf("the first line of %q ends in a carriage return", e.Program).Hint("save it with Unix line endings")
 	}
-	return fmt.Sprintf("%q needs the interpreter %q, which is missing\nhint: install it, or add its folder to PATH", e.Program, e.Name)
+	return hint.Errorf("%q needs the interpreter %q, which is missing", e.Program, e.Name).Hint(install)
 }
 
 func (e *MissingError) Unwrap() error { return fs.ErrNotExist }
