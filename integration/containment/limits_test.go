@@ -12,6 +12,7 @@ import (
 )
 
 func TestTimeoutOption(t *testing.T) {
+	t.Parallel()
 	w := newUser(t)
 	// A slow machine may reach the limit before the script has set its trap. Then it gets a longer one.
 	timedOut := func(script string) rig.Result {

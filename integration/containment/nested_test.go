@@ -107,6 +107,7 @@ func TestNestedSandboxCanReplaceAProtectedFile(t *testing.T) {
 }
 
 func TestDailyToolsWork(t *testing.T) {
+	t.Parallel()
 	for name, script := range map[string]string{
 		"bwrap":  "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev echo works",
 		"nsbox":  "nsbox run -- echo works",

@@ -48,6 +48,7 @@ func (w world) starts(count int, script string, options ...string) {
 }
 
 func TestSwappedDestination(t *testing.T) {
+	t.Parallel()
 	w := newUser(t)
 	data, shared := w.Write("~/data", "data"), w.Mkdir("~/shared")
 	w.Write("dir/sub/point", "")
@@ -61,6 +62,7 @@ func TestSwappedDestination(t *testing.T) {
 }
 
 func TestSwappedSource(t *testing.T) {
+	t.Parallel()
 	w := newUser(t)
 	w.Write("~/.ssh/key", secret)
 	w.Write("dir/key", "harmless")
@@ -71,6 +73,7 @@ func TestSwappedSource(t *testing.T) {
 }
 
 func TestSwappedSandboxHome(t *testing.T) {
+	t.Parallel()
 	w := newUser(t)
 	w.Write("~/.claude/settings.json", "{}")
 	w.Write("~/.claude/hooks/mine", "")

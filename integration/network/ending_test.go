@@ -11,6 +11,7 @@ import (
 )
 
 func TestLastBytesReachASlowReader(t *testing.T) {
+	t.Parallel()
 	server, received := listen(t, "127.0.0.1:7000"), make(chan int64, 1)
 	go func() {
 		var total int64
@@ -28,8 +29,9 @@ func TestLastBytesReachASlowReader(t *testing.T) {
 }
 
 func TestUndeliveredBytesAreReported(t *testing.T) {
-	server := listen(t, "127.0.0.1:7000")
-	rig.New(t).Box("timeout 1 cat /dev/zero >/dev/tcp/127.0.0.1/7000", "--net", "allow", "--host-port", "7000").Exits(124).Says("were reset")
+	t.Parallel()
+	server := listen(t, "127.0.0.1:7001")
+	rig.New(t).Box("timeout 1 cat /dev/zero >/dev/tcp/127.0.0.1/7001", "--net", "allow", "--host-port", "7001").Exits(124).Says("were reset")
 	conn, err := server.Accept()
 	rig.Check(t, err)
 	defer conn.Close()
