@@ -6,75 +6,67 @@ import (
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
 )
 
-// harmless reports whether a box may add, change or remove a setting: none of
-// these makes git run a command or read more config. The rest of git's keys,
-// and those of later versions, are left to the user.
+// Besides a list of words, the values of a rule can be one of these.
+const (
+	anyValue = ""
+	anyURL   = "URL" // one that passes harmlessURL
+)
+
+// harmlessSettings are those that a box may add, change or remove: none of them
+// makes git run a command or read more config. The rest of git's keys, and those
+// of later versions, are left to the user. "branch.*" stands for [branch "NAME"].
+var harmlessSettings = []struct{ sections, names, values string }{
+	{"advice color color.* index feature column rerere", "*", anyValue},
+	{"core", "filemode bare logallrefupdates ignorecase precomposeunicode symlinks autocrlf eol safecrlf " +
+		"quotepath abbrev whitespace commentchar compression longpaths preloadindex untrackedcache splitindex " +
+		"sparsecheckout sparsecheckoutcone commitgraph multipackindex", anyValue},
+	{"core", "repositoryformatversion", "0 1"},
+	{"core", "fsmonitor", "false"},
+	{"extensions", "worktreeconfig relativeworktrees", anyValue},
+	{"extensions", "objectformat", "sha1 sha256"},
+	{"extensions", "refstorage", "files reftable"},
+	{"user author committer", "name email useconfigonly", anyValue},
+	{"branch", "autosetupmerge autosetuprebase sort", anyValue},
+	{"branch.*", "merge rebase description vscode-merge-base gh-merge-base github-pr-owner-number", anyValue},
+	{"branch.*", "remote pushremote", anyURL},
+	{"remote", "pushdefault", anyURL},
+	{"remote.*", "fetch push tagopt prune prunetags mirror skipdefaultupdate skipfetchall promisor partialclonefilter followremotehead gh-resolved", anyValue},
+	{"remote.*", "url pushurl", anyURL},
+	{"submodule", "active fetchjobs", anyValue},
+	{"submodule.*", "active branch ignore shallow fetchrecursesubmodules", anyValue},
+	{"submodule.*", "url", anyURL},
+	{"submodule.*", "update", "checkout rebase merge none"},
+	{"init", "defaultbranch", anyValue},
+	{"commit", "gpgsign verbose cleanup", anyValue},
+	{"tag", "gpgsign sort", anyValue},
+	{"pull", "rebase ff", anyValue},
+	{"push", "default autosetupremote followtags", anyValue},
+	{"fetch", "prune prunetags parallel writecommitgraph", anyValue},
+	{"merge", "ff conflictstyle renames renamelimit autostash log", anyValue},
+	{"rebase", "autosquash autostash updaterefs", anyValue},
+	{"diff", "algorithm renames renamelimit context colormoved mnemonicprefix noprefix", anyValue},
+	{"status", "short branch showstash", anyValue},
+	{"log", "date decorate follow abbrevcommit", anyValue},
+	{"gc", "auto autodetach autopacklimit", anyValue},
+	{"maintenance", "auto strategy", anyValue},
+	{"lfs", "repositoryformatversion", anyValue},
+	{"lfs.*", "access locksverify", anyValue},
+}
+
 func harmless(s gitconfig.Setting) bool {
 	section, _, name, hasSub := s.Parts()
 	if hasSub {
 		section += ".*"
 	}
-	switch section {
-	case "advice", "color", "color.*", "index", "feature", "column", "rerere":
-		return true
-	case "core":
-		return oneOf(name, "filemode bare logallrefupdates ignorecase precomposeunicode symlinks autocrlf eol safecrlf "+
-			"quotepath abbrev whitespace commentchar compression longpaths preloadindex untrackedcache splitindex "+
-			"sparsecheckout sparsecheckoutcone commitgraph multipackindex") ||
-			name == "repositoryformatversion" && oneOf(s.Value, "0 1") ||
-			name == "fsmonitor" && s.Value == "false"
-	case "extensions":
-		return oneOf(name, "worktreeconfig relativeworktrees") ||
-			name == "objectformat" && oneOf(s.Value, "sha1 sha256") ||
-			name == "refstorage" && oneOf(s.Value, "files reftable")
-	case "user", "author", "committer":
-		return oneOf(name, "name email useconfigonly")
-	case "branch":
-		return oneOf(name, "autosetupmerge autosetuprebase sort")
-	case "branch.*":
-		return oneOf(name, "merge rebase description vscode-merge-base gh-merge-base github-pr-owner-number") ||
-			oneOf(name, "remote pushremote") && harmlessURL(s.Value)
-	case "remote":
-		return name == "pushdefault" && harmlessURL(s.Value)
-	case "remote.*":
-		return oneOf(name, "fetch push tagopt prune prunetags mirror skipdefaultupdate skipfetchall promisor partialclonefilter followremotehead gh-resolved") ||
-			oneOf(name, "url pushurl") && harmlessURL(s.Value)
-	case "submodule":
-		return oneOf(name, "active fetchjobs")
-	case "submodule.*":
-		return oneOf(name, "active branch ignore shallow fetchrecursesubmodules") ||
-			name == "url" && harmlessURL(s.Value) ||
-			name == "update" && oneOf(s.Value, "checkout rebase merge none")
-	case "init":
-		return name == "defaultbranch"
-	case "commit":
-		return oneOf(name, "gpgsign verbose cleanup")
-	case "tag":
-		return oneOf(name, "gpgsign sort")
-	case "pull":
-		return oneOf(name, "rebase ff")
-	case "push":
-		return oneOf(name, "default autosetupremote followtags")
-	case "fetch":
-		return oneOf(name, "prune prunetags parallel writecommitgraph")
-	case "merge":
-		return oneOf(name, "ff conflictstyle renames renamelimit autostash log")
-	case "rebase":
-		return oneOf(name, "autosquash autostash updaterefs")
-	case "diff":
-		return oneOf(name, "algorithm renames renamelimit context colormoved mnemonicprefix noprefix")
-	case "status":
-		return oneOf(name, "short branch showstash")
-	case "log":
-		return oneOf(name, "date decorate follow abbrevcommit")
-	case "gc":
-		return oneOf(name, "auto autodetach autopacklimit")
-	case "maintenance":
-		return oneOf(name, "auto strategy")
-	case "lfs":
-		return name == "repositoryformatversion"
-	case "lfs.*":
-		return oneOf(name, "access locksverify")
+	for _, rule := range harmlessSettings {
+		applies := oneOf(section, rule.sections) && (rule.names == "*" || oneOf(name, rule.names))
+		if !applies {
+			continue
+		}
+		if rule.values == anyURL {
+			return harmlessURL(s.Value)
+		}
+		return rule.values == anyValue || oneOf(s.Value, rule.values)
 	}
 	return false
 }

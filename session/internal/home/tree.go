@@ -78,47 +78,40 @@ func (t *tree) dir(path string) (int, error) {
 // touch makes sure of a regular file to mount on. It never replaces one: that
 // would detach the mount of a box that is running.
 func (t *tree) touch(path string) error {
-	parent, err := t.dir(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	name := filepath.Base(path)
-	if err = t.clear(parent, name, unix.S_IFREG); err == nil {
-		err = unix.Mknodat(parent, name, unix.S_IFREG|0o600, 0)
-	}
-	if errors.Is(err, unix.EEXIST) {
+	return t.put("create", path, unix.S_IFREG, func(dir int, name string) error {
+		if err := unix.Mknodat(dir, name, unix.S_IFREG|0o600, 0); !errors.Is(err, unix.EEXIST) {
+			return err
+		}
 		return nil
-	}
-	return t.error("create", path, err)
+	})
 }
 
 // symlink makes sure of a link with the given content.
 func (t *tree) symlink(path, content string) error {
-	parent, err := t.dir(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	name := filepath.Base(path)
-	if now, err := safefs.Readlink(parent, name); err == nil && now == content {
-		return nil
-	}
-	if err = t.clear(parent, name, unix.S_IFLNK); err == nil {
-		err = safefs.ReplaceLink(parent, name, content)
-	}
-	return t.error("symlink", path, err)
+	return t.put("symlink", path, unix.S_IFLNK, func(dir int, name string) error {
+		if now, err := safefs.Readlink(dir, name); err == nil && now == content {
+			return nil
+		}
+		return safefs.ReplaceLink(dir, name, content)
+	})
 }
 
 // write replaces whatever is at path with a file.
 func (t *tree) write(path string, data []byte, a safefs.Attributes) error {
-	parent, err := t.dir(filepath.Dir(path))
+	return t.put("write", path, unix.S_IFREG, func(dir int, name string) error { return safefs.Replace(dir, name, data, a) })
+}
+
+// put calls create once path has its folder, and holds nothing of another type.
+func (t *tree) put(op, path string, fileType uint32, create func(dir int, name string) error) error {
+	dir, err := t.dir(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
 	name := filepath.Base(path)
-	if err = t.clear(parent, name, unix.S_IFREG); err == nil {
-		err = safefs.Replace(parent, name, data, a)
+	if err = t.clear(dir, name, fileType); err == nil {
+		err = create(dir, name)
 	}
-	return t.error("write", path, err)
+	return t.error(op, path, err)
 }
 
 // clear frees name, unless a file of the wanted type has it. A file or a folder
@@ -150,8 +143,5 @@ func (t *tree) clear(dir int, name string, want uint32) error {
 }
 
 func (t *tree) error(op, path string, err error) error {
-	if err == nil {
-		return nil
-	}
 	return safefs.PathError(op, filepath.Join(t.path, path), err)
 }
