@@ -10,6 +10,8 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
+	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
+	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 	"github.com/nsbox/nsbox/session/internal/words"
 )
@@ -58,14 +60,14 @@ func (r *run) endSession(ctx context.Context, recorded *snapshot.Run, prefix, op
 }
 
 // reportLeftOut names, once, the files that undo will not bring back.
-func (r *run) reportLeftOut(all []snapshot.Omission) {
-	large := slices.DeleteFunc(slices.Clone(all), func(o snapshot.Omission) bool { return !o.New || o.Reason != tree.TooLarge })
+func (r *run) reportLeftOut(all []tree.Omission) {
+	large := slices.DeleteFunc(slices.Clone(all), func(o tree.Omission) bool { return !o.New || o.Reason != tree.TooLarge })
 	if len(large) > 0 {
 		r.caller.notify(hint.Errorf("the snapshot leaves out %s", omissions(large)).Hint("to include larger files, set max-file-size in %s", r.ConfigPath))
 	}
 }
 
-func omissions(list []snapshot.Omission) string {
+func omissions(list []tree.Omission) string {
 	var names []string
 	for _, o := range list {
 		names = append(names, fmt.Sprintf("%q (%v)", o.Path, o.Reason))
@@ -73,7 +75,7 @@ func omissions(list []snapshot.Omission) string {
 	return words.Some(names)
 }
 
-func (r *run) reportChanges(s snapshot.Summary, prefix, options string) {
+func (r *run) reportChanges(s compare.Summary, prefix, options string) {
 	if len(s.Risky) > 0 {
 		var names []string
 		for _, path := range s.Risky {
@@ -84,13 +86,13 @@ func (r *run) reportChanges(s snapshot.Summary, prefix, options string) {
 	if len(s.Lost) > 0 {
 		r.caller.notify(hint.Errorf("%sgone or changed, and not in the snapshot: %s", prefix, omissions(s.Lost)))
 	}
-	if s.Counts != (snapshot.Counts{}) {
+	if s.Counts != (store.Counts{}) {
 		r.caller.notify(hint.Errorf("%s%s", prefix, counts(s.Counts)).Hint("nsbox diff%s shows it, and nsbox undo%[1]s takes it back", options))
 	}
 }
 
-func counts(c snapshot.Counts) string {
-	if c.Git > 0 && c == (snapshot.Counts{Git: c.Git}) {
+func counts(c store.Counts) string {
+	if c.Git > 0 && c == (store.Counts{Git: c.Git}) {
 		return words.Plural(c.Git, "file") + " changed in .git"
 	}
 	text := fmt.Sprintf("%s changed, %d added, %d deleted", words.Plural(c.Changed, "file"), c.Added, c.Deleted)

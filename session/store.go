@@ -10,6 +10,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
+	"github.com/nsbox/nsbox/session/internal/snapshot/record"
 	"github.com/nsbox/nsbox/session/internal/state"
 )
 
@@ -25,7 +26,7 @@ func (in stores) of(project string, options snapshot.Options) *snapshot.Store {
 	options.KeepSize = config.KeepSize.Last(in.Layers).Value
 	options.MaxFileSize = config.MaxFileSize.Last(in.Layers).Value
 	if in.progress != nil {
-		options.Progress = func(p snapshot.Progress) { in.progress(p.Files, p.Bytes, p.Done) }
+		options.Progress = func(p record.Progress) { in.progress(p.Files, p.Bytes, p.Done) }
 	}
 	return snapshot.New(in.State, project, options)
 }

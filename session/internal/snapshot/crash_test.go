@@ -253,7 +253,7 @@ func TestSessionsAtOnce(t *testing.T) {
 	for _, run := range runs {
 		summary, err := run.Finish(t.Context())
 		f.ok(err)
-		equal(t, "counts", summary.Counts, Counts{Deleted: 1})
+		equal(t, "counts", summary.Counts, store.Counts{Deleted: 1})
 	}
 	f.checkStore()
 }

@@ -20,9 +20,9 @@ var errAbsent = errors.New("neither in the project nor in the snapshot")
 
 // A Diff is how the project differs from a session's start. It is fit for encoding/json.
 type Diff struct {
-	Session Session `json:"session"`
+	Session store.Session `json:"session"`
 	// Earlier is set if the diff is empty and no ID was given: the newest session before it that changed something.
-	Earlier *Session `json:"earlier,omitempty"`
+	Earlier *store.Session `json:"earlier,omitempty"`
 	*compare.Report
 
 	store *Store

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 	"github.com/nsbox/nsbox/session/internal/snapshot/restore"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 )
@@ -104,7 +105,7 @@ func (f *fixture) sh(script string) string {
 // settle waits until the stat cache trusts the files that were just written.
 func settle() { time.Sleep(30 * time.Millisecond) }
 
-func (f *fixture) session(agent func()) Summary {
+func (f *fixture) session(agent func()) compare.Summary {
 	f.t.Helper()
 	run, err := f.Begin(f.t.Context(), "test")
 	f.ok(err)

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
@@ -94,7 +95,7 @@ func TestUndoRestoresRandomTrees(t *testing.T) {
 			})
 			after := f.picture(f.project.Path)
 			before["node_modules/m"], before["large"] = after["node_modules/m"], after["large"]
-			equal(t, "the summary counts nothing", summary.Counts == Counts{}, maps.Equal(before, after))
+			equal(t, "the summary counts nothing", summary.Counts == store.Counts{}, maps.Equal(before, after))
 
 			outcome := f.undo(0)
 			for _, left := range outcome.LeftAlone { // new and large

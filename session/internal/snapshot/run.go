@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 	"github.com/nsbox/nsbox/session/internal/snapshot/record"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
@@ -20,7 +21,7 @@ import (
 // A Run is a session that has begun.
 type Run struct {
 	ID      int
-	LeftOut []Omission
+	LeftOut []tree.Omission
 
 	store  *Store
 	hold   *store.Hold
@@ -75,7 +76,7 @@ func (s *Store) begin(ctx context.Context, label string) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	hold, err := w.Store.Commit(ctx, Session{Label: label}, now)
+	hold, err := w.Store.Commit(ctx, store.Session{Label: label}, now)
 	if err != nil {
 		return nil, err
 	}
@@ -90,14 +91,14 @@ func (s *Store) begin(ctx context.Context, label string) (*Run, error) {
 
 // Finish reports what changed since Begin, ends the session and applies retention.
 // If only the bookkeeping fails, the Summary is valid beside the error.
-func (r *Run) Finish(ctx context.Context) (Summary, error) {
+func (r *Run) Finish(ctx context.Context) (compare.Summary, error) {
 	defer r.hold.Release()
 	if r.forget != nil {
 		r.forget.Stop()
 	}
 	summary, err := r.summarize(ctx)
 	if err != nil {
-		return Summary{}, hint.Default(fmt.Errorf("cannot tell what changed: %w", err), "try nsbox diff")
+		return compare.Summary{}, hint.Default(fmt.Errorf("cannot tell what changed: %w", err), "try nsbox diff")
 	}
 	if err := cmp.Or(r.hold.End(summary.Counts), r.store.Retain(ctx)); err != nil {
 		return summary, hint.Default(fmt.Errorf("cannot update the snapshot store: %w", err), "run nsbox gc")
@@ -105,21 +106,21 @@ func (r *Run) Finish(ctx context.Context) (Summary, error) {
 	return summary, nil
 }
 
-func (r *Run) summarize(ctx context.Context) (Summary, error) {
+func (r *Run) summarize(ctx context.Context) (compare.Summary, error) {
 	root, err := r.store.project.Open()
 	if err != nil {
-		return Summary{}, err
+		return compare.Summary{}, err
 	}
 	defer unix.Close(root)
 	old := r.start.Swap(nil)
 	if old == nil {
 		if old, err = r.store.ReadTree(r.hold.Record); err != nil {
-			return Summary{}, err
+			return compare.Summary{}, err
 		}
 	}
 	c, err := r.store.look(ctx, root, old, nil)
 	if err != nil {
-		return Summary{}, err
+		return compare.Summary{}, err
 	}
 	return c.Summary(), nil
 }

@@ -37,17 +37,8 @@ type Options struct {
 
 	// Progress is called five times a second, from another goroutine, once a walk has taken a second.
 	// A last call has Done set. A quicker walk makes no call.
-	Progress func(Progress)
+	Progress func(record.Progress)
 }
-
-// These are the types of the parts that callers meet.
-type (
-	Session  = store.Session
-	Counts   = store.Counts
-	Summary  = compare.Summary
-	Omission = tree.Omission
-	Progress = record.Progress
-)
 
 // A Store joins a project to its stored snapshots.
 type Store struct {
@@ -68,13 +59,10 @@ func New(state, path string, opts Options) *Store {
 }
 
 // Sessions lists the project's sessions, newest first. The list is not nil, so in JSON it is never null.
-func (s *Store) Sessions() ([]Session, error) {
+func (s *Store) Sessions() ([]store.Record, error) {
 	records, err := s.Records()
-	sessions := make([]Session, 0, len(records))
-	for _, r := range slices.Backward(records) {
-		sessions = append(sessions, r.Session)
-	}
-	return sessions, err
+	slices.Reverse(records)
+	return append([]store.Record{}, records...), err
 }
 
 // look compares the open project with an old tree, and stores nothing.

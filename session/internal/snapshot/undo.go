@@ -87,7 +87,7 @@ func (p *Plan) rescue(ctx context.Context) (fresh *compare.Result, hold *store.H
 	if err != nil {
 		return nil, nil, err
 	}
-	hold, err = w.Store.Commit(ctx, Session{Label: "undo", Undoes: p.Session.ID}, now)
+	hold, err = w.Store.Commit(ctx, store.Session{Label: "undo", Undoes: p.Session.ID}, now)
 	return compare.Trees(w.Project, w.Risky, w.Links, p.found.Before, now, p.found.Only), hold, err
 }
 

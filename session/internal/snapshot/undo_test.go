@@ -61,11 +61,11 @@ func TestUndoLeavesAloneWhatWasLeftOut(t *testing.T) {
 		f.write("node_modules/m", "2", "target/out", "2", "big", "small", "new/node_modules/m", "2", "new/file", "2", "app/main.py", "2")
 		f.sh("mv moved renamed")
 	})
-	equal(t, "left out", f.diff(0).LeftOut, []Omission{{Path: "big", Reason: tree.TooLarge}, {Path: "env", Reason: tree.Rebuildable},
+	equal(t, "left out", f.diff(0).LeftOut, []tree.Omission{{Path: "big", Reason: tree.TooLarge}, {Path: "env", Reason: tree.Rebuildable},
 		{Path: "moved", Reason: tree.TooLarge}, {Path: "node_modules", Reason: tree.Rebuildable}, {Path: "target", Reason: tree.Rebuildable}})
-	equal(t, "lost", summary.Lost, []Omission{{Path: "big", Reason: tree.TooLarge}, {Path: "moved", Reason: tree.TooLarge}})
+	equal(t, "lost", summary.Lost, []tree.Omission{{Path: "big", Reason: tree.TooLarge}, {Path: "moved", Reason: tree.TooLarge}})
 	outcome := f.undo(0)
-	equal(t, "left alone", outcome.LeftAlone, []Omission{{Path: "renamed", Reason: tree.TooLarge}, {Path: "new/node_modules", Reason: tree.Rebuildable}})
+	equal(t, "left alone", outcome.LeftAlone, []tree.Omission{{Path: "renamed", Reason: tree.TooLarge}, {Path: "new/node_modules", Reason: tree.Rebuildable}})
 	equal(t, "content", f.sh("cat node_modules/m target/out big new/*/m app/main.py; ls new renamed"), "22small21renamed\n\nnew:\nnode_modules")
 }
 
@@ -98,7 +98,7 @@ func TestMarkerPlantedInEarlierSession(t *testing.T) {
 	f.write("src/CACHEDIR.TAG", cacheTag) // by the user, between sessions
 	run, err := f.Begin(t.Context(), "test")
 	f.ok(err)
-	equal(t, "left out", run.LeftOut, []Omission{{Path: "src", Reason: tree.Rebuildable, New: true}})
+	equal(t, "left out", run.LeftOut, []tree.Omission{{Path: "src", Reason: tree.Rebuildable, New: true}})
 	_, err = run.Finish(t.Context())
 	f.ok(err)
 }

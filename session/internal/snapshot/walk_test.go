@@ -13,6 +13,7 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/snapshot/record"
 	"github.com/nsbox/nsbox/session/internal/snapshot/render"
+	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
@@ -37,7 +38,7 @@ func TestStatCache(t *testing.T) {
 	f.sh("touch a")
 	equal(t, "read after a touch", bytesRead(), 1)
 	equal(t, "a touch is no change", f.diff(0).Empty(), true)
-	equal(t, "same size and time", f.session(func() { f.sh("cp -p a ../t; printf 2 >a; touch -r ../t a") }).Counts, Counts{Changed: 1})
+	equal(t, "same size and time", f.session(func() { f.sh("cp -p a ../t; printf 2 >a; touch -r ../t a") }).Counts, store.Counts{Changed: 1})
 }
 
 func TestSwapsDuringTheWalk(t *testing.T) {
@@ -91,14 +92,14 @@ func TestStateAndSocketsAreLeftOut(t *testing.T) {
 	f.Store = New(f.in("state"), f.project.Path, Options{})
 	f.ok(unix.Mknod(f.in("socket"), unix.S_IFSOCK|0o600, 0))
 	equal(t, "empty", f.session(func() {}).Empty(), true)
-	equal(t, "left out", f.diff(0).LeftOut, []Omission{{Path: "socket", Reason: tree.Special}, {Path: "state", Reason: tree.StateFolder}})
+	equal(t, "left out", f.diff(0).LeftOut, []tree.Omission{{Path: "socket", Reason: tree.Special}, {Path: "state", Reason: tree.StateFolder}})
 }
 
 func TestProgressAndCancellation(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	var calls []Progress
-	f := newFixture(t, Options{MaxFileSize: 1 << 41, Progress: func(p Progress) { calls = append(calls, p); cancel() }})
+	var calls []record.Progress
+	f := newFixture(t, Options{MaxFileSize: 1 << 41, Progress: func(p record.Progress) { calls = append(calls, p); cancel() }})
 	f.write("huge", "")
 	f.ok(os.Truncate(f.in("huge"), 1<<40))
 	_, err := f.Begin(ctx, "test")
@@ -121,7 +122,7 @@ func TestManyFiles(t *testing.T) {
 	f.sh("rm -r 3 holes")
 	summary, err := run.Finish(t.Context())
 	f.ok(err)
-	equal(t, "counts", summary.Counts, Counts{Deleted: 301})
+	equal(t, "counts", summary.Counts, store.Counts{Deleted: 301})
 	f.undo(0)
 	f.expect(f.project.Path, before)
 }

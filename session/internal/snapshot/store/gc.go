@@ -124,12 +124,11 @@ func (s *Store) sweep(ctx context.Context, live map[tree.Digest]bool, c *Collect
 	}
 	missing := len(live)
 	for _, name := range names {
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
 		sum, ok := parseDigest(name)
 		info, err := os.Lstat(s.path("objects/" + name))
 		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
 		case err != nil:
 			return err
 		case !ok:

@@ -94,14 +94,13 @@ func (s *Store) create() error {
 		}
 	}
 	text := fmt.Appendf(nil, "%s%d\n%s\n", formatPrefix, formatVersion, s.project.Path)
-	if err := os.WriteFile(s.path("new"), text, 0o600); err != nil {
+	dir, err := open(s.dir, safefs.AsFolder)
+	if err != nil {
 		return err
 	}
-	if err := syncPaths(s.path("new")); err != nil {
-		return err
-	}
-	if err := os.Rename(s.path("new"), s.path("format")); err != nil {
-		return err
+	defer unix.Close(dir)
+	if err := safefs.Replace(dir, "format", text, safefs.Attributes{Durable: true}); err != nil {
+		return safefs.PathError("write", s.path("format"), err)
 	}
 	return syncPaths(s.dir, filepath.Dir(s.dir), s.state)
 }
@@ -172,9 +171,7 @@ func syncPaths(paths ...string) error {
 		if err != nil {
 			return err
 		}
-		err = f.Sync()
-		f.Close()
-		if err != nil {
+		if err := cmp.Or(f.Sync(), f.Close()); err != nil {
 			return err
 		}
 	}
