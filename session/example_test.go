@@ -17,7 +17,7 @@ func ExampleRun() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer os.RemoveAll(home)
+	defer func() { _ = os.RemoveAll(home) }()
 	project := filepath.Join(home, "app")
 	if err := os.Mkdir(project, 0o755); err != nil {
 		log.Fatal(err)

@@ -48,7 +48,7 @@ func interruptibly(ctx context.Context, signals chan os.Signal, work func(contex
 		case sig := <-signals:
 			if sig == syscall.SIGINT || sig == syscall.SIGTERM || sig == syscall.SIGHUP || sig == syscall.SIGQUIT {
 				cancel()
-				<-done
+				<-done //nolint:errcheck // the signal is the cause, whatever work says
 				return Interrupted{sig.(syscall.Signal)}
 			}
 			others[sig] = true

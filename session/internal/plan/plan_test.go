@@ -162,9 +162,10 @@ func TestUntrustedPatternsOnlyAdd(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, e := range p.Tree {
-			if e.Kind == mounts.KindHidden {
+			switch e.Kind {
+			case mounts.KindHidden:
 				hidden = append(hidden, e.Target)
-			} else if e.Kind == mounts.KindPinned {
+			case mounts.KindPinned:
 				pinned = append(pinned, e.Target)
 			}
 		}
