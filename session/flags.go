@@ -22,11 +22,10 @@ type Flag struct {
 // Flags returns the options of the nsbox command, in the order of its help.
 func Flags() []Flag {
 	flags := make([]Flag, 0, len(config.Table))
-	for _, entry := range config.Table {
-		spec := entry.Describe()
+	for _, spec := range config.Table {
 		flag := Flag{spec.Name, spec.Placeholder, spec.Help, spec.Manual, strings.Fields(spec.Commands), nil}
 		if spec.Scope == config.CommandLine {
-			flag.Check = entry.Check
+			flag.Check = spec.Check
 		}
 		if len(flag.Commands) > 0 {
 			flags = append(flags, flag)

@@ -3,13 +3,11 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"runtime/debug"
 	"slices"
 
 	"github.com/nsbox/nsbox/session"
-	"github.com/nsbox/nsbox/session/escape"
 )
 
 // command is a word that nsbox knows. Any other names an agent. The table of
@@ -70,10 +68,7 @@ func start(call *invocation) error {
 	if err != nil {
 		return err
 	}
-	if call.on("json") {
-		return escape.JSON(os.Stdout, policy)
-	}
-	return printPolicy(policy)
+	return show(call, policy, policyText)
 }
 
 func why(call *invocation) error {
@@ -87,20 +82,12 @@ func why(call *invocation) error {
 	if err != nil {
 		return err
 	}
-	if call.on("json") {
-		return escape.JSON(os.Stdout, all)
-	}
-	return printAnswers(all)
+	return show(call, all, answersText)
 }
 
 func doctor(call *invocation) error {
 	checks, works := session.Doctor(context.Background(), call.sessionRequest())
-	var err error
-	if call.on("json") {
-		err = escape.JSON(os.Stdout, checks)
-	} else {
-		err = printChecks(checks)
-	}
+	err := show(call, checks, checksText)
 	if err == nil && !works {
 		err = errors.New("no box can be built on this machine\nhint: the line that starts with \"failed\" has the cause and the fix")
 	}
@@ -137,6 +124,5 @@ func printVersion(*invocation) error {
 	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
 		version = info.Main.Version
 	}
-	_, err := fmt.Println("nsbox", version)
-	return err
+	return printText("nsbox " + version + "\n")
 }

@@ -36,23 +36,32 @@ func parse(args []string) (*invocation, error) {
 	flags.Usage = func() {}
 	flags.SetInterspersed(false)
 	for _, o := range session.Flags() {
+		define := flags.Func
 		if o.Placeholder == "" {
-			flags.BoolFunc(o.Name, "", func(value string) error { return call.set(o, value) })
-		} else {
-			flags.Func(o.Name, "", func(value string) error { return call.set(o, value) })
+			define = flags.BoolFunc
 		}
+		define(o.Name, o.Placeholder, func(value string) error { return call.set(o, value) })
 	}
 	wantsVersion := flags.Bool("version", false, "")
 
-	err := flags.Parse(args)
+	// read returns a call or an error if the flags alone settle what happens.
+	read := func(args []string, helpTopic ...string) (*invocation, error) {
+		switch err := flags.Parse(args); {
+		case errors.Is(err, pflag.ErrHelp):
+			return &invocation{command: command{run: help}, request: session.Request{Args: helpTopic}}, nil
+		case err != nil:
+			return nil, usageError(err)
+		case *wantsVersion:
+			return &invocation{command: command{run: printVersion}}, nil
+		}
+		return nil, nil
+	}
+
+	if settled, err := read(args); settled != nil || err != nil {
+		return settled, err
+	}
 	words := flags.Args()
 	switch {
-	case errors.Is(err, pflag.ErrHelp):
-		return helpOn(), nil
-	case err != nil:
-		return nil, usageError(err)
-	case *wantsVersion:
-		return &invocation{command: command{run: printVersion}}, nil
 	case flags.ArgsLenAtDash() == 0:
 		return nil, errors.New("-- needs a command before it\nhint: nsbox run -- COMMAND")
 	case len(words) == 0 || words[0] == "":
@@ -72,12 +81,8 @@ func parse(args []string) (*invocation, error) {
 	}
 
 	flags.SetInterspersed(call.command.marks&wraps == 0)
-	if err := flags.Parse(words[1:]); errors.Is(err, pflag.ErrHelp) {
-		return helpOn(words[0]), nil
-	} else if err != nil {
-		return nil, usageError(err)
-	} else if *wantsVersion {
-		return &invocation{command: command{run: printVersion}}, nil
+	if settled, err := read(words[1:], words[0]); settled != nil || err != nil {
+		return settled, err
 	}
 	if len(words) > 1 {
 		call.request.Args = flags.Args()
@@ -89,10 +94,6 @@ func parse(args []string) (*invocation, error) {
 		return nil, fmt.Errorf("%s takes no argument, and got %q\nhint: nsbox help %[1]s", words[0], call.request.Args[0])
 	}
 	return call, call.checkOptions(words[0])
-}
-
-func helpOn(topic ...string) *invocation {
-	return &invocation{command: command{run: help}, request: session.Request{Args: topic}}
 }
 
 // set keeps the command line's own flags, and passes on the rest.

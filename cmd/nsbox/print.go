@@ -10,12 +10,20 @@ import (
 	"github.com/nsbox/nsbox/session/escape"
 )
 
+// show prints a result as text, or as JSON if that was asked for.
+func show[T any](call *invocation, result T, text func(T) string) error {
+	if call.on("json") {
+		return escape.JSON(os.Stdout, result)
+	}
+	return printText(text(result))
+}
+
 func printText(text string) error {
 	_, err := os.Stdout.WriteString(text)
 	return err
 }
 
-func printPolicy(p *session.Policy) error {
+func policyText(p *session.Policy) string {
 	var out strings.Builder
 	line := func(kind, value, origin string) {
 		if origin != "" {
@@ -52,10 +60,10 @@ func printPolicy(p *session.Policy) error {
 	for _, note := range p.Notes {
 		line("note", strings.ReplaceAll(note, "\nhint: ", "; "), "")
 	}
-	return printText(out.String())
+	return out.String()
 }
 
-func printAnswers(answers []session.Answer) error {
+func answersText(answers []session.Answer) string {
 	var out strings.Builder
 	for _, a := range answers {
 		fmt.Fprintf(&out, "%s %s: %s\n  rule:   %s\n", a.Kind, escape.Text(a.Subject), escape.Text(a.Verdict), escape.Text(a.Rule))
@@ -63,10 +71,10 @@ func printAnswers(answers []session.Answer) error {
 			fmt.Fprintf(&out, "  change: %s\n", escape.Text(a.Change))
 		}
 	}
-	return printText(out.String())
+	return out.String()
 }
 
-func printChecks(checks []session.Check) error {
+func checksText(checks []session.Check) string {
 	var out strings.Builder
 	for _, c := range checks {
 		fmt.Fprintf(&out, "%-12s%-19s %s\n", c.Status, escape.Text(c.Name), escape.Text(c.Detail))
@@ -74,7 +82,7 @@ func printChecks(checks []session.Check) error {
 			fmt.Fprintf(&out, "%12s%s\n", "", strings.TrimPrefix(escape.Message("\nhint: "+c.Hint), "\n"))
 		}
 	}
-	return printText(out.String())
+	return out.String()
 }
 
 // printReview shows a project's config, and then what it widens, where no run

@@ -28,11 +28,7 @@ func usageError(err error) error {
 		return fmt.Errorf("bad value %q for --%s\nhint: %w", invalid.GetValue(), invalid.GetFlag().Name, invalid.Unwrap())
 	}
 	if bare, ok := errors.AsType[*pflag.ValueRequiredError](err); ok {
-		for _, o := range session.Flags() {
-			if o.Name == bare.GetFlag().Name {
-				return fmt.Errorf("--%s needs a value\nhint: --%[1]s %s", o.Name, o.Placeholder)
-			}
-		}
+		return fmt.Errorf("--%s needs a value\nhint: --%[1]s %s", bare.GetFlag().Name, bare.GetFlag().Usage)
 	}
 	return errors.New("an option has three dashes, or no name\nhint: nsbox --help lists the options")
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/profile"
 	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/state"
 	"github.com/nsbox/nsbox/session/internal/tomlfile"
 )
 
@@ -28,18 +29,18 @@ type File struct {
 }
 
 // LoadUser reads the user's config, which may be a link into their dotfiles.
-func LoadUser(path string) (*File, error) { return load(path, true) }
+func LoadUser(path string) (*File, error) { return load(path, 0, true) }
 
 // LoadProject reads the config in the folder project. The file comes from
 // strangers and from the agent, so call [Trusted] before using its settings.
 func LoadProject(project string) (*File, error) {
-	return load(filepath.Join(project, ProjectFile), false)
+	return load(filepath.Join(project, ProjectFile), unix.O_NOFOLLOW, false)
 }
 
-func load(path string, user bool) (*File, error) {
+func load(path string, flags int, user bool) (*File, error) {
 	f := &File{Path: path}
 	var err error
-	if f.Data, err = read(path, user); err == nil && f.Data != nil {
+	if f.Data, err = read(path, flags, tomlfile.MaxSize); err == nil && f.Data != nil {
 		err = f.parse(user)
 	}
 	if err != nil {
@@ -48,22 +49,13 @@ func load(path string, user bool) (*File, error) {
 	return f, nil
 }
 
-// read returns nil if there is no file. Links among its folders are the user's own.
-func read(path string, mayBeLink bool) ([]byte, error) {
-	flags := safefs.ForReading | unix.O_CLOEXEC
-	if !mayBeLink {
-		flags |= unix.O_NOFOLLOW
-	}
-	var file safefs.File
-	fd, err := unix.Open(path, flags, 0)
-	if err == nil {
-		defer unix.Close(fd)
-		file, err = safefs.Read(fd, tomlfile.MaxSize)
-	}
+// read returns nil if there is no file.
+func read(path string, flags int, limit int64) ([]byte, error) {
+	data, err := state.ReadFile(path, flags, limit)
 	switch {
 	case err == nil, safefs.Missing(err):
-		return file.Data, nil
-	case errors.Is(err, unix.ELOOP) && !mayBeLink:
+		return data, nil
+	case errors.Is(err, unix.ELOOP) && flags == unix.O_NOFOLLOW:
 		return nil, hint.Errorf("it is a link, which could lead to any file of yours").Hint("replace it with a copy, or remove it")
 	case errors.Is(err, safefs.ErrNotRegular):
 		return nil, hint.Errorf("it is not a regular file").Hint("remove it")
@@ -102,11 +94,10 @@ func (f *File) parse(user bool) error {
 
 func (f *File) setField(field tomlfile.Field) error {
 	key := field.Key[0]
-	entry := find(key, Anywhere)
-	if entry == nil {
+	spec := find(key, Anywhere)
+	if spec == nil {
 		return field.Unknown(key, append(keys(), "profiles"))
 	}
-	spec := entry.Describe()
 	if field.Table || len(field.Key) > 1 {
 		return field.Errorf("%s is not a table", key).Hint("write %s = ...", key)
 	}

@@ -37,6 +37,10 @@ type Spec struct {
 	alone     string     // a value that cannot share a list with others
 	negates   string     // the switch that this one is another spelling of
 	implies   assignment // applies unless the same layer sets that option
+
+	// The function add makes these from the typed part.
+	Check     func(text string) error // its error says what a good value is
+	widenings func(project, user Settings) []Widening
 }
 
 type assignment struct{ name, value string }
@@ -53,38 +57,27 @@ type Option[T comparable] struct {
 	effect string
 }
 
-// Entry is an option of any type.
-type Entry interface {
-	Describe() *Spec
-	Check(text string) error
-	widenings(project, user Settings) []Widening
-}
-
 // Table holds every option, in the order of table.go.
-var Table = make([]Entry, 0, 64)
+var Table = make([]*Spec, 0, 64)
 
 func add[T comparable](spec Spec, o Option[T]) *Option[T] {
 	o.Spec = spec
-	Table = append(Table, &o)
+	o.Check = func(text string) error {
+		_, err := o.parse(text)
+		return err
+	}
+	if o.widens != nil {
+		o.widenings = o.listWidenings
+	}
+	Table = append(Table, &o.Spec)
 	return &o
 }
 
-// Describe returns s, for [Entry].
-func (s *Spec) Describe() *Spec { return s }
-
-func (s *Spec) is(value string) assignment { return assignment{s.Name, value} }
-
-// Check returns nil for a good value, or else says what one is.
-func (o *Option[T]) Check(text string) error {
-	_, err := o.parse(text)
-	return err
-}
-
 // find returns the option called name, or nil if its scope is narrower than scope.
-func find(name string, scope Scope) Entry {
-	for _, entry := range Table {
-		if spec := entry.Describe(); spec.Name == name && spec.Scope <= scope {
-			return entry
+func find(name string, scope Scope) *Spec {
+	for _, spec := range Table {
+		if spec.Name == name && spec.Scope <= scope {
+			return spec
 		}
 	}
 	return nil
@@ -92,8 +85,8 @@ func find(name string, scope Scope) Entry {
 
 // keys returns the names that a config file can have.
 func keys() (names []string) {
-	for _, entry := range Table {
-		if spec := entry.Describe(); spec.Scope == Anywhere {
+	for _, spec := range Table {
+		if spec.Scope == Anywhere {
 			names = append(names, spec.Name)
 		}
 	}

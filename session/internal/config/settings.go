@@ -22,16 +22,15 @@ type setting struct {
 // Set gives the option called name a value, or one more if it is a list. An
 // empty origin means the option's flag.
 func (s Settings) Set(name, text, origin string) error {
-	entry := find(name, OneRun)
-	if entry == nil {
+	spec := find(name, OneRun)
+	if spec == nil {
 		return hint.Errorf("unknown option %q", name).Hint("the nearest is %q", tomlfile.Nearest(name, keys()))
 	}
-	spec := entry.Describe()
 	value, earlier := text, s[name].texts
 	if spec.Shape != List {
 		value, earlier = strings.TrimSpace(text), nil
 	}
-	if err := entry.Check(value); err != nil {
+	if err := spec.Check(value); err != nil {
 		return spec.badValue(text).Hint("%v", err)
 	}
 	if len(earlier) > 0 && (value == spec.alone) != (earlier[0] == spec.alone) {

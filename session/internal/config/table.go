@@ -66,7 +66,7 @@ var (
 		Manual: "The box has the host's, none, or only what is allowed.",
 	}, Option[string]{parse: oneOf(NetHost, NetAllow, NetNone), unset: NetHost,
 		widens: looser(NetNone, NetAllow, NetHost), effect: "opens more of the network"})
-	AllowHost = add(Spec{Name: "allow-host", Shape: List, Placeholder: "HOST[:PORT]", Commands: policy, implies: Net.is(NetAllow),
+	AllowHost = add(Spec{Name: "allow-host", Shape: List, Placeholder: "HOST[:PORT]", Commands: policy, implies: assignment{Net.Name, NetAllow},
 		Help:   "allow a host, *.domain or @set, and imply --net allow",
 		Manual: "Without a port, it allows 80 and 443.",
 	}, Option[string]{parse: parseText, widens: always[string], effect: "the box can reach this host"})

@@ -7,19 +7,16 @@ import (
 	"testing"
 )
 
-func (o *Option[T]) decides() bool { return o.widens != nil }
-
 func TestEveryEntryIsComplete(t *testing.T) {
 	manual, err := os.ReadFile("../../../docs/config.md")
 	must(t, err)
 	seen := map[string]bool{}
-	for _, entry := range Table {
-		spec := entry.Describe()
+	for _, spec := range Table {
 		isKey, isFlag := spec.Scope == Anywhere, spec.Commands != ""
 		for fault, found := range map[string]bool{
 			"is there twice":                        seen[spec.Name],
 			"has no shape":                          spec.Shape == 0,
-			"does not say what widens":              isKey && spec.negates == "" && !entry.(interface{ decides() bool }).decides(),
+			"does not say what widens":              isKey && spec.negates == "" && spec.widenings == nil,
 			"is neither a key nor a flag":           !isKey && !isFlag,
 			"has no help":                           isFlag && spec.Help == "",
 			"has a placeholder unfit for its shape": isFlag && (spec.Placeholder == "") != (spec.Shape == Switch),

@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
+	"path/filepath"
 	"strconv"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/nsbox/nsbox/session/internal/hint"
-	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/state"
 	"github.com/nsbox/nsbox/session/internal/tomlfile"
 )
@@ -16,10 +19,10 @@ import (
 // file's content. One of another version trusts nothing.
 const trustHeader = "nsbox-trust 1\n"
 
-// record returns the name of the file's record in the state folder, and its content.
-func (f *File) record() (name string, content []byte) {
+func (f *File) record(stateDir string) (path string, content []byte) {
 	sum := sha256.Sum256([]byte(f.Path))
-	return "trust/" + hex.EncodeToString(sum[:]), append([]byte(trustHeader+strconv.Quote(f.Path)+"\n"), f.Data...)
+	return filepath.Join(stateDir, "trust", hex.EncodeToString(sum[:])),
+		append([]byte(trustHeader+strconv.Quote(f.Path)+"\n"), f.Data...)
 }
 
 // Trusted returns nil if the project's file widens nothing over the user's, or
@@ -29,10 +32,10 @@ func Trusted(stateDir string, project, user *File) error {
 	if len(widenings) == 0 {
 		return nil
 	}
-	name, want := project.record()
-	got, err := state.Read(stateDir, name, 2*tomlfile.MaxSize)
-	if err != nil && !safefs.Missing(err) {
-		return hint.Errorf("%w", err).Hint("make it a file that you can read, or remove it")
+	path, want := project.record(stateDir)
+	got, err := read(path, unix.O_NOFOLLOW, 2*tomlfile.MaxSize)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
 	}
 	if bytes.Equal(got, want) {
 		return nil
@@ -47,8 +50,7 @@ func Trusted(stateDir string, project, user *File) error {
 // Trust records the content that was read, and so the content that was shown,
 // in place of the project's earlier record.
 func Trust(stateDir string, project *File) error {
-	name, content := project.record()
-	if err := state.Write(stateDir, name, content); err != nil {
+	if err := state.WriteFile(project.record(stateDir)); err != nil {
 		return hint.Errorf("cannot record the trust: %w", err).Hint("check that you can write %q", stateDir)
 	}
 	return nil

@@ -21,16 +21,16 @@ func (w Widening) String() string { return w.Key + " = " + w.Value + ": " + w.Ef
 // Widenings lists what s, a project's settings, widens over user's. Where that
 // depends on the profile or on flags, the setting counts as widening.
 func (s Settings) Widenings(user Settings) (all []Widening) {
-	for _, entry := range Table {
-		all = append(all, entry.widenings(s, user)...)
+	for _, spec := range Table {
+		// An implied value is left out, since the option that implies it is listed.
+		if given, ok := s[spec.Name]; ok && !given.implied {
+			all = append(all, spec.widenings(s, user)...)
+		}
 	}
 	return all
 }
 
-func (o *Option[T]) widenings(project, user Settings) (all []Widening) {
-	if project[o.Name].implied { // the option that implies it is listed
-		return nil
-	}
+func (o *Option[T]) listWidenings(project, user Settings) (all []Widening) {
 	own := o.Last(Layers{{Settings: user}}).Value
 	for _, value := range o.In(&Layer{Settings: project}) {
 		if !o.widens(value, own) {

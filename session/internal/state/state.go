@@ -1,4 +1,4 @@
-// Package state makes nsbox's state folder, checks its format, and keeps small files in it.
+// Package state makes nsbox's state folder, checks its format, and reads and writes small files.
 package state
 
 import (
@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/safefs"
@@ -23,18 +25,17 @@ func Check(dir string) error {
 }
 
 func exists(dir string) (bool, error) {
-	content, err := Read(dir, "format", 4096)
-	switch got := strings.TrimSpace(string(content)); {
-	case errors.Is(err, fs.ErrNotExist):
-		return false, nil
-	case err != nil:
-		return false, unusable(err)
-	case got != format && got != "": // empty after a power cut
+	path := filepath.Join(dir, "format")
+	content, err := ReadFile(path, 0, 4096)
+	got := strings.TrimSpace(string(content))
+	switch {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return false, unusable(safefs.PathError("open", path, err))
+	case got != format && got != "": // it can be empty after a power cut
 		return false, hint.Errorf("the state in %q has the format %.40q, and this nsbox reads %q", dir, got, format).
 			Hint("upgrade nsbox, or set XDG_STATE_HOME to another folder")
-	default:
-		return got != "", nil
 	}
+	return got != "", nil
 }
 
 // Make is Check, and makes the folder if it is missing.
@@ -47,7 +48,7 @@ func Make(dir string) error {
 		err = os.Chmod(dir, 0o700)
 	}
 	if err == nil {
-		err = Write(dir, "format", []byte(format+"\n"))
+		err = WriteFile(filepath.Join(dir, "format"), []byte(format+"\n"))
 	}
 	if err != nil {
 		return unusable(err)
@@ -55,35 +56,29 @@ func Make(dir string) error {
 	return nil
 }
 
-// Read returns the file called name in the state folder dir.
-func Read(dir, name string, limit int64) ([]byte, error) {
-	path := filepath.Join(dir, name)
-	parent, err := openParent(path)
+// ReadFile is [safefs.ReadFile] for a path with the user's own links in it.
+// Flags may be O_NOFOLLOW, which refuses a link as its last part.
+func ReadFile(path string, flags int, limit int64) ([]byte, error) {
+	fd, err := safefs.OpenTrusted(path, safefs.ForReading|flags)
 	if err != nil {
 		return nil, err
 	}
-	defer parent.Close()
-	file, err := safefs.ReadFile(int(parent.Fd()), filepath.Base(path), limit)
-	return file.Data, safefs.PathError("open", path, err)
+	defer unix.Close(fd)
+	file, err := safefs.Read(fd, limit)
+	return file.Data, err
 }
 
-// Write replaces the file called name in one step, and makes its folder.
-func Write(dir, name string, data []byte) error {
-	path := filepath.Join(dir, name)
+// WriteFile is [safefs.Replace] for such a path. It makes the missing folders.
+func WriteFile(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	parent, err := openParent(path)
+	dir, err := safefs.OpenTrusted(filepath.Dir(path), safefs.AsFolder)
 	if err != nil {
 		return err
 	}
-	defer parent.Close()
-	return safefs.PathError("write", path, safefs.Replace(int(parent.Fd()), filepath.Base(path), data, safefs.Attributes{}))
-}
-
-// openParent follows links, since users move their state folder to other disks.
-func openParent(path string) (*os.File, error) {
-	return os.OpenFile(filepath.Dir(path), safefs.AsFolder, 0)
+	defer unix.Close(dir)
+	return safefs.PathError("write", path, safefs.Replace(dir, filepath.Base(path), data, safefs.Attributes{}))
 }
 
 func unusable(err error) error {

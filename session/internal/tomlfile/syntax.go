@@ -24,6 +24,9 @@ func syntaxError(data []byte, err *unstable.ParserError) error {
 	if c, size := utf8.DecodeRuneInString(text[offset:]); size > 1 {
 		return at.Errorf("unexpected character %#U", c).Hint("retype it; pasted text often has curly quotes or no-break spaces")
 	}
+	if strings.Contains(text, "\r") && !strings.Contains(text, "\n") {
+		return hint.Errorf("the lines end in CR alone").Hint("save the file with LF or CRLF")
+	}
 	switch value := bareValue(text, offset); {
 	case value == "":
 		return at.Errorf("%w", err).Hint(`this is TOML in UTF-8: key = "text", key = true or key = ["a", "b"]`)

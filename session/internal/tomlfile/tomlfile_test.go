@@ -35,6 +35,7 @@ func TestErrors(t *testing.T) {
 		"a = sk-long-secret":                "line 1: text needs quotes",
 		"a = \"K=v":                         "this is TOML",
 		"[a$b]":                             "this is TOML",
+		"a = 1\rb = 2\r":                    "CR alone",
 		"a b":                               "this is TOML",
 		"a = 1\nb =":                        "line 2: ",
 		"a = 1\na = 2":                      `line 2: "a" is already set on line 1`,
