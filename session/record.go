@@ -50,6 +50,9 @@ func (r *run) takeSnapshots(ctx context.Context) (cleanUp, error) {
 func (r *run) endSession(ctx context.Context, recorded *snapshot.Run, prefix, options string) {
 	err := interruptibly(ctx, r.signals, func(ctx context.Context) error {
 		summary, err := recorded.Finish(ctx)
+		for _, note := range recorded.Notes {
+			r.caller.notify(note)
+		}
 		r.reportChanges(summary, prefix, options)
 		return err
 	})

@@ -159,7 +159,7 @@ func TestRetention(t *testing.T) {
 		}
 	}
 	kept("5 4 3")
-	w.Nsbox("gc").OK().Says("kept 3 sessions in 3.0 MiB", "freed 1.0 MiB")
+	w.Nsbox("gc").OK().Says("kept 3 sessions in 4.0 MiB", "freed 1.0 MiB")
 
 	// The agent cannot shorten the history.
 	w.Write(".nsbox.toml", `keep-sessions = 1`)

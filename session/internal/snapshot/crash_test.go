@@ -140,7 +140,7 @@ func TestKillDuringGC(t *testing.T) {
 		f.checkStore()
 		f.ok(doJob("gc", New(f.state, f.project.Path, Options{KeepSessions: 1})))
 		objects, _ := os.ReadDir(f.Dir() + "/objects")
-		equal(t, "objects", len(objects), 43)
+		equal(t, "objects", len(objects), 85)
 		f.undo(0)
 		f.expect(f.project.Path, want)
 	})

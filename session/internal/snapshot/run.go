@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -23,9 +23,12 @@ type Run struct {
 	ID      int
 	LeftOut []tree.Omission
 
+	Notes []hint.Message // after Finish: what could not be stored, and what retention dropped
+
 	store  *Store
+	mu     sync.Mutex // one checkpoint at a time
 	hold   *store.Hold
-	start  atomic.Pointer[tree.Node] // nil once it is forgotten
+	over   bool
 	forget *time.Timer
 }
 
@@ -81,17 +84,19 @@ func (s *Store) begin(ctx context.Context, label string) (*Run, error) {
 		return nil, err
 	}
 	run := &Run{ID: hold.ID, LeftOut: w.LeftOut, store: s, hold: hold}
-	run.start.Store(now)
 	if w.Entries.Load() > 2000 {
 		// A session can last for days, and reading the tree again takes milliseconds.
-		run.forget = time.AfterFunc(time.Second, func() { run.start.Store(nil); debug.FreeOSMemory() })
+		run.forget = time.AfterFunc(time.Second, func() { s.Forget(); debug.FreeOSMemory() })
 	}
 	return run, nil
 }
 
-// Finish reports what changed since Begin, ends the session and applies retention.
+// Finish reports what changed since Begin, stores the session's end and applies retention.
 // If only the bookkeeping fails, the Summary is valid beside the error.
 func (r *Run) Finish(ctx context.Context) (compare.Summary, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.over = true
 	defer r.hold.Release()
 	if r.forget != nil {
 		r.forget.Stop()
@@ -100,6 +105,7 @@ func (r *Run) Finish(ctx context.Context) (compare.Summary, error) {
 	if err != nil {
 		return compare.Summary{}, hint.Default(fmt.Errorf("cannot tell what changed: %w", err), "try nsbox diff")
 	}
+	r.store.Forget()
 	if err := cmp.Or(r.hold.End(summary.Counts), r.store.Retain(ctx)); err != nil {
 		return summary, hint.Default(fmt.Errorf("cannot update the snapshot store: %w", err), "run nsbox gc")
 	}
@@ -112,15 +118,20 @@ func (r *Run) summarize(ctx context.Context) (compare.Summary, error) {
 		return compare.Summary{}, err
 	}
 	defer unix.Close(root)
-	old := r.start.Swap(nil)
-	if old == nil {
-		if old, err = r.store.ReadTree(r.hold.Record); err != nil {
-			return compare.Summary{}, err
-		}
+	c, unsaved := r.store.recordEnd(ctx, root, r.hold)
+	if unsaved == nil {
+		return c.Summary(), nil
 	}
-	c, err := r.store.look(ctx, root, old, nil)
+	old, err := r.store.ReadTree(r.hold.Record)
 	if err != nil {
 		return compare.Summary{}, err
+	}
+	c, err = r.store.look(ctx, root, old, nil)
+	if err != nil {
+		return compare.Summary{}, err
+	}
+	if !c.Summary().Empty() {
+		r.Notes = append(r.Notes, hint.Errorf("the start of session %d is stored, but its end is not: %w", r.ID, unsaved))
 	}
 	return c.Summary(), nil
 }

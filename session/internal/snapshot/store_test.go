@@ -55,7 +55,7 @@ func TestRetentionBySize(t *testing.T) {
 	equal(t, "sessions", f.ids(), []int{8, 7, 6})
 	collected, err := f.GC(t.Context())
 	f.ok(err)
-	equal(t, "all was freed already", collected.Freed == 0 && collected.Size < 310_000, true)
+	equal(t, "all was freed already", collected.Freed == 0 && collected.Size < 410_000, true)
 	f.checkStore()
 }
 

@@ -118,7 +118,7 @@ func TestManyFiles(t *testing.T) {
 	before := f.picture(f.project.Path)
 	run, err := f.Begin(t.Context(), "test")
 	f.ok(err)
-	run.start.Store(nil) // as after a second
+	f.Forget() // as after a second
 	f.sh("rm -r 3 holes")
 	summary, err := run.Finish(t.Context())
 	f.ok(err)
@@ -132,7 +132,8 @@ func TestUnwritableStoreLeavesNothingOut(t *testing.T) {
 		return
 	}
 	f := newFixture(t, Options{})
-	f.session(func() { f.write("a", "1") })
+	f.session(func() {})
+	f.write("a", "1")
 	f.ok(os.Chmod(f.Dir(), 0o500))
 	_, err := f.Begin(t.Context(), "test")
 	wantError(t, err, `"a": cannot store it`, "permission denied", "--no-snapshot")

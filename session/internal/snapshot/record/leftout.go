@@ -70,6 +70,8 @@ func (w *Walker) fits(size int64, old *tree.Node, at place) bool {
 		return false
 	case old.HasContent() && size == old.Size:
 		return true
+	case w.purpose == ToFollow:
+		return false
 	}
 	return size <= rescueSize && w.rescued.Add(size) <= rescueSize
 }

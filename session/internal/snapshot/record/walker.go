@@ -27,6 +27,7 @@ const (
 	ToLook   Purpose = iota // find what differs from a snapshot
 	ToRecord                // take a snapshot; the old one is only a cache
 	ToRescue                // as ToLook, and store what differs, also where the box took away the permission to read
+	ToFollow                // as ToLook, and store what differs within the size limit: a turn, or a session's end
 )
 
 // Options are the same for every walk of a project.

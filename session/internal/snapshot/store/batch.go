@@ -36,6 +36,9 @@ func (w *Writer) Add(ctx context.Context, content *io.SectionReader, fd int) (tr
 	if staged || w.store.check(ctx, sum) == nil {
 		return sum, size, nil
 	}
+	if err := w.reserve(size); err != nil {
+		return sum, size, err
+	}
 	sum, size, err = w.stage(ctx, io.NewSectionReader(content, 0, size), fd)
 	if err != nil && ctx.Err() == nil {
 		// If the walk saw the store's EACCES or ENOENT, it would blame the project and leave the file out.

@@ -25,7 +25,7 @@ func (s *Store) GC(ctx context.Context) (Collected, error) {
 	if _, err := readFormat(s.dir); errors.Is(err, fs.ErrNotExist) {
 		return Collected{}, nil
 	}
-	unlock, err := s.lock(ctx)
+	unlock, err := s.lock(ctx, patience)
 	if err != nil {
 		return Collected{}, err
 	}
@@ -101,16 +101,14 @@ func (s *Store) mark(r Record, live map[tree.Digest]bool) (more []tree.Digest, s
 			more, size = append(more, sum), size+bytes
 		}
 	}
-	root, err := s.ReadTree(r)
-	if err != nil {
-		return nil, 0, err
+	for _, c := range s.detailed(r).Checkpoints() {
+		root, err := s.ReadCheckpoint(r, c)
+		if err != nil {
+			return more, size, err
+		}
+		add(c.tree, 0)
+		root.EachFile(func(n *tree.Node) { add(n.Sum, n.Size) })
 	}
-	info, err := os.Lstat(s.objectPath(r.tree))
-	if err != nil {
-		return nil, 0, err
-	}
-	add(r.tree, info.Size())
-	root.EachFile(func(n *tree.Node) { add(n.Sum, n.Size) })
 	return more, size, nil
 }
 

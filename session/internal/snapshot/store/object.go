@@ -39,8 +39,14 @@ func (s *Store) Read(sum tree.Digest) ([]byte, error) {
 func (s *Store) noteDamage() { _ = os.WriteFile(s.path("damaged"), nil, 0o600) }
 
 // ReadTree returns the snapshot from the start of a session.
-func (s *Store) ReadTree(r Record) (*tree.Node, error) {
-	data, err := s.Read(r.tree)
+func (s *Store) ReadTree(r Record) (*tree.Node, error) { return s.ReadCheckpoint(r, r.Start()) }
+
+// ReadCheckpoint returns the snapshot at one of a session's checkpoints. Hold the session while you use it.
+func (s *Store) ReadCheckpoint(r Record, c Checkpoint) (*tree.Node, error) {
+	if last := s.last.Load(); last != nil && last.sum == c.tree {
+		return last.root, nil
+	}
+	data, err := s.Read(c.tree)
 	var root *tree.Node
 	if err == nil {
 		root, err = parseManifest(data)
@@ -50,6 +56,15 @@ func (s *Store) ReadTree(r Record) (*tree.Node, error) {
 	}
 	return root, nil
 }
+
+// A storedTree is a tree with its name in the store.
+type storedTree struct {
+	sum  tree.Digest
+	root *tree.Node
+}
+
+// Forget frees the memory that holds the start of the session that was begun last.
+func (s *Store) Forget() { s.last.Store(nil) }
 
 // Verify returns ErrDamaged unless the store has a sound copy of the content.
 func (s *Store) Verify(ctx context.Context, sum tree.Digest) error {

@@ -39,10 +39,8 @@ func (s *Store) writeUsage(u usage) {
 
 // Retain applies the limits, unless another nsbox is writing the store.
 func (s *Store) Retain(ctx context.Context) error {
-	noWait, cancel := context.WithCancel(context.Background())
-	cancel()
-	unlock, err := s.lock(noWait)
-	if errors.Is(err, context.Canceled) {
+	unlock, err := s.lock(ctx, noWait)
+	if errors.Is(err, ErrLocked) {
 		return nil
 	} else if err != nil {
 		return err

@@ -11,10 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/nsbox/nsbox/session/internal/boxes"
-	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
@@ -43,15 +39,22 @@ func (s Session) Idle() bool { return !s.Ended.IsZero() && s.Counts == Counts{} 
 // A Record is a stored session. It is a file in sessions/ whose name holds all that undo needs, so no crash can tear that.
 type Record struct {
 	Session
-	tree tree.Digest
+	Turns []Checkpoint `json:"turns,omitempty"`
+
+	tree, final tree.Digest // its start, and its end if that is stored
+	like        tree.Digest // the same for sessions in a row whose starts differ only in times and inodes
 }
 
-// SameTree reports whether two sessions began with the same snapshot.
-func (r Record) SameTree(other Record) bool { return r.tree == other.tree }
+// SameTree reports whether two sessions are known to have begun with the same files.
+func (r Record) SameTree(other Record) bool { return r.tree == other.tree || r.like == other.like }
 
 const (
 	startLine = "start %d %d %q\n"
+	likeLine  = "like %s\n"
+	turnLine  = "turn %d %d %s %q\n"
+	finalLine = "final %s\n"
 	endLine   = "end %d %d %d %d %d\n"
+	thinLine  = "thinned\n" // retention has dropped the turns and the end
 )
 
 func (s *Store) recordPath(r Record) string {
@@ -62,22 +65,46 @@ func parseRecordName(name string) (r Record, ok bool) {
 	id, sum, _ := strings.Cut(name, "-")
 	r.ID, _ = strconv.Atoi(id)
 	r.tree, ok = parseDigest(sum)
+	r.like = r.tree
 	return r, ok && r.ID > 0 && strconv.Itoa(r.ID) == id && strings.ToLower(sum) == sum
 }
 
 // parse takes the details from whole lines, and ignores what a crash has torn.
 func (r *Record) parse(text string) {
 	for line := range strings.Lines(text) {
-		var when int64
-		var s Session
-		if !strings.HasSuffix(line, "\n") {
-			return
+		if strings.HasSuffix(line, "\n") {
+			r.parseLine(line)
 		}
-		if _, err := fmt.Sscanf(line, startLine, &when, &s.Undoes, &s.Label); err == nil {
-			r.Started, r.Undoes, r.Label = time.Unix(0, when), s.Undoes, s.Label
-		} else if _, err := fmt.Sscanf(line, endLine, &when, &s.Changed, &s.Added, &s.Deleted, &s.Git); err == nil {
-			r.Ended, r.Counts = time.Unix(0, when), s.Counts
+	}
+}
+
+func (r *Record) parseLine(line string) {
+	var when int64
+	var s Session
+	var turn int
+	var name string
+	is := func(format string, fields ...any) bool {
+		if line[0] != format[0] { // scanning is slow
+			return false
 		}
+		_, err := fmt.Sscanf(line, format, fields...)
+		return err == nil
+	}
+	switch {
+	case is(startLine, &when, &s.Undoes, &s.Label):
+		r.Started, r.Undoes, r.Label = time.Unix(0, when), s.Undoes, s.Label
+	case is(endLine, &when, &s.Changed, &s.Added, &s.Deleted, &s.Git):
+		r.Ended, r.Counts = time.Unix(0, when), s.Counts
+	case is(turnLine, &turn, &when, &name, &s.Label):
+		if sum, ok := parseDigest(name); ok && turn == len(r.Turns)+1 {
+			r.Turns = append(r.Turns, Checkpoint{turn, cleanLabel(s.Label), time.Unix(0, when), sum})
+		}
+	case is(finalLine, &name):
+		r.final, _ = parseDigest(name) // a wrong hash is reported as damage when it is read
+	case is(likeLine, &name):
+		r.like, _ = parseDigest(name)
+	case line == thinLine:
+		r.Turns, r.final = nil, tree.Digest{}
 	}
 }
 
@@ -113,78 +140,4 @@ func (s *Store) Records() ([]Record, error) {
 		records[i].Running = records[i].Ended.IsZero() && s.inUse(r)
 	}
 	return records, err
-}
-
-// A Hold keeps retention away from a session until Release. It is a shared lock on the record's file.
-type Hold struct {
-	Record
-	fd int
-}
-
-// Hold marks a session as in use.
-func (s *Store) Hold(r Record) (*Hold, error) { return hold(r, s.recordPath(r), 0) }
-
-func hold(r Record, path string, flags int) (*Hold, error) {
-	fd, err := open(path, unix.O_RDWR|unix.O_APPEND|flags)
-	if err != nil {
-		return nil, err
-	}
-	if err := boxes.Hold(fd); err != nil {
-		unix.Close(fd)
-		return nil, err
-	}
-	return &Hold{r, fd}, nil
-}
-
-// Release lets retention have the session again. It can be called more than once.
-func (h *Hold) Release() {
-	safefs.Release(h.fd)
-	h.fd = -1
-}
-
-// End notes that the session is over, and what it changed.
-func (h *Hold) End(c Counts) error {
-	return h.write(fmt.Appendf(nil, endLine, time.Now().UnixNano(), c.Changed, c.Added, c.Deleted, c.Git))
-}
-
-func (h *Hold) write(line []byte) error {
-	n, err := unix.Write(h.fd, line)
-	if err == nil && n < len(line) {
-		return h.write(line[n:])
-	}
-	return err
-}
-
-func (s *Store) inUse(r Record) bool {
-	fd, err := open(s.recordPath(r), unix.O_RDWR)
-	if err != nil {
-		return false
-	}
-	defer safefs.Release(fd)
-	return boxes.Held(fd)
-}
-
-// publish adds a record. The caller holds the store's lock.
-func (s *Store) publish(r Record, durable bool) (*Hold, error) {
-	temp := s.path("sessions/new")
-	_ = unix.Unlink(temp) // a crash may have left one
-	h, err := hold(r, temp, unix.O_CREAT|unix.O_EXCL)
-	if err != nil {
-		return nil, err
-	}
-	err = h.write(fmt.Appendf(nil, startLine, r.Started.UnixNano(), r.Undoes, r.Label))
-	if err == nil && r.Undoes != 0 {
-		err = syncPaths(temp) // a repeat has to know what this undo was about
-	}
-	if err == nil {
-		err = unix.Rename(temp, s.recordPath(r))
-	}
-	if err == nil && durable {
-		err = syncPaths(s.path("sessions"))
-	}
-	if err != nil {
-		h.Release()
-		return nil, err
-	}
-	return h, nil
 }

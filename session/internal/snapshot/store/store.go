@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -38,12 +40,13 @@ type Store struct {
 	project    *project.Project
 	state, dir string
 	limits     Limits
+	last       atomic.Pointer[storedTree] // the start of the session that was begun last, until it ends
 }
 
 // New names the store of a project. It touches no file.
 func New(state string, p *project.Project, limits Limits) *Store {
 	key := sha256.Sum256([]byte(p.Path))
-	return &Store{p, state, filepath.Join(state, "snapshots", hex.EncodeToString(key[:16])), limits}
+	return &Store{project: p, state: state, dir: filepath.Join(state, "snapshots", hex.EncodeToString(key[:16])), limits: limits}
 }
 
 // Projects lists the projects that have a store, whether or not they still exist.
@@ -105,8 +108,18 @@ func (s *Store) create() error {
 	return syncPaths(s.dir, filepath.Dir(s.dir), s.state)
 }
 
+// How long to wait for another writer. That may have been stopped with Ctrl-Z.
+const (
+	noWait   = 0
+	patience = 10 * time.Second
+	forever  = 1<<63 - 1
+)
+
+// ErrLocked means that another process kept the store to itself for too long.
+var ErrLocked = errors.New("another nsbox is writing this project's snapshots, and may be stopped")
+
 // lock makes the caller the store's only writer, and creates the store if there is none.
-func (s *Store) lock(ctx context.Context) (unlock func(), err error) {
+func (s *Store) lock(ctx context.Context, wait time.Duration) (unlock func(), err error) {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -114,7 +127,14 @@ func (s *Store) lock(ctx context.Context) (unlock func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	err = safefs.Lock(ctx, fd)
+	began := time.Now()
+	err = safefs.Retry(ctx, func() error {
+		err := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB)
+		if errors.Is(err, unix.EAGAIN) && time.Since(began) >= wait {
+			return ErrLocked
+		}
+		return err
+	})
 	if err == nil {
 		_, err = readFormat(s.dir)
 	}

@@ -1,0 +1,66 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
+	"github.com/nsbox/nsbox/session/internal/snapshot/record"
+	"github.com/nsbox/nsbox/session/internal/snapshot/store"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+)
+
+// Checkpoint records the project as the start of the session's next turn. Any goroutine may call it, with a label
+// straight from a box. Past a limit it fails with [store.ErrLimit], and the session goes on as it was.
+func (r *Run) Checkpoint(ctx context.Context, label string) (store.Checkpoint, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.over {
+		return store.Checkpoint{}, errors.New("the session has ended")
+	}
+	if r.forget != nil {
+		defer r.forget.Reset(time.Second)
+	}
+	root, err := r.store.project.Open()
+	if err != nil {
+		return store.Checkpoint{}, err
+	}
+	defer unix.Close(root)
+	w := record.New(r.store.walk, record.ToFollow) // it reports no progress, since the box has the terminal
+	if w.Store, err = r.store.TurnWriter(ctx, r.hold); err != nil {
+		return store.Checkpoint{}, err
+	}
+	defer w.Store.Close()
+	_, now, err := follow(ctx, w, root)
+	if err != nil {
+		return store.Checkpoint{}, err
+	}
+	return w.Store.CommitTurn(ctx, label, now)
+}
+
+// recordEnd stores the open project as a session's end, and compares that with its start.
+func (s *Store) recordEnd(ctx context.Context, root int, hold *store.Hold) (_ *compare.Result, err error) {
+	w := record.New(s.walk, record.ToFollow)
+	defer w.ReportProgress()()
+	if w.Store, err = s.EndWriter(ctx, hold); err != nil {
+		return nil, err
+	}
+	defer w.Store.Close()
+	start, now, err := follow(ctx, w, root)
+	if err != nil {
+		return nil, err
+	}
+	return compare.Trees(s.project, w.Risky, w.Links, start, now, nil), w.Store.CommitEnd(ctx, now)
+}
+
+// follow walks against the session's start, and not its last turn, so that no turn can get a path left out.
+func follow(ctx context.Context, w *record.Walker, root int) (start, now *tree.Node, err error) {
+	if start = w.Store.Cache(); start == nil {
+		return nil, nil, store.ErrDamaged
+	}
+	now, err = w.Walk(ctx, root, start)
+	return start, now, err
+}

@@ -1,0 +1,75 @@
+package snapshot
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/nsbox/nsbox/session/internal/snapshot/store"
+)
+
+// versions returns a file's content at each checkpoint of a session.
+func (f *fixture) versions(r store.Record, path string) (all []string) {
+	f.t.Helper()
+	for _, c := range r.Checkpoints() {
+		root, err := f.ReadCheckpoint(r, c)
+		f.ok(err)
+		data, err := f.Read(root.Find(path).Sum)
+		f.ok(err)
+		all = append(all, string(data))
+	}
+	return all
+}
+
+func TestSessionIsARowOfCheckpoints(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, Options{})
+	f.write("d/a", "start")
+	run, err := f.Begin(t.Context(), "test")
+	f.ok(err)
+	for i, label := range []string{"fix\r\n the \x1b[2Jbug\u202e\xff", strings.Repeat("é", 5000)} {
+		f.write("d/a", fmt.Sprint("turn", i+1))
+		_, err := run.Checkpoint(t.Context(), label)
+		f.ok(err)
+		_, err = f.GC(t.Context())
+		f.ok(err)
+	}
+	equal(t, "while it runs", f.versions(f.latest(), "d/a"), []string{"start", "turn1", "turn2"})
+	f.write("d/a", "end")
+	_, err = run.Finish(t.Context())
+	f.ok(err)
+	_, err = run.Checkpoint(t.Context(), "late")
+	wantError(t, err, "has ended")
+	_, err = f.GC(t.Context())
+	f.ok(err)
+	r := f.latest()
+	equal(t, "versions", f.versions(r, "d/a"), []string{"start", "turn1", "turn2", "end"})
+	equal(t, "labels", []string{r.Turns[0].Label, r.Turns[1].Label}, []string{"fix the [2Jbug", strings.Repeat("é", 100)})
+}
+
+func TestFloodOfTurns(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, Options{KeepSessions: 1, KeepSize: 1, MaxFileSize: 2 << 30})
+	f.write("a", "start")
+	run, err := f.Begin(t.Context(), "test")
+	f.ok(err)
+	f.sh("truncate -s 1100M huge")
+	_, err = run.Checkpoint(t.Context(), "large")
+	equal(t, "too much is refused", errors.Is(err, store.ErrLimit), true)
+	f.sh("rm huge")
+	refused := 0
+	for i := range 200 {
+		f.write("a", fmt.Sprint(i))
+		if _, err := run.Checkpoint(t.Context(), "more"); errors.Is(err, store.ErrLimit) {
+			refused++
+		} else {
+			f.ok(err)
+		}
+	}
+	equal(t, "most are refused", refused > 100 && refused < 200, true)
+	_, err = run.Finish(t.Context())
+	f.ok(err)
+	f.undo(1)
+	equal(t, "content", f.read("a"), "start")
+}
