@@ -1,0 +1,149 @@
+package hostgit
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/escape"
+	"github.com/nsbox/nsbox/session/internal/gitconfig"
+	"github.com/nsbox/nsbox/session/internal/safefs"
+)
+
+const (
+	maxConfig = 16 << 20
+	maxOutput = 256 << 20
+)
+
+// A Folder is a host folder that git sees, at the same path.
+type Folder struct {
+	Path     string // absolute, and without links
+	Writable bool
+
+	// GitDir says that this is a repository's git directory, whose config is replaced. Name each one that git will
+	// open, after any folder that holds it.
+	GitDir bool
+}
+
+// A Box runs any number of git commands. Close it.
+type Box struct {
+	box     *nsbox.Box
+	program string
+}
+
+// environment also keeps git out of submodules, which have configs of their own, and from tidying up unasked.
+var environment = []string{
+	"HOME=/nonexistent", "LC_ALL=C", "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0",
+	"GIT_NO_REPLACE_OBJECTS=1", "GIT_OPTIONAL_LOCKS=0", "GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_GLOBAL=" + globalPath,
+}
+
+const (
+	globalPath   = "/.gitconfig"
+	globalConfig = `[core]
+	hooksPath = /dev/null
+[safe]
+	directory = *
+[user]
+	name = nsbox
+	email = nsbox@localhost
+[diff]
+	ignoreSubmodules = all
+[fetch]
+	recurseSubmodules = false
+[gc]
+	auto = 0
+[maintenance]
+	auto = false
+`
+)
+
+// Start builds a box that shows the folders, in their order. It lasts until Close, or until ctx is done.
+func (g *Git) Start(ctx context.Context, folders ...Folder) (*Box, error) {
+	list := slices.Concat(mounts.System(), g.install, []mounts.Mount{mounts.File(globalPath, globalConfig)})
+	for _, folder := range folders {
+		list = append(list, bind(folder.Path, folder.Writable))
+		if !folder.GitDir {
+			continue
+		}
+		path := filepath.Join(folder.Path, "config")
+		config, err := safefs.ReadFile(safefs.Cwd, path, maxConfig)
+		if safefs.Missing(err) {
+			continue
+		} else if err != nil {
+			return nil, safefs.PathError("read", path, err)
+		}
+		list = append(list, mounts.File(path, FormatOnly(string(config.Data))))
+	}
+	env := append(slices.Clone(environment), "PATH="+filepath.Dir(g.program)+":/usr/bin:/bin")
+	box, err := nsbox.Start(ctx, nsbox.Spec{Mounts: list, Env: env})
+	if err != nil {
+		return nil, fmt.Errorf("cannot start a box for git: %w", err)
+	}
+	return &Box{box, g.program}, nil
+}
+
+// formatKeys say how a repository is stored. None of them names a command or another file.
+var formatKeys = []string{
+	"core.repositoryformatversion", "core.bare", "core.filemode", "core.symlinks", "core.ignorecase",
+	"core.logallrefupdates", "core.sharedrepository",
+	"extensions.objectformat", "extensions.compatobjectformat", "extensions.refstorage", "extensions.preciousobjects",
+}
+
+// FormatOnly returns those settings of a repository's config that git needs to read and write it.
+func FormatOnly(config string) string {
+	settings, _ := gitconfig.Parse(config) // a broken config says nothing
+	var text strings.Builder
+	for _, key := range formatKeys {
+		value := strings.ToLower(gitconfig.Last(settings, key))
+		isOneWord := value != "" && strings.Trim(value, "abcdefghijklmnopqrstuvwxyz0123456789") == ""
+		if section, name, _ := strings.Cut(key, "."); isOneWord {
+			fmt.Fprintf(&text, "[%s]\n\t%s = %s\n", section, name, value)
+		}
+	}
+	return text.String()
+}
+
+// Close ends the box.
+func (b *Box) Close() { _ = b.box.Close() } // its error is always nil
+
+// A Command is one call of git.
+type Command struct {
+	Args  []string // with --git-dir or -C first, since git starts in an empty folder
+	Input string
+	Env   []string // such as GIT_INDEX_FILE
+}
+
+// Run returns what git printed, also if it failed. Then the error has git's own words, and wraps an [*nsbox.ExitError].
+func (b *Box) Run(ctx context.Context, c Command) (string, error) {
+	stdout, stderr := bounded{limit: maxOutput}, bounded{limit: 2 << 10}
+	cmd := b.box.Command(ctx, b.program, c.Args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Env = strings.NewReader(c.Input), &stdout, &stderr, c.Env
+	if err := cmd.Run(); err != nil {
+		words := strings.Join(strings.Fields(stderr.text.String()), " ")
+		return stdout.text.String(), fmt.Errorf("git: %s (%w)", escape.Content(words), err)
+	}
+	if stdout.cut {
+		return "", errors.New("git printed more than 256 MiB")
+	}
+	return stdout.text.String(), nil
+}
+
+// A bounded keeps the start of what is written to it.
+type bounded struct {
+	text  bytes.Buffer
+	limit int
+	cut   bool
+}
+
+func (b *bounded) Write(p []byte) (int, error) {
+	room := b.limit - b.text.Len()
+	b.cut = b.cut || len(p) > room
+	b.text.Write(p[:min(len(p), room)])
+	return len(p), nil
+}
