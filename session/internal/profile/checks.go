@@ -33,6 +33,11 @@ func program(s string) string {
 	return unless(fileName(s) == "" || absolute(s) == "" || inHome(s) == "", "an absolute path, a path that starts with ~/, or a name on PATH")
 }
 
+func glob(s string) string {
+	_, err := filepath.Match(s, "")
+	return unless(err == nil && filepath.IsLocal(s) && filepath.Clean(s) != ".", "a path in the project, which may have * and ?")
+}
+
 func variable(s string) string { return unless(envfile.ValidName(s), "the name of a variable") }
 
 func assignment(s string) string {

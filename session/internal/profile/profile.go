@@ -51,6 +51,14 @@ type Profile struct {
 	Policy   []string // host folders with company policy, shown read-only if present
 	Hostname string   // empty for the host's
 
+	// RunsCommands has globs, which match at any depth, for the project's files
+	// that make this agent run commands. Those of all profiles apply in every box.
+	RunsCommands []string
+
+	// Litter has globs, from the project's top, for what the agent keeps there for
+	// itself. That is no change of its session.
+	Litter []string
+
 	// HomePath is HOME in the box; empty for the path of the real home.
 	HomePath string
 

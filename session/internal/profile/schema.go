@@ -47,6 +47,8 @@ func (p *Profile) keys() []key {
 		{name: "login-files", list: &p.loginFiles, check: inHome},
 		{name: "hosts", list: &p.Hosts},
 		{name: "policy", list: &p.Policy, check: absolute},
+		{name: "runs-commands", list: &p.RunsCommands, check: glob},
+		{name: "litter", list: &p.Litter, check: glob},
 		{name: "hostname", text: &p.Hostname},
 		{name: "home-path", text: &p.HomePath, check: absolute},
 		{name: "state", text: &p.State, check: inHome},
