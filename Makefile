@@ -7,6 +7,7 @@ FUZZTIME ?= 3s
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 \
 	opencode-ai@1.19.5 @anthropic-ai/sandbox-runtime@0.0.84
 NSBOX_TEST_AGENTS ?= $(CURDIR)/.cache/agents
+export NSBOX_TEST_GIT ?= $(CURDIR)/.cache/git
 NSBOX_TEST_KERNELS ?= $(CURDIR)/.cache/kernels
 
 TAGS := agents,compat,kernels,load,packaging
@@ -35,7 +36,7 @@ dist: build .cache/bin/nfpm
 	GOOS=linux GOARCH=arm64 $(BUILD) -o bin/arm64/nsbox ./cmd/nsbox
 	packaging/dist.sh $(VERSION) amd64 arm64
 
-test:
+test: $(if $(filter file,$(origin NSBOX_TEST_GIT)),$(if $(shell command -v micromamba),.cache/git/bin/git))
 	$(TEST) ./...
 
 test-agents: $(if $(filter file,$(origin NSBOX_TEST_AGENTS)),.cache/agents/installed)
@@ -85,6 +86,10 @@ clean:
 .cache/agents/installed: Makefile
 	umask 022 && npm install --global --no-fund --no-audit --prefix $(@D) $(AGENTS)
 	touch $@
+
+# The newest git. Without micromamba, the tests that need it skip, or fail in CI.
+.cache/git/bin/git:
+	umask 022 && micromamba create --yes --quiet --prefix "$(CURDIR)/.cache/git" --override-channels --channel conda-forge git
 
 # This needs the history, which a shallow clone gets with `git fetch --unshallow`.
 .cache/releases/%/nsbox:

@@ -46,7 +46,7 @@ func furnish(scratch string) error {
 			return err
 		}
 	}
-	return loopbackUp()
+	return errors.Join(showNewestGit(), loopbackUp())
 }
 
 func loopbackUp() error {
