@@ -29,6 +29,9 @@ type Folder struct {
 	// GitDir says that this is a repository's git directory, whose config is replaced. Name each one that git will
 	// open, after any folder that holds it.
 	GitDir bool
+
+	// Files, unless it is nil, makes a read-only folder in memory instead, with these contents by relative path.
+	Files map[string]string
 }
 
 // A Box runs any number of git commands. Close it.
@@ -67,6 +70,12 @@ const (
 func (g *Git) Start(ctx context.Context, folders ...Folder) (*Box, error) {
 	list := slices.Concat(mounts.System(), g.install, []mounts.Mount{mounts.File(globalPath, globalConfig)})
 	for _, folder := range folders {
+		if folder.Files != nil {
+			for name, content := range folder.Files {
+				list = append(list, mounts.File(filepath.Join(folder.Path, name), content))
+			}
+			continue
+		}
 		list = append(list, bind(folder.Path, folder.Writable))
 		if !folder.GitDir {
 			continue
