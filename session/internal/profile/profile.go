@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsbox/nsbox/session/internal/follow"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
@@ -58,6 +59,17 @@ type Profile struct {
 	// Litter has globs, from the project's top, for what the agent keeps there for
 	// itself. That is no change of its session.
 	Litter []string
+
+	// RootPolicy lists policy that the agent ignores unless root owns it: paths,
+	// and $NAME for a variable that names one.
+	RootPolicy []string
+
+	// ReadFlags and WriteFlags are the agent's flags whose value is a path. One
+	// that ends in "..." takes several.
+	ReadFlags, WriteFlags []string
+
+	Providers []Provider
+	follow    []follow.Rule
 
 	// HomePath is HOME in the box; empty for the path of the real home.
 	HomePath string

@@ -49,6 +49,9 @@ func (p *Profile) keys() []key {
 		{name: "policy", list: &p.Policy, check: absolute},
 		{name: "runs-commands", list: &p.RunsCommands, check: glob},
 		{name: "litter", list: &p.Litter, check: glob},
+		{name: "root-policy", list: &p.RootPolicy},
+		{name: "read-flags", list: &p.ReadFlags},
+		{name: "write-flags", list: &p.WriteFlags},
 		{name: "hostname", text: &p.Hostname},
 		{name: "home-path", text: &p.HomePath, check: absolute},
 		{name: "state", text: &p.State, check: inHome},
@@ -60,7 +63,7 @@ func (p *Profile) keys() []key {
 	}
 }
 
-var tables = []string{"home", "installs", "keep", "moved", "refuse", "secrets", "vars"}
+var tables = []string{"follow", "providers", "home", "installs", "keep", "moved", "refuse", "secrets", "vars"}
 
 func (p *Profile) apply(fields []tomlfile.Field) error {
 	if len(fields) == 0 {
@@ -76,6 +79,11 @@ func (p *Profile) apply(fields []tomlfile.Field) error {
 		case i >= 0:
 			err = keys[i].set(f)
 		case f.Table && (slices.Contains(tables, name) || len(f.Key) == 2 && (f.Key[0] == "secrets" || f.Key[0] == "installs")):
+		case f.Table && len(f.Key) == 2 && (f.Key[0] == "follow" || f.Key[0] == "providers"):
+		case len(f.Key) == 3 && f.Key[0] == "follow":
+			err = p.addFollow(f)
+		case len(f.Key) == 3 && f.Key[0] == "providers":
+			err = p.addProvider(f)
 		case len(f.Key) == 3 && f.Key[0] == "installs":
 			err = p.addInstall(f)
 		case len(f.Key) == 2 && f.Key[0] == "home":

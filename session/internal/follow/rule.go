@@ -1,0 +1,53 @@
+// Package follow finds what the user's settings name: the scripts of hooks, MCP
+// servers, imported instructions, included files, and variables. Profiles say
+// where to look, as [Rule]s. The package only reads the host.
+package follow
+
+// Kind says what a setting's value is, and so what is done about it.
+type Kind string
+
+// The kinds, by their keys in a profile.
+const (
+	Guards    Kind = "guards"    // a command that can block an action; no box starts without it
+	Commands  Kind = "commands"  // a command, as shell text or a list of words
+	Arguments Kind = "arguments" // as Commands, but a program's bare name is not looked up
+	Files     Kind = "files"     // a file or folder of instructions or code
+	Includes  Kind = "includes"  // more settings, under the same rule
+	Data      Kind = "data"      // a path that is only named to the user
+	Keys      Kind = "keys"      // a variable that the agent's provider needs; it passes
+	Variables Kind = "variables" // a variable that is only named to the user
+	Sets      Kind = "sets"      // a variable that the settings set, which may choose a provider
+)
+
+// Kinds lists every [Kind].
+var Kinds = []Kind{Guards, Commands, Arguments, Files, Includes, Data, Keys, Variables, Sets}
+
+// Rule says which settings of some files name something.
+type Rule struct {
+	Name string
+
+	// In lists where the settings are:
+	//
+	//	~/PATH, /PATH   files; the path may hold a *
+	//	../NAME         that file in each folder above the project
+	//	./NAME          that file in the project
+	//	$NAME, --flag   the file that the value names, or the value if it is JSON
+	//	environment     the caller's variables, each as a setting
+	In []string
+
+	// Git is set for git's syntax. Otherwise a file's name tells its format:
+	// .toml, .md, and JSON for the rest. In Markdown, each @import is followed.
+	Git bool
+
+	Patterns []Pattern
+}
+
+// Environment, in [Rule.In], stands for the caller's variables.
+const Environment = "environment"
+
+// Pattern picks settings by their keys. "*" is any one key, and "{dir}" the
+// project's path. Lists take no key.
+type Pattern struct {
+	Kind Kind
+	Keys []string
+}

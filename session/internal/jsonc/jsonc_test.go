@@ -1,0 +1,53 @@
+package jsonc
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func values(data []byte) (list []string, err error) {
+	err = Walk(data, func(keys []string) bool { return keys[0] != "skip" }, func(keys []string, index int, text string) {
+		list = append(list, fmt.Sprint(strings.Join(keys, "."), index, "=", text))
+	})
+	return list, err
+}
+
+const untidy = "\ufeff// note\r\n" + `{"a": {"b": ["x\\", "//\"\u00e9", /* , */ ],}, "skip": {"c": "}"}, "n": -1.5E3, } // end`
+
+func TestUntidyJSON(t *testing.T) {
+	got, err := values([]byte(untidy))
+	if want := []string{`a.b0=x\`, `a.b1=//"é`, "n0=-1.5E3"}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v", got, err)
+	}
+	if plain := Plain([]byte(untidy)); !json.Valid(plain) {
+		t.Errorf("%s is not standard", plain)
+	}
+}
+
+func TestMalformed(t *testing.T) {
+	for _, text := range []string{`{`, `{"a"}`, `{"a": "b}`, `{"skip": [}`, `{} x`, "{}\x00", `[,]`, strings.Repeat("[", 1<<20)} {
+		if _, err := values([]byte(text)); err == nil {
+			t.Errorf("%.20q passes", text)
+		}
+	}
+}
+
+// Standard JSON is read and left alone, and Plain never changes what Walk finds.
+func FuzzWalk(f *testing.F) {
+	f.Add([]byte(untidy))
+	f.Add([]byte(`[{"a": null}]`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		before, err := values(data)
+		plain := Plain(data)
+		if json.Valid(data) && len(data) < maxDepth && (err != nil || !bytes.Equal(plain, data)) {
+			t.Fatalf("%q: %v, %q", data, err, plain)
+		}
+		if after, again := values(plain); err == nil && (again != nil || !slices.Equal(before, after)) {
+			t.Fatalf("%q became %q", data, plain)
+		}
+	})
+}
