@@ -7,10 +7,10 @@ import (
 
 // secretWords mark a credential anywhere in a setting. "[env" starts mise's
 // table of variables.
-var secretWords = []string{"_auth", "token", "password", "secret", "key=", "key =", `_key"`, "[env"}
+var secretWords = []string{"_auth", "token", "password", "secret", "key=", "key =", `_key"`, "otp=", "[env"}
 
 // secretNames mark a credential in the name of a setting.
-var secretNames = []string{"pass", "extraheader"}
+var secretNames = []string{"pass", "pwd", "extraheader", "authident"}
 
 // harmless texts contain those words, and are no secret: names in git's config,
 // and the samples in the settings.xml that Maven comes with.

@@ -1,0 +1,139 @@
+package mounts
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// WithoutCredentials returns the text of a settings file, less each setting that
+// seems to hold a credential. A URL loses only its login, so that a private
+// package is not asked of a public registry. The file's name tells its syntax:
+// XML, YAML, TOML and the like, or else a setting to a line.
+//
+// Text in which nothing is found comes back unchanged. Like [HoldsCredential], it guesses.
+func WithoutCredentials(name, text string) string {
+	if strings.Contains(text, "\x00") {
+		return "" // UTF-16, in which no word would be found
+	}
+	extension := path.Ext(name)
+	if extension == ".xml" {
+		return filterXML(text)
+	}
+	yaml := slices.Contains([]string{".yml", ".yaml", ".condarc", ".gemrc"}, extension)
+	nests := yaml || extension == ".toml" || extension == ".site" || strings.HasPrefix(strings.TrimSpace(text), "{")
+
+	var out strings.Builder
+	inSecretTable, droppedIndent := false, -1
+	for text != "" {
+		statement := text[:statementEnd(text, nests)]
+		text = text[len(statement):]
+		start := strings.TrimLeft(statement, " \t\ufeff")
+		indent := len(statement) - len(start)
+		// YAML and Python's INI continue a value on lines that are indented further.
+		if droppedIndent >= 0 && (indent > droppedIndent || strings.TrimSpace(start) == "") {
+			continue
+		}
+		droppedIndent = -1
+		statement = cleanURLs(statement)
+		secret := isSecret(statement)
+		if strings.HasPrefix(start, "[") {
+			inSecretTable = secret
+		}
+		switch key, _, isPair := strings.Cut(statement, ": "); {
+		case inSecretTable:
+		case !secret:
+			out.WriteString(statement)
+		case strings.HasPrefix(start, "#") || strings.HasPrefix(start, ";"):
+		case strings.HasPrefix(start, "{"):
+			out.WriteString("{}\n")
+		case yaml && isPair && !looksRandom(key):
+			out.WriteString(key + ": \"\"\n") // its parent must stay a mapping
+			fallthrough
+		default:
+			droppedIndent = indent
+		}
+	}
+	return out.String()
+}
+
+// statementEnd returns the length of the first line, with those that continue it.
+func statementEnd(text string, nests bool) (end int) {
+	var open nesting
+	inKey := false
+	for line := range strings.Lines(text) {
+		end += len(line)
+		if nests {
+			open.scan(line)
+		}
+		if strings.Contains(line, "PRIVATE KEY-----") {
+			inKey = !strings.Contains(line, "-----END")
+		}
+		continued := strings.HasSuffix(strings.TrimRight(line, "\r\n"), `\`)
+		if !continued && !inKey && open.depth <= 0 && open.quote == "" {
+			break
+		}
+	}
+	return end
+}
+
+// nesting is what the lines so far have left open.
+type nesting struct {
+	depth int
+	quote string
+}
+
+func (n *nesting) scan(line string) {
+	for i := 0; i < len(line); i++ {
+		switch c := line[i]; {
+		case c == '\\' && strings.HasPrefix(n.quote, `"`):
+			i++
+		case n.quote != "":
+			if strings.HasPrefix(line[i:], n.quote) {
+				i, n.quote = i+len(n.quote)-1, ""
+			}
+		case strings.HasPrefix(line[i:], `"""`) || strings.HasPrefix(line[i:], "'''"):
+			i, n.quote = i+2, line[i:i+3]
+		case c == '"' || c == '\'':
+			n.quote = line[i : i+1]
+		case c == '#':
+			return
+		case c == '(' || c == '[' || c == '{':
+			n.depth++
+		case c == ')' || c == ']' || c == '}':
+			n.depth--
+		}
+	}
+	if len(n.quote) == 1 {
+		n.quote = ""
+	}
+}
+
+// isSecret judges a statement whose URLs are clean.
+func isSecret(statement string) bool {
+	const url = "\x00"
+	statement = mapURLs(statement, func(string) string { return url })
+	name, value := statement, ""
+	if at := strings.IndexAny(statement, "= "); at > 0 {
+		name, value = statement[:at], strings.Trim(statement[at:], "= \t\r\n\"'")
+	}
+	// The name may be a scope such as @compass, which is no password.
+	plainValue := value == url || value == "true" || value == "false"
+	if plainValue && !strings.Contains(name, "://") && !looksRandom(name) {
+		return false
+	}
+	setsVariables := name == "env" || strings.HasPrefix(name, "env.")
+	isCertificate := strings.Contains(value, "BEGIN CERTIFICATE")
+	return setsVariables || HoldsCredential(statement) || strings.Contains(statement, "PRIVATE KEY") || !isCertificate && looksRandom(statement)
+}
+
+// looksRandom reports whether text has a long word of letters and digits, as tokens do.
+func looksRandom(text string) bool {
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+		if len(word) >= 16 && strings.ContainsFunc(word, unicode.IsDigit) && strings.ContainsFunc(word, unicode.IsLetter) {
+			return true
+		}
+	}
+	return false
+}
