@@ -17,25 +17,13 @@ const etcPicks = `
 	ca-certificates/extracted crypto-policies ssh/ssh_known_hosts
 	ld.so.cache ld-musl-* alternatives os-release debian_version
 	localtime timezone terminfo inputrc mime.types fonts vim vimrc nanorc
-	gitconfig gitattributes npmrc pip.conf python3* java* maven R php texmf clang
+	gitconfig gitattributes npmrc pip.conf xdg/pip/pip.conf uv/uv.toml gemrc python3* java* maven R php texmf clang
 `
 
 // etcSettings are the files among the picks in which people keep credentials.
-// One that holds any is hidden. If its program stops at a file that it cannot
-// read, the box gets the blank text instead.
-var etcSettings = [...]struct{ name, blank string }{
-	{"npmrc", ""},
-	{"pip.conf", ""},
-	{"gitconfig", "# " + withheld + "\n"},
-	{"maven/settings.xml", "<settings><!-- " + withheld + " --></settings>\n"},
-	{"R/Renviron.site", "# " + withheld + "\n"},
-	{"R/Rprofile.site", "# " + withheld + "\n"},
-}
+const etcSettings = `npmrc pip.conf xdg/pip/pip.conf uv/uv.toml gemrc gitconfig maven/settings.xml R/Renviron.site R/Rprofile.site`
 
-const (
-	withheld        = "The host's file is left out of this box, since it seems to hold a credential."
-	maxSettingsSize = 1 << 20
-)
+const maxSettingsSize = 1 << 20
 
 // etc returns the picks that exist in dir, the host's /etc.
 func etc(dir string) []Mount {
@@ -81,34 +69,42 @@ func etc(dir string) []Mount {
 			}
 		}
 	}
-	for _, s := range etcSettings {
-		top, _, _ := strings.Cut(s.name, "/")
-		if _, ok := present[top]; !ok || !fileHoldsCredential(dir+"/"+s.name) {
+	for name := range strings.FieldsSeq(etcSettings) {
+		top, _, _ := strings.Cut(name, "/")
+		if _, ok := present[top]; !ok {
 			continue
 		}
-		mask := Mount{Kind: KindHidden, Target: "/etc/" + s.name}
-		// A file is mounted through a link, whose target the box may lack.
-		info, err := os.Lstat(dir + "/" + s.name)
-		if s.blank != "" && (top == s.name || err == nil && info.Mode().IsRegular()) {
-			mask = File(mask.Target, s.blank)
-			list = slices.DeleteFunc(list, func(m Mount) bool { return m.Target == mask.Target })
+		if cover, needed := filteredCopy(dir, name); needed {
+			list = append(slices.DeleteFunc(list, func(m Mount) bool { return m.Target == cover.Target && cover.Kind == KindFile }), cover)
 		}
-		list = append(list, mask)
 	}
 	return append(list, sshConfig(dir)...)
 }
 
-// fileHoldsCredential is also true of a file that cannot be checked.
-func fileHoldsCredential(path string) bool {
-	info, err := os.Stat(path)
-	if err != nil {
-		return false // the box cannot reach it either
+// filteredCopy returns the mount that keeps a file's credentials out of the box, if
+// it has any. A file that cannot be checked is hidden.
+func filteredCopy(dir, name string) (cover Mount, needed bool) {
+	source, hidden := dir+"/"+name, Mount{Kind: KindHidden, Target: "/etc/" + name}
+	info, err := os.Stat(source)
+	if err != nil || info.IsDir() {
+		return Mount{}, false // the box cannot read it either
 	}
 	if !info.Mode().IsRegular() || info.Size() > maxSettingsSize {
-		return !info.IsDir()
+		return hidden, true
 	}
-	data, err := os.ReadFile(path)
-	return err != nil || HoldsCredential(string(data))
+	data, err := os.ReadFile(source)
+	if err != nil {
+		return hidden, true
+	}
+	clean := WithoutCredentials(name, string(data))
+	if clean == string(data) {
+		return Mount{}, false
+	}
+	// In a folder of the host's, a file is mounted through a link, whose target the box may lack.
+	if _, err := os.Readlink(source); err == nil && strings.Contains(name, "/") {
+		return hidden, true
+	}
+	return File(hidden.Target, clean), true
 }
 
 // linkIntoUsr returns the content of a link that works in the box as it is.

@@ -9,7 +9,7 @@ import (
 // System returns what programs need from this host: /usr and the parts of /etc
 // that hold no secrets, read-only; /bin and /lib as the host has them; and a
 // /proc, /dev and /tmp of the box's own. A settings file in /etc, such as npmrc
-// or gitconfig, is hidden or blank if [HoldsCredential] is true of it.
+// or gitconfig, is shown [WithoutCredentials].
 func System() []Mount {
 	list := append(make([]Mount, 0, 96), ReadOnly("/usr", "/usr"))
 	for _, dir := range []string{"/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"} {

@@ -188,5 +188,5 @@ func TestSystemNpmrc(t *testing.T) {
 	rig.Check(t, os.WriteFile("/etc/npmrc", []byte("fund=false\n"), 0o644))
 	w.Box("cat /etc/npmrc").Prints("fund=false")
 	rig.Check(t, os.WriteFile("/etc/npmrc", []byte("//r/:_authToken=x\n"), 0o644))
-	box{World: w}.unreadable("/etc/npmrc")
+	w.Box("cat /etc/npmrc").Prints("")
 }

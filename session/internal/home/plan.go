@@ -49,6 +49,9 @@ type Copy struct {
 	Source  string // real path on the host
 	Target  string // path in the box
 	Missing bool   // a login file that the host does not have yet
+
+	// A [Settings] file is Original on the host, and Text in the box.
+	Original, Text string
 }
 
 // Skip is a host path that is left out, and why.
@@ -126,6 +129,8 @@ func (p *planner) add(e Entry) {
 		p.bind(found.real, target, false)
 	case found.isDir:
 		p.skip(path, "only a file can be copied")
+	case e.Kind == Settings:
+		p.addSettings(Copy{Entry: e, Source: found.real, Target: target})
 	default:
 		p.plan.Copies = append(p.plan.Copies, Copy{Entry: e, Source: found.real, Target: target, Missing: !found.exists()})
 	}

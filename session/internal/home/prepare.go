@@ -95,6 +95,9 @@ func (p *Plan) mountPoints(t *tree, all []mounts.Mount) error {
 
 // copyIn brings a seed or fresh copy up to date.
 func copyIn(t *tree, c Copy) error {
+	if c.Kind == Settings {
+		return writeSettings(t, c)
+	}
 	dir, err := t.dir(filepath.Dir(c.Path))
 	if err != nil {
 		return err

@@ -48,7 +48,7 @@ func (p *planner) planHome() error {
 	if p.Cwd != p.Project.Path && hostpath.Within(p.Project.Path, p.Cwd) {
 		p.Spec.Dir, dirs = p.Cwd, append(dirs, p.Cwd)
 	}
-	config.Entries = p.Profile.Entries(p.Host.Getenv, dirs...)
+	config.Entries = p.withSettings(p.Profile.Entries(p.Host.Getenv, dirs...))
 	if p.HomePlan, err = config.Plan(); err != nil {
 		return err
 	}

@@ -69,6 +69,7 @@ func New(in *Inputs) (*Plan, error) {
 		p.planNetwork,
 		p.planLimits,
 		p.planMounts,
+		p.planSettings,
 	} {
 		if err := step(); err != nil {
 			return nil, err

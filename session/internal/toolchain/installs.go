@@ -20,8 +20,8 @@ type install struct {
 	variable string   // the caller's variable that moves it
 	export   bool     // set that variable in the box; otherwise the tool keeps its cache in the box's home
 	show     []string // the parts to show; "." is all of it
-	secrets  []string // settings in those parts, hidden if they hold a credential
-	settings []string // files in the home that choose a version, shown unless they hold a credential
+	secrets  []string // settings in those parts, which lose their credentials
+	settings []string // files in the home that choose a version
 	with     string   // another install that it runs
 	redirect string   // a variable, and the part of boxPrefix to point it at
 
@@ -43,7 +43,7 @@ var installs = []install{
 		secrets: []string{"installs/nodejs/*/etc/npmrc"}, settings: []string{".tool-versions", ".asdfrc"}, runs: []string{"asdf"}},
 	{name: "mise", dirs: []string{".local/share/mise"}, variable: "MISE_DATA_DIR", export: true,
 		show:    []string{"installs", "shims", "plugins", "bin"},
-		secrets: []string{"installs/node/*/etc/npmrc"}, settings: []string{".tool-versions", ".config/mise/config.toml"}},
+		secrets: []string{"installs/node/*/etc/npmrc"}, settings: []string{".tool-versions"}},
 	{name: "volta", dirs: []string{".volta"}, variable: "VOLTA_HOME", export: true, show: []string{"."},
 		secrets: []string{"hooks.json", "tools/image/node/*/etc/npmrc"}},
 	{name: "bun", dirs: []string{".bun"}, variable: "BUN_INSTALL", show: []string{"bin", "install/global/node_modules"}, serves: []string{}},
@@ -126,7 +126,7 @@ func (t *Tools) showInstall(r root) bool {
 		}
 		t.showPackage(filepath.Join(p.Real, part), reason)
 	}
-	t.hideSecrets(p.Real, r.secrets...)
+	t.filterSettings(p.Real, r.secrets...)
 	if r.export && t.first("export", r.variable) {
 		t.env = append(t.env, r.variable+"="+p.Real)
 		t.showLinks(p, reason) // shims spell out the folder
@@ -152,7 +152,7 @@ func (t *Tools) showInstall(r root) bool {
 // showSettings puts a file of the home at its place in the box's home.
 func (t *Tools) showSettings(name, reason string) {
 	p, err := t.host.Resolver.Resolve(t.home + "/" + name)
-	if err == nil && t.first("settings", name) && t.mountable(p) && !holdsSecret(p.Real) {
+	if err == nil && t.first("settings", name) && t.mountable(p) {
 		m := Mount{Reason: reason}
 		m.Source, m.Target, m.NoFollow = p.Real, filepath.Join(t.host.BoxHome, name), true
 		t.mounts = append(t.mounts, m)

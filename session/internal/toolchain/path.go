@@ -26,7 +26,7 @@ func (t *Tools) ShowPath() {
 	if !slices.Contains(t.path, usrBin) {
 		t.path = append(t.path, usrBin)
 	}
-	t.hideSecrets("/usr", "etc/npmrc", "local/etc/npmrc")
+	t.filterSettings("/usr", "etc/npmrc", "local/etc/npmrc")
 }
 
 // pathEntries leaves out relative entries, which the project would control, and

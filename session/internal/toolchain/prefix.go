@@ -35,7 +35,7 @@ func (t *Tools) showPrefix(prefix, reason string) {
 	}
 	if prefix == t.home+"/.local" || prefix == "/usr/local" {
 		t.show(prefix+"/lib", reason) // pip and npm install there
-		t.hideSecrets(prefix, "lib/node_modules/npm/npmrc")
+		t.filterSettings(prefix, "lib/node_modules/npm/npmrc")
 		return
 	}
 	if t.broad(prefix) || t.host.Resolver.HoldsWritable(prefix) && !t.exists(prefix+"/conda-meta") {
@@ -51,7 +51,7 @@ func (t *Tools) showPrefix(prefix, reason string) {
 	venv := has("pyvenv.cfg")
 	holdsWork := venv && slices.ContainsFunc(projectSigns, has)
 	if whole && !holdsWork && t.showPackage(prefix, reason) {
-		t.hideSecrets(prefix, prefixSecrets...)
+		t.filterSettings(prefix, prefixSecrets...)
 	} else {
 		for _, part := range []string{"lib", "lib64", "include", "share", "pyvenv.cfg"} {
 			t.show(prefix+"/"+part, reason)
@@ -62,7 +62,7 @@ func (t *Tools) showPrefix(prefix, reason string) {
 		t.showPackage(prefix+"/bin", reason)
 		t.showLinked(prefix+"/bin/python", reason)
 	}
-	t.hideSecrets(prefix, "lib/node_modules/npm/npmrc")
+	t.filterSettings(prefix, "lib/node_modules/npm/npmrc")
 }
 
 // showPackage shows a folder whose programs may run under --strict-exec.
@@ -105,7 +105,7 @@ func (t *Tools) showProgram(path string, p hostpath.Path, reason string) {
 	if prefix, _, ok := strings.Cut(p.Real, "/node_modules/"); ok {
 		// The outermost one also has the dependencies that npm hoisted.
 		t.showPackage(prefix+"/node_modules", reason)
-		t.hideSecrets(prefix, "node_modules/npm/npmrc")
+		t.filterSettings(prefix, "node_modules/npm/npmrc")
 	} else if prefix := prefixOf(dir); prefix != "" {
 		t.showPrefix(prefix, reason)
 	} else if isApplication(dir) && !t.host.Resolver.HoldsWritable(dir) {

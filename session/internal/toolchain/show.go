@@ -115,9 +115,12 @@ func (t *Tools) exists(path string) bool {
 	return err == nil
 }
 
-// hideSecrets hides those of the settings files in dir that hold a credential.
-// A name may have a * in it.
-func (t *Tools) hideSecrets(dir string, names ...string) {
+// Filtered is the reason of a mount that covers a file in /etc or in an install.
+const Filtered = "without its credentials"
+
+// filterSettings covers each of the settings files in dir that holds a credential
+// with a copy that does not. A name may have a * in it.
+func (t *Tools) filterSettings(dir string, names ...string) {
 	for _, name := range names {
 		files := []string{dir + "/" + name}
 		if strings.Contains(name, "*") {
@@ -125,17 +128,17 @@ func (t *Tools) hideSecrets(dir string, names ...string) {
 		}
 		for _, file := range files {
 			p, err := t.host.Resolver.Resolve(file)
-			if err == nil && !t.writable(p.Real) && t.first("hide", p.Real) && holdsSecret(p.Real) {
-				t.mounts = append(t.mounts, Mount{mounts.Mount{Kind: mounts.KindHidden, Target: p.Real}, secretReason})
+			if err != nil || t.writable(p.Real) || !t.first("filter", p.Real) {
+				continue
+			}
+			f, err := safefs.ReadFile(safefs.Cwd, p.Real, maxSettingsSize)
+			if err != nil {
+				t.mounts = append(t.mounts, Mount{mounts.Mount{Kind: mounts.KindHidden, Target: p.Real}, Filtered})
+			} else if clean := mounts.WithoutCredentials(name, string(f.Data)); clean != string(f.Data) {
+				t.mounts = append(t.mounts, Mount{mounts.File(p.Real, clean), Filtered})
 			}
 		}
 	}
 }
 
-const secretReason = "may hold a credential"
-
-// holdsSecret is also true of a file that cannot be read.
-func holdsSecret(real string) bool {
-	f, err := safefs.ReadFile(safefs.Cwd, real, 1<<20)
-	return err != nil || mounts.HoldsCredential(string(f.Data))
-}
+const maxSettingsSize = 1 << 20

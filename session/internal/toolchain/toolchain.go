@@ -86,8 +86,9 @@ func (t *Tools) Mounts(base []mounts.Mount) []Mount {
 				t.bound[m.Target] = true
 			}
 		}
-		if m.Kind == mounts.KindHidden {
-			reason = secretReason
+		// The other files that the system writes are ssh's config, whole.
+		if m.Kind == mounts.KindHidden || m.Kind == mounts.KindFile && !hostpath.Within("/etc/ssh", m.Target) {
+			reason = Filtered
 		}
 		list = append(list, Mount{m, reason})
 	}
@@ -102,7 +103,7 @@ func (t *Tools) Mounts(base []mounts.Mount) []Mount {
 // needed reports whether a mount changes what the box sees.
 func (t *Tools) needed(m Mount) bool {
 	inVisibleFolder := t.visible(filepath.Dir(m.Target))
-	if m.Kind == mounts.KindHidden {
+	if m.Reason == Filtered {
 		return inVisibleFolder // elsewhere there is nothing to hide
 	}
 	return !inVisibleFolder

@@ -58,7 +58,7 @@ func (h fakeHome) shown(t *testing.T, tools *Tools) string {
 		if m.Writable || m.Reason == "" || m.Kind == mounts.KindBind && !m.NoFollow {
 			t.Errorf("unsafe or unexplained: %+v", m)
 		}
-		suffix := map[mounts.Kind]string{mounts.KindSymlink: "->" + m.Source, mounts.KindHidden: "(hidden)"}
+		suffix := map[mounts.Kind]string{mounts.KindSymlink: "->" + m.Source, mounts.KindHidden: "(hidden)", mounts.KindFile: "(" + m.Data + ")"}
 		lines = append(lines, h.shorten(m.Target+suffix[m.Kind]))
 	}
 	slices.Sort(lines)
@@ -70,7 +70,7 @@ func TestShowPath(t *testing.T) {
 		name, path, want, env string
 		tree                  []string
 	}{
-		{"nvm", "~/.nvm/v20/bin", "~/.nvm/v20 ~/.nvm/v20/etc/npmrc(hidden)", "PATH=~/.nvm/v20/bin:/usr/bin",
+		{"nvm", "~/.nvm/v20/bin", "~/.nvm/v20 ~/.nvm/v20/etc/npmrc()", "PATH=~/.nvm/v20/bin:/usr/bin",
 			[]string{".nvm/v20/bin/node", ".nvm/v20/lib/x", ".nvm/v20/include/node/x", ".nvm/v20/etc/npmrc = //r/:_authToken=x"}},
 		{"fnm", "~/shells/1/bin", "~/fnm/v20", "PATH=~/fnm/v20/bin:/usr/bin",
 			[]string{"shells/1 -> ~/fnm/v20", "fnm/v20/bin/node", "fnm/v20/lib/x", "fnm/v20/include/node/x", "fnm/v20/etc/npmrc = fund=false"}},
@@ -81,9 +81,9 @@ func TestShowPath(t *testing.T) {
 			[]string{".cargo/bin/cargo", ".cargo/credentials.toml", ".rustup/toolchains/x", ".rustup/settings.toml", "go/bin/x", "go/src/x"}},
 		{"pyenv moved by a link", "~/.pyenv/shims", "~/.pyenv->disk/py ~/disk/py", "PATH=~/disk/py/shims:/usr/bin PYENV_ROOT=~/disk/py",
 			[]string{".pyenv -> disk/py", "disk/py/shims/python"}},
-		{"mise", "~/.local/share/mise/shims", "~/.local/share/mise/installs ~/.local/share/mise/installs/node/20/etc/npmrc(hidden) ~/.local/share/mise/shims ~/.tool-versions", "",
+		{"mise", "~/.local/share/mise/shims", "~/.local/share/mise/installs ~/.local/share/mise/installs/node/20/etc/npmrc() ~/.local/share/mise/shims ~/.tool-versions", "",
 			[]string{".local/share/mise/shims/x", ".local/share/mise/installs/node/20/etc/npmrc = _password=x", ".tool-versions = node 20", ".config/mise/config.toml = [env]"}},
-		{"conda", "~/conda/condabin", "~/conda ~/conda/.condarc(hidden)", "",
+		{"conda", "~/conda/condabin", "~/conda ~/conda/.condarc(- https://h)", "",
 			[]string{"conda/condabin/conda", "conda/lib/x", "conda/conda-meta/x", "conda/.condarc = - https://u:p@h"}},
 		{"a project that looks like a JDK", "~/app/bin", "~/app/bin ~/app/lib", "", []string{"app/bin/x", "app/lib/modules/x", "app/boot/x", "app/notes"}},
 		{"an environment in a project", "~/app/bin", "~/app/bin ~/app/lib ~/app/pyvenv.cfg", "", []string{"app/bin/x", "app/lib/x", "app/pyvenv.cfg", "app/.env"}},

@@ -1,0 +1,143 @@
+package plan
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/envfile"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/home"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/layout"
+	"github.com/nsbox/nsbox/session/internal/toolchain"
+	"github.com/nsbox/nsbox/session/internal/words"
+)
+
+// withSettings adds the package managers' files to a profile's entries, which win.
+func (p *planner) withSettings(entries []home.Entry) []home.Entry {
+	own := entries
+	for i := range toolchain.Managers {
+		for _, file := range toolchain.Managers[i].FilesOn(p.Host.Getenv) {
+			if !slices.ContainsFunc(own, func(e home.Entry) bool { return hostpath.Within("/"+e.Path, "/"+file.Path) }) {
+				entries = append(entries, home.Entry{Kind: home.Settings, Path: file.Path, Host: file.Host})
+			}
+		}
+	}
+	return entries
+}
+
+// leftOut is what the box lacks of one manager's settings, and the options that bring it.
+type leftOut struct{ things, options []string }
+
+func (l *leftOut) add(thing string, options ...string) {
+	l.things, l.options = append(l.things, thing), append(l.options, options...)
+}
+
+// planSettings fits the package managers' settings to the finished tree, and says
+// what the box lacks of those that this project uses.
+func (p *planner) planSettings() error {
+	// Where the user has mounted or hidden the file itself, there is no copy.
+	p.HomePlan.Copies = slices.DeleteFunc(p.HomePlan.Copies, func(c home.Copy) bool {
+		return c.Kind == home.Settings && slices.ContainsFunc(p.Tree, func(e layout.Entry) bool {
+			inHome := e.Target != p.Layout.Home.Target && hostpath.Within(p.Layout.Home.Target, e.Target)
+			return inHome && e.Kind != mounts.KindTmpfs && hostpath.Within(e.Target, c.Target)
+		})
+	})
+	for i := range toolchain.Managers {
+		m, left := &toolchain.Managers[i], &leftOut{}
+		p.fitFiles(m, left)
+		p.passSettings(m, left)
+		for _, e := range p.Tree {
+			if e.Origin.Text == toolchain.Filtered && slices.Contains(strings.Fields(m.System), filepath.Base(e.Target)) {
+				left.add("the credentials in "+e.Target, "--ro "+hostpath.Quote(e.Target))
+			}
+		}
+		if len(left.things) > 0 && p.projectHas(m.Signs) {
+			p.note(hint.Errorf("%s in the box has your settings, but not %s", m.Name, words.Some(left.things)).
+				Hint("if the work needs that, add %s", strings.Join(left.options, " ")))
+		}
+	}
+	return nil
+}
+
+// projectHas reports whether the project or the working folder has one of these files.
+func (p *planner) projectHas(names string) bool {
+	for name := range strings.FieldsSeq(names) {
+		for _, dir := range slices.Compact([]string{p.Project.Path, p.Spec.Dir}) {
+			if _, err := os.Lstat(dir + "/" + name); err == nil && p.Project.Path != "" {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (p *planner) fitFiles(m *toolchain.Manager, left *leftOut) {
+	for _, file := range m.FilesOn(p.Host.Getenv) {
+		onHost := cmp.Or(file.Host, filepath.Join(p.Home, file.Path))
+		bring := "--ro " + hostpath.Quote(onHost)
+		if onHost != filepath.Join(p.BoxHome, file.Path) {
+			bring = "--ro " + hostpath.Quote(onHost+":~/"+file.Path)
+		}
+		for _, skip := range p.HomePlan.Skipped {
+			// People point a variable at /dev/null to have no settings.
+			if p.Real(skip.Path) == p.Real(onHost) && onHost != os.DevNull && strings.HasSuffix(skip.Path, filepath.Base(onHost)) {
+				left.add(onHost+" ("+skip.Reason+")", bring)
+			}
+		}
+		at := slices.IndexFunc(p.HomePlan.Copies, func(c home.Copy) bool { return c.Kind == home.Settings && c.Path == file.Path })
+		if at < 0 {
+			continue
+		}
+		c := &p.HomePlan.Copies[at]
+		rest, references := p.takeReferences(c, left)
+		text, withheld := m.ForBox(c.Text, p.Spec.Network.Mode == nsbox.NetAllow)
+		if withheld || c.Text != rest {
+			left.add("the credentials in "+onHost, bring)
+		}
+		c.Text, c.Original = text+references, ""
+	}
+}
+
+// takeReferences finds the lines of an npmrc that take a login from a variable, as in
+// //host/:_authToken=${NPM_TOKEN}. It returns the other lines, and those whose variable
+// the box has. Yarn stops at one that it lacks.
+func (p *planner) takeReferences(c *home.Copy, left *leftOut) (rest, references string) {
+	var others, kept strings.Builder
+	for line := range strings.Lines(c.Original) {
+		_, reference, _ := strings.Cut(strings.TrimSpace(line), "=${")
+		name, closed := strings.CutSuffix(reference, "}")
+		switch {
+		case c.Path != ".npmrc" || !strings.HasPrefix(line, "//") || !closed || !envfile.ValidName(name) || !mounts.HoldsCredential(line):
+			others.WriteString(line)
+		case p.Env.Find(name) != nil:
+			kept.WriteString("\n" + line)
+		case !slices.Contains(left.things, "$"+name):
+			left.add("$"+name, "--env "+name)
+		}
+	}
+	return others.String(), kept.String()
+}
+
+// passSettings passes a manager's variables, unless an earlier step has.
+func (p *planner) passSettings(m *toolchain.Manager, left *leftOut) {
+	for _, entry := range p.Host.Env {
+		clean, ok := m.Variable(entry, p.Spec.Network.Mode == nsbox.NetAllow)
+		name, value, _ := strings.Cut(entry, "=")
+		if !ok || p.Env.Find(name) != nil || value != p.Host.Getenv(name) {
+			continue
+		}
+		if clean != entry {
+			left.add("the credentials in $"+name, "--env "+hostpath.Quote(name))
+		} else if filepath.IsAbs(value) && p.Tree.Lookup(value).Info == nil {
+			left.add("$"+name+", which names a path outside it", "--ro "+hostpath.Quote(value))
+			continue
+		}
+		p.Env.setAll([]string{clean}, Variable{Origin: "a setting of " + m.Name})
+	}
+}
