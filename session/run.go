@@ -6,10 +6,13 @@ import (
 	"errors"
 	"io"
 	"os"
+	"sync/atomic"
 
 	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/explain"
 	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/journal"
 	"github.com/nsbox/nsbox/session/internal/netlog"
 	"github.com/nsbox/nsbox/session/internal/plan"
 )
@@ -23,7 +26,16 @@ type run struct {
 	cleanUps []cleanUp
 	repairs  []error // what the clean-ups have to say
 	network  netlog.Log
+
+	entry   *boxes.Entry // nil if the box could not be listed
+	journal journal.Journal
+	started chan struct{} // closed once cmd runs
+	cmd     *nsbox.Cmd
+	widened atomic.Pointer[plan.Plan] // the plan with the grants so far, if there are any
 }
+
+// current returns the plan as the user's grants have widened it. Any goroutine may call it.
+func (r *run) current() *plan.Plan { return cmp.Or(r.widened.Load(), r.Plan) }
 
 func (r *run) execute(ctx context.Context, spare *nsbox.Spare) error {
 	spec := r.Spec
@@ -36,6 +48,8 @@ func (r *run) execute(ctx context.Context, spare *nsbox.Spare) error {
 	if err := cmd.Start(); err != nil {
 		return explain.Start(r.Plan, err)
 	}
+	r.cmd = cmd
+	close(r.started)
 	err := cmd.Wait()
 	if _, failed := errors.AsType[*nsbox.ExitError](err); failed && r.Call.RefusesRoot && r.Account.UID == 0 {
 		r.caller.notify(hint.Errorf("%s refuses %s as root, which is its own rule", r.Profile.Name, r.Profile.SkipPrompts[0]).Hint("%s", r.Profile.RootHint))

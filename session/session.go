@@ -13,6 +13,7 @@ import (
 	"io"
 
 	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/profile"
 )
@@ -63,6 +64,7 @@ func Run(ctx context.Context, request Request) error {
 	if err != nil {
 		return err
 	}
+	in.BoxID = boxes.NewID()
 	// Init starts up while the plan is made.
 	spare := nsbox.NewSpare(in.NetMode())
 	defer spare.Close()
@@ -70,7 +72,7 @@ func Run(ctx context.Context, request Request) error {
 	if err != nil {
 		return err
 	}
-	r := &run{Plan: p, caller: request}
+	r := &run{Plan: p, caller: request, started: make(chan struct{})}
 	if request.ownsProcess() {
 		r.signals = catchSignals()
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -45,6 +46,7 @@ func (p *planner) planEnv() (err error) {
 		}
 		p.addEnv(environ, config.Env.In(l), Variable{Origin: config.Env.Origin(l), Explicit: true})
 	}
+	p.Env.set(Variable{Name: "NSBOX_BOX", Value: cmp.Or(p.BoxID, "ID"), Origin: byNsbox, Plain: true})
 	p.warnUnloaded()
 	p.tools.ShowData(p.Env.list())
 	return nil

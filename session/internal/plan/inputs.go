@@ -30,6 +30,7 @@ type Inputs struct {
 	Request Request
 	Host    Host
 	User
+	BoxID   string // empty unless a box is to start
 	Cwd     string // real
 	Profile *profile.Profile
 	Call    profile.Call // if the agent is to run

@@ -1,0 +1,134 @@
+// Package control is the protocol between a box's supervisor and the user's
+// other commands, on the socket that package boxes makes.
+//
+//	supervisor                 client
+//	checks the peer            checks the peer
+//	greeting, with Version ->
+//	                        <- its PID namespace, as a descriptor
+//	                        <- request
+//	reply or error         ->  and so on, one at a time
+//
+// A client asks nothing before the greeting. So a stopped supervisor, once it
+// continues, finds no request that the user was told had failed.
+package control
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// Version changes when a message changes its meaning. A new operation or field needs no change.
+const Version = 1
+
+// The limits of one message. The size has room for the longest command line, escaped.
+const (
+	maxSize  = 16 << 20
+	maxFiles = 4
+)
+
+// message is sent as its size in four bytes, and then JSON.
+type message struct {
+	Version int             `json:",omitempty"`
+	Op      string          `json:",omitempty"`
+	Body    json.RawMessage `json:",omitempty"`
+	Error   Text            `json:",omitempty"`
+
+	files []*os.File
+}
+
+// Text is a string that keeps its bytes in JSON, which would replace those that
+// are not UTF-8. Use it for paths and arguments.
+type Text string
+
+// MarshalText quotes as Go does.
+func (t Text) MarshalText() ([]byte, error) { return strconv.AppendQuote(nil, string(t)), nil }
+
+// UnmarshalText reverses MarshalText.
+func (t *Text) UnmarshalText(quoted []byte) error {
+	text, err := strconv.Unquote(string(quoted))
+	*t = Text(text)
+	return err
+}
+
+// Convert turns strings into [Text], or back.
+func Convert[To, From ~string](list []From) (converted []To) {
+	for _, text := range list {
+		converted = append(converted, To(text))
+	}
+	return converted
+}
+
+var errTooLarge = fmt.Errorf("a message to or from the box's supervisor is over %d MiB", maxSize>>20)
+
+// send leaves the files open, and in blocking mode if they are.
+func send(conn *net.UnixConn, m message) error {
+	body, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	if len(body) > maxSize {
+		return errTooLarge
+	}
+	var fds []int
+	for _, file := range m.files {
+		fds = append(fds, int(file.Fd()))
+	}
+	var rights []byte
+	if len(fds) > 0 {
+		rights = unix.UnixRights(fds...)
+	}
+	data := append(binary.LittleEndian.AppendUint32(nil, uint32(len(body))), body...)
+	n, _, err := conn.WriteMsgUnix(data, rights, nil)
+	if err == nil && n < len(data) {
+		_, err = conn.Write(data[n:])
+	}
+	return err
+}
+
+func receive(conn *net.UnixConn) (m message, err error) {
+	var size [4]byte
+	rights := make([]byte, unix.CmsgSpace(4*maxFiles))
+	n, rightsSize, _, _, err := conn.ReadMsgUnix(size[:], rights)
+	if err != nil {
+		return m, err
+	}
+	var files []*os.File
+	if parts, _ := unix.ParseSocketControlMessage(rights[:rightsSize]); len(parts) > 0 {
+		fds, _ := unix.ParseUnixRights(&parts[0]) // each operation counts its files
+		for _, fd := range fds {
+			files = append(files, os.NewFile(uintptr(fd), "a passed file"))
+		}
+	}
+	if _, err = io.ReadFull(conn, size[n:]); err == nil {
+		m, err = readBody(conn, binary.LittleEndian.Uint32(size[:]))
+	}
+	if err != nil {
+		CloseAll(files)
+		return message{}, err
+	}
+	m.files = files
+	return m, nil
+}
+
+func readBody(from io.Reader, size uint32) (m message, err error) {
+	if size > maxSize {
+		return m, errTooLarge
+	}
+	body, err := io.ReadAll(io.LimitReader(from, int64(size)))
+	return m, errors.Join(err, json.Unmarshal(body, &m))
+}
+
+// CloseAll closes files.
+func CloseAll(files []*os.File) {
+	for _, file := range files {
+		file.Close()
+	}
+}

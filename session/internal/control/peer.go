@@ -1,0 +1,67 @@
+package control
+
+import (
+	"errors"
+	"net"
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// A box never sees its own state folder, but it can be shown a folder that holds
+// another. So each end checks that the other is outside: the same user, in the
+// same PID namespace. Every box has a PID namespace of its own.
+
+const ownNamespace = "/proc/self/ns/pid"
+
+var errStranger = errors.New("only its user can control a box, and only from where it was started")
+
+// checkPeer returns the PID of the process at the other end.
+func checkPeer(conn *net.UnixConn) (pid int, err error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var peer *unix.Ucred
+	closed := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
+	if err := errors.Join(closed, err); err != nil {
+		return 0, err
+	}
+	if int(peer.Uid) != os.Geteuid() {
+		return 0, errStranger
+	}
+	if !isOwnNamespace(os.Stat("/proc/" + strconv.Itoa(int(peer.Pid)) + "/ns/pid")) {
+		return 0, errStranger
+	}
+	return int(peer.Pid), nil
+}
+
+// checkProof reads a client's first message. The PID alone is not enough: a
+// process of a box could connect and exit, and leave the number to one outside.
+// No process can open a PID namespace above its own.
+func checkProof(conn *net.UnixConn) error {
+	m, err := receive(conn)
+	if err != nil {
+		return err
+	}
+	defer CloseAll(m.files)
+	if len(m.files) != 1 || !isOwnNamespace(m.files[0].Stat()) {
+		return errStranger
+	}
+	return nil
+}
+
+func sendProof(conn *net.UnixConn) error {
+	namespace, err := os.Open(ownNamespace)
+	if err != nil {
+		return err
+	}
+	defer namespace.Close()
+	return send(conn, message{files: []*os.File{namespace}})
+}
+
+func isOwnNamespace(namespace os.FileInfo, unreadable error) bool {
+	own, err := os.Stat(ownNamespace)
+	return unreadable == nil && err == nil && os.SameFile(own, namespace)
+}
