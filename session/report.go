@@ -5,9 +5,11 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/journal"
 	"github.com/nsbox/nsbox/session/internal/netlog"
 )
 
@@ -28,6 +30,17 @@ func (r *run) onNetEvent(e nsbox.NetEvent) {
 	r.noteRefusal(e)
 	if r.network.Record(e) && e.Kind == nsbox.NetPortTaken {
 		r.caller.notify(hint.Errorf("port %d of the box cannot appear on the host: %s", e.Port, e.Reason).Hint("free that port, or have the server use another"))
+	}
+}
+
+// noteRefusal lets the user answer a refusal while the box runs.
+func (r *run) noteRefusal(e nsbox.NetEvent) {
+	switch {
+	case e.Kind != nsbox.NetRefused:
+	case e.Rule == "":
+		r.journal.Add(journal.Event{Kind: journal.Refused, Text: "refused " + netlog.Address(e) + ": " + e.Reason})
+	default:
+		r.journal.Add(journal.Event{Kind: journal.Refused, Text: "refused " + netlog.Address(e), Option: config.AllowHost.Name, Value: e.Rule, Waiting: true})
 	}
 }
 

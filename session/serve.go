@@ -2,9 +2,7 @@ package session
 
 import (
 	"context"
-	"errors"
 
-	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/control"
 	"github.com/nsbox/nsbox/session/internal/hint"
@@ -33,16 +31,4 @@ func (r *run) serve(context.Context) (cleanUp, error) {
 		entry.Close()
 		finish()
 	}, nil
-}
-
-var errEnding = errors.New("the box is ending")
-
-// box waits until the session's command has started, and returns its box.
-func (r *run) box(ctx context.Context) (*nsbox.Box, error) {
-	select {
-	case <-r.started:
-		return r.cmd.Box(), nil
-	case <-ctx.Done():
-		return nil, errEnding
-	}
 }
