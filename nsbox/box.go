@@ -2,6 +2,7 @@ package nsbox
 
 import (
 	"context"
+	"os"
 	"sync"
 )
 
@@ -77,3 +78,7 @@ func (b *Box) stop() {
 		b.network.close()
 	}
 }
+
+// OpenTerminal returns both ends of a new pty in the box's own /dev/pts, for
+// [Cmd.Terminal]. Unlike the caller's terminal, it gives the box nothing outside.
+func (b *Box) OpenTerminal() (master, tty *os.File, err error) { return b.init.openTerminal() }

@@ -41,6 +41,10 @@ type Cmd struct {
 	// Include SIGTSTP, SIGTTIN and SIGTTOU for job control.
 	Signals <-chan os.Signal
 
+	// Terminal, if set, becomes the controlling terminal of a new session that the
+	// command leads. It comes from [Box.OpenTerminal], and rules out Signals.
+	Terminal *os.File
+
 	ctx   context.Context
 	args  []string
 	box   *Box
@@ -109,11 +113,18 @@ func (c *Cmd) spawn() error {
 	if slices.Contains(c.ExtraFiles, nil) {
 		return errors.New("one of the command's ExtraFiles is nil")
 	}
+	extra := c.ExtraFiles
+	if c.Terminal != nil {
+		if c.Signals != nil {
+			return errors.New("a command with a Terminal of its own cannot have Signals")
+		}
+		command.Terminal, extra = true, append(slices.Clip(extra), c.Terminal)
+	}
 	files, err := c.streams.open(c.Stdin, c.Stdout, c.Stderr)
 	if err != nil {
 		return err
 	}
-	c.process, err = c.box.spawn(command, append(files, c.ExtraFiles...), c.Signals != nil)
+	c.process, err = c.box.spawn(command, append(files, extra...), c.Signals != nil)
 	return err
 }
 
@@ -177,7 +188,12 @@ func (c *Cmd) CombinedOutput() ([]byte, error) {
 
 // Signal sends sig to the command. Once that has ended, it returns
 // [os.ErrProcessDone].
-func (c *Cmd) Signal(sig os.Signal) error {
+func (c *Cmd) Signal(sig os.Signal) error { return c.signal(sig, false) }
+
+// SignalGroup is [Cmd.Signal] for the command's whole process group.
+func (c *Cmd) SignalGroup(sig os.Signal) error { return c.signal(sig, true) }
+
+func (c *Cmd) signal(sig os.Signal, group bool) error {
 	number, ok := sig.(syscall.Signal)
 	if !ok {
 		return errors.New("the signal is not a syscall.Signal")
@@ -189,7 +205,7 @@ func (c *Cmd) Signal(sig os.Signal) error {
 	case <-c.done:
 		return os.ErrProcessDone
 	default:
-		c.process.Signal(number, false)
+		c.process.Signal(number, group)
 		return nil
 	}
 }

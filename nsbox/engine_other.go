@@ -27,5 +27,7 @@ func (*network) close()                      {}
 func (*Box) build() error                    { return errUnsupported }
 func (*process) Signal(syscall.Signal, bool) {}
 
+func (*initConn) openTerminal() (master, tty *os.File, err error) { return nil, nil, errUnsupported }
+
 func (*Box) spawn(wire.Command, []*os.File, bool) (*process, error)        { return nil, errUnsupported }
 func (*process) supervise(context.Context, <-chan os.Signal, func()) error { return errUnsupported }

@@ -28,7 +28,7 @@ func (b *Box) spawn(command wire.Command, files []*os.File, forwardsSignals bool
 	}
 	p := &process{init: b.init}
 	p.job = terminal.NewJob(p, [3]int(request.Files), forwardsSignals)
-	request.Command.Detach = !p.job.HasTerminal()
+	request.Command.Detach = command.Terminal || !p.job.HasTerminal()
 	request.Command.Foreground = p.job.StartsInForeground()
 
 	var err error

@@ -32,6 +32,8 @@ func (b *box) serve(request *wire.Message) {
 			})
 		}
 		b.reply(request, failed("hand over the terminal", "", err))
+	case wire.OpOpenTerminal:
+		b.openTerminal(request)
 	case wire.OpSocket:
 		go b.openSocket(request)
 	}

@@ -35,6 +35,11 @@ func (b *box) spawn(c *wire.Command, files []int) (pid int, err error) {
 	} else {
 		s.NewGroup() // or "kill 0" would reach the supervisor and its pipeline
 	}
+	if c.Terminal {
+		last := len(files) - 1
+		s.Call("take the terminal", unix.SYS_IOCTL, uintptr(files[last]), unix.TIOCSCTTY)
+		files = files[:last]
+	}
 	if c.Foreground {
 		s.TakeTerminal(files[0])
 	}

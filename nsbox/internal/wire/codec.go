@@ -52,6 +52,7 @@ func (c *codec) message(m *Message) {
 		list(c, &m.Command.Env, c.text)
 		c.text(&m.Command.Dir)
 		c.flag(&m.Command.Detach)
+		c.flag(&m.Command.Terminal)
 		c.flag(&m.Command.Foreground)
 		c.flag(&m.Command.Last)
 	case OpSignal, OpForeground, OpStopped:

@@ -10,6 +10,8 @@
 //	             <------    Done (Failure)
 //	             <------    Stopped, any number of times
 //	             <------    Exited
+//	OpenTerminal ------>
+//	             <------    Done + 2 fds (Failure)
 //	Socket       ------>
 //	             <------    Done + fd (Failure)
 //	end of file  ------>
@@ -34,6 +36,7 @@ const (
 	OpSpawn
 	OpSignal
 	OpForeground
+	OpOpenTerminal
 	OpSocket
 	OpDone
 	OpStopped
@@ -77,6 +80,10 @@ type Command struct {
 
 	// Detach gives it a session of its own, without a terminal.
 	Detach bool
+
+	// Terminal makes the last of its files the terminal of that session, in
+	// place of a descriptor.
+	Terminal bool
 
 	// Foreground gives it the terminal that is its standard input.
 	Foreground bool
