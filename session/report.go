@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/gitguard"
@@ -49,6 +50,7 @@ func (r *run) reportNetwork() {
 	var refused, options []string
 	for _, e := range r.network.Problems {
 		switch {
+		case r.isQuiet(e):
 		case e.Kind == nsbox.NetLimit:
 			notify(hint.Errorf("the network refused the box: %s", e.Reason))
 		case e.Kind == nsbox.NetFailed && e.Host == "" && e.Port == 0:
@@ -70,4 +72,11 @@ func (r *run) reportNetwork() {
 	if r.network.Err != nil {
 		notify(hint.Errorf("the log of connections is incomplete: %w", r.network.Err))
 	}
+}
+
+// isQuiet reports whether e is the refusal of a host that the agent does without. The log still has it.
+func (r *run) isQuiet(e nsbox.NetEvent) bool {
+	hosts, _ := allowlist.ParseHosts(r.Profile.QuietHosts) // loading the profile has checked them
+	_, listed := hosts.Match(e.Host, e.Port)
+	return listed && e.Kind == nsbox.NetRefused
 }

@@ -16,7 +16,7 @@ func TestHelpAndVersion(t *testing.T) {
 	w := rig.New(t)
 	w.Dir = "/"
 	for _, call := range []string{"--help", "-h", "help"} {
-		w.Nsbox(call).OK().Quiet().Says("claude, codex, cursor, gemini, opencode", "--project DIR")
+		w.Nsbox(call).OK().Quiet().Says("claude, cline, codex, copilot, crush, cursor, gemini, kilo, kimi, opencode, pi, qwen", "--project DIR")
 	}
 	for _, call := range []string{"help diff", "diff --help"} {
 		w.Nsbox(strings.Fields(call)...).OK().Says("--stat").Omits("--net")

@@ -33,7 +33,7 @@ func (p *planner) planEnv() (err error) {
 	if p.Git != nil {
 		p.Env.set(Variable{Name: "GIT_CONFIG_PARAMETERS", Value: p.Git.ConfigParameters, Origin: byNsbox, Plain: true})
 	}
-	p.addEnv(environ, slices.Concat(p.Profile.Env, p.Profile.Keys), Variable{Origin: p.ByProfile()})
+	p.addEnv(environ, slices.Concat(p.Profile.Env, p.Call.Env, p.Profile.Keys), Variable{Origin: p.ByProfile()})
 
 	if p.Env.Unloaded, err = p.loadAgentFile(); err != nil {
 		return err

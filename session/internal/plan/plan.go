@@ -61,6 +61,7 @@ func For(host Host, request Request) (*Plan, error) {
 func New(in *Inputs) (*Plan, error) {
 	p := &planner{Plan: &Plan{Inputs: in}}
 	for _, step := range []func() error{
+		p.planCall,
 		p.findWritable,
 		p.planHome,
 		p.planGit,

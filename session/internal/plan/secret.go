@@ -2,15 +2,16 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/profile"
-	"github.com/nsbox/nsbox/session/internal/tomlfile"
 )
 
 // addSecret keeps a key out of the box, even where the box cannot then use it.
@@ -46,6 +47,9 @@ func (p *planner) addSecret(l *config.Layer, name string) error {
 		return hint.Errorf("%s sets %s, but only you choose where --secret sends a key", v.Origin, known.BaseURL).
 			Hint("if that server is right, add --env %s=URL", known.BaseURL)
 	}
+	if upstream == profile.NoUpstream {
+		return hint.Errorf("--secret %s: %s has no usual server for that key", name, p.Profile.Name).Hint("export %s=URL", known.BaseURL)
+	}
 	n.Secrets = append(n.Secrets, nsbox.Secret{Name: name, Key: key, URLVar: known.BaseURL, Upstream: upstream})
 	p.rule("secret", name+" for "+withoutPassword(upstream), config.Secret.Origin(l))
 	p.Env.set(Variable{Name: name, Value: "(a placeholder)", Origin: config.Secret.Origin(l), Plain: true})
@@ -55,6 +59,9 @@ func (p *planner) addSecret(l *config.Layer, name string) error {
 
 func (p *planner) unknownSecret(name string) error {
 	fix := "name an agent that has it, as in nsbox run --profile claude --secret ANTHROPIC_API_KEY, or add secrets." + name + " to a profile"
+	if slices.Contains(p.Profile.Keys, name) {
+		fix = fmt.Sprintf("%s takes that server's address from its settings alone, so nsbox cannot step in between: leave out --secret, and limit where the key can go with --net allow", p.Profile.Name)
+	}
 	if len(p.Profile.Secrets) > 0 {
 		fix = "it knows"
 		for _, s := range p.Profile.Secrets {
@@ -82,35 +89,33 @@ func (p *planner) callersValue(name string) string {
 	return value
 }
 
-// readOtherAgents notes the env files of the other agents, which may hold a
-// secret too, and returns the names of all agents' keys.
-func (p *planner) readOtherAgents() (keys []string) {
-	for _, name := range profile.Names(p.Config.Profiles) {
-		other, err := profile.Load(name, p.Config.Profiles)
-		if err != nil {
-			continue // its own start reports that
-		}
-		keys = append(keys, other.Keys...)
-		if other.EnvFile != "" && other.EnvFile != p.Profile.EnvFile && p.Project.Path != "" {
-			_, _ = p.readEnvFile(filepath.Join(p.Project.Path, other.EnvFile)) // as above
+// readOtherEnvFiles notes the env files of the other agents, which may hold a secret too.
+func (p *planner) readOtherEnvFiles() {
+	for _, name := range profile.EnvFiles(p.Config.Profiles) {
+		if name != p.Profile.EnvFile && p.Project.Path != "" {
+			_, _ = p.readEnvFile(filepath.Join(p.Project.Path, name)) // that agent's own start reports an error
 		}
 	}
-	return keys
+}
+
+// warnOfTypo tells of a secret in a config that is nothing's name.
+func (p *planner) warnOfTypo(l *config.Layer, name string) {
+	_, set := p.Host.LookupEnv(name)
+	if l.Flags || set || p.Env.Find(name) != nil || slices.Contains(p.Profile.Keys, name) {
+		return
+	}
+	if nearest := profile.NearestKey(name, p.Config.Profiles); nearest != name {
+		p.note(hint.Errorf("%s: %s is neither set nor any agent's key, so it keeps nothing out", config.Secret.Origin(l), name).
+			Hint("the nearest key is %s", nearest))
+	}
 }
 
 func (p *planner) planSecrets() error {
-	var keys []string
+	readOthers := sync.OnceFunc(p.readOtherEnvFiles)
 	for _, l := range p.Layers {
 		for _, name := range config.Secret.In(l) {
-			if keys == nil {
-				keys = p.readOtherAgents()
-			}
-			_, set := p.Host.LookupEnv(name)
-			known := set || p.Env.Find(name) != nil || slices.Contains(keys, name)
-			if !known && !l.Flags {
-				p.note(hint.Errorf("%s: %s is neither set nor any agent's key, so it keeps nothing out", config.Secret.Origin(l), name).
-					Hint("the nearest key is %s", tomlfile.Nearest(name, keys)))
-			}
+			readOthers()
+			p.warnOfTypo(l, name)
 			if err := p.addSecret(l, name); err != nil {
 				return err
 			}

@@ -1,94 +1,92 @@
 package profile
 
-import (
-	"slices"
-	"strings"
-)
+import "slices"
 
 // Call is one start of an agent.
 type Call struct {
 	Args []string // without the program's name
+	Env  []string // NAME=VALUE, for what flags alone cannot switch off
 
 	// NoProject is set if the call can do without a project, as --version can.
 	NoProject bool
 
+	// AddsSkip is set if Args has flags that skip prompts, and the user did not give them.
+	AddsSkip bool
+
 	// RefusesRoot is set if the agent would refuse these arguments as root.
 	// Profile.RootHint says what to do.
 	RefusesRoot bool
+
+	// Background is the argument, if any, that asks for work to outlast the command.
+	Background string
 }
 
 // Call adds the profile's flags to the user's arguments.
 func (p *Profile) Call(args []string, autoContinue bool) Call {
-	flags, sub := p.scan(args)
-	given := func(lists ...[]string) bool {
-		return slices.ContainsFunc(slices.Concat(lists...), func(flag string) bool { return slices.Contains(flags, flag) })
+	line := p.scan(args)
+	call := Call{NoProject: line.has(p.NoProject)}
+	if i := slices.IndexFunc(p.Background, func(word string) bool { return line.has([]string{word}) }); i >= 0 && !call.NoProject {
+		call.Background = p.Background[i]
 	}
-	call := Call{NoProject: given(p.NoProject) || sub >= 0 && slices.Contains(p.NoProject, args[sub])}
-	if sub >= 0 && !slices.Contains(p.SessionSubcommands, args[sub]) {
+	if !p.isSession(line) {
 		call.Args = slices.Clone(args)
 		return call
 	}
 
-	if autoContinue && sub < 0 && !call.NoProject && !given(p.Continue, p.ContinueUnless) {
+	if autoContinue && line.sub == "" && !call.NoProject && !line.hasFlag(p.Continue, p.ContinueUnless) {
 		call.Args = append(call.Args, p.Continue...)
 	}
-	if !given(p.Args, p.ArgsUnless) {
+	if !line.hasFlag(p.Args, p.ArgsUnless) {
 		call.Args = append(call.Args, p.Args...)
 	}
-	// Some parsers see a subcommand only if it comes before these flags.
-	call.Args = append(call.Args, args[:sub+1]...)
-	if !given(p.SkipPrompts, p.SkipPromptsUnless) {
-		call.Args = append(call.Args, p.SkipPrompts...)
+	skip, own := p.skipPromptsFor[line.sub]
+	if !own {
+		skip = p.SkipPrompts
 	}
-	call.Args = append(call.Args, args[sub+1:]...)
-	skips := len(p.SkipPrompts) > 0 && slices.Contains(call.Args, p.SkipPrompts[0])
+	// Some parsers see a subcommand only if it comes before these flags.
+	call.Args = append(call.Args, args[:line.afterSub]...)
+	if len(skip) > 0 && !line.hasFlag(skip, p.SkipPromptsUnless) {
+		call.Args, call.AddsSkip = append(call.Args, skip...), true
+		call.Env = p.skipPromptsEnv
+	}
+	call.Args = append(call.Args, args[line.afterSub:]...)
+	skips := len(skip) > 0 && slices.Contains(call.Args, skip[0])
 	call.RefusesRoot = p.RootHint != "" && skips && !call.NoProject
 	return call
 }
 
-// scan returns the names of the flags in args, and the index of the subcommand
-// or -1. Only the first word that is no flag or flag's value can be one.
-func (p *Profile) scan(args []string) (flags []string, sub int) {
-	sub = -1
-	sawWord := false
-	for i := 0; i < len(args) && args[i] != "--"; i++ {
-		arg := args[i]
-		if len(arg) < 2 || arg[0] != '-' {
-			if !sawWord && (slices.Contains(p.Subcommands, arg) || slices.Contains(p.SessionSubcommands, arg)) {
-				sub = i
-			}
-			sawWord = true
-			continue
-		}
-		names, hasValue := p.split(arg)
-		flags = append(flags, names...)
-		if hasValue || len(names) == 0 || i+1 == len(args) {
-			continue
-		}
-		last := names[len(names)-1]
-		if slices.Contains(p.ValueFlags, last) || slices.Contains(p.OptionalValueFlags, last) && !strings.HasPrefix(args[i+1], "-") {
-			i++
-		}
-	}
-	return flags, sub
+// WithPrompts returns a profile whose calls leave the agent's prompts on.
+func (p *Profile) WithPrompts() *Profile {
+	other := *p
+	other.SkipPrompts, other.skipPromptsFor = nil, nil
+	return &other
 }
 
-// split returns the flags in one argument, such as --model=x, -fp or -mx, and
-// whether the last one's value is in it too.
-func (p *Profile) split(arg string) (names []string, hasValue bool) {
-	name, _, hasValue := strings.Cut(arg, "=")
-	if arg[1] == '-' {
-		return []string{name}, hasValue
+// Resume returns the arguments that continue the chat which args began, with the
+// user's flags and without the prompt. It returns nil if args begin no such chat.
+// Chat is that chat's name, or "" if it is not known.
+func (p *Profile) Resume(args []string, chat string) []string {
+	line := p.scan(args)
+	unknown := chat == "" && slices.Contains(p.resume, "{chat}")
+	if len(p.resume) == 0 || unknown || !p.isSession(line) || line.has(p.NoProject) || line.has(p.resumeUnless) {
+		return nil
 	}
-	for i := 1; i < len(name); i++ {
-		flag := "-" + name[i:i+1]
-		names = append(names, flag)
-		if slices.Contains(p.ValueFlags, flag) || slices.Contains(p.OptionalValueFlags, flag) {
-			return names, i+1 < len(arg)
-		}
-		if name[i] == ' ' {
-			return nil, true // a prompt that starts with a dash
+	resume := slices.Clone(p.resume)
+	if i := slices.Index(resume, "{chat}"); i >= 0 {
+		resume[i] = chat
+	}
+	for _, f := range line.flags {
+		switch {
+		case f.among(p.resume) || f.among(p.resumeDrops):
+		case f.joined:
+			resume = append(resume, f.name+"="+f.values[0])
+		default:
+			resume = append(append(resume, f.name), f.values...)
 		}
 	}
-	return names, hasValue
+	return resume
+}
+
+func (p *Profile) isSession(line commandLine) bool {
+	return line.sub == "" || slices.Contains(p.SessionSubcommands, line.sub)
 }

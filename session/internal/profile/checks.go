@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/session/internal/envfile"
 )
 
@@ -45,6 +46,11 @@ func assignment(s string) string {
 	return unless(envfile.ValidName(name), "NAME or NAME=VALUE")
 }
 
+func host(s string) string {
+	_, err := allowlist.ParseHosts([]string{s})
+	return unless(err == nil, "a host, as for --allow-host")
+}
+
 func url(s string) string {
-	return unless(strings.HasPrefix(s, "https://") || strings.HasPrefix(s, "http://"), "a URL that starts with https:// or http://")
+	return unless(s == NoUpstream || strings.HasPrefix(s, "https://") || strings.HasPrefix(s, "http://"), "a URL that starts with https:// or http://")
 }

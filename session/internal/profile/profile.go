@@ -42,6 +42,17 @@ type Profile struct {
 	ValueFlags, OptionalValueFlags  []string
 	NoProject                       []string
 	RootHint                        string // set if the agent refuses SkipPrompts as root
+	Background                      []string
+
+	skipPromptsFor        map[string][]string // by session subcommand
+	skipPromptsEnv        []string
+	listFlags, plainFlags []string
+
+	// The rules of [Profile.Resume].
+	resume, resumeUnless, resumeDrops []string
+
+	// QuietHosts are refused without a word under --net allow: the agent tries them, and works without.
+	QuietHosts []string
 
 	Keys    []string // variables with API keys: passed, and loaded from EnvFile unasked
 	Env     []string // NAME passes a variable, NAME=VALUE sets it
@@ -90,8 +101,11 @@ type Profile struct {
 type Secret struct {
 	Key      string // the variable with the key
 	BaseURL  string // the variable that points the agent at another server
-	Upstream string // where the agent goes without it
+	Upstream string // where the agent goes without it, or [NoUpstream]
 }
+
+// NoUpstream says that an agent has no usual server for a key.
+const NoUpstream = "none"
 
 // Vars holds the names of variables by which a caller adjusts the box. An empty
 // name means that the profile has no such variable.
@@ -119,6 +133,19 @@ func BasePrograms() []string { return strings.Fields(basePrograms) }
 // keys relative to the table. It may be nil.
 type Tables map[string][]tomlfile.Field
 
+// alwaysAmended are the profiles that every release has had. A user's table of
+// any other name may be older than the built-in profile, and so defines the
+// whole agent unless it says amend = true.
+var alwaysAmended = []string{Run, "claude", "codex", "cursor", "gemini", "opencode"}
+
+func (t Tables) replaces(name string) bool {
+	fields, defined := t[name]
+	asks := slices.ContainsFunc(fields, func(f tomlfile.Field) bool {
+		return slices.Equal(f.Key, []string{"amend"}) && slices.Equal(f.Values, []string{"true"})
+	})
+	return defined && !asks && !slices.Contains(alwaysAmended, name)
+}
+
 // Load returns the built-in profile of that name as the user's table amends
 // it, or the user's own.
 func Load(name string, user Tables) (*Profile, error) {
@@ -128,8 +155,8 @@ func Load(name string, user Tables) (*Profile, error) {
 		names := Names(user)
 		return nil, hint.Errorf("no agent is called %q", name).
 			Hint("the nearest is %s (of %s); for any other program, use nsbox run -- %s", tomlfile.Nearest(name, names), strings.Join(names, ", "), hostpath.Quote(name))
-	} else if err != nil {
-		p.Find = []string{name}
+	} else if err != nil || user.replaces(name) {
+		p.Find, data = []string{name}, nil
 	}
 	fields, err := tomlfile.Parse(data)
 	if err == nil {
@@ -142,35 +169,6 @@ func Load(name string, user Tables) (*Profile, error) {
 		return nil, err
 	}
 	return p, nil
-}
-
-// Names returns the names of all agents, sorted.
-func Names(user Tables) []string {
-	var names []string
-	files, _ := builtin.ReadDir("builtin") // embedded, so it cannot fail
-	for _, f := range files {
-		names = append(names, strings.TrimSuffix(f.Name(), ".toml"))
-	}
-	for name := range user {
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == Run })
-}
-
-// ForAlias returns the name of the agent that the binary stands for when it is
-// called as program. It parses only a profile that mentions program.
-func ForAlias(program string, user Tables) (name string, ok bool) {
-	for _, name := range Names(user) {
-		data, _ := builtin.ReadFile("builtin/" + name + ".toml") // none for the user's own
-		if user[name] == nil && !strings.Contains(string(data), `"`+program+`"`) {
-			continue
-		}
-		if p, err := Load(name, user); err == nil && slices.Contains(p.Aliases, program) {
-			return name, true
-		}
-	}
-	return "", false
 }
 
 // Required returns the programs that the agent needs, given the element of

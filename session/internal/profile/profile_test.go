@@ -25,7 +25,7 @@ func TestBuiltins(t *testing.T) {
 			t.Errorf("%s is incomplete: %+v", name, p)
 		}
 		for _, s := range p.Secrets {
-			if !slices.Contains(p.Keys, s.Key) || !slices.Contains(p.Hosts, strings.Split(s.Upstream, "/")[2]) {
+			if !slices.Contains(p.Keys, s.Key) || s.Upstream != NoUpstream && !slices.Contains(p.Hosts, strings.Split(s.Upstream, "/")[2]) {
 				t.Errorf("%s: %+v names an unknown key or host", name, s)
 			}
 		}
@@ -90,6 +90,27 @@ func TestCall(t *testing.T) {
 		{"opencode session list", "session list", false, false},
 		{"cursor --model login", "--continue --model login", false, false},
 		{"cursor login", "login", true, false},
+		{"claude --permission-mode plan", "--permission-mode plan", false, false},
+		{"claude --restricted", "--restricted", false, false},
+		{"claude --add-dir a mcp", skip + " --add-dir a mcp", false, true},
+		{"codex -c sandbox_mode=read-only", "--no-daemon -c sandbox_mode=read-only", false, false},
+		{"opencode --agent=plan", "--agent=plan", false, false},
+		{"opencode --agent build", "--auto --agent build", false, false},
+		{"copilot -p help", "--allow-all -p help", false, false},
+		{"copilot --mode plan", "--mode plan", false, false},
+		{"copilot login", "login", true, false},
+		{"qwen -p mcp", "--yolo -p mcp", false, false},
+		{"qwen --approval-mode plan", "--approval-mode plan", false, false},
+		{"pi -na", "-na", false, false},
+		{"pi -nt list", "-nt list", false, false},
+		{"pi -xt list", "--approve -xt list", false, false},
+		{"cline --plan", "--plan", false, false},
+		{"kilo run hi", "run --auto hi", false, false},
+		{"kimi", "--auto", false, false},
+		{"kimi -p hi", "-p hi", false, false},
+		{"kimi --plan", "--plan", false, false},
+		{"crush", "--yolo", false, false},
+		{"crush run hi", "run hi", false, false},
 	} {
 		words := strings.Fields(c.line)
 		got := load(t, words[0]).Call(words[1:], true)

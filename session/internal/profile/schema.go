@@ -22,6 +22,7 @@ type key struct {
 
 func (p *Profile) keys() []key {
 	return []key{
+		{name: "amend", flag: new(bool), check: boolean}, // Load has read it
 		{name: "aliases", list: &p.Aliases, check: fileName},
 		{name: "find", list: &p.Find, replace: true, check: program},
 		{name: "install", text: &p.Install},
@@ -33,12 +34,20 @@ func (p *Profile) keys() []key {
 		{name: "args-unless", list: &p.ArgsUnless},
 		{name: "skip-prompts", list: &p.SkipPrompts, replace: true},
 		{name: "skip-prompts-unless", list: &p.SkipPromptsUnless},
+		{name: "skip-prompts-env", list: &p.skipPromptsEnv, replace: true, check: assignment},
 		{name: "continue", list: &p.Continue, replace: true},
 		{name: "continue-unless", list: &p.ContinueUnless},
 		{name: "subcommands", list: &p.Subcommands},
 		{name: "session-subcommands", list: &p.SessionSubcommands},
 		{name: "value-flags", list: &p.ValueFlags},
 		{name: "optional-value-flags", list: &p.OptionalValueFlags},
+		{name: "list-flags", list: &p.listFlags},
+		{name: "plain-flags", list: &p.plainFlags},
+		{name: "background", list: &p.Background},
+		{name: "resume", list: &p.resume, replace: true},
+		{name: "resume-unless", list: &p.resumeUnless},
+		{name: "resume-drops", list: &p.resumeDrops},
+		{name: "quiet-hosts", list: &p.QuietHosts, check: host},
 		{name: "no-project", list: &p.NoProject},
 		{name: "root-hint", text: &p.RootHint},
 		{name: "keys", list: &p.Keys, check: variable},
@@ -63,7 +72,7 @@ func (p *Profile) keys() []key {
 	}
 }
 
-var tables = []string{"follow", "providers", "home", "installs", "keep", "moved", "refuse", "secrets", "vars"}
+var tables = []string{"follow", "providers", "home", "installs", "keep", "moved", "refuse", "secrets", "skip-prompts-for", "vars"}
 
 func (p *Profile) apply(fields []tomlfile.Field) error {
 	if len(fields) == 0 {
@@ -88,6 +97,11 @@ func (p *Profile) apply(fields []tomlfile.Field) error {
 			err = p.addInstall(f)
 		case len(f.Key) == 2 && f.Key[0] == "home":
 			err = p.addEntries(f)
+		case len(f.Key) == 2 && f.Key[0] == "skip-prompts-for" && !f.Table:
+			if p.skipPromptsFor == nil {
+				p.skipPromptsFor = map[string][]string{}
+			}
+			p.skipPromptsFor[f.Key[1]] = f.Values
 		case len(f.Key) == 2 && f.Key[0] == "moved":
 			err = p.addMoves(f)
 		case len(f.Key) == 2 && (f.Key[0] == "keep" || f.Key[0] == "refuse"):
