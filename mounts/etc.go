@@ -9,7 +9,8 @@ import (
 )
 
 // etcPicks names what a box sees of /etc. A final * stands for a version. Folders
-// that also hold keys (ssl, pki, ssh) appear only in part.
+// that also hold keys (ssl, pki, ssh) appear only in part. A list of what to hide
+// would show the passwords of each program that it does not know.
 const etcPicks = `
 	passwd group nsswitch.conf hosts host.conf resolv.conf gai.conf services protocols
 	ssl/certs ssl/cert.pem ssl/ca-bundle.pem ssl/openssl.cnf ssl/openssl.cnf.d
@@ -18,6 +19,10 @@ const etcPicks = `
 	ld.so.cache ld-musl-* alternatives os-release debian_version
 	localtime timezone terminfo inputrc mime.types fonts vim vimrc nanorc
 	gitconfig gitattributes npmrc pip.conf xdg/pip/pip.conf uv/uv.toml gemrc python3* java* maven R php texmf clang
+	shells locale.alias magic magic.mime papersize manpath.config man_db.conf groff xml sgml emacs
+	chromium.d chromium/master_preferences firefox firefox-esr libreoffice ImageMagick-* ghostscript matplotlibrc
+	perl ruby* erlang mono ghc* octave* octaverc guile* lua* gradle groovy ant* julia dotnet ocamlfind.conf ocamlfind.conf.d
+	gdb/gdbinit gdb/gdbinit.d mercurial/hgrc.d postgresql-common/user_clusters
 `
 
 // etcSettings are the files among the picks in which people keep credentials.

@@ -8,7 +8,7 @@ import (
 )
 
 func (r *Root) proc(m Mount) error {
-	mount, err := newFilesystem("proc", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NODEV|unix.MOUNT_ATTR_NOEXEC)
+	mount, err := newFilesystem("proc", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NODEV|unix.MOUNT_ATTR_NOEXEC|accessTimes("/proc"))
 	if err != nil {
 		return err
 	}
@@ -22,6 +22,25 @@ func (r *Root) proc(m Mount) error {
 		return nil
 	}
 	return r.protectProc(mount)
+}
+
+// accessTimes returns how the mount at path keeps access times. In a user namespace,
+// the kernel allows a new /proc only if it keeps them as the host's does.
+func accessTimes(path string) (attrs int) {
+	var st unix.Statfs_t
+	if unix.Statfs(path, &st) != nil || st.Type != unix.PROC_SUPER_MAGIC {
+		return unix.MOUNT_ATTR_RELATIME
+	}
+	if st.Flags&unix.ST_NODIRATIME != 0 {
+		attrs = unix.MOUNT_ATTR_NODIRATIME
+	}
+	switch {
+	case st.Flags&unix.ST_NOATIME != 0:
+		return attrs | unix.MOUNT_ATTR_NOATIME
+	case st.Flags&unix.ST_RELATIME != 0:
+		return attrs | unix.MOUNT_ATTR_RELATIME
+	}
+	return attrs | unix.MOUNT_ATTR_STRICTATIME
 }
 
 // callerIsRoot reports whether the box's user owns the kernel's files, under

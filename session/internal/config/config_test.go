@@ -140,6 +140,7 @@ func TestWidenings(t *testing.T) {
 	}{
 		{"ro = '/x'", "", true}, {"rw = '/x'", "", true}, {"bin = 'curl'", "", true},
 		{"hide = '.env*'", "", false}, {"hide = '!.env'", "", true}, {"hide = '/etc/policy'", "", true},
+		{"repo = true", "", true}, {"repo = false", "repo = true", false},
 		{"all-bins = true", "", true}, {"all-bins = false", "", false},
 		{"strict-exec = false", "strict-exec = true", true}, {"strict-exec = true", "", false},
 		{"host-proc = true", "", true}, {"env = 'A=b'", "", true}, {"env-file = 'f'", "", true}, {"inherit-env = true", "", true},

@@ -26,6 +26,17 @@ type File struct {
 	Data     []byte // exactly what was read
 	Settings Settings
 	Profiles profile.Tables // the user's config only
+
+	// Outer is the nearest config in the folders above, within the repository.
+	Outer *File
+}
+
+// Chain returns f and the configs above it, the outermost first. F may be nil.
+func (f *File) Chain() []*File {
+	if f == nil {
+		return nil
+	}
+	return append(f.Outer.Chain(), f)
 }
 
 // LoadUser reads the user's config, which may be a link into their dotfiles.

@@ -26,9 +26,13 @@ var (
 		Help: "use that agent's box for another command",
 	}, Option[string]{parse: parseText})
 
+	Repo = add(Spec{Name: "repo", Shape: Switch, Commands: policy,
+		Help: "make the top of the git repository the project",
+	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "a box that starts in a subfolder can change the whole repository"})
+
 	RO = add(Spec{Name: "ro", Shape: List, Placeholder: "PATH", Commands: policy,
 		Help:   "show a host path, read-only; SRC:DST moves it",
-		Manual: "The deeper path wins, whatever the order.",
+		Manual: "The deeper path wins, whatever the order. With ? before it, a path may be missing.",
 	}, Option[string]{parse: parseText, widens: always[string], effect: "the box can read this host path"})
 	RW = add(Spec{Name: "rw", Shape: List, Placeholder: "PATH", Commands: policy,
 		Help: "show a host path, writable; SRC:DST moves it",

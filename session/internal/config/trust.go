@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -45,6 +46,18 @@ func Trusted(stateDir string, project, user *File) error {
 		why = "has changed since you trusted it"
 	}
 	return hint.Errorf("%s widens the box (%s) and %s", project.Path, widenings[0].Key, why).Hint("review it with: nsbox trust")
+}
+
+// NamesPathsAbove reports whether what the file grants depends on the folders around its own.
+func (f *File) NamesPathsAbove() bool {
+	for _, option := range []*Option[string]{RO, RW, EnvFile} {
+		for _, path := range f.Settings[option.Name].texts {
+			if strings.Contains(path, "..") {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Trust records the content that was read, and so the content that was shown,

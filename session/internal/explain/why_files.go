@@ -22,6 +22,9 @@ func (p box) whyPath(path string) Answer {
 	place := p.Tree.Lookup(path)
 	e, quoted := place.Entry, hostpath.Quote(place.Path)
 	a := Answer{Kind: "path", Subject: filepath.Clean(path), Verdict: "not visible", Rule: "no rule shows it", Change: "--ro " + quoted}
+	if options := p.OptionsToRun(place.Path); options != "" {
+		a.Change = options
+	}
 	if place.Path != a.Subject {
 		a.Subject += " -> " + place.Path
 	}
@@ -125,7 +128,7 @@ func (p box) whyProgram(name string) (a Answer, installed bool) {
 		a.Rule, a.Change = fmt.Sprintf("the box's PATH (%s) lacks its folder", cmp.Or(p.Env.Find("PATH"), &plan.Variable{}).Origin), "--env "+hostpath.Quote("PATH="+filepath.Dir(onHost)+":/usr/bin")
 	default:
 		place := p.whyPath(onHost)
-		a.Rule, a.Change = place.Subject+" is "+place.Verdict, fmt.Sprintf("--ro %s, and run it by that path", hostpath.Quote(p.Tree.Lookup(onHost).Path))
+		a.Rule, a.Change = place.Subject+" is "+place.Verdict, cmp.Or(place.Change, "--ro "+hostpath.Quote(onHost))+", and run it by that path"
 	}
 	return a, true
 }

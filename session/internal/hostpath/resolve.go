@@ -95,6 +95,11 @@ func (r *Resolver) AddWritable(dir string) {
 	r.writable = append(r.writable, filepath.Clean(dir))
 }
 
+// With returns a resolver that takes one more real folder for writable.
+func (r *Resolver) With(dir string) *Resolver {
+	return &Resolver{writable: append(slices.Clip(r.writable), dir), strict: r.strict, nodes: r.nodes}
+}
+
 // Writable returns the innermost writable folder that is or holds the real
 // path, or "" if there is none.
 func (r *Resolver) Writable(real string) string {

@@ -82,6 +82,15 @@ func (l *Layout) AddLast(origin Origin, list ...mounts.Mount) {
 	}
 }
 
+// Near reports whether there is an entry at or above a path, and one at or beneath it.
+func (l *Layout) Near(path string) (above, beneath bool) {
+	for _, e := range l.entries {
+		above = above || hostpath.Within(e.Target, path)
+		beneath = beneath || hostpath.Within(path, e.Target)
+	}
+	return above, beneath
+}
+
 // around returns the innermost entry that lies above target.
 func (l *Layout) around(target string) (Entry, bool) {
 	for end := strings.LastIndexByte(target, '/'); end > 0; end = strings.LastIndexByte(target[:end], '/') {

@@ -24,7 +24,7 @@ func (p *planner) loadAgentFile() (unloaded []string, err error) {
 		return nil, nil
 	}
 	path := filepath.Join(p.Project.Path, p.Profile.EnvFile)
-	vars, err := p.readEnvFile(path)
+	vars, err := p.readEnvFile(p.resolver, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if link, planted := errors.AsType[*hostpath.EscapeError](err); planted {
@@ -63,24 +63,28 @@ func (p *Plan) AgentFileOption() string {
 }
 
 func (p *planner) loadEnvFile(l *config.Layer, path string) error {
+	path, optional := cutOptional(path, l.Dir)
 	path, err := p.Absolute(path, l.Dir)
 	if err != nil {
 		return err
 	}
-	vars, err := p.readEnvFile(path)
+	vars, err := p.readEnvFile(p.resolverFor(l), path)
+	if optional && errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
 	for _, v := range vars {
 		p.Env.set(Variable{Name: v.Name, Value: v.Value, Origin: fmt.Sprint(path, ":", v.Line), Explicit: true})
 	}
 	return err
 }
 
-func (p *planner) readEnvFile(path string) ([]envfile.Var, error) {
-	found, err := p.resolver.Resolve(path)
+func (p *planner) readEnvFile(resolver *hostpath.Resolver, path string) ([]envfile.Var, error) {
+	found, err := resolver.Resolve(path)
 	if _, planted := errors.AsType[*hostpath.EscapeError](err); planted {
 		return nil, err
 	}
 	var data []byte
-	if p.resolver.Writable(found.Real) != "" {
+	if resolver.Writable(found.Real) != "" {
 		var file safefs.File
 		file, err = safefs.ReadFile(safefs.Cwd, found.Real, envfile.MaxSize)
 		data = file.Data

@@ -41,7 +41,13 @@ func (p *planner) hide() error {
 			if err != nil {
 				return err
 			}
-			if inProject != "" {
+			if inProject == pattern && p.fromProject(l) {
+				rebased, err := p.rebase(pattern, l.Dir)
+				if err != nil {
+					return err
+				}
+				patterns = append(patterns, rebased...)
+			} else if inProject != "" {
 				patterns = append(patterns, inProject)
 			}
 		}

@@ -3,7 +3,7 @@ package plan
 import (
 	"cmp"
 	"errors"
-	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/nsbox/nsbox/nsbox"
@@ -85,6 +85,9 @@ func Read(host Host, request Request) (*Inputs, error) {
 	if err := in.Stack(own); err != nil {
 		return nil, err
 	}
+	if err := in.widenToRepository(); err != nil {
+		return nil, err
+	}
 	if request.Agent {
 		noContinue := config.NoContinue.Last(in.Layers)
 		in.Call = in.Profile.Call(request.Args, !noContinue.Value)
@@ -95,21 +98,6 @@ func Read(host Host, request Request) (*Inputs, error) {
 // doesWithoutProject lets a call such as --version run from the home, with no project mounted.
 func (in *Inputs) doesWithoutProject(err error) bool {
 	return errors.Is(err, errUnfit) && in.Request.Agent && in.Profile.Call(in.Request.Args, false).NoProject
-}
-
-// TrustedConfig returns a project's config, or nil if there is no project.
-func (in *Inputs) TrustedConfig(project string) (*config.File, error) {
-	if project == "" {
-		return nil, nil
-	}
-	file, err := config.LoadProject(project)
-	if err != nil {
-		return nil, err
-	}
-	if err := config.Trusted(in.State, file, in.Config); err != nil {
-		return nil, fmt.Errorf("%w%s", err, in.OptionsToFind(in.Project.Path))
-	}
-	return file, nil
 }
 
 // OptionsToFind returns the options with which a later command finds a project
@@ -124,12 +112,12 @@ func (in *Inputs) OptionsToFind(project string) (options string) {
 	return options
 }
 
-// Stack sets the layers: the user's config, the project's own if that is not
-// nil, variables, and flags.
+// Stack sets the layers: the user's config, the repository's and the project's own
+// if that is not nil, variables, and flags.
 func (in *Inputs) Stack(own *config.File) error {
 	in.Layers = config.Layers{{Settings: in.Config.Settings, File: in.Config, Dir: in.Project.Path}}
-	if own != nil {
-		in.Layers = append(in.Layers, &config.Layer{Settings: own.Settings, File: own, Dir: in.Project.Path})
+	for _, file := range own.Chain() {
+		in.Layers = append(in.Layers, &config.Layer{Settings: file.Settings, File: file, Dir: filepath.Dir(file.Path)})
 	}
 	vars := in.Profile.Vars
 	variables := &config.Layer{Settings: config.Settings{}, Dir: in.Cwd}

@@ -22,6 +22,7 @@ func (p *planner) planMounts() error {
 	for _, dir := range p.Profile.Policy {
 		p.Layout.Add(layout.By(p.ByProfile()), mounts.Mount{Source: dir, Target: dir, Optional: true})
 	}
+	p.addPnpmStore()
 	open := p.addProject()
 	readOnly, err := p.addPaths()
 	if err != nil {
@@ -44,6 +45,7 @@ func (p *planner) planMounts() error {
 	for _, target := range open {
 		p.Layout.ReadOnlyParents(layout.By(byParents), target, p.toolsWrite)
 	}
+	p.addVar()
 	if err := p.protect(); err != nil {
 		return err
 	}
@@ -78,6 +80,22 @@ func (p *planner) addSystem() {
 		}
 		hosts, _ := os.ReadFile("/etc/hosts") // without one, these two names are all
 		p.Layout.Add(layout.By(bySystem), mounts.File("/etc/hosts", account.Hosts(string(hosts), "localhost", name)))
+	}
+}
+
+// addVar adds the usual links in /var. They cost no mount, and /var/tmp shares the
+// limit of /tmp. A link would move whatever is mounted beneath it.
+func (p *planner) addVar() {
+	above, beneath := p.Layout.Near("/var/run")
+	if !above && !beneath {
+		p.Layout.Add(layout.By(bySystem), mounts.Symlink("../run", "/var/run"))
+	}
+	switch above, beneath = p.Layout.Near("/var/tmp"); {
+	case above:
+	case beneath:
+		p.Layout.Add(layout.By(bySystem), mounts.Mount{Kind: mounts.KindTmpfs, Target: "/var/tmp", Writable: true, Size: p.Spec.TmpSize})
+	default:
+		p.Layout.Add(layout.By(bySystem), mounts.Symlink("../tmp", "/var/tmp"))
 	}
 }
 

@@ -2,9 +2,11 @@ package plan
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/nsbox/nsbox/mounts"
@@ -26,7 +28,9 @@ func (p *planner) findWritable() error {
 			if err != nil {
 				return err
 			}
-			p.addWritable(list[0].Source)
+			if list != nil {
+				p.addWritable(list[0].Source)
+			}
 		}
 	}
 	return nil
@@ -50,6 +54,9 @@ func (p *planner) addPaths() (readOnly []string, err error) {
 			if err != nil {
 				return nil, err
 			}
+			if list == nil {
+				continue
+			}
 			if source := list[0].Source; hostpath.WithinAny(p.private, source) {
 				return nil, hint.Errorf("%q (%s) is part of nsbox's state, which no box may see", source, option.Origin(l)).Hint("copy out what the box needs")
 			}
@@ -63,8 +70,9 @@ func (p *planner) addPaths() (readOnly []string, err error) {
 }
 
 // hostMount turns PATH or SRC:DST into a bind, followed by the links that make
-// PATH lead to it.
+// PATH lead to it. It returns nothing for an optional path that is missing.
 func (p *planner) hostMount(l *config.Layer, option *config.Option[string], text string) ([]mounts.Mount, error) {
+	text, optional := cutOptional(text, l.Dir)
 	whole, err := p.Absolute(text, l.Dir)
 	if err != nil {
 		return nil, err
@@ -84,11 +92,14 @@ func (p *planner) hostMount(l *config.Layer, option *config.Option[string], text
 			}
 		}
 	}
-	found, err := p.resolver.Resolve(source)
+	found, err := p.resolverFor(l).Resolve(source)
 	if _, planted := errors.AsType[*hostpath.EscapeError](err); planted {
 		return nil, err
+	} else if optional && errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
 	} else if err != nil {
-		return nil, hint.Errorf("cannot mount %q (%s): %s", filepath.Clean(source), option.Origin(l), cause(err).Error()).Hint("check the path, or leave it out")
+		return nil, hint.Errorf("cannot mount %q (%s): %s", filepath.Clean(source), option.Origin(l), cause(err).Error()).
+			Hint("check the path, or leave it out; if it may be missing, write %s", strconv.Quote("?"+text))
 	}
 	m := mounts.Mount{Source: found.Real, Target: found.Real, Writable: option == config.RW, NoFollow: true, Devices: hostpath.Within("/dev", found.Real)}
 	if target != "" {
@@ -98,4 +109,17 @@ func (p *planner) hostMount(l *config.Layer, option *config.Option[string], text
 		return nil, hint.Errorf("cannot mount the root folder (%s), which holds the sockets in /run", option.Origin(l)).Hint("name the folders that the box needs")
 	}
 	return append([]mounts.Mount{m}, found.Links...), nil
+}
+
+// cutOptional takes off the ? that marks a path as optional, unless dir has a file of that very name.
+func cutOptional(text, dir string) (path string, optional bool) {
+	path, optional = strings.CutPrefix(text, "?")
+	if !optional || path == "" {
+		return text, false
+	}
+	name, _, _ := strings.Cut(text, ":")
+	if _, err := os.Lstat(dir + "/" + name); err == nil {
+		return text, false
+	}
+	return path, true
 }

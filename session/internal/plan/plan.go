@@ -36,6 +36,8 @@ type Plan struct {
 
 	Layout layout.Layout
 	Tree   layout.Tree
+
+	tools *toolchain.Tools
 }
 
 // Rule is an option in force, and where it came from.
@@ -45,7 +47,6 @@ type Rule struct{ Name, Value, Origin string }
 type planner struct {
 	*Plan
 	private []string // real host paths that no box sees
-	tools   *toolchain.Tools
 }
 
 // For reads the inputs and makes the plan.
@@ -71,6 +72,7 @@ func New(in *Inputs) (*Plan, error) {
 		p.planLimits,
 		p.planMounts,
 		p.planSettings,
+		p.planFetched,
 	} {
 		if err := step(); err != nil {
 			return nil, err

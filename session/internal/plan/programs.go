@@ -34,6 +34,7 @@ func (p *planner) planPrograms() error {
 	} else if err := p.allowPrograms(); err != nil {
 		return err
 	}
+	p.showFetched()
 
 	// A command in an agent's box sees the agent, if there is one.
 	agent, err := p.findAgent()

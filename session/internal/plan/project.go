@@ -20,6 +20,8 @@ type Project struct {
 	origin string
 }
 
+const byCwd = "the current folder"
+
 // errUnfit says that a folder is too broad to be a project.
 var errUnfit = errors.New("cannot be the project")
 
@@ -33,7 +35,7 @@ func (in *Inputs) FindProject() error {
 		return hint.Errorf("the current folder has been deleted").Hint("cd into a folder that exists, or name one with --project DIR")
 	}
 	if path == "" {
-		path, origin = cmp.Or(in.Host.ShellDir, in.Cwd), "the current folder"
+		path, origin = cmp.Or(in.Host.ShellDir, in.Cwd), byCwd
 	}
 	path, err := in.Absolute(path, in.Cwd)
 	if err != nil {

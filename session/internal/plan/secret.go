@@ -93,7 +93,7 @@ func (p *planner) callersValue(name string) string {
 func (p *planner) readOtherEnvFiles() {
 	for _, name := range profile.EnvFiles(p.Config.Profiles) {
 		if name != p.Profile.EnvFile && p.Project.Path != "" {
-			_, _ = p.readEnvFile(filepath.Join(p.Project.Path, name)) // that agent's own start reports an error
+			_, _ = p.readEnvFile(p.resolver, filepath.Join(p.Project.Path, name)) // that agent's own start reports an error
 		}
 	}
 }

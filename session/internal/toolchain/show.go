@@ -37,6 +37,9 @@ func (t *Tools) visible(real string) bool {
 	return false
 }
 
+// Shows reports whether a real path lies among the programs that the box sees.
+func (t *Tools) Shows(real string) bool { return t.visible(real) }
+
 func (t *Tools) writable(real string) bool { return t.host.Resolver.Writable(real) != "" }
 
 // offLimits reports whether a path is private, was reached through a private
