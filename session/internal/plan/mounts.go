@@ -45,7 +45,9 @@ func (p *planner) planMounts() error {
 	for _, target := range open {
 		p.Layout.ReadOnlyParents(layout.By(byParents), target, p.toolsWrite)
 	}
-	p.addVar()
+	if !p.Allowlist.Value {
+		p.addVar()
+	}
 	if err := p.protect(); err != nil {
 		return err
 	}

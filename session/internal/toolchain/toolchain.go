@@ -77,6 +77,9 @@ func (t *Tools) Mounts(base []mounts.Mount) []Mount {
 	}
 	list := make([]Mount, 0, len(base)+len(t.mounts))
 	for _, m := range base {
+		if t.programs != nil && hostpath.Within("/var", m.Target) {
+			continue // these are parts of packages, as /usr/share is
+		}
 		reason := "system"
 		if t.programs != nil && strings.HasPrefix(m.Target, "/usr/") {
 			reason = "used by the allowed programs"
