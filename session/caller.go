@@ -27,6 +27,10 @@ func (r *Request) host() plan.Host {
 		host.ShellDir, _ = filepath.Abs(r.Dir)
 		host.Dir, _ = filepath.EvalSymlinks(host.ShellDir)
 	}
+	// Another Go tool's executable enters a box only for an agent's hooks.
+	if r.Agent || r.ownsProcess() {
+		host.Program, _ = os.Executable()
+	}
 	for fd, inherited := range [...]bool{r.Stdin == nil, r.Stdout == nil, r.Stderr == nil} {
 		if inherited && term.IsTerminal(fd) {
 			host.Terminal, _ = os.Readlink(safefs.ProcPath(fd))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/explain"
+	"github.com/nsbox/nsbox/session/internal/guest"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
@@ -60,7 +61,7 @@ func Describe(request Request) (*Policy, error) {
 		policy.Settings = append(policy.Settings, Setting{"hostname", p.Spec.Hostname, p.ByProfile()})
 	}
 	for _, e := range p.Tree {
-		if _, err := os.Stat(e.Source); e.Optional && safefs.Missing(err) {
+		if _, err := os.Stat(e.Source); e.Optional && safefs.Missing(err) && e.Target != guest.Channel {
 			continue // the engine skips it
 		}
 		policy.Mounts = append(policy.Mounts, PathRule{e.KindName(), e.Target, e.Source, e.Origin.Text})
@@ -116,3 +117,6 @@ func Doctor(ctx context.Context, request Request) (checks []Check, works bool) {
 	}
 	return checks, works
 }
+
+// String returns the answer as lines that are safe on a terminal.
+func (a Answer) String() string { return explain.Answer(a).String() }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"syscall"
 
 	"github.com/nsbox/nsbox/session"
 )
@@ -77,6 +78,11 @@ func why(call *invocation) error {
 	request.Args = nil
 	if len(subjects) == 0 || slices.Contains(subjects, "") {
 		return errors.New("why needs something to ask about\nhint: nsbox why ~/.ssh, nsbox why make, or nsbox why --profile claude GH_TOKEN")
+	}
+	if len(call.given) == 0 && os.Getenv("NSBOX_BOX") != "" {
+		// In a box, the box's own nsbox answers. Where there is none, this is about a nested box.
+		const own = "/.nsbox/bin/nsbox"
+		_ = syscall.Exec(own, append([]string{own, "why", "--"}, subjects...), os.Environ())
 	}
 	all, err := session.Why(request, subjects...)
 	if err != nil {

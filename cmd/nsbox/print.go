@@ -63,15 +63,11 @@ func policyText(p *session.Policy) string {
 	return out.String()
 }
 
-func answersText(answers []session.Answer) string {
-	var out strings.Builder
+func answersText(answers []session.Answer) (text string) {
 	for _, a := range answers {
-		fmt.Fprintf(&out, "%s %s: %s\n  rule:   %s\n", a.Kind, escape.Text(a.Subject), escape.Text(a.Verdict), escape.Text(a.Rule))
-		if a.Change != "" {
-			fmt.Fprintf(&out, "  change: %s\n", escape.Text(a.Change))
-		}
+		text += a.String()
 	}
-	return out.String()
+	return text
 }
 
 func checksText(checks []session.Check) string {

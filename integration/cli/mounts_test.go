@@ -82,6 +82,9 @@ func (v view) has(t *testing.T, plan []session.PathRule) {
 		switch rule.Kind {
 		case "ro", "rw":
 			ok = writable(mount) == (rule.Kind == "rw") && got.identity == identity(rule.Source)
+			if rule.Target == "/.nsbox/channel" { // its source exists only while the box runs
+				ok = !writable(mount) && got.kind == "socket" && filepath.Base(filepath.Dir(mount.Root)) == "boxes"
+			}
 		case "tmpfs", "ro-tmpfs":
 			ok = writable(mount) == (rule.Kind == "tmpfs") && mount.FSType == "tmpfs"
 		case "proc":

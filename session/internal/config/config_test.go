@@ -148,7 +148,7 @@ func TestWidenings(t *testing.T) {
 		{"net = 'none'", "net = 'allow'", false}, {"allow-host = 'a'", "", true}, {"host-port = 22", "", true},
 		{"publish = 80", "", true}, {"publish = 'none'", "", false}, {"secret = 'K'", "", true},
 		{"git = 'rw'", "", true}, {"git = 'guard'", "git = 'ro'", true}, {"git = 'ro'", "", false},
-		{"snapshot = true", "", false}, {"no-snapshot = true", "", true}, {"no-continue = true", "", false},
+		{"snapshot = true", "", false}, {"no-snapshot = true", "", true}, {"no-continue = true", "", false}, {"no-brief = true", "", true},
 		{"timeout = 60", "", false}, {"timeout = 61", "timeout = '1m'", true}, {"timeout = 0", "timeout = 5", true},
 		{"pids = 9", "pids = 10", false}, {"pids = 11", "pids = 10", true},
 		{"tmp-size = '1G'", "", false}, {"tmp-size = '1T'", "", true}, {"tmp-size = '2M'", "tmp-size = '1M'", true},

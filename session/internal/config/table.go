@@ -96,6 +96,10 @@ var (
 	_ = add(Spec{Name: "no-snapshot", Shape: Switch, Commands: policy, negates: Snapshot.Name,
 		Help: "do not record it (default for run)",
 	}, Option[bool]{parse: parseBool})
+	NoBrief = add(Spec{Name: "no-brief", Shape: Switch, Commands: policy,
+		Help:   "do not tell the agent about its box",
+		Manual: "Without its hooks, a checkpoint is taken every five minutes and not at each prompt.",
+	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "the agent is not told of its box, and its prompts get no checkpoints"})
 	NoContinue = add(Spec{Name: "no-continue", Shape: Switch, Commands: policy,
 		Help: "do not add the agent's --continue",
 	}, Option[bool]{parse: parseBool, widens: never[bool]})

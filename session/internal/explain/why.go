@@ -10,6 +10,7 @@ import (
 
 	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/escape"
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/envfile"
 	"github.com/nsbox/nsbox/session/internal/hint"
@@ -24,6 +25,15 @@ type Answer struct {
 	Verdict string `json:"verdict"`
 	Rule    string `json:"rule"`             // what decided
 	Change  string `json:"change,omitempty"` // the option that changes it
+}
+
+// String returns the answer as lines that are safe on a terminal.
+func (a Answer) String() string {
+	text := fmt.Sprintf("%s %s: %s\n  rule:   %s\n", a.Kind, escape.Text(a.Subject), escape.Text(a.Verdict), escape.Text(a.Rule))
+	if a.Change != "" {
+		text += "  change: " + escape.Text(a.Change) + "\n"
+	}
+	return text
 }
 
 // box is a plan that is being explained.
@@ -99,7 +109,7 @@ func (p box) whyHost(subject string) Answer {
 		return a
 	}
 	n := p.Spec.Network
-	local := host == "localhost" || host == "::1" || strings.HasPrefix(host, "127.")
+	local := isLoopback(host)
 	hosts, _ := allowlist.ParseHosts(n.Allow) // the plan has checked them
 	rule, allowed := hosts.Match(host, port)
 	switch {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
@@ -52,26 +53,29 @@ func (t Tree) Lookup(path string) Place {
 	return place
 }
 
+// Deciding returns the mount that decides about a path without links, or nil for
+// the empty root. It looks at no file.
+func (t Tree) Deciding(path string) *Entry {
+	for i := len(t) - 1; i >= 0; i-- {
+		if e := &t[i]; e.Kind != mounts.KindPinned && e.Kind != mounts.KindDir && hostpath.Within(e.Target, path) {
+			return e
+		}
+	}
+	return nil
+}
+
 // at looks at a path that has no links before its last part.
 func (t Tree) at(path string) Place {
-	for i := len(t) - 1; i >= 0; i-- {
-		e := &t[i]
-		rest, ok := strings.CutPrefix(path, e.Target)
-		if !ok || rest != "" && rest[0] != '/' || e.Kind == mounts.KindPinned || e.Kind == mounts.KindDir {
-			continue
+	place := Place{Path: path, Entry: t.Deciding(path)}
+	if e := place.Entry; e != nil && e.Kind == mounts.KindBind {
+		stat := os.Lstat
+		if path == e.Target { // a bind follows the links in its source
+			stat = os.Stat
 		}
-		place := Place{Path: path, Entry: e}
-		if e.Kind == mounts.KindBind {
-			stat := os.Lstat
-			if rest == "" { // a bind follows the links in its source
-				stat = os.Stat
-			}
-			place.Host = e.Source + rest
-			place.Info, _ = stat(place.Host)
-		}
-		return place
+		place.Host = e.Source + path[len(e.Target):]
+		place.Info, _ = stat(place.Host)
 	}
-	return Place{Path: path}
+	return place
 }
 
 func (p Place) link() string {

@@ -1,12 +1,12 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/guest"
 	"github.com/nsbox/nsbox/session/internal/profile"
 )
 
@@ -46,7 +46,7 @@ func (p *planner) planEnv() (err error) {
 		}
 		p.addEnv(environ, config.Env.In(l), Variable{Origin: config.Env.Origin(l), Explicit: true})
 	}
-	p.Env.set(Variable{Name: "NSBOX_BOX", Value: cmp.Or(p.BoxID, "ID"), Origin: byNsbox, Plain: true})
+	p.Env.set(Variable{Name: guest.BoxVariable, Value: p.boxID(), Origin: byNsbox, Plain: true})
 	p.warnUnloaded()
 	p.tools.ShowData(p.Env.list())
 	return nil

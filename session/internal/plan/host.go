@@ -18,6 +18,8 @@ type Host struct {
 	Dir, ShellDir string
 	// Terminal is the path of the caller's terminal, if there is one.
 	Terminal string
+	// Program is the executable that a box can run as nsbox, if any.
+	Program string
 	// Account looks the user up. Finding the home can be slow, so it is told
 	// whether that is needed.
 	Account func(name string, needHome bool) account.Account

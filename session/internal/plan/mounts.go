@@ -51,6 +51,10 @@ func (p *planner) planMounts() error {
 	if err := p.protect(); err != nil {
 		return err
 	}
+	// The box's channel is in the state folder, so it comes after that is hidden.
+	if err := p.addGuest(); err != nil {
+		return err
+	}
 	if p.Tree, err = p.Layout.Arrange(); err != nil {
 		return err
 	}

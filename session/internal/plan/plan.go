@@ -30,6 +30,8 @@ type Plan struct {
 	Allowlist config.Choice[bool]
 	Env       Environment
 	Snapshot  bool
+	// MarksTurns is set if the agent tells of each prompt, through the channel.
+	MarksTurns bool
 
 	// MissingConfig is the real path of a config that has to be made before it can be hidden.
 	MissingConfig string

@@ -9,6 +9,8 @@ type Call struct {
 
 	// NoProject is set if the call can do without a project, as --version can.
 	NoProject bool
+	// Chats is set if the call starts a chat, and is no other subcommand.
+	Chats bool
 
 	// AddsSkip is set if Args has flags that skip prompts, and the user did not give them.
 	AddsSkip bool
@@ -33,6 +35,7 @@ func (p *Profile) Call(args []string, autoContinue bool) Call {
 		return call
 	}
 
+	call.Chats = !call.NoProject
 	if autoContinue && line.sub == "" && !call.NoProject && !line.hasFlag(p.Continue, p.ContinueUnless) {
 		call.Args = append(call.Args, p.Continue...)
 	}

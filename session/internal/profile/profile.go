@@ -91,6 +91,7 @@ type Profile struct {
 
 	Vars  Vars
 	Moves []Move
+	Brief Brief
 
 	entries    []home.Entry
 	loginFiles []string // entries that hold a login, besides those of the kind Login

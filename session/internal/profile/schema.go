@@ -64,6 +64,10 @@ func (p *Profile) keys() []key {
 		{name: "hostname", text: &p.Hostname},
 		{name: "home-path", text: &p.HomePath, check: absolute},
 		{name: "state", text: &p.State, check: inHome},
+		{name: "brief.args", list: &p.Brief.Args, replace: true},
+		{name: "brief.beside", list: &p.Brief.Beside},
+		{name: "brief.env", list: &p.Brief.Env, replace: true, check: assignment},
+		{name: "brief.marks-turns", flag: &p.Brief.MarksTurns, check: boolean},
 		{name: "vars.real-home", text: &p.Vars.RealHome, check: variable},
 		{name: "vars.state", text: &p.Vars.State, check: variable},
 		{name: "vars.home-path", text: &p.Vars.HomePath, check: variable},
@@ -72,7 +76,7 @@ func (p *Profile) keys() []key {
 	}
 }
 
-var tables = []string{"follow", "providers", "home", "installs", "keep", "moved", "refuse", "secrets", "skip-prompts-for", "vars"}
+var tables = []string{"brief", "brief.files", "follow", "providers", "home", "installs", "keep", "moved", "refuse", "secrets", "skip-prompts-for", "vars"}
 
 func (p *Profile) apply(fields []tomlfile.Field) error {
 	if len(fields) == 0 {
@@ -93,6 +97,8 @@ func (p *Profile) apply(fields []tomlfile.Field) error {
 			err = p.addFollow(f)
 		case len(f.Key) == 3 && f.Key[0] == "providers":
 			err = p.addProvider(f)
+		case len(f.Key) == 3 && f.Key[0] == "brief" && f.Key[1] == "files":
+			err = p.addBriefFile(f)
 		case len(f.Key) == 3 && f.Key[0] == "installs":
 			err = p.addInstall(f)
 		case len(f.Key) == 2 && f.Key[0] == "home":

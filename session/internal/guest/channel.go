@@ -1,0 +1,120 @@
+// Package guest is nsbox's presence in a box: a small program that the box can
+// run, and the channel over which that asks the supervisor.
+//
+// The box is hostile, and may speak on the channel by any means. So the channel
+// can answer why, mark a turn and pass on news, and nothing else.
+package guest
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net"
+	"strings"
+	"time"
+)
+
+// What every box has.
+const (
+	Dir     = "/.nsbox"
+	Readme  = Dir + "/README.md"
+	Channel = Dir + "/channel"
+	BinDir  = Dir + "/bin"
+	Program = BinDir + "/nsbox"
+)
+
+// Op is what a request asks for.
+type Op string
+
+// The operations, with the text that each takes.
+const (
+	WhyPath     Op = "path" // absolute, and without links
+	WhyHost     Op = "host"
+	WhyProgram  Op = "program"  // its path if the box has it, or else its name
+	WhyVariable Op = "variable" // its name, and "=" if it is set
+	Start       Op = "start"    // a chat begins: the reply is the brief
+	Turn        Op = "prompt"   // the prompt; the reply is the news
+	News        Op = "tool"     // a tool has run: the reply is the news
+)
+
+// Request is one question. On the channel it is Op, a NUL and Text, and then the
+// end of the stream. The reply is text, up to the end of the stream.
+type Request struct {
+	Op   Op
+	Text string
+}
+
+// The supervisor serves one request at a time, so these bound all that a flood costs it.
+const (
+	maxRequest  = 4200 // a path, and the operation
+	burst       = 100  // requests that are served at once
+	spacing     = 50 * time.Millisecond
+	peerTimeout = time.Second
+)
+
+var errRequest = errors.New("not a request")
+
+func parseRequest(data []byte) (Request, error) {
+	op, text, found := bytes.Cut(data, []byte{0})
+	if !found || len(data) > maxRequest || bytes.IndexByte(text, 0) >= 0 {
+		return Request{}, errRequest
+	}
+	switch op := Op(op); op {
+	case WhyPath, WhyHost, WhyProgram, WhyVariable, Start, Turn, News:
+		return Request{op, string(text)}, nil
+	}
+	return Request{}, errRequest
+}
+
+// Serve answers requests until the listener is closed.
+func Serve(listener net.Listener, answer func(Request) string) {
+	var due time.Time // when the requests so far would have been served, evenly spaced
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if now := time.Now(); due.Before(now) {
+			due = now
+		}
+		due = due.Add(spacing)
+		time.Sleep(time.Until(due) - burst*spacing)
+		if err == nil {
+			serveOne(conn, answer)
+		}
+	}
+}
+
+// serveOne ignores errors on the connection, which hurt only the box. A plain
+// read takes none of the descriptors that the box may attach.
+func serveOne(conn net.Conn, answer func(Request) string) {
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(peerTimeout))
+	data, err := io.ReadAll(io.LimitReader(conn, maxRequest+1))
+	if err != nil {
+		return
+	}
+	request, err := parseRequest(data)
+	if err != nil {
+		return
+	}
+	reply := answer(request)
+	_ = conn.SetDeadline(time.Now().Add(peerTimeout))
+	_, _ = io.WriteString(conn, reply)
+}
+
+// Ask sends a request from inside a box, and returns the reply.
+func Ask(op Op, text string) (string, error) {
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: Channel})
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close()
+	text = strings.ReplaceAll(text[:min(len(text), maxRequest-100)], "\x00", " ")
+	_, err = io.WriteString(conn, string(op)+"\x00"+text)
+	if err = errors.Join(err, conn.CloseWrite()); err != nil {
+		return "", err
+	}
+	reply, err := io.ReadAll(conn)
+	return string(reply), err
+}

@@ -1,0 +1,82 @@
+package guest
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/nsbox/nsbox/session/escape"
+	"github.com/nsbox/nsbox/session/internal/hint"
+)
+
+// BoxVariable holds a box's ID in that box.
+const BoxVariable = "NSBOX_BOX"
+
+// The box's program is the supervisor's own executable, which may be another Go
+// tool's. Like the engine's init, it never reaches that tool's main.
+func init() {
+	maybe := len(os.Args) > 0 && (os.Args[0] == Program || os.Getenv(BoxVariable) != "")
+	if !maybe {
+		return
+	}
+	if self, _ := os.Executable(); self != Program {
+		return
+	}
+	if err := run(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "nsbox:", escape.Message(err.Error()))
+		os.Exit(125)
+	}
+	os.Exit(0)
+}
+
+func run(args []string) error {
+	switch {
+	case len(args) == 2 && args[0] == "hook":
+		return hook(Op(args[1]), os.Stdin, os.Stdout)
+	case len(args) > 1 && args[0] == "why":
+		return printWhy(args[1:])
+	}
+	return hint.Errorf("this is a box, where nsbox only answers: nsbox why PATH|PROGRAM|VARIABLE|HOST").
+		Hint("only the user can run its other commands, in a terminal outside; %s has more", Readme)
+}
+
+// maxEvent bounds what a hook reads. An event holds a whole prompt, or a tool's output.
+const maxEvent = 64 << 20
+
+// hook answers an event of an agent, in the form that Claude Code, Codex and
+// Gemini CLI share. The agent's JSON is parsed here, inside the box.
+func hook(op Op, stdin io.Reader, stdout io.Writer) error {
+	var event struct {
+		Name   string `json:"hook_event_name"`
+		Prompt string `json:"prompt"`
+	}
+	if err := json.NewDecoder(io.LimitReader(stdin, maxEvent)).Decode(&event); err != nil {
+		return fmt.Errorf("cannot read the agent's event: %w", err)
+	}
+	text, err := Ask(op, event.Prompt)
+	if err != nil || text == "" {
+		return err
+	}
+	return escape.JSON(stdout, map[string]map[string]string{"hookSpecificOutput": {"hookEventName": event.Name, "additionalContext": text}})
+}
+
+func printWhy(subjects []string) error {
+	if len(subjects) > 1 && subjects[0] == "--" {
+		subjects = subjects[1:]
+	}
+	for _, subject := range subjects {
+		if subject == "" || strings.HasPrefix(subject, "-") {
+			return hint.Errorf("in a box, why takes no options and no empty argument").Hint("nsbox why ../other, or nsbox why example.com")
+		}
+		answer, err := Why(subject)
+		if err != nil {
+			return err
+		}
+		if _, err := fmt.Print(answer); err != nil {
+			return err
+		}
+	}
+	return nil
+}

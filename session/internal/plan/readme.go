@@ -1,0 +1,61 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/guest"
+	"github.com/nsbox/nsbox/session/internal/words"
+)
+
+// Brief tells an agent, in about 200 words, what its box has and how to ask for more.
+func (p *Plan) Brief() string {
+	var text strings.Builder
+	line := func(format string, args ...any) { fmt.Fprintf(&text, format+"\n", args...) }
+	line("# You are in an nsbox sandbox\n")
+	line("This holds whatever else you were told about sandboxing. A missing file, a read-only error or a refused connection " +
+		"may be the sandbox. Do not work around it: ask the user.\n")
+	line("- Writable, and the user's own: %s.", cmp.Or(quoted(p.Writable), "nothing"))
+	line("- Read-only: the system and the user's tools. The rest of their files, keys included, do not exist here.")
+	line("- $HOME is the box's own and lasts; the user does not see it. /tmp and all processes end with the box.")
+	line("- Network: %s.", p.networkInWords())
+	if p.Git != nil {
+		line("- Git: %s", map[string]string{
+			config.GitGuard: "commits work. Hooks, and config that runs commands, are reverted until the user approves: `" + p.AllowCommand("") + "`",
+			config.GitRO:    "the repository is read-only.",
+			config.GitRW:    "unrestricted.",
+		}[config.Git.Last(p.Layers).Value])
+	}
+	if p.Host.Program != "" {
+		line("\n`%s why PATH|HOST|PROGRAM|VARIABLE` tells whether the box is the cause.", guest.Program)
+	}
+	line("\nOnly the user can widen the box. Give them the exact line to run in another terminal. It acts at once, so then retry:\n")
+	if p.Spec.Network.Mode == nsbox.NetAllow {
+		line("    %s\n    %s", p.AllowCommand("HOST"), p.AllowCommand("--host-port PORT"))
+	}
+	line("    %s\n    %s", p.AllowCommand("--ro ABSOLUTE_PATH"), p.AllowCommand("--rw ABSOLUTE_PATH"))
+	return text.String()
+}
+
+func (p *Plan) networkInWords() string {
+	switch n := p.Spec.Network; n.Mode {
+	case nsbox.NetHost:
+		return "the user's own, unrestricted"
+	case nsbox.NetAllow:
+		return "only " + cmp.Or(words.First(30, n.Allow), "loopback") + ". localhost is the box's own, not the user's"
+	}
+	return "none, until the user starts a box with another --net"
+}
+
+// quoted lists paths so that a strange name stays one piece of text.
+func quoted(paths []string) string {
+	list := make([]string, len(paths))
+	for i, path := range paths {
+		list[i] = strconv.Quote(path)
+	}
+	return words.Some(list)
+}
