@@ -3,6 +3,8 @@ package nsbox
 import (
 	"errors"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/nsbox/nsbox/nsbox/internal/confine"
 	"github.com/nsbox/nsbox/nsbox/internal/wire"
 )
@@ -18,7 +20,16 @@ func (b *Box) build() error {
 	if s.StrictExec && !confine.CanRestrictExec() {
 		return errors.New("this kernel cannot restrict execution: it needs Linux 5.19 with Landlock enabled")
 	}
-	_, err := b.init.call(&wire.Message{Op: wire.OpBuild, Setup: wire.Setup{
+	var files []int
+	if s.PauseWithCaller {
+		stat, err := unix.Open("/proc/self/stat", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return &Error{Step: "open", Path: "/proc/self/stat", Err: err}
+		}
+		defer unix.Close(stat)
+		files = []int{stat}
+	}
+	_, err := b.init.call(&wire.Message{Op: wire.OpBuild, Files: files, Setup: wire.Setup{
 		Mounts:     s.Mounts,
 		Hostname:   s.Hostname,
 		Loopback:   s.Network.Mode != NetHost,
@@ -28,6 +39,7 @@ func (b *Box) build() error {
 		Pids:       s.Pids,
 		Timeout:    s.Timeout,
 		Grace:      gracePeriod,
+		Follow:     s.PauseWithCaller,
 	}})
 	if err != nil {
 		return err

@@ -98,6 +98,15 @@ func (c *Cmd) Start() (err error) {
 	return nil
 }
 
+// Box returns the box of a command that has started, or else nil. If the box is
+// the command's own, other commands can run in it until this one ends.
+func (c *Cmd) Box() *Box {
+	if c.process == nil {
+		return nil
+	}
+	return c.box
+}
+
 func (c *Cmd) spawn() error {
 	if err := c.ctx.Err(); err != nil {
 		return err

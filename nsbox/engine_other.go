@@ -21,6 +21,8 @@ func launch(NetMode) (*initConn, error)  { return nil, errUnsupported }
 func newNetwork(*Spec) (*network, error) { return nil, errUnsupported }
 func supported() Support                 { return Support{} }
 
+func (*initConn) call(*wire.Message) (*wire.Message, error) { return nil, errUnsupported }
+
 func (*initConn) stop()                      {}
 func (*initConn) wait()                      {}
 func (*network) close()                      {}

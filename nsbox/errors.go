@@ -46,7 +46,8 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Err }
 
-// Is matches [ErrNamespaces], [ErrExec], [ErrTimeout] and the conditions of package mounts.
+// Is matches [ErrNamespaces], [ErrExec], [ErrTimeout], [ErrClosed] and the conditions
+// of package mounts.
 func (e *Error) Is(target error) bool {
 	switch target {
 	case ErrNamespaces:
@@ -55,6 +56,8 @@ func (e *Error) Is(target error) bool {
 		return e.Step == wire.StepExec || e.Step == wire.StepInterpreter
 	case ErrTimeout:
 		return e.Step == wire.StepLate
+	case ErrClosed:
+		return e.Step == wire.StepEnding
 	}
 	return (&mounts.Error{Step: e.Step}).Is(target)
 }

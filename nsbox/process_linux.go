@@ -13,6 +13,7 @@ import (
 
 // process is a running command, as the supervisor sees it.
 type process struct {
+	box    *Box
 	init   *initConn
 	id     uint64
 	events chan *wire.Message
@@ -26,7 +27,7 @@ func (b *Box) spawn(command wire.Command, files []*os.File, forwardsSignals bool
 		// As in os/exec, Fd also puts the file in the blocking mode that programs expect.
 		request.Files = append(request.Files, int(file.Fd()))
 	}
-	p := &process{init: b.init}
+	p := &process{box: b, init: b.init}
 	p.job = terminal.NewJob(p, [3]int(request.Files), forwardsSignals)
 	request.Command.Detach = command.Terminal || !p.job.HasTerminal()
 	request.Command.Foreground = p.job.StartsInForeground()
@@ -54,6 +55,9 @@ func (p *process) Foreground(tty int) error {
 	_, err := p.init.call(&wire.Message{Op: wire.OpForeground, Signal: wire.Signal{Command: p.id}, Files: []int{tty}})
 	return err
 }
+
+// Suspend implements terminal.Command.
+func (p *process) Suspend() (resume func(), ok bool) { return p.box.suspend() }
 
 // supervise follows the command to its end. It calls finished before it takes
 // the terminal back, so that no process left in the box can change it afterwards.

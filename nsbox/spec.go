@@ -57,6 +57,17 @@ type Spec struct {
 	// TmpSize limits, in bytes, each writable tmpfs that has no Size of its own,
 	// such as /tmp and /dev/shm.
 	TmpSize int64
+
+	// PauseWithCaller pauses the box, as [Box.Pause] does, whenever the calling
+	// process is stopped. If job control stops it through a [Cmd], the box pauses
+	// first. Any other stop, such as SIGSTOP, is noticed within a tenth of a second,
+	// and ends a box that cannot be paused.
+	PauseWithCaller bool
+
+	// OnSuspend, if set with PauseWithCaller, is called when job control is about to
+	// stop the caller: the box is paused, and the shell does not have the terminal
+	// yet. If err is not nil the box could not be paused, and both go on running.
+	OnSuspend func(err error) `json:"-"`
 }
 
 const (

@@ -23,6 +23,8 @@ type run struct {
 	caller  Request
 	signals chan os.Signal // nil unless the session owns the process
 
+	box *nsbox.Box // set once the command has started
+
 	cleanUps []cleanUp
 	repairs  []error // what the clean-ups have to say
 	network  netlog.Log
@@ -40,6 +42,7 @@ func (r *run) current() *plan.Plan { return cmp.Or(r.widened.Load(), r.Plan) }
 func (r *run) execute(ctx context.Context, spare *nsbox.Spare) error {
 	spec := r.Spec
 	spec.Network.OnEvent = r.onNetEvent
+	spec.PauseWithCaller, spec.OnSuspend = true, r.onSuspend
 	cmd := spare.Command(ctx, spec, r.Command[0], r.Command[1:]...)
 	cmd.Stdin = cmp.Or[io.Reader](r.caller.Stdin, os.Stdin)
 	cmd.Stdout = cmp.Or[io.Writer](r.caller.Stdout, os.Stdout)
@@ -50,6 +53,7 @@ func (r *run) execute(ctx context.Context, spare *nsbox.Spare) error {
 	}
 	r.cmd = cmd
 	close(r.started)
+	r.box = cmd.Box()
 	err := cmd.Wait()
 	if _, failed := errors.AsType[*nsbox.ExitError](err); failed && r.Call.RefusesRoot && r.Account.UID == 0 {
 		r.caller.notify(hint.Errorf("%s refuses %s as root, which is its own rule", r.Profile.Name, r.Profile.SkipPrompts[0]).Hint("%s", r.Profile.RootHint))
@@ -58,4 +62,11 @@ func (r *run) execute(ctx context.Context, spare *nsbox.Spare) error {
 		r.caller.notify(hint.Errorf("the time limit of %v has passed", spec.Timeout).Hint("raise it with --timeout"))
 	}
 	return err
+}
+
+// onSuspend runs when the box is paused and the shell is about to get the terminal.
+func (r *run) onSuspend(err error) {
+	if err != nil {
+		r.caller.notify(hint.Errorf("not suspended, since the box would run unwatched: %w", err).Hint("use another terminal, or quit the command"))
+	}
 }

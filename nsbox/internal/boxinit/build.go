@@ -30,6 +30,9 @@ func prepare() (b builder, err error) {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return b, failed("make init non-dumpable", "", err)
 	}
+	// From here on the runtime clones no thread from this one, so every other keeps
+	// the capabilities that sockets and pauses need.
+	runtime.LockOSThread()
 	b.umask = unix.Umask(0)
 	if b.root, err = mounts.NewRoot(); err != nil {
 		return b, failed(wire.StepPrivileges, "", err)
@@ -48,9 +51,6 @@ func (b *box) build(with builder, setup *wire.Setup) error {
 		}
 	}
 	if setup.Loopback {
-		// From here on the runtime clones no thread from this one, so every other
-		// keeps the capability that openSocket needs.
-		runtime.LockOSThread()
 		if err := loopback.Up(); err != nil {
 			return failed("bring up", "lo", err)
 		}
@@ -72,9 +72,11 @@ func (b *box) build(with builder, setup *wire.Setup) error {
 	if err := spawn.ForbidSelf(); err != nil {
 		return failed("protect", "/proc/self/exe", err)
 	}
+	proc := openProc(setup.Mounts)
 	if err := with.root.Enter(); err != nil {
 		return err
 	}
+	b.pauses.freezer.Proc = proc()
 	unix.Umask(with.umask)
 	if setup.StrictExec {
 		if err := confine.RestrictExec(setup.Executable); err != nil {

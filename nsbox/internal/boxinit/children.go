@@ -5,6 +5,7 @@ package boxinit
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -18,6 +19,8 @@ type children struct {
 	started  chan struct{}
 	timedOut atomic.Bool
 	ending   atomic.Bool
+
+	shuttingDown atomic.Bool // the box ends with its last process
 
 	// mu is held across a start, so that its reply precedes the command's events.
 	mu   sync.Mutex
@@ -45,10 +48,22 @@ func (c *children) start(id uint64, last bool, spawn func() (pid int, err error)
 	if last {
 		c.last = id
 	}
+	c.wakeReaper()
+}
+
+func (c *children) wakeReaper() {
 	select {
 	case c.started <- struct{}{}:
 	default:
 	}
+}
+
+func (c *children) shutDown(grace time.Duration) {
+	c.shuttingDown.Store(true)
+	terminateAll(grace)
+	// A paused debugger stays until the box ends, even after SIGKILL.
+	time.AfterFunc(grace+time.Second, c.endBox)
+	c.wakeReaper()
 }
 
 // with calls f with the PID of a command that is still running.
@@ -79,8 +94,7 @@ func (c *children) signal(s wire.Signal) {
 func (c *children) reap() {
 	for range c.started {
 		for {
-			var status unix.WaitStatus
-			pid, err := unix.Wait4(-1, &status, unix.WUNTRACED|unix.WALL, nil)
+			pid, status, err := waitAny()
 			if err == unix.ECHILD {
 				break
 			}
@@ -92,6 +106,9 @@ func (c *children) reap() {
 			_ = c.conn.Send(&c.late[i]) // as in report
 		}
 		c.late = nil
+		if c.shuttingDown.Load() {
+			c.endBox()
+		}
 	}
 }
 
@@ -111,7 +128,7 @@ func (c *children) report(pid int, status unix.WaitStatus) (end bool) {
 		delete(c.ids, pid)
 		delete(c.pids, id)
 	}
-	if event.Exit.TimedOut {
+	if event.Op == wire.OpExited && (event.Exit.TimedOut || c.shuttingDown.Load()) {
 		// Report it last: the supervisor would close the box, and cut short the
 		// grace period of the other processes.
 		c.late = append(c.late, event)
@@ -126,11 +143,19 @@ func signalAll(sig unix.Signal) {
 	_ = unix.Kill(-1, sig) // ESRCH: there is none
 }
 
+// terminateAll asks every process to end, and kills those that are left after grace.
+func terminateAll(grace time.Duration) {
+	signalAll(unix.SIGTERM)
+	signalAll(unix.SIGCONT)
+	time.AfterFunc(grace, func() { signalAll(unix.SIGKILL) })
+}
+
 // killAll returns when no other process is left. Nothing starts after it, and a
 // second call never returns.
-func (c *children) killAll() {
+func (c *children) killAll(unfreeze func()) {
 	c.ending.Store(true)
 	signalAll(unix.SIGKILL) // frees a start that is stuck
+	unfreeze()
 	c.mu.Lock()
 	for {
 		signalAll(unix.SIGKILL)

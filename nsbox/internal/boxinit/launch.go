@@ -37,7 +37,7 @@ func Launch(ownNetwork bool) (*Process, error) {
 	pid, _, err := spawn.Self(runc.CloneFlags(ownNetwork), func(s *spawn.Script) {
 		s.NewGroup() // out of reach of the terminal's signals
 		s.MapIDs(unix.Geteuid(), unix.Getegid())
-		s.KeepCapabilities(unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_RAW, unix.CAP_SETPCAP, unix.CAP_SYS_RESOURCE)
+		s.KeepCapabilities(unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_RAW, unix.CAP_SETPCAP, unix.CAP_SYS_RESOURCE, unix.CAP_SYS_PTRACE)
 	}, []int{output, output, output, ends[1]}, []string{Name}, environment())
 	if err == nil {
 		err = unix.SetNonblock(ends[0], true)

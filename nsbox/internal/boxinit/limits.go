@@ -23,10 +23,7 @@ func (l *limits) start(setup *wire.Setup, c *children) (err error) {
 	if setup.Timeout > 0 {
 		time.AfterFunc(setup.Timeout, func() {
 			c.timedOut.Store(true)
-			signalAll(unix.SIGTERM)
-			signalAll(unix.SIGCONT)
-			time.Sleep(setup.Grace)
-			signalAll(unix.SIGKILL)
+			terminateAll(setup.Grace)
 		})
 	}
 	l.pids = setup.Pids

@@ -33,6 +33,7 @@ type box struct {
 	conn     *wire.Conn
 	children children
 	limits   limits
+	pauses   pauses
 }
 
 func run() {
@@ -46,6 +47,10 @@ func run() {
 	request := b.next()
 	if err == nil {
 		err = b.build(builder, &request.Setup)
+	}
+	if err == nil && request.Setup.Follow {
+		b.pauses.resumed = make(chan struct{}, 1)
+		go b.pauses.followSupervisor(request.Files[0])
 	}
 	b.reply(request, err)
 	for err == nil {
@@ -75,7 +80,7 @@ func (b *box) endWithSupervisor() {
 // end says when the box is empty, so that the supervisor need not wait for the
 // kernel to take the namespaces down.
 func (b *box) end() {
-	b.children.killAll()
+	b.children.killAll(b.pauses.freezer.Abandon)
 	_ = b.conn.Send(&wire.Message{Op: wire.OpEmpty}) // the supervisor may be gone
 	unix.Exit(0)
 }

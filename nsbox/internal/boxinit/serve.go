@@ -13,9 +13,15 @@ import (
 )
 
 func (b *box) serve(request *wire.Message) {
+	if request.Op == wire.OpSpawn && b.pauses.asked > 0 {
+		b.pauses.deferred = append(b.pauses.deferred, request)
+		return
+	}
 	defer wire.CloseAll(request.Files)
 	switch request.Op {
 	case wire.OpSpawn:
+		b.pauses.starting.Lock()
+		defer b.pauses.starting.Unlock()
 		b.children.start(request.ID, request.Command.Last, func() (int, error) {
 			pid, err := b.spawn(&request.Command, request.Files)
 			b.reply(request, err)
@@ -36,6 +42,13 @@ func (b *box) serve(request *wire.Message) {
 		b.openTerminal(request)
 	case wire.OpSocket:
 		go b.openSocket(request)
+	case wire.OpPause:
+		b.reply(request, b.pause())
+	case wire.OpResume:
+		b.resume()
+		b.reply(request, nil)
+	case wire.OpShutdown:
+		b.children.shutDown(request.Setup.Grace)
 	}
 }
 

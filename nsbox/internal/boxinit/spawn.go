@@ -24,6 +24,9 @@ func (b *box) spawn(c *wire.Command, files []int) (pid int, err error) {
 	if b.children.timedOut.Load() {
 		return 0, failed(wire.StepLate, name, unix.ETIME)
 	}
+	if b.children.shuttingDown.Load() {
+		return 0, failed(wire.StepEnding, name, unix.ESHUTDOWN)
+	}
 	program := lookPath(name, c.Dir, c.Env)
 	for _, fd := range files {
 		replaceNull(fd)

@@ -15,6 +15,10 @@ type Command interface {
 
 	// Foreground gives the terminal to the command's process group.
 	Foreground(tty int) error
+
+	// Suspend is called before this process stops, and resume after it. If it
+	// reports false, this process must not stop.
+	Suspend() (resume func(), ok bool)
 }
 
 // Job does job control for one command. It is not safe for concurrent use.
@@ -115,6 +119,14 @@ func (j *Job) Stopped(sig unix.Signal) {
 	if !wantsTerminal {
 		sig = unix.SIGTSTP
 	}
+	resume, ok := j.command.Suspend()
+	if !ok {
+		j.pausing = false
+		if !wantsTerminal { // or it would stop again at once
+			j.command.Signal(unix.SIGCONT, true)
+		}
+		return
+	}
 	j.reclaim()
 	if !j.pausing {
 		// The terminal stopped only the box. A script that started us would
@@ -130,6 +142,7 @@ func (j *Job) Stopped(sig unix.Signal) {
 			time.Sleep(50 * time.Millisecond) // an orphaned group comes straight back here
 		}
 	}
+	resume()
 	j.command.Signal(unix.SIGCONT, true)
 }
 

@@ -47,6 +47,9 @@ func (c *codec) message(m *Message) {
 		number(c, &m.Setup.Pids)
 		number(c, &m.Setup.Timeout)
 		number(c, &m.Setup.Grace)
+		c.flag(&m.Setup.Follow)
+	case OpShutdown:
+		number(c, &m.Setup.Grace)
 	case OpSpawn:
 		list(c, &m.Command.Args, c.text)
 		list(c, &m.Command.Env, c.text)

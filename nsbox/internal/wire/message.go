@@ -14,6 +14,9 @@
 //	             <------    Done + 2 fds (Failure)
 //	Socket       ------>
 //	             <------    Done + fd (Failure)
+//	Pause, Resume ----->
+//	             <------    Done (Failure)
+//	Shutdown, or
 //	end of file  ------>
 //	             <------    Empty
 //
@@ -42,6 +45,9 @@ const (
 	OpStopped
 	OpExited
 	OpEmpty // every other process of the box is dead
+	OpPause
+	OpResume
+	OpShutdown
 )
 
 // Message is a request, a reply or an event. Op says which field counts.
@@ -49,7 +55,7 @@ type Message struct {
 	Op Op
 	ID uint64
 
-	Setup   Setup   // Build
+	Setup   Setup   // Build; Shutdown has a Grace
 	Command Command // Spawn
 	Signal  Signal  // Signal, Foreground, Stopped
 	Socket  Socket  // Socket
@@ -71,6 +77,10 @@ type Setup struct {
 	Pids       int
 	Timeout    time.Duration
 	Grace      time.Duration
+
+	// Follow pauses the box while the supervisor is stopped. The message's file
+	// is the supervisor's /proc/self/stat.
+	Follow bool
 }
 
 // Command is a process to start.
@@ -114,6 +124,7 @@ const (
 	StepInterpreter = "find the interpreter of"
 	StepPrivileges  = "use the new namespaces"
 	StepLate        = "start, after the timeout,"
+	StepEnding      = "start, in a box that is ending,"
 )
 
 // Exit is how a command ended.

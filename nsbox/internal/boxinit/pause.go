@@ -1,0 +1,119 @@
+//go:build linux
+
+package boxinit
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/nsbox/internal/freeze"
+	"github.com/nsbox/nsbox/nsbox/internal/wire"
+)
+
+// watchInterval is how long a box can run on after its supervisor got SIGSTOP.
+// The kernel reports a stop to the parent alone, so init has to look.
+const watchInterval = 100 * time.Millisecond
+
+// pauses is init's record of who wants the box to stand still.
+type pauses struct {
+	freezer freeze.Freezer
+
+	// The main thread alone uses these two.
+	asked    int             // the supervisor's pauses
+	deferred []*wire.Message // Spawns that wait for the last of them to end
+
+	starting sync.Mutex    // held across a start, and while the supervisor is stopped
+	resumed  chan struct{} // wakes followSupervisor early
+}
+
+// openProc returns a /proc of the box's processes, or -1. It comes before
+// [mounts.Root.Enter]: the kernel gives a new /proc only while it shows another.
+func openProc(list []mounts.Mount) (afterEnter func() int) {
+	if i := slices.IndexFunc(list, func(m mounts.Mount) bool { return m.Kind == mounts.KindProc }); i >= 0 {
+		return func() int {
+			fd, _ := unix.Open(list[i].Target, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+			return fd
+		}
+	}
+	fd := -1
+	if config, err := unix.Fsopen("proc", unix.FSOPEN_CLOEXEC); err == nil {
+		if unix.FsconfigCreate(config) == nil {
+			fd, _ = unix.Fsmount(config, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NODEV|unix.MOUNT_ATTR_NOEXEC)
+		}
+		unix.Close(config)
+	}
+	return func() int { return fd }
+}
+
+func (b *box) pause() error {
+	if err := b.pauses.freezer.Freeze(); err != nil {
+		b.pauses.freezer.Thaw()
+		return err
+	}
+	b.pauses.asked++
+	return nil
+}
+
+func (b *box) resume() {
+	p := &b.pauses
+	p.freezer.Thaw()
+	if p.asked--; p.asked > 0 {
+		return
+	}
+	select {
+	case p.resumed <- struct{}{}:
+	default:
+	}
+	for _, request := range p.deferred {
+		b.serve(request)
+	}
+	p.deferred = nil
+}
+
+// followSupervisor keeps the box frozen whenever the supervisor is stopped. stat
+// is the supervisor's file of that name in /proc.
+func (p *pauses) followSupervisor(stat int) {
+	frozen := false
+	buffer := make([]byte, 128)
+	for tick := time.Tick(watchInterval); ; {
+		select {
+		case <-tick:
+		case <-p.resumed:
+		}
+		n, _ := unix.Pread(stat, buffer, 0) // it fails once the supervisor is dead, which ends the box
+		line := buffer[:max(n, 0)]
+		state := line[bytes.LastIndexByte(line, ')')+1:]
+		stopped := bytes.HasPrefix(state, []byte(" T")) || bytes.HasPrefix(state, []byte(" t"))
+		switch {
+		case stopped && !frozen:
+			p.freezeOrExit()
+		case frozen && !stopped:
+			p.freezer.Thaw()
+			p.starting.Unlock()
+		}
+		frozen = stopped
+	}
+}
+
+// freezeOrExit ends a box that would otherwise run unwatched.
+func (p *pauses) freezeOrExit() {
+	exit := func(cause error) {
+		fmt.Fprintln(os.Stderr, "the box could not be stopped with its supervisor:", cause)
+		unix.Exit(1)
+	}
+	stuck := time.AfterFunc(2*freeze.Limit, func() { exit(unix.ETIMEDOUT) })
+	defer stuck.Stop()
+	p.starting.Lock()
+	// A thread that is busy in the kernel stops as soon as it leaves it.
+	if err := p.freezer.Freeze(); err != nil && !errors.Is(err, unix.EBUSY) {
+		exit(err)
+	}
+}
