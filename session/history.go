@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"text/tabwriter"
@@ -16,7 +15,6 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/render"
-	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/words"
 )
 
@@ -33,6 +31,10 @@ type History struct {
 	Stat  bool // a diff has one line for each file
 	Color bool
 	Raw   bool // a diff keeps control characters, for patch to read
+
+	// FreeGone, if set, is called when GC has listed the projects that are gone. If it returns true, their snapshots
+	// and sandbox homes are deleted.
+	FreeGone func() bool
 }
 
 // open returns the project's store, and Paths as that takes them.
@@ -181,42 +183,4 @@ func (h *History) Undo(ctx context.Context, approve func() error) error {
 		h.Request.notify(hint.Errorf("your shell is still in the folder that was deleted").Hint("cd %s", hostpath.Quote(in.Cwd)))
 	}
 	return err
-}
-
-// GC applies the limits to the snapshots of every project, and frees what no session needs.
-func (h *History) GC(ctx context.Context) error {
-	in, err := beginHistory(h.Request)
-	if err != nil {
-		return err
-	}
-	projects, failure := store.Projects(in.State)
-	if len(projects) == 0 && failure == nil && !h.JSON {
-		h.Request.notify(hint.Errorf("there are no snapshots"))
-	}
-	results := map[string]store.Collected{}
-	for _, project := range projects {
-		snapshots, err := in.afterwards(project)
-		if err != nil {
-			return err
-		}
-		c, err := snapshots.GC(ctx)
-		results[project] = c
-		if err != nil {
-			failure = errors.Join(failure, err)
-		} else if !h.JSON {
-			fmt.Fprintf(h.Out, "%q: kept %s in %.1f MiB, dropped %d, freed %.1f MiB\n",
-				project, words.Plural(c.Kept, "session"), float64(c.Size)/(1<<20), c.Dropped, float64(c.Freed)/(1<<20))
-		}
-		if _, err := os.Lstat(project); errors.Is(err, fs.ErrNotExist) {
-			h.Request.notify(hint.Errorf("%q is gone, and its snapshots are kept", project).
-				Hint("to restore it, make that folder and run nsbox undo there; to drop them: rm -r %s", hostpath.Quote(snapshots.Dir())))
-		}
-		if len(c.Damaged) > 0 {
-			h.Request.notify(hint.Errorf("in %q these sessions are damaged: %v", project, c.Damaged))
-		}
-	}
-	if h.JSON {
-		return errors.Join(failure, escape.JSON(h.Out, results))
-	}
-	return failure
 }

@@ -94,6 +94,7 @@ func (r *run) register(context.Context) (cleanUp, error) {
 }
 
 func (r *run) makeHome(ctx context.Context) (cleanUp, error) {
+	defer r.HomePlan.NoteProject(r.State, r.Project.Path)
 	return nil, r.HomePlan.Prepare(ctx, r.Spec.Mounts)
 }
 

@@ -29,14 +29,14 @@ func (r *run) takeSnapshots(ctx context.Context) (cleanUp, error) {
 		label = "run " + filepath.Base(r.Command[0])
 	}
 	stores := stores{r.Inputs, r.caller.Progress}
-	project, err := stores.of(r.Project.Path, snapshot.Options{Risky: hooksOf(r.Git)}).Begin(ctx, label)
+	project, err := stores.of(r.Project.Path, snapshot.Options{Risky: hooksOf(r.Git), Repository: repositoryOf(r.Project.Path, r.Git)}).Begin(ctx, label)
 	if err != nil {
 		return nil, err
 	}
 	r.reportLeftOut(project.LeftOut)
 	var repository *snapshot.Run
 	if r.Git.Outside != "" {
-		repository, err = stores.of(r.Git.Outside, snapshot.Options{GitDir: true}).Begin(ctx, label+" in "+filepath.Base(r.Project.Path))
+		repository, err = stores.of(r.Git.Outside, snapshot.Options{GitDir: true, Repository: r.Git.Outside}).Begin(ctx, label+" in "+filepath.Base(r.Project.Path))
 	}
 	return func(ctx context.Context) {
 		r.endSession(ctx, project, "", r.OptionsToFind(r.Project.Path))

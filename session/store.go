@@ -11,6 +11,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/record"
+	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/state"
 )
 
@@ -24,6 +25,7 @@ type stores struct {
 func (in stores) of(project string, options snapshot.Options) *snapshot.Store {
 	options.KeepSessions = int(config.KeepSessions.Last(in.Layers).Value)
 	options.KeepSize = config.KeepSize.Last(in.Layers).Value
+	options.OwnLimits = in.ownLimits()
 	options.MaxFileSize = config.MaxFileSize.Last(in.Layers).Value
 	if in.progress != nil {
 		options.Progress = func(p record.Progress) { in.progress(p.Files, p.Bytes, p.Done) }
@@ -34,11 +36,11 @@ func (in stores) of(project string, options snapshot.Options) *snapshot.Store {
 // afterwards is of for a project as a box left it. A broken config or
 // repository must not stand in the way of an undo.
 func (in stores) afterwards(project string) (*snapshot.Store, error) {
-	own, _ := in.TrustedConfig(project)
+	own, untrusted := in.TrustedConfig(project)
 	if err := in.Stack(own); err != nil {
 		return nil, err
 	}
-	var options snapshot.Options
+	options := snapshot.Options{KeepAll: untrusted != nil}
 	if git, err := gitguard.NewPlan(project, in.Host.Getenv("HOME"), gitguard.ReadWrite, nil); err == nil {
 		options.Risky, options.Shared = hooksOf(git), git.Shared()
 	}
@@ -84,4 +86,20 @@ func (in stores) findRecorded(request Request) error {
 		}
 	}
 	return in.FindProject()
+}
+
+// ownLimits returns the limits that differ from those of the user's config, which only a trusted file can set.
+func (in stores) ownLimits() store.Limits {
+	own := func(option *config.Option[int64]) int64 {
+		if value := option.Last(in.Layers).Value; value != option.Last(in.Layers[:1]).Value {
+			return value
+		}
+		return 0
+	}
+	return store.Limits{KeepSessions: int(own(config.KeepSessions)), KeepSize: own(config.KeepSize)}
+}
+
+// repositoryOf returns the git directory that a project's worktrees have in common.
+func repositoryOf(project string, git *gitguard.Plan) string {
+	return cmp.Or(git.Outside, filepath.Join(project, ".git"))
 }

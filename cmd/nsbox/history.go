@@ -24,7 +24,16 @@ func diff(call *invocation) error { return call.history().Diff(context.Backgroun
 
 func sessions(call *invocation) error { return call.history().Sessions() }
 
-func collect(call *invocation) error { return call.history().GC(context.Background()) }
+func collect(call *invocation) error {
+	history := call.history()
+	switch {
+	case call.on("yes"):
+		history.FreeGone = func() bool { return true }
+	case isTerminal(os.Stdin) && isTerminal(os.Stdout) && !history.JSON: // a script is never held up by a question
+		history.FreeGone = func() bool { return confirm("Delete the snapshots and homes of the projects that are gone?") == nil }
+	}
+	return history.GC(context.Background())
+}
 
 func undo(call *invocation) error {
 	return call.history().Undo(context.Background(), func() error {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -125,7 +124,7 @@ func TestUnusableStore(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `echo a >a`)
 	w.agent(`true`).OK()
-	w.Write(w.store()+"/format", "nsbox snapshots 2\n")
+	w.Write(w.store()+"/format", "nsbox snapshots 3\n")
 	w.agent(`rm a`).Exits(125).Says("upgrade nsbox", "--no-snapshot")
 	w.Nsbox("undo", "--yes").Exits(125).Says("upgrade nsbox")
 	w.agent(`rm a`, "--no-snapshot").OK()
@@ -135,7 +134,7 @@ func TestDamagedObject(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `echo precious >a; echo b >b`)
 	w.agent(`echo edited >a; rm b`).OK()
-	w.Sh(`cd ` + w.store() + `/objects; echo junk >"$(grep -l precious *)"`).OK()
+	w.Sh(`cd ` + w.store() + `/packs; sed -i s/precious/junkjunk/ *`).OK()
 	w.Nsbox("undo", "--yes").Exits(125).Says(`"a"`, "damaged", "hint: ")
 	w.Sh(`cat a b`).Prints("edited\nb")
 }
@@ -146,29 +145,19 @@ func TestRetention(t *testing.T) {
 	w.Nsbox("gc").OK().Says("no snapshots")
 	w.Write(config, `keep-sessions = 3`)
 	for i := range 5 {
-		w.agent(fmt.Sprintf(`yes version%d | head -c 1M >file`, i+1)).OK()
+		w.agent(fmt.Sprintf(`echo version%d >file; head -c 1020K /dev/urandom >>file`, i+1)).OK()
 	}
-	kept := func(want string) {
-		t.Helper()
-		var got []string
-		for _, s := range w.sessions() {
-			got = append(got, fmt.Sprint(s.ID))
-		}
-		if strings.Join(got, " ") != want {
-			t.Fatalf("kept %v, want %s", got, want)
-		}
-	}
-	kept("5 4 3")
+	w.keeps("5 4 3")
 	w.Nsbox("gc").OK().Says("kept 3 sessions in 4.0 MiB", "freed 1.0 MiB")
 
 	// The agent cannot shorten the history.
 	w.Write(".nsbox.toml", `keep-sessions = 1`)
 	w.Nsbox("gc").OK()
-	kept("5 4 3")
+	w.keeps("5 4 3")
 	rig.Check(t, os.Remove(filepath.Join(w.Project, ".nsbox.toml")))
 
 	w.Write(config, `keep-size = "1536K"`)
 	w.Nsbox("gc").OK().Says("dropped 1")
-	kept("5 4")
+	w.keeps("5 4")
 	w.Sh(`nsbox undo --yes --session 4 >/dev/null; head -1 file`).Prints("version3")
 }

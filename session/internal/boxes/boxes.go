@@ -6,7 +6,6 @@
 package boxes
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -26,8 +25,6 @@ import (
 const (
 	here  = 0
 	below = 1
-
-	undoTurn = 1 << 62 // undos take turns, as siblings would collide on their parents' bytes
 )
 
 // ErrBusy means that a box is running in the project, in a folder of it, or in
@@ -35,7 +32,10 @@ const (
 var ErrBusy = errors.New("a box is running in this project")
 
 // Claim is a hold on some folders, until Close.
-type Claim struct{ fd int }
+type Claim struct {
+	fd   int
+	stop func() // ends the wait for bytes that another undo has, or is nil
+}
 
 // Register notes that a box can write the folders, given by their real paths.
 // Any number of boxes can claim one folder. It fails, without waiting, while an
@@ -46,7 +46,11 @@ func Register(state string, folders ...string) (*Claim, error) {
 		return nil, err
 	}
 	for _, folder := range folders {
-		if err := c.lockPath(unix.F_RDLCK, filepath.Clean(folder), below); err != nil {
+		err := c.lockPath(filepath.Clean(folder))
+		if err == nil {
+			err = c.checkNoUndoBelow(filepath.Clean(folder))
+		}
+		if err != nil {
 			c.Close()
 			if errors.Is(err, unix.EAGAIN) {
 				return nil, hint.Errorf("nsbox undo is restoring %q", folder).Hint("start again when it has finished")
@@ -57,31 +61,11 @@ func Register(state string, folders ...string) (*Claim, error) {
 	return c, nil
 }
 
-// Exclude keeps boxes out of the project. It fails with [ErrBusy] if one is there.
-func Exclude(ctx context.Context, state, project string) (*Claim, error) {
-	c, err := open(state)
-	if err != nil {
-		return nil, err
-	}
-	err = safefs.Retry(ctx, func() error { return c.lockByte(unix.F_WRLCK, undoTurn) })
-	if err == nil {
-		err = c.lockByte(unix.F_WRLCK, offsetOf(project)+below)
-	}
-	if err == nil {
-		err = c.lockPath(unix.F_WRLCK, project, here)
-	}
-	if err == nil {
-		return c, nil
-	}
-	c.Close()
-	if errors.Is(err, unix.EAGAIN) {
-		err = hint.Default(ErrBusy, "end it, then run nsbox undo again")
-	}
-	return nil, err
-}
-
 // Close gives the folders up. It can be called more than once.
 func (c *Claim) Close() {
+	if c.stop != nil {
+		c.stop()
+	}
 	if c.fd >= 0 {
 		_ = unix.FcntlFlock(uintptr(c.fd), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_UNLCK})
 		unix.Close(c.fd)
@@ -99,14 +83,14 @@ func open(state string) (*Claim, error) {
 	if err != nil {
 		return nil, hint.Default(safefs.PathError("open", state+"/running", err), "set XDG_STATE_HOME to a folder that you can write")
 	}
-	return &Claim{fd}, nil
+	return &Claim{fd: fd}, nil
 }
 
-func (c *Claim) lockPath(how int16, folder string, ofParents int64) error {
-	err := c.lockByte(how, offsetOf(folder)+here)
+func (c *Claim) lockPath(folder string) error {
+	err := c.lockByte(unix.F_RDLCK, offsetOf(folder)+here)
 	for err == nil && folder != filepath.Dir(folder) {
 		folder = filepath.Dir(folder)
-		err = c.lockByte(how, offsetOf(folder)+ofParents)
+		err = c.lockByte(unix.F_RDLCK, offsetOf(folder)+below)
 	}
 	return err
 }

@@ -1,10 +1,12 @@
 package boxes
 
 import (
+	"context"
 	"errors"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -68,4 +70,35 @@ func TestHeld(t *testing.T) {
 		}
 		safefs.Release(other)
 	}
+}
+
+func TestUndosInTwoProjectsAreIndependent(t *testing.T) {
+	state, err := filepath.EvalSymlinks(t.TempDir())
+	check(t, err)
+	first, err := Exclude(t.Context(), state, "/a/p")
+	check(t, err)
+	second, err := Exclude(t.Context(), state, "/a/q")
+	check(t, err)
+	defer second.Close()
+	for _, overlapping := range []string{"/a", "/a/q", "/a/q/sub"} {
+		if _, err := Exclude(t.Context(), state, overlapping); !errors.Is(err, errUndoing) {
+			t.Errorf("an undo in %s: %v", overlapping, err)
+		}
+	}
+	first.Close()
+	if _, err := Register(state, "/a"); err == nil {
+		t.Error("a box started above an undo")
+	}
+	// A box of the first release takes only these locks.
+	released, err := open(state)
+	check(t, err)
+	defer released.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	check(t, safefs.Retry(ctx, func() error {
+		if held, err := released.conflict(unix.F_RDLCK, offsetOf("/a")+here); err != nil || held == unix.F_WRLCK {
+			return err
+		}
+		return unix.EAGAIN
+	}))
 }

@@ -142,7 +142,7 @@ var (
 	_ = add(Spec{Name: "stat", Shape: Switch, Commands: "diff", Scope: CommandLine,
 		Help: "print one line for each file",
 	}, Option[bool]{parse: parseFlagBool})
-	_ = add(Spec{Name: "yes", Shape: Switch, Commands: "undo trust", Scope: CommandLine,
+	_ = add(Spec{Name: "yes", Shape: Switch, Commands: "undo gc trust", Scope: CommandLine,
 		Help: "do not ask",
 	}, Option[bool]{parse: parseFlagBool})
 )

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"bufio"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -86,7 +87,19 @@ func (f *fixture) fill(version string) {
 	for i := range 40 {
 		f.write(fmt.Sprintf("d%d/f%d", i%5, i), fmt.Sprint(version, i))
 	}
-	f.write(version+"/only", strings.Repeat(version, 50_000))
+	f.write(version+"/only", noise(version, 150_000))
+}
+
+// noise is content that cannot be compressed.
+func noise(seed string, size int) string {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8(sha256.Sum256([]byte(seed))).Read(data) // it cannot fail
+	return string(data)
+}
+
+// stores reports whether the store has some content.
+func (f *fixture) stores(content string) bool {
+	return f.Verify(f.t.Context(), sha256.Sum256([]byte(content))) == nil
 }
 
 // checkStore verifies all that each session needs.
@@ -95,9 +108,11 @@ func (f *fixture) checkStore() {
 	records, err := f.Records()
 	f.ok(err)
 	for _, r := range records {
-		root, err := f.ReadTree(r)
-		f.ok(err)
-		root.EachFile(func(n *tree.Node) { f.ok(f.Verify(f.t.Context(), n.Sum)) })
+		for _, c := range r.Checkpoints() {
+			root, err := f.ReadCheckpoint(r, c)
+			f.ok(err)
+			root.EachFile(func(n *tree.Node) { f.ok(f.Verify(f.t.Context(), n.Sum)) })
+		}
 	}
 }
 
@@ -139,8 +154,7 @@ func TestKillDuringGC(t *testing.T) {
 		run()
 		f.checkStore()
 		f.ok(doJob("gc", New(f.state, f.project.Path, Options{KeepSessions: 1})))
-		objects, _ := os.ReadDir(f.Dir() + "/objects")
-		equal(t, "objects", len(objects), 85)
+		equal(t, "dropped and kept content", []bool{f.stores("one7"), f.stores("two7")}, []bool{false, true})
 		f.undo(0)
 		f.expect(f.project.Path, want)
 	})
@@ -201,7 +215,7 @@ func TestDamagedObject(t *testing.T) {
 	f.write("a", "old a", "b", "old b", "c", "old c")
 	settle()
 	f.session(func() { f.write("a", "new a", "b", "new b") })
-	f.sh("for f in $(grep -rl 'old [ac]' ../state); do echo -n bit-r >$f; done")
+	f.sh("sed -i 's/old [ac]/bit-r/g' ../state/snapshots/*/packs/*")
 
 	var text strings.Builder
 	err := render.Patch(t.Context(), &text, f.diff(0).Report, render.Style{})
@@ -219,7 +233,7 @@ func TestDamagedManifest(t *testing.T) {
 	f := newFixture(t, Options{})
 	f.write("a", "1")
 	f.session(func() {})
-	f.sh("cd " + f.Dir() + "; name=$(ls sessions); truncate -s 5 objects/${name#1-}")
+	f.sh("cd " + f.Dir() + "; truncate -s 5 packs/*")
 	_, err := f.tryUndo(0)
 	wantError(t, err, "session 1", "damaged", "--session")
 	collected, err := f.GC(t.Context())

@@ -106,7 +106,10 @@ func (r *Run) Finish(ctx context.Context) (compare.Summary, error) {
 		return compare.Summary{}, hint.Default(fmt.Errorf("cannot tell what changed: %w", err), "try nsbox diff")
 	}
 	r.store.Forget()
-	if err := cmp.Or(r.hold.End(summary.Counts), r.store.Retain(ctx)); err != nil {
+	endErr := r.hold.End(summary.Counts)
+	losses, err := r.store.Retain(ctx)
+	r.Notes = append(r.Notes, losses.Notes()...)
+	if err := cmp.Or(endErr, err); err != nil {
 		return summary, hint.Default(fmt.Errorf("cannot update the snapshot store: %w", err), "run nsbox gc")
 	}
 	return summary, nil

@@ -25,6 +25,11 @@ type Options struct {
 	KeepSize     int64 // bytes kept beyond what the protected sessions need; 2 GiB by default
 	MaxFileSize  int64 // larger files are left out; 100 MiB by default
 
+	// OwnLimits, KeepAll and Repository are those of [store.Options].
+	OwnLimits  store.Limits
+	KeepAll    bool
+	Repository string
+
 	// Risky adds files and folders that make a host tool run commands, such as the one that core.hooksPath names.
 	// They are absolute or relative to the project. Those outside it are ignored.
 	Risky []string
@@ -55,7 +60,8 @@ func New(state, path string, opts Options) *Store {
 	limits := store.Limits{KeepSessions: cmp.Or(opts.KeepSessions, 20), KeepSize: cmp.Or(opts.KeepSize, 2<<30)}
 	walk := record.Options{Project: p, Risky: p.Inside(opts.Risky), State: state, Progress: opts.Progress,
 		MaxFileSize: cmp.Or(opts.MaxFileSize, 100<<20)}
-	return &Store{store.New(state, p, limits), p, state, p.Inside(opts.Shared), walk}
+	kept := store.Options{Limits: limits, Own: opts.OwnLimits, KeepAll: opts.KeepAll, Repository: opts.Repository}
+	return &Store{store.New(state, p, kept), p, state, p.Inside(opts.Shared), walk}
 }
 
 // Sessions lists the project's sessions, newest first. The list is not nil, so in JSON it is never null.

@@ -3,7 +3,6 @@ package snapshot
 import (
 	"fmt"
 	"os"
-	"strings"
 	"testing"
 
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
@@ -16,7 +15,7 @@ func TestFormatVersion(t *testing.T) {
 	f.ok(err)
 	equal(t, "projects", projects, []string{f.project.Path})
 	equal(t, "what others can reach", f.sh("find ../state -perm /077"), "")
-	for text, want := range map[string]string{"nsbox snapshots 2\n": "has format 2, and this nsbox reads format 1\nhint: upgrade", "": "damaged"} {
+	for text, want := range map[string]string{"nsbox snapshots 3\n": "has format 3, and this nsbox reads format 2\nhint: upgrade", "": "damaged"} {
 		f.ok(os.WriteFile(f.Dir()+"/format", []byte(text), 0o600))
 		before := f.picture(f.state)
 		_, err := f.Begin(t.Context(), "test")
@@ -50,12 +49,12 @@ func TestRetentionByCount(t *testing.T) {
 func TestRetentionBySize(t *testing.T) {
 	f := newFixture(t, Options{KeepSize: 250_000})
 	for i := range 8 {
-		f.session(func() { f.write("a", strings.Repeat(fmt.Sprint(i), 100_000)) })
+		f.session(func() { f.write("a", noise(fmt.Sprint(i), 100_000)) })
 	}
-	equal(t, "sessions", f.ids(), []int{8, 7, 6})
+	equal(t, "sessions", f.ids(), []int{8, 7, 6, 1}) // the first began with nothing
 	collected, err := f.GC(t.Context())
 	f.ok(err)
-	equal(t, "all was freed already", collected.Freed == 0 && collected.Size < 410_000, true)
+	equal(t, "all was freed already", collected.Freed == 0 && collected.Size < 450_000, true)
 	f.checkStore()
 }
 

@@ -56,7 +56,7 @@ func TestSwapsDuringTheWalk(t *testing.T) {
 			}
 		}
 	})
-	stored := func() string { return f.sh("cat ../state/snapshots/*/objects/*") }
+	stored := func() string { return f.sh("cat ../state/snapshots/*/packs/*") }
 	for range 50 {
 		f.session(func() {})
 		var text strings.Builder
@@ -64,7 +64,7 @@ func TestSwapsDuringTheWalk(t *testing.T) {
 		equal(t, "diff shows the outside file", strings.Contains(text.String(), "+outside\n"), false)
 	}
 	equal(t, "inside stored", strings.Contains(stored(), "inside"), true)
-	equal(t, "outside stored", strings.Contains(stored(), "outside\n"), false)
+	equal(t, "outside stored", strings.Contains(stored(), "outside\n") || f.stores("outside\n"), false)
 }
 
 func TestDeepNesting(t *testing.T) {

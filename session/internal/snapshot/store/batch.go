@@ -1,101 +1,135 @@
 package store
 
 import (
+	"bufio"
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"io"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// Past this many new objects, as in a first snapshot, one flush of the file system beats an fsync of each.
-const manyObjects = 2000
+// Past this many new files, one flush of the file system beats an fsync of each.
+const manyFiles = 2000
 
-func (w *Writer) tempPath(number int64) string {
-	return w.store.path("tmp/" + strconv.FormatInt(number, 10))
+// A batch gathers new objects in tmp/. They get their names only once they are on disk, so a crash leaves no torn
+// object behind. Its user holds the store's lock.
+type batch struct {
+	store   *Store
+	prepare func() error // makes tmp/
+	serial  atomic.Int64 // the number of the last file in tmp/
+
+	mu    sync.Mutex
+	has   map[tree.Digest]bool
+	names map[string]string // what each finished file in tmp/ will be called
+	kind  string            // of the packs that it closes
+
+	// The open pack.
+	file  *os.File
+	out   *bufio.Writer
+	slots []slot
+	size  int
 }
 
-// Add stores content, unless the store has a sound copy. If fd is not -1, it is the file that holds the content.
-// Several goroutines may call it at once.
-func (w *Writer) Add(ctx context.Context, content *io.SectionReader, fd int) (tree.Digest, int64, error) {
-	sum, size, err := tree.HashCopy(ctx, nil, content)
-	if err != nil {
-		return sum, size, err
-	}
-	w.mu.Lock()
-	_, staged := w.staged[sum]
-	w.mu.Unlock()
-	if staged || w.store.check(ctx, sum) == nil {
-		return sum, size, nil
-	}
-	if err := w.reserve(size); err != nil {
-		return sum, size, err
-	}
-	sum, size, err = w.stage(ctx, io.NewSectionReader(content, 0, size), fd)
-	if err != nil && ctx.Err() == nil {
-		// If the walk saw the store's EACCES or ENOENT, it would blame the project and leave the file out.
-		err = storeError{err}
-	}
-	return sum, size, err
+func (s *Store) newBatch(kind string) *batch {
+	return &batch{store: s, kind: kind, has: map[tree.Digest]bool{}, names: map[string]string{},
+		prepare: sync.OnceValue(func() error {
+			return cmp.Or(os.RemoveAll(s.path("tmp")), os.Mkdir(s.path("tmp"), 0o700))
+		})}
 }
 
-// stage names the copy by its own hash, since the original may have changed since it was hashed.
-func (w *Writer) stage(ctx context.Context, content *io.SectionReader, fd int) (sum tree.Digest, size int64, err error) {
-	if err := w.prepare(); err != nil {
-		return sum, 0, err
+func (b *batch) create() (*os.File, error) {
+	if err := b.prepare(); err != nil {
+		return nil, err
 	}
-	number := w.serial.Add(1)
-	f, err := openFile(w.tempPath(number), unix.O_RDWR|unix.O_CREAT|unix.O_EXCL)
-	if err != nil {
-		return sum, 0, err
-	}
-	if fd >= 0 && content.Size() >= tree.ChunkSize && unix.IoctlFileClone(int(f.Fd()), fd) == nil {
-		err = f.Truncate(content.Size())
-		if err == nil {
-			sum, size, err = tree.HashCopy(ctx, nil, f)
-		}
-	} else {
-		sum, size, err = tree.HashCopy(ctx, f, content)
-	}
-	if err := cmp.Or(err, f.Close()); err != nil {
-		return sum, 0, err
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.staged[sum] = number
-	w.bytes += size
-	return sum, size, nil
+	return openFile(b.store.path("tmp/"+strconv.FormatInt(b.serial.Add(1), 10)), unix.O_RDWR|unix.O_CREAT|unix.O_EXCL)
 }
 
-// nameObjects makes the objects durable under their names.
-func (w *Writer) nameObjects(ctx context.Context) error {
-	if err := w.flush(ctx); err != nil {
-		return err
+func (b *batch) holds(sum tree.Digest) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.has[sum]
+}
+
+// addFile takes a finished file from create, which holds one object.
+func (b *batch) addFile(sum tree.Digest, f *os.File, name string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.has[sum], b.names[f.Name()] = true, name
+}
+
+// addPacked takes a small object as it is stored, and the size of its content.
+func (b *batch) addPacked(sum tree.Digest, stored []byte, size int) (err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.has[sum] {
+		return nil
 	}
-	if w.bytes > 0 {
-		u := w.store.readUsage()
-		u.added += w.bytes
-		w.store.writeUsage(u)
-	}
-	for sum, number := range w.staged {
-		if err := cmp.Or(ctx.Err(), unix.Rename(w.tempPath(number), w.store.objectPath(sum))); err != nil {
+	if b.file == nil {
+		if b.file, err = b.create(); err != nil {
 			return err
 		}
+		b.out = bufio.NewWriterSize(b.file, 64<<10)
 	}
-	return syncPaths(w.store.path("objects"))
+	if _, err := b.out.Write(stored); err != nil {
+		return err
+	}
+	b.slots = append(b.slots, slot{sum, uint32(b.size), uint32(len(stored)), uint32(size)})
+	b.has[sum] = true
+	if b.size += len(stored); b.size >= packSize {
+		return b.closePack()
+	}
+	return nil
 }
 
-func (w *Writer) flush(ctx context.Context) error {
-	if len(w.staged) > manyObjects {
-		fd, err := open(w.store.dir, unix.O_RDONLY)
+func (b *batch) closePack() error {
+	if b.file == nil {
+		return nil
+	}
+	_, err := b.out.Write(appendIndex(nil, b.slots))
+	err = cmp.Or(err, b.out.Flush())
+	// This only starts the writing, so that the disk works while the walk goes on.
+	_ = unix.SyncFileRange(int(b.file.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE)
+	err = cmp.Or(err, b.file.Close())
+	b.names[b.file.Name()] = newPackName(b.kind)
+	b.file, b.slots, b.size = nil, b.slots[:0], 0
+	return err
+}
+
+// commit makes the objects durable under their names.
+func (b *batch) commit(ctx context.Context, alsoLoose bool) error {
+	if err := b.closePack(); err != nil {
+		return err
+	}
+	if err := b.flush(ctx); err != nil {
+		return err
+	}
+	for temp, name := range b.names {
+		if err := cmp.Or(ctx.Err(), unix.Rename(temp, b.store.path(name))); err != nil {
+			return err
+		}
+		alsoLoose = alsoLoose || strings.HasPrefix(name, "objects/")
+	}
+	if _, err := b.store.listPacks(); err != nil {
+		return err
+	}
+	if alsoLoose {
+		return syncPaths(b.store.path("packs"), b.store.path("objects"))
+	}
+	return syncPaths(b.store.path("packs"))
+}
+
+func (b *batch) flush(ctx context.Context) error {
+	if len(b.names) > manyFiles {
+		fd, err := open(b.store.dir, unix.O_RDONLY)
 		if err != nil {
 			return err
 		}
@@ -103,13 +137,13 @@ func (w *Writer) flush(ctx context.Context) error {
 		return unix.Syncfs(fd)
 	}
 	// Calls that wait together share a commit of the journal.
-	numbers := slices.Collect(maps.Values(w.staged))
-	errs := make([]error, min(len(numbers), 16))
+	temps := slices.Collect(maps.Keys(b.names))
+	errs := make([]error, min(len(temps), 16))
 	var wg sync.WaitGroup
 	for i := range errs {
 		wg.Go(func() {
-			for next := i; next < len(numbers) && errs[i] == nil; next += len(errs) {
-				errs[i] = cmp.Or(ctx.Err(), syncPaths(w.tempPath(numbers[next])))
+			for next := i; next < len(temps) && errs[i] == nil; next += len(errs) {
+				errs[i] = cmp.Or(ctx.Err(), syncPaths(temps[next]))
 			}
 		})
 	}
@@ -117,11 +151,12 @@ func (w *Writer) flush(ctx context.Context) error {
 	return cmp.Or(errs...)
 }
 
-// A storeError is a failure to write the store. Of the errnos, errors.Is sees only those of a full disk.
-type storeError struct{ cause error }
-
-func (e storeError) Error() string { return fmt.Sprint("cannot store it: ", e.cause) }
-
-func (e storeError) Is(target error) bool {
-	return (target == unix.ENOSPC || target == unix.EDQUOT) && errors.Is(e.cause, target)
+// discard frees what was not committed. What it misses, the next batch removes.
+func (b *batch) discard() {
+	if b.file != nil {
+		b.file.Close()
+	}
+	if b.serial.Load() > 0 {
+		_ = os.RemoveAll(b.store.path("tmp"))
+	}
 }

@@ -83,7 +83,7 @@ func (h *Hold) admit(now time.Time) bool {
 
 func (s *Store) boundedWriter(ctx context.Context, h *Hold, room int64) (*Writer, error) {
 	var disk unix.Statfs_t
-	if err := unix.Statfs(s.path("objects"), &disk); err != nil {
+	if err := unix.Statfs(s.dir, &disk); err != nil {
 		return nil, err
 	}
 	w, err := s.newWriter(ctx, patience)
@@ -103,8 +103,9 @@ func (s *Store) boundedWriter(ctx context.Context, h *Hold, room int64) (*Writer
 func (w *Writer) CommitTurn(ctx context.Context, label string, root *tree.Node) (c Checkpoint, err error) {
 	h := w.session
 	c = Checkpoint{Turn: len(h.Turns) + 1, Label: cleanLabel(label), Time: time.Now()}
-	c.tree, err = w.save(ctx, root)
-	h.added += w.named
+	saved, err := w.save(ctx, root)
+	c.tree = saved.sum
+	h.added += w.kept
 	if err == nil {
 		err = h.write(fmt.Appendf(nil, turnLine, c.Turn, c.Time.UnixNano(), c.tree, c.Label))
 	}
@@ -117,12 +118,12 @@ func (w *Writer) CommitTurn(ctx context.Context, label string, root *tree.Node) 
 
 // CommitEnd stores root as the session's end. Call [Hold.End] afterwards, whether or not this succeeds.
 func (w *Writer) CommitEnd(ctx context.Context, root *tree.Node) error {
-	sum, err := w.save(ctx, root)
+	saved, err := w.save(ctx, root)
 	if err == nil {
-		err = w.session.write(fmt.Appendf(nil, finalLine, sum))
+		err = w.session.write(fmt.Appendf(nil, finalLine, saved.sum))
 	}
 	if err == nil {
-		w.session.final = sum
+		w.session.final = saved.sum
 	}
 	return err
 }

@@ -2,41 +2,109 @@ package store
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"errors"
 	"fmt"
 	"path/filepath"
+	"reflect"
+	"strings"
 	"testing"
+	"unicode"
 
+	"github.com/klauspost/compress/s2"
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-func FuzzManifest(f *testing.F) {
-	for _, name := range []string{"a", "..", "a/../..", ""} {
-		f.Add(appendNode(nil, &tree.Node{Name: ".", Meta: tree.Meta{Mode: unix.S_IFDIR}, Children: []*tree.Node{
-			{Name: name, Meta: tree.Meta{Mode: unix.S_IFREG, Size: 3, Mtime: -1}}, {Name: "l", Meta: tree.Meta{Mode: unix.S_IFLNK}, Target: "/"}}}))
-	}
+func FuzzPage(f *testing.F) {
+	folder := &tree.Node{Name: "d", Meta: tree.Meta{Mode: unix.S_IFDIR, Inode: 7, Mount: 9}}
+	f.Add(appendPage(nil, []*tree.Node{{Name: "a", Meta: tree.Meta{Mode: unix.S_IFREG, Size: 3, Mtime: -1}}, folder,
+		{Name: "l", Meta: tree.Meta{Mode: unix.S_IFLNK}, Target: "/"}}, map[*tree.Node][]tree.Digest{folder: {{1}, {2}}}))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		root, err := parseManifest(data)
-		if err != nil {
+		entries, err := parseEntries(data)
+		if err != nil || data[0] != pageMark {
 			return
 		}
-		checkPaths(t, ".", root)
-		written := appendNode(nil, root)
-		if again, err := parseManifest(written); err != nil || !bytes.Equal(appendNode(nil, again), written) {
+		var nodes []*tree.Node
+		pages := map[*tree.Node][]tree.Digest{}
+		for _, e := range entries {
+			nodes, pages[e.Node] = append(nodes, e.Node), e.pages
+		}
+		if again, err := parseEntries(appendPage(nil, nodes, pages)); err != nil || !reflect.DeepEqual(again, entries) {
 			t.Fatalf("no round trip: %v", err)
 		}
 	})
 }
 
+// FuzzManifest is for format 1.
+func FuzzManifest(f *testing.F) {
+	const folder, file = "\xed\x83\x01\x00\x00\x00", "\xa0\x83\x02\x00\x00\x00\x03\x01\x01\x01"
+	for _, name := range []string{"\x01a", "\x02..", "\x07a/../..", "\x00"} {
+		f.Add([]byte("\x01." + folder + "\x01" + name + file + strings.Repeat("h", 32)))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if entries, err := parseEntries(data); err == nil && data[0] != pageMark {
+			checkPaths(t, ".", entries[0].Node)
+		}
+	})
+}
+
+func FuzzPack(f *testing.F) {
+	text := []byte(strings.Repeat("text", 50))
+	stored := s2.Encode(nil, text)
+	f.Add(appendIndex(append([]byte("raw"), stored...), []slot{
+		{sha256.Sum256([]byte("raw")), 0, 3, 3}, {sha256.Sum256(text), 3, uint32(len(stored)), uint32(len(text))}}))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		file := bytes.NewReader(data)
+		x, err := readIndex(file, file.Size())
+		if err != nil {
+			t.Fatalf("damage came back as a failure to read: %v", err)
+		}
+		var r reader
+		for i := range x.len() {
+			at, _ := x.find(x.at(i).sum)
+			if content, err := r.unpack(file, at); !errors.Is(err, ErrDamaged) && sha256.Sum256(content) != at.sum {
+				t.Fatalf("got %q, %v", content, err)
+			}
+		}
+	})
+}
+
+func TestPageWithAPathIsRefused(t *testing.T) {
+	for name, fine := range map[string]bool{"a": true, "..": false, ".": false, "a/b": false, "": false} {
+		s := New(t.TempDir(), &project.Project{Path: "/p"}, Options{})
+		w, err := s.NewWriter(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		h, err := w.Commit(t.Context(), Session{}, &tree.Node{Name: ".", Meta: tree.Meta{Mode: unix.S_IFDIR},
+			Children: []*tree.Node{{Name: name, Meta: tree.Meta{Mode: unix.S_IFIFO}}}})
+		w.Close()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := s.ReadTree(h.Record); (err == nil) != fine {
+			t.Errorf("%q: %v", name, err)
+		}
+		h.Release()
+	}
+}
+
 func FuzzRecord(f *testing.F) {
-	f.Add("7-"+tree.Digest{1}.String(), "start 1 0 \"a\"\nend 2 1 1 1 1\n")
+	f.Add("7-"+tree.Digest{1}.String(), "start 1 0 \"a\"\nturn 1 2 "+tree.Digest{2}.String()+" \"\\x1b\"\nfinal 00\nend 2 1 1 1 1\nthinned\n")
 	f.Fuzz(func(t *testing.T, name, text string) {
 		r, ok := parseRecordName(name)
 		if got := filepath.Base(new(Store).recordPath(r)); ok && got != name {
 			t.Fatalf("the name %q came back as %q", name, got)
 		}
 		r.parse(text)
+		for i, turn := range r.Turns {
+			if turn.Turn != i+1 || len(turn.Label) > maxLabel || strings.ContainsFunc(turn.Label+cleanLabel(text), unicode.IsControl) {
+				t.Fatalf("accepted the turn %+v", turn)
+			}
+		}
 		r = Record{}
 		r.parse(fmt.Sprintf(startLine, 1, 2, text) + "end 1 2 3 4 5")
 		if r.Label != text {

@@ -1,147 +1,184 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 
-	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+	"github.com/nsbox/nsbox/session/internal/state"
 )
 
 // Collected is what GC did.
 type Collected struct {
-	Kept    int   `json:"kept"`              // sessions
-	Dropped int   `json:"dropped"`           // sessions
-	Size    int64 `json:"size"`              // bytes that the store holds now
-	Freed   int64 `json:"freed"`             // bytes
-	Damaged []int `json:"damaged,omitempty"` // sessions whose list of files is damaged
+	Kept    int    `json:"kept"`              // sessions
+	Dropped int    `json:"dropped"`           // sessions
+	Size    int64  `json:"size"`              // bytes of disk that the store takes now
+	Freed   int64  `json:"freed"`             // bytes of disk
+	Damaged []int  `json:"damaged,omitempty"` // sessions whose list of files is damaged
+	Losses  Losses `json:"-"`
 }
 
 // GC drops the sessions beyond the limits, and frees all that no session needs. It works on a full disk.
 func (s *Store) GC(ctx context.Context) (Collected, error) {
-	if _, err := readFormat(s.dir); errors.Is(err, fs.ErrNotExist) {
+	if _, _, err := readFormat(s.dir); errors.Is(err, fs.ErrNotExist) {
 		return Collected{}, nil
 	}
-	unlock, err := s.lock(ctx, patience)
+	p, err := s.beginPruning(ctx, patience)
 	if err != nil {
 		return Collected{}, err
 	}
-	defer unlock()
-	records, err := s.records()
+	defer p.unlock()
+	sessions, size := len(p.records), s.diskUse()
+	p.trim()
+	err = p.collect(ctx, true)
+	p.Kept, p.Dropped, p.Size = len(p.records), sessions-len(p.records), s.diskUse()
+	p.Freed = max(size-p.Size, 0)
 	if err != nil {
-		return Collected{}, err
+		err = fmt.Errorf("cannot clean the snapshot store: %w", err)
 	}
-	before := len(records)
-	c, err := s.collect(ctx, s.trim(records))
-	if err != nil {
-		return Collected{}, fmt.Errorf("cannot clean the snapshot store: %w", err)
-	}
-	c.Dropped = before - c.Kept
-	return c, nil
+	return p.Collected, err
 }
 
-// collect applies KeepSize, and removes the objects that are left without a session. The caller holds the lock.
-func (s *Store) collect(ctx context.Context, records []Record) (c Collected, err error) {
-	keep := s.protected(records)
-	var first, others []Record
-	for _, r := range slices.Backward(records) {
-		if slices.Contains(keep, r.ID) || s.inUse(r) {
-			first = append(first, r)
-		} else {
-			others = append(others, r)
+// The folders that hold a store's data. A user may have moved any of them, and left a link.
+var folders = [...]string{"sessions", "objects", "packs"}
+
+func (s *Store) diskUse() (size int64) {
+	for _, name := range folders {
+		size += state.DiskUse(s.path(name))
+	}
+	return size + state.DiskUse(s.path("tmp"))
+}
+
+// Remove deletes the whole store, unless a session is in use.
+func (s *Store) Remove(ctx context.Context) error {
+	if _, _, err := readFormat(s.dir); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	p, err := s.beginPruning(ctx, patience)
+	if err != nil {
+		return err
+	}
+	defer p.unlock()
+	if slices.ContainsFunc(p.records, s.inUse) {
+		return errors.New("one of its sessions is in use")
+	}
+	// The sessions go first and the format file last, so a kill leaves a store that gc can finish.
+	for _, name := range folders {
+		names, err := readNames(s.path(name))
+		for _, file := range names {
+			err = cmp.Or(err, os.RemoveAll(filepath.Join(s.path(name), file)))
+		}
+		if err != nil {
+			return err
 		}
 	}
-	live := map[tree.Digest]bool{}
-	var history int64
-	full := false
-	for i, r := range slices.Concat(first, others) {
-		if ctx.Err() != nil {
-			return c, ctx.Err()
-		}
-		if full && s.drop(r) {
-			continue
-		}
-		more, size, err := s.mark(r, live)
-		if errors.Is(err, ErrDamaged) || errors.Is(err, errManifest) {
-			c.Damaged = append(c.Damaged, r.ID) // without their names, its files are of no use to undo
-		} else if err != nil {
-			return c, err
-		}
-		if i >= len(first) {
-			full = full || history+size > s.limits.KeepSize
-			if full && s.drop(r) {
-				for _, sum := range more {
-					delete(live, sum)
-				}
-				continue
-			}
-			history += size
-		}
-		c.Kept++
+	return os.RemoveAll(s.dir)
+}
+
+// collect applies KeepSize, and removes the objects that are left without a session.
+func (p *pruning) collect(ctx context.Context, thorough bool) error {
+	if err := p.SyncGitDir(); err != nil {
+		return err
+	}
+	p.listed.Store(nil)
+	c := collection{pruning: p, reader: &reader{store: p.Store}, kept: newMarks(nil)}
+	err := c.choose(ctx)
+	c.reader.close()
+	if err != nil {
+		return err
 	}
 	// A power cut must not bring back a session whose objects are gone.
-	if err := syncPaths(s.path("sessions")); err != nil {
-		return c, err
+	if err := syncPaths(p.path("sessions")); err != nil {
+		return err
 	}
-	if err := s.sweep(ctx, live, &c); err != nil {
-		return c, err
+	if err := p.sweep(ctx, c.kept.live, thorough); err != nil {
+		return err
 	}
-	s.writeUsage(usage{history: history})
-	return c, nil
+	p.writeUsage(usage{history: c.history})
+	return nil
 }
 
-// mark adds a session's objects to live, and returns those that were not in it, with their size.
-func (s *Store) mark(r Record, live map[tree.Digest]bool) (more []tree.Digest, size int64, err error) {
-	add := func(sum tree.Digest, bytes int64) {
-		if !live[sum] {
-			live[sum] = true
-			more, size = append(more, sum), size+bytes
+// A collection chooses what fits in KeepSize.
+type collection struct {
+	*pruning
+	reader  *reader
+	kept    *marks
+	history int64 // bytes that count against KeepSize
+	gitRoom int64 // bytes of git's objects that do not
+}
+
+// choose keeps what fits, the most valuable first, so that one large session pushes no small one out.
+func (c *collection) choose(ctx context.Context) error {
+	var others []Record
+	keep := c.protected()
+	for _, r := range slices.Backward(c.byValue()) {
+		// What an undo removed from the project may be nowhere else, and the user was told that it can come back.
+		if !slices.Contains(keep, r.ID) && r.Undoes == 0 && !c.inUse(r) {
+			others = append(others, r)
+			continue
 		}
-	}
-	for _, c := range s.detailed(r).Checkpoints() {
-		root, err := s.ReadCheckpoint(r, c)
+		m, err := c.mark(ctx, r, r.Checkpoints())
 		if err != nil {
-			return more, size, err
-		}
-		add(c.tree, 0)
-		root.EachFile(func(n *tree.Node) { add(n.Sum, n.Size) })
-	}
-	return more, size, nil
-}
-
-func (s *Store) sweep(ctx context.Context, live map[tree.Digest]bool, c *Collected) error {
-	if err := os.RemoveAll(s.path("tmp")); err != nil {
-		return err
-	}
-	names, err := readNames(s.path("objects"))
-	if err != nil {
-		return err
-	}
-	missing := len(live)
-	for _, name := range names {
-		sum, ok := parseDigest(name)
-		info, err := os.Lstat(s.path("objects/" + name))
-		switch {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case err != nil:
 			return err
-		case !ok:
-		case live[sum]:
-			c.Size += info.Size()
-			missing--
-		default:
-			if err := os.Remove(s.path("objects/" + name)); err != nil {
-				return err
-			}
-			c.Freed += info.Size()
+		}
+		m.keep()
+		// After "git gc", all older sessions hold the same history in other files, which may be less tightly packed.
+		c.gitRoom += 2 * m.gitSize
+	}
+	var left []Record
+	for _, r := range others {
+		gone, err := c.fit(ctx, r, r.Checkpoints()[:1], c.drop)
+		if err != nil {
+			return err
+		} else if gone {
+			c.Losses.TooLarge = append(c.Losses.TooLarge, r.ID)
+		} else {
+			left = append(left, r)
 		}
 	}
-	if missing > 0 {
-		s.noteDamage()
+	// Turns and ends get the room that the starts leave.
+	for _, r := range left {
+		gone, err := c.fit(ctx, r, r.Checkpoints()[1:], c.thin)
+		if err != nil {
+			return err
+		} else if gone {
+			c.Losses.Thinned = append(c.Losses.Thinned, r.ID)
+		}
 	}
 	return nil
+}
+
+// fit keeps some checkpoints if there is room for them, or if remove fails.
+func (c *collection) fit(ctx context.Context, r Record, checkpoints []Checkpoint, remove func(Record) bool) (gone bool, err error) {
+	m, err := c.mark(ctx, r, checkpoints)
+	if err != nil {
+		return false, err
+	}
+	free := min(m.gitSize, c.gitRoom)
+	cost := m.size + m.gitSize - free
+	if cost > 0 && c.history+cost > c.limits.KeepSize && remove(r) {
+		return true, nil
+	}
+	m.keep()
+	c.history, c.gitRoom = c.history+cost, c.gitRoom-free
+	return false, nil
+}
+
+func (c *collection) mark(ctx context.Context, r Record, checkpoints []Checkpoint) (*marks, error) {
+	m := newMarks(c.kept)
+	for _, checkpoint := range checkpoints {
+		err := cmp.Or(ctx.Err(), m.page(c.reader, checkpoint.tree, ".", 0))
+		if err != nil && !isDamage(err) {
+			return nil, err
+		}
+		if err != nil && !slices.Contains(c.Damaged, r.ID) {
+			c.Damaged = append(c.Damaged, r.ID) // without their names, its files are of no use to undo
+		}
+	}
+	return m, nil
 }

@@ -1,14 +1,18 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"fmt"
+	"io"
 	"io/fs"
 	"os"
+	"slices"
+	"strings"
 
+	"github.com/klauspost/compress/s2"
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
@@ -17,7 +21,10 @@ import (
 // ErrDamaged means that something in the store is missing or does not match its hash.
 var ErrDamaged = errors.New("the stored copy is damaged or missing")
 
-func (s *Store) objectPath(sum tree.Digest) string { return s.dir + "/objects/" + sum.String() }
+// compressed ends the name of an object's own file, if that is an S2 stream.
+const compressed = ".s2"
+
+func looseName(sum tree.Digest) string { return "objects/" + sum.String() }
 
 func parseDigest(text string) (d tree.Digest, ok bool) {
 	raw, err := hex.DecodeString(text)
@@ -25,82 +32,136 @@ func parseDigest(text string) (d tree.Digest, ok bool) {
 	return d, err == nil && len(raw) == len(d)
 }
 
-// Read returns some content, which it has verified.
-func (s *Store) Read(sum tree.Digest) ([]byte, error) {
-	data, err := os.ReadFile(s.objectPath(sum))
-	if errors.Is(err, fs.ErrNotExist) || err == nil && sha256.Sum256(data) != sum {
-		s.noteDamage()
-		return nil, ErrDamaged
+// A location is where an object may be: in a pack, or in a file of its own.
+type location struct {
+	name   string // relative to the store
+	packed bool
+	slot
+}
+
+// search calls try with each location, for as long as that finds the object damaged or missing.
+func (s *Store) search(sum tree.Digest, try func(location) error) error {
+	packs, err := s.packs()
+	if err != nil {
+		return err
 	}
-	return data, err
+	for _, p := range packs {
+		x, err := p.index()
+		if err != nil {
+			return err
+		}
+		if slot, found := x.find(sum); found {
+			if err := try(location{p.name, true, slot}); !lost(err) {
+				return err
+			}
+		}
+	}
+	for _, name := range [...]string{looseName(sum), looseName(sum) + compressed} {
+		if err := try(location{name: name, slot: slot{sum: sum}}); !lost(err) {
+			return err
+		}
+	}
+	return ErrDamaged
+}
+
+func lost(err error) bool { return errors.Is(err, ErrDamaged) || errors.Is(err, fs.ErrNotExist) }
+
+// need is search for an object that must be there. Readers take no lock, so it may have moved to a newer pack.
+func (s *Store) need(sum tree.Digest, try func(location) error) error {
+	for {
+		before, _ := s.packs() // search reports the error
+		if err := s.search(sum, try); !errors.Is(err, ErrDamaged) {
+			return err
+		}
+		after, err := s.listPacks()
+		if err != nil {
+			return err
+		}
+		if slices.Equal(before, after) {
+			s.noteDamage()
+			return ErrDamaged
+		}
+	}
 }
 
 // noteDamage makes the next snapshot read every file, which mends each object whose content the project still has.
 func (s *Store) noteDamage() { _ = os.WriteFile(s.path("damaged"), nil, 0o600) }
 
-// ReadTree returns the snapshot from the start of a session.
-func (s *Store) ReadTree(r Record) (*tree.Node, error) { return s.ReadCheckpoint(r, r.Start()) }
-
-// ReadCheckpoint returns the snapshot at one of a session's checkpoints. Hold the session while you use it.
-func (s *Store) ReadCheckpoint(r Record, c Checkpoint) (*tree.Node, error) {
-	if last := s.last.Load(); last != nil && last.sum == c.tree {
-		return last.root, nil
-	}
-	data, err := s.Read(c.tree)
-	var root *tree.Node
-	if err == nil {
-		root, err = parseManifest(data)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the list of files of session %d: %w", r.ID, err)
-	}
-	return root, nil
+// Read returns some content, which it has verified.
+func (s *Store) Read(sum tree.Digest) ([]byte, error) {
+	r := reader{store: s}
+	defer r.close()
+	return r.read(sum)
 }
-
-// A storedTree is a tree with its name in the store.
-type storedTree struct {
-	sum  tree.Digest
-	root *tree.Node
-}
-
-// Forget frees the memory that holds the start of the session that was begun last.
-func (s *Store) Forget() { s.last.Store(nil) }
 
 // Verify returns ErrDamaged unless the store has a sound copy of the content.
 func (s *Store) Verify(ctx context.Context, sum tree.Digest) error {
-	err := s.check(ctx, sum)
-	if errors.Is(err, ErrDamaged) {
-		s.noteDamage()
-	}
-	return err
+	return s.need(sum, func(at location) error { return s.check(ctx, at) })
+}
+
+// CopyTo writes a file's content to the empty file dst. It writes nothing that it has not verified.
+func (s *Store) CopyTo(ctx context.Context, dst *os.File, file *tree.Node) error {
+	r := reader{store: s}
+	defer r.close()
+	return s.need(file.Sum, func(at location) error {
+		if at.packed {
+			data, err := r.load(at)
+			if err == nil {
+				_, _, err = tree.HashCopy(ctx, dst, bytes.NewReader(data))
+			}
+			return err
+		}
+		if err := s.check(ctx, at); err != nil {
+			return err
+		}
+		return s.withLoose(at, func(content io.Reader) error {
+			plain, ok := content.(*os.File)
+			if ok && file.Size >= tree.ChunkSize && unix.IoctlFileClone(int(dst.Fd()), int(plain.Fd())) == nil {
+				return nil
+			}
+			_, _, err := tree.HashCopy(ctx, dst, content)
+			return err
+		})
+	})
 }
 
 // check compares an object with its name.
-func (s *Store) check(ctx context.Context, sum tree.Digest) error {
-	f, err := openFile(s.objectPath(sum), unix.O_RDONLY)
-	if errors.Is(err, fs.ErrNotExist) {
-		return ErrDamaged
-	} else if err != nil {
+func (s *Store) check(ctx context.Context, at location) error {
+	if at.packed {
+		r := reader{store: s}
+		defer r.close()
+		_, err := r.load(at)
+		return err
+	}
+	return s.withLoose(at, func(content io.Reader) error {
+		got, _, err := tree.HashCopy(ctx, nil, content)
+		if err == nil && got != at.sum {
+			return ErrDamaged
+		}
+		return err
+	})
+}
+
+// withLoose opens an object that has a file of its own.
+func (s *Store) withLoose(at location, use func(content io.Reader) error) error {
+	f, err := openFile(s.path(at.name), unix.O_RDONLY)
+	if err != nil {
 		return err
 	}
 	defer f.Close()
-	got, _, err := tree.HashCopy(ctx, nil, f)
-	if err == nil && got != sum {
+	if !strings.HasSuffix(at.name, compressed) {
+		return use(f)
+	}
+	err = use(s2.NewReader(f))
+	if slices.Contains([]error{s2.ErrCorrupt, s2.ErrCRC, s2.ErrTooLarge, s2.ErrUnsupported, io.ErrUnexpectedEOF}, err) {
 		return ErrDamaged
 	}
 	return err
 }
 
-// CopyTo writes a file's content to the empty file dst. Call Verify first.
-func (s *Store) CopyTo(ctx context.Context, dst *os.File, file *tree.Node) error {
-	src, err := openFile(s.objectPath(file.Sum), unix.O_RDONLY)
-	if err != nil {
-		return err
+func verified(data []byte, sum tree.Digest) ([]byte, error) {
+	if sha256.Sum256(data) != sum {
+		return nil, ErrDamaged
 	}
-	defer src.Close()
-	if file.Size >= tree.ChunkSize && unix.IoctlFileClone(int(dst.Fd()), int(src.Fd())) == nil {
-		return nil
-	}
-	_, _, err = tree.HashCopy(ctx, dst, src)
-	return err
+	return data, nil
 }

@@ -1,11 +1,12 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -13,95 +14,145 @@ import (
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
-// A collection reads every manifest, so the end of a session starts one only after this many new bytes,
-// or when the store may have outgrown KeepSize.
-const collectAfter = 64 << 20
-
-// usage is an estimate that says when to collect. A lost or torn one only delays that.
-type usage struct {
-	history int64 // bytes that counted against KeepSize at the last collection
-	added   int64 // bytes stored since
+// A pruning applies the limits. It holds the store's lock.
+type pruning struct {
+	*Store
+	Collected
+	unlock     func()
+	limits     Limits
+	records    []Record // those that are left, by ID
+	hasDetails bool
 }
 
-func (s *Store) readUsage() (u usage) {
-	text, _ := os.ReadFile(s.path("usage"))
-	_, _ = fmt.Sscan(string(text), &u.history, &u.added)
-	return u
-}
-
-func (s *Store) writeUsage(u usage) {
-	// Overwritten in place: ext4 flushes a file that was truncated when it is closed.
-	if f, err := openFile(s.path("usage"), unix.O_WRONLY|unix.O_CREAT); err == nil {
-		fmt.Fprintf(f, "%20d %20d\n", u.history, u.added)
-		f.Close()
+func (s *Store) beginPruning(ctx context.Context, wait time.Duration) (p *pruning, err error) {
+	p = &pruning{Store: s}
+	if p.unlock, _, err = s.lock(ctx, wait); err != nil {
+		return nil, err
 	}
+	if p.records, err = s.records(); err != nil {
+		p.unlock()
+		return nil, err
+	}
+	p.limits = s.chosenLimits()
+	return p, nil
 }
 
-// Retain applies the limits, unless another nsbox is writing the store.
-func (s *Store) Retain(ctx context.Context) error {
-	unlock, err := s.lock(ctx, noWait)
+// Retain applies the limits, unless another nsbox is writing the store. The losses are valid beside an error.
+func (s *Store) Retain(ctx context.Context) (Losses, error) {
+	p, err := s.beginPruning(ctx, noWait)
 	if errors.Is(err, ErrLocked) {
-		return nil
+		return Losses{}, nil
 	} else if err != nil {
-		return err
+		return Losses{}, err
 	}
-	defer unlock()
-	records, err := s.records()
-	if err != nil {
-		return err
+	defer p.unlock()
+	p.trim()
+	if u := s.readUsage(); u.added > collectAfter || u.history+u.added > p.limits.KeepSize {
+		err = p.collect(ctx, false)
 	}
-	records = s.trim(records)
-	if u := s.readUsage(); u.added > collectAfter || u.history+u.added > s.limits.KeepSize {
-		_, err = s.collect(ctx, records)
-	}
-	return err
+	return p.Losses, err
 }
 
-// trim drops sessions beyond KeepSessions. First go those that changed nothing and hold the same snapshot as
-// the next, so that a row of questions to an agent pushes no work out.
-func (s *Store) trim(records []Record) []Record {
-	for i := 0; i+1 < len(records) && len(records) > s.limits.KeepSessions; i++ {
-		redundant := records[i].SameTree(records[i+1]) && s.detailed(records[i]).Idle()
-		if redundant && s.drop(records[i]) {
-			records = slices.Delete(records, i, i+1)
+// trim drops sessions beyond KeepSessions. First go those with which nothing is lost, so that a row of questions to
+// an agent pushes no work out.
+func (p *pruning) trim() {
+	over := func() bool { return len(p.records) > p.limits.KeepSessions }
+	// The names alone show the usual case, and then no other record has to be read.
+	for i := 0; i+1 < len(p.records) && over(); i++ {
+		if r := p.records[i]; r.tree == p.records[i+1].tree && p.detailed(r).onlyStart() && p.drop(r) {
 			i--
 		}
 	}
-	excess := len(records) - s.limits.KeepSessions
-	if excess <= 0 {
-		return records
+	if !over() {
+		return
 	}
-	keep := s.protected(records)
-	return slices.DeleteFunc(records, func(r Record) bool {
-		if excess == 0 || slices.Contains(keep, r.ID) || !s.drop(r) {
-			return false
+	keep := p.protected()
+	for _, r := range p.byValue() {
+		hasTwin := slices.ContainsFunc(p.records, func(other Record) bool { return other.ID != r.ID && other.SameTree(r) })
+		if over() && hasTwin && r.onlyStart() && !slices.Contains(keep, r.ID) {
+			p.drop(r)
 		}
-		excess--
-		return true
+	}
+	for _, r := range p.byValue() {
+		if over() && !slices.Contains(keep, r.ID) && p.drop(r) {
+			p.Losses.TooMany = append(p.Losses.TooMany, r.ID)
+		}
+	}
+}
+
+// onlyStart reports whether a session holds nothing that its start does not.
+func (r Record) onlyStart() bool {
+	return r.Idle() && !slices.ContainsFunc(r.Turns, func(c Checkpoint) bool { return c.tree != r.tree })
+}
+
+// lastSeen is when a session ended or, if it was cut short, when it last recorded something.
+func (r Record) lastSeen() time.Time {
+	if r.Ended.IsZero() {
+		return r.Checkpoints()[len(r.Turns)].Time
+	}
+	return r.Ended
+}
+
+func (p *pruning) readDetails() {
+	for i := 0; i < len(p.records) && !p.hasDetails; i++ {
+		p.records[i] = p.detailed(p.records[i])
+	}
+	p.hasDetails = true
+}
+
+// byValue lists the sessions that changed nothing and then the others, each in the order in which they ended.
+func (p *pruning) byValue() []Record {
+	p.readDetails()
+	return slices.SortedStableFunc(slices.Values(p.records), func(a, b Record) int {
+		switch {
+		case a.Idle() == b.Idle():
+			return a.lastSeen().Compare(b.lastSeen())
+		case a.Idle():
+			return -1
+		}
+		return 1
 	})
 }
 
-// protected returns the sessions that no limit removes: the latest, the one that it went back to if it is an
-// undo, and the latest run of a box that changed something.
-func (s *Store) protected(records []Record) (ids []int) {
-	for _, r := range slices.Backward(records) {
-		r = s.detailed(r)
-		if ids == nil {
-			ids = []int{r.ID, r.Undoes}
-		}
-		if r.Undoes == 0 && !r.Idle() {
-			return append(ids, r.ID)
+// protected returns the sessions that no limit removes: the latest, the one that it went back to if it is an undo,
+// and of the runs of a box that changed something, the last to begin and the last to end.
+func (p *pruning) protected() (ids []int) {
+	byValue := p.byValue()
+	if len(p.records) > 0 {
+		latest := p.records[len(p.records)-1]
+		ids = []int{latest.ID, latest.Undoes}
+	}
+	for _, order := range [][]Record{p.records, byValue} {
+		for _, r := range slices.Backward(order) {
+			if r.Undoes == 0 && !r.Idle() {
+				ids = append(ids, r.ID)
+				break
+			}
 		}
 	}
 	return ids
 }
 
-// drop removes a session's record, unless it is in use.
-func (s *Store) drop(r Record) bool {
-	fd, err := open(s.recordPath(r), unix.O_RDWR)
+// drop removes a session, unless it is in use.
+func (p *pruning) drop(r Record) bool {
+	if !p.ifUnused(r, func(*Hold) error { return os.Remove(p.recordPath(r)) }) {
+		return false
+	}
+	p.records = slices.DeleteFunc(p.records, func(other Record) bool { return other.ID == r.ID })
+	return true
+}
+
+// thin removes a session's turns and its end, unless it is in use.
+func (p *pruning) thin(r Record) bool {
+	// The first line break ends a line that a crash has torn.
+	return p.ifUnused(r, func(h *Hold) error { return cmp.Or(h.write([]byte("\n"+thinLine)), unix.Fsync(h.fd)) })
+}
+
+func (s *Store) ifUnused(r Record, change func(*Hold) error) bool {
+	fd, err := open(s.recordPath(r), unix.O_RDWR|unix.O_APPEND)
 	if err != nil {
 		return false
 	}
 	defer safefs.Release(fd)
-	return !boxes.Held(fd) && os.Remove(s.recordPath(r)) == nil
+	return !boxes.Held(fd) && change(&Hold{fd: fd}) == nil
 }

@@ -129,7 +129,7 @@ func (s *Store) detailed(r Record) Record {
 
 // Records lists the sessions with their details, oldest first.
 func (s *Store) Records() ([]Record, error) {
-	if _, err := readFormat(s.dir); errors.Is(err, fs.ErrNotExist) {
+	if _, _, err := readFormat(s.dir); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

@@ -1,10 +1,9 @@
 // Package store keeps a project's sessions, trees and content on disk, and drops old ones. No other package knows
-// the format, which docs/undo.md describes. The state folder is trusted, but may be damaged.
+// the format, which docs/formats.md describes. The state folder is trusted, but may be damaged.
 package store
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -15,7 +14,6 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -25,28 +23,24 @@ import (
 )
 
 const (
-	formatVersion = 1
+	formatVersion = 2
 	formatPrefix  = "nsbox snapshots "
 )
 
-// Limits say how much history a store keeps.
-type Limits struct {
-	KeepSessions int
-	KeepSize     int64 // bytes beyond what the protected sessions need
-}
-
 // A Store holds one project's snapshots.
 type Store struct {
+	Options
 	project    *project.Project
 	state, dir string
-	limits     Limits
-	last       atomic.Pointer[storedTree] // the start of the session that was begun last, until it ends
+
+	last   atomic.Pointer[storedTree] // the start of the session that was begun last, until Forget
+	listed atomic.Pointer[[]*pack]
 }
 
 // New names the store of a project. It touches no file.
-func New(state string, p *project.Project, limits Limits) *Store {
+func New(state string, p *project.Project, opts Options) *Store {
 	key := sha256.Sum256([]byte(p.Path))
-	return &Store{project: p, state: state, dir: filepath.Join(state, "snapshots", hex.EncodeToString(key[:16])), limits: limits}
+	return &Store{Options: opts, project: p, state: state, dir: filepath.Join(state, "snapshots", hex.EncodeToString(key[:16]))}
 }
 
 // Projects lists the projects that have a store, whether or not they still exist.
@@ -56,7 +50,7 @@ func Projects(state string) ([]string, error) {
 	names, err := readNames(root)
 	var projects []string
 	for _, name := range names {
-		project, formatErr := readFormat(filepath.Join(root, name))
+		project, _, formatErr := readFormat(filepath.Join(root, name))
 		if formatErr == nil {
 			projects = append(projects, project)
 		} else if !errors.Is(formatErr, fs.ErrNotExist) {
@@ -71,81 +65,45 @@ func (s *Store) Dir() string { return s.dir }
 
 func (s *Store) path(name string) string { return s.dir + "/" + name }
 
-// readFormat checks the version of the store in dir, and returns its project.
-func readFormat(dir string) (string, error) {
+// readFormat checks the version of the store in dir, and returns its project and that version.
+func readFormat(dir string) (string, int, error) {
 	data, err := os.ReadFile(dir + "/format")
 	if err != nil {
-		return "", err
+		return "", 0, err
 	}
 	first, project, _ := strings.Cut(string(data), "\n")
 	number, ours := strings.CutPrefix(first, formatPrefix)
 	version, err := strconv.Atoi(number)
 	if !ours || err != nil || version < 1 {
-		return "", hint.Errorf("the snapshot store %q has a damaged format file", dir).Hint("move that folder away to begin a new store")
+		return "", 0, hint.Errorf("the snapshot store %q has a damaged format file", dir).Hint("move that folder away to begin a new store")
 	}
 	if version > formatVersion {
-		return "", hint.Errorf("the snapshot store %q has format %d, and this nsbox reads format %d", dir, version, formatVersion).Hint("upgrade nsbox")
+		return "", 0, hint.Errorf("the snapshot store %q has format %d, and this nsbox reads format %d", dir, version, formatVersion).Hint("upgrade nsbox")
 	}
-	return strings.TrimSuffix(project, "\n"), nil
+	return strings.TrimSuffix(project, "\n"), version, nil
 }
 
-// create lays the store out. The format file comes last, so it vouches for the rest. The caller holds the lock.
-func (s *Store) create() error {
-	for _, name := range []string{"objects", "sessions"} {
+// layOut makes a store of this format from nothing, or from format 1, whose files are read where they are. The format
+// file comes last and in one step, so it vouches for the rest. The caller holds the lock.
+func (s *Store) layOut() error {
+	for _, name := range folders {
 		if err := os.MkdirAll(s.path(name), 0o700); err != nil {
 			return err
 		}
 	}
-	text := fmt.Appendf(nil, "%s%d\n%s\n", formatPrefix, formatVersion, s.project.Path)
+	if err := s.replace("format", fmt.Sprintf("%s%d\n%s\n", formatPrefix, formatVersion, s.project.Path)); err != nil {
+		return err
+	}
+	return syncPaths(s.dir, filepath.Dir(s.dir), s.state)
+}
+
+func (s *Store) replace(name, text string) error {
 	dir, err := open(s.dir, safefs.AsFolder)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(dir)
-	if err := safefs.Replace(dir, "format", text, safefs.Attributes{Durable: true}); err != nil {
-		return safefs.PathError("write", s.path("format"), err)
-	}
-	return syncPaths(s.dir, filepath.Dir(s.dir), s.state)
-}
-
-// How long to wait for another writer. That may have been stopped with Ctrl-Z.
-const (
-	noWait   = 0
-	patience = 10 * time.Second
-	forever  = 1<<63 - 1
-)
-
-// ErrLocked means that another process kept the store to itself for too long.
-var ErrLocked = errors.New("another nsbox is writing this project's snapshots, and may be stopped")
-
-// lock makes the caller the store's only writer, and creates the store if there is none.
-func (s *Store) lock(ctx context.Context, wait time.Duration) (unlock func(), err error) {
-	if err := os.MkdirAll(s.dir, 0o700); err != nil {
-		return nil, err
-	}
-	fd, err := open(s.path("lock"), unix.O_RDWR|unix.O_CREAT)
-	if err != nil {
-		return nil, err
-	}
-	began := time.Now()
-	err = safefs.Retry(ctx, func() error {
-		err := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB)
-		if errors.Is(err, unix.EAGAIN) && time.Since(began) >= wait {
-			return ErrLocked
-		}
-		return err
-	})
-	if err == nil {
-		_, err = readFormat(s.dir)
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		err = s.create()
-	}
-	if err != nil {
-		safefs.Release(fd)
-		return nil, err
-	}
-	return func() { safefs.Release(fd) }, nil
+	return safefs.PathError("write", s.path(name), safefs.Replace(dir, name, []byte(text), safefs.Attributes{Durable: true}))
 }
 
 // SyncGitDir records that the project is a git directory, or learns it. The

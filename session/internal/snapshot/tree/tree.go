@@ -41,6 +41,7 @@ type Meta struct {
 	LeftOut            Reason // nonzero if the content is not recorded
 	Size, Mtime, Ctime int64  // Ctime is 0 if the file was too fresh to be trusted
 	Inode              uint64
+	Mount              uint64 // nonzero at a mount point
 }
 
 // MetaOf keeps what a snapshot needs of a status.
@@ -154,13 +155,14 @@ const (
 	TooDeep
 	Unsteady
 	StateFolder
+	Mounted
 
-	LastReason = StateFolder
+	LastReason = Mounted
 )
 
 func (r Reason) String() string {
 	return [...]string{"", "rebuildable", "too large", "unreadable", "socket or device", "nested too deeply",
-		"kept changing", "nsbox's own state"}[r]
+		"kept changing", "nsbox's own state", "a mount"}[r]
 }
 
 // MarshalText makes a Reason a string in JSON.

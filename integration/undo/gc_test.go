@@ -1,0 +1,87 @@
+//go:build linux
+
+package undo
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+type collected struct {
+	Kept          int
+	Size, Homes   int64
+	Gone, Removed bool
+}
+
+func (w world) gc(project string, options ...string) collected {
+	w.T.Helper()
+	var all map[string]collected
+	rig.Check(w.T, json.Unmarshal([]byte(w.Nsbox(append([]string{"gc", "--json"}, options...)...).OK().Stdout), &all))
+	return all[w.Path(project)]
+}
+
+func TestGCFreesGoneProjectsOnlyWhenAsked(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `mkdir ../old; head -c 1M /dev/urandom >../old/a; mkdir ~/outside; echo mine >~/outside/file; chmod 500 ~/outside`)
+	w.agent(`touch ~/note a`).OK()
+	w.agent(`mkdir ~/cache; head -c 2M /dev/urandom >~/cache/big; ln -s `+w.Path("~/outside")+` ~/link; chmod 500 ~/cache`, "--project", "../old").OK()
+	w.Sh(`rm -r ../old`).OK()
+
+	w.Sh(`yes | nsbox gc`).OK().Says("is gone", "nsbox gc --yes", "its homes take 2.", "nsbox takes 3.")
+	asked, keyboard := w.startOnTerminal("gc")
+	asked.await("[y/N]")
+	press(t, keyboard, "n\n")
+	rig.Check(t, asked.Wait())
+	if c := w.gc("~/work/old"); !c.Gone || c.Kept != 1 || c.Size < 1<<20 || c.Homes < 2<<20 {
+		t.Fatalf("before the answer: %+v", c)
+	}
+	if c := w.gc("~/work/old", "--yes"); !c.Removed {
+		t.Fatalf("after it: %+v", c)
+	}
+	w.Nsbox("gc").OK().Says("nsbox takes 0.").Omits("old")
+	w.Sh(`stat -c %a ~/outside; cat ~/outside/file`).Prints("500\nmine")
+	w.agent(`test -e ~/note`).OK()
+	w.keeps("2 1")
+}
+
+func TestGCKeepsWhatMayBeOnAnotherDrive(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `mkdir -p ~/drive/app; echo precious >~/drive/app/a`)
+	w.agent(`touch b`, "--project", w.Path("~/drive/app")).OK()
+	w.Sh(`rm -r ~/drive/app`).OK()
+	w.Nsbox("gc", "--yes").OK().Says("not mounted")
+	w.Sh(`mkdir ~/drive/app; cd ~/drive/app; nsbox undo --yes >/dev/null; cat a`).Prints("precious")
+}
+
+func TestGCSparesAProjectWhoseBoxStillRuns(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `mkdir ../old`)
+	box := w.start("run", "--project", "../old", "sh", "-c", `true`+until("never"))
+	defer box.kill()
+	box.await("ready")
+	w.Sh(`rmdir ../old`).OK()
+	w.Nsbox("gc", "--yes").Exits(125).Says("is in use")
+	box.kill()
+	if c := w.gc("~/work/old", "--yes"); !c.Removed {
+		t.Fatalf("after the box: %+v", c)
+	}
+}
+
+func TestWorktreesShareContent(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `git init -q; for i in 1 2 3; do head -c ${i}00K /dev/urandom >small$i; done; head -c 2M /dev/urandom >big
+		git add .; git commit -qm one; git worktree add -q ../second; mkdir ../stranger; cp small* big ../stranger`)
+	const kib = `du -sk ~/.local/state/nsbox/snapshots | cut -f1`
+	w.agent(`true`).OK()
+	w.Sh(kib + ` >~/first`).OK()
+	w.agent(`rm big small*`, "--project", "../second").OK()
+	w.Sh(`test $(` + kib + `) -lt $(($(cat ~/first) + 300))`).OK()
+	w.agent(`true`, "--project", "../stranger").OK()
+	w.Sh(`test $(` + kib + `) -gt $(($(cat ~/first) + 2600))`).OK()
+
+	// Each store is whole without the others.
+	w.Sh(`rm -r $(dirname $(grep -lx "$PWD" ~/.local/state/nsbox/snapshots/*/format)); nsbox gc
+		cd ../second; nsbox undo --yes; git diff --exit-code`).OK()
+}

@@ -1,0 +1,75 @@
+package store
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Limits say how much history a store keeps.
+type Limits struct {
+	KeepSessions int
+	KeepSize     int64 // bytes beyond what the protected sessions need
+}
+
+// Options are what a store has to know of the config and the repository.
+type Options struct {
+	Limits            // in force now
+	Own        Limits // those of them that the project's trusted file sets; the others are zero
+	KeepAll    bool   // the user's choice cannot be known, so no limit applies
+	Repository string // the git directory, whose worktrees share content
+}
+
+// noteOwnLimits remembers what the user chose in the project's file. A box can delete that file, or a line of it.
+func (s *Store) noteOwnLimits() error {
+	if s.Own == (Limits{}) {
+		return nil
+	}
+	old := s.notedLimits()
+	return s.note("limits", fmt.Sprintln(cmp.Or(s.Own.KeepSessions, old.KeepSessions), cmp.Or(s.Own.KeepSize, old.KeepSize)))
+}
+
+func (s *Store) notedLimits() (l Limits) {
+	text, _ := os.ReadFile(s.path("limits"))
+	_, _ = fmt.Sscan(string(text), &l.KeepSessions, &l.KeepSize)
+	return l
+}
+
+// chosenLimits returns the limits to apply. Only the project's file can lower one that it has raised.
+func (s *Store) chosenLimits() Limits {
+	if s.KeepAll {
+		return Limits{math.MaxInt, math.MaxInt64}
+	}
+	noted := s.notedLimits()
+	return Limits{
+		cmp.Or(s.Own.KeepSessions, max(s.KeepSessions, noted.KeepSessions)),
+		cmp.Or(s.Own.KeepSize, max(s.KeepSize, noted.KeepSize)),
+	}
+}
+
+// A collection reads every tree, so the end of a session starts one only after this many new bytes,
+// or when the store may have outgrown KeepSize.
+const collectAfter = 64 << 20
+
+// usage is an estimate that says when to collect. A lost or torn one only delays that.
+type usage struct {
+	history int64 // bytes that counted against KeepSize at the last collection
+	added   int64 // bytes stored since
+}
+
+func (s *Store) readUsage() (u usage) {
+	text, _ := os.ReadFile(s.path("usage"))
+	_, _ = fmt.Sscan(string(text), &u.history, &u.added)
+	return u
+}
+
+func (s *Store) writeUsage(u usage) {
+	// Overwritten in place: ext4 flushes a file that was truncated when it is closed.
+	if f, err := openFile(s.path("usage"), unix.O_WRONLY|unix.O_CREAT); err == nil {
+		fmt.Fprintf(f, "%20d %20d\n", u.history, u.added)
+		f.Close()
+	}
+}

@@ -1,0 +1,157 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+)
+
+// A page is some entries of one folder, in order. Each folder among them names its own pages by hash. Format 1 has
+// one manifest instead, which holds the whole tree, depth first.
+
+// pageMark starts a page. A manifest starts with 1, the length of the name ".".
+const pageMark = 2
+
+var errManifest = errors.New("malformed list of files")
+
+// An entry is a node as it is stored.
+type entry struct {
+	*tree.Node
+	pages []tree.Digest // of a folder
+}
+
+func appendPage(b []byte, nodes []*tree.Node, pages map[*tree.Node][]tree.Digest) []byte {
+	b = append(b, pageMark)
+	for _, n := range nodes {
+		b = appendString(b, n.Name)
+		b = appendNumbers(b, uint64(n.Mode), uint64(n.UID), uint64(n.GID), uint64(n.LeftOut),
+			uint64(n.Size), uint64(n.Mtime), uint64(n.Ctime), n.Inode, n.Mount)
+		switch n.Kind() {
+		case tree.File:
+			b = append(b, n.Sum[:]...)
+		case tree.Link:
+			b = appendString(b, n.Target)
+		case tree.Folder:
+			b = appendNumbers(b, uint64(len(pages[n])))
+			for _, page := range pages[n] {
+				b = append(b, page[:]...)
+			}
+		}
+	}
+	return b
+}
+
+func appendNumbers(b []byte, numbers ...uint64) []byte {
+	for _, number := range numbers {
+		b = binary.AppendUvarint(b, number)
+	}
+	return b
+}
+
+func appendString(b []byte, s string) []byte {
+	return append(appendNumbers(b, uint64(len(s))), s...)
+}
+
+// parseEntries reads a page, or a manifest as its one entry.
+func parseEntries(data []byte) (entries []entry, err error) {
+	p := manifestParser{rest: data}
+	if len(data) > 0 && data[0] == pageMark {
+		entries = make([]entry, 0, min(len(data)/48+1, 512))
+		for p.rest = data[1:]; len(p.rest) > 0 && !p.bad; {
+			entries = append(entries, p.entry())
+		}
+	} else {
+		entries = []entry{{Node: p.subtree(0)}}
+	}
+	if p.bad || len(p.rest) > 0 {
+		return nil, errManifest
+	}
+	return entries, nil
+}
+
+// follows reports whether a name may come after another in a folder. Undo hands names to the kernel, so each must
+// be one step down.
+func follows(last, name string) bool {
+	return name > last && name != "." && name != ".." && !strings.Contains(name, "/")
+}
+
+type manifestParser struct {
+	rest []byte
+	bad  bool
+}
+
+func (p *manifestParser) header() *tree.Node {
+	n := &tree.Node{Name: string(p.bytes(p.number()))}
+	n.Mode, n.UID, n.GID = uint32(p.number()), uint32(p.number()), uint32(p.number())
+	n.LeftOut = tree.Reason(p.number())
+	p.require(n.LeftOut <= tree.LastReason)
+	return n
+}
+
+func (p *manifestParser) status(n *tree.Node) {
+	n.Size, n.Mtime, n.Ctime, n.Inode = int64(p.number()), int64(p.number()), int64(p.number()), p.number()
+	p.require(n.Size >= 0)
+}
+
+func (p *manifestParser) digest() (sum tree.Digest) {
+	copy(sum[:], p.bytes(uint64(len(sum))))
+	return sum
+}
+
+func (p *manifestParser) entry() entry {
+	e := entry{Node: p.header()}
+	p.status(e.Node)
+	e.Mount = p.number()
+	switch e.Kind() {
+	case tree.File:
+		e.Sum = p.digest()
+	case tree.Link:
+		e.Target = string(p.bytes(p.number()))
+	case tree.Folder:
+		for count := p.number(); count > 0 && !p.bad; count-- {
+			e.pages = append(e.pages, p.digest())
+		}
+	}
+	return e
+}
+
+// subtree reads format 1.
+func (p *manifestParser) subtree(depth int) *tree.Node {
+	n := p.header()
+	p.require(depth <= tree.MaxDepth)
+	switch n.Kind() {
+	case tree.File:
+		p.status(n)
+		n.Sum = p.digest()
+	case tree.Link:
+		n.Target = string(p.bytes(p.number()))
+	case tree.Folder:
+		count, last := p.number(), ""
+		n.Children = make([]*tree.Node, 0, min(count, 64))
+		for ; count > 0 && !p.bad; count-- {
+			child := p.subtree(depth + 1)
+			p.require(follows(last, child.Name))
+			n.Children, last = append(n.Children, child), child.Name
+		}
+	}
+	return n
+}
+
+func (p *manifestParser) require(ok bool) { p.bad = p.bad || !ok }
+
+func (p *manifestParser) number() uint64 {
+	number, size := binary.Uvarint(p.rest)
+	p.require(size > 0)
+	p.rest = p.rest[max(size, 0):]
+	return number
+}
+
+func (p *manifestParser) bytes(size uint64) (b []byte) {
+	p.require(size <= uint64(len(p.rest)))
+	if !p.bad {
+		b, p.rest = p.rest[:size], p.rest[size:]
+	}
+	return b
+}
