@@ -29,6 +29,7 @@ func aboutFindings(prefix string, findings []gitguard.Finding) (notices []error)
 // reach another server. The rest waits, so as not to garble an agent's screen.
 func (r *run) onNetEvent(e nsbox.NetEvent) {
 	r.noteRefusal(e)
+	r.ports.note(e)
 	if r.network.Record(e) && e.Kind == nsbox.NetPortTaken {
 		r.caller.notify(hint.Errorf("port %d of the box cannot appear on the host: %s", e.Port, e.Reason).Hint("free that port, or have the server use another"))
 	}

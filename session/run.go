@@ -23,17 +23,18 @@ type run struct {
 	caller  Request
 	signals chan os.Signal // nil unless the session owns the process
 
-	box *nsbox.Box // set once the command has started
-
 	cleanUps []cleanUp
 	repairs  []error // what the clean-ups have to say
 	network  netlog.Log
 
-	entry   *boxes.Entry // nil if the box could not be listed
-	journal journal.Journal
-	started chan struct{} // closed once cmd runs
-	cmd     *nsbox.Cmd
-	widened atomic.Pointer[plan.Plan] // the plan with the grants so far, if there are any
+	entry    *boxes.Entry // nil if the box could not be listed
+	journal  journal.Journal
+	started  chan struct{} // closed once the command runs
+	built    *nsbox.Box    // set by then; other goroutines use [run.box]
+	visitors visitors
+	ports    ports
+	stopped  atomic.Bool               // by nsbox stop
+	widened  atomic.Pointer[plan.Plan] // the plan with the grants so far, if there are any
 }
 
 // current returns the plan as the user's grants have widened it. Any goroutine may call it.
@@ -51,12 +52,14 @@ func (r *run) execute(ctx context.Context, spare *nsbox.Spare) error {
 	if err := cmd.Start(); err != nil {
 		return explain.Start(r.Plan, err)
 	}
-	r.cmd = cmd
+	r.built = cmd.Box()
 	close(r.started)
-	r.box = cmd.Box()
 	err := cmd.Wait()
 	if _, failed := errors.AsType[*nsbox.ExitError](err); failed && r.Call.RefusesRoot && r.Account.UID == 0 {
 		r.caller.notify(hint.Errorf("%s refuses %s as root, which is its own rule", r.Profile.Name, r.Profile.SkipPrompts[0]).Hint("%s", r.Profile.RootHint))
+	}
+	if r.stopped.Load() {
+		r.repairs = append(r.repairs, errors.New("the box was ended by nsbox stop"))
 	}
 	if errors.Is(err, nsbox.ErrTimeout) {
 		r.caller.notify(hint.Errorf("the time limit of %v has passed", spec.Timeout).Hint("raise it with --timeout"))

@@ -2,7 +2,10 @@ package session
 
 import (
 	"context"
+	"errors"
+	"time"
 
+	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/control"
 	"github.com/nsbox/nsbox/session/internal/hint"
@@ -14,6 +17,13 @@ import (
 func (r *run) handlers() []control.Handler {
 	return []control.Handler{
 		control.News.Handle(func(_ *control.Call, after int) ([]journal.Event, error) { return r.journal.Since(after), nil }),
+		control.Describe.Handle(r.describe),
+		control.Pause.Handle(r.pause),
+		control.Stop.Handle(r.stop),
+		control.OpenPty.Handle(r.openPty),
+		control.Start.Handle(r.startVisitor),
+		control.Wait.Handle(r.waitForVisitor),
+		control.Signal.Handle(r.signalVisitor),
 	}
 }
 
@@ -31,4 +41,52 @@ func (r *run) serve(context.Context) (cleanUp, error) {
 		entry.Close()
 		finish()
 	}, nil
+}
+
+var errEnding = errors.New("the box is ending")
+
+// box waits until the session's command has started, and returns its box.
+func (r *run) box(ctx context.Context) (*nsbox.Box, error) {
+	select {
+	case <-r.started:
+		return r.built, nil
+	case <-ctx.Done():
+		return nil, errEnding
+	}
+}
+
+func (r *run) describe(*control.Call, control.None) (control.Status, error) {
+	status := control.Status{Ports: r.ports.list(), Waiting: r.journal.Waiting()}
+	select {
+	case <-r.started:
+	default:
+		status.Starting = true
+	}
+	return status, nil
+}
+
+func (r *run) pause(call *control.Call, none control.None) (control.None, error) {
+	box, err := r.box(call.Context)
+	if err != nil {
+		return none, err
+	}
+	resume, err := box.Pause(call.Context)
+	if err == nil {
+		context.AfterFunc(call.Context, resume)
+	}
+	return none, err
+}
+
+// stopGrace is the time between the SIGTERM of nsbox stop and its SIGKILL.
+const stopGrace = 3 * time.Second
+
+func (r *run) stop(call *control.Call, none control.None) (control.None, error) {
+	box, err := r.box(call.Context)
+	if err != nil {
+		return none, nil //nolint:nilerr // it has ended by itself
+	}
+	r.stopped.Store(true)
+	box.Shutdown(stopGrace)
+	<-call.Context.Done()
+	return none, nil
 }

@@ -35,6 +35,9 @@ const (
 func commands() []command {
 	return []command{
 		{"run", "[--] [COMMAND...]", "run any command in a box; with none, a shell", start, reserved | wraps},
+		{"ps", "", "list the running boxes", ps, 0},
+		{"exec", "[--] [COMMAND...]", "run a command in a running box; with none, a shell", execute, wraps},
+		{"stop", "", "end a running box in good order", stop, 0},
 		{"diff", "[PATH...]", "show what the latest session changed", diff, reserved},
 		{"undo", "[PATH...]", "take that back; a second undo takes the first back", undo, reserved},
 		{"sessions", "", "list the project's sessions", sessions, reserved},

@@ -3,9 +3,10 @@ package config
 // Layer is one source of settings.
 type Layer struct {
 	Settings
-	Dir   string // where its relative paths start
-	File  *File  // set for a config file
-	Flags bool   // it is the command line
+	Dir    string // where its relative paths start
+	File   *File  // set for a config file
+	Flags  bool   // it is the command line
+	Grants bool   // it is from nsbox allow, and only widens
 }
 
 // Layers holds sources of settings, of which a later one wins.

@@ -13,16 +13,17 @@ const (
 const (
 	policy  = "run why doctor "
 	history = "diff undo sessions "
+	running = "exec stop "
 )
 
 // This is the table of all options, in the order of the help. Paths are kept as
 // written, so the code that uses one resolves ~/ and relative paths.
 var (
-	_ = add(Spec{Name: "project", Shape: Single, Placeholder: "DIR", Commands: policy + history + "trust", Scope: CommandLine,
+	_ = add(Spec{Name: "project", Shape: Single, Placeholder: "DIR", Commands: policy + history + running + "trust", Scope: CommandLine,
 		Help:   "the writable workspace (default: $PROJECT_DIR, or the current folder)",
 		Manual: "Your home, its parents and /tmp are refused.",
 	}, Option[string]{parse: parseText})
-	_ = add(Spec{Name: "profile", Shape: Single, Placeholder: "NAME", Commands: history + "run why trust gc", Scope: CommandLine,
+	_ = add(Spec{Name: "profile", Shape: Single, Placeholder: "NAME", Commands: history + running + "run why trust gc ps", Scope: CommandLine,
 		Help: "use that agent's box for another command",
 	}, Option[string]{parse: parseText})
 
@@ -133,9 +134,12 @@ var (
 		Help:   "print the policy with its origins, and change nothing",
 		Manual: "Secrets are masked.",
 	}, Option[bool]{parse: parseFlagBool})
-	_ = add(Spec{Name: "json", Shape: Switch, Commands: policy + "diff sessions gc", Scope: CommandLine,
+	_ = add(Spec{Name: "json", Shape: Switch, Commands: policy + "diff sessions gc ps", Scope: CommandLine,
 		Help: "print JSON; with an agent or run, as --dry-run",
 	}, Option[bool]{parse: parseFlagBool})
+	_ = add(Spec{Name: "box", Shape: Single, Placeholder: "ID", Commands: running, Scope: CommandLine,
+		Help: "the box that is meant, if not the project's only one",
+	}, Option[string]{parse: parseText})
 	_ = add(Spec{Name: "session", Shape: Single, Placeholder: "ID", Commands: "diff undo", Scope: CommandLine,
 		Help: "start from this session, not the latest",
 	}, Option[int]{parse: parseSession})

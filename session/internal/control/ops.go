@@ -1,6 +1,10 @@
 package control
 
-import "github.com/nsbox/nsbox/session/internal/journal"
+import (
+	"syscall"
+
+	"github.com/nsbox/nsbox/session/internal/journal"
+)
 
 // Op names an operation, and ties together the types of its request and reply.
 // To add one, declare it here and give it a handler in session/serve.go.
@@ -11,6 +15,77 @@ type None struct{}
 
 // The operations.
 const (
+	// Describe returns what ps shows.
+	Describe Op[None, Status] = "describe"
 	// News returns the events after the one with the given number.
 	News Op[int, []journal.Event] = "news"
+	// Pause stops every process of the box until the client's connection closes.
+	Pause Op[None, None] = "pause"
+	// Stop ends the box, and replies when its session has cleaned up.
+	Stop Op[None, None] = "stop"
+	// Allow widens the box, and returns notices for the user.
+	Allow Op[Grant, []Text] = "allow"
+	// Answer settles an event that waits, and returns notices too.
+	Answer Op[Verdict, []Text] = "answer"
+
+	// OpenPty replies with two files: the master and the terminal of a new pty in the box.
+	OpenPty Op[None, None] = "open-pty"
+	// Start starts a command, which is killed when the connection closes. Its files
+	// are the three streams, and perhaps a terminal.
+	Start Op[Command, Outcome] = "start"
+	// Wait waits for the command with the given number.
+	Wait Op[int64, Outcome] = "wait"
+	// Signal signals a command's process group.
+	Signal Op[SignalTo, None] = "signal"
 )
+
+// Status is what only its supervisor knows about a box.
+type Status struct {
+	Starting bool
+	Ports    []Port
+	Waiting  []journal.Event
+}
+
+// Port is a port of the box that appears on the host.
+type Port struct{ Host, Box int }
+
+// Grant is what the user gives a running box.
+type Grant struct {
+	Options []Option
+	Dir     Text // where relative paths start
+	Save    bool
+}
+
+// Option is a key of the config with one value.
+type Option struct {
+	Name  string
+	Value Text
+}
+
+// Verdict is the user's answer to an event.
+type Verdict struct {
+	Number    int
+	Yes, Save bool
+}
+
+// Command is a command to run in the box.
+type Command struct {
+	Args []Text // none means the shell
+	Dir  Text   // the client's folder
+	Env  []Text
+}
+
+// Outcome says how far a command came.
+type Outcome struct {
+	Number int64 // names a command that has started
+	Status syscall.WaitStatus
+
+	Failure                        Text // why it did not start, or was cut short
+	CannotExec, NotFound, TimedOut bool
+}
+
+// SignalTo is a signal for a command.
+type SignalTo struct {
+	Number int64
+	Signal syscall.Signal
+}

@@ -85,5 +85,5 @@ func (p *Plan) boxID() string { return cmp.Or(p.BoxID, "ID") }
 
 // AllowCommand returns the line with which the user widens this box.
 func (p *Plan) AllowCommand(arguments string) string {
-	return strings.TrimSpace("nsbox allow --box " + p.boxID() + " " + arguments)
+	return strings.TrimSpace("nsbox allow --box " + p.boxID() + p.optionToFindState() + " " + arguments)
 }

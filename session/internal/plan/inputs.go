@@ -88,6 +88,9 @@ func Read(host Host, request Request) (*Inputs, error) {
 	if err := in.widenToRepository(); err != nil {
 		return nil, err
 	}
+	if err := in.addSavedGrants(); err != nil {
+		return nil, err
+	}
 	if request.Agent {
 		noContinue := config.NoContinue.Last(in.Layers)
 		in.Call = in.Profile.Call(request.Args, !noContinue.Value)
@@ -106,10 +109,15 @@ func (in *Inputs) OptionsToFind(project string) (options string) {
 	if in.Request.Project != "" || project != in.Cwd {
 		options = " --project " + hostpath.Quote(project)
 	}
+	return options + in.optionToFindState()
+}
+
+// optionToFindState is empty unless the profile puts the state in another home than $HOME.
+func (in *Inputs) optionToFindState() string {
 	if in.Home != strings.TrimSuffix(in.Host.Getenv("HOME"), "/") && in.Profile.Vars.RealHome != "" {
-		options += " --profile " + in.Profile.Name
+		return " --profile " + in.Profile.Name
 	}
-	return options
+	return ""
 }
 
 // Stack sets the layers: the user's config, the repository's and the project's own

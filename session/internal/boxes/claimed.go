@@ -1,0 +1,23 @@
+package boxes
+
+import (
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// Claimed reports whether some box, of any release, can write a real folder.
+func Claimed(state, folder string) bool {
+	fd, err := unix.Open(filepath.Join(state, "running"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	for ; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
+		lock := unix.Flock_t{Type: unix.F_WRLCK, Start: offsetOf(folder) + here, Len: 1}
+		if unix.FcntlFlock(uintptr(fd), unix.F_OFD_GETLK, &lock) == nil && lock.Type == unix.F_RDLCK {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,50 @@
+package layout
+
+import (
+	"slices"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+)
+
+// Since returns what turns a box that has the tree old into one that has t: the
+// new entries, and all that those cover, which has to be mounted on them again.
+func (t Tree) Since(old Tree) (added Tree) {
+	had := make(map[mounts.Mount]bool, len(old))
+	for _, e := range old {
+		had[e.identity()] = true
+	}
+	var covered []string
+	for _, e := range t { // a folder comes before what is in it
+		if hostpath.WithinAny(covered, e.Target) {
+			added = append(added, e)
+		} else if !had[e.identity()] {
+			added = append(added, e)
+			if e.covers() {
+				covered = append(covered, e.Target)
+			}
+		}
+	}
+	return added
+}
+
+// With returns the tree as it is once the entries from [Tree.Since] are mounted.
+func (t Tree) With(added Tree) Tree {
+	var covered []string
+	for _, e := range added {
+		if e.covers() {
+			covered = append(covered, e.Target)
+		}
+	}
+	kept := slices.DeleteFunc(slices.Clone(t), func(e Entry) bool { return hostpath.WithinAny(covered, e.Target) })
+	return append(kept, added...)
+}
+
+// covers reports whether an entry puts the mounts beneath its target out of sight.
+func (e Entry) covers() bool { return e.Kind == mounts.KindBind || e.Kind == mounts.KindTmpfs }
+
+// identity leaves out a file's content, so a file that describes the box stays as it is.
+func (e Entry) identity() mounts.Mount {
+	e.Data = ""
+	return e.Mount
+}

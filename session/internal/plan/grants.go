@@ -1,0 +1,138 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/layout"
+)
+
+const byGrant = "nsbox allow"
+
+// addSavedGrants puts the project's saved grants before the variables and the
+// flags, so that those of one run still win.
+func (in *Inputs) addSavedGrants() error {
+	if in.Project.Path == "" {
+		return nil
+	}
+	saved, err := config.LoadGrants(in.State, in.Project.Path)
+	if saved != nil {
+		in.Layers = slices.Insert(in.Layers, len(in.Layers)-2, saved)
+	}
+	return err
+}
+
+// Widening is what a grant adds to a box that is running.
+type Widening struct {
+	Plan *Plan // the box with the grant
+
+	Options  []Option       // the grant, with paths that mean the same from any folder
+	Mounts   []mounts.Mount // to add, in order
+	Writable []string       // real paths that the box could not write before
+	Notes    []hint.Message
+}
+
+// Widen plans a grant, whose relative paths start at dir.
+//
+// It makes the whole plan again, with and without the grant, so a granted path
+// meets every rule of a start. The difference is the grant's own doing, whatever
+// else has changed on the host since the start. No config file is read again.
+func (p *Plan) Widen(dir string, options []Option) (*Widening, error) {
+	settings := config.Settings{}
+	for _, option := range options {
+		if err := settings.Set(option.Name, option.Value, byGrant); err != nil {
+			return nil, err
+		}
+	}
+	grant, err := config.GrantLayer(settings, dir)
+	if err != nil {
+		return nil, err
+	}
+	after, err := p.again(grant)
+	if err != nil {
+		return nil, err
+	}
+	before, err := p.again()
+	if err != nil {
+		return nil, err
+	}
+
+	widened := *p
+	w := &Widening{Plan: &widened, Writable: without(after.Writable, before.Writable)}
+	for _, option := range options {
+		if option.Value, err = after.checkGranted(grant, option); err != nil {
+			return nil, err
+		}
+		w.Options = append(w.Options, option)
+	}
+	for _, note := range after.Notes {
+		if !slices.ContainsFunc(before.Notes, func(old hint.Message) bool { return old.Error() == note.Error() }) {
+			w.Notes = append(w.Notes, note)
+		}
+	}
+	widened.Inputs, widened.Rules = after.Inputs, after.Rules
+	widened.Spec.Network.Allow, widened.Spec.Network.HostPorts = after.Spec.Network.Allow, after.Spec.Network.HostPorts
+	widened.Writable = slices.Concat(p.Writable, w.Writable)
+	if added := after.Tree.Since(before.Tree); len(added) > 0 {
+		widened.Layout, widened.Git, widened.MissingConfig = after.Layout, after.Git, after.MissingConfig
+		widened.Tree = p.Tree.With(added)
+		widened.Spec.Mounts, w.Mounts = widened.Tree.Mounts(), added.Mounts()
+	}
+	return w, nil
+}
+
+// again plans the same inputs, and more layers, against the host as it is now.
+func (p *Plan) again(more ...*config.Layer) (*Plan, error) {
+	in := *p.Inputs
+	in.Layers, in.resolver = slices.Concat(in.Layers, more), hostpath.NewResolver()
+	return New(&in)
+}
+
+func without(all, unwanted []string) []string {
+	return slices.DeleteFunc(slices.Clone(all), func(s string) bool { return slices.Contains(unwanted, s) })
+}
+
+// checkGranted refuses a grant that a stronger rule would cancel in silence. It
+// returns the value as it is to be saved.
+func (p *Plan) checkGranted(grant *config.Layer, option Option) (string, error) {
+	spec, isPath := map[string]*config.Option[string]{config.RO.Name: config.RO, config.RW.Name: config.RW}[option.Name]
+	if !isPath {
+		if p.Spec.Network.Mode == nsbox.NetNone {
+			return "", hint.Errorf("the box has no network, by %s", config.Net.Last(p.Layers).Origin).Hint("start it with --net allow")
+		}
+		return option.Value, nil
+	}
+	list, err := (&planner{Plan: p}).hostMount(grant, spec, option.Value)
+	if err != nil {
+		return "", err
+	} else if list == nil {
+		return "", hint.Errorf("nothing is at %q", option.Value[1:]).Hint("check the path")
+	}
+	m := list[0]
+	if err := overruled(m, p.Tree.Lookup(m.Target).Entry); err != nil {
+		return "", err
+	}
+	switch {
+	case len(list) > 1: // the user's spelling has links, which the box gets too
+		path, _ := cutOptional(option.Value, grant.Dir)
+		return p.Absolute(path, grant.Dir)
+	case m.Target != m.Source:
+		return m.Source + ":" + m.Target, nil
+	}
+	return m.Source, nil
+}
+
+func overruled(wanted mounts.Mount, got *layout.Entry) error {
+	switch {
+	case got == nil:
+	case got.Kind == mounts.KindHidden:
+		return hint.Errorf("%q stays hidden (%s)", wanted.Target, got.Origin).Hint("start the box without that rule, or copy out what it needs")
+	case wanted.Writable && !got.Writable:
+		return hint.Errorf("%q stays read-only (%s)", wanted.Target, got.Origin).Hint("see: nsbox why %s", hostpath.Quote(wanted.Target))
+	}
+	return nil
+}

@@ -1,0 +1,84 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nsbox/nsbox/session/internal/boxes"
+	"github.com/nsbox/nsbox/session/internal/control"
+)
+
+// BoxStatus describes a running box.
+type BoxStatus struct {
+	ID      string    `json:"id"`
+	Project string    `json:"project"`
+	Profile string    `json:"profile"`
+	PID     int       `json:"pid"` // of its supervisor
+	Started time.Time `json:"started"`
+	// State is "starting", "running", "suspended" or "unreachable". The last two
+	// have no Ports and no Waiting.
+	State   string          `json:"state"`
+	Ports   []PublishedPort `json:"ports"`
+	Waiting []string        `json:"waiting"` // what [Running.Review] would ask about
+}
+
+// PublishedPort is a port of a box, and where it appears on the host's loopback.
+type PublishedPort struct {
+	Host int `json:"host"`
+	Box  int `json:"box"`
+}
+
+const (
+	askAtOnce = 16 // well below any limit on open files
+	askWithin = 2 * time.Second
+)
+
+// Boxes returns the user's running boxes, of every project, oldest first.
+func Boxes(ctx context.Context, request Request) ([]BoxStatus, error) {
+	_, all, err := listBoxes(request)
+	list := make([]BoxStatus, len(all))
+	var asking sync.WaitGroup
+	for first := range min(askAtOnce, len(all)) {
+		asking.Go(func() {
+			for i := first; i < len(all); i += askAtOnce {
+				list[i] = statusOf(ctx, all[i])
+			}
+		})
+	}
+	asking.Wait()
+	return slices.DeleteFunc(list, func(s BoxStatus) bool { return s.State == "" }), err
+}
+
+// statusOf leaves the state empty for a box that has just ended.
+func statusOf(ctx context.Context, b boxes.Box) BoxStatus {
+	s := BoxStatus{ID: b.ID, Project: b.Project, Profile: b.Profile, PID: b.PID, Started: b.Started, Ports: []PublishedPort{}, Waiting: []string{}}
+	ctx, cancel := context.WithTimeout(ctx, askWithin)
+	defer cancel()
+	var status control.Status
+	client, err := control.Connect(ctx, b)
+	if err == nil {
+		defer client.Close()
+		status, err = control.Describe.Call(ctx, client, control.None{})
+	}
+	switch {
+	case errors.Is(err, control.ErrEnded):
+	case errors.Is(err, control.ErrSuspended):
+		s.State = "suspended"
+	case err != nil:
+		s.State = "unreachable"
+	case status.Starting:
+		s.State = "starting"
+	default:
+		s.State = "running"
+	}
+	for _, port := range status.Ports {
+		s.Ports = append(s.Ports, PublishedPort(port))
+	}
+	for _, e := range status.Waiting {
+		s.Waiting = append(s.Waiting, e.Text)
+	}
+	return s
+}

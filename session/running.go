@@ -1,0 +1,95 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/boxes"
+	"github.com/nsbox/nsbox/session/internal/control"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/plan"
+	"github.com/nsbox/nsbox/session/internal/words"
+)
+
+// Running names a running box, of this process or another.
+type Running struct {
+	Request Request
+	// ID is the box's. Empty means the only box of the request's project.
+	ID string
+}
+
+// errNoBox says that a project has no box that could be meant.
+var errNoBox = errors.New("no box is running")
+
+// Stop asks every process of the box to end, kills those that do not, and returns
+// when its session has cleaned up.
+func (b Running) Stop(ctx context.Context) error {
+	client, err := b.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if _, err = control.Stop.Call(ctx, client, control.None{}); errors.Is(err, control.ErrEnded) {
+		return nil
+	}
+	return err
+}
+
+func (b Running) connect(ctx context.Context) (*control.Client, error) {
+	in, all, err := listBoxes(b.Request)
+	var box boxes.Box
+	if err == nil {
+		box, err = b.choose(in, all)
+	}
+	if inside := in.Host.Getenv("NSBOX_BOX"); err != nil && inside != "" && len(all) == 0 {
+		return nil, hint.Errorf("this is box %s, and a box is controlled only from outside", inside).Hint("run that command in another terminal of the host")
+	} else if err != nil {
+		return nil, err
+	}
+	return control.Connect(ctx, box)
+}
+
+// listBoxes needs only the state folder, so a config that is broken does not
+// keep the user from stopping a box.
+func listBoxes(request Request) (*plan.Inputs, []boxes.Box, error) {
+	in, err := plan.ReadUser(request.host(), request.wish())
+	if err != nil && (in.State == "" || request.Profile != "") {
+		return in, nil, err
+	}
+	all, err := boxes.List(in.State)
+	return in, all, err
+}
+
+// choose never guesses: a grant or a command must not reach the wrong agent.
+func (b Running) choose(in *plan.Inputs, all []boxes.Box) (none boxes.Box, err error) {
+	if b.ID != "" {
+		if at := slices.IndexFunc(all, func(box boxes.Box) bool { return box.ID == b.ID }); at >= 0 {
+			return all[at], nil
+		}
+		return none, hint.Errorf("no running box has the ID %q", b.ID).Hint("nsbox ps lists them")
+	}
+	dir := cmp.Or(in.Request.Project, in.Host.Getenv("PROJECT_DIR"), ".")
+	if dir, err = in.Absolute(dir, in.Cwd); err != nil {
+		return none, err
+	}
+	dir = in.Real(dir)
+	switch nearest := boxes.Around(all, dir); {
+	case len(nearest) == 1:
+		return nearest[0], nil
+	case len(nearest) > 1:
+		var choices strings.Builder
+		for _, box := range nearest {
+			fmt.Fprintf(&choices, "\n  --box %s  (%s, since %s)", box.ID, box.Profile, box.Started.Format("Jan 2 15:04:05"))
+		}
+		return none, hint.Errorf("%d boxes are running in %q", len(nearest), nearest[0].Project).Hint("name one:%s", choices.String())
+	case !slices.ContainsFunc(all, func(box boxes.Box) bool { return box.Writes(dir) }) && boxes.Claimed(in.State, dir):
+		return none, hint.Errorf("the box in %q was started by an older nsbox, which cannot be reached", dir).Hint("end it in its own terminal, and start it again")
+	case len(all) > 0:
+		return none, hint.Errorf("%w in %q", errNoBox, dir).Hint("add --box ID, or change to its project; nsbox ps lists %s elsewhere", words.Plural(len(all), "other"))
+	}
+	return none, hint.Errorf("%w in %q", errNoBox, dir).Hint("start one, with nsbox AGENT or nsbox run")
+}
