@@ -110,8 +110,11 @@ func (r *run) logNetwork(context.Context) (cleanUp, error) {
 }
 
 func (r *run) syncLogins(context.Context) (cleanUp, error) {
-	stop := r.HomePlan.Watch()
-	return func(context.Context) { r.repairs = append(r.repairs, stop()) }, nil
+	stop := r.HomePlan.Watch(func(notices ...error) { r.repairs = append(r.repairs, notices...) })
+	return func(context.Context) {
+		err := stop()
+		r.repairs = append(r.repairs, err)
+	}, nil
 }
 
 func (r *run) guardGit(ctx context.Context) (cleanUp, error) {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/jsonc"
 )
 
 type object = map[string]json.RawMessage
@@ -15,7 +17,7 @@ type object = map[string]json.RawMessage
 // takes none.
 func keepAnswers(host, box []byte, paths [][]string) []byte {
 	var to, from object
-	if json.Unmarshal(box, &from) != nil || json.Unmarshal(bytes.TrimPrefix(host, []byte("\ufeff")), &to) != nil || to == nil {
+	if json.Unmarshal(jsonc.Plain(box), &from) != nil || json.Unmarshal(jsonc.Plain(host), &to) != nil || to == nil {
 		return host
 	}
 	changed := false
@@ -60,7 +62,7 @@ func keepBeneath(host, box []byte, key string, paths [][]string) []byte {
 // answer prefers the host's value, unless that is missing, false or empty. Lists of
 // text are joined.
 func answer(host, box []byte) []byte {
-	if s := string(host); s == "" || s == "null" || s == "false" || s == "{}" {
+	if s := string(host); s == "" || s == "null" || s == "false" || s == "{}" || s == "[]" {
 		return box
 	}
 	var hostList, boxList []string

@@ -41,6 +41,10 @@ type Entry struct {
 	// Refuse keeps a Login file from going back if one of its members is new
 	// or changed, and has one of these texts as a value at any depth.
 	Refuse []string
+
+	// Return, if set, names the only members of a Login file that go back, each by
+	// its path of keys, in which "*" is any one key.
+	Return [][]string
 }
 
 // Folder returns the sandbox home that is private to a profile, a project and,

@@ -18,12 +18,13 @@ const pollInterval = 250 * time.Millisecond
 
 // Watch keeps login files in step, in both directions, while the box runs. Call
 // it after Prepare, and call stop when the box has ended: it looks a last time,
-// and reports a login that could not be saved.
-func (p *Plan) Watch() (stop func() error) {
-	w := &watcher{dir: p.dir}
+// and reports a login that could not be saved. It passes tell each
+// notice of a change that was kept from the other side.
+func (p *Plan) Watch(tell func(notices ...error)) (stop func() error) {
+	w := &watcher{dir: p.dir, tell: tell}
 	for _, c := range p.Copies {
 		if c.Kind == Login {
-			w.logins = append(w.logins, watched{Copy: c})
+			w.logins = append(w.logins, watched{Copy: c, atStart: stampOf(filepath.Join(p.dir, c.Path))})
 		}
 	}
 	if len(w.logins) == 0 {
@@ -37,6 +38,7 @@ func (p *Plan) Watch() (stop func() error) {
 
 type watcher struct {
 	dir     string
+	tell    func(notices ...error)
 	mu      sync.Mutex
 	logins  []watched
 	timer   *time.Timer
@@ -45,7 +47,8 @@ type watcher struct {
 
 type watched struct {
 	Copy
-	seen [2]stamp // the host's file and the box's, when they were last in step
+	seen    [2]stamp // the host's file and the box's, when they were last in step
+	atStart stamp    // the box's
 }
 
 type stamp struct {
@@ -87,6 +90,7 @@ func (w *watcher) stop() error {
 	var err error
 	for _, l := range w.logins {
 		err = errors.Join(err, w.sync(l.Copy))
+		w.tell(w.report(l)...)
 	}
 	if err != nil {
 		return hint.Errorf("cannot keep the login in step: %w", err).Hint("the box's copy is still in %q, and the next start tries again", w.dir)

@@ -14,6 +14,7 @@ import (
 type world struct {
 	testing.TB
 	root string
+	told []error // by watches
 	Config
 }
 
@@ -99,3 +100,5 @@ func (w *world) wantMounts(p *Plan, want map[string]string) {
 		w.Errorf("got mounts %+v, skipped %+v; want %v", p.Mounts[1:], p.Skipped, want)
 	}
 }
+
+func (w *world) tell(notices ...error) { w.told = append(w.told, notices...) }

@@ -76,7 +76,7 @@ func (p *Profile) keys() []key {
 	}
 }
 
-var tables = []string{"brief", "brief.files", "follow", "providers", "home", "installs", "keep", "moved", "refuse", "secrets", "skip-prompts-for", "vars"}
+var tables = []string{"brief", "brief.files", "follow", "home", "installs", "keep", "moved", "providers", "refuse", "return", "secrets", "skip-prompts-for", "vars"}
 
 func (p *Profile) apply(fields []tomlfile.Field) error {
 	if len(fields) == 0 {
@@ -110,7 +110,7 @@ func (p *Profile) apply(fields []tomlfile.Field) error {
 			p.skipPromptsFor[f.Key[1]] = f.Values
 		case len(f.Key) == 2 && f.Key[0] == "moved":
 			err = p.addMoves(f)
-		case len(f.Key) == 2 && (f.Key[0] == "keep" || f.Key[0] == "refuse"):
+		case len(f.Key) == 2 && (f.Key[0] == "keep" || f.Key[0] == "refuse" || f.Key[0] == "return"):
 			rules = append(rules, f)
 		case len(f.Key) == 3 && f.Key[0] == "secrets":
 			err = p.setSecret(f)
@@ -193,8 +193,12 @@ func (p *Profile) addRule(f tomlfile.Field) error {
 		p.entries[i].Refuse = append(p.entries[i].Refuse, f.Values...)
 		return nil
 	}
+	paths := &p.entries[i].Keep
+	if f.Key[0] == "return" {
+		paths = &p.entries[i].Return
+	}
 	for _, value := range f.Values {
-		p.entries[i].Keep = append(p.entries[i].Keep, strings.Split(value, "."))
+		*paths = append(*paths, strings.Split(value, "."))
 	}
 	return nil
 }

@@ -1,0 +1,72 @@
+package home
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/safefs"
+)
+
+// The files that go with a record.
+const (
+	contentSuffix = ".content" // what the record is the hash of, for a merge
+	untoldSuffix  = ".untold"  // a version that lost a merge, until the user has been told
+	asideSuffix   = ".aside"   // the same, afterwards
+)
+
+// loginRecord holds the hash of the content that both sides last had of a login.
+// Times alone cannot say which side has changed, since a box can touch a stale
+// copy. It lies beside the sandbox home, out of the box's reach.
+type loginRecord struct {
+	path string
+	text string // empty if there is none; times then decide
+}
+
+func recordPath(home, entry string) string {
+	return filepath.Join(filepath.Dir(home), "login-"+digest([]byte(entry))[:16])
+}
+
+func readRecord(home, entry string) loginRecord {
+	path := recordPath(home, entry)
+	file, _ := safefs.ReadFile(safefs.Cwd, path, maxSmall)
+	return loginRecord{path, string(file.Data)}
+}
+
+func recordOf(data []byte) string { return "nsbox-login 1 " + digest(data) + "\n" }
+
+func (r loginRecord) isOf(data []byte) bool { return r.text == recordOf(data) }
+
+// content returns what both sides last had, or nil. An older release writes the hash alone.
+func (r loginRecord) content() []byte {
+	if file, err := safefs.ReadFile(safefs.Cwd, r.path+contentSuffix, maxSmall); err == nil && r.isOf(file.Data) {
+		return file.Data
+	}
+	return nil
+}
+
+func (r loginRecord) set(data []byte) error {
+	if r.isOf(data) && r.content() != nil {
+		return nil
+	}
+	if err := r.write(contentSuffix, data); err != nil {
+		return err
+	}
+	return r.write("", []byte(recordOf(data)))
+}
+
+func (r loginRecord) write(suffix string, data []byte) error {
+	dir, err := safefs.Open(safefs.Cwd, filepath.Dir(r.path), safefs.AsFolder)
+	if err == nil {
+		defer unix.Close(dir)
+		err = safefs.Replace(dir, filepath.Base(r.path)+suffix, data, safefs.Attributes{})
+	}
+	return safefs.PathError("write", r.path+suffix, err)
+}
+
+func digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
