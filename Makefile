@@ -5,7 +5,11 @@ VERSION ?= $(or $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/nul
 FUZZTIME ?= 3s
 
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 \
-	opencode-ai@1.19.5 @anthropic-ai/sandbox-runtime@0.0.84
+	opencode-ai@1.19.5 @anthropic-ai/sandbox-runtime@0.0.84 @github/copilot@1.0.102 @qwen-code/qwen-code@0.24.4 \
+	@earendil-works/pi-coding-agent@1.10.0 cline@3.0.76 @kilocode/cli@7.7.7 @moonshot-ai/kimi-code@2.1.0
+# Qwen, pi and Kimi need a newer Node than Debian's.
+CONDA_AGENTS := nodejs=26.10.0 crush=0.46.1
+CONDA_CREATE := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix
 NSBOX_TEST_AGENTS ?= $(CURDIR)/.cache/agents
 export NSBOX_TEST_GIT ?= $(CURDIR)/.cache/git
 NSBOX_TEST_KERNELS ?= $(CURDIR)/.cache/kernels
@@ -84,12 +88,14 @@ clean:
 
 # The tests' unprivileged users have to read what is installed.
 .cache/agents/installed: Makefile
-	umask 022 && npm install --global --no-fund --no-audit --prefix $(@D) $(AGENTS)
+	rm -rf $(@D)
+	umask 022 && $(CONDA_CREATE) "$(abspath $(@D))" $(CONDA_AGENTS)
+	umask 022 && PATH="$(abspath $(@D))/bin:$$PATH" npm install --global --no-fund --no-audit --prefix $(@D) $(AGENTS)
 	touch $@
 
 # The newest git. Without micromamba, the tests that need it skip, or fail in CI.
 .cache/git/bin/git:
-	umask 022 && micromamba create --yes --quiet --prefix "$(CURDIR)/.cache/git" --override-channels --channel conda-forge git
+	umask 022 && $(CONDA_CREATE) "$(CURDIR)/.cache/git" git
 
 # This needs the history, which a shallow clone gets with `git fetch --unshallow`.
 .cache/releases/%/nsbox:

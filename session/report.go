@@ -38,7 +38,7 @@ func (r *run) onNetEvent(e nsbox.NetEvent) {
 // noteRefusal lets the user answer a refusal while the box runs.
 func (r *run) noteRefusal(e nsbox.NetEvent) {
 	switch {
-	case e.Kind != nsbox.NetRefused:
+	case e.Kind != nsbox.NetRefused || r.isQuiet(e):
 	case e.Rule == "":
 		r.journal.Add(journal.Event{Kind: journal.Refused, Text: "refused " + netlog.Address(e) + ": " + e.Reason})
 	default:

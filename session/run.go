@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/boxes"
@@ -26,6 +27,8 @@ type run struct {
 	cleanUps []cleanUp
 	repairs  []error // what the clean-ups have to say
 	network  netlog.Log
+
+	chatsReady time.Time // what changes in the chats after this is the box's work
 
 	entry    *boxes.Entry // nil if the box could not be listed
 	journal  journal.Journal

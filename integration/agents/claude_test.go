@@ -58,3 +58,37 @@ func TestClaudeRunsNoHookThatABoxPlanted(t *testing.T) {
 		t.Error("the hook should run when it is planted outside the box")
 	}
 }
+
+func TestClaudeWorktreeChatResumesOnTheHost(t *testing.T) {
+	w := rig.New(t)
+	server := claude.setUp(w, "")
+	w.Sh("git add .; git -c user.name=a -c user.email=a@b commit -qm a").OK()
+	claude.boxed(w, "-w", "feat", "-p", "remember the marmalade").OK()
+	before := len(server.Requests())
+	w.Dir = w.Path(".claude/worktrees/feat")
+	claude.bare(w, "--continue", "-p", "what was it again").OK()
+	if !strings.Contains(server.Requests()[before].Body, "remember the marmalade") {
+		t.Error("the second turn did not go on from the first")
+	}
+}
+
+func TestClaudeKeepsTheUsersMode(t *testing.T) {
+	w := rig.New(t)
+	server := claude.setUp(w, "touch ran")
+	claude.boxed(w, "--permission-mode", "plan", "-p", "hi").OK()
+	claude.boxed(w, "--restricted", "-p", "hi").OK()
+	if w.Exists("ran") || len(server.Requests()) == 0 {
+		t.Error("the command ran, or there was no turn")
+	}
+}
+
+func TestLastLineResumesClaude(t *testing.T) {
+	w := rig.New(t)
+	claude.setUp(w, "true")
+	screen := claude.chat(w, claude.questions, "nsbox", "--net", "allow", "--secret", claude.key, "claude")
+	last := strings.TrimSpace(screen[strings.LastIndex(screen, "hint: ")+len("hint: ") : strings.LastIndex(screen, "exited with")])
+	if !strings.HasPrefix(last, "nsbox --net=allow --secret="+claude.key+" claude --resume ") {
+		t.Fatalf("the last line is %q", last)
+	}
+	openScreen(w, "bash", "-c", last).await(model.Answer)
+}

@@ -42,7 +42,8 @@ func TestNoQuestionThatWasAnsweredInTheBox(t *testing.T) {
 }
 
 // chat takes a turn in the terminal UI, which has to ask exactly these questions first.
-func (a agent) chat(w *rig.World, questions []question, command ...string) {
+// It returns what is left on the screen.
+func (a agent) chat(w *rig.World, questions []question, command ...string) (screen string) {
 	w.T.Helper()
 	s := openScreen(w, command...)
 	for _, q := range questions {
@@ -54,4 +55,5 @@ func (a agent) chat(w *rig.World, questions []question, command ...string) {
 	s.await(model.Answer)
 	s.press("/quit", "Enter")
 	s.await("exited with 0")
+	return s.text()
 }

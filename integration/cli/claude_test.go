@@ -5,7 +5,6 @@ package cli
 import (
 	"io"
 	"net/http"
-	"regexp"
 	"syscall"
 	"testing"
 
@@ -81,7 +80,7 @@ func TestClaudeServerOpensOnTheHost(t *testing.T) {
 
 func TestClaudeHistoryAndSettings(t *testing.T) {
 	w := withClaude(t)
-	chats := "~/.claude/projects/" + regexp.MustCompile(`[^a-zA-Z0-9]`).ReplaceAllString(w.Project, "-")
+	chats := "~/.claude/projects/" + slug(w.Project)
 	w.Write(chats+"/outside.jsonl", "outside\n")
 	do(w, "claude", "cat "+chats+"/outside.jsonl; echo inside >"+chats+"/inside.jsonl").Prints("outside")
 	holds(w, chats+"/inside.jsonl", "inside")

@@ -92,9 +92,10 @@ func TestCursorCopiesAndShares(t *testing.T) {
 		do(w, "cursor", "cat ~/"+name+"; echo '# box' >~/"+name).Prints("# host")
 		holds(w, "~/"+name, "# host")
 	}
-	do(w, "cursor", "echo chat >~/.cursor/chats/1; echo index >~/.cursor/projects/1").OK()
+	own := "~/.cursor/projects/" + slug(w.Project)[1:]
+	do(w, "cursor", "echo chat >~/.cursor/chats/1; echo index >"+own+"/1").OK()
 	holds(w, "~/.cursor/chats/1", "chat")
-	holds(w, "~/.cursor/projects/1", "index")
+	holds(w, own+"/1", "index")
 
 	w.Dir = w.Mkdir("~/work/second")
 	do(w, "cursor", "cat ~/.cursor/chats/1 ~/.gitconfig; stat -c %a ~/.config/cursor/auth.json").Prints("chat\n# box\n600")

@@ -18,6 +18,8 @@ import (
 // Answer is the text that ends every turn.
 const Answer = "The scripted turn is over."
 
+const chatPath = "/v1/chat/completions"
+
 // A Server speaks the streaming APIs of Anthropic, OpenAI and Google on loopback.
 type Server struct {
 	URL string
@@ -39,6 +41,7 @@ func Start(t testing.TB, command string) *Server {
 	mux := http.NewServeMux()
 	mux.Handle("POST /v1/messages", handler(s, s.anthropic))
 	mux.Handle("POST /v1/responses", handler(s, s.openAI))
+	mux.Handle("POST "+chatPath, handler(s, s.chat))
 	mux.Handle("POST /v1beta/models/{call}", handler(s, s.google))
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
@@ -83,6 +86,9 @@ func handler[Call any](s *Server, answer func(call Call, id string) []object) ht
 				fmt.Fprintf(w, "event: %s\n", name)
 			}
 			fmt.Fprintf(w, "data: %s\n\n", encode(event))
+		}
+		if r.URL.Path == chatPath {
+			fmt.Fprint(w, "data: [DONE]\n\n")
 		}
 	}
 }

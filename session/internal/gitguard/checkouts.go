@@ -28,6 +28,19 @@ func Checkouts(top string) (others []string) {
 	return others
 }
 
+// MainWorktree returns the top of the main working tree of the repository that
+// holds dir, or dir if there is none.
+func MainWorktree(dir string) string {
+	for top := dir; top != "/"; top = filepath.Dir(top) {
+		if common := commonOf(top); filepath.Base(common) == ".git" {
+			return filepath.Dir(common)
+		} else if common != "" {
+			return top
+		}
+	}
+	return dir
+}
+
 // commonOf returns the git directory that vouches for a working tree, or "".
 func commonOf(top string) string {
 	p := &Plan{scope: scope{project: top, writable: []string{top}}}

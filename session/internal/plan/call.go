@@ -1,7 +1,14 @@
 package plan
 
 import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
 // planCall checks the agent's command line against what a box can do.
@@ -11,4 +18,52 @@ func (p *planner) planCall() error {
 			Hint("leave out %s, and run nsbox in tmux or another terminal", word)
 	}
 	return nil
+}
+
+// ResumeCommand returns the shell command that continues a chat in a box like
+// this one, or "". Chat is the chat's ID, if that is known.
+func (p *Plan) ResumeCommand(chat string) string {
+	args := p.Profile.Resume(p.Request.Args, chat)
+	if args == nil || !p.Request.Agent {
+		return ""
+	}
+	// These may have been set for the one command.
+	var words []string
+	vars := p.Profile.Vars
+	names := []string{vars.RealHome, vars.State, vars.HomePath, vars.RW, vars.Bin}
+	for _, m := range p.Profile.Moves {
+		if filepath.IsAbs(p.Host.Getenv(m.Variable)) && !strings.HasPrefix(m.Variable, "XDG_") {
+			names = append(names, m.Variable)
+		}
+	}
+	for _, name := range slices.Compact(names) {
+		if value := p.Host.Getenv(name); value != "" {
+			words = append(words, name+"="+hostpath.Quote(value))
+		}
+	}
+
+	words = append(words, "nsbox")
+	if p.Request.Project != "" || p.Host.Getenv("PROJECT_DIR") != "" {
+		words = append(words, "--project", hostpath.Quote(p.Project.Path))
+	}
+	for _, o := range p.Request.Options {
+		if o.Name == config.Env.Name && mounts.HoldsCredential(o.Value) {
+			o.Value, _, _ = strings.Cut(o.Value, "=") // a key stays off the screen
+		}
+		words = append(words, strings.TrimSuffix("--"+o.Name+"="+hostpath.Quote(o.Value), switchOn(o.Name)))
+	}
+	words = append(words, p.Profile.Name)
+	for _, arg := range args {
+		words = append(words, hostpath.Quote(arg))
+	}
+	return strings.Join(words, " ")
+}
+
+// switchOn returns the end of an option that goes without saying.
+func switchOn(option string) string {
+	isSwitch := slices.ContainsFunc(config.Table, func(s *config.Spec) bool { return s.Name == option && s.Placeholder == "" })
+	if isSwitch {
+		return "=true"
+	}
+	return ""
 }

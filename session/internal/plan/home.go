@@ -49,6 +49,7 @@ func (p *planner) planHome() error {
 		p.Spec.Dir, dirs = p.Cwd, append(dirs, p.Cwd)
 	}
 	config.Entries = p.withSettings(p.Profile.Entries(p.Host.Getenv, dirs...))
+	p.planChats(&config, dirs)
 	if p.HomePlan, err = config.Plan(); err != nil {
 		return err
 	}

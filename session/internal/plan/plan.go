@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/chats"
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
@@ -26,6 +27,7 @@ type Plan struct {
 	Writable  []string // real host paths, the sandbox home aside
 	BoxHome   string   // $HOME in the box
 	HomePlan  *home.Plan
+	Chats     *chats.Store   // nil unless the profile says where they are
 	Git       *gitguard.Plan // nil without a project
 	Allowlist config.Choice[bool]
 	Env       Environment

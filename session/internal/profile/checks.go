@@ -25,6 +25,8 @@ func boolean(s string) string { return unless(s == "true" || s == "false", "true
 
 func absolute(s string) string { return unless(filepath.IsAbs(s), "an absolute path") }
 
+func relative(s string) string { return unless(filepath.IsLocal(s), "a relative path without ..") }
+
 func inHome(s string) string {
 	return unless(strings.HasPrefix(s, "~/"), "a path that starts with ~/")
 }

@@ -3,9 +3,6 @@ package profile
 import (
 	"cmp"
 	"slices"
-	"strconv"
-	"strings"
-	"unicode/utf16"
 
 	"github.com/nsbox/nsbox/session/internal/home"
 )
@@ -28,13 +25,13 @@ func (p *Profile) Entries(getenv func(string) string, dirs ...string) []home.Ent
 	}
 	for _, e := range p.entries {
 		e.Keep = expandKeep(e.Keep, dirs)
-		before, after, found := strings.Cut(e.Path, "{dir-slug}")
-		if !found {
+		pattern := e.Path
+		if !hasPlaceholder(pattern) {
 			add(e, p.Moves...)
 			continue
 		}
 		for _, dir := range dirs {
-			e.Path = before + slug(dir) + after
+			e.Path = expand(pattern, dir)
 			add(e, p.Moves...)
 		}
 	}
@@ -70,23 +67,4 @@ func expandKeep(paths [][]string, dirs []string) [][]string {
 		}
 	}
 	return expanded
-}
-
-// slug turns a path into one file name as a JavaScript program would: each
-// UTF-16 unit but ASCII letters and digits becomes "-", and a name of over 200
-// is cut there and ends in a hash of the path.
-func slug(path string) string {
-	var name []byte
-	var hash int32
-	for _, unit := range utf16.Encode([]rune(path)) {
-		hash = 31*hash + int32(unit)
-		if (unit|0x20 < 'a' || unit|0x20 > 'z') && (unit < '0' || unit > '9') {
-			unit = '-'
-		}
-		name = append(name, byte(unit))
-	}
-	if len(name) <= 200 {
-		return string(name)
-	}
-	return string(name[:200]) + "-" + strconv.FormatInt(max(int64(hash), -int64(hash)), 36)
 }

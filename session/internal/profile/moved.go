@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"cmp"
 	"path/filepath"
 	"strings"
 
@@ -31,6 +32,14 @@ func (m Move) hostPath(getenv func(string) string, entry string) string {
 		entry = entry[len(m.Path)-1:]
 	}
 	return filepath.Join(dir, entry)
+}
+
+// HostPath returns where the host has a path of the home, or "" if no variable moves it.
+func (p *Profile) HostPath(getenv func(string) string, path string) (host string) {
+	for _, m := range p.Moves {
+		host = cmp.Or(host, m.hostPath(getenv, path))
+	}
+	return host
 }
 
 // Account tells apart the sets of settings that the caller's variables choose

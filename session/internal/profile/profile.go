@@ -89,6 +89,7 @@ type Profile struct {
 	// all projects. Without it each project has its own.
 	State string
 
+	Chats Chats
 	Vars  Vars
 	Moves []Move
 	Brief Brief

@@ -68,6 +68,10 @@ func (p *Profile) keys() []key {
 		{name: "brief.beside", list: &p.Brief.Beside},
 		{name: "brief.env", list: &p.Brief.Env, replace: true, check: assignment},
 		{name: "brief.marks-turns", flag: &p.Brief.MarksTurns, check: boolean},
+		{name: "chats.files", text: &p.Chats.Files, check: relative},
+		{name: "chats.memory", text: &p.Chats.Memory, check: fileName},
+		{name: "chats.worktrees", text: &p.Chats.Worktrees, check: relative},
+		{name: "chats.backups", text: &p.Chats.Backups, check: relative},
 		{name: "vars.real-home", text: &p.Vars.RealHome, check: variable},
 		{name: "vars.state", text: &p.Vars.State, check: variable},
 		{name: "vars.home-path", text: &p.Vars.HomePath, check: variable},
@@ -76,7 +80,7 @@ func (p *Profile) keys() []key {
 	}
 }
 
-var tables = []string{"brief", "brief.files", "follow", "home", "installs", "keep", "moved", "providers", "refuse", "return", "secrets", "skip-prompts-for", "vars"}
+var tables = []string{"brief", "brief.files", "chats", "follow", "home", "installs", "keep", "moved", "providers", "refuse", "return", "secrets", "skip-prompts-for", "vars"}
 
 func (p *Profile) apply(fields []tomlfile.Field) error {
 	if len(fields) == 0 {
