@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"text/tabwriter"
 	"time"
@@ -15,7 +14,6 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/render"
-	"github.com/nsbox/nsbox/session/internal/words"
 )
 
 // History looks back on a project's sessions. What it writes to Out is safe on
@@ -25,6 +23,7 @@ type History struct {
 
 	Session int      // the start to compare with; zero means the latest
 	Paths   []string // if any, only these are compared
+	Only    bool     // an undo takes back what the session itself changed, and leaves later work
 
 	Out   io.Writer
 	JSON  bool
@@ -111,11 +110,12 @@ func (h *History) Diff(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	diff, err := snapshots.Diff(ctx, h.Session, paths)
+	diff, err := snapshots.Diff(ctx, snapshot.Query{ID: h.Session, Paths: paths})
 	if err != nil {
 		return err
 	}
 	defer diff.Close()
+	h.Request.notify(diff.Problems()...)
 	switch style := (render.Style{Color: h.Color, Raw: h.Raw}); {
 	case h.JSON:
 		return errors.Join(diff.CountLines(ctx), escape.JSON(h.Out, diff))
@@ -135,52 +135,4 @@ func unchanged(diff *snapshot.Diff) hint.Message {
 		return notice.Hint("an earlier session did change something: --session %d", diff.Earlier.ID)
 	}
 	return notice
-}
-
-// Undo lists what it will do, and takes the project back to the session's start
-// if approve returns nil.
-func (h *History) Undo(ctx context.Context, approve func() error) error {
-	in, snapshots, paths, err := h.open()
-	if err != nil {
-		return err
-	}
-	plan, err := snapshots.PlanUndo(ctx, h.Session, paths)
-	if err != nil {
-		return err
-	}
-	defer plan.Close()
-	if len(plan.Spared()) > 0 {
-		h.Request.notify(hint.Errorf("other worktrees keep their work: %s", words.Some(plan.Spared())).Hint("name such a file to take it back"))
-	}
-	if plan.Diff.Empty() {
-		h.Request.notify(unchanged(plan.Diff))
-		return nil
-	}
-	if in.Project.Path != in.Cwd {
-		h.Request.notify(hint.Errorf("going back to %s in %q", plan.Session.Started.Local().Format(time.DateTime), in.Project.Path))
-	}
-	if err := render.UndoList(h.Out, plan.Report, render.Style{Color: h.Color}); err != nil || plan.Empty() {
-		return err
-	}
-	if err := approve(); err != nil {
-		return err
-	}
-	outcome, err := plan.Apply(ctx)
-	if len(outcome.LeftAlone) > 0 {
-		h.Request.notify(hint.Errorf("left in place, since they could not be saved first: %s", omissions(outcome.LeftAlone)))
-	}
-	for _, name := range outcome.MovedAside {
-		h.Request.notify(hint.Errorf("what was in the way is now %q", name))
-	}
-	if err == nil {
-		fix := "a second nsbox undo takes this back"
-		if len(paths) > 0 {
-			fix += fmt.Sprint("; for the rest, name more paths or add --session ", plan.Session.ID)
-		}
-		h.Request.notify(hint.Errorf("restored %s and removed %d", words.Plural(outcome.Restored, "path"), outcome.Removed).Hint("%s", fix))
-	}
-	if _, statErr := os.Stat(in.Cwd); statErr == nil && h.Request.host().Dir == "" {
-		h.Request.notify(hint.Errorf("your shell is still in the folder that was deleted").Hint("cd %s", hostpath.Quote(in.Cwd)))
-	}
-	return err
 }

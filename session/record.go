@@ -29,14 +29,14 @@ func (r *run) takeSnapshots(ctx context.Context) (cleanUp, error) {
 		label = "run " + filepath.Base(r.Command[0])
 	}
 	stores := stores{r.Inputs, r.caller.Progress}
-	project, err := stores.of(r.Project.Path, snapshot.Options{Risky: hooksOf(r.Git), Repository: repositoryOf(r.Project.Path, r.Git)}).Begin(ctx, label)
+	project, err := stores.of(r.Project.Path, snapshot.Options{Tracked: r.Git.Tracked, Repository: repositoryOf(r.Project.Path, r.Git)}).Begin(ctx, label)
 	if err != nil {
 		return nil, err
 	}
 	r.reportLeftOut(project.LeftOut)
 	var repository *snapshot.Run
 	if r.Git.Outside != "" {
-		repository, err = stores.of(r.Git.Outside, snapshot.Options{GitDir: true, Repository: r.Git.Outside}).Begin(ctx, label+" in "+filepath.Base(r.Project.Path))
+		repository, err = stores.of(r.Git.Outside, snapshot.Options{GitDir: true, Repository: r.Git.Outside}).Begin(ctx, label+snapshot.InWorktree+filepath.Base(r.Project.Path))
 	}
 	return func(ctx context.Context) {
 		r.endSession(ctx, project, "", r.OptionsToFind(r.Project.Path))
@@ -48,6 +48,7 @@ func (r *run) takeSnapshots(ctx context.Context) (cleanUp, error) {
 
 // endSession reports what changed. With options, a later command finds the same store.
 func (r *run) endSession(ctx context.Context, recorded *snapshot.Run, prefix, options string) {
+	options += fmt.Sprint(" --session ", recorded.ID)
 	err := interruptibly(ctx, r.signals, func(ctx context.Context) error {
 		summary, err := recorded.Finish(ctx)
 		for _, note := range recorded.Notes {
@@ -67,6 +68,10 @@ func (r *run) reportLeftOut(all []tree.Omission) {
 	large := slices.DeleteFunc(slices.Clone(all), func(o tree.Omission) bool { return !o.New || o.Reason != tree.TooLarge })
 	if len(large) > 0 {
 		r.caller.notify(hint.Errorf("the snapshot leaves out %s", omissions(large)).Hint("to include larger files, set max-file-size in %s", r.ConfigPath))
+	}
+	dead := slices.DeleteFunc(slices.Clone(all), func(o tree.Omission) bool { return o.Reason != tree.Mounted })
+	if len(dead) > 0 {
+		r.caller.notify(hint.Errorf("the snapshot leaves out %s, which does not answer", omissions(dead)).Hint("unmount it, or mount it again"))
 	}
 }
 
@@ -90,7 +95,7 @@ func (r *run) reportChanges(s compare.Summary, prefix, options string) {
 		r.caller.notify(hint.Errorf("%sgone or changed, and not in the snapshot: %s", prefix, omissions(s.Lost)))
 	}
 	if s.Counts != (store.Counts{}) {
-		r.caller.notify(hint.Errorf("%s%s", prefix, counts(s.Counts)).Hint("nsbox diff%s shows it, and nsbox undo%[1]s takes it back", options))
+		r.caller.notify(hint.Errorf("%s%s", prefix, counts(s.Counts)).Hint("nsbox diff%s shows it, and nsbox undo%[1]s --only takes it back", options))
 	}
 }
 

@@ -9,7 +9,9 @@ import (
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/plan"
+	"github.com/nsbox/nsbox/session/internal/profile"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
+	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/record"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/state"
@@ -22,15 +24,16 @@ type stores struct {
 }
 
 // of returns a folder's snapshots, with the limits in force.
-func (in stores) of(project string, options snapshot.Options) *snapshot.Store {
+func (in stores) of(folder string, options snapshot.Options) *snapshot.Store {
 	options.KeepSessions = int(config.KeepSessions.Last(in.Layers).Value)
 	options.KeepSize = config.KeepSize.Last(in.Layers).Value
 	options.OwnLimits = in.ownLimits()
 	options.MaxFileSize = config.MaxFileSize.Last(in.Layers).Value
+	options.Risky, options.Litter, options.SearchPath = in.risky, in.litter, in.Host.Getenv("PATH")
 	if in.progress != nil {
 		options.Progress = func(p record.Progress) { in.progress(p.Files, p.Bytes, p.Done) }
 	}
-	return snapshot.New(in.State, project, options)
+	return snapshot.New(in.State, folder, options)
 }
 
 // afterwards is of for a project as a box left it. A broken config or
@@ -40,18 +43,26 @@ func (in stores) afterwards(project string) (*snapshot.Store, error) {
 	if err := in.Stack(own); err != nil {
 		return nil, err
 	}
-	options := snapshot.Options{KeepAll: untrusted != nil}
-	if git, err := gitguard.NewPlan(project, in.Host.Getenv("HOME"), gitguard.ReadWrite, nil); err == nil {
-		options.Risky, options.Shared = hooksOf(git), git.Shared()
-	}
-	return in.of(project, options), nil
+	return in.of(project, snapshot.Options{KeepAll: untrusted != nil}), nil
 }
 
-func hooksOf(git *gitguard.Plan) []string {
-	if git.HooksPath == "" {
+// risky returns what every profile says runs commands, and what git's configs name.
+func (in stores) risky(p *project.Project) (globs, paths []string) {
+	for _, name := range append(profile.Names(in.Config.Profiles), profile.Run) {
+		if agent, err := profile.Load(name, in.Config.Profiles); err == nil {
+			globs = append(globs, agent.RunsCommands...)
+		}
+	}
+	return globs, p.NamedByGit(in.Host.Getenv)
+}
+
+// litter takes a session's label, which for an agent is its profile's name.
+func (in stores) litter(label string) []string {
+	agent, err := profile.Load(label, in.Config.Profiles)
+	if err != nil {
 		return nil
 	}
-	return []string{git.HooksPath}
+	return agent.Litter
 }
 
 // beginHistory reads the inputs of the commands that look back.

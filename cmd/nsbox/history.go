@@ -14,7 +14,7 @@ func (call *invocation) history() *session.History {
 	id, _ := strconv.Atoi(call.values["session"]) // zero, if it is not given, means the latest
 	terminal := isTerminal(os.Stdout)
 	return &session.History{
-		Request: call.sessionRequest(), Session: id, Paths: call.request.Args,
+		Request: call.sessionRequest(), Session: id, Paths: call.request.Args, Only: call.on("only"),
 		Out: os.Stdout, JSON: call.on("json"), Stat: call.on("stat"),
 		Color: terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb", Raw: !terminal,
 	}

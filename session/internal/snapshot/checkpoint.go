@@ -44,6 +44,7 @@ func (r *Run) Checkpoint(ctx context.Context, label string) (store.Checkpoint, e
 // recordEnd stores the open project as a session's end, and compares that with its start.
 func (s *Store) recordEnd(ctx context.Context, root int, hold *store.Hold) (_ *compare.Result, err error) {
 	w := record.New(s.walk, record.ToFollow)
+	w.Since = hold.Started
 	defer w.ReportProgress()()
 	if w.Store, err = s.EndWriter(ctx, hold); err != nil {
 		return nil, err
@@ -53,7 +54,7 @@ func (s *Store) recordEnd(ctx context.Context, root int, hold *store.Hold) (_ *c
 	if err != nil {
 		return nil, err
 	}
-	return compare.Trees(s.project, w.Risky, w.Links, start, now, nil), w.Store.CommitEnd(ctx, now)
+	return s.differences(w, hold.Session, start, now, nil), w.Store.CommitEnd(ctx, now)
 }
 
 // follow walks against the session's start, and not its last turn, so that no turn can get a path left out.

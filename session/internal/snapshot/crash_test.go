@@ -45,7 +45,7 @@ func doJob(job string, s *Store) (err error) {
 		_, err = s.GC(ctx)
 	case "undo":
 		var plan *Plan
-		if plan, err = s.PlanUndo(ctx, 0, nil); err == nil {
+		if plan, err = s.PlanUndo(ctx, Query{}); err == nil {
 			_, err = plan.Apply(ctx)
 		}
 	}

@@ -10,7 +10,11 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
+	"github.com/nsbox/nsbox/session/internal/snapshot/project"
+	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
+	"github.com/nsbox/nsbox/session/internal/snapshot/scope"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
 // ErrNoSession means that the project has no session, or none with the given ID.
@@ -29,28 +33,43 @@ type Diff struct {
 	root  int
 	hold  *store.Hold
 	found *compare.Result
+
+	query  Query
+	known  scope.Input
+	choice scope.Choice
+	beside []int // sessions that ran in the same folder at the same time, and whose changes cannot be told apart
 }
 
-// Diff compares the project with the start of a session. An id of 0 means the latest one or, if that is an undo
-// that was cut short or did not touch the paths, the one that it went back to. The paths, if any, limit the
-// comparison; they are absolute or relative to the project. Close the result.
-func (s *Store) Diff(ctx context.Context, id int, paths []string) (*Diff, error) {
-	return s.diff(ctx, id, paths, false)
+// A Query says what to compare.
+type Query struct {
+	// ID is a session. Zero means the latest one or, if that is an undo that was cut short or did not touch the
+	// paths, the one that it went back to.
+	ID int
+	// Paths, if there are any, limit the comparison. They are absolute or relative to the project.
+	Paths []string
+	// Alone limits an undo to what the session itself changed.
+	Alone bool
+
+	toUndo bool
 }
 
-func (s *Store) diff(ctx context.Context, id int, paths []string, toUndo bool) (*Diff, error) {
+// Problems returns what kept the diff from seeing some refs.
+func (d *Diff) Problems() []error { return d.choice.Problems }
+
+// Diff compares the project with the start of a session. Close the result.
+func (s *Store) Diff(ctx context.Context, q Query) (*Diff, error) {
 	records, err := s.Records()
 	if err != nil {
 		return nil, err
 	}
-	r, err := s.choose(records, id)
+	r, err := s.choose(records, q.ID)
 	if err == nil {
 		err = s.SyncGitDir()
 	}
 	if err != nil {
 		return nil, err
 	}
-	d := &Diff{Session: r.Session, store: s}
+	d := &Diff{Session: r.Session, store: s, query: q}
 	if d.root, err = s.project.Open(); err != nil {
 		return nil, hint.Default(err, "if it is gone, make an empty folder in its place")
 	}
@@ -58,17 +77,18 @@ func (s *Store) diff(ctx context.Context, id int, paths []string, toUndo bool) (
 		unix.Close(d.root)
 		return nil, err
 	}
-	err = d.compare(ctx, r, paths, toUndo)
+	err = d.compare(ctx, records, r)
 	untouched := err == nil && d.Empty() || errors.Is(err, errAbsent)
-	latestIsUndo := id == 0 && r.Undoes != 0
-	if untouched && latestIsUndo && len(paths) > 0 {
+	latestIsUndo := q.ID == 0 && r.Undoes != 0
+	if untouched && latestIsUndo && len(q.Paths) > 0 {
 		d.Close()
-		return s.diff(ctx, r.Undoes, paths, toUndo)
+		q.ID = r.Undoes
+		return s.Diff(ctx, q)
 	} else if err != nil {
 		d.Close()
 		return nil, err
 	}
-	if id == 0 && d.Empty() {
+	if q.ID == 0 && d.Empty() {
 		for _, earlier := range records {
 			if earlier.ID < r.ID && !earlier.Idle() && !earlier.SameTree(r) {
 				d.Earlier = &earlier.Session
@@ -103,9 +123,9 @@ func (s *Store) choose(records []store.Record, id int) (store.Record, error) {
 	return records[i], nil
 }
 
-func (d *Diff) compare(ctx context.Context, r store.Record, paths []string, toUndo bool) error {
+func (d *Diff) compare(ctx context.Context, records []store.Record, r store.Record) error {
 	var only compare.Selection
-	for _, path := range paths {
+	for _, path := range d.query.Paths {
 		inside, ok := d.store.project.Relative(path)
 		if !ok {
 			return hint.Errorf("%q is outside the project %q", path, d.store.project.Path).Hint("name paths in the project, or another project with --project DIR")
@@ -116,19 +136,26 @@ func (d *Diff) compare(ctx context.Context, r store.Record, paths []string, toUn
 	if err != nil {
 		return hint.Default(err, "pick another from nsbox sessions with --session ID")
 	}
-	if d.found, err = d.store.look(ctx, d.root, old, only); err != nil {
+	if d.found, err = d.store.look(ctx, d.root, r.Session, old, only); err != nil {
 		return fmt.Errorf("cannot compare the project: %w", err)
+	}
+	d.recall(records, r, old)
+	in := d.known
+	in.Now = refs.View{Root: d.found.After, Read: func(path string, n *tree.Node) ([]byte, error) {
+		return project.ReadFile(d.root, path, n.Size)
+	}}
+	if d.query.toUndo {
+		d.choice = scope.Narrow(ctx, in, d.found)
+	} else {
+		d.choice.Problems = scope.Describe(ctx, in, d.found)
 	}
 	for _, path := range only {
 		if n := old.Find(path); n.Omitted() {
 			return hint.Errorf("%q was left out of the snapshot of session %d: %s", path, r.ID, n.LeftOut).Hint("nsbox diff --json lists all that is, under left_out")
-		} else if n == nil && d.found.After.Find(path) == nil {
+		} else if n == nil && d.found.After.Find(path) == nil && len(d.found.Refs) == 0 {
 			return hint.Errorf("%q is %w of session %d", path, errAbsent, r.ID).Hint("nsbox diff --stat lists what changed")
 		}
 	}
-	if toUndo {
-		d.found.SpareShared(d.store.shared)
-	}
-	d.Report, err = d.found.Report(ctx, d.store.Store, d.root)
-	return err
+	d.Report = d.found.Report(d.store.Store, d.root)
+	return ctx.Err()
 }

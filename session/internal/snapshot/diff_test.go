@@ -7,7 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nsbox/nsbox/session/internal/profile"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
+	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/render"
 )
 
@@ -92,7 +94,14 @@ func TestRiskyFiles(t *testing.T) {
 		"sub/.git", ".git/hooks/pre-push", ".git/commondir", ".git/modules/m/config", "scripts/env.sh", ".codex/CACHEDIR.TAG"}
 	harmless := []string{".claude/notes.md", "settings.json", ".vscode/extensions.json", "x.envrc", "tools/hooks2/x", "scripts/other.sh",
 		"nested/.git/hooks/pre-push.sample", ".git/refs/heads/config", ".git/config"}
-	f := newFixture(t, Options{Risky: []string{"tools/hooks/", "/elsewhere"}})
+	f := newFixture(t, Options{Risky: func(*project.Project) (globs, paths []string) {
+		for _, name := range profile.Names(nil) {
+			agent, err := profile.Load(name, nil)
+			equal(t, "error", err, nil)
+			globs = append(globs, agent.RunsCommands...)
+		}
+		return globs, []string{"tools/hooks/", "/elsewhere"}
+	}})
 	f.sh("mkdir linked; ln -s ../scripts/env.sh linked/.envrc")
 	summary := f.session(func() {
 		for _, path := range slices.Concat(risky, harmless) {
@@ -105,7 +114,7 @@ func TestRiskyFiles(t *testing.T) {
 
 func TestChoiceOfSession(t *testing.T) {
 	f := newFixture(t, Options{})
-	_, err := f.Diff(t.Context(), 0, nil)
+	_, err := f.Diff(t.Context(), Query{})
 	equal(t, "no session", errors.Is(err, ErrNoSession), true)
 	f.session(func() { f.write("a", "1") })
 	f.session(func() {})
@@ -114,6 +123,6 @@ func TestChoiceOfSession(t *testing.T) {
 	equal(t, "latest, and the hint", []int{d.Session.ID, len(d.Changes), d.Earlier.ID, d.Earlier.Added}, []int{3, 0, 1, 1})
 	equal(t, "an empty undo makes no session", f.undo(0).ID, 0)
 	equal(t, "changes since the first", len(f.diff(1).Changes), 1)
-	_, err = f.Diff(t.Context(), 9, nil)
+	_, err = f.Diff(t.Context(), Query{ID: 9})
 	wantError(t, err, "no such session: 9", "nsbox sessions")
 }

@@ -117,14 +117,14 @@ func (f *fixture) session(agent func()) compare.Summary {
 
 func (f *fixture) diff(id int, paths ...string) *Diff {
 	f.t.Helper()
-	d, err := f.Diff(f.t.Context(), id, paths)
+	d, err := f.Diff(f.t.Context(), Query{ID: id, Paths: paths})
 	f.ok(err)
 	f.t.Cleanup(d.Close)
 	return d
 }
 
 func (f *fixture) tryUndo(id int, paths ...string) (restore.Outcome, error) {
-	plan, err := f.PlanUndo(f.t.Context(), id, paths)
+	plan, err := f.PlanUndo(f.t.Context(), Query{ID: id, Paths: paths})
 	if err != nil {
 		return restore.Outcome{}, err
 	}

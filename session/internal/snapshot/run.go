@@ -129,7 +129,7 @@ func (r *Run) summarize(ctx context.Context) (compare.Summary, error) {
 	if err != nil {
 		return compare.Summary{}, err
 	}
-	c, err = r.store.look(ctx, root, old, nil)
+	c, err = r.store.look(ctx, root, r.hold.Session, old, nil)
 	if err != nil {
 		return compare.Summary{}, err
 	}

@@ -11,7 +11,9 @@ import (
 	"context"
 	"path/filepath"
 	"slices"
+	"sync"
 
+	"github.com/nsbox/nsbox/session/internal/hostgit"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/record"
@@ -30,12 +32,18 @@ type Options struct {
 	KeepAll    bool
 	Repository string
 
-	// Risky adds files and folders that make a host tool run commands, such as the one that core.hooksPath names.
-	// They are absolute or relative to the project. Those outside it are ignored.
-	Risky []string
+	// Risky returns more files and folders that make a host tool run commands: globs as in a profile, and paths
+	// that are absolute or relative to the project. It is called at most once, and only when they are needed.
+	Risky func(*project.Project) (globs, paths []string)
 
-	// Shared lists, in the same way, what other worktrees use of the repository. Undo leaves their work there.
-	Shared []string
+	// Litter returns the globs for what the agent of a session, known by its label, keeps in the project for itself.
+	Litter func(label string) []string
+
+	// Tracked picks those of some folders, relative to the project, that hold files which git tracks.
+	Tracked func(folders []string) []string
+
+	// SearchPath is the $PATH on which to look for git.
+	SearchPath string
 
 	// GitDir says that the folder is no project, but the git directory of one. The store remembers that.
 	GitDir bool
@@ -50,7 +58,8 @@ type Store struct {
 	*store.Store
 	project *project.Project
 	state   string
-	shared  []string
+	litter  func(label string) []string
+	git     func() (*hostgit.Git, error)
 	walk    record.Options
 }
 
@@ -58,10 +67,19 @@ type Store struct {
 func New(state, path string, opts Options) *Store {
 	p := &project.Project{Path: filepath.Clean(path), GitDir: opts.GitDir}
 	limits := store.Limits{KeepSessions: cmp.Or(opts.KeepSessions, 20), KeepSize: cmp.Or(opts.KeepSize, 2<<30)}
-	walk := record.Options{Project: p, Risky: p.Inside(opts.Risky), State: state, Progress: opts.Progress,
+	risky := sync.OnceValue(func() project.Risky {
+		if opts.Risky == nil {
+			return project.NewRisky(nil, nil)
+		}
+		globs, paths := opts.Risky(p)
+		// A hook in the project's top would otherwise make every file risky.
+		return project.NewRisky(globs, slices.DeleteFunc(p.Inside(paths), func(path string) bool { return path == "." }))
+	})
+	git := sync.OnceValues(func() (*hostgit.Git, error) { return hostgit.Find(opts.SearchPath, p.Path, state) })
+	walk := record.Options{Project: p, Risky: risky, Tracked: opts.Tracked, State: state, Progress: opts.Progress,
 		MaxFileSize: cmp.Or(opts.MaxFileSize, 100<<20)}
 	kept := store.Options{Limits: limits, Own: opts.OwnLimits, KeepAll: opts.KeepAll, Repository: opts.Repository}
-	return &Store{store.New(state, p, kept), p, state, p.Inside(opts.Shared), walk}
+	return &Store{store.New(state, p, kept), p, state, opts.Litter, git, walk}
 }
 
 // Sessions lists the project's sessions, newest first. The list is not nil, so in JSON it is never null.
@@ -71,13 +89,31 @@ func (s *Store) Sessions() ([]store.Record, error) {
 	return append([]store.Record{}, records...), err
 }
 
-// look compares the open project with an old tree, and stores nothing.
-func (s *Store) look(ctx context.Context, root int, old *tree.Node, only compare.Selection) (*compare.Result, error) {
+// look compares the open project with a session's start, and stores nothing.
+func (s *Store) look(ctx context.Context, root int, session store.Session, old *tree.Node, only compare.Selection) (*compare.Result, error) {
 	w := record.New(s.walk, record.ToLook)
+	w.Since = session.Started
 	defer w.ReportProgress()()
 	now, err := w.Walk(ctx, root, old)
 	if err != nil {
 		return nil, err
 	}
-	return compare.Trees(s.project, w.Risky, w.Links, old, now, only), nil
+	return s.differences(w, session, old, now, only), nil
+}
+
+// differences compares what a walk has read with a session's start. The agent's litter does not count, unless the user
+// named it, it can run commands, or all of it is gone.
+func (s *Store) differences(w *record.Walker, session store.Session, old, now *tree.Node, only compare.Selection) *compare.Result {
+	c := compare.Trees(compare.Seen{Project: s.project, Risky: w.Risky, Links: w.Links, Replaced: w.Replaced}, old, now, only)
+	if s.litter == nil || len(c.Changes) == 0 || len(only) > 0 {
+		return c
+	}
+	for _, glob := range s.litter(session.Label) {
+		c.Drop(func(ch *compare.Change) bool {
+			folder := filepath.Dir(ch.Path)
+			goneWithItsFolder := ch.After == nil && (!project.Under(glob, folder) || now.Find(folder) == nil)
+			return project.Under(glob, ch.Path) && !ch.Risky && !goneWithItsFolder
+		})
+	}
+	return c
 }

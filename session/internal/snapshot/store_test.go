@@ -24,7 +24,7 @@ func TestFormatVersion(t *testing.T) {
 		wantError(t, err, want)
 		_, err = f.GC(t.Context())
 		wantError(t, err, want)
-		_, err = f.Diff(t.Context(), 0, nil)
+		_, err = f.Diff(t.Context(), Query{})
 		wantError(t, err, want)
 		f.expect(f.state, before)
 	}

@@ -1,7 +1,9 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -10,7 +12,9 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 	"github.com/nsbox/nsbox/session/internal/snapshot/record"
+	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/restore"
+	"github.com/nsbox/nsbox/session/internal/snapshot/scope"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
@@ -18,29 +22,54 @@ import (
 // A Plan is an undo that has not been carried out. Close it.
 type Plan struct{ *Diff }
 
-// PlanUndo finds what undo would do, and changes nothing. The arguments are those of Diff.
-// It fails with [boxes.ErrBusy] while a box is running.
-func (s *Store) PlanUndo(ctx context.Context, id int, paths []string) (*Plan, error) {
-	claim, err := boxes.Exclude(ctx, s.state, s.project.Path)
+// PlanUndo finds what undo would do, and changes nothing. It fails with [boxes.ErrBusy] while a box is running,
+// unless it is to take back, alone, a session that is over.
+func (s *Store) PlanUndo(ctx context.Context, q Query) (*Plan, error) {
+	release, err := s.excludeBoxes(ctx, q)
 	if err != nil {
 		return nil, err
 	}
-	claim.Close() // not held while the user thinks
-	d, err := s.diff(ctx, id, paths, true)
+	release() // not held while the user thinks
+	q.toUndo = true
+	d, err := s.Diff(ctx, q)
 	if err != nil {
 		return nil, err
 	}
+	d.query.ID = d.Session.ID
 	return &Plan{d}, nil
 }
 
+func (s *Store) excludeBoxes(ctx context.Context, q Query) (release func(), err error) {
+	claim, err := boxes.Exclude(ctx, s.state, s.project.Path)
+	if err == nil {
+		return claim.Close, nil
+	}
+	if !errors.Is(err, boxes.ErrBusy) {
+		return nil, err
+	}
+	records, _ := s.Records()
+	r, noSession := s.choose(records, q.ID)
+	if _, ended := r.Final(); noSession != nil || !ended {
+		return nil, err
+	}
+	if !q.Alone {
+		return nil, hint.Of(err).Hint("end it, then run nsbox undo again; or add --only, for what session %d itself changed", r.ID)
+	}
+	return func() {}, nil // whatever those boxes change counts as changed since, and stays
+}
+
 // Spared returns the changed paths that the undo leaves to other worktrees.
-func (p *Plan) Spared() []string { return p.found.Spared }
+func (p *Plan) Spared() []string { return p.choice.Spared }
+
+// Beside returns the sessions whose changes, while both ran, cannot be told from this one's.
+func (p *Plan) Beside() []int { return p.beside }
 
 // Empty reports whether there is nothing to undo.
 func (p *Plan) Empty() bool {
 	named := len(p.found.Only) > 0
-	return !slices.ContainsFunc(p.found.Changes, func(ch compare.Change) bool {
-		return !ch.StaysPut() && (named || !ch.Routine())
+	return len(p.found.Refs) == 0 && !slices.ContainsFunc(p.found.Changes, func(ch compare.Change) bool {
+		holdsWhatIsKept := ch.Implied && ch.Before == nil
+		return !ch.StaysPut() && !holdsWhatIsKept && (named || !ch.Routine())
 	})
 }
 
@@ -51,11 +80,11 @@ func (p *Plan) Apply(ctx context.Context) (restore.Outcome, error) {
 		return restore.Outcome{}, nil
 	}
 	s := p.store
-	claim, err := boxes.Exclude(ctx, s.state, s.project.Path)
+	release, err := s.excludeBoxes(ctx, p.query)
 	if err != nil {
 		return restore.Outcome{}, err
 	}
-	defer claim.Close()
+	defer release()
 	fresh, hold, err := p.rescue(ctx)
 	if err != nil {
 		err = fmt.Errorf("nothing was undone, because the project as it is now cannot be saved: %w", err)
@@ -65,19 +94,55 @@ func (p *Plan) Apply(ctx context.Context) (restore.Outcome, error) {
 		return restore.Outcome{}, err
 	}
 	defer hold.Release()
+	in := p.known
+	in.Now = s.stored(fresh.After)
+	choice := scope.Narrow(ctx, in, fresh)
 	fresh.Changes = p.approved(fresh.Changes)
 	outcome, err := restore.Changes(ctx, s.Store, p.root, hold.ID, fresh.Changes)
+	if ctx.Err() == nil {
+		err = cmp.Or(err, p.moveRefs(ctx, choice.Work, fresh, &outcome))
+	}
 	if err != nil {
 		return outcome, err
 	}
 	did := fresh.Summary().Counts
 	did.Added, did.Deleted = did.Deleted, did.Added
+	_, _ = s.recordEnd(ctx, p.root, hold) // without an end, later edits are told by their times
 	return outcome, hold.End(did)
+}
+
+// moveRefs comes after the files, which bring back the objects.
+func (p *Plan) moveRefs(ctx context.Context, all []refs.Work, fresh *compare.Result, outcome *restore.Outcome) (failure error) {
+	for _, work := range all {
+		// A ref that moved only after the user saw the plan stays.
+		at := slices.IndexFunc(p.choice.Work, func(planned refs.Work) bool { return planned.Dir == work.Dir })
+		if at < 0 {
+			continue
+		}
+		if planned := p.choice.Work[at]; !planned.ByFile && !work.ByFile {
+			names := map[string]bool{}
+			for _, move := range planned.Moves {
+				names[move.Name] = true
+			}
+			work.Moves = slices.DeleteFunc(work.Moves, func(move refs.Move) bool { return !names[move.Name] })
+			work.SetStashes = work.SetStashes && planned.SetStashes
+		}
+		refused, err := work.Do(ctx)
+		outcome.Refused = append(outcome.Refused, refused...)
+		if err != nil && failure == nil {
+			failure = hint.Default(fmt.Errorf("cannot move the refs in %q: %w", work.Dir, err), "all else is done; put that right, and run the same undo again")
+		}
+	}
+	for _, moved := range fresh.Refs {
+		outcome.Refs += len(moved)
+	}
+	return failure
 }
 
 // rescue records the project, so that the undo can itself be undone.
 func (p *Plan) rescue(ctx context.Context) (fresh *compare.Result, hold *store.Hold, err error) {
 	w := record.New(p.store.walk, record.ToRescue)
+	w.Since = p.Session.Started
 	defer w.ReportProgress()()
 	if w.Store, err = p.store.NewWriter(ctx); err != nil {
 		return nil, nil, err
@@ -88,7 +153,7 @@ func (p *Plan) rescue(ctx context.Context) (fresh *compare.Result, hold *store.H
 		return nil, nil, err
 	}
 	hold, err = w.Store.Commit(ctx, store.Session{Label: "undo", Undoes: p.Session.ID}, now)
-	return compare.Trees(w.Project, w.Risky, w.Links, p.found.Before, now, p.found.Only), hold, err
+	return p.store.differences(w, p.Session, p.found.Before, now, p.found.Only), hold, err
 }
 
 // approved drops the paths that changed only after the user saw the plan.
@@ -99,6 +164,7 @@ func (p *Plan) approved(changes []compare.Change) []compare.Change {
 	}
 	return slices.DeleteFunc(changes, func(ch compare.Change) bool {
 		_, listed := planned[ch.Path]
+		listed = listed || ch.Needed && ch.After == nil // as when git collected meanwhile
 		// The plan could not list what an unreadable folder holds.
 		for dir := ch.Path; !listed && dir != "."; {
 			dir = filepath.Dir(dir)

@@ -130,7 +130,7 @@ func TestUndoWritesThroughNoLink(t *testing.T) {
 	f.session(func() {
 		f.sh("rm -r soft hard dir late/secret; ln -s ../outside/secret soft; ln ../outside/secret hard; ln -s ../outside dir")
 	})
-	plan, err := f.PlanUndo(t.Context(), 0, nil)
+	plan, err := f.PlanUndo(t.Context(), Query{})
 	f.ok(err)
 	defer plan.Close()
 	f.sh("rmdir late; ln -s ../outside late")
@@ -149,7 +149,7 @@ func TestPlanIsListedAndBinding(t *testing.T) {
 	f := newFixture(t, Options{})
 	f.write("a", "1", "b", "1", "c", "1")
 	f.session(func() { f.sh("echo 2 >a; rm b; touch .envrc; mkdir node_modules") })
-	plan, err := f.PlanUndo(t.Context(), 0, nil)
+	plan, err := f.PlanUndo(t.Context(), Query{})
 	f.ok(err)
 	defer plan.Close()
 	var list bytes.Buffer
@@ -197,7 +197,7 @@ func TestRunningBoxes(t *testing.T) {
 	}
 
 	f.write("new", "1")
-	plan, err := f.PlanUndo(t.Context(), 0, nil)
+	plan, err := f.PlanUndo(t.Context(), Query{})
 	f.ok(err)
 	defer plan.Close()
 	mark, err := boxes.Register(f.state, f.project.Path)

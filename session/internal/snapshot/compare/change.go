@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
@@ -26,8 +27,9 @@ type Change struct {
 	Status  Status      `json:"status"`
 	Old     *Entry      `json:"old,omitempty"`
 	New     *Entry      `json:"new,omitempty"`
-	Risky   bool        `json:"risky,omitempty"`    // it can make a host tool run commands
-	LeftOut tree.Reason `json:"left_out,omitempty"` // why one side's content is unknown
+	Risky   bool        `json:"risky,omitempty"`         // it can make a host tool run commands
+	LeftOut tree.Reason `json:"left_out,omitempty"`      // why one side's content is unknown
+	Since   bool        `json:"changed_since,omitempty"` // it changed after the session had ended
 
 	// Report.CountLines sets these.
 	Insertions int  `json:"insertions"`
@@ -36,6 +38,8 @@ type Change struct {
 
 	Before, After *tree.Node `json:"-"`
 	Implied       bool       `json:"-"` // a folder that came or went with its content, which is listed
+	Needed        bool       `json:"-"` // a repository is unsound unless this goes back with its refs
+	Staged        bool       `json:"-"` // an index that names new objects
 	gitPath       string     // see [project.Project.GitPath]
 }
 
@@ -53,11 +57,17 @@ func (s Summary) Empty() bool { return s.Counts == store.Counts{} && len(s.Risky
 func (ch *Change) Routine() bool {
 	ofWorktree, _ := filepath.Match(".git/worktrees/*/index", ch.gitPath) // the pattern is valid
 	isIndex := ofWorktree || strings.HasSuffix("/"+ch.gitPath, "/.git/index")
-	return isIndex && ch.Before.Is(tree.File) && ch.After.Is(tree.File)
+	return isIndex && !ch.Staged && ch.Before.Is(tree.File) && ch.After.Is(tree.File)
 }
 
-// StaysPut reports a new path that undo could not store, and so does not remove.
+// InGit reports a path in a git directory.
+func (ch *Change) InGit() bool { return project.InGit(ch.gitPath) }
+
+// StaysPut reports a new path that undo could not store, and so does not remove, or another file system.
 func (ch *Change) StaysPut() bool {
+	if ch.LeftOut == tree.Mounted {
+		return true
+	}
 	return ch.Status == Added && ch.LeftOut != 0 && ch.LeftOut != tree.Unreadable
 }
 

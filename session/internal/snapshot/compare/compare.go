@@ -4,6 +4,7 @@ package compare
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
@@ -14,35 +15,47 @@ type Result struct {
 	Before, After *tree.Node
 	Only          Selection
 	Changes       []Change
-	Spared        []string // changed paths that an undo leaves to other worktrees
+	Refs          map[string][]Ref // by .git folder; package scope finds them
+	Kept          []Kept           // what an undo leaves, and tells of
 
-	project *project.Project
-	risky   project.Risky
-	lost    []Change // at paths that the old tree left out
+	project  *project.Project
+	risky    func() project.Risky
+	replaced map[string]bool
+	lost     []Change // at paths that the old tree left out
 }
 
-// Trees compares two trees of a project, at the selected paths. The links are those of the new tree.
-func Trees(p *project.Project, risky project.Risky, links map[string]string, old, now *tree.Node, only Selection) *Result {
-	c := &Result{Before: old, After: now, Only: only, project: p}
+// Seen is what a walk found out, besides the tree.
+type Seen struct {
+	Project  *project.Project
+	Risky    func() project.Risky
+	Links    map[string]string // each link's target, by path
+	Replaced map[string]bool   // left-out folders that hold nothing of what they held
+}
+
+// Trees compares two trees of a project, at the selected paths.
+func Trees(seen Seen, old, now *tree.Node, only Selection) *Result {
+	c := &Result{Before: old, After: now, Only: only, Refs: map[string][]Ref{}, project: seen.Project, replaced: seen.Replaced}
+	c.risky = sync.OnceValue(func() project.Risky { return seen.Risky().WithTargets(seen.Project, seen.Links) })
 	if now != old {
-		c.risky = risky.WithTargets(p, links)
 		c.visit(".", old, now)
 	}
 	return c
 }
 
 func (c *Result) visit(path string, old, now *tree.Node) {
-	covered := c.Only.covers(path)
+	covered := c.Only.Covers(path)
 	if !covered && !c.Only.hasPathIn(path) {
 		return
 	}
 	if old.Omitted() {
-		if now == nil || now.Kind() != old.Kind() || now.Size != old.Size || now.Mtime != old.Mtime {
+		fileChanged := now.Is(tree.File) && (now.Size != old.Size || now.Mtime != old.Mtime)
+		isLost := now == nil || now.Kind() != old.Kind() || fileChanged || c.replaced[path]
+		if isLost && old.LeftOut != tree.Mounted {
 			c.lost = append(c.lost, c.change(path, old, now))
 		}
 		return
 	}
-	at, differs := len(c.Changes), !same(old, now)
+	at, differs := len(c.Changes), !Same(old, now)
 	if differs {
 		c.Changes = append(c.Changes, c.change(path, old, now))
 	}
@@ -66,8 +79,8 @@ func (c *Result) visit(path string, old, now *tree.Node) {
 	}
 }
 
-// same compares two nodes, but not their children, times or owners.
-func same(a, b *tree.Node) bool {
+// Same compares two nodes, but not their children, times or owners.
+func Same(a, b *tree.Node) bool {
 	return a != nil && b != nil && a.Mode == b.Mode && a.LeftOut == b.LeftOut &&
 		a.Size == b.Size && a.Sum == b.Sum && a.Target == b.Target
 }
@@ -88,7 +101,7 @@ func (c *Result) change(path string, old, now *tree.Node) Change {
 		// A folder that cannot be listed may still let a tool open a file whose name it knows.
 		ch.Risky = now.LeftOut == tree.Unreadable
 	} else if now != nil {
-		ch.Risky = c.risky.Matches(ch.gitPath)
+		ch.Risky = c.risky().Matches(ch.gitPath)
 	}
 	return ch
 }
@@ -112,6 +125,9 @@ func (c *Result) Summary() Summary {
 			s.Risky = append(s.Risky, ch.Path)
 		}
 	}
+	for _, moved := range c.Refs {
+		s.Git = max(s.Git, len(moved)) // an undo moves them without their files
+	}
 	for _, ch := range c.lost {
 		if ch.LeftOut != tree.Special {
 			s.Lost = append(s.Lost, tree.Omission{Path: ch.Path, Reason: ch.LeftOut})
@@ -126,32 +142,11 @@ func (c *Result) Summary() Summary {
 // A Selection is the paths that a diff is limited to. An empty one is the whole project.
 type Selection []string
 
-func (s Selection) covers(path string) bool {
+// Covers reports whether a path is selected.
+func (s Selection) Covers(path string) bool {
 	return len(s) == 0 || slices.ContainsFunc(s, func(p string) bool { return tree.Within(p, path) })
 }
 
 func (s Selection) hasPathIn(dir string) bool {
 	return slices.ContainsFunc(s, func(p string) bool { return tree.Within(dir, p) })
-}
-
-// SpareShared drops the changes that undo has to leave to other worktrees, unless the
-// user named them. What was deleted always comes back.
-func (c *Result) SpareShared(shared []string) {
-	// A new pack may hold the only copy of an object that was left out.
-	lostObjects := slices.ContainsFunc(c.lost, func(ch Change) bool { return project.IsGitObject(ch.gitPath) })
-	keepObjects := len(shared) > 0 || c.project.GitDir || lostObjects
-	c.Changes = slices.DeleteFunc(c.Changes, func(ch Change) bool {
-		switch {
-		case ch.Status == Added && keepObjects && project.IsGitObject(ch.gitPath):
-			return true
-		case ch.Risky && ch.Before != nil:
-			return false
-		case ch.After == nil || slices.Contains(c.Only, ch.Path):
-			return false
-		case slices.ContainsFunc(shared, func(path string) bool { return tree.Within(path, ch.Path) }):
-			c.Spared = append(c.Spared, ch.Path)
-			return true
-		}
-		return false
-	})
 }

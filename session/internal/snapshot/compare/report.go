@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -30,8 +29,8 @@ type Report struct {
 }
 
 // Report reads old content from s, and new content from the open project, which must stay open while it is used.
-func (c *Result) Report(ctx context.Context, s *store.Store, root int) (*Report, error) {
-	r := &Report{c.Summary(), []Change{}, []Repository{}, []tree.Omission{}, c, s, root}
+func (c *Result) Report(s *store.Store, root int) *Report {
+	r := &Report{c.Summary(), []Change{}, c.repositories(), []tree.Omission{}, c, s, root}
 	r.listLeftOut(".", c.Before)
 	for _, ch := range c.Changes {
 		// A path that the user named inside .git is shown as a file.
@@ -42,14 +41,17 @@ func (c *Result) Report(ctx context.Context, s *store.Store, root int) (*Report,
 			r.Changes = append(r.Changes, ch)
 		}
 	}
-	return r, r.summarizeGit(ctx)
+	return r
 }
+
+// Kept returns what an undo leaves in place.
+func (r *Report) Kept() []Kept { return r.found.Kept }
 
 // Empty reports whether there is nothing to show.
 func (r *Report) Empty() bool { return r.Summary.Empty() && len(r.Changes) == 0 }
 
 func (r *Report) listLeftOut(path string, n *tree.Node) {
-	if n.Omitted() && r.found.Only.covers(path) {
+	if n.Omitted() && r.found.Only.Covers(path) {
 		r.LeftOut = append(r.LeftOut, tree.Omission{Path: path, Reason: n.LeftOut})
 	}
 	for _, child := range n.Children {
@@ -74,12 +76,7 @@ func (r *Report) newContent(path string, n *tree.Node) ([]byte, error) {
 	if !n.HasContent() {
 		return r.oldContent(n)
 	}
-	f, err := project.OpenFile(r.root, path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, n.Size))
+	return project.ReadFile(r.root, path, n.Size)
 }
 
 const (

@@ -18,7 +18,7 @@ func (w *Walker) file(dir int, n, old *tree.Node, at place) error {
 		return nil
 	}
 	mayBeSame := old.HasContent() && old.Size == n.Size
-	if w.purpose == ToLook && !mayBeSame {
+	if w.purpose == ToLook && !mayBeSame && n.Size > w.MaxFileSize {
 		return nil
 	}
 	size := n.Size
@@ -27,8 +27,12 @@ func (w *Walker) file(dir int, n, old *tree.Node, at place) error {
 		return err
 	}
 	defer done()
-	if n.Size != size && (w.purpose == ToLook || n.Size > w.MaxFileSize) {
+	if n.Size != size && n.Size > w.MaxFileSize {
 		return project.ErrChanged
+	}
+	if w.purpose != ToRecord && (old == nil || old.Inode != n.Inode) && mountAt(fd) != 0 {
+		n.LeftOut = tree.Mounted
+		return nil
 	}
 	content := io.NewSectionReader(descriptor(fd), 0, n.Size) // a file that keeps growing is read this far
 	if w.purpose == ToLook {

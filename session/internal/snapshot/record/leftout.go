@@ -2,10 +2,13 @@ package record
 
 import (
 	"io"
+	"path/filepath"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
@@ -13,11 +16,63 @@ import (
 const (
 	maxGitObject = 4 << 30 // a repository is useless without its objects, so they have a limit of their own
 	rescueSize   = 1 << 30 // bytes of oversized files that one undo stores before it replaces them
+
+	clockTick = 10 * time.Millisecond // how far a file's times can lag behind the clock
 )
 
 // mayBeRebuildable reports whether a folder can be left out for its name or for a marker in it.
 func (w *Walker) mayBeRebuildable(at place) bool {
-	return at.depth > 0 && !at.replacesFile && !w.Risky.Guards(w.Project.GitPath(at.path))
+	if at.depth == 0 || at.replacesFile || at.inGit || w.tracked[at.path] {
+		return false
+	}
+	// The names that are usual spare a start the reading of every profile.
+	return slices.Contains(usualCaches, filepath.Base(at.path)) || !w.Risky().Matches(at.path)
+}
+
+var usualCaches = []string{"node_modules", ".venv", "venv", "target", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
+
+// foundTracked reports whether the walk left out a folder with files that git tracks. The next walk will not.
+func (w *Walker) foundTracked() (found bool) {
+	if w.purpose != ToRecord || w.Tracked == nil {
+		return false
+	}
+	var folders []string
+	for _, o := range w.LeftOut {
+		if o.Reason == tree.Rebuildable {
+			folders = append(folders, o.Path)
+		}
+	}
+	for _, path := range w.Tracked(folders) {
+		w.tracked[path], found = true, true
+	}
+	return found
+}
+
+// checkReplaced notes a left-out folder that was emptied or made anew. File systems reuse an inode's number at
+// once, so it also looks for any name in the folder that is older than the session.
+func (w *Walker) checkReplaced(parent int, n, old *tree.Node, at place) {
+	if old.LeftOut != tree.Rebuildable || !n.IsDir() {
+		return
+	}
+	fd, st, err := openAs(parent, n, safefs.ForListing)
+	if err != nil {
+		return
+	}
+	defer unix.Close(fd)
+	began := max(w.Since.Add(-clockTick).UnixNano(), old.Ctime)
+	isOld := func(name string) bool {
+		var st unix.Stat_t
+		return unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil && st.Ctim.Nano() <= began
+	}
+	if st.Ctim.Nano() == old.Ctime || old.Ctime == 0 && isOld(".") {
+		return
+	}
+	names, _ := safefs.List(fd)
+	if old.Inode != 0 && old.Inode != st.Ino || !slices.ContainsFunc(names, isOld) {
+		w.mu.Lock()
+		w.Replaced[at.path] = true
+		w.mu.Unlock()
+	}
 }
 
 // marked reports whether a folder is a cache or a virtual environment. A box could plant a marker to get a folder

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,6 +18,7 @@ import (
 type place struct {
 	path         string
 	depth        int
+	inGit        bool
 	replacesFile bool // in a folder that stands where the old tree has a file
 }
 
@@ -39,14 +41,20 @@ func (w *Walker) entry(dir int, name string, old *tree.Node, parent place) *tree
 			return old
 		}
 		n := &tree.Node{Name: name, Meta: tree.MetaOf(&st)}
-		at := place{tree.Join(parent.path, name), parent.depth + 1, parent.replacesFile}
+		inGit := parent.inGit || name == ".git" || w.Project.GitDir
+		at := place{tree.Join(parent.path, name), parent.depth + 1, inGit, parent.replacesFile}
 		if err == nil {
 			err = w.fill(dir, n, old, at)
+		}
+		if n.LeftOut == tree.Rebuildable && n.IsDir() {
+			n.Ctime = st.Ctim.Nano()
 		}
 		switch {
 		case err == nil:
 		case errors.Is(err, unix.EACCES):
 			n.LeftOut = tree.Unreadable
+		case isDead(err):
+			n.Mode, n.LeftOut = cmp.Or(n.Mode, uint32(tree.Folder)), tree.Mounted
 		case !swapped(err):
 			w.fail(fmt.Errorf("%q: %w", at.path, err))
 			return nil
@@ -71,6 +79,7 @@ func swapped(err error) bool {
 func (w *Walker) fill(dir int, n, old *tree.Node, at place) error {
 	if old.Omitted() && w.purpose != ToRecord {
 		n.LeftOut = old.LeftOut
+		w.checkReplaced(dir, n, old, at)
 		return nil
 	}
 	switch n.Kind() {
@@ -122,6 +131,10 @@ func (w *Walker) folder(parent int, n, old *tree.Node, at place) error {
 		return err
 	}
 	defer done()
+	if n.Mount = mountAt(fd); w.onOtherMount(fd, n, old, at) {
+		n.LeftOut = tree.Mounted
+		return nil
+	}
 	if st.Dev == w.state.Dev && st.Ino == w.state.Ino {
 		n.LeftOut = tree.StateFolder
 		return nil
@@ -136,6 +149,10 @@ func (w *Walker) folder(parent int, n, old *tree.Node, at place) error {
 	}
 	if w.Entries.Add(int64(len(names))) > safefs.MaxNames {
 		return fmt.Errorf("the project has %w", safefs.ErrTooMany)
+	}
+	if at.inGit {
+		n.Children, err = w.gitChildren(fd, names, old, at)
+		return err
 	}
 	n.Children = w.children(fd, names, old, at)
 	return nil

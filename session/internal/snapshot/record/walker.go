@@ -33,8 +33,9 @@ const (
 // Options are the same for every walk of a project.
 type Options struct {
 	Project     *project.Project
-	Risky       project.Risky // these are recorded even if they look like caches
-	State       string        // nsbox's own folder, which is left out
+	Risky       func() project.Risky            // these are recorded even if they look like caches
+	Tracked     func(folders []string) []string // picks those with files that git tracks, which are too; may be nil
+	State       string                          // nsbox's own folder, which is left out
 	MaxFileSize int64
 	Progress    func(Progress) // may be nil
 }
@@ -44,12 +45,15 @@ type Walker struct {
 	Options
 	Store        *store.Writer // takes new content, unless the purpose is ToLook
 	MarkersAfter int64         // a cache marker in a recorded folder counts only if it is newer than this
+	Since        time.Time     // when the old tree's session began, unless the purpose is ToRecord
 
 	// Walk sets these.
 	Entries, BytesRead atomic.Int64
 	LeftOut            []tree.Omission
 	Links              map[string]string // each link's target, by path
+	Replaced           map[string]bool   // folders that the old tree left out, and that hold nothing from before Since
 
+	tracked map[string]bool
 	purpose Purpose
 	ctx     context.Context
 	fail    context.CancelCauseFunc
@@ -58,12 +62,13 @@ type Walker struct {
 	state   unix.Stat_t
 	workers chan struct{}
 	rescued atomic.Int64 // bytes
-	mu      sync.Mutex   // guards LeftOut and Links
+	mu      sync.Mutex   // guards LeftOut, Links and Replaced
 }
 
 // New returns a walker for one walk.
 func New(opts Options, purpose Purpose) *Walker {
-	return &Walker{Options: opts, purpose: purpose, MarkersAfter: math.MaxInt64, Links: map[string]string{}}
+	return &Walker{Options: opts, purpose: purpose, MarkersAfter: math.MaxInt64, Links: map[string]string{},
+		Replaced: map[string]bool{}, tracked: map[string]bool{}}
 }
 
 // Walk reads the open project. The old tree may be nil.
@@ -76,6 +81,11 @@ func (w *Walker) Walk(ctx context.Context, dir int, old *tree.Node) (*tree.Node,
 		return nil, fmt.Errorf("%q: %w", w.State, err)
 	}
 	root := w.entry(dir, ".", old, place{path: ".", depth: -1})
+	for w.ctx.Err() == nil && w.foundTracked() {
+		w.LeftOut = nil
+		w.Entries.Store(0)
+		root = w.entry(dir, ".", old, place{path: ".", depth: -1})
+	}
 	if err := context.Cause(w.ctx); err != nil {
 		return nil, err
 	}

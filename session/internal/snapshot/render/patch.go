@@ -23,6 +23,9 @@ func Patch(ctx context.Context, w io.Writer, d *compare.Report, style Style) err
 		if ch.Risky {
 			p.note(yellow, ch.Path, "can make a tool outside the box run commands")
 		}
+		if ch.Since {
+			p.note(yellow, ch.Path, string(compare.ChangedSince))
+		}
 		steps := []compare.Change{ch}
 		if ch.Before != nil && ch.After != nil && ch.Before.Kind() != ch.After.Kind() {
 			steps = append(steps, ch)

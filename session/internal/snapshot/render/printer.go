@@ -13,6 +13,7 @@ import (
 
 	"github.com/nsbox/nsbox/session/escape"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
+	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 	"github.com/nsbox/nsbox/session/internal/words"
 )
 
@@ -69,12 +70,16 @@ func (p printer) footer(d *compare.Report, forUndo bool) {
 		if repo.Files == 1 {
 			verb = " differs"
 		}
-		p.line(bold, quote(repo.Path)+": "+words.Plural(repo.Files, "file")+verb)
+		if repo.Files == 0 {
+			p.line(bold, quote(repo.Path)+":")
+		} else {
+			p.line(bold, quote(repo.Path)+": "+words.Plural(repo.Files, "file")+verb)
+		}
 		for _, ref := range repo.Refs {
 			if forUndo {
 				ref.Old, ref.New = ref.New, ref.Old
 			}
-			p.line(plain, fmt.Sprintf("  %s: %s -> %s", quote(ref.Name), shortRef(ref.Old), shortRef(ref.New)))
+			p.line(plain, fmt.Sprintf("  %s: %s -> %s", quote(ref.Name), shortRef(ref.Old), shortRef(ref.New))+since(ref.Since))
 		}
 	}
 	for _, lost := range d.Lost {
@@ -94,11 +99,18 @@ func label(ch compare.Change) string {
 	if ch.Risky {
 		text += " (can run commands)"
 	}
-	return text
+	return text + since(ch.Since)
+}
+
+func since(changed bool) string {
+	if !changed {
+		return ""
+	}
+	return " (" + string(compare.ChangedSince) + ")"
 }
 
 func shortRef(value string) string {
-	if compare.IsObjectID(value) {
+	if refs.IsObjectID(value) {
 		return value[:12]
 	}
 	return quote(cmp.Or(value, "(none)"))
@@ -162,6 +174,9 @@ func UndoList(w io.Writer, d *compare.Report, style Style) error {
 			verb, color = "restore", green
 		}
 		out.line(color, fmt.Sprintf("%-7s  %s", verb, label(ch)))
+	}
+	for _, kept := range d.Kept() {
+		out.line(yellow, fmt.Sprintf("%-7s  %s (%s)", "keep", quote(kept.Path), kept.Reason))
 	}
 	out.footer(d, true)
 	return out.Flush()

@@ -21,6 +21,8 @@ type Outcome struct {
 	ID         int             // the undo's own session, or 0 if it did not begin
 	Restored   int             // paths that got their old state back
 	Removed    int             // paths that were new
+	Refs       int             // that were moved
+	Refused    []string        // refs and the like that could not go back, because git has lost their objects
 	LeftAlone  []tree.Omission // new, and not removed, because they could not be stored
 	MovedAside []string        // the new names of what was in the way and could not be stored
 }
@@ -54,12 +56,12 @@ func Changes(ctx context.Context, s *store.Store, root, id int, changes []compar
 		}
 	}
 	for _, ch := range changes {
-		if ch.Before != nil && (!ch.Before.IsDir() || !ch.After.IsDir()) {
+		if ch.Before != nil && !ch.StaysPut() && (!ch.Before.IsDir() || !ch.After.IsDir()) {
 			do(ch, r.replace)
 		}
 	}
 	for _, ch := range slices.Backward(changes) {
-		if ch.Before.IsDir() {
+		if ch.Before.IsDir() && !ch.StaysPut() {
 			do(ch, r.finishFolder)
 		}
 	}

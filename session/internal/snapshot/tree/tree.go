@@ -41,7 +41,7 @@ type Meta struct {
 	LeftOut            Reason // nonzero if the content is not recorded
 	Size, Mtime, Ctime int64  // Ctime is 0 if the file was too fresh to be trusted
 	Inode              uint64
-	Mount              uint64 // nonzero at a mount point
+	Mount              uint64 // tells what is mounted here; 0 if nothing is
 }
 
 // MetaOf keeps what a snapshot needs of a status.
@@ -49,6 +49,8 @@ func MetaOf(st *unix.Stat_t) Meta {
 	m := Meta{Mode: st.Mode, UID: st.Uid, GID: st.Gid}
 	if m.Kind() == File {
 		m.Size, m.Mtime, m.Ctime, m.Inode = st.Size, st.Mtim.Nano(), st.Ctim.Nano(), st.Ino
+	} else if m.Kind() == Folder {
+		m.Inode = st.Ino
 	}
 	return m
 }
@@ -83,14 +85,15 @@ func (n *Node) children() []*Node {
 
 // Child returns the node with that name in a folder, or nil.
 func (n *Node) Child(name string) *Node {
-	i, found := slices.BinarySearchFunc(n.children(), name, func(child *Node, name string) int {
-		return strings.Compare(child.Name, name)
-	})
+	i, found := slices.BinarySearchFunc(n.children(), name, ByName)
 	if !found {
 		return nil
 	}
 	return n.Children[i]
 }
+
+// ByName is the order of a folder's children, for a binary search.
+func ByName(n *Node, name string) int { return strings.Compare(n.Name, name) }
 
 // Find returns the node at path, or the left-out folder that would hold it.
 func (n *Node) Find(path string) *Node {
@@ -162,7 +165,7 @@ const (
 
 func (r Reason) String() string {
 	return [...]string{"", "rebuildable", "too large", "unreadable", "socket or device", "nested too deeply",
-		"kept changing", "nsbox's own state", "a mount"}[r]
+		"kept changing", "nsbox's own state", "another file system"}[r]
 }
 
 // MarshalText makes a Reason a string in JSON.

@@ -1,0 +1,69 @@
+package compare
+
+import (
+	"slices"
+
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+)
+
+// A Reason says why an undo leaves a change in place.
+type Reason string
+
+// The reasons.
+const (
+	ChangedSince Reason = "changed since the session ended"
+	Overlapped   Reason = "changed while another session ran"
+	MayHoldLost  Reason = "may hold what is not in the snapshot"
+)
+
+// Kept is a path that an undo leaves as it is.
+type Kept struct {
+	Path   string
+	Reason Reason
+}
+
+// Drop removes the changes that pick chooses. If a folder then does not come back, neither does its content.
+func (c *Result) Drop(pick func(*Change) bool) {
+	rest, gone := c.Changes[:0], ""
+	for _, ch := range c.Changes {
+		switch {
+		case gone != "" && tree.Within(gone, ch.Path):
+		case !pick(&ch):
+			rest = append(rest, ch)
+		case ch.Before.IsDir() && !ch.After.IsDir():
+			gone = ch.Path
+		}
+	}
+	c.Changes = rest
+}
+
+// Keep is Drop for changes that the user should hear of. An empty reason keeps nothing.
+func (c *Result) Keep(why func(*Change) Reason) {
+	c.Drop(func(ch *Change) bool {
+		reason := why(ch)
+		contentIsListed := ch.Implied && ch.Before == nil
+		if reason != "" && !contentIsListed && (!ch.InGit() || ch.Risky) {
+			c.Kept = append(c.Kept, Kept{ch.Path, reason})
+		}
+		return reason != ""
+	})
+}
+
+// Include adds the changes in a folder that exists on both sides, if the selection left it out.
+func (c *Result) Include(dir string) {
+	if c.Only.Covers(dir) || c.Only.hasPathIn(dir) || !c.After.Find(dir).IsDir() {
+		return
+	}
+	only := c.Only
+	c.Only = nil
+	c.visit(dir, c.Before.Find(dir), c.After.Find(dir))
+	c.Only = only
+}
+
+// LostForGood reports whether something that the snapshot left out is gone, or has less in it.
+func (c *Result) LostForGood() bool {
+	return slices.ContainsFunc(c.lost, func(ch Change) bool {
+		onlyGrew := ch.Before.Is(tree.File) && ch.After.Is(tree.File) && ch.After.Size >= ch.Before.Size
+		return ch.LeftOut != tree.Special && !onlyGrew
+	})
+}

@@ -1,0 +1,50 @@
+package compare
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/nsbox/nsbox/session/internal/snapshot/project"
+)
+
+// A Repository is what changed in one .git folder.
+type Repository struct {
+	Path  string `json:"path"`
+	Files int    `json:"files"` // changed, added or deleted
+	Refs  []Ref  `json:"refs"`
+}
+
+// A Ref is a branch, tag or HEAD that moved. Old and New are an object's ID, a ref's name, "?" for what
+// cannot be read as either, or empty where the ref does not exist.
+type Ref struct {
+	Name  string `json:"name"`
+	Old   string `json:"old"`
+	New   string `json:"new"`
+	Since bool   `json:"changed_since,omitempty"` // it moved after the session had ended
+}
+
+// GitFolder returns the outermost .git that holds a path.
+func (c *Result) GitFolder(path string) (dir string, ok bool) {
+	if c.project.GitDir {
+		return ".", true
+	}
+	dir, _, ok = project.SplitGit(path)
+	return dir, ok
+}
+
+func (c *Result) repositories() []Repository {
+	files := map[string]int{}
+	for dir := range c.Refs {
+		files[dir] = 0
+	}
+	for _, ch := range c.Changes {
+		if dir, ok := c.GitFolder(ch.Path); ok && !ch.Implied && !ch.Routine() {
+			files[dir]++
+		}
+	}
+	list := []Repository{}
+	for _, dir := range slices.Sorted(maps.Keys(files)) {
+		list = append(list, Repository{dir, files[dir], append([]Ref{}, c.Refs[dir]...)})
+	}
+	return list
+}

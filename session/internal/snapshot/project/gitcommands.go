@@ -1,0 +1,121 @@
+package project
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/gitconfig"
+	"github.com/nsbox/nsbox/session/internal/safefs"
+)
+
+const (
+	maxGitConfig  = 4 << 20
+	maxGitConfigs = 200
+)
+
+// commandNames are the last parts of the keys whose value git runs as a command.
+var commandNames = []string{"command", "cmd", "fsmonitor", "clean", "smudge", "process", "textconv", "driver", "external",
+	"editor", "pager", "sshcommand", "askpass", "helper", "program", "difffilter"}
+
+// NamedByGit returns the paths that the user's git configs, or the repository's, would take hooks,
+// scripts or more config from. A path is absolute or relative to the project. Every include counts as in force.
+func (p *Project) NamedByGit(getenv func(string) string) (paths []string) {
+	home := getenv("HOME")
+	expand := func(path string) string {
+		if rest, ok := strings.CutPrefix(path, "~/"); ok {
+			return filepath.Join(home, rest)
+		}
+		return path
+	}
+	configs := []string{cmp.Or(getenv("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"), getenv("GIT_CONFIG_GLOBAL"), home + "/.gitconfig",
+		cmp.Or(getenv("XDG_CONFIG_HOME"), home+"/.config") + "/git/config"}
+	for _, dir := range p.gitDirs() {
+		configs = append(configs, dir+"/config", dir+"/config.worktree")
+		if target, err := os.Readlink(dir + "/hooks"); err == nil {
+			paths = append(paths, From(dir, target))
+		}
+	}
+	for i := 0; i < min(len(configs), maxGitConfigs); i++ {
+		for _, s := range readGitConfig(configs[i]) {
+			section, _, name, _ := s.Parts()
+			switch value := expand(s.Value); {
+			case value == "":
+			case s.IsInclude():
+				value = From(filepath.Dir(configs[i]), value)
+				configs, paths = append(configs, value), append(paths, value)
+			case s.Key == "core.hookspath":
+				paths = append(paths, value)
+			case section == "alias" || section == "pager" || slices.Contains(commandNames, name):
+				for _, word := range strings.FieldsFunc(s.Value, func(c rune) bool { return strings.ContainsRune(" \t\n!;&|()'\"", c) }) {
+					paths = append(paths, p.script(expand(word))...)
+				}
+			}
+		}
+	}
+	return paths
+}
+
+// gitDirs returns the project's git directory, and the common one if the project is a linked worktree.
+func (p *Project) gitDirs() []string {
+	own := filepath.Join(p.Path, ".git")
+	if named := Pointer(own); named != "" {
+		own = named
+	}
+	if common := Pointer(own + "/commondir"); common != "" {
+		return []string{own, common}
+	}
+	return []string{own}
+}
+
+// Pointer returns the path in a .git file, or in a file such as a worktree's gitdir. It is "" if there is none.
+func Pointer(file string) string {
+	content, err := safefs.ReadFile(safefs.Cwd, file, unix.PathMax)
+	if err != nil {
+		return ""
+	}
+	return From(filepath.Dir(file), strings.TrimPrefix(string(content.Data), "gitdir:"))
+}
+
+// From resolves a line in one of git's files, which is a path that is absolute or relative to dir.
+func From(dir, line string) string {
+	path := strings.TrimSpace(line)
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+// script returns what a word of a command names if that is, or could become, a file. A word that begins with a
+// slash may follow a variable for the project's top.
+func (p *Project) script(word string) (paths []string) {
+	if !strings.ContainsAny(word, "./") {
+		return nil
+	}
+	_, afterVariable, _ := strings.Cut(word, "/")
+	candidates := []string{word}
+	if strings.HasPrefix(word, "/") || strings.HasPrefix(word, "$") {
+		candidates = append(candidates, afterVariable)
+	}
+	for _, path := range p.Inside(candidates) {
+		if info, err := os.Lstat(filepath.Join(p.Path, path)); err != nil || !info.IsDir() {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// readGitConfig follows links, as git would. What it reads only adds to a warning.
+func readGitConfig(path string) []gitconfig.Setting {
+	real, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return nil
+	}
+	file, _ := safefs.ReadFile(safefs.Cwd, real, maxGitConfig)
+	settings, _ := gitconfig.Parse(string(file.Data))
+	return settings
+}

@@ -1,0 +1,62 @@
+package record
+
+import (
+	"io"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+)
+
+// Git may commit, pack or collect while the walk is in its directory. It writes a thing's new home before it
+// removes the old one, and an object before what names it. So a walk that reads in the opposite order misses
+// nothing: loose refs, the index and logs; then packed refs; then loose objects; and packs last.
+var readLast = []string{"packed-refs", "objects", "pack"}
+
+// maxRereads bounds how often a folder is read again because git kept replacing its files.
+const maxRereads = 50
+
+// gitChildren is children for a folder in a git directory.
+func (w *Walker) gitChildren(dir int, names []string, old *tree.Node, at place) ([]*tree.Node, error) {
+	name := filepath.Base(at.path)
+	if name == "pack" || name == "reftable" {
+		return w.steadyChildren(dir, names, old, at)
+	}
+	var last []string
+	if _, isGitDir := slices.BinarySearch(names, "HEAD"); isGitDir && slices.Contains(names, "objects") {
+		last = readLast[:2]
+	} else if name == "objects" {
+		last = readLast[2:]
+	}
+	first := slices.DeleteFunc(names, func(name string) bool { return slices.Contains(last, name) })
+	children := w.children(dir, first, old, at)
+	// These are looked for even if they were not listed, since git may have made them meanwhile.
+	for _, name := range last {
+		if child := w.entry(dir, name, old.Child(name), at); child != nil {
+			i, _ := slices.BinarySearchFunc(children, name, tree.ByName)
+			children = slices.Insert(children, i, child)
+		}
+	}
+	return children, nil
+}
+
+// steadyChildren reads a folder in which git merges files into a new one, until its names stay the same.
+func (w *Walker) steadyChildren(dir int, names []string, old *tree.Node, at place) ([]*tree.Node, error) {
+	for try := 0; ; try++ {
+		children := w.children(dir, names, old, at)
+		if _, err := unix.Seek(dir, 0, io.SeekStart); err != nil {
+			return nil, err
+		}
+		again, err := safefs.List(dir)
+		if err != nil || slices.Equal(names, again) || try == maxRereads {
+			return children, err
+		}
+		names = again
+		if w.purpose == ToRecord {
+			old = &tree.Node{Children: children}
+		}
+	}
+}

@@ -1,0 +1,185 @@
+package refs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/hostgit"
+)
+
+const reflogMessage = "nsbox undo"
+
+// A Move gives a ref another value. An empty value means that the ref does not exist.
+type Move struct{ Name, From, To string }
+
+// Work is what git has to do in a repository once its files are back.
+type Work struct {
+	Repository
+	Snapshot View // what the files went back to
+
+	ByFile     bool // the files of the refs went back too, and Moves are those that had to stay
+	Moves      []Move
+	Stashes    []Entry // the list as it should be
+	SetStashes bool
+	Index      string // the git directory, relative to Dir, whose index went back; or ""
+}
+
+// A mover is git with the right to write one repository.
+type mover struct {
+	gitIn
+	partial bool
+	refused []string // refs that stay, because their objects are gone
+}
+
+func (r Repository) open(ctx context.Context, v View, writable bool) (*mover, error) {
+	git, err := r.Git()
+	if err != nil {
+		return nil, err
+	}
+	dir := filepath.Join(r.Project.Path, r.Dir)
+	box, err := git.Start(ctx, append(r.objectFolders(v), hostgit.Folder{Path: dir, Writable: writable, GitDir: true})...)
+	if err != nil {
+		return nil, err
+	}
+	return &mover{gitIn: gitIn{box, dir}, partial: isPartial(v.Root.Find(r.Dir))}, nil
+}
+
+// Do moves each ref that still has the value it is moved from, under git's own locks. It returns the names of the
+// refs, and of an index, that could not go back because their objects are gone.
+func (w Work) Do(ctx context.Context) (refused []string, err error) {
+	movesNothing := len(w.Moves) == 0 && !w.SetStashes
+	if movesNothing && w.Index == "" {
+		return nil, nil
+	}
+	m, err := w.open(ctx, w.Snapshot, true)
+	if err != nil && movesNothing {
+		return nil, nil // without git, nobody reads the index
+	} else if err != nil {
+		return nil, err
+	}
+	defer m.box.Close()
+	var ids []string
+	for _, move := range w.Moves {
+		ids = append(ids, move.From, move.To)
+	}
+	for _, stash := range w.Stashes {
+		ids = append(ids, stash.ID)
+	}
+	bad, err := m.incomplete(ctx, slices.DeleteFunc(ids, func(id string) bool { return !IsObjectID(id) }))
+	if err != nil {
+		return nil, err
+	}
+	err = m.moveAll(ctx, w.Moves, bad)
+	if w.SetStashes {
+		err = errors.Join(err, m.setStashes(ctx, w.Stashes, bad))
+	}
+	if slices.ContainsFunc(w.Moves, func(move Move) bool { return bad[move.From] }) {
+		// The box removed objects that it had made, and reflogs still name them.
+		_, fixErr := m.run(ctx, "", "reflog", "expire", "--all", "--stale-fix", "--expire=never", "--expire-unreachable=never")
+		err = errors.Join(err, fixErr)
+	}
+	if w.Index != "" {
+		err = errors.Join(err, m.checkIndex(ctx, w.Index))
+	}
+	return m.refused, err
+}
+
+// moveAll deletes first, since refs/heads/a and refs/heads/a/b cannot both exist.
+func (m *mover) moveAll(ctx context.Context, moves []Move, bad map[string]bool) error {
+	var deletions, updates []string
+	var symbolic []Move
+	for _, move := range moves {
+		expected := move.From
+		if expected == "" {
+			expected = strings.Repeat("0", len(move.To))
+		} else if !IsObjectID(expected) {
+			expected = "" // git cannot compare a symbolic ref
+		}
+		switch {
+		case bad[move.To] && IsListed(move.Name):
+			m.refused = append(m.refused, move.Name)
+		case bad[move.To]: // such as ORIG_HEAD, which never kept its commit alive
+		case move.To == "":
+			deletions = append(deletions, fmt.Sprintf("delete %s\x00%s\x00", move.Name, expected))
+		case IsObjectID(move.To):
+			updates = append(updates, fmt.Sprintf("update %s\x00%s\x00%s\x00", move.Name, move.To, expected))
+		default:
+			symbolic = append(symbolic, move)
+		}
+	}
+	err := cmp.Or(m.transact(ctx, deletions), m.transact(ctx, updates))
+	for _, move := range symbolic {
+		_, linkErr := m.run(ctx, "", "symbolic-ref", "-m", reflogMessage, move.Name, move.To)
+		err = cmp.Or(err, linkErr)
+	}
+	return err
+}
+
+// transact halves a transaction that git refuses, so that one ref does not hold back the others.
+func (m *mover) transact(ctx context.Context, commands []string) error {
+	if len(commands) == 0 {
+		return nil
+	}
+	_, err := m.run(ctx, strings.Join(commands, ""), "update-ref", "-m", reflogMessage, "--no-deref", "-z", "--stdin")
+	if err == nil || len(commands) == 1 || ctx.Err() != nil {
+		return err
+	}
+	half := len(commands) / 2
+	return cmp.Or(m.transact(ctx, commands[:half]), m.transact(ctx, commands[half:]))
+}
+
+// setStashes adds before it drops, so that a kill loses no stash.
+func (m *mover) setStashes(ctx context.Context, wanted []Entry, bad map[string]bool) error {
+	list := m.log(ctx, Stash)
+	keep := map[int]bool{}
+	next := 0
+	for _, stash := range wanted {
+		if bad[stash.ID] {
+			m.refused = append(m.refused, "the stash "+stash.ID)
+			continue
+		}
+		at := slices.IndexFunc(list[next:], func(e Entry) bool { return e.ID == stash.ID })
+		if at < 0 {
+			message := cmp.Or(strings.ReplaceAll(stash.Message, "\x00", ""), reflogMessage)
+			if _, err := m.run(ctx, "", "update-ref", "--create-reflog", "-m", message, Stash, stash.ID); err != nil {
+				return err
+			}
+			at, list = len(list)-next, append(list, stash)
+		}
+		keep[next+at], next = true, next+at+1
+	}
+	if len(keep) == 0 {
+		return m.transact(ctx, []string{"delete " + Stash + "\x00\x00"})
+	}
+	for i := range list { // from the oldest, so that the others keep their numbers
+		if keep[i] {
+			continue
+		}
+		if _, err := m.run(ctx, "", "reflog", "delete", "--updateref", "--rewrite", fmt.Sprintf("%s@{%d}", Stash, len(list)-1-i)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkIndex replaces an index whose objects are gone with that of the commit that is checked out.
+func (m *mover) checkIndex(ctx context.Context, dir string) error {
+	g := gitIn{m.box, filepath.Join(m.dir, dir)}
+	if !m.lacksObjects(ctx, g, "", "--indexed-objects") {
+		return nil
+	}
+	m.refused = append(m.refused, "the index")
+	if _, err := g.run(ctx, "", "read-tree", "HEAD"); err == nil {
+		return nil
+	}
+	_, err := g.run(ctx, "", "read-tree", "--empty")
+	return err
+}
+
+// IsListed is false for git's notes to itself, such as ORIG_HEAD.
+func IsListed(name string) bool { return name == "HEAD" || strings.HasPrefix(name, "refs/") }

@@ -1,0 +1,156 @@
+package scope
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
+	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+)
+
+// moved returns the selected refs whose value is not that of the start.
+func (r *repository) moved() (moved []compare.Ref) {
+	if r.before.Err != nil || r.Now.Root.Find(r.Dir).Omitted() {
+		return nil
+	}
+	all := maps.Clone(r.before.Values)
+	maps.Copy(all, r.now.Values)
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		old, now := r.before.Values[name], r.now.Values[name]
+		differs := old != now || name == refs.Stash && !slices.Equal(r.before.Stashes, r.now.Stashes)
+		if differs && r.found.Only.Covers(tree.Join(r.Dir, name)) {
+			moved = append(moved, compare.Ref{Name: name, Old: old, New: now, Since: r.movedSince(name)})
+		}
+	}
+	return moved
+}
+
+func (r *repository) movedSince(name string) bool {
+	if r.end == nil {
+		path := tree.Join(r.Dir, name)
+		return r.changedSince(path, r.Now.Root.Find(path))
+	}
+	return r.end.Err == nil && r.end.Values[name] != r.now.Values[name]
+}
+
+// chooseRefs fills in the moves. It returns the refs that go back, and the names of those that moved and stay.
+func (r *repository) chooseRefs(ctx context.Context, work *refs.Work) (back []compare.Ref, staysPut []string) {
+	moved := r.moved()
+	commits := r.commitsOf(ctx, moved)
+	work.Stashes = r.now.Stashes
+	for i, ref := range moved {
+		path := tree.Join(r.Dir, ref.Name)
+		free := ref.New == refs.Broken || slices.Contains(r.found.Only, path)
+		switch reason := r.notItsOwnRef(ref); {
+		case ref.Name == refs.Stash:
+			work.Stashes = r.chooseStashes(free)
+			if work.SetStashes = !slices.Equal(work.Stashes, r.now.Stashes); work.SetStashes {
+				ref.Old, ref.Since = topOf(work.Stashes), ref.Since && !r.Alone
+				back = append(back, ref)
+			}
+		case ref.Old == refs.Broken:
+		case !free && r.belongsToNeighbour(ref.Name, commits[i]):
+			staysPut = append(staysPut, ref.Name)
+			if refs.IsListed(ref.Name) {
+				r.Spared = append(r.Spared, path)
+			}
+		case !free && reason != "":
+			staysPut = append(staysPut, ref.Name)
+			if refs.IsListed(ref.Name) {
+				r.found.Kept = append(r.found.Kept, compare.Kept{Path: path, Reason: reason})
+			}
+		default:
+			back = append(back, ref)
+			work.Moves = append(work.Moves, refs.Move{Name: ref.Name, From: ref.New, To: ref.Old})
+		}
+	}
+	return r.keepBranchOfHead(work, back, staysPut)
+}
+
+// keepBranchOfHead leaves a new branch in place if HEAD stays on it.
+func (r *repository) keepBranchOfHead(work *refs.Work, back []compare.Ref, staysPut []string) ([]compare.Ref, []string) {
+	branch := r.now.Values["HEAD"]
+	if r.owner != "" || !slices.Contains(staysPut, "HEAD") || r.before.Values[branch] != "" {
+		return back, staysPut
+	}
+	work.Moves = slices.DeleteFunc(work.Moves, func(m refs.Move) bool { return m.Name == branch })
+	if at := slices.IndexFunc(back, func(ref compare.Ref) bool { return ref.Name == branch }); at >= 0 {
+		return slices.Delete(back, at, at+1), append(staysPut, branch)
+	}
+	return back, staysPut
+}
+
+// commitsOf returns the present value of each ref, with tags peeled where that could show another worktree's commit.
+func (r *repository) commitsOf(ctx context.Context, moved []compare.Ref) (commits []string) {
+	var tags []string
+	var places []int
+	for i, ref := range moved {
+		commits = append(commits, ref.New)
+		if strings.HasPrefix(ref.Name, "refs/tags/") && refs.IsObjectID(ref.New) && len(r.theirs.commits) > 0 {
+			tags, places = append(tags, ref.New), append(places, i)
+		}
+	}
+	if len(tags) == 0 {
+		return commits
+	}
+	if peeled := r.git.Peel(ctx, r.Start, tags); len(peeled) == len(tags) {
+		for i, place := range places {
+			commits[place] = peeled[i]
+		}
+	}
+	return commits
+}
+
+// notItsOwnRef is notItsOwn for a ref.
+func (r *repository) notItsOwnRef(ref compare.Ref) compare.Reason {
+	if !r.Alone {
+		return ""
+	}
+	if ref.Since {
+		return compare.ChangedSince
+	}
+	for _, other := range r.nested {
+		if ref.New != "" && other[0].Values[ref.Name] != other[1].Values[ref.Name] {
+			return compare.Overlapped
+		}
+	}
+	return ""
+}
+
+// chooseStashes returns the stashes of the start, and then the newer ones that stay.
+func (r *repository) chooseStashes(all bool) (list []refs.Entry) {
+	if all {
+		return r.before.Stashes
+	}
+	has := func(s *refs.State, stash refs.Entry) bool {
+		return slices.ContainsFunc(s.Stashes, func(e refs.Entry) bool { return e.ID == stash.ID })
+	}
+	for _, stash := range r.before.Stashes {
+		droppedSince := r.end != nil && has(r.end, stash) && !has(r.now, stash)
+		if !droppedSince || !r.Alone && !r.isNeighboursStash(stash) {
+			list = append(list, stash)
+		}
+	}
+	for _, stash := range r.now.Stashes {
+		madeSince := r.end != nil && !has(r.end, stash)
+		overlapped := slices.ContainsFunc(r.nested, func(o [2]*refs.State) bool { return !has(o[0], stash) && has(o[1], stash) })
+		switch {
+		case has(r.before, stash):
+		case r.isNeighboursStash(stash):
+			list, r.Spared = append(list, stash), append(r.Spared, tree.Join(r.Dir, refs.Stash))
+		case r.Alone && (madeSince || overlapped):
+			list = append(list, stash)
+		}
+	}
+	return list
+}
+
+func topOf(stashes []refs.Entry) string {
+	if len(stashes) == 0 {
+		return ""
+	}
+	return stashes[len(stashes)-1].ID
+}

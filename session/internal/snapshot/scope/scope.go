@@ -1,0 +1,132 @@
+// Package scope decides which of the differences from a session's start an undo takes back.
+//
+// It leaves git's objects, the work of other worktrees and, on request, all that was not the session's own doing.
+// What it leaves out for one of these reasons, the user can still take back by naming it.
+package scope
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/nsbox/nsbox/session/internal/hostgit"
+	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
+	"github.com/nsbox/nsbox/session/internal/snapshot/project"
+	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+)
+
+// A Span is the project at a session's start and at its end. The end's Root is nil if that was not stored.
+type Span struct{ Start, End refs.View }
+
+// Input is what is known of a session and the project.
+type Input struct {
+	Project *project.Project
+	Git     func() (*hostgit.Git, error)
+	Span
+	Now    refs.View
+	Ended  time.Time // zero if the session is running or was cut short
+	Nested []Span    // other sessions in the same checkout, which began and ended during this one
+	Owner  string    // in the store of a git directory, the record of the session's worktree
+	Alone  bool      // take back only what the session itself changed
+
+	// Resumed says that an undo of this session was cut short.
+	Resumed bool
+}
+
+// A Choice is what an undo does besides the changes that remain in the comparison.
+type Choice struct {
+	Work     []refs.Work
+	Spared   []string // what stays with other worktrees
+	Problems []error  // repositories whose refs cannot be read, and so stay
+}
+
+type chooser struct {
+	Input
+	Choice
+	found *compare.Result
+}
+
+// Describe adds to a comparison the refs that moved, and marks what changed after the session.
+func Describe(ctx context.Context, in Input, found *compare.Result) []error {
+	c := chooser{Input: in, found: found}
+	c.markSince()
+	for _, r := range c.repositories(ctx) {
+		r.describe()
+	}
+	return c.Problems
+}
+
+// Narrow is Describe for an undo. It takes out of the comparison what has to stay.
+func Narrow(ctx context.Context, in Input, found *compare.Result) Choice {
+	c := chooser{Input: in, found: found}
+	c.markSince()
+	repositories := c.repositories(ctx)
+	c.spareInnerWorktrees()
+	for _, r := range repositories {
+		r.narrow(ctx)
+	}
+	if in.Alone {
+		found.Keep(c.notItsOwn)
+	}
+	if len(found.Only) == 0 && found.LostForGood() {
+		found.Keep(mayHoldWhatIsLost)
+	}
+	slices.Sort(c.Spared)
+	c.Spared = slices.Compact(c.Spared)
+	return c.Choice
+}
+
+// mayHoldWhatIsLost keeps each new file, since it could be the missing one renamed, compressed or split.
+func mayHoldWhatIsLost(ch *compare.Change) compare.Reason {
+	if ch.Status != compare.Added || ch.StaysPut() || ch.Risky || ch.InGit() {
+		return ""
+	}
+	return compare.MayHoldLost
+}
+
+// named reports whether the user named the path itself, or something in it.
+func (c *chooser) named(path string) bool {
+	return slices.ContainsFunc(c.found.Only, func(p string) bool { return tree.Within(path, p) })
+}
+
+func (c *chooser) markSince() {
+	for i := range c.found.Changes {
+		ch := &c.found.Changes[i]
+		ch.Since = c.changedSince(ch.Path, ch.After)
+	}
+}
+
+// changedSince reports whether a path changed after the session's end. In doubt it did not.
+func (c *chooser) changedSince(path string, now *tree.Node) bool {
+	if c.End.Root == nil {
+		// Without a stored end only a file's times can tell.
+		return !c.Ended.IsZero() && now.Is(tree.File) && max(now.Ctime, now.Mtime) > c.Ended.UnixNano()
+	}
+	return differ(c.End.Root.Find(path), now)
+}
+
+// differ is false if one side was left out, and so is unknown.
+func differ(a, b *tree.Node) bool {
+	if a.Omitted() || b.Omitted() {
+		return a == nil || b == nil
+	}
+	return a != b && !compare.Same(a, b)
+}
+
+// notItsOwn picks the changes that came after the session, or during a shorter one. Two sessions in one folder
+// cannot be told apart by file, so what either deleted comes back, which costs the other nothing.
+func (c *chooser) notItsOwn(ch *compare.Change) compare.Reason {
+	if ch.Needed || slices.Contains(c.found.Only, ch.Path) {
+		return ""
+	}
+	if ch.Since {
+		return compare.ChangedSince
+	}
+	for _, other := range c.Nested {
+		if ch.After != nil && differ(other.Start.Root.Find(ch.Path), other.End.Root.Find(ch.Path)) {
+			return compare.Overlapped
+		}
+	}
+	return ""
+}
