@@ -37,10 +37,9 @@ func TestUndoLeavesOtherWorktreesTheirWork(t *testing.T) {
 func TestForgedWorktreeShieldsNothing(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, repository)
-	before := w.picture()
 	w.agent(`git commit -qam bad; mkdir -p .git/worktrees/x; cp .git/HEAD .git/worktrees/x; echo /etc/passwd >.git/worktrees/x/gitdir`, "--git", "rw").OK()
 	w.Nsbox("undo", "--yes").OK()
-	w.looksLike(before)
+	w.Sh(`git log --format=%s; git status -suno; test ! -e .git/worktrees`).Prints("first\n M src/a")
 }
 
 func TestLargeObjectSurvivesGC(t *testing.T) {

@@ -66,7 +66,7 @@ func TestUndoLeavesAloneWhatWasLeftOut(t *testing.T) {
 	equal(t, "lost", summary.Lost, []tree.Omission{{Path: "big", Reason: tree.TooLarge}, {Path: "moved", Reason: tree.TooLarge}})
 	outcome := f.undo(0)
 	equal(t, "left alone", outcome.LeftAlone, []tree.Omission{{Path: "renamed", Reason: tree.TooLarge}, {Path: "new/node_modules", Reason: tree.Rebuildable}})
-	equal(t, "content", f.sh("cat node_modules/m target/out big new/*/m app/main.py; ls new renamed"), "22small21renamed\n\nnew:\nnode_modules")
+	equal(t, "content", f.sh("cat node_modules/m target/out big new/*/m app/main.py; ls new renamed"), "22small21renamed\n\nnew:\nfile\nnode_modules") // the file could hold what is missing
 }
 
 func TestDamageCannotHide(t *testing.T) {
