@@ -119,7 +119,7 @@ func TestUndoRunsNothingOfTheRepository(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, repository)
 	ran := w.Path("~/ran")
-	w.Write(".git/hooks/reference-transaction", "#!/bin/sh\ntouch "+ran+" \"$GIT_DIR/ran\"\n")
+	w.Write(".git/hooks/reference-transaction", "#!/bin/sh\ntouch "+ran+" "+w.Path(".git/ran")+"\n")
 	w.Write("bin/git", "#!/bin/sh\ntouch "+ran+"\n")
 	w.agent(`git -c core.hooksPath=/dev/null commit -qam bad`).OK()
 	w.Sh(`PATH=$PWD/bin:$PATH nsbox undo --yes >&2; git log --format=%s`).Prints("first")

@@ -84,7 +84,7 @@ func TestGitIsSummarizedAsRefs(t *testing.T) {
 		{Name: "refs/heads/gone", Old: first, New: ""}, {Name: "refs/heads/main", Old: first, New: second}, {Name: "refs/heads/new", Old: "", New: second}, {Name: "refs/pipe", Old: "", New: "?"}})
 	equal(t, "a named file is listed", f.diff(0, ".git/HEAD").Changes[0].Path, ".git/HEAD")
 	f.undo(0)
-	equal(t, "HEAD", f.sh("git fsck --strict 2>/dev/null; git rev-parse HEAD"), first)
+	equal(t, "HEAD", f.sh("git fsck --strict --no-dangling 2>/dev/null; git rev-parse HEAD"), first)
 }
 
 func TestRiskyFiles(t *testing.T) {

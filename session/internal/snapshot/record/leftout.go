@@ -54,7 +54,7 @@ func (w *Walker) checkReplaced(parent int, n, old *tree.Node, at place) {
 	if old.LeftOut != tree.Rebuildable || !n.IsDir() {
 		return
 	}
-	fd, st, err := openAs(parent, n, safefs.ForListing)
+	fd, st, err := openAs(parent, new(*n), safefs.ForListing)
 	if err != nil {
 		return
 	}

@@ -22,11 +22,12 @@ type Work struct {
 	Repository
 	Snapshot View // what the files went back to
 
-	ByFile     bool // the files of the refs went back too, and Moves are those that had to stay
-	Moves      []Move
-	Stashes    []Entry // the list as it should be
-	SetStashes bool
-	Index      string // the git directory, relative to Dir, whose index went back; or ""
+	ByFile      bool // the files of the refs went back too, and Moves are those that had to stay
+	Moves       []Move
+	Stashes     []Entry // the list as it should be
+	SetStashes  bool
+	SeenStashes []Entry // those of the snapshot, if they come from a reftable and some may be missing
+	Index       string  // the git directory, relative to Dir, whose index went back; or ""
 }
 
 // A mover is git with the right to write one repository.
@@ -52,6 +53,10 @@ func (r Repository) open(ctx context.Context, v View, writable bool) (*mover, er
 // Do moves each ref that still has the value it is moved from, under git's own locks. It returns the names of the
 // refs, and of an index, that could not go back because their objects are gone.
 func (w Work) Do(ctx context.Context) (refused []string, err error) {
+	if len(w.SeenStashes) > 0 {
+		all := w.withRestoredStashes(ctx)
+		w.Stashes, w.SetStashes = all, w.SetStashes || len(all) > len(w.Stashes)
+	}
 	movesNothing := len(w.Moves) == 0 && !w.SetStashes
 	if movesNothing && w.Index == "" {
 		return nil, nil
@@ -131,40 +136,6 @@ func (m *mover) transact(ctx context.Context, commands []string) error {
 	}
 	half := len(commands) / 2
 	return cmp.Or(m.transact(ctx, commands[:half]), m.transact(ctx, commands[half:]))
-}
-
-// setStashes adds before it drops, so that a kill loses no stash.
-func (m *mover) setStashes(ctx context.Context, wanted []Entry, bad map[string]bool) error {
-	list := m.log(ctx, Stash)
-	keep := map[int]bool{}
-	next := 0
-	for _, stash := range wanted {
-		if bad[stash.ID] {
-			m.refused = append(m.refused, "the stash "+stash.ID)
-			continue
-		}
-		at := slices.IndexFunc(list[next:], func(e Entry) bool { return e.ID == stash.ID })
-		if at < 0 {
-			message := cmp.Or(strings.ReplaceAll(stash.Message, "\x00", ""), reflogMessage)
-			if _, err := m.run(ctx, "", "update-ref", "--create-reflog", "-m", message, Stash, stash.ID); err != nil {
-				return err
-			}
-			at, list = len(list)-next, append(list, stash)
-		}
-		keep[next+at], next = true, next+at+1
-	}
-	if len(keep) == 0 {
-		return m.transact(ctx, []string{"delete " + Stash + "\x00\x00"})
-	}
-	for i := range list { // from the oldest, so that the others keep their numbers
-		if keep[i] {
-			continue
-		}
-		if _, err := m.run(ctx, "", "reflog", "delete", "--updateref", "--rewrite", fmt.Sprintf("%s@{%d}", Stash, len(list)-1-i)); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // checkIndex replaces an index whose objects are gone with that of the commit that is checked out.

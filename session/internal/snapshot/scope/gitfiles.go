@@ -26,6 +26,9 @@ func (r *repository) narrowFiles(work *refs.Work, staysPut []string) {
 		case part == elsewhere:
 			return false
 		case part == object:
+			if ch.After == nil && r.before.Reftable && !work.ByFile && r.found.Only.Covers(r.Dir) {
+				work.SeenStashes = r.before.Stashes
+			}
 			ch.Needed = true
 			return ch.Before == nil
 		case part == refStore || part == reflog:

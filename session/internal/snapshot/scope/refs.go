@@ -125,9 +125,7 @@ func (r *repository) chooseStashes(all bool) (list []refs.Entry) {
 	if all {
 		return r.before.Stashes
 	}
-	has := func(s *refs.State, stash refs.Entry) bool {
-		return slices.ContainsFunc(s.Stashes, func(e refs.Entry) bool { return e.ID == stash.ID })
-	}
+	has := func(s *refs.State, stash refs.Entry) bool { return refs.HasStash(s.Stashes, stash) }
 	for _, stash := range r.before.Stashes {
 		droppedSince := r.end != nil && has(r.end, stash) && !has(r.now, stash)
 		if !droppedSince || !r.Alone && !r.isNeighboursStash(stash) {
