@@ -12,9 +12,10 @@ CONDA_AGENTS := nodejs=26.10.0 crush=0.46.1
 CONDA_CREATE := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix
 NSBOX_TEST_AGENTS ?= $(CURDIR)/.cache/agents
 export NSBOX_TEST_GIT ?= $(CURDIR)/.cache/git
+export NSBOX_TEST_TOOLS ?= $(CURDIR)/.cache/tools
 NSBOX_TEST_KERNELS ?= $(CURDIR)/.cache/kernels
 
-TAGS := agents,compat,kernels,load,packaging
+TAGS := agents,compat,kernels,load,packaging,programs
 RELEASES := $(shell grep '^[0-9a-f]' integration/compat/releases.txt)
 PORTABLE := ./allowlist/... ./mounts/... ./nsbox/...
 SOURCES := go.mod go.sum $(shell find allowlist cmd mounts nsbox session -type f)
@@ -22,7 +23,7 @@ BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w -X main
 # Go's test cache cannot see that the binary under a black-box test has changed.
 TEST := go test -count=1 -timeout 50m $(TESTFLAGS)
 
-.PHONY: build install dist test test-agents test-compat test-load test-kernels test-packages fuzz vet lint bench clean
+.PHONY: build install dist test test-agents test-compat test-load test-kernels test-packages test-programs fuzz vet lint bench clean
 .DELETE_ON_ERROR:
 
 build:
@@ -40,6 +41,7 @@ dist: build .cache/bin/nfpm
 	GOOS=linux GOARCH=arm64 $(BUILD) -o bin/arm64/nsbox ./cmd/nsbox
 	packaging/dist.sh $(VERSION) amd64 arm64
 
+test: $(if $(filter file,$(origin NSBOX_TEST_TOOLS)),$(if $(shell command -v micromamba),.cache/tools/bin/pnpm))
 test: $(if $(filter file,$(origin NSBOX_TEST_GIT)),$(if $(shell command -v micromamba),.cache/git/bin/git))
 	$(TEST) ./...
 
@@ -58,6 +60,12 @@ test-kernels: $(if $(filter file,$(origin NSBOX_TEST_KERNELS)),.cache/kernels/6.
 
 test-packages: .cache/bin/nfpm
 	$(TEST) -tags packaging ./integration/packaging
+
+# Beyond those of .ci/run, this needs Debian's autoconf cargo chromium cmake default-jdk-headless firefox-esr fontconfig
+# fonts-dejavu-core ghostscript gnuplot-nox graphviz groff guile-3.0 imagemagick mariadb-server maven mercurial pandoc
+# poppler-utils postgresql python3-matplotlib r-base-core redis-server shellcheck subversion texlive-latex-base.
+test-programs:
+	$(TEST) -tags programs -run Programs ./integration/daily
 
 fuzz:
 	grep -ro '^func Fuzz[A-Za-z0-9_]*' --include '*_test.go' * | while IFS=': ' read -r file _ target; do \
@@ -96,6 +104,10 @@ clean:
 # The newest git. Without micromamba, the tests that need it skip, or fail in CI.
 .cache/git/bin/git:
 	umask 022 && $(CONDA_CREATE) "$(CURDIR)/.cache/git" git
+
+.cache/tools/bin/pnpm:
+	umask 022 && micromamba create --yes --quiet --prefix "$(CURDIR)/.cache/tools" --override-channels --channel conda-forge uv mise
+	umask 022 && npm install --global --no-fund --no-audit --prefix .cache/tools pnpm@12
 
 # This needs the history, which a shallow clone gets with `git fetch --unshallow`.
 .cache/releases/%/nsbox:

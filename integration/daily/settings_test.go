@@ -15,7 +15,7 @@ const npmrc = "ignore-scripts=true\n//r.test/:_authToken=s3cr3t\n"
 // pasted returns the options in the hint of a start.
 func pasted(t *testing.T, start rig.Result) []string {
 	t.Helper()
-	_, options, _ := strings.Cut(start.OK().Says(", add --").Stderr, ", add ")
+	_, options, _ := strings.Cut(start.Says(", add --").Stderr, ", add ")
 	options, _, _ = strings.Cut(options, "\n")
 	return strings.Fields(strings.ReplaceAll(options, "'", ""))
 }

@@ -1,0 +1,137 @@
+//go:build linux
+
+package daily
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+const (
+	venvOfUv = "uv venv -q -p " + rig.ManagedPython + `/bin/python3
+		printf '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.9"\n' >pyproject.toml; uv sync -q; touch .venv/mine`
+	pnpmAdded = "echo {} >package.json; pnpm add -s @corp/open"
+	pnpmAdds  = "pnpm add -s @corp/second; pnpm install -s; ls node_modules/@corp; ls -A"
+)
+
+// Each job runs outside and in a box, in a new lived-in home.
+var jobs = []struct {
+	name, needs string
+	before      string // runs outside
+	path        string // goes on PATH after that
+	job, prints string
+	differs     string // what the job says in a box, where nsbox has to name the option that mends it
+}{
+	{name: "pnpm", before: pnpmAdded, job: pnpmAdds, prints: "open\nsecond\nnode_modules\npackage.json\npnpm-lock.yaml"},
+	{name: "pnpm with its home on PATH", before: pnpmAdded, path: "~/.local/share/pnpm", job: pnpmAdds, prints: "open\nsecond\nnode_modules\npackage.json\npnpm-lock.yaml"},
+	{name: "uv", before: venvOfUv, job: "uv add -q corp-open; uv run -q python -m corp_open; ls .venv/mine", prints: "corp_open\n.venv/mine"},
+	{name: "uv in a subfolder", before: "mkdir api; cd api; " + venvOfUv, job: "cd api; uv run -q python -c 'import ssl'; ls .venv/mine", prints: ".venv/mine"},
+	{name: "a Python of pyenv's, which is not on PATH",
+		before: "mkdir -p ~/.pyenv/versions; cp -a " + rig.ManagedPython + "/ ~/.pyenv/versions/3; ~/.pyenv/versions/3/bin/python3 -m venv --without-pip .venv",
+		job:    ".venv/bin/python -c 'import json; print(1)'", prints: "1"},
+	{name: "a Python of the user's own",
+		before: "cp -a " + rig.ManagedPython + "/ ~/python; ~/python/bin/python3 -m venv --without-pip .venv",
+		job:    "test -x .venv/bin/python || cat .venv/bin/python; .venv/bin/python -c 'import json; print(1)'", prints: "1", differs: "No such file"},
+	{name: "mise", before: `printf '[env]\nSTAGE = "dev"\n' >mise.toml; mise trust`, job: "mise exec -- printenv STAGE; mise settings get jobs", prints: "dev\n3"},
+	{name: "go", needs: "go", job: "go env GOPRIVATE GOFLAGS", prints: "corp.test\n-trimpath"},
+	{name: "git", needs: "git", before: "git init -q", job: "git who", prints: "a@corp.test"},
+}
+
+func TestSameOrSaid(t *testing.T) {
+	t.Parallel()
+	for _, c := range jobs {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			user := func() *rig.World {
+				w := rig.New(t)
+				w.LiveIn()
+				w.AddTools()
+				if c.needs != "" {
+					addTool(w, c.needs)
+				}
+				w.Sh(c.before).OK()
+				if c.path != "" {
+					w.AddPath(c.path)
+				}
+				return w
+			}
+			user().Sh(c.job).Prints(c.prints)
+
+			w := user()
+			w.Box("grep -rsl --exclude-dir=tools --exclude-dir=work " + rig.Token + " ~ || true; env | grep " + rig.Token + " || true").Prints("")
+			var options []string
+			if c.differs != "" {
+				options = pasted(t, w.Box(c.job).Fails(c.differs))
+			}
+			w.Box(c.job, options...).Prints(c.prints)
+		})
+	}
+}
+
+func TestMiseDoesNotTrustMoreInABox(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.AddTools()
+	w.Write("mise.toml", "[env]\nSTAGE = 'dev'\n")
+	w.Sh("mise env").Fails("not trusted")
+	w.Box("mise env").Fails("not trusted")
+}
+
+func TestWhyAdvisesTheInstall(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.LiveIn()
+	w.Sh("cp -a " + rig.ManagedPython + "/ ~/python; ~/python/bin/python3 -m venv --without-pip env").OK()
+	_, advice, _ := strings.Cut(w.Nsbox("why", "env/bin/python").OK().Says("--ro ").Stdout, "--ro ")
+	install := strings.Fields(advice)[0]
+	w.Box("env/bin/python -c 'import sys; print(sys.base_prefix)'", "--ro", install).Prints(w.Path("~/python"))
+}
+
+func TestProjectChoosesNoFolder(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Write("pnpm-lock.yaml", "")
+	w.Write("node_modules/playwright/x", "")
+	w.Mkdir("~/.pyenv/versions")
+	w.Symlink(w.Path("~/.ssh"), "~/.pyenv/versions/keys")
+	for _, dir := range []string{"~/.ssh", "~/private", "~/.pyenv/../private", "~/.pyenv/versions/keys"} {
+		dir = w.Home + dir[1:]
+		w.Write(w.Path("~/.ssh/bin/python3"), "#!"+rig.Token)
+		w.Write(w.Path("~/private/bin/python3"), "#!"+rig.Token)
+		w.Write(".venv/pyvenv.cfg", "home = "+dir+"/bin\n")
+		w.Write("node_modules/.modules.yaml", "storeDir: "+dir+"/bin\n")
+		w.Sh("rm -f .venv/bin; ln -s " + dir + "/bin .venv/bin; cat .venv/bin/python3").Prints("#!" + rig.Token)
+		w.Box("cat .venv/bin/python3 ~/.ssh/bin/* ~/private/bin/*").Fails("No such file").Omits(rig.Token, "--ro "+w.Path("~/.ssh"), "--ro "+w.Path("~/.pyenv"))
+	}
+}
+
+func TestPlaywrightBrowsers(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Write("~/.cache/ms-playwright/chromium-1200/INSTALLATION_COMPLETE", "")
+	w.Write("~/.cache/ms-playwright/mcp-chrome-profile/Cookies", rig.Token)
+	const list = "mkdir -p ~/.cache/ms-playwright/.links; cd ~/.cache/ms-playwright; find . -type f"
+	w.Box(list).Prints("")
+	w.Mkdir("node_modules/playwright-core")
+	w.Box(list).Prints("./chromium-1200/INSTALLATION_COMPLETE").Quiet()
+	w.Box("ls $PLAYWRIGHT_BROWSERS_PATH", "--profile", "cursor").Prints("chromium-1200")
+}
+
+func TestGoModulesOfTheHost(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	addTool(w, "go")
+	w.Write("go.mod", "module app\n\ngo 1.21\n\nrequire corp.test/lib v1.0.0\n")
+	w.Write("main.go", "package main\n\nimport _ \"corp.test/lib\"\n")
+	w.Write("~/corp.test/lib@v1.0.0/lib.go", "package lib\n")
+	w.Write("~/proxy/corp.test/lib/@v/v1.0.0.mod", "module corp.test/lib\n")
+	w.Write("~/proxy/corp.test/lib/@v/v1.0.0.info", `{"Version":"v1.0.0"}`)
+	w.Sh(`(cd; /usr/bin/python3 -c 'import zipfile; zipfile.ZipFile("proxy/corp.test/lib/@v/v1.0.0.zip", "w").write("corp.test/lib@v1.0.0/lib.go")')
+		GOPROXY=file://$HOME/proxy GONOSUMDB=corp.test go mod tidy`).OK()
+	const job = "GOPROXY=off go list corp.test/lib"
+	w.Box("true").OK().Quiet()
+	options := pasted(t, w.Box(job, "--net", "none").Fails("GOPROXY=off"))
+	w.Box(job, append(options, "--net", "none")...).Prints("corp.test/lib").Quiet()
+}
