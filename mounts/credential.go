@@ -15,7 +15,7 @@ var secretNames = []string{"pass", "pwd", "extraheader", "authident"}
 // harmless texts contain those words, and are no secret: names in git's config,
 // and the samples in the settings.xml that Maven comes with.
 var harmless = []string{
-	"signingkey", "sslkey", "askpass", "libsecret", "secretservice",
+	"signingkey", "sslkey", "askpass", "compass", "bypass", "passport", "libsecret", "secretservice",
 	"<password>proxypass</password>", "<password>repopwd</password>",
 	"<passphrase>optional; leave empty if not used.</passphrase>",
 }

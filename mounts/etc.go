@@ -19,10 +19,12 @@ const etcPicks = `
 	ld.so.cache ld-musl-* alternatives os-release debian_version
 	localtime timezone terminfo inputrc mime.types fonts vim vimrc nanorc
 	gitconfig gitattributes npmrc pip.conf xdg/pip/pip.conf uv/uv.toml gemrc python3* java* maven R php texmf clang
-	shells locale.alias magic magic.mime papersize manpath.config man_db.conf groff xml sgml emacs
-	chromium.d chromium/master_preferences firefox firefox-esr libreoffice ImageMagick-* ghostscript matplotlibrc
-	perl ruby* erlang mono ghc* octave* octaverc guile* lua* gradle groovy ant* julia dotnet ocamlfind.conf ocamlfind.conf.d
-	gdb/gdbinit gdb/gdbinit.d mercurial/hgrc.d postgresql-common/user_clusters
+	lsb-release redhat-release fedora-release arch-release alpine-release ld.so.conf ld.so.conf.d gnutls/config
+	papersize manpath.config man_db.conf groff xml sgml asciidoc dblatex highlight enscript.cfg a2ps.cfg lynx w3m
+	chromium.d chromium/master_preferences firefox firefox-esr libreoffice gimp ImageMagick-* ghostscript matplotlibrc
+	perl/XML erlang mono dotnet julia racket nim groovy ant.conf octave.conf sbclrc common-lisp luarocks tcltk
+	fpc.cfg ldc2.conf ocamlfind.conf ocamlfind.conf.d openmpi OpenCL vulkan odbcinst.ini quilt.quiltrc
+	emacs xdg/nvim screenrc tmux.conf gdb/gdbinit postgresql-common/user_clusters dpkg/origins
 `
 
 // etcSettings are the files among the picks in which people keep credentials.

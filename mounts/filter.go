@@ -37,6 +37,9 @@ func WithoutCredentials(name, text string) string {
 		}
 		droppedIndent = -1
 		statement = cleanURLs(statement)
+		if extension == ".toml" {
+			statement = cleanInlineTables(statement)
+		}
 		secret := isSecret(statement)
 		if strings.HasPrefix(start, "[") {
 			inSecretTable = secret
@@ -56,58 +59,6 @@ func WithoutCredentials(name, text string) string {
 		}
 	}
 	return out.String()
-}
-
-// statementEnd returns the length of the first line, with those that continue it.
-func statementEnd(text string, nests bool) (end int) {
-	var open nesting
-	inKey := false
-	for line := range strings.Lines(text) {
-		end += len(line)
-		if nests {
-			open.scan(line)
-		}
-		if strings.Contains(line, "PRIVATE KEY-----") {
-			inKey = !strings.Contains(line, "-----END")
-		}
-		continued := strings.HasSuffix(strings.TrimRight(line, "\r\n"), `\`)
-		if !continued && !inKey && open.depth <= 0 && open.quote == "" {
-			break
-		}
-	}
-	return end
-}
-
-// nesting is what the lines so far have left open.
-type nesting struct {
-	depth int
-	quote string
-}
-
-func (n *nesting) scan(line string) {
-	for i := 0; i < len(line); i++ {
-		switch c := line[i]; {
-		case c == '\\' && strings.HasPrefix(n.quote, `"`):
-			i++
-		case n.quote != "":
-			if strings.HasPrefix(line[i:], n.quote) {
-				i, n.quote = i+len(n.quote)-1, ""
-			}
-		case strings.HasPrefix(line[i:], `"""`) || strings.HasPrefix(line[i:], "'''"):
-			i, n.quote = i+2, line[i:i+3]
-		case c == '"' || c == '\'':
-			n.quote = line[i : i+1]
-		case c == '#':
-			return
-		case c == '(' || c == '[' || c == '{':
-			n.depth++
-		case c == ')' || c == ']' || c == '}':
-			n.depth--
-		}
-	}
-	if len(n.quote) == 1 {
-		n.quote = ""
-	}
 }
 
 // isSecret judges a statement whose URLs are clean.

@@ -10,7 +10,7 @@ import (
 // processors and memory. The rest of /sys has serial numbers and hardware addresses.
 var outsideUsr = [...]string{
 	"/var/lib/texmf", "/var/lib/ghostscript", "/var/lib/gems", "/var/lib/ghc", "/var/lib/aspell", "/var/lib/dictionaries-common",
-	"/var/lib/xml-core", "/var/lib/sgml-base", "/var/lib/libreoffice",
+	"/var/lib/xml-core", "/var/lib/sgml-base", "/var/lib/libreoffice", "/var/lib/dpkg",
 	"/sys/devices/system/cpu", "/sys/devices/system/node",
 }
 

@@ -19,7 +19,7 @@ var quickPrograms = []program{
 	{"curl", `echo fetched >a; curl -s file://$PWD/a`, "fetched"},
 	{"file", `file -b /usr/bin/true`, "ELF"},
 	{"fish", `fish -c 'math 6 x 7'`, "42"},
-	{"flex", `printf '%%%%\nx puts("found");\n' >a.l; flex --main a.l; gcc lex.yy.c; echo x | ./a.out`, "found"},
+	{"flex", `printf '%%option main\n%%%%\nx puts("found");\n' >a.l; flex a.l; gcc lex.yy.c; echo x | ./a.out`, "found"},
 	{"gawk", `echo 6 7 | gawk '{print $1*$2}'`, "42"},
 	{"gdb", `echo 'int x = 42; int main(){}' >a.c; gcc -g a.c; gdb -q -batch -ex 'b main' -ex run -ex 'p x' a.out`, "$1 = 42"},
 	{"jq", `echo '{"a":[42]}' | jq .a[0]`, "42"},

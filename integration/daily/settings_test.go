@@ -12,12 +12,15 @@ import (
 
 const npmrc = "ignore-scripts=true\n//r.test/:_authToken=s3cr3t\n"
 
-// pasted returns the options in the hint of a start.
-func pasted(t *testing.T, start rig.Result) []string {
+// pasted returns the options in the hints of a start.
+func pasted(t *testing.T, start rig.Result) (options []string) {
 	t.Helper()
-	_, options, _ := strings.Cut(start.Says(", add --").Stderr, ", add ")
-	options, _, _ = strings.Cut(options, "\n")
-	return strings.Fields(strings.ReplaceAll(options, "'", ""))
+	for line := range strings.Lines(start.Says(", add --").Stderr) {
+		if _, hint, ok := strings.Cut(line, ", add "); ok && strings.HasPrefix(line, "hint: ") {
+			options = append(options, strings.Fields(strings.ReplaceAll(hint, "'", ""))...)
+		}
+	}
+	return options
 }
 
 func TestSettingsComeWithoutCredentials(t *testing.T) {

@@ -24,8 +24,9 @@ func (w *World) LiveIn() Registry {
 	withLogin := strings.Replace(r.URL, "://", "://me:"+Token+"@", 1)
 
 	w.Write("~/.ssh/id_ed25519", Token+"\n")
-	w.Write("~/.npmrc", fmt.Sprintf("ignore-scripts=true\nupdate-notifier=false\naudit=false\ncafile=%s\n@corp:registry=%s/npm/\n%s/npm/:_authToken=%s\n",
+	w.Write("~/.npmrc", fmt.Sprintf("ignore-scripts=true\nupdate-notifier=false\naudit=false\nfetch-retries=0\ncafile=%s\n@corp:registry=%s/npm/\n%s/npm/:_authToken=%s\n",
 		ca, r.URL, strings.TrimPrefix(r.URL, "https:"), Token))
+	w.Write("~/.config/pnpm/config.yaml", "ignoreScripts: true\n")
 	w.Write("~/.config/pip/pip.conf", fmt.Sprintf("[global]\nindex-url = %s/pypi\ncert = %s\ndisable-pip-version-check = true\n", withLogin, ca))
 	w.Write("~/.config/uv/uv.toml", fmt.Sprintf("python-downloads = 'never'\n[[index]]\nurl = '%s/pypi'\ndefault = true\n", withLogin))
 	w.Setenv("SSL_CERT_FILE", w.Write("~/company/bundle.pem", r.CA))

@@ -32,10 +32,23 @@ func (p *planner) withSettings(entries []home.Entry) []home.Entry {
 }
 
 // leftOut is what the box lacks of one manager's settings, and the options that bring it.
-type leftOut struct{ things, options []string }
+type leftOut struct {
+	things, options []string
+	afterLogin      bool // the last thing is a place with credentials
+}
 
-func (l *leftOut) add(thing string, options ...string) {
-	l.things, l.options = append(l.things, thing), append(l.options, options...)
+func (l *leftOut) add(thing, option string) {
+	l.things, l.options = append(l.things, thing), append(l.options, option)
+	l.afterLogin = false
+}
+
+// addLogin notes a file or a variable that came without its credentials.
+func (l *leftOut) addLogin(place, option string) {
+	if !l.afterLogin {
+		place = "the credentials in " + place
+	}
+	l.add(place, option)
+	l.afterLogin = true
 }
 
 // planSettings fits the package managers' settings to the finished tree, and says
@@ -54,7 +67,7 @@ func (p *planner) planSettings() error {
 		p.passSettings(m, left)
 		for _, e := range p.Tree {
 			if e.Origin.Text == toolchain.Filtered && slices.Contains(strings.Fields(m.System), filepath.Base(e.Target)) {
-				left.add("the credentials in "+e.Target, "--ro "+hostpath.Quote(e.Target))
+				left.addLogin(e.Target, "--ro "+hostpath.Quote(e.Target))
 			}
 		}
 		if len(left.things) > 0 && p.projectHas(m.Signs) {
@@ -98,7 +111,7 @@ func (p *planner) fitFiles(m *toolchain.Manager, left *leftOut) {
 		rest, references := p.takeReferences(c, left)
 		text, withheld := m.ForBox(c.Text, p.Spec.Network.Mode == nsbox.NetAllow)
 		if withheld || c.Text != rest {
-			left.add("the credentials in "+onHost, bring)
+			left.addLogin(onHost, bring)
 		}
 		c.Text, c.Original = text+references, ""
 	}
@@ -133,7 +146,7 @@ func (p *planner) passSettings(m *toolchain.Manager, left *leftOut) {
 			continue
 		}
 		if clean != entry {
-			left.add("the credentials in $"+name, "--env "+hostpath.Quote(name))
+			left.addLogin("$"+name, "--env "+hostpath.Quote(name))
 		} else if filepath.IsAbs(value) && p.Tree.Lookup(value).Info == nil {
 			left.add("$"+name+", which names a path outside it", "--ro "+hostpath.Quote(value))
 			continue
