@@ -3,8 +3,8 @@
 package undo
 
 import (
+	"bytes"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -30,6 +30,7 @@ type contender struct {
 	world
 	args    []string
 	seconds []float64
+	cpu     []float64
 	peakKiB int64
 }
 
@@ -37,10 +38,14 @@ func (w world) contender(args ...string) *contender { return &contender{world: w
 
 func (c *contender) run() {
 	cmd := c.Command(c.args[0], c.args[1:]...)
-	cmd.Stderr = os.Stderr
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
 	start := time.Now()
-	rig.Check(c.T, cmd.Run())
+	if err := cmd.Run(); err != nil {
+		c.T.Fatalf("%v: %s", err, &stderr)
+	}
 	c.seconds = append(c.seconds, time.Since(start).Seconds())
+	c.cpu = append(c.cpu, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
 	c.peakKiB = max(c.peakKiB, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
 }
 
@@ -49,7 +54,7 @@ func race(rounds int, all ...*contender) {
 	for _, c := range all {
 		c.run()
 		c.run()
-		c.seconds, c.peakKiB = nil, 0
+		c.seconds, c.cpu, c.peakKiB = nil, nil, 0
 	}
 	for round := range rounds {
 		for i := range all {
@@ -71,7 +76,7 @@ func median(a, b *contender, result func(a, b float64) float64) float64 {
 func ratio(a, b float64) float64 { return a / b }
 
 // BenchmarkSnapshot times a whole session on an unchanged project. The goals are 4 times
-// git status at 20,000 files, and 12 times that at 200,000, within 200 MiB.
+// git status at 20,000 files, and 12 times that at 200,000, within 200 MiB. There, an edit adds at most 64 KB.
 func BenchmarkSnapshot(b *testing.B) {
 	session := []string{rig.Binary, "run", "--snapshot", "true"}
 	w := project(b, 20_000)
@@ -85,6 +90,9 @@ func BenchmarkSnapshot(b *testing.B) {
 	race(11, large, small)
 	b.ReportMetric(median(large, small, ratio), "200k/20k")
 	b.ReportMetric(float64(large.peakKiB)/1024, "200k-MiB")
+	edit := large.editor("d7/d140/file2800.go")
+	b.ReportMetric(edit.addedKiB(), "200k-edit-KiB")
+	b.ReportMetric(float64(edit.peakKiB)/1024, "200k-edit-MiB")
 	b.ReportMetric(0, "ns/op")
 }
 

@@ -73,13 +73,14 @@ func TestWorktreesShareContent(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `git init -q; for i in 1 2 3; do head -c ${i}00K /dev/urandom >small$i; done; head -c 2M /dev/urandom >big
 		git add .; git commit -qm one; git worktree add -q ../second; mkdir ../stranger; cp small* big ../stranger`)
-	const kib = `du -sk ~/.local/state/nsbox/snapshots | cut -f1`
 	w.agent(`true`).OK()
-	w.Sh(kib + ` >~/first`).OK()
+	first := w.kib(snapshots)
 	w.agent(`rm big small*`, "--project", "../second").OK()
-	w.Sh(`test $(` + kib + `) -lt $(($(cat ~/first) + 300))`).OK()
+	second := w.kib(snapshots)
 	w.agent(`true`, "--project", "../stranger").OK()
-	w.Sh(`test $(` + kib + `) -gt $(($(cat ~/first) + 2600))`).OK()
+	if stranger := w.kib(snapshots); second-first > 300 || stranger-second < 2600 {
+		t.Errorf("a worktree adds %v KiB, and another project %v", second-first, stranger-second)
+	}
 
 	// Each store is whole without the others.
 	w.Sh(`rm -r $(dirname $(grep -lx "$PWD" ~/.local/state/nsbox/snapshots/*/format)); nsbox gc

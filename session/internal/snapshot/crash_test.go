@@ -41,6 +41,8 @@ func doJob(job string, s *Store) (err error) {
 	switch job {
 	case "snapshot":
 		_, err = s.Begin(ctx, "killed")
+	case "turns":
+		err = takeTurns(ctx, s)
 	case "gc":
 		_, err = s.GC(ctx)
 	case "undo":
@@ -192,9 +194,23 @@ func TestFullDisk(t *testing.T) {
 	}
 	f.ok(os.Remove(f.state + "/filler"))
 
+	// Turns stop while a quarter of the disk is free.
+	run, err := f.Begin(t.Context(), "test")
+	f.ok(err)
+	for i := 0; err == nil; i++ {
+		f.write("flood", noise(fmt.Sprint(i), 300_000))
+		_, err = run.Checkpoint(t.Context(), "flood")
+	}
+	wantError(t, err, "keeps the disk from filling up")
+	_, err = run.Finish(t.Context())
+	f.ok(err)
+	wantError(t, run.Notes[0], "its end is not")
+	f.ok(os.WriteFile(f.state+"/filler", make([]byte, 450_000), 0o600))
+	f.sh("rm -r flood ../state/*")
+
 	f.session(func() { f.sh("rm -r one"); f.fill("two"); fillUp(f.state+"/filler", 0) })
 	after := f.picture(f.project.Path)
-	_, err := f.tryUndo(0)
+	_, err = f.tryUndo(0)
 	wantError(t, err, "nothing was undone", "no space left", "\nhint: ")
 	f.expect(f.project.Path, after)
 	_, err = f.GC(t.Context())

@@ -48,7 +48,7 @@ func (w *Writer) addPacked(ctx context.Context, data []byte) (tree.Digest, error
 	}
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
-	*buffer = s2.EncodeBetter((*buffer)[:cap(*buffer)], data)
+	*buffer = s2.Encode((*buffer)[:cap(*buffer)], data)
 	if len(*buffer) >= len(data) {
 		return sum, w.batch.addPacked(sum, data, len(data))
 	}
@@ -84,7 +84,7 @@ func (w *Writer) fill(ctx context.Context, f *os.File, content *io.SectionReader
 		return sum, size, "", err
 	}
 	w.cannotClone.Store(true)
-	stream := s2.NewWriter(f, s2.WriterConcurrency(1), s2.WriterBetterCompression(), s2.WriterBlockSize(2*tree.ChunkSize))
+	stream := s2.NewWriter(f, s2.WriterConcurrency(1), s2.WriterBlockSize(2*tree.ChunkSize))
 	sum, size, err = tree.HashCopy(ctx, nil, io.TeeReader(content, stream))
 	return sum, size, compressed, cmp.Or(err, stream.Close())
 }

@@ -1,0 +1,79 @@
+//go:build linux
+
+package undo
+
+import (
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+const snapshots = "~/.local/state/nsbox/snapshots"
+
+// kib returns the disk that a folder takes. Hard links count once.
+func (w world) kib(folder string) float64 {
+	size, err := strconv.ParseFloat(strings.Fields(w.Sh("du -sk " + folder).OK().Stdout)[0], 64)
+	rig.Check(w.T, err)
+	return size
+}
+
+// editor is a session that changes one file.
+func (w world) editor(file string) *contender {
+	return w.contender(rig.Binary, "run", "--snapshot", "sh", "-c", "echo edit >>"+file)
+}
+
+// addedKiB returns the most disk that one of a few runs adds to the store.
+func (c *contender) addedKiB() (most float64) {
+	for range 5 {
+		before := c.kib(snapshots)
+		c.run()
+		most = max(most, c.kib(snapshots)-before)
+	}
+	return most
+}
+
+// compare reports the time of a beside that of b, on the clock and on the CPU.
+func compare(b *testing.B, name string, ours, theirs *contender) {
+	b.ReportMetric(median(ours, theirs, ratio), name)
+	b.ReportMetric(median(&contender{seconds: ours.cpu}, &contender{seconds: theirs.cpu}, ratio), name+"-cpu")
+}
+
+// BenchmarkStore records Go's own source, beside git. The goals: a first snapshot in 0.4 of the time of git add -A
+// and in 0.35 of the project's size; a session that edits one file no slower than git add -A with write-tree, and in
+// 64 KB; a second worktree in 0.05 of the first.
+func BenchmarkStore(b *testing.B) {
+	rig.Need(b, "go")
+	root, err := exec.Command("go", "env", "GOROOT").Output()
+	rig.Check(b, err)
+	w := newWorld(b, `mkdir ~/peer`)
+	w.Setenv("SOURCE", strings.TrimSpace(string(root)))
+	w.Sh(`cp -rL --no-preserve=mode "$SOURCE"/{src,test,api} .; sleep 1; sync -f .`).OK()
+	// Git's folder lies outside, so that both tools see the same files.
+	const git = `git --git-dir ~/peer/git --work-tree . `
+	first, add := w.contender(rig.Binary, "run", "--snapshot", "true"), w.contender("sh", "-c", git+"add -A")
+	for range 3 {
+		w.Sh(`rm -rf ~/peer/git ` + snapshots + `; git init -q --bare ~/peer/git; sync -f .`).OK()
+		first.run()
+		add.run()
+	}
+	compare(b, "first/git-add", first, add)
+	b.ReportMetric(w.kib(snapshots)/w.kib("."), "store/project")
+
+	const file = "src/net/http/doc.go"
+	session := w.editor(file)
+	peer := w.contender("sh", "-c", "echo edit >>"+file+"; "+git+"add -A; "+git+"write-tree")
+	w.Sh(`sync -f .`).OK()
+	race(21, session, peer)
+	compare(b, "edit/git", session, peer)
+	b.ReportMetric(session.addedKiB(), "edit-KiB")
+
+	w.Sh(`mv ~/peer/git .git; git config core.bare false; git commit -qm first; git worktree add -q ../second; rm -r ` + snapshots).OK()
+	first.run()
+	one := w.kib(snapshots)
+	w.Nsbox("run", "--snapshot", "--project", "../second", "true").OK()
+	b.ReportMetric(w.kib(snapshots)/one-1, "second/first")
+	b.ReportMetric(0, "ns/op")
+}
