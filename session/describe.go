@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"fmt"
 	"os"
 
 	"github.com/nsbox/nsbox/nsbox"
@@ -72,8 +71,8 @@ func Describe(request Request) (*Policy, error) {
 	for _, v := range p.Env.Variables {
 		policy.Env = append(policy.Env, Setting{v.Name, v.Shown(), v.Origin})
 	}
-	for _, skip := range p.HomePlan.Skipped {
-		policy.Notes = append(policy.Notes, fmt.Sprintf("%q is left out: %s", skip.Path, skip.Reason))
+	if p.Refusal != nil {
+		policy.Notes = append(policy.Notes, p.Refusal.Error())
 	}
 	if !nsbox.Supported().Scopes {
 		policy.Notes = append(policy.Notes, explain.NoScopes)

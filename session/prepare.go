@@ -32,6 +32,9 @@ func (r *run) prepare(ctx context.Context) error {
 	for _, note := range r.Notes {
 		r.caller.notify(note)
 	}
+	if r.Refusal != nil {
+		return r.Refusal
+	}
 	for _, next := range []step{r.offerResume, r.makeState, r.serve, r.register, r.serveChannel, r.makeHome, r.takeSnapshots, r.logNetwork, r.copyChats, r.syncLogins, r.guardGit, r.holdProtected} {
 		if err := ctx.Err(); err != nil {
 			return err

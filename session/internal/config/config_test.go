@@ -152,6 +152,7 @@ func TestWidenings(t *testing.T) {
 		{"timeout = 60", "", false}, {"timeout = 61", "timeout = '1m'", true}, {"timeout = 0", "timeout = 5", true},
 		{"pids = 9", "pids = 10", false}, {"pids = 11", "pids = 10", true},
 		{"tmp-size = '1G'", "", false}, {"tmp-size = '1T'", "", true}, {"tmp-size = '2M'", "tmp-size = '1M'", true},
+		{"allow-missing = true", "", true},
 		{"keep-sessions = 1", "", true}, {"keep-size = 1", "", true}, {"max-file-size = 1", "", true},
 	} {
 		decided[strings.Fields(c.project)[0]] = true

@@ -101,6 +101,9 @@ var (
 		Help:   "do not tell the agent about its box",
 		Manual: "Without its hooks, a checkpoint is taken every five minutes and not at each prompt.",
 	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "the agent is not told of its box, and its prompts get no checkpoints"})
+	AllowMissing = add(Spec{Name: "allow-missing", Shape: Switch, Commands: policy,
+		Help: "start even if the box lacks a blocking hook, a policy or a provider's login",
+	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "the agent starts without your blocking hooks or company policy"})
 	NoContinue = add(Spec{Name: "no-continue", Shape: Switch, Commands: policy,
 		Help: "do not add the agent's --continue",
 	}, Option[bool]{parse: parseBool, widens: never[bool]})

@@ -3,7 +3,6 @@ package explain
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
 	"strings"
@@ -51,8 +50,12 @@ func checkAgent(host plan.Host, request plan.Request) []Check {
 			checks = append(checks, checkOf(name+" chats", "ok", "failed", m.Source, canWrite(m.Source)))
 		}
 	}
-	for _, skip := range p.HomePlan.Skipped {
-		checks = append(checks, Check{Name: name + " home", Status: "warning", Detail: fmt.Sprintf("%q is left out: %s", skip.Path, skip.Reason)})
+	for _, d := range p.Differences {
+		status := "warning"
+		if d.Unsafe && p.Refusal != nil {
+			status = "failed"
+		}
+		checks = append(checks, Check{name + " home", status, d.Cause.Error(), d.Fix})
 	}
 	return checks
 }

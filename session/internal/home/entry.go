@@ -18,7 +18,7 @@ type Kind string
 const (
 	Share Kind = "share" // the host's path, writable; a folder is made if it is missing
 	Read  Kind = "read"  // the host's path, read-only
-	Seed  Kind = "seed"  // copied in when missing or older than the host's
+	Seed  Kind = "seed"  // copied in when missing, or when the host's has changed
 	Fresh Kind = "fresh" // copied in at every start
 	Login Kind = "login" // as Seed, and a newer copy goes back to the host
 )
@@ -27,7 +27,7 @@ const (
 type Entry struct {
 	Kind Kind
 
-	// Path is relative to the home.
+	// Path is relative to the home. A * in it matches any part of a name.
 	Path string
 
 	// Host, if set, is where the host has it instead.

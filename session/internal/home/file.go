@@ -12,7 +12,7 @@ import (
 
 const (
 	maxCopy  = 64 << 20 // a seed or fresh file
-	maxSmall = 1 << 20  // a login file or a git config
+	maxSmall = 1 << 20  // a login or settings file
 )
 
 func isRegular(st *unix.Stat_t) bool { return st.Mode&unix.S_IFMT == unix.S_IFREG }

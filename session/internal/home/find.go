@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"slices"
 
 	"github.com/nsbox/nsbox/session/internal/hostpath"
@@ -47,11 +46,4 @@ func (p *planner) find(path string) (found hostFile, ok bool) {
 
 // offLimits reports whether a link may not lead to real. A link that is safe
 // from this box may still have been planted when its folder was the project.
-func (p *planner) offLimits(real string) bool {
-	for _, name := range hostpath.Credentials {
-		if hostpath.Overlap(filepath.Join(p.Real, name), real) {
-			return true
-		}
-	}
-	return hostpath.WithinAny([]string{"/proc", "/sys", "/dev", "/run"}, real) || real == "/tmp"
-}
+func (p *planner) offLimits(real string) bool { return p.resolver.OffLimits(p.Real, real) }

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
-	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
@@ -46,6 +46,7 @@ type Plan struct {
 // Copy is a file that [Plan.Prepare] brings up to date.
 type Copy struct {
 	Entry
+	Named   string // where the host has it, perhaps as a link
 	Source  string // real path on the host
 	Target  string // path in the box
 	Missing bool   // a login file that the host does not have yet
@@ -55,12 +56,16 @@ type Copy struct {
 }
 
 // Skip is a host path that is left out, and why.
-type Skip struct{ Path, Reason string }
+type Skip struct {
+	Path, Reason string
+	Kind         Kind // of its entry; empty for a link in a folder
+}
 
 type planner struct {
 	Config
 	plan     Plan
 	resolver *hostpath.Resolver
+	adding   Kind // of the entry at hand
 }
 
 // Plan reads the host, and changes nothing.
@@ -89,16 +94,15 @@ func (c Config) Plan() (*Plan, error) {
 		if !filepath.IsLocal(e.Path) || filepath.Clean(e.Path) == "." {
 			return nil, hint.Errorf("the home entry %q is not inside the home", e.Path).Hint("give a path relative to the home")
 		}
-		p.add(e)
+		p.adding = e.Kind
+		for _, match := range p.expand(e) {
+			p.add(match)
+		}
 	}
+	p.adding = ""
 	for _, m := range p.plan.Mounts[1:] {
 		if !m.Writable && m.Kind == mounts.KindBind {
 			p.followLinks(m.Source, m.Target, linkDepth)
-		}
-	}
-	for _, file := range p.plan.Copies {
-		if file.Path == ".gitconfig" || file.Path == ".config/git/config" {
-			p.followGitConfig(file.Source, file.Target, gitconfig.MaxIncludeDepth)
 		}
 	}
 	slices.SortStableFunc(p.plan.Mounts[1:], func(a, b mounts.Mount) int { return cmp.Compare(a.Target, b.Target) })
@@ -110,6 +114,26 @@ func (e Entry) rank() int {
 		return len(e.Path)
 	}
 	return unix.PathMax
+}
+
+// expand returns an entry for each match of a path with a *, but for those that
+// the profile names in full.
+func (p *planner) expand(e Entry) (matches []Entry) {
+	if e.Kind == Share || !strings.Contains(e.Path, "*") {
+		return []Entry{e}
+	}
+	for _, m := range hostpath.Glob(cmp.Or(e.Host, filepath.Join(p.Real, e.Path)), e.Path) {
+		if m[1] == e.Path || !slices.ContainsFunc(p.Entries, func(other Entry) bool { return other.Path == m[1] }) {
+			match := e
+			match.Host, match.Path = m[0], m[1]
+			matches = append(matches, match)
+		}
+	}
+	if len(matches) > maxMounts {
+		p.skip(e.Path, "it has over 1000 matches")
+		return nil
+	}
+	return matches
 }
 
 func (p *planner) add(e Entry) {
@@ -130,9 +154,9 @@ func (p *planner) add(e Entry) {
 	case found.isDir:
 		p.skip(path, "only a file can be copied")
 	case e.Kind == Settings:
-		p.addSettings(Copy{Entry: e, Source: found.real, Target: target})
+		p.addSettings(Copy{Entry: e, Named: path, Source: found.real, Target: target})
 	default:
-		p.plan.Copies = append(p.plan.Copies, Copy{Entry: e, Source: found.real, Target: target, Missing: !found.exists()})
+		p.plan.Copies = append(p.plan.Copies, Copy{Entry: e, Named: path, Source: found.real, Target: target, Missing: !found.exists()})
 	}
 }
 
@@ -141,7 +165,7 @@ func (p *planner) bind(source, target string, writable bool) {
 }
 
 func (p *planner) skip(path, reason string) {
-	p.plan.Skipped = append(p.plan.Skipped, Skip{path, reason})
+	p.plan.Skipped = append(p.plan.Skipped, Skip{path, reason, p.adding})
 }
 
 // shown reports whether the box has something at target already, or a mount

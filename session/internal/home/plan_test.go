@@ -47,37 +47,3 @@ func TestLinksThatABoxCouldWrite(t *testing.T) {
 	w.Writable, w.Entries = nil, w.Entries[:2]
 	w.wantMounts(w.start(), map[string]string{"/home/u/a": "secret", "/home/u/shared/b": "secret"})
 }
-
-func TestGitIncludes(t *testing.T) {
-	w := newWorld(t, Entry{Kind: Fresh, Path: ".gitconfig"})
-	w.write("project/gitconfig", "[Include]\r\n\tpath = ~/work # note\n path=tokens\n path=missing\n[core] excludesFile = \"~/my ignore\"\n[x]\npath=~/other", 0)
-	w.link("real/.gitconfig", "../project/gitconfig")
-	w.write("real/work", "[includeIf \"gitdir:~/w/\"]\npath = git/deep\npath = work", 0)
-	w.write("real/git/deep", "[user]\nemail = a@b.test", 0)
-	w.write("real/tokens", "[github]\ntoken = x", 0)
-	w.write("real/my ignore", "*.pem", 0)
-	w.write("real/other", "", 0)
-	w.wantMounts(w.start(), nil) // the box could have written the config
-
-	w.Writable = nil
-	w.wantMounts(w.start(), map[string]string{"/home/u/work": "real/work", "/home/u/git/deep": "real/git/deep", "/home/u/my ignore": "real/my ignore"})
-}
-
-func TestGitConfigIsReadAsGitReadsIt(t *testing.T) {
-	w := newWorld(t, Entry{Kind: Fresh, Path: ".gitconfig"})
-	w.write("real/.gitconfig", "[core] # see [1]\nexcludesFile = ~/\"my ign\"\n", 0)
-	w.write("real/my ign", "*.pem", 0)
-	w.wantMounts(w.start(), map[string]string{"/home/u/my ign": "real/my ign"})
-}
-
-func TestGitIncludeWithCredential(t *testing.T) {
-	w := newWorld(t, Entry{Kind: Fresh, Path: ".gitconfig"})
-	w.write("real/.gitconfig", "[include]\npath = api\npath = work\n", 0)
-	w.write("real/api", "[service]\napikey = abc\n", 0)
-	w.write("real/work", "# No token here.\n[user]\nsigningkey = ABC\n[url \"ssh://git@host/\"]\ninsteadOf = w:\n", 0)
-	p := w.start()
-	w.wantMounts(p, map[string]string{"/home/u/work": "real/work"})
-	if len(p.Skipped) != 1 || p.Skipped[0].Path != w.at("real/api") {
-		t.Errorf("skipped %+v", p.Skipped)
-	}
-}

@@ -1,9 +1,9 @@
 package home
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"errors"
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -41,20 +41,33 @@ func (p *Plan) prepare(ctx context.Context, all []mounts.Mount) error {
 		return err
 	}
 	defer t.close()
+	last, now := readRecord(p.dir), record{}
 	for _, c := range p.Copies {
-		if c.Kind == Login {
+		switch c.Kind {
+		case Login:
 			err = syncLogin(t, c, true)
-		} else {
-			err = copyIn(t, c)
+		case Settings:
+			now[c.Path], err = origin{path: c.Named, host: string(Settings)}, writeSettings(t, c)
+		default:
+			now[c.Path], err = copyIn(t, c, last[c.Path])
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return p.mountPoints(t, all)
+	if err := p.mountPoints(t, all, now); err != nil {
+		return err
+	}
+	next := maps.Clone(last)
+	next.removeGone(t, func(name string) bool { _, ok := now[name]; return ok })
+	maps.Copy(next, now)
+	if maps.Equal(next, last) {
+		return nil
+	}
+	return next.write(p.dir)
 }
 
-func (p *Plan) mountPoints(t *tree, all []mounts.Mount) error {
+func (p *Plan) mountPoints(t *tree, all []mounts.Mount, now record) error {
 	var covered []string // what lies beneath these is not in the sandbox home
 	for _, m := range all[slices.Index(all, p.Mounts[0])+1:] {
 		target := filepath.Clean(m.Target)
@@ -74,7 +87,7 @@ func (p *Plan) mountPoints(t *tree, all []mounts.Mount) error {
 			if st.Mode&unix.S_IFMT == unix.S_IFDIR {
 				_, err = t.dir(path)
 			} else {
-				err = t.touch(path)
+				now[path], err = cmp.Or(now[path], origin{path: m.Source}), t.touch(path)
 			}
 		case mounts.KindFile:
 			err = t.touch(path)
@@ -92,51 +105,3 @@ func (p *Plan) mountPoints(t *tree, all []mounts.Mount) error {
 	}
 	return nil
 }
-
-// copyIn brings a seed or fresh copy up to date.
-func copyIn(t *tree, c Copy) error {
-	if c.Kind == Settings {
-		return writeSettings(t, c)
-	}
-	dir, err := t.dir(filepath.Dir(c.Path))
-	if err != nil {
-		return err
-	}
-	name := filepath.Base(c.Path)
-	if c.Kind == Seed && seedIsCurrent(dir, name, c.Source) {
-		return nil
-	}
-	host, err := safefs.ReadFile(safefs.Cwd, c.Source, maxCopy)
-	if errors.Is(err, unix.ENOENT) {
-		return nil
-	} else if err != nil {
-		return safefs.PathError("read", c.Source, err)
-	}
-	// The limit follows the host's file, so that a box cannot slow later starts.
-	if box, err := safefs.ReadFile(dir, name, 2*host.Stat.Size+maxSmall); err == nil {
-		if len(c.Keep) > 0 && !bytes.Equal(host.Data, box.Data) {
-			keep := keepAnswers
-			if filepath.Ext(name) == ".toml" {
-				keep = keepTables
-			}
-			host.Data = keep(host.Data, box.Data, c.Keep)
-		}
-		if c.Kind == Fresh && usable(&box.Stat) && bytes.Equal(host.Data, box.Data) {
-			return nil
-		}
-	}
-	return t.write(c.Path, host.Data, safefs.Attributes{Mode: 0o600 | host.Stat.Mode&0o100, Modified: host.Stat.Mtim})
-}
-
-// seedIsCurrent reports whether the box has a sound copy that is no older than
-// the host's file.
-func seedIsCurrent(dir int, name, source string) bool {
-	var box, host unix.Stat_t
-	if unix.Fstatat(dir, name, &box, unix.AT_SYMLINK_NOFOLLOW) != nil || unix.Lstat(source, &host) != nil {
-		return false
-	}
-	sound := usable(&box) && box.Size > 0 && !postdated(&box)
-	return sound && !modified(&host).After(modified(&box))
-}
-
-func usable(st *unix.Stat_t) bool { return isRegular(st) && st.Mode&0o600 == 0o600 }

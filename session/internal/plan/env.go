@@ -34,6 +34,7 @@ func (p *planner) planEnv() (err error) {
 		p.Env.set(Variable{Name: "GIT_CONFIG_PARAMETERS", Value: p.Git.ConfigParameters, Origin: byNsbox, Plain: true})
 	}
 	p.addEnv(environ, slices.Concat(p.Profile.Env, p.Call.Env, p.Profile.Keys), Variable{Origin: p.ByProfile()})
+	p.addEnv(environ, slices.DeleteFunc(p.named.Pass, p.hasVariable), Variable{Origin: "part of your settings"})
 
 	if p.Env.Unloaded, err = p.loadAgentFile(); err != nil {
 		return err
@@ -47,6 +48,7 @@ func (p *planner) planEnv() (err error) {
 		p.addEnv(environ, config.Env.In(l), Variable{Origin: config.Env.Origin(l), Explicit: true})
 	}
 	p.Env.set(Variable{Name: guest.BoxVariable, Value: p.boxID(), Origin: byNsbox, Plain: true})
+	p.planProviders()
 	p.warnUnloaded()
 	p.tools.ShowData(p.Env.list())
 	return nil
@@ -70,3 +72,5 @@ func (p *planner) addEnv(environ, entries []string, like Variable) {
 		}
 	}
 }
+
+func (p *planner) hasVariable(name string) bool { return p.Env.Find(name) != nil }

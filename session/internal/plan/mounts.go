@@ -28,6 +28,7 @@ func (p *planner) planMounts() error {
 	if err != nil {
 		return err
 	}
+	p.showNamed()
 	if p.Spec.Network.Mode == nsbox.NetAllow {
 		// The engine fills these in, so that its relay answers for every name.
 		p.Layout.Add(layout.By("net allow"), mounts.File("/etc/hosts", ""), mounts.File("/etc/resolv.conf", ""), mounts.File("/etc/nsswitch.conf", ""))

@@ -82,7 +82,7 @@ func (p *planner) planAllow(n *nsbox.Network) error {
 		}
 		return nil
 	}
-	if err := allow(p.Profile.Hosts, p.ByProfile()); err != nil {
+	if err := allow(slices.Concat(p.Profile.Hosts, p.providerHosts()), p.ByProfile()); err != nil {
 		return err
 	}
 	publish := config.Choice[string]{Value: "all", Origin: config.Default}

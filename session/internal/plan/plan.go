@@ -9,6 +9,7 @@ import (
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/chats"
 	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/follow"
 	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
@@ -23,6 +24,11 @@ type Plan struct {
 	Command []string
 	Notes   []hint.Message // what to tell the user before the start
 	Rules   []Rule         // the options in force, but for mounts and variables
+
+	// Differences are among the Notes, but for one that is the Refusal: the reason
+	// why this box, which can be described, may not start.
+	Differences []Difference
+	Refusal     error
 
 	Writable  []string // real host paths, the sandbox home aside
 	BoxHome   string   // $HOME in the box
@@ -42,6 +48,9 @@ type Plan struct {
 	Tree   layout.Tree
 
 	tools *toolchain.Tools
+
+	named       follow.Result // what the user's settings name
+	typedInVain []typed
 }
 
 // Rule is an option in force, and where it came from.
@@ -67,15 +76,18 @@ func New(in *Inputs) (*Plan, error) {
 	p := &planner{Plan: &Plan{Inputs: in}}
 	for _, step := range []func() error{
 		p.planCall,
+		p.grantTyped,
 		p.findWritable,
 		p.planHome,
 		p.planGit,
 		p.planPrograms,
+		p.followSettings,
 		p.planEnv,
 		p.planNetwork,
 		p.planLimits,
 		p.planMounts,
 		p.planSettings,
+		p.sayDifferences,
 		p.planFetched,
 	} {
 		if err := step(); err != nil {

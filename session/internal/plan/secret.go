@@ -96,6 +96,11 @@ func (p *planner) readOtherEnvFiles() {
 			_, _ = p.readEnvFile(p.resolver, filepath.Join(p.Project.Path, name)) // that agent's own start reports an error
 		}
 	}
+	for _, m := range p.HomePlan.Mounts {
+		if filepath.Base(m.Target) == ".env" {
+			_, _ = p.readEnvFile(p.resolver, m.Source) // this agent's own, in the home
+		}
+	}
 }
 
 // warnOfTypo tells of a secret in a config that is nothing's name.

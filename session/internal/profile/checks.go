@@ -45,7 +45,7 @@ func variable(s string) string { return unless(envfile.ValidName(s), "the name o
 
 func assignment(s string) string {
 	name, _, _ := strings.Cut(s, "=")
-	return unless(envfile.ValidName(name), "NAME or NAME=VALUE")
+	return unless(envfile.ValidName(name) || envfile.ValidName(strings.TrimSuffix(s, "*")), "NAME, PREFIX_* or NAME=VALUE")
 }
 
 func host(s string) string {

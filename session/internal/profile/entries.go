@@ -40,6 +40,8 @@ func (p *Profile) Entries(getenv func(string) string, dirs ...string) []home.Ent
 	add(home.Entry{Kind: home.Fresh, Path: ".config/git/config"}, gitMove)
 	add(home.Entry{Kind: home.Read, Path: ".config/git/ignore"}, gitMove)
 	add(home.Entry{Kind: home.Read, Path: ".config/git/attributes"}, gitMove)
+	add(home.Entry{Kind: home.Settings, Path: ".jjconfig.toml"})
+	add(home.Entry{Kind: home.Settings, Path: ".config/jj/config.toml"}, gitMove)
 	return entries
 }
 

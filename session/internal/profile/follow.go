@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -59,4 +60,73 @@ func (p *Profile) addProvider(f tomlfile.Field) error {
 		return key{name: f.Key[2], list: list}.set(f)
 	}
 	return f.Unknown(f.Key[2], []string{"when", "env", "keys", "login", "hosts"})
+}
+
+// Follow returns the rules for the agent's settings, and those of every box.
+func (p *Profile) Follow() []follow.Rule {
+	git := follow.Rule{
+		Name: "git", Git: true,
+		In: []string{"$GIT_CONFIG_SYSTEM", "$GIT_CONFIG_GLOBAL", "/etc/gitconfig", "~/.gitconfig", "~/.config/git/config"},
+		Patterns: slices.Concat(
+			patterns(follow.Includes, "include.path includeif.*.path"),
+			patterns(follow.Commands, "hook.*.command"),
+			patterns(follow.Files, `core.excludesfile core.attributesfile core.hookspath commit.template init.templatedir
+				blame.ignorerevsfile diff.orderfile mailmap.file format.signaturefile fsck.skiplist fetch.fsck.skiplist
+				gpg.ssh.allowedsignersfile gpg.ssh.revocationfile http.sslcainfo http.sslcapath http.*.sslcainfo http.*.sslcapath`),
+			patterns(follow.Arguments, `core.editor core.pager sequence.editor pager.* interactive.difffilter alias.*
+				diff.external diff.*.command diff.*.textconv merge.*.driver filter.*.clean filter.*.smudge filter.*.process
+				difftool.*.cmd mergetool.*.cmd trailer.*.cmd trailer.*.command`),
+		),
+	}
+	// These pass, with the program or the file that they name.
+	variables := follow.Rule{
+		Name: "variables", In: []string{follow.Environment},
+		Patterns: slices.Concat(
+			patterns(follow.Arguments, "EDITOR VISUAL PAGER MANPAGER GIT_EDITOR GIT_PAGER GIT_SEQUENCE_EDITOR GIT_EXTERNAL_DIFF JJ_EDITOR CC CXX"),
+			patterns(follow.Files, "GIT_TEMPLATE_DIR LOCALE_ARCHIVE JJ_CONFIG RIPGREP_CONFIG_PATH"),
+		),
+	}
+	return append(slices.Clip(p.follow), git, variables)
+}
+
+func patterns(kind follow.Kind, list string) (all []follow.Pattern) {
+	for keys := range strings.FieldsSeq(list) {
+		all = append(all, follow.Pattern{Kind: kind, Keys: strings.Split(keys, ".")})
+	}
+	return all
+}
+
+// HostPath returns where the host has a path of the home.
+func (p *Profile) HostPath(getenv func(string) string, realHome, entry string) string {
+	moves := p.Moves
+	if strings.HasPrefix(entry, ".config/git/") {
+		moves = []Move{gitMove}
+	}
+	for _, m := range moves {
+		if path := m.hostPath(getenv, entry); path != "" {
+			return path
+		}
+	}
+	return filepath.Join(realHome, entry)
+}
+
+// FlagValues returns what args give to a flag. One whose name ends in "..." takes
+// all words up to the next flag.
+func (p *Profile) FlagValues(args []string, flag string) (values []string) {
+	flag, several := strings.CutSuffix(flag, "...")
+	several = several || slices.Contains(p.ReadFlags, flag+"...")
+	for i := 0; i < len(args) && args[i] != "--"; i++ {
+		switch name, value, joined := strings.Cut(args[i], "="); {
+		case name == flag && joined:
+			values = append(values, value)
+		case name == flag:
+			for first := true; i+1 < len(args) && (first || several) && !strings.HasPrefix(args[i+1], "-"); first = false {
+				i++
+				values = append(values, args[i])
+			}
+		case slices.Contains(p.ValueFlags, args[i]):
+			i++ // a prompt may look like a flag
+		}
+	}
+	return values
 }

@@ -1,0 +1,110 @@
+package follow
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// command is a setting that holds a command, or a word of one.
+type command struct {
+	source
+	kind  Kind
+	guard bool
+}
+
+var (
+	// The word after one of these is a script, whatever its name.
+	interpreters = []string{"sh", "bash", "zsh", "dash", "fish", "python", "python3", "node", "bun", "ruby", "perl", "php"}
+	// The word after one of these is a program's own folder.
+	beforeFolder = []string{"--directory", "--project", "--prefix", "--from", "cd", "node"}
+)
+
+// command follows shell text, or one item of a list of words. Program says that
+// it starts with a program's name.
+func (s *search) command(c command, text string, program bool) {
+	if at, ok := s.locate(text); ok && s.exists(at.host) { // a path, perhaps with spaces
+		s.word(c, word{text: text, program: program})
+		return
+	}
+	for i, w := range split(strings.TrimPrefix(text, "!")) {
+		w.program = w.program && (program || i > 0)
+		if at, ok := s.locate(w.text); strings.Contains(w.text, " ") && c.depth < 20 && (!ok || !s.exists(at.host)) {
+			inner := c // as in sh -c '...' and "$(...)"
+			inner.depth += 5
+			s.command(inner, w.text, strings.HasSuffix(s.previous, "-c"))
+		} else {
+			s.word(c, w)
+		}
+	}
+}
+
+func (s *search) word(c command, w word) {
+	previous := filepath.Base(s.previous)
+	s.previous = w.text
+	if name, value, ok := strings.Cut(w.text, "="); ok && !strings.Contains(name, "/") {
+		previous, w.text, w.program = name, value, false
+	}
+	text, variable := s.expand(w.text)
+	at, isPath := s.locate(text)
+	if !isPath {
+		if w.program && c.kind != Arguments && !c.hostile && text != "" && !strings.ContainsAny(text, "/$") {
+			s.add(Need{By: c.host, Guard: c.guard, Program: text})
+		}
+		return
+	}
+	need, found, ok := s.look(c.source, at)
+	if !ok {
+		return
+	}
+	isScript := !w.output && !found.Mode.IsDir() && (w.program || isCode(found) || slices.Contains(interpreters, previous))
+	sourced := previous == "source" || previous == "."
+	if variable != "" {
+		s.add(Need{By: c.host, Guard: c.guard && isScript, Variable: variable})
+	}
+	switch {
+	case need.Refused != "":
+		need.Guard = c.guard && (isScript || sourced)
+	case sourced && isSecret(found.Real):
+		need.refuse(becauseCredential, "--ro")
+	case isScript || sourced:
+		s.script(c, at)
+		return
+	case w.output:
+		need.refuse("it is a file that the command writes", "--rw")
+	case found.Mode.IsDir() && (w.program || slices.Contains(beforeFolder, previous)):
+		s.code(c, at, "")
+		return
+	case found.Mode.IsDir() || !isConfig(found.Real) && !isProse(found.Real):
+		need.refuse(becauseData, "--ro")
+	case isSecret(found.Real):
+		need.refuse(becauseCredential, "--ro")
+	}
+	// Git's aliases name all sorts of things, which matter only when one is used.
+	if !c.Git || c.kind != Arguments || need.Refused == "" {
+		s.add(need)
+	}
+}
+
+// expand replaces the variable that a path starts with. It returns its name if
+// the path depends on it.
+func (s *search) expand(text string) (path, variable string) {
+	if !strings.HasPrefix(text, "$") {
+		return text, ""
+	}
+	path = os.Expand(text, func(inner string) string {
+		name, fallback, _ := strings.Cut(inner, ":-")
+		if name == "HOME" {
+			return "~"
+		}
+		value := s.Getenv(name)
+		if at, _ := s.locate(fallback); value == "" || value == at.host {
+			return cmp.Or(fallback, "$")
+		}
+		variable = name
+		return value
+	})
+	return path, variable
+}

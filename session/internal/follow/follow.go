@@ -1,0 +1,207 @@
+package follow
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+)
+
+// maxLookups bounds the paths that one start looks at.
+const maxLookups = 5000
+
+// Host holds the facts that the search depends on. Paths are absolute and clean.
+type Host struct {
+	Home    string // the user's home, real
+	BoxHome string // where the box has its own
+	Project string // real; empty without one
+	Dir     string // the real working folder
+
+	Getenv func(name string) string
+	Flag   func(name string) []string // the values that the user typed for a flag of the agent
+	Moved  func(entry string) string  // where the host has a path of the home
+
+	Writable []string // real paths that the box can write
+	Private  []string // real paths that no box sees
+}
+
+// Need is one thing that the settings name, and that the host has. One of
+// Variable, Program and Path is set.
+type Need struct {
+	By    string // the settings that name it
+	Guard bool   // without it, a safety measure is off
+
+	Variable string
+	Program  string // a name on PATH or a path, to bring with its interpreter
+	Path     string // as the host spells it
+
+	Target string // where the box will look for Path
+	Beside string // if set, Target is relative to the folder in which the box finds this script
+	Real   string // what to show there
+	Text   string // if set, the box gets this in place of the file's content
+
+	Refused string // why it may not be shown unasked
+	Option  string // the option by which the user can show it, if that is wise
+}
+
+// Unread is a settings file that could not be searched.
+type Unread struct {
+	Path  string
+	Err   error
+	Guard bool // the agent may still find a guard in it
+}
+
+// Result is what a search found.
+type Result struct {
+	Needs  []Need
+	Pass   []string          // variables that the box gets
+	Sets   map[string]string // variables that the settings set
+	Unread []Unread
+}
+
+// place is a path as the host and the box spell it.
+type place struct{ host, box string }
+
+func (p place) join(name string) place {
+	return place{filepath.Join(p.host, name), filepath.Join(p.box, name)}
+}
+
+// source is a settings file that is being read, with the trust that it gets.
+type source struct {
+	*Rule
+	place
+	real  string
+	depth int
+
+	hostile  bool   // a box could write it, so it brings nothing
+	project  bool   // it is the project's, and not the user's
+	confined string // if set, it may be a stranger's, and brings only Markdown from this folder
+}
+
+type search struct {
+	Host
+	Result
+	resolver *hostpath.Resolver
+	done     map[[2]string]bool
+	lookups  int
+	previous string // the last word of a command, which may have been an item of its own
+}
+
+// Search follows the rules.
+func (h Host) Search(rules []Rule) Result {
+	s := search{Host: h, resolver: hostpath.NewStrictResolver(h.Writable...), done: map[[2]string]bool{}}
+	s.Sets = map[string]string{}
+	// The project's files come last, so that they cannot use up the user's lookups.
+	for _, project := range []bool{false, true} {
+		for i := range rules {
+			for _, in := range rules[i].In {
+				if strings.HasPrefix(in, ".") == project {
+					s.open(&rules[i], in)
+				}
+			}
+		}
+		if s.lookups > maxLookups {
+			s.Unread = append(s.Unread, Unread{"the settings", errors.New("they name over 5000 paths"), !project})
+			break
+		}
+	}
+	return s.Result
+}
+
+// open reads what one element of [Rule.In] stands for.
+func (s *search) open(rule *Rule, in string) {
+	switch {
+	case in == Environment:
+		for _, p := range rule.Patterns {
+			if value := s.Getenv(p.Keys[0]); value != "" {
+				s.Pass = append(s.Pass, p.Keys[0])
+				s.setting(source{Rule: rule, place: place{host: "$" + p.Keys[0]}}, p.Kind, 0, value)
+			}
+		}
+	case in[0] == '$':
+		if value := s.Getenv(in[1:]); value != "" {
+			s.Pass = append(s.Pass, in[1:])
+			s.openValue(rule, in, value)
+		}
+	case in[0] == '-':
+		for _, value := range s.Flag(in) {
+			s.openValue(rule, in, value)
+		}
+	case strings.HasPrefix(in, "../"):
+		s.openParents(rule, in[3:])
+	case strings.HasPrefix(in, "./"):
+		if s.Project != "" {
+			s.readAll(source{Rule: rule, project: true}, place{s.Project, s.Project}.join(in))
+		}
+	case in[0] == '~':
+		s.readAll(source{Rule: rule}, place{s.Moved(in[2:]), filepath.Join(s.BoxHome, in[2:])})
+	default:
+		s.readAll(source{Rule: rule}, place{in, in})
+	}
+}
+
+// openValue reads the settings that a variable or a flag holds or names.
+func (s *search) openValue(rule *Rule, name, value string) {
+	from := source{Rule: rule, place: place{host: name}}
+	if strings.HasPrefix(strings.TrimSpace(value), "{") {
+		s.parse(from, []byte(value))
+		return
+	}
+	at, ok := s.locate(value)
+	if !ok {
+		at = place{s.Dir, s.Dir}.join(value)
+	}
+	if need, found, ok := s.look(from, at); ok && !found.Mode.IsDir() {
+		need.Guard = rule.has(Guards)
+		s.add(need)
+		s.read(source{Rule: rule, place: at})
+	}
+}
+
+// openParents brings the instructions from above the project. An earlier box or
+// a clone may have written them, but could read only their folder or repository.
+func (s *search) openParents(rule *Rule, name string) {
+	for dir := filepath.Dir(s.Project); len(dir) > 1; dir = filepath.Dir(dir) {
+		from := source{Rule: rule, place: place{host: "a folder above the project"}, confined: dir, project: true}
+		if hostpath.Within(dir, s.Home) {
+			if name[0] == '.' {
+				continue // those are the user's own settings, which have their own rule
+			}
+			from.confined = ""
+		}
+		for _, at := range s.glob(place{dir, dir}.join(name)) {
+			if folder, _ := s.resolver.Resolve(dir); folder.Mode&0o002 != 0 {
+				break // any user may write there
+			}
+			if from.confined != "" {
+				from.confined = s.repository(dir)
+			}
+			s.include(from, at)
+		}
+	}
+}
+
+// repository returns the top of the repository that holds dir, or else dir.
+func (s *search) repository(dir string) string {
+	for top := dir; !hostpath.Within(top, s.Home); top = filepath.Dir(top) {
+		if s.exists(top + "/.git") {
+			return top
+		}
+	}
+	return dir
+}
+
+func (r *Rule) has(kind Kind) bool {
+	return slices.ContainsFunc(r.Patterns, func(p Pattern) bool { return p.Kind == kind })
+}
+
+// first reports whether this is the first call with these words.
+func (s *search) first(verb, object string) bool {
+	seen := s.done[[2]string{verb, object}]
+	s.done[[2]string{verb, object}] = true
+	return !seen
+}
+
+func (s *search) add(need Need) { s.Needs = append(s.Needs, need) }

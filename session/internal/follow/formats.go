@@ -1,0 +1,148 @@
+package follow
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/nsbox/nsbox/session/internal/gitconfig"
+	"github.com/nsbox/nsbox/session/internal/jsonc"
+)
+
+type format int
+
+const (
+	formatJSON format = iota
+	formatTOML
+	formatGit
+	formatMarkdown
+)
+
+func formatOf(name string) format {
+	switch {
+	case isProse(name):
+		return formatMarkdown
+	case filepath.Ext(name) == ".toml":
+		return formatTOML
+	}
+	return formatJSON
+}
+
+func (from source) format() format {
+	if from.Git {
+		return formatGit
+	}
+	return formatOf(from.host)
+}
+
+// A visitor gets each value as [jsonc.Walk] describes.
+type visitor = func(keys []string, index int, text string)
+
+func (f format) walk(data []byte, enter func(keys []string) bool, visit visitor) error {
+	switch f {
+	case formatGit:
+		return walkGit(data, visit)
+	case formatTOML:
+		return walkTOML(data, visit)
+	}
+	return jsonc.Walk(data, enter, visit)
+}
+
+// Holds reports, for each path of keys, whether a JSON or TOML file has a value
+// other than false or null at or beneath it.
+func Holds(name string, data []byte, paths [][]string) []bool {
+	held := make([]bool, len(paths))
+	leadsTo := func(keys, path []string) bool { return len(keys) <= len(path) && slices.Equal(keys, path[:len(keys)]) }
+	enter := func(keys []string) bool {
+		return slices.ContainsFunc(paths, func(path []string) bool { return leadsTo(keys, path) || leadsTo(path, keys) })
+	}
+	// The search reports a malformed file.
+	_ = formatOf(name).walk(data, enter, func(keys []string, _ int, text string) {
+		for i, path := range paths {
+			held[i] = held[i] || leadsTo(path, keys) && text != "false" && text != "null"
+		}
+	})
+	return held
+}
+
+func walkGit(data []byte, visit visitor) error {
+	settings, err := gitconfig.Parse(string(data))
+	for _, s := range settings {
+		if section, sub, name, hasSub := s.Parts(); hasSub {
+			visit([]string{section, sub, name}, 0, s.Value)
+		} else {
+			visit([]string{section, name}, 0, s.Value)
+		}
+	}
+	return err
+}
+
+// walkTOML does not use package tomlfile, which refuses the arrays of tables that
+// nsbox's own config lacks and agents' hooks use.
+func walkTOML(data []byte, visit visitor) error {
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	var p unstable.Parser
+	var table []string
+	for p.Reset(data); p.NextExpression(); {
+		if node := p.Expression(); node.Kind == unstable.KeyValue {
+			visitTOML(table, 0, node, visit)
+		} else {
+			table = tomlKeys(nil, node)
+		}
+	}
+	if syntax, ok := errors.AsType[*unstable.ParserError](p.Error()); ok {
+		at := min(max(cap(data)-cap(syntax.Highlight), 0), len(data))
+		return fmt.Errorf("line %d is not valid TOML", 1+bytes.Count(data[:at], []byte("\n")))
+	}
+	return p.Error()
+}
+
+// tomlKeys keeps only the first keys: no pattern is deeper, and each value repeats them.
+func tomlKeys(keys []string, node *unstable.Node) []string {
+	keys = slices.Clip(keys)
+	for parts := node.Key(); parts.Next() && len(keys) < 16; {
+		keys = append(keys, string(parts.Node().Data))
+	}
+	return keys
+}
+
+func visitTOML(keys []string, index int, node *unstable.Node, visit visitor) {
+	switch node.Kind {
+	case unstable.KeyValue:
+		visitTOML(tomlKeys(keys, node), 0, node.Value(), visit)
+	case unstable.Array, unstable.InlineTable:
+		for i, items := 0, node.Children(); items.Next(); i++ {
+			visitTOML(keys, i, items.Node(), visit)
+		}
+	default:
+		visit(keys, index, string(node.Data))
+	}
+}
+
+// imports returns the paths after an @ in Markdown. As in the agents, code is no import.
+func imports(text string) (paths []string) {
+	fenced := false
+	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "```") || strings.HasPrefix(line, "~~~") {
+			fenced = !fenced
+		}
+		if fenced || !strings.Contains(line, "@") {
+			continue
+		}
+		for i, part := range strings.Split(strings.ReplaceAll(line, `\ `, "\x00"), "`") {
+			for word := range strings.FieldsSeq(part) {
+				if path, ok := strings.CutPrefix(strings.TrimLeft(word, "*_("), "@"); ok && i%2 == 0 {
+					path, _, _ = strings.Cut(strings.TrimRight(path, "*_).,;:"), "#")
+					paths = append(paths, strings.ReplaceAll(path, "\x00", " "))
+				}
+			}
+		}
+	}
+	return paths
+}

@@ -1,0 +1,77 @@
+package home
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/safefs"
+)
+
+// recordName is the record's file, beside the sandbox home and so out of any box's reach.
+const recordName = "from-host"
+
+// A record says what earlier starts took from the host, by path in the home. With
+// it a start can tell what the user has removed from what a box has added. A home
+// without one just keeps what it has.
+type record map[string]origin
+
+// origin is a copy or the file under a mount, as a start left it.
+type origin struct {
+	path      string // on the host
+	host, box string // the stamps of a copy; empty for a mount
+	held      string // the paths of Keep that the host's file had, a line each
+}
+
+// readRecord reads five fields to an entry, each ended by a NUL.
+func readRecord(home string) record {
+	file, _ := safefs.ReadFile(safefs.Cwd, filepath.Join(home, "..", recordName), maxCopy)
+	r := record{}
+	for f := strings.Split(string(file.Data), "\x00"); len(f) > 5; f = f[5:] {
+		if filepath.IsLocal(f[0]) {
+			r[f[0]] = origin{f[1], f[2], f[3], f[4]}
+		}
+	}
+	return r
+}
+
+func (r record) write(home string) error {
+	var data []byte
+	for _, name := range slices.Sorted(maps.Keys(r)) {
+		o := r[name]
+		data = append(data, strings.Join([]string{name, o.path, o.host, o.box, o.held, ""}, "\x00")...)
+	}
+	dir, err := safefs.Open(safefs.Cwd, filepath.Dir(home), safefs.AsFolder)
+	if err == nil {
+		defer unix.Close(dir)
+		err = safefs.Replace(dir, recordName, data, safefs.Attributes{})
+	}
+	return safefs.PathError("write", filepath.Join(home, "..", recordName), err)
+}
+
+// hostStamp changes when a file is written or replaced.
+func hostStamp(st *unix.Stat_t) string { return fmt.Sprint(st.Ino, st.Size, st.Mtim.Nano()) }
+
+// removeGone removes the copies of files that the host no longer has, and the
+// empty files that they were mounted on, which an agent would take for settings.
+func (r record) removeGone(t *tree, inUse func(name string) bool) {
+	for name, o := range r {
+		if inUse(name) || !safefs.Missing(unix.Access(o.path, unix.F_OK)) {
+			continue
+		}
+		delete(r, name)
+		dir, err := safefs.Open(t.dirs["."], filepath.Dir(name), safefs.AsFolder)
+		if err != nil {
+			continue // the box has removed it, or put a link in the way
+		}
+		var st unix.Stat_t
+		if unix.Fstatat(dir, filepath.Base(name), &st, unix.AT_SYMLINK_NOFOLLOW) == nil && isRegular(&st) && (o.host != "" || st.Size == 0) {
+			_ = unix.Unlinkat(dir, filepath.Base(name), 0) // a box that forbids this could as well have kept a copy
+		}
+		unix.Close(dir)
+	}
+}
