@@ -13,6 +13,9 @@ import (
 
 const maxScript = 256 << 10 // a larger one is a bundle or a binary, and is not searched
 
+// Files of these languages are loaded without their extension.
+const importable = ".py .js .mjs .cjs .ts .mts .rb .pm .lua "
+
 var (
 	manifests   = []string{"package.json", "pyproject.toml", "deno.json"}
 	packageOnly = []string{"tsconfig.json", "uv.lock", ".python-version", "README.md"}
@@ -119,7 +122,7 @@ func (s *search) mentioned(c command, text string, dir place, beside string, dep
 	entries, _ := os.ReadDir(dir.host) // the box could not list it either
 	for _, e := range entries {
 		name, at := e.Name(), dir.join(e.Name())
-		module := isSource(name) && mentions(text, strings.TrimSuffix(name, filepath.Ext(name)))
+		module := hasExtension(name, importable) && mentions(text, strings.TrimSuffix(name, filepath.Ext(name)))
 		if !module && !mentions(text, name) {
 			continue
 		}

@@ -37,8 +37,8 @@ func (p *planner) sayDifferences() error {
 	p.checkProviders()
 	for _, t := range p.typedInVain {
 		if _, shown := p.Layout.Reach(t.path); !shown {
-			p.differ(false, hint.Errorf("%q (%s) stays out of the box: it is, or holds, a place for credentials or sockets", t.path, t.flag).
-				Hint("name a narrower path, or add --%s %s", t.option, hostpath.Quote(t.path)))
+			p.differ(false, hint.Errorf("%q (%s) stays out of the box: %s", t.path, t.flag, t.why).
+				Hint("if you mean it, add --%s %s", t.option, hostpath.Quote(t.path)))
 		}
 	}
 	for _, skip := range p.HomePlan.Skipped {

@@ -23,12 +23,14 @@ func (p *planner) grantTyped() error {
 		for _, path := range p.typedPaths(flag) {
 			found, err := p.resolver.Resolve(path)
 			switch {
-			case path == "" || hostpath.Within(p.Project.Path, path) || hostpath.Within("/dev", path):
-			case err != nil && option == config.RW && p.Real(filepath.Dir(path)) != "/":
+			case !filepath.IsAbs(path) || hostpath.Within("/dev", path) || hostpath.Within(p.Project.Path, found.Real):
+			case hostpath.Within(p.Project.Path, path) && err == nil:
+				p.typedInVain = append(p.typedInVain, typed{name, option.Name, found.Real, "a box could have made the link to it"})
+			case err != nil && option == config.RW:
 				p.differ(false, hint.Errorf("%q (%s) does not exist, so what the agent writes there stays in the box", path, name).Hint("create it first"))
-			case err != nil || hostpath.Within(p.Project.Path, found.Real):
+			case err != nil:
 			case p.resolver.OffLimits(p.Real(p.Home), found.Real):
-				p.typedInVain = append(p.typedInVain, typed{name, option.Name, path})
+				p.typedInVain = append(p.typedInVain, typed{name, option.Name, path, "it is, or holds, a place for credentials or sockets"})
 			case option == config.RO && p.givenWritable(layer, found.Real):
 			default:
 				if err := layer.Set(option.Name, path, "the agent's "+name); err != nil {
@@ -44,7 +46,7 @@ func (p *planner) grantTyped() error {
 }
 
 // typed is a path that a flag of the agent names, and the option that would grant it.
-type typed struct{ flag, option, path string }
+type typed struct{ flag, option, path, why string }
 
 // givenWritable keeps a flag that only reads from making a writable path read-only.
 func (p *planner) givenWritable(own *config.Layer, real string) bool {
@@ -81,5 +83,5 @@ func (p *planner) typedPaths(flag string) (paths []string) {
 
 func (p *planner) typedPath(text string) string {
 	path, _ := p.Absolute(text, p.Cwd) // a value that is no path names nothing
-	return path
+	return filepath.Clean(path)
 }
