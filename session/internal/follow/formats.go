@@ -1,17 +1,13 @@
 package follow
 
 import (
-	"bytes"
-	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2/unstable"
-
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/jsonc"
+	"github.com/nsbox/nsbox/session/internal/tomlfile"
 )
 
 type format int
@@ -48,7 +44,7 @@ func (f format) walk(data []byte, enter func(keys []string) bool, visit visitor)
 	case formatGit:
 		return walkGit(data, visit)
 	case formatTOML:
-		return walkTOML(data, visit)
+		return tomlfile.Walk(data, visit)
 	}
 	return jsonc.Walk(data, enter, visit)
 }
@@ -80,48 +76,6 @@ func walkGit(data []byte, visit visitor) error {
 		}
 	}
 	return err
-}
-
-// walkTOML does not use package tomlfile, which refuses the arrays of tables that
-// nsbox's own config lacks and agents' hooks use.
-func walkTOML(data []byte, visit visitor) error {
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	var p unstable.Parser
-	var table []string
-	for p.Reset(data); p.NextExpression(); {
-		if node := p.Expression(); node.Kind == unstable.KeyValue {
-			visitTOML(table, 0, node, visit)
-		} else {
-			table = tomlKeys(nil, node)
-		}
-	}
-	if syntax, ok := errors.AsType[*unstable.ParserError](p.Error()); ok {
-		at := min(max(cap(data)-cap(syntax.Highlight), 0), len(data))
-		return fmt.Errorf("line %d is not valid TOML", 1+bytes.Count(data[:at], []byte("\n")))
-	}
-	return p.Error()
-}
-
-// tomlKeys keeps only the first keys: no pattern is deeper, and each value repeats them.
-func tomlKeys(keys []string, node *unstable.Node) []string {
-	keys = slices.Clip(keys)
-	for parts := node.Key(); parts.Next() && len(keys) < 16; {
-		keys = append(keys, string(parts.Node().Data))
-	}
-	return keys
-}
-
-func visitTOML(keys []string, index int, node *unstable.Node, visit visitor) {
-	switch node.Kind {
-	case unstable.KeyValue:
-		visitTOML(tomlKeys(keys, node), 0, node.Value(), visit)
-	case unstable.Array, unstable.InlineTable:
-		for i, items := 0, node.Children(); items.Next(); i++ {
-			visitTOML(keys, i, items.Node(), visit)
-		}
-	default:
-		visit(keys, index, string(node.Data))
-	}
 }
 
 // imports returns the paths after an @ in Markdown. As in the agents, code is no import.

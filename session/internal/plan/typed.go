@@ -52,7 +52,7 @@ type typed struct{ flag, option, path, why string }
 func (p *planner) givenWritable(own *config.Layer, real string) bool {
 	for _, l := range append(slices.Clip(p.Layers), own) {
 		for _, text := range config.RW.In(l) {
-			if list, err := p.hostMount(l, config.RW, text); err == nil && hostpath.Within(list[0].Target, real) {
+			if list, err := p.hostMount(l, config.RW, text); err == nil && list != nil && hostpath.Within(list[0].Target, real) {
 				return true
 			}
 		}
