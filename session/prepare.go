@@ -98,7 +98,13 @@ func (r *run) register(context.Context) (cleanUp, error) {
 
 func (r *run) makeHome(ctx context.Context) (cleanUp, error) {
 	defer r.HomePlan.NoteProject(r.State, r.Project.Path)
-	return nil, r.HomePlan.Prepare(ctx, r.Spec.Mounts)
+	if err := r.HomePlan.Prepare(ctx, r.Spec.Mounts); err != nil {
+		return nil, err
+	}
+	for path, data := range r.Digests {
+		_ = state.WriteFile(path, data) // without it the next start is only slower
+	}
+	return nil, nil
 }
 
 // logNetwork's clean-up is the first that prints. The repairs come before any

@@ -196,3 +196,15 @@ func TestWhatIsRemovedOnTheHostGoes(t *testing.T) {
 	do(w, "claude", `echo '{"mcpServers": {"own": {"url": "x"}}}' >~/.claude.json; echo {} >`+claudeSettings).OK()
 	do(w, "claude", "grep -c own ~/.claude.json; cat "+claudeSettings).Prints("1\n{}")
 }
+
+// Large settings are searched and copied only when they have changed.
+func TestLargeSettings(t *testing.T) {
+	w := withAgent(t, "claude")
+	for _, name := range []string{"one", "two"} {
+		server := w.Write("~/"+name, "#!/bin/sh\necho "+name)
+		w.Write("~/.claude.json", fmt.Sprintf(`{"history": %q, "mcpServers": {"s": {"command": %q}}}`, strings.Repeat("x", 1<<20), server))
+		for _, last := range []string{"true", "echo {} >~/.claude.json", "true"} {
+			do(w, "claude", "grep -c /"+name+" ~/.claude.json; ~/"+name+"; "+last).Prints("1\n" + name)
+		}
+	}
+}

@@ -25,6 +25,7 @@ type Host struct {
 
 	Writable []string // real paths that the box can write
 	Private  []string // real paths that no box sees
+	Digests  string   // a folder, out of every box's reach, for what is known of large files
 }
 
 // Need is one thing that the settings name, and that the host has. One of
@@ -59,6 +60,7 @@ type Result struct {
 	Pass   []string          // variables that the box gets
 	Sets   map[string]string // variables that the settings set
 	Unread []Unread
+	Save   map[string][]byte // files for [Host.Digests], by path, which a run should write
 }
 
 // place is a path as the host and the box spell it.
@@ -92,7 +94,7 @@ type search struct {
 // Search follows the rules.
 func (h Host) Search(rules []Rule) Result {
 	s := search{Host: h, resolver: hostpath.NewStrictResolver(h.Writable...), done: map[[2]string]bool{}}
-	s.Sets = map[string]string{}
+	s.Sets, s.Save = map[string]string{}, map[string][]byte{}
 	// The project's files come last, so that they cannot use up the user's lookups.
 	for _, project := range []bool{false, true} {
 		for i := range rules {

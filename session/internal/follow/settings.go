@@ -3,15 +3,11 @@ package follow
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nsbox/nsbox/mounts"
-	"github.com/nsbox/nsbox/session/internal/envfile"
-	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
@@ -39,10 +35,20 @@ func (s *search) read(from source) {
 	if !from.hostile && !from.project && from.format() == formatJSON {
 		limit = maxSettings
 	}
+	var kept digest
+	if limit == maxSettings && found.Size >= minDigested {
+		kept = s.digestOf(from)
+		if values, ok := kept.read(); ok {
+			s.apply(from, values)
+			return
+		}
+	}
 	file, err := safefs.ReadFile(safefs.Cwd, found.Real, limit)
 	switch {
 	case err == nil:
-		s.parse(from, file.Data)
+		if values, ok := s.parse(from, file.Data); ok && kept.path != "" {
+			s.Save[kept.path] = kept.encode(values)
+		}
 	case from.project: // the agent reads it as it would outside
 	case errors.Is(err, unix.EFBIG):
 		s.Unread = append(s.Unread, Unread{from.host, fmt.Errorf("it is over %d MiB", limit>>20), from.has(Guards)})
@@ -51,15 +57,26 @@ func (s *search) read(from source) {
 	}
 }
 
-func (s *search) parse(from source, data []byte) {
-	if from.format() == formatMarkdown {
-		for _, path := range imports(string(data)) {
-			s.setting(from, Includes, 0, path)
-		}
-		return
-	}
+// parse follows the settings in data. It returns them, and whether they are all.
+func (s *search) parse(from source, data []byte) (values []value, whole bool) {
 	if from.Git && !from.hostile && s.BoxHome != s.Home {
 		s.keepConditions(from, string(data))
+	}
+	values, err := s.pick(from, data)
+	if err != nil && !from.project {
+		s.Unread = append(s.Unread, Unread{Path: from.host, Err: err})
+	}
+	s.apply(from, values)
+	return values, err == nil
+}
+
+// pick returns the values that the rule's patterns match.
+func (s *search) pick(from source, data []byte) (values []value, err error) {
+	if from.format() == formatMarkdown {
+		for _, path := range imports(string(data)) {
+			values = append(values, value{kind: Includes, text: path})
+		}
+		return values, nil
 	}
 	matches := func(p Pattern, keys []string) bool {
 		return slices.EqualFunc(p.Keys[:min(len(keys), len(p.Keys))], keys, func(want, key string) bool {
@@ -69,19 +86,30 @@ func (s *search) parse(from source, data []byte) {
 	enter := func(keys []string) bool {
 		return slices.ContainsFunc(from.Patterns, func(p Pattern) bool { return matches(p, keys) })
 	}
-	err := from.format().walk(data, enter, func(keys []string, index int, text string) {
+	err = from.format().walk(data, enter, func(keys []string, index int, text string) {
 		for _, p := range from.Patterns {
-			switch {
-			case len(p.Keys) != len(keys) || !matches(p, keys):
-			case p.Kind != Sets:
-				s.setting(from, p.Kind, index, text)
-			case !from.hostile && !from.project:
-				s.Sets[keys[len(keys)-1]] = text
+			if len(p.Keys) != len(keys) || !matches(p, keys) {
+				continue
+			}
+			// No path, command or variable can hold a NUL.
+			if key := keys[len(keys)-1]; !strings.Contains(key+text, "\x00") {
+				values = append(values, value{p.Kind, index, key, text})
 			}
 		}
 	})
-	if err != nil && !from.project {
-		s.Unread = append(s.Unread, Unread{Path: from.host, Err: err})
+	return values, err
+}
+
+func (s *search) apply(from source, values []value) {
+	for _, v := range values {
+		switch {
+		case s.lookups > maxLookups:
+			return
+		case v.kind != Sets:
+			s.setting(from, v.kind, v.index, v.text)
+		case !from.hostile && !from.project:
+			s.Sets[v.key] = v.text
+		}
 	}
 }
 
@@ -99,105 +127,4 @@ func (s *search) keepConditions(from source, text string) {
 	if same != text {
 		s.add(Need{By: from.host, Path: from.host, Target: from.box, Text: same})
 	}
-}
-
-// setting follows one value. Index is its place in a list.
-func (s *search) setting(from source, kind Kind, index int, text string) {
-	switch kind {
-	case Guards, Commands, Arguments:
-		s.command(command{from, kind, kind == Guards && !from.project}, text, index == 0 && kind != Arguments)
-	case Keys, Variables:
-		for _, name := range variablesIn(text) {
-			if kind == Keys && !from.hostile && !from.project {
-				s.Pass = append(s.Pass, name)
-			} else if s.Getenv(name) != "" {
-				s.add(Need{By: from.host, Variable: name})
-			}
-		}
-	default:
-		for _, at := range s.named(from, kind, text) {
-			switch kind {
-			case Includes:
-				s.include(from, at)
-			case Files:
-				s.file(from, at)
-			default:
-				s.data(from, at, "--rw")
-			}
-		}
-	}
-}
-
-// variablesIn returns text if it is a name, and else those in $X, ${X} and {env:X}.
-func variablesIn(text string) (names []string) {
-	if envfile.ValidName(text) {
-		return []string{text}
-	}
-	for _, rest := range strings.Split(strings.NewReplacer("{env:", "$", "${env:", "$", "${", "$").Replace(text), "$")[1:] {
-		if name := rest[:nameLength(rest)]; name != "" {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-// named returns the places that a setting's value may stand for.
-func (s *search) named(from source, kind Kind, text string) []place {
-	text = strings.TrimPrefix(strings.TrimPrefix(text, ":(optional)"), "file://")
-	_, inner, isReference := strings.Cut(text, "{file:")
-	if isReference {
-		text, _, _ = strings.Cut(inner, "}")
-	}
-	if at, ok := s.locate(text); ok {
-		return s.glob(at)
-	}
-	// Other relative paths start from the project.
-	fromFile := kind == Includes || isReference || kind == Files && !from.Git
-	if !fromFile || from.real == "" || text == "" || filepath.Clean(text) == "." {
-		return nil
-	}
-	at := from.join("../" + text)
-	if !from.Git && !s.exists(at.host) {
-		at.host = filepath.Join(from.real, "..", text) // some agents start from where a link leads
-	}
-	return s.glob(at)
-}
-
-// include brings more settings, and reads them.
-func (s *search) include(from source, at place) {
-	need, found, ok := s.look(from, at)
-	if !ok || found.Mode.IsDir() {
-		return
-	}
-	// People move credentials into an included file to keep them out of their dotfiles.
-	if need.Refused == "" && !isProse(found.Real) && holdsCredential(found.Real) {
-		need.refuse(becauseCredential, "--ro")
-		if from.Git {
-			need.Text = gitWithoutCredentials(found.Real)
-		}
-	}
-	s.add(need)
-	from.place, from.depth = at, from.depth+1
-	if need.Text != "" && from.depth <= gitconfig.MaxIncludeDepth && s.first("read "+from.Name, at.box) {
-		from.real, from.hostile = found.Real, hostpath.WithinAny(s.Writable, found.Real)
-		s.parse(from, []byte(need.Text))
-	}
-	readable := from.Git || isProse(found.Real) || from.has(Includes)
-	if need.Refused == "" && readable && from.depth <= gitconfig.MaxIncludeDepth {
-		s.read(from)
-	}
-}
-
-// gitWithoutCredentials returns the other settings of a git config, or "" if it is none.
-func gitWithoutCredentials(real string) string {
-	file, _ := safefs.ReadFile(safefs.Cwd, real, maxSmall) // then there are no settings
-	settings, err := gitconfig.Parse(string(file.Data))
-	if err != nil || len(settings) == 0 {
-		return ""
-	}
-	text := mounts.WithoutCredentials("gitconfig", string(file.Data))
-	if _, err := gitconfig.Parse(text); err != nil {
-		return ""
-	}
-	return text
 }

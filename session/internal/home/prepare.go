@@ -41,7 +41,7 @@ func (p *Plan) prepare(ctx context.Context, all []mounts.Mount) error {
 		return err
 	}
 	defer t.close()
-	last, now := readRecord(p.dir), record{}
+	last, now := readOrigins(p.dir), origins{}
 	for _, c := range p.Copies {
 		switch c.Kind {
 		case Login:
@@ -67,7 +67,7 @@ func (p *Plan) prepare(ctx context.Context, all []mounts.Mount) error {
 	return next.write(p.dir)
 }
 
-func (p *Plan) mountPoints(t *tree, all []mounts.Mount, now record) error {
+func (p *Plan) mountPoints(t *tree, all []mounts.Mount, now origins) error {
 	var covered []string // what lies beneath these is not in the sandbox home
 	for _, m := range all[slices.Index(all, p.Mounts[0])+1:] {
 		target := filepath.Clean(m.Target)

@@ -23,8 +23,9 @@ func (p *planner) followSettings() error {
 		Home: realHome, BoxHome: p.Layout.Home.Target, Project: p.Project.Path, Dir: p.Spec.Dir,
 		Getenv: p.Host.Getenv, Flag: p.flagValues,
 		Moved:    func(entry string) string { return p.Profile.HostPath(p.Host.Getenv, realHome, entry) },
-		Writable: append(p.homeWritable(), p.Writable...), Private: p.private,
+		Writable: append(p.homeWritable(), p.Writable...), Private: p.private, Digests: filepath.Dir(p.Layout.Home.Source),
 	}.Search(p.Profile.Follow())
+	p.Digests = p.named.Save
 
 	for _, u := range p.named.Unread {
 		p.differ(u.Guard, hint.Errorf("cannot tell what %q names, so that may be missing in the box: %w", u.Path, u.Err).Hint("correct the file"))

@@ -30,6 +30,9 @@ type Plan struct {
 	Differences []Difference
 	Refusal     error
 
+	// Digests are files, by path, that spare the next start the search of large settings.
+	Digests map[string][]byte
+
 	Writable  []string // real host paths, the sandbox home aside
 	BoxHome   string   // $HOME in the box
 	HomePlan  *home.Plan

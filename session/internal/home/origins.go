@@ -12,13 +12,13 @@ import (
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
-// recordName is the record's file, beside the sandbox home and so out of any box's reach.
-const recordName = "from-host"
+// originsName is the record's file, beside the sandbox home and so out of any box's reach.
+const originsName = "from-host"
 
-// A record says what earlier starts took from the host, by path in the home. With
-// it a start can tell what the user has removed from what a box has added. A home
-// without one just keeps what it has.
-type record map[string]origin
+// The origins say what earlier starts took from the host, by path in the home. With
+// them a start can tell what the user has removed from what a box has added. A home
+// without any just keeps what it has.
+type origins map[string]origin
 
 // origin is a copy or the file under a mount, as a start left it.
 type origin struct {
@@ -27,10 +27,10 @@ type origin struct {
 	held      string // the paths of Keep that the host's file had, a line each
 }
 
-// readRecord reads five fields to an entry, each ended by a NUL.
-func readRecord(home string) record {
-	file, _ := safefs.ReadFile(safefs.Cwd, filepath.Join(home, "..", recordName), maxCopy)
-	r := record{}
+// readOrigins reads five fields to an entry, each ended by a NUL.
+func readOrigins(home string) origins {
+	file, _ := safefs.ReadFile(safefs.Cwd, filepath.Join(home, "..", originsName), maxCopy)
+	r := origins{}
 	for f := strings.Split(string(file.Data), "\x00"); len(f) > 5; f = f[5:] {
 		if filepath.IsLocal(f[0]) {
 			r[f[0]] = origin{f[1], f[2], f[3], f[4]}
@@ -39,7 +39,7 @@ func readRecord(home string) record {
 	return r
 }
 
-func (r record) write(home string) error {
+func (r origins) write(home string) error {
 	var data []byte
 	for _, name := range slices.Sorted(maps.Keys(r)) {
 		o := r[name]
@@ -48,9 +48,9 @@ func (r record) write(home string) error {
 	dir, err := safefs.Open(safefs.Cwd, filepath.Dir(home), safefs.AsFolder)
 	if err == nil {
 		defer unix.Close(dir)
-		err = safefs.Replace(dir, recordName, data, safefs.Attributes{})
+		err = safefs.Replace(dir, originsName, data, safefs.Attributes{})
 	}
-	return safefs.PathError("write", filepath.Join(home, "..", recordName), err)
+	return safefs.PathError("write", filepath.Join(home, "..", originsName), err)
 }
 
 // hostStamp changes when a file is written or replaced.
@@ -58,7 +58,7 @@ func hostStamp(st *unix.Stat_t) string { return fmt.Sprint(st.Ino, st.Size, st.M
 
 // removeGone removes the copies of files that the host no longer has, and the
 // empty files that they were mounted on, which an agent would take for settings.
-func (r record) removeGone(t *tree, inUse func(name string) bool) {
+func (r origins) removeGone(t *tree, inUse func(name string) bool) {
 	for name, o := range r {
 		if inUse(name) || !safefs.Missing(unix.Access(o.path, unix.F_OK)) {
 			continue

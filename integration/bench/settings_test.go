@@ -1,0 +1,33 @@
+//go:build linux
+
+package bench
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+// An agent's box with hooks, an MCP server, imports, git includes and 3 MB of history.
+func BenchmarkAgentSettings(b *testing.B) {
+	empty, w := repository(b), repository(b)
+	w.Write("~/.gitconfig", "[include]\npath = ~/.gitconfig-work\n[commit]\ntemplate = ~/.gitmessage\n")
+	w.Write("~/.gitconfig-work", "[user]\nemail = me@work.test\n")
+	w.Write("~/.gitmessage", "Why:\n")
+	w.Write("~/.claude/CLAUDE.md", "@RULES.md\n")
+	w.Write("~/.claude/RULES.md", "Be brief.\n")
+	w.Write("~/work/CLAUDE.md", "Use tabs.\n")
+	w.Write("~/tools/guard.sh", "#!/bin/sh\nexit 2\n")
+	w.Write("~/.claude/line.sh", "#!/bin/sh\npwd\n")
+	w.Write("~/.claude/settings.json", `{"statusLine": {"command": "~/.claude/line.sh"},
+		"hooks": {"PreToolUse": [{"hooks": [{"command": "~/tools/guard.sh"}]}]}}`)
+	w.Write("~/mcp/package.json", "{}")
+	w.Write("~/mcp/node_modules/dep/index.js", "")
+	history := strings.Repeat(`{"display": "a prompt of long ago, with some more words in it", "pastedContents": {}},`, 35_000)
+	w.Write("~/.claude.json", fmt.Sprintf(`{"mcpServers": {"notes": {"command": "node", "args": [%q]}}, "projects": {"/other": {"history": [%s{}]}}}`,
+		w.Write("~/mcp/index.js", ""), history))
+	args := []string{"run", "--profile", "claude", "--", "true"}
+	compare(b, 301, w.Timed(rig.Binary, args...), "empty", empty.Timed(rig.Binary, args...))
+}

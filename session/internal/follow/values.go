@@ -1,0 +1,113 @@
+package follow
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/envfile"
+	"github.com/nsbox/nsbox/session/internal/gitconfig"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/safefs"
+)
+
+// setting follows one value. Index is its place in a list.
+func (s *search) setting(from source, kind Kind, index int, text string) {
+	switch kind {
+	case Guards, Commands, Arguments:
+		s.command(command{from, kind, kind == Guards && !from.project}, text, index == 0 && kind != Arguments)
+	case Keys, Variables:
+		for _, name := range variablesIn(text) {
+			if kind == Keys && !from.hostile && !from.project {
+				s.Pass = append(s.Pass, name)
+			} else if s.Getenv(name) != "" {
+				s.add(Need{By: from.host, Variable: name})
+			}
+		}
+	default:
+		for _, at := range s.named(from, kind, text) {
+			switch kind {
+			case Includes:
+				s.include(from, at)
+			case Files:
+				s.file(from, at)
+			default:
+				s.data(from, at, "--rw")
+			}
+		}
+	}
+}
+
+// variablesIn returns text if it is a name, and else those in $X, ${X} and {env:X}.
+func variablesIn(text string) (names []string) {
+	if envfile.ValidName(text) {
+		return []string{text}
+	}
+	for _, rest := range strings.Split(strings.NewReplacer("{env:", "$", "${env:", "$", "${", "$").Replace(text), "$")[1:] {
+		if name := rest[:nameLength(rest)]; name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// named returns the places that a setting's value may stand for.
+func (s *search) named(from source, kind Kind, text string) []place {
+	text = strings.TrimPrefix(strings.TrimPrefix(text, ":(optional)"), "file://")
+	_, inner, isReference := strings.Cut(text, "{file:")
+	if isReference {
+		text, _, _ = strings.Cut(inner, "}")
+	}
+	if at, ok := s.locate(text); ok {
+		return s.glob(at)
+	}
+	// Other relative paths start from the project.
+	fromFile := kind == Includes || isReference || kind == Files && !from.Git
+	if !fromFile || from.real == "" || text == "" || filepath.Clean(text) == "." {
+		return nil
+	}
+	at := from.join("../" + text)
+	if !from.Git && !s.exists(at.host) {
+		at.host = filepath.Join(from.real, "..", text) // some agents start from where a link leads
+	}
+	return s.glob(at)
+}
+
+// include brings more settings, and reads them.
+func (s *search) include(from source, at place) {
+	need, found, ok := s.look(from, at)
+	if !ok || found.Mode.IsDir() {
+		return
+	}
+	// People move credentials into an included file to keep them out of their dotfiles.
+	if need.Refused == "" && !isProse(found.Real) && holdsCredential(found.Real) {
+		need.refuse(becauseCredential, "--ro")
+		if from.Git {
+			need.Text = gitWithoutCredentials(found.Real)
+		}
+	}
+	s.add(need)
+	from.place, from.depth = at, from.depth+1
+	if need.Text != "" && from.depth <= gitconfig.MaxIncludeDepth && s.first("read "+from.Name, at.box) {
+		from.real, from.hostile = found.Real, hostpath.WithinAny(s.Writable, found.Real)
+		s.parse(from, []byte(need.Text))
+	}
+	readable := from.Git || isProse(found.Real) || from.has(Includes)
+	if need.Refused == "" && readable && from.depth <= gitconfig.MaxIncludeDepth {
+		s.read(from)
+	}
+}
+
+// gitWithoutCredentials returns the other settings of a git config, or "" if it is none.
+func gitWithoutCredentials(real string) string {
+	file, _ := safefs.ReadFile(safefs.Cwd, real, maxSmall) // then there are no settings
+	settings, err := gitconfig.Parse(string(file.Data))
+	if err != nil || len(settings) == 0 {
+		return ""
+	}
+	text := mounts.WithoutCredentials("gitconfig", string(file.Data))
+	if _, err := gitconfig.Parse(text); err != nil {
+		return ""
+	}
+	return text
+}
