@@ -22,7 +22,9 @@ func (p *planner) followSettings() error {
 	p.named = follow.Host{
 		Home: realHome, BoxHome: p.Layout.Home.Target, Project: p.Project.Path, Dir: p.Spec.Dir,
 		Getenv: p.Host.Getenv, Flag: p.flagValues,
-		Moved:    func(entry string) string { return p.Profile.HostPath(p.Host.Getenv, realHome, entry) },
+		Moved: func(entry string) string {
+			return cmp.Or(p.Profile.SettingsPath(p.Host.Getenv, entry), filepath.Join(realHome, entry))
+		},
 		Writable: append(p.homeWritable(), p.Writable...), Private: p.private, Digests: filepath.Dir(p.Layout.Home.Source),
 	}.Search(p.Profile.Follow())
 	p.Digests = p.named.Save

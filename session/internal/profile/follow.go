@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -96,25 +95,19 @@ func patterns(kind follow.Kind, list string) (all []follow.Pattern) {
 	return all
 }
 
-// HostPath returns where the host has a path of the home.
-func (p *Profile) HostPath(getenv func(string) string, realHome, entry string) string {
-	moves := p.Moves
-	if strings.HasPrefix(entry, ".config/git/") {
-		moves = []Move{gitMove}
+// SettingsPath is [Profile.HostPath] for a path in one of the rules.
+func (p *Profile) SettingsPath(getenv func(string) string, path string) string {
+	if strings.HasPrefix(path, ".config/git/") {
+		return gitMove.hostPath(getenv, path)
 	}
-	for _, m := range moves {
-		if path := m.hostPath(getenv, entry); path != "" {
-			return path
-		}
-	}
-	return filepath.Join(realHome, entry)
+	return p.HostPath(getenv, path)
 }
 
 // FlagValues returns what args give to a flag. One whose name ends in "..." takes
 // all words up to the next flag.
 func (p *Profile) FlagValues(args []string, flag string) (values []string) {
 	flag, several := strings.CutSuffix(flag, "...")
-	several = several || slices.Contains(p.ReadFlags, flag+"...")
+	several = several || slices.Contains(p.listFlags, flag)
 	for i := 0; i < len(args) && args[i] != "--"; i++ {
 		switch name, value, joined := strings.Cut(args[i], "="); {
 		case name == flag && joined:
