@@ -123,12 +123,17 @@ func (w world) start(args ...string) *running {
 func (w world) startOnTerminal(args ...string) (*running, *os.File) {
 	w.T.Helper()
 	r := &running{Cmd: w.Command(rig.Binary, args...), t: w.T}
+	return r, w.onTerminal(r)
+}
+
+func (w world) onTerminal(r *running) (keyboard *os.File) {
+	w.T.Helper()
 	r.SysProcAttr.Setctty = true
 	keyboard, err := pty.StartWithAttrs(r.Cmd, nil, r.SysProcAttr)
 	rig.Check(w.T, err)
 	w.T.Cleanup(func() { keyboard.Close() })
 	go func() { _, _ = keyboard.WriteTo(r) }()
-	return r, keyboard
+	return keyboard
 }
 
 func (r *running) signaled() syscall.Signal {
