@@ -54,6 +54,10 @@ func (r *run) endSession(ctx context.Context, recorded *snapshot.Run, prefix, op
 		for _, note := range recorded.Notes {
 			r.caller.notify(note)
 		}
+		if recorded.MovedTo != "" && !summary.Empty() {
+			r.caller.notify(hint.Errorf("%sthe folder is now %q, and its snapshots belong to its old path", prefix, recorded.MovedTo).
+				Hint("move it back before you use diff or undo"))
+		}
 		r.reportChanges(summary, prefix, options)
 		return err
 	})

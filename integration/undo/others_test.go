@@ -4,6 +4,7 @@ package undo
 
 import (
 	"regexp"
+	"strconv"
 	"testing"
 
 	"github.com/nsbox/nsbox/integration/internal/rig"
@@ -82,4 +83,18 @@ func TestLaterEditIsMarked(t *testing.T) {
 	asked := w.Nsbox("undo").Exits(125).Says("revert   a\n", "revert   b"+mark)
 	w.Sh(regexp.MustCompile(`to keep that, use (.*)`).FindStringSubmatch(asked.Stderr)[1] + ` --yes`).OK()
 	w.Sh(`ls; cat a b`).Prints("a\nb\n1\nuser")
+}
+
+func TestProjectRenamedDuringTheSession(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `echo 1 >a`)
+	box := w.start("claude", "-p", `rm a; touch .envrc`+until("go"))
+	box.await("ready")
+	w.Sh(`mv ~/work ~/moved; mkdir -p ~/work/app; touch ~/moved/app/go`).OK()
+	rig.Check(t, box.Wait())
+	box.await(`run commands: ".envrc"`)
+	box.await("is now " + strconv.Quote(w.Path("~/moved/app")))
+	w.Sh(`rm -r ~/work; mv ~/moved ~/work`).OK()
+	w.paste(box.output())
+	w.Sh(`ls -A`).Prints("a")
 }

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 	"github.com/nsbox/nsbox/session/internal/snapshot/record"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
@@ -24,17 +22,13 @@ func (r *Run) Checkpoint(ctx context.Context, label string) (store.Checkpoint, e
 	if r.forget != nil {
 		defer r.forget.Reset(time.Second)
 	}
-	root, err := r.store.project.Open()
-	if err != nil {
-		return store.Checkpoint{}, err
-	}
-	defer unix.Close(root)
+	var err error
 	w := record.New(r.store.walk, record.ToFollow) // it reports no progress, since the box has the terminal
 	if w.Store, err = r.store.TurnWriter(ctx, r.hold); err != nil {
 		return store.Checkpoint{}, err
 	}
 	defer w.Store.Close()
-	_, now, err := follow(ctx, w, root)
+	_, now, err := follow(ctx, w, r.root)
 	if err != nil {
 		return store.Checkpoint{}, err
 	}

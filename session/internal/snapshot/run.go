@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 	"github.com/nsbox/nsbox/session/internal/snapshot/record"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
@@ -25,7 +27,11 @@ type Run struct {
 
 	Notes []hint.Message // after Finish: what could not be stored, and what retention dropped
 
+	// MovedTo is set by Finish if the project was renamed during the session. The store stays with the old path.
+	MovedTo string
+
 	store  *Store
+	root   int        // the project, wherever it is now
 	mu     sync.Mutex // one checkpoint at a time
 	hold   *store.Hold
 	over   bool
@@ -56,12 +62,16 @@ func (s *Store) Begin(ctx context.Context, label string) (*Run, error) {
 
 func diskFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
 
-func (s *Store) begin(ctx context.Context, label string) (*Run, error) {
+func (s *Store) begin(ctx context.Context, label string) (run *Run, err error) {
 	root, err := s.project.Open()
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(root)
+	defer func() {
+		if run == nil {
+			unix.Close(root)
+		}
+	}()
 	w := record.New(s.walk, record.ToRecord)
 	defer w.ReportProgress()()
 	if w.Store, err = s.NewWriter(ctx); err != nil {
@@ -83,7 +93,7 @@ func (s *Store) begin(ctx context.Context, label string) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	run := &Run{ID: hold.ID, LeftOut: w.LeftOut, store: s, hold: hold}
+	run = &Run{ID: hold.ID, LeftOut: w.LeftOut, store: s, root: root, hold: hold}
 	if w.Entries.Load() > 2000 {
 		// A session can last for days, and reading the tree again takes milliseconds.
 		run.forget = time.AfterFunc(time.Second, func() { s.Forget(); debug.FreeOSMemory() })
@@ -98,6 +108,7 @@ func (r *Run) Finish(ctx context.Context) (compare.Summary, error) {
 	defer r.mu.Unlock()
 	r.over = true
 	defer r.hold.Release()
+	defer unix.Close(r.root)
 	if r.forget != nil {
 		r.forget.Stop()
 	}
@@ -116,11 +127,18 @@ func (r *Run) Finish(ctx context.Context) (compare.Summary, error) {
 }
 
 func (r *Run) summarize(ctx context.Context) (compare.Summary, error) {
-	root, err := r.store.project.Open()
-	if err != nil {
-		return compare.Summary{}, err
+	root := r.root
+	path, _ := os.Readlink(safefs.ProcPath(root))
+	if path == r.store.project.Path+" (deleted)" {
+		// A box that can write the parent may have made the folder anew.
+		var err error
+		if root, err = r.store.project.Open(); err != nil {
+			return compare.Summary{}, err
+		}
+		defer unix.Close(root)
+	} else if path != r.store.project.Path {
+		r.MovedTo = path
 	}
-	defer unix.Close(root)
 	c, unsaved := r.store.recordEnd(ctx, root, r.hold)
 	if unsaved == nil {
 		return c.Summary(), nil
