@@ -126,21 +126,6 @@ func (r *run) syncLogins(context.Context) (cleanUp, error) {
 	}, nil
 }
 
-func (r *run) guardGit(ctx context.Context) (cleanUp, error) {
-	if r.Git == nil {
-		return nil, nil
-	}
-	guard, err := r.Git.Start(ctx, filepath.Join(r.State, "git"))
-	if err != nil {
-		return nil, err
-	}
-	r.caller.notify(aboutFindings("a box that was killed left this: ", guard.Earlier)...)
-	return func(context.Context) {
-		findings, err := guard.Finish()
-		r.repairs = append(append(r.repairs, aboutFindings("", findings)...), err)
-	}, nil
-}
-
 func (r *run) holdProtected(context.Context) (cleanUp, error) {
 	held, err := r.Layout.Hold(r.Tree)
 	if err != nil {

@@ -1,29 +1,16 @@
 package session
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/config"
-	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/journal"
 	"github.com/nsbox/nsbox/session/internal/netlog"
 )
-
-func aboutFindings(prefix string, findings []gitguard.Finding) (notices []error) {
-	for i, finding := range findings {
-		notice := hint.Errorf("git guard: %s%v", prefix, finding)
-		if i == len(findings)-1 && slices.ContainsFunc(findings, func(f gitguard.Finding) bool { return f.Reverted }) {
-			notice.Fix = "if that was you, repeat it now that no box runs, or use --git rw"
-		}
-		notices = append(notices, notice)
-	}
-	return notices
-}
 
 // onNetEvent tells of a taken port at once, since the user's browser would
 // reach another server. The rest waits, so as not to garble an agent's screen.

@@ -12,6 +12,7 @@ import (
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/explain"
+	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/journal"
 	"github.com/nsbox/nsbox/session/internal/netlog"
@@ -27,6 +28,7 @@ type run struct {
 	cleanUps []cleanUp
 	repairs  []error // what the clean-ups have to say
 	network  netlog.Log
+	guard    *gitguard.Guard // nil without a project
 
 	chatsReady time.Time // what changes in the chats after this is the box's work
 
@@ -74,5 +76,7 @@ func (r *run) execute(ctx context.Context, spare *nsbox.Spare) error {
 func (r *run) onSuspend(err error) {
 	if err != nil {
 		r.caller.notify(hint.Errorf("not suspended, since the box would run unwatched: %w", err).Hint("use another terminal, or quit the command"))
+		return
 	}
+	r.checkSuspended()
 }

@@ -26,14 +26,10 @@ type dir struct {
 	path string
 }
 
-// openDir opens a folder that can be listed and searched, following no link.
-func openDir(path string) (dir, error) {
-	fd, err := safefs.Open(safefs.Cwd, path+"/.", safefs.ForListing)
-	if err != nil {
-		return dir{}, pathError("open", path, err)
-	}
-	return dir{fd, path}, nil
-}
+// byPath looks paths up as they are now.
+var byPath anchors
+
+func openDir(path string) (dir, error) { return byPath.openDir(path) }
 
 // pathError is safefs.PathError with the path in quotes, since a box chose it.
 func pathError(op, path string, err error) error {

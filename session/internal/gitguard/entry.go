@@ -28,8 +28,10 @@ type entry struct {
 
 func (e entry) fileOrAbsent() bool { return e.kind == file || e.kind == absent }
 
-func readEntry(path, name string) entry {
-	d, err := openDir(path)
+func readEntry(path, name string) entry { return byPath.readEntry(path, name) }
+
+func (as anchors) readEntry(path, name string) entry {
+	d, err := as.openDir(path)
 	if err != nil {
 		return entry{}
 	}

@@ -70,6 +70,11 @@ func (s *sweep) check(d dir) *gitDir {
 		s.worktree(tree)
 		s.index(g, tree)
 	}
+	for _, c := range settings {
+		if isModulePath(c) {
+			s.gitDirAt(from(append(trees, d.path)[0], c.Value))
+		}
+	}
 	for _, name := range [...]string{"worktrees", "modules"} {
 		if sub, ok := s.child(d, name); ok {
 			s.gitDirsBeneath(sub)
@@ -144,8 +149,10 @@ func (s *sweep) treesOf(d dir, settings []gitconfig.Setting) (trees []string) {
 		trees = append(trees, filepath.Dir(d.path))
 	}
 	if filepath.Base(filepath.Dir(d.path)) == "worktrees" {
-		back, ok := readPointer(d.path, "gitdir")
-		if d.path == s.gitDir && (s.purpose == recording || back != filepath.Join(s.project, ".git")) {
+		s.look(d.join("gitdir"))
+		back, ok := s.anchors.readPointer(d.path, "gitdir")
+		own := filepath.Join(s.project, ".git")
+		if d.path == s.gitDir && (s.purpose == recording || back != own && back != s.anchors.current(own)) {
 			s.revertIfChanged(d, "gitdir", "it ties the project to its repository")
 		} else if ok {
 			trees = append(trees, filepath.Dir(back))

@@ -2,7 +2,7 @@ package gitguard
 
 import (
 	"context"
-	"maps"
+	"errors"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -13,15 +13,8 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/safefs"
-)
-
-// The guard polls. Closing an inotify descriptor waits for the kernel for
-// longer than a whole run takes, and a box could overflow its queue.
-const (
-	minInterval = 50 * time.Millisecond
-	maxInterval = 2 * time.Second
-	idleFactor  = 50 // the pause after a sweep, as a multiple of its duration
 )
 
 // Guard watches a repository while a box runs.
@@ -34,25 +27,33 @@ type Guard struct {
 	record       *record
 	file         string // the record on disk
 	fd           int    // that file, locked
-	readOnlyDirs []readOnlyDir
+	size         int64  // how much of that file the baseline reflects
+	state        string
+	anchors      anchors
+	readOnlyDirs anchors     // the folders that the box has read-only
 	indexes      *indexCache // as of the start
 	stop         atomic.Bool
 
-	mu     sync.Mutex // held during a sweep
-	timer  *time.Timer
-	recent *indexCache // while the box lives
-	report report
+	mu       sync.Mutex // held during a sweep
+	timer    *time.Timer
+	recent   *indexCache // while the box lives
+	report   report
+	events   Events
+	seen     *seen     // by the last sweep, if it succeeded
+	swept    time.Time // when that began
+	failures int       // sweeps in a row
+	told     int       // how many findings Check has returned
 }
 
 // Start records the repository and begins to watch it. Call it before the box
 // runs. State is one folder for all of the user's projects, which no box can
 // see; it is made if missing. The wait for another start ends when ctx is done.
 func (p *Plan) Start(ctx context.Context, state string) (*Guard, error) {
-	g := &Guard{}
+	g := &Guard{state: state}
 	if p.mode == ReadWrite {
 		return g, nil
 	}
-	g.record = &record{scope: p.scope, started: fileClock(), baseline: map[string]entry{}}
+	g.record = &record{scope: p.scope, started: fileClock(), baseline: map[string]entry{}, held: map[string]string{}}
 	g.record.readOnly = slices.Clone(p.scope.readOnly)
 	if err := g.begin(ctx, state); err != nil {
 		g.release()
@@ -70,25 +71,29 @@ func (g *Guard) begin(ctx context.Context, state string) error {
 		return err
 	}
 	defer safefs.Release(sessions.fd)
-	others, err := peers(sessions, &g.record.scope)
+	if err := g.anchor(g.record.writable...); err != nil {
+		return err
+	}
+	others, err := g.peers(sessions)
 	if err != nil {
 		return err
 	}
 	for _, path := range g.record.readOnly {
-		fd, err := safefs.Open(safefs.Cwd, path, unix.O_PATH)
-		if err != nil {
-			return pathError("open", path, err)
+		a, err := g.anchors.hold(path)
+		if safefs.Missing(err) {
+			continue // a worktree that the user has just removed
 		}
-		var st unix.Stat_t
-		_ = unix.Fstat(fd, &st) // zeros make it count as moved, and so be checked
-		g.readOnlyDirs = append(g.readOnlyDirs, readOnlyDir{dir{fd, path}, st.Dev, st.Ino})
+		if err != nil {
+			return err
+		}
+		g.readOnlyDirs = append(g.readOnlyDirs, a)
 	}
 
 	g.indexes = &indexCache{known: map[string][]string{}}
 	if !slices.ContainsFunc(others, func(p peer) bool { return p.alive }) {
 		g.indexes.folder = filepath.Join(state, "indexes")
 	}
-	if err := (&sweep{record: g.record, purpose: recording, indexes: g.indexes}).run(); err != nil {
+	if err := (&sweep{record: g.record, purpose: recording, anchors: g.anchors, indexes: g.indexes}).run(); err != nil {
 		return err
 	}
 	g.indexes.folder = ""
@@ -103,7 +108,7 @@ func (g *Guard) begin(ctx context.Context, state string) error {
 	}
 
 	name := time.Now().UTC().Format("20060102-150405-") + safefs.RandomName()
-	fd, err := safefs.Open(sessions.fd, name, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL)
+	fd, err := safefs.Open(sessions.fd, name, unix.O_RDWR|unix.O_APPEND|unix.O_CREAT|unix.O_EXCL)
 	if err != nil {
 		return pathError("create", sessions.join(name), err)
 	}
@@ -123,57 +128,58 @@ func (g *Guard) begin(ctx context.Context, state string) error {
 		}
 	}
 	g.report.folder = filepath.Join(state, "kept", name)
-	g.report.log = func(f Finding) { _ = g.appendToFile(encodeFinding(f)) }
+	g.report.current = func(path string) string { return g.anchors.current(path) }
+	g.report.log = func(f Finding) {
+		_ = g.appendToFile(encodeFinding(f)) // it is still reported, unless nsbox is killed
+		if g.events.Found != nil {
+			g.events.Found(f)
+		}
+	}
 	return nil
 }
 
-func (g *Guard) appendToFile(data []byte) error {
-	n, err := unix.Write(g.fd, data)
-	if err == nil && n < len(data) {
-		return unix.ENOSPC // only a lack of room cuts a write to a file short
+func (g *Guard) appendToFile(rows []byte) error {
+	err := appendRows(g.fd, rows)
+	if err == nil {
+		g.size += int64(len(rows))
 	}
 	return err
-}
-
-func (g *Guard) watch() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.stop.Load() {
-		return
-	}
-	if g.recent == nil {
-		g.recent = &indexCache{known: maps.Clone(g.indexes.known)}
-	}
-	began := time.Now()
-	// Errors here come from racing with the box. Finish reports those that last.
-	_ = g.sweep(sweep{purpose: watching, indexes: g.recent, stop: &g.stop})
-	g.timer.Reset(min(max(idleFactor*time.Since(began), minInterval), maxInterval))
 }
 
 // sweep checks the repository. The box's mount goes where a read-only folder
 // goes, so the path of one that has moved is guarded until it is back.
 func (g *Guard) sweep(s sweep) error {
-	s.record, s.report = g.record, &g.report
+	if g.outdated() {
+		if err := g.reload(); err != nil {
+			return err
+		}
+	}
+	again := s
+	s.record, s.report, s.anchors, s.outdated = g.record, &g.report, g.anchors, g.outdated
 	s.readOnly = s.readOnly[:0]
 	for _, d := range g.readOnlyDirs {
 		var now unix.Stat_t
-		if unix.Lstat(d.path, &now) == nil && d.is(&now) {
+		if s.lstat(d.path, &now) == nil && d.is(&now) {
 			s.readOnly = append(s.readOnly, d.path)
 		} else {
 			s.moved = append(s.moved, d)
 		}
 	}
-	return s.run()
+	err := s.run()
+	if errors.Is(err, errOutdated) {
+		return g.sweep(again)
+	}
+	return err
 }
 
-// readOnlyDir is a folder that the box has read-only. It is held open, so that no other
-// folder gets its inode number.
-type readOnlyDir struct {
-	dir
-	dev, ino uint64
+// checkOldPath tells of a folder that took the project's place where the box could have put it.
+func (g *Guard) checkOldPath() {
+	var st unix.Stat_t
+	project := g.record.project
+	if hostpath.WithinAny(g.record.writable[1:], project) && unix.Lstat(project, &st) == nil && !g.anchors[0].is(&st) {
+		g.report.add(Finding{Path: project, What: "the project has moved, and the box could have written what is in its place"})
+	}
 }
-
-func (d readOnlyDir) is(st *unix.Stat_t) bool { return d.dev == st.Dev && d.ino == st.Ino }
 
 // Finish checks the repository a last time and returns all that the guard found.
 // Call it once every process of the box is dead, or if the box failed to start.
@@ -187,17 +193,17 @@ func (g *Guard) Finish() ([]Finding, error) {
 	defer g.mu.Unlock()
 	g.timer.Stop()
 	defer g.release()
+	g.checkOldPath()
 	if err := g.sweep(sweep{purpose: finishing, indexes: g.indexes}); err != nil {
-		return g.report.all(), hint.Errorf("the git repository is not fully checked: %w", err).Hint("look at that path before you run git in the project")
+		return g.report.all(), notChecked(err)
 	}
 	_ = unix.Unlink(g.file) // a leftover only makes the next start check again
 	return g.report.all(), nil
 }
 
 func (g *Guard) release() {
-	for _, d := range g.readOnlyDirs {
-		d.close()
-	}
+	g.readOnlyDirs.close()
+	g.anchors.close()
 	if g.file != "" {
 		safefs.Release(g.fd)
 	}

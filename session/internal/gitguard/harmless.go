@@ -1,74 +1,88 @@
 package gitguard
 
 import (
+	_ "embed" // for keys.txt
 	"strings"
+	"sync"
 
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
 )
 
-// Besides a list of words, the values of a rule can be one of these.
-const (
-	anyValue = ""
-	anyURL   = "URL" // one that passes harmlessURL
-)
+//go:embed keys.txt
+var keyTable string
 
-// harmlessSettings are those that a box may add, change or remove: none of them
-// makes git run a command or read more config. The rest of git's keys, and those
-// of later versions, are left to the user. "branch.*" stands for [branch "NAME"].
-var harmlessSettings = []struct{ sections, names, values string }{
-	{"advice color color.* index feature column rerere", "*", anyValue},
-	{"core", "filemode bare logallrefupdates ignorecase precomposeunicode symlinks autocrlf eol safecrlf " +
-		"quotepath abbrev whitespace commentchar compression longpaths preloadindex untrackedcache splitindex " +
-		"sparsecheckout sparsecheckoutcone commitgraph multipackindex", anyValue},
-	{"core", "repositoryformatversion", "0 1"},
-	{"core", "fsmonitor", "false"},
-	{"extensions", "worktreeconfig relativeworktrees", anyValue},
-	{"extensions", "objectformat", "sha1 sha256"},
-	{"extensions", "refstorage", "files reftable"},
-	{"user author committer", "name email useconfigonly", anyValue},
-	{"branch", "autosetupmerge autosetuprebase sort", anyValue},
-	{"branch.*", "merge rebase description vscode-merge-base gh-merge-base github-pr-owner-number", anyValue},
-	{"branch.*", "remote pushremote", anyURL},
-	{"remote", "pushdefault", anyURL},
-	{"remote.*", "fetch push tagopt prune prunetags mirror skipdefaultupdate skipfetchall promisor partialclonefilter followremotehead gh-resolved", anyValue},
-	{"remote.*", "url pushurl", anyURL},
-	{"submodule", "active fetchjobs", anyValue},
-	{"submodule.*", "active branch ignore shallow fetchrecursesubmodules", anyValue},
-	{"submodule.*", "url", anyURL},
-	{"submodule.*", "update", "checkout rebase merge none"},
-	{"init", "defaultbranch", anyValue},
-	{"commit", "gpgsign verbose cleanup", anyValue},
-	{"tag", "gpgsign sort", anyValue},
-	{"pull", "rebase ff", anyValue},
-	{"push", "default autosetupremote followtags", anyValue},
-	{"fetch", "prune prunetags parallel writecommitgraph", anyValue},
-	{"merge", "ff conflictstyle renames renamelimit autostash log", anyValue},
-	{"rebase", "autosquash autostash updaterefs", anyValue},
-	{"diff", "algorithm renames renamelimit context colormoved mnemonicprefix noprefix", anyValue},
-	{"status", "short branch showstash", anyValue},
-	{"log", "date decorate follow abbrevcommit", anyValue},
-	{"gc", "auto autodetach autopacklimit", anyValue},
-	{"maintenance", "auto strategy", anyValue},
-	{"lfs", "repositoryformatversion", anyValue},
-	{"lfs.*", "access locksverify", anyValue},
-}
+// classes maps "section name" to its class in keys.txt.
+var classes = sync.OnceValue(func() map[string]string {
+	classes := map[string]string{}
+	for line := range strings.Lines(keyTable) {
+		if fields := strings.Fields(line); len(fields) > 2 && fields[0] != "#" {
+			for _, name := range fields[2:] {
+				classes[fields[1]+" "+name] = fields[0]
+			}
+		}
+	}
+	return classes
+})
 
-func harmless(s gitconfig.Setting) bool {
+// classOf returns "" for a key that keys.txt does not have.
+func classOf(s gitconfig.Setting) string {
 	section, _, name, hasSub := s.Parts()
 	if hasSub {
 		section += ".*"
 	}
-	for _, rule := range harmlessSettings {
-		applies := oneOf(section, rule.sections) && (rule.names == "*" || oneOf(name, rule.names))
-		if !applies {
-			continue
-		}
-		if rule.values == anyURL {
-			return harmlessURL(s.Value)
-		}
-		return rule.values == anyValue || oneOf(s.Value, rule.values)
+	if class, ok := classes()[section+" "+name]; ok {
+		return class
 	}
-	return false
+	return classes()[section+" *"]
+}
+
+// harmless reports whether a box may add, change or remove a setting.
+func harmless(s gitconfig.Setting) bool {
+	class := classOf(s)
+	if values, ok := strings.CutPrefix(class, "="); ok {
+		return oneOf(s.Value, strings.ReplaceAll(values, ",", " "))
+	}
+	return class == "any" || class == "url" && harmlessURL(s.Value)
+}
+
+// movedOrDeleted returns a test for the user's own settings that are gone from
+// after, or that came along when a remote or a branch was renamed or copied.
+func movedOrDeleted(before, after string) func(gitconfig.Setting) bool {
+	old, _ := gitconfig.Parse(before) // rewriteConfig refuses what does not parse
+	now, _ := gitconfig.Parse(after)
+	unnamed := func(s gitconfig.Setting) gitconfig.Setting {
+		section, _, name, _ := s.Parts()
+		return gitconfig.Setting{Key: section + "." + name, Value: s.Value, Bare: s.Bare}
+	}
+	movable := func(s gitconfig.Setting) bool {
+		section, _, _, hasSub := s.Parts()
+		return hasSub && oneOf(section, "remote branch")
+	}
+	had, has, values := map[string]bool{}, map[string]bool{}, map[gitconfig.Setting]bool{}
+	for _, s := range old {
+		had[s.Key] = true
+		if movable(s) {
+			values[unnamed(s)] = true
+		}
+	}
+	for _, s := range now {
+		has[s.Key] = true
+	}
+	return func(s gitconfig.Setting) bool {
+		if !has[s.Key] {
+			emptied := len(now) == 0
+			return !emptied && (movable(s) || !safeguard(s))
+		}
+		return !had[s.Key] && movable(s) && values[unnamed(s)]
+	}
+}
+
+// safeguard reports whether git could run more, or check less, without a setting.
+func safeguard(s gitconfig.Setting) bool {
+	section, _, _, _ := s.Parts()
+	turnsOff := !s.Bare && (s.Value == "" || oneOf(strings.ToLower(s.Value), "false no off 0"))
+	return turnsOff || oneOf(s.Key, "core.hookspath core.worktree core.attributesfile") ||
+		oneOf(section, "extensions filter hook include includeif protocol receive safe transfer")
 }
 
 func oneOf(word, list string) bool {
@@ -86,6 +100,7 @@ func harmlessURL(url string) bool {
 	if path, ok := localPath(url); ok {
 		return plainPath(path) && !strings.ContainsAny(path[:1], "-~") && !strings.ContainsAny(path, "%[")
 	}
+	overHTTP := strings.HasPrefix(url, "https://") || strings.HasPrefix(url, "http://")
 	if scheme, rest, ok := strings.Cut(url, "://"); ok {
 		if !oneOf(scheme, "https http ssh git git+ssh ssh+git") {
 			return false
@@ -95,6 +110,11 @@ func harmlessURL(url string) bool {
 		return false
 	}
 	host, _, _ := strings.Cut(url, "/")
+	// Git decodes a URL before it looks at it. Only over HTTP does no command line get the result.
+	if at := strings.LastIndexByte(host, '@'); overHTTP && at > 0 {
+		host = strings.ReplaceAll(host[:at], "%", "") + host[at:]
+	}
+	host = strings.ReplaceAll(host, "%40", "@")
 	likeOption := strings.HasPrefix(host, "-") || strings.Contains(host, "@-")
 	plainHost := host != "" && strings.Trim(host, letters+digits+"@:._-~[]+=") == ""
 	return plainHost && !likeOption && !hasControl(url)

@@ -77,8 +77,10 @@ func parsePointer(text string) (string, bool) {
 
 // readPointer returns the absolute path that a file in gitDir names. Links are
 // not resolved: git writes real paths, and a box could make a link lead anywhere.
-func readPointer(gitDir, name string) (string, bool) {
-	e := readEntry(gitDir, name)
+func readPointer(gitDir, name string) (string, bool) { return byPath.readPointer(gitDir, name) }
+
+func (as anchors) readPointer(gitDir, name string) (string, bool) {
+	e := as.readEntry(gitDir, name)
 	path, ok := parsePointer(e.data)
 	if e.kind != file || !ok {
 		return "", false

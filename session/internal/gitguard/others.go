@@ -1,13 +1,11 @@
 package gitguard
 
 import (
-	"path/filepath"
-	"strings"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 // spareWorktrees keeps `git gc` from the read-only records of other worktrees,
@@ -22,6 +20,9 @@ func (p *Plan) otherWorktrees(common dir) ([]string, error) {
 		return nil, nil
 	}
 	all, err := openDir(common.join("worktrees"))
+	if safefs.Missing(err) {
+		return nil, nil // the user has just removed the last one
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -42,22 +43,4 @@ func (p *Plan) otherWorktrees(common dir) ([]string, error) {
 		return nil, hint.Errorf("%q lists over %d worktrees", all.path, maxWorktrees).Hint("remove those that you do not use")
 	}
 	return others, nil
-}
-
-// Shared returns what other worktrees use of the repository: their records and
-// their branches. Each must vouch for its record, since a box can make records.
-func (p *Plan) Shared() (paths []string) {
-	for _, record := range p.others {
-		back, _ := readPointer(record, "gitdir")
-		named, ok := parseGitFile(readEntry(filepath.Dir(back), filepath.Base(back)))
-		if !ok || filepath.Clean(from(filepath.Dir(back), named)) != record {
-			continue
-		}
-		paths = append(paths, record)
-		branch, ok := strings.CutPrefix(strings.TrimSpace(readEntry(record, "HEAD").data), "ref: refs/heads/")
-		if ok && filepath.IsLocal(branch) {
-			paths = append(paths, filepath.Join(p.scope.common, "refs/heads", branch), filepath.Join(p.scope.common, "logs/refs/heads", branch))
-		}
-	}
-	return paths
 }

@@ -21,8 +21,8 @@ var configSeeds = []string{
 
 func TestURLs(t *testing.T) {
 	for want, urls := range map[bool][]string{
-		true:  {"https://u:p@example.com:8443/a%20b.git", "git@example.com:a/b.git", "ssh://[::1]/a", "../a b.git", "/srv/a:b", "file:///srv/a", ".", "origin"},
-		false: {"", "ext::sh -c x", "ext::a/b", "fd::3", "x::https://a/b", "s3://a/b", "-oProxyCommand=x:a", "ssh://-oX/a", "ssh://u@-oX/a", "ssh://`x`/a", "--upload-pack=x", "~/a", "/proc/self/cwd/a", "../../dev/fd/3", "a/../b", "file:///a%2eb", "file://h/a", "https://a/\nb"},
+		true:  {"https://u:p@example.com:8443/a%20b.git", "git@example.com:a/b.git", "ssh://[::1]/a", "../a b.git", "/srv/a:b", "file:///srv/a", ".", "origin", "https://me%40x.org@example.com/a", "ssh://me%40x.org@example.com/a"},
+		false: {"", "ssh://u%40-oX/a", "ssh://%2doX@h/a", "https://a%0ab/c", "ext::sh -c x", "ext::a/b", "fd::3", "x::https://a/b", "s3://a/b", "-oProxyCommand=x:a", "ssh://-oX/a", "ssh://u@-oX/a", "ssh://`x`/a", "--upload-pack=x", "~/a", "/proc/self/cwd/a", "../../dev/fd/3", "a/../b", "file:///a%2eb", "file://h/a", "https://a/\nb"},
 	} {
 		for _, url := range urls {
 			if harmlessURL(url) != want {

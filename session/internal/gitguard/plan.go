@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
-	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
@@ -55,11 +54,6 @@ type Plan struct {
 
 	// Root is the top of the repository, if the project is a subfolder of one.
 	Root string
-
-	// HooksPath is the folder that git takes hooks from, relative to the
-	// project, if core.hooksPath or a link puts it among the project's files.
-	// The guard does not protect it.
-	HooksPath string
 
 	// Outside is the git directory, if the box can write it and it is not in the project.
 	Outside string
@@ -137,7 +131,6 @@ func (p *Plan) mountRepository() error {
 		return hint.Errorf("%w", err).Hint("make the git directory readable: chmod u+rwx %s", hostpath.Quote(p.scope.common))
 	}
 	defer common.close()
-	p.findHooksPath(common)
 	if p.mode != ReadOnly && !hostpath.Within(p.scope.project, common.path) {
 		p.Outside = common.path
 	}
@@ -173,6 +166,7 @@ func (p *Plan) mountRepository() error {
 	}
 	for _, path := range p.others {
 		protect(path)
+		p.Mounts[len(p.Mounts)-1].Optional = true // the user may remove it at any time
 	}
 	return err
 }
@@ -180,24 +174,6 @@ func (p *Plan) mountRepository() error {
 // inEveryBox keeps gc in the foreground: killed with the box, it would leave a
 // lock that stops all later ones. And without its keys, a box that signs could not commit.
 const inEveryBox = "'gc.autoDetach=false' 'maintenance.autoDetach=false' 'commit.gpgSign=false' 'tag.gpgSign=false'"
-
-func (p *Plan) findHooksPath(common dir) {
-	hooks := gitconfig.Last(readSettings(common.path, "config"), "core.hookspath")
-	if own := gitconfig.Last(readSettings(p.scope.gitDir, "config.worktree"), "core.hookspath"); own != "" {
-		hooks = own
-	}
-	if hooks == "" {
-		e, _ := common.read("hooks")
-		if e.kind != link {
-			return
-		}
-		hooks = from(common.path, e.data)
-	}
-	hooks = filepath.Clean(from(p.scope.project, p.scope.expandHome(hooks)))
-	if hostpath.Within(p.scope.project, hooks) && hooks != common.join("hooks") {
-		p.HooksPath, _ = filepath.Rel(p.scope.project, hooks)
-	}
-}
 
 func (p *Plan) bind(path string, writable bool) {
 	p.Mounts = append(p.Mounts, mounts.Mount{Source: path, Target: path, Writable: writable, NoFollow: true})

@@ -88,21 +88,6 @@ func TestSubfolder(t *testing.T) {
 	}
 }
 
-func TestHooksPath(t *testing.T) {
-	t.Parallel()
-	for script, want := range map[string]string{
-		`true`:                                    "",
-		`git config core.hooksPath .husky/_/`:     ".husky/_",
-		`git config core.hooksPath $PWD/h`:        "h",
-		`git config core.hooksPath ../h`:          "",
-		`rm -r .git/hooks; ln -s ../h .git/hooks`: "h",
-	} {
-		if got := newWorld(t, "git init -q;"+script).plan(Guarded).HooksPath; got != want {
-			t.Errorf("%s: got %q", script, got)
-		}
-	}
-}
-
 func TestParseMode(t *testing.T) {
 	for _, mode := range []Mode{Guarded, ReadOnly, ReadWrite} {
 		if got, err := ParseMode(mode.String()); got != mode || err != nil {

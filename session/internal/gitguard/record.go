@@ -12,9 +12,10 @@ import (
 // as the session lasts, for other sessions and for the start after a crash.
 type record struct {
 	scope
-	started  int64            // by the clock of file times
-	baseline map[string]entry // by absolute path; a git directory is a folder entry
-	findings []Finding        // in a decoded record, those logged since
+	started  int64             // by the clock of file times
+	baseline map[string]entry  // by absolute path; a git directory is a folder entry
+	held     map[string]string // the identities of its anchors, by path; older releases have none
+	findings []Finding         // in a decoded record, those logged since
 
 	names map[string][]string // the baseline's names, by folder
 }
@@ -34,6 +35,7 @@ func (s *sweep) recordedIn(folder string) []string {
 }
 
 // A record's file is this line, then rows of four fields, each after its length.
+// A later row wins, and one with an unknown tag is passed over.
 const recordHeader = "nsbox git guard 1\n"
 
 func appendRow(data []byte, tag, a, b, c string) []byte {
@@ -41,6 +43,10 @@ func appendRow(data []byte, tag, a, b, c string) []byte {
 		data = append(binary.AppendUvarint(data, uint64(len(field))), field...)
 	}
 	return data
+}
+
+func appendEntry(data []byte, path string, e entry) []byte {
+	return appendRow(data, "entry", path, strconv.Itoa(int(e.kind)<<16|int(e.mode)), e.data)
 }
 
 func (r *record) encode() []byte {
@@ -53,7 +59,10 @@ func (r *record) encode() []byte {
 		data = appendRow(data, "sealed", path, "", "")
 	}
 	for path, e := range r.baseline {
-		data = appendRow(data, "entry", path, strconv.Itoa(int(e.kind)<<16|int(e.mode)), e.data)
+		data = appendEntry(data, path, e)
+	}
+	for path, id := range r.held {
+		data = appendRow(data, "held", path, id, "")
 	}
 	// Last, so that a record that was cut short has no project.
 	return appendRow(data, "project", r.project, r.above, strconv.FormatInt(r.started, 10))
@@ -73,7 +82,7 @@ func decodeRecord(data []byte) (*record, error) {
 	if !strings.HasPrefix(string(data[:min(len(data), len(recordHeader))]), recordHeader) {
 		return nil, errRecord
 	}
-	r := &record{baseline: map[string]entry{}}
+	r := &record{baseline: map[string]entry{}, held: map[string]string{}}
 	var row []string
 	for data = data[len(recordHeader):]; ; {
 		length, size := binary.Uvarint(data)
@@ -91,6 +100,10 @@ func decodeRecord(data []byte) (*record, error) {
 			r.writable = append(r.writable, a)
 		case "sealed":
 			r.readOnly = append(r.readOnly, a)
+		case "unsealed":
+			r.readOnly = nil
+		case "held":
+			r.held[a] = b
 		case "entry":
 			n, _ := strconv.Atoi(b)
 			r.baseline[a] = entry{kind(n >> 16), uint32(n & 0o777), c}
@@ -98,7 +111,7 @@ func decodeRecord(data []byte) (*record, error) {
 			r.project, r.above = a, b
 			r.started, _ = strconv.ParseInt(c, 10, 64)
 		case "found", "reverted":
-			r.findings = append(r.findings, Finding{a, b, tag == "reverted", c})
+			r.findings = append(r.findings, Finding{Path: a, What: b, Reverted: tag == "reverted", Kept: c})
 		}
 		row = row[:0]
 	}

@@ -15,6 +15,10 @@ type Finding struct {
 	What     string // what was wrong with it
 	Reverted bool   // false if it is still in place
 	Kept     string // where the rejected version is, if there was one
+
+	// Change is the whole of what [Guard.Accept] would put back: settings, or
+	// the text of a hook. It is empty if the finding cannot be accepted.
+	Change string
 }
 
 // String gives the finding as one line.
@@ -35,6 +39,8 @@ type report struct {
 	folder   string        // for rejected versions; made when first needed
 	log      func(Finding) // lets a finding outlive a crash
 	findings []Finding
+	offers   map[[2]string]change // by a finding's Path and Change
+	current  func(string) string  // where a path of the start is now
 	leftOut  int
 	kept     map[string]string // content to the file that holds it
 }
@@ -62,6 +68,7 @@ func (r *report) keep(name, data string) string {
 	}
 	path := filepath.Join(r.folder, strconv.Itoa(len(r.kept)+1)+"-"+name)
 	if os.MkdirAll(r.folder, 0o700) != nil || os.WriteFile(path, []byte(data), 0o600) != nil {
+		_ = os.Remove(path) // a part of it would pass for the whole
 		return ""
 	}
 	if r.kept == nil {

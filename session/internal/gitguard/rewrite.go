@@ -7,6 +7,9 @@ import (
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
 )
 
+// reordered stands for the keys when only their order has changed.
+const reordered = "the order of settings"
+
 // rewriteConfig undoes every change from before to after that is not allowed.
 // It returns the text to keep, and the keys that it put back; with no such
 // keys the text is after. Otherwise it is before, comments and all, with the
@@ -27,7 +30,7 @@ func rewriteConfig(before, after string, allowed func(gitconfig.Setting) bool) (
 	}
 	slices.Sort(keys)
 	if keys == nil {
-		keys = []string{"the order of settings"}
+		keys = []string{reordered}
 	}
 
 	changed := changedKeys(oldFree, nowFree)

@@ -59,6 +59,6 @@ func (s *sweep) todo(d dir, name string) {
 		text.WriteString(line)
 	}
 	if text.Len() != len(now.data) {
-		s.replace(d, name, now, entry{file, now.mode, text.String()}, what)
+		s.replace(d, name, change{rejected: now}, entry{file, now.mode, text.String()}, what)
 	}
 }

@@ -3,6 +3,7 @@ package gitguard
 import (
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
@@ -13,24 +14,7 @@ import (
 // config checks a config file and the files that the user's settings include
 // from it. It returns the settings of the file itself.
 func (s *sweep) config(d dir, name string, depth int) []gitconfig.Setting {
-	now, changed := s.compare(d, name)
-	before := s.baseline[d.join(name)]
-	switch {
-	case !changed:
-	case !now.fileOrAbsent() || !before.fileOrAbsent():
-		now = s.revert(d, name, now, "a config file was replaced")
-	default:
-		allowed := func(c gitconfig.Setting) bool {
-			return harmless(c) || c.Key == "core.worktree" && depth == 0 && s.submoduleTree(d, c.Value)
-		}
-		if text, keys := rewriteConfig(before.data, now.data, allowed); keys != nil {
-			mode := now.mode
-			if before.kind == file {
-				mode = before.mode
-			}
-			now = s.replace(d, name, now, entry{file, mode, text}, "changed "+words.First(8, keys))
-		}
-	}
+	now := s.repairConfig(d, name, depth, false)
 	if now.kind == link {
 		return s.configAt(from(d.path, now.data), depth+1)
 	}
@@ -44,6 +28,58 @@ func (s *sweep) config(d dir, name string, depth int) []gitconfig.Setting {
 		}
 	}
 	return settings
+}
+
+// repairConfig returns what a config file holds once it has only allowed changes.
+func (s *sweep) repairConfig(d dir, name string, depth int, locked bool) entry {
+	now, changed := s.compare(d, name)
+	before := s.baseline[d.join(name)]
+	if !changed {
+		return now
+	}
+	if !now.fileOrAbsent() || !before.fileOrAbsent() {
+		return s.revert(d, name, now, "a config file was replaced")
+	}
+	own := movedOrDeleted(before.data, now.data)
+	text, keys := rewriteConfig(before.data, now.data, func(c gitconfig.Setting) bool {
+		switch {
+		case harmless(c) || own(c):
+			return true
+		case isModulePath(c):
+			return depth == 0 && s.beneathModules(d, c.Value)
+		}
+		return c.Key == "core.worktree" && depth == 0 && s.submoduleTree(d, c.Value)
+	})
+	if keys == nil {
+		return now
+	}
+	if s.repairs() && !locked {
+		if s.deadline.IsZero() {
+			s.deadline = time.Now().Add(lockPatience)
+		}
+		defer d.lock(name, s.deadline)()
+		return s.repairConfig(d, name, depth, true) // git may have written it meanwhile
+	}
+	mode := now.mode
+	if before.kind == file {
+		mode = before.mode
+	}
+	return s.replace(d, name, change{rejected: now, keys: keys}, entry{file, mode, text}, "changed "+words.First(8, keys))
+}
+
+// isModulePath is true of the key that extensions.submodulePathConfig brings.
+func isModulePath(c gitconfig.Setting) bool {
+	section, _, name, hasSub := c.Parts()
+	return section == "submodule" && hasSub && name == "gitdir"
+}
+
+// beneathModules allows the places where git itself puts a submodule's git directory.
+func (s *sweep) beneathModules(d dir, value string) bool {
+	if !plainPath(value) || !filepath.IsAbs(value) && (filepath.Base(d.path) != ".git" || !strings.HasPrefix(value, ".git/")) {
+		return false // a relative path starts at the top of whichever worktree is in use
+	}
+	rest, ok := strings.CutPrefix(filepath.Clean(from(filepath.Dir(d.path), value)), d.path+"/")
+	return ok && (strings.HasPrefix(rest, "modules/") || strings.HasPrefix(rest, "worktrees/") && strings.Contains(rest, "/modules/"))
 }
 
 func (s *sweep) configAt(path string, depth int) []gitconfig.Setting {
@@ -72,7 +108,7 @@ func (s *sweep) submoduleTree(d dir, value string) bool {
 	case hostpath.Within(s.common, tree) && !hostpath.Within(s.common, s.project):
 		return false // so could one in a git directory of another name
 	}
-	top, err := openDir(tree)
+	top, err := s.anchors.openDir(tree)
 	if err != nil {
 		return safefs.Missing(err) && hostpath.Within(s.project, tree)
 	}

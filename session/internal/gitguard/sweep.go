@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -27,11 +28,15 @@ const (
 // next does not take for the user's own.
 type sweep struct {
 	*record
-	purpose purpose
-	report  *report
-	indexes *indexCache
-	stop    *atomic.Bool
-	moved   []readOnlyDir // those that were not at their paths when the sweep began
+	purpose  purpose
+	report   *report
+	indexes  *indexCache
+	stop     *atomic.Bool
+	anchors  anchors
+	seen     *seen       // if set, it is filled
+	outdated func() bool // when repairing: whether the baseline has changed since the sweep began
+	deadline time.Time   // for git's locks
+	moved    anchors     // read-only folders that were not at their paths when the sweep began
 
 	gitDirs map[string]*gitDir // those visited
 	trees   map[[2]string]bool // worktrees visited, alone and with a git directory
@@ -69,6 +74,11 @@ func (s *sweep) drain() {
 	}
 }
 
+func (s *sweep) lstat(path string, st *unix.Stat_t) error {
+	s.look(path)
+	return s.anchors.lstat(path, st)
+}
+
 func (s *sweep) repairs() bool { return s.purpose == watching || s.purpose == finishing }
 
 func (s *sweep) fail(err error) {
@@ -85,6 +95,12 @@ func (s *sweep) compare(d dir, name string) (now entry, changed bool) {
 	if err != nil {
 		s.fail(err)
 		return entry{}, false
+	}
+	if s.seen != nil && now.kind != absent {
+		s.look(path)
+		if now.kind == file {
+			s.seen.files[path] = now.data
+		}
 	}
 	if !s.guards(path) {
 		return now, false
@@ -124,12 +140,14 @@ func (s *sweep) open(path string) (dir, bool) {
 	if s.stop != nil && s.stop.Load() {
 		return dir{}, false
 	}
-	d, err := openDir(path)
+	s.look(strings.TrimRight(path, "/"))
+	d, err := s.anchors.openDir(path)
 	if errors.Is(err, unix.ELOOP) || errors.Is(err, unix.EACCES) {
 		if path = s.resolve(path); path == "" {
 			return dir{}, false
 		}
-		d, err = openDir(path)
+		s.look(path)
+		d, err = s.anchors.openDir(path)
 	}
 	d.path = filepath.Clean(path)
 	if err != nil && !safefs.Missing(err) && s.guards(d.path) && s.purpose != recording {
@@ -149,7 +167,7 @@ func (s *sweep) cameBack(d dir) bool {
 		return false
 	}
 	var st unix.Stat_t
-	return unix.Fstat(d.fd, &st) == nil && slices.ContainsFunc(s.moved, func(moved readOnlyDir) bool { return moved.is(&st) })
+	return unix.Fstat(d.fd, &st) == nil && slices.ContainsFunc(s.moved, func(moved anchor) bool { return moved.is(&st) })
 }
 
 // resolve follows the user's links in path. It removes a link that the box
@@ -161,18 +179,22 @@ func (s *sweep) resolve(path string) string {
 		name, rest, _ = strings.Cut(rest, "/")
 		next := filepath.Join(real, name)
 		var st unix.Stat_t
-		if err := unix.Lstat(next, &st); err != nil {
+		if s.anchors.lostParent(next) {
+			real = next
+			continue
+		}
+		if err := s.lstat(next, &st); err != nil {
 			return next // opening it gives the reason
 		}
 		if st.Mode&unix.S_IFMT != unix.S_IFLNK {
 			closed := st.Mode&0o500 != 0o500
-			if closed && s.repairs() && s.guards(next) && grant(next, 0o500) {
-				s.report.add(Finding{Path: next, What: "the folder was closed to its owner", Reverted: true})
+			if closed && s.repairs() && s.guards(next) && s.anchors.grant(next, 0o500) {
+				s.report.add(Finding{Path: s.anchors.current(next), What: "the folder was closed to its owner", Reverted: true})
 			}
 			real = next
 			continue
 		}
-		fd, err := safefs.Open(safefs.Cwd, real, safefs.AsFolder)
+		fd, err := s.anchors.open(real, safefs.AsFolder)
 		if err != nil {
 			s.fail(pathError("open", real, err))
 			return ""

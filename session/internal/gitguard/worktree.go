@@ -90,6 +90,7 @@ func (s *sweep) index(g *gitDir, tree string) {
 		return
 	}
 	defer d.close()
+	s.look(d.join("index"))
 	st, err := d.stat("index")
 	if safefs.Missing(err) {
 		return
@@ -110,7 +111,7 @@ func (s *sweep) index(g *gitDir, tree string) {
 		case !s.touches(path):
 		case strings.HasSuffix(name, "/"):
 			s.search(path)
-		case !safefs.Missing(unix.Lstat(path+"/.git", &st)):
+		case !safefs.Missing(s.lstat(path+"/.git", &st)):
 			s.worktree(path)
 		}
 	}
@@ -136,7 +137,7 @@ func (s *sweep) badIndex(d dir, st *unix.Stat_t, err error) {
 // out. If the folder exists, git takes its gitlinks from the object store.
 func (s *sweep) search(path string) {
 	var st unix.Stat_t
-	if unix.Lstat(path, &st) == nil && st.Mode&unix.S_IFMT != unix.S_IFDIR {
+	if s.lstat(path, &st) == nil && st.Mode&unix.S_IFMT != unix.S_IFDIR {
 		return
 	}
 	d, ok := s.open(path)
@@ -162,7 +163,7 @@ func (s *sweep) search(path string) {
 func (s *sweep) remote(path string) {
 	for _, candidate := range [...]string{path + "/.git", path, path + ".git/.git", path + ".git"} {
 		var st unix.Stat_t
-		if safefs.Missing(unix.Lstat(candidate, &st)) {
+		if safefs.Missing(s.lstat(candidate, &st)) {
 			continue
 		}
 		if d, name, ok := s.parent(candidate); ok {

@@ -11,7 +11,7 @@ import (
 // its own share, so that a flood of refusals cannot push out a revert.
 const (
 	maxPerKind = 100
-	maxText    = 4096
+	MaxText    = 4096
 )
 
 // Kind says what an [Event] reports.
@@ -49,7 +49,7 @@ type Journal struct {
 // Add appends an event. A refusal that is listed already is left out, whether or
 // not it was answered, since programs try again and again.
 func (j *Journal) Add(e Event) {
-	e.Text = e.Text[:min(len(e.Text), maxText)]
+	e.Text = e.Text[:min(len(e.Text), MaxText)]
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	oldest, held := 0, 0
