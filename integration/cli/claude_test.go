@@ -5,6 +5,7 @@ package cli
 import (
 	"io"
 	"net/http"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -133,4 +134,58 @@ func TestEnvFileThatABoxLeft(t *testing.T) {
 	refused(t, w.Nsbox("claude"), 125, ".env.claude", "link")
 	w.Box("rm .env.claude; mkfifo .env.claude").OK()
 	refused(t, w.Nsbox("claude"), 125, "not a regular file")
+}
+
+func TestTheUsersPermissionModeWins(t *testing.T) {
+	const skip, plan = "--dangerously-skip-permissions", `{"permissions": {"defaultMode": "plan"}}`
+	w := withClaude(t)
+	w.Nsbox("claude", "--permission-mode", "plan").Prints("--permission-mode|plan").Quiet()
+	w.Nsbox("claude", "--settings", plan).Prints("--settings|" + plan)
+	for _, file := range []string{"~/.claude/settings.json", ".claude/settings.local.json"} {
+		w.Write(file, "\ufeff// mine\r\n"+plan)
+		w.Nsbox("claude", "hi").Prints("hi").Says(w.Path(file), "defaultMode", skip)
+		w.Nsbox("claude", skip).Prints(skip).Quiet()
+		w.Write(file, `{"permissions": {"defaultMode": "bypassPermissions"}}`)
+		w.Nsbox("claude").Prints(skip).Quiet()
+	}
+
+	w.Write("~/.local/bin/codex", "#!/bin/bash"+standIn)
+	w.Write("~/.codex/work.config.toml", "sandbox_mode = 'read-only'\n[[hooks.Stop]]\n")
+	w.Nsbox("codex").OK().Says("--dangerously-bypass")
+	if r := w.Nsbox("codex", "-p", "work").OK().Says("sandbox_mode"); strings.Contains(r.Stdout, "--dangerously-bypass") {
+		t.Errorf("got %v", r)
+	}
+}
+
+func TestLoginInTheKeyringIsSaid(t *testing.T) {
+	w := rig.New(t)
+	w.Write("~/.local/bin/copilot", "#!/bin/bash"+standIn)
+	w.Write("~/.copilot/config.json", "// managed\n"+`{"loggedInUsers": [{"login": "me"}]}`)
+	do(w, "copilot", `echo '/**/ {"loggedInUsers": [{"login": "me"}], "copilotTokens": {"me": "boxed"}}' >~/.copilot/config.json`).OK().Says("keyring", "COPILOT_GITHUB_TOKEN")
+	w.Sh("touch ~/.copilot/config.json").OK()
+	do(w, "copilot", "grep -o boxed ~/.copilot/config.json").Prints("boxed").Omits("keyring")
+}
+
+func TestLoginCarriesNoCommandBack(t *testing.T) {
+	w := rig.New(t)
+	const login, renewed = "~/.pi/agent/auth.json", `{"a":{"key":"2","type":"api_key"}}`
+	w.Write("~/.local/bin/pi", "#!/bin/bash"+standIn)
+	w.Write(login, `{"a":{"key":"1","type":"api_key"}}`)
+	do(w, "pi", "echo '"+renewed+"' >"+login).OK().Quiet()
+	holds(w, login, renewed)
+	do(w, "pi", `sed -i 's/"2"/"!touch ran"/' `+login).OK().Says("a.key", "does not go back")
+	holds(w, login, renewed)
+}
+
+func TestRefreshBesideAnEditOnTheHost(t *testing.T) {
+	w := withClaude(t)
+	const login = "~/.claude/.credentials.json"
+	w.Write(login, `{"claudeAiOauth":{"accessToken":"1"}}`)
+	do(w, "claude", "true").OK()
+	// Both happen between two looks, as when nsbox is killed.
+	w.Sh(`echo '{"claudeAiOauth":{"accessToken":"2"}}' | tee ` + stateDir + `/homes/claude/*/home/.claude/.credentials.json; touch -d '-1 min' $_`).OK()
+	w.Write(login, `{"claudeAiOauth":{"accessToken":"1"},"mcpOAuth":{"a":{"accessToken":"3"}}}`)
+	const both = `{"claudeAiOauth":{"accessToken":"2"},"mcpOAuth":{"a":{"accessToken":"3"}}}`
+	do(w, "claude", "cat "+login).Prints(both)
+	holds(w, login, both)
 }

@@ -17,6 +17,7 @@ func (p *planner) planCall() error {
 		return hint.Errorf("%s %s would go on in the background, but a box ends with its command", p.Profile.Name, word).
 			Hint("leave out %s, and run nsbox in tmux or another terminal", word)
 	}
+	p.keepMode()
 	return nil
 }
 

@@ -78,14 +78,15 @@ func For(host Host, request Request) (*Plan, error) {
 func New(in *Inputs) (*Plan, error) {
 	p := &planner{Plan: &Plan{Inputs: in}}
 	for _, step := range []func() error{
-		p.planCall,
 		p.grantTyped,
 		p.findWritable,
+		p.planCall,
 		p.planHome,
 		p.planGit,
 		p.planPrograms,
 		p.followSettings,
 		p.planEnv,
+		p.sayKeyring,
 		p.planNetwork,
 		p.planLimits,
 		p.planMounts,

@@ -44,6 +44,9 @@ type Profile struct {
 	RootHint                        string // set if the agent refuses SkipPrompts as root
 	Background                      []string
 
+	Modes   []Test // if any condition holds, the agent's settings choose a permission mode
+	Keyring []Test // if all conditions of one hold, its login is in the keyring
+
 	skipPromptsFor        map[string][]string // by session subcommand
 	skipPromptsEnv        []string
 	listFlags, plainFlags []string

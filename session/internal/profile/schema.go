@@ -80,7 +80,7 @@ func (p *Profile) keys() []key {
 	}
 }
 
-var tables = []string{"brief", "brief.files", "chats", "follow", "home", "installs", "keep", "moved", "providers", "refuse", "return", "secrets", "skip-prompts-for", "vars"}
+var tables = []string{"brief", "brief.files", "chats", "follow", "home", "installs", "keep", "keyring", "modes", "moved", "providers", "refuse", "return", "secrets", "skip-prompts-for", "vars"}
 
 func (p *Profile) apply(fields []tomlfile.Field) error {
 	if len(fields) == 0 {
@@ -112,6 +112,10 @@ func (p *Profile) apply(fields []tomlfile.Field) error {
 				p.skipPromptsFor = map[string][]string{}
 			}
 			p.skipPromptsFor[f.Key[1]] = f.Values
+		case len(f.Key) == 2 && f.Key[0] == "modes":
+			err = addTest(&p.Modes, f)
+		case len(f.Key) == 2 && f.Key[0] == "keyring":
+			err = addTest(&p.Keyring, f)
 		case len(f.Key) == 2 && f.Key[0] == "moved":
 			err = p.addMoves(f)
 		case len(f.Key) == 2 && (f.Key[0] == "keep" || f.Key[0] == "refuse" || f.Key[0] == "return"):
