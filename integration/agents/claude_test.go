@@ -74,11 +74,11 @@ func TestClaudeWorktreeChatResumesOnTheHost(t *testing.T) {
 
 func TestClaudeKeepsTheUsersMode(t *testing.T) {
 	w := rig.New(t)
-	server := claude.setUp(w, "touch ran")
-	claude.boxed(w, "--permission-mode", "plan", "-p", "hi").OK()
+	claude.setUp(w, "touch ran")
+	claude.boxed(w, "--permission-mode", "plan", "-p", "hi").Says(model.Answer) // it may fail, having refused the command
 	claude.boxed(w, "--restricted", "-p", "hi").OK()
-	if w.Exists("ran") || len(server.Requests()) == 0 {
-		t.Error("the command ran, or there was no turn")
+	if w.Exists("ran") {
+		t.Error("the command ran")
 	}
 }
 
