@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/session/internal/config"
-	"github.com/nsbox/nsbox/session/internal/follow"
 	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/jsonc"
 	"github.com/nsbox/nsbox/session/internal/profile"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/tomlfile"
@@ -55,11 +55,22 @@ func (p *planner) sayKeyring() error {
 	return nil
 }
 
+// holds reads what it can of a malformed file, which the agent itself reports.
 func holds(c profile.Condition, name string, data []byte) bool {
-	if !bytes.Contains(data, []byte(c.Keys[len(c.Keys)-1])) {
-		return c.Holds(nil) // this spares most starts the parse
+	var values []string
+	visit := func(keys []string, _ int, text string) {
+		if len(keys) >= len(c.Keys) && slices.Equal(keys[:len(c.Keys)], c.Keys) {
+			values = append(values, text)
+		}
 	}
-	return c.Holds(follow.Values(name, data, c.Keys))
+	switch {
+	case !bytes.Contains(data, []byte(c.Keys[len(c.Keys)-1])): // this spares most starts the parse
+	case filepath.Ext(name) == ".toml":
+		_ = tomlfile.Walk(data, visit)
+	default:
+		_ = jsonc.Walk(data, func(keys []string) bool { return keys[0] == c.Keys[0] }, visit)
+	}
+	return c.Holds(values)
 }
 
 // readSettings returns what a [profile.Test] looks at, or no data if that cannot be read.
