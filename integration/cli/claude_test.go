@@ -170,6 +170,7 @@ func TestLoginCarriesNoCommandBack(t *testing.T) {
 	w := rig.New(t)
 	const login, renewed = "~/.pi/agent/auth.json", `{"a":{"key":"2","type":"api_key"}}`
 	w.Write("~/.local/bin/pi", "#!/bin/bash"+standIn)
+	w.AddPath("~/.local/bin")
 	w.Write(login, `{"a":{"key":"1","type":"api_key"}}`)
 	do(w, "pi", "echo '"+renewed+"' >"+login).OK().Quiet()
 	holds(w, login, renewed)
