@@ -117,9 +117,9 @@ func TestAgentInstalledInTheHome(t *testing.T) {
 
 func TestToolsOnPath(t *testing.T) {
 	rig.Replace(t, "/home")
-	inBothModes(t, "cargo gotool pytool brewtool", func(t *testing.T, b box) {
+	inBothModes(t, "cargotool gotool pytool brewtool", func(t *testing.T, b box) {
 		const reads = "#!/bin/sh\ncat "
-		b.Write("~/.cargo/bin/cargo", reads+"${RUSTUP_HOME:-~/.rustup}/toolchains/stable/name\n")
+		b.Write("~/.cargo/bin/cargotool", reads+"${RUSTUP_HOME:-~/.rustup}/toolchains/stable/name\n")
 		b.Write("~/.rustup/toolchains/stable/name", "cargo\n")
 		b.Write("~/.cargo/credentials.toml", "token")
 		b.Write("~/go/bin/gotool", "#!/bin/sh\necho go\n")
@@ -134,7 +134,7 @@ func TestToolsOnPath(t *testing.T) {
 		for _, dir := range []string{"~/.cargo/bin", "~/go/bin", "~/.pyenv/shims", brew + "/bin"} {
 			b.AddPath(dir)
 		}
-		b.run("cargo; gotool; pytool; brewtool").Prints("cargo\ngo\npyenv\nbrew").Quiet()
+		b.run("cargotool; gotool; pytool; brewtool").Prints("cargo\ngo\npyenv\nbrew").Quiet()
 		b.unreadable("~/.cargo/credentials.toml", "~/go/src/private", brew+"/var/db")
 	})
 }
