@@ -27,6 +27,7 @@ func TestVarTmpAndVarRun(t *testing.T) {
 	w.Write("/run/db/socket", "db\n")
 	w.Write("/var/tmp/work/file", "host\n")
 	w.Box("echo made >$(mktemp -p /var/tmp); cat /var/tmp/*").Prints("made")
+	w.Box("head -c 2M /dev/zero >/var/tmp/big", "--tmp-size", "1M").Fails("No space left")
 	w.Box("cat /var/run/db/socket", "--ro", "/run/db").Prints("db")
 	w.Dir = "/var/tmp/work"
 	w.Box("pwd -P; cat file; test -w $(mktemp -p /var/tmp)").Prints("/var/tmp/work\nhost")

@@ -118,7 +118,7 @@ var (
 	}, Option[int64]{parse: parseCount, widens: raises[int64], effect: "raises your limit on processes"})
 	TmpSize = add(Spec{Name: "tmp-size", Shape: Single, Placeholder: "SIZE", Commands: policy,
 		Help:   "limit /tmp to, say, 512M",
-		Manual: "/dev/shm gets the same limit.",
+		Manual: "/dev/shm and /var/tmp each get the same limit.",
 	}, Option[int64]{parse: parseSize, widens: raisesTmpSize, effect: "lets /tmp take more memory"})
 	HostProc = add(Spec{Name: "host-proc", Shape: Switch, Commands: policy,
 		Help:   "use the host's /proc, which shows its processes and their command lines",

@@ -40,14 +40,14 @@ func (p *planner) planMounts() error {
 			}
 		}
 	}
+	if !p.Allowlist.Value {
+		p.addVar()
+	}
 	for _, target := range readOnly {
 		p.Layout.PinParents(layout.By("holds a read-only path"), target)
 	}
 	for _, target := range open {
 		p.Layout.ReadOnlyParents(layout.By(byParents), target, p.toolsWrite)
-	}
-	if !p.Allowlist.Value {
-		p.addVar()
 	}
 	if err := p.protect(); err != nil {
 		return err
@@ -90,19 +90,14 @@ func (p *planner) addSystem() {
 	}
 }
 
-// addVar adds the usual links in /var. They cost no mount, and /var/tmp shares the
-// limit of /tmp. A link would move whatever is mounted beneath it.
+// addVar adds what programs expect in /var, unless the user has put something there.
 func (p *planner) addVar() {
-	above, beneath := p.Layout.Near("/var/run")
-	if !above && !beneath {
+	// A link would move whatever is mounted beneath it.
+	if above, beneath := p.Layout.Near("/var/run"); !above && !beneath {
 		p.Layout.Add(layout.By(bySystem), mounts.Symlink("../run", "/var/run"))
 	}
-	switch above, beneath = p.Layout.Near("/var/tmp"); {
-	case above:
-	case beneath:
-		p.Layout.Add(layout.By(bySystem), mounts.Mount{Kind: mounts.KindTmpfs, Target: "/var/tmp", Writable: true, Size: p.Spec.TmpSize})
-	default:
-		p.Layout.Add(layout.By(bySystem), mounts.Symlink("../tmp", "/var/tmp"))
+	if above, _ := p.Layout.Near("/var/tmp"); !above {
+		p.Layout.Add(layout.By(bySystem), mounts.Mount{Kind: mounts.KindTmpfs, Target: "/var/tmp", Writable: true, Mode: os.ModeSticky | 0o777, Size: p.Spec.TmpSize})
 	}
 }
 
