@@ -24,8 +24,13 @@ var jobs = []struct {
 	job, prints string
 	differs     string // what the job says in a box, where nsbox has to name the option that mends it
 }{
+	{name: "npm", needs: "npm", before: "echo {} >package.json",
+		job: "npm install -s @corp/open; ls . node_modules/@corp | xargs", prints: ".: node_modules package-lock.json package.json node_modules/@corp: open"},
+	{name: "npm with a login", needs: "npm", before: "echo {} >package.json",
+		job: "npm install @corp/locked >&2; ls node_modules/@corp", prints: "locked", differs: "E401"},
 	{name: "pnpm", before: pnpmAdded, job: pnpmAdds, prints: "open\nsecond\nnode_modules\npackage.json\npnpm-lock.yaml"},
 	{name: "pnpm with its home on PATH", before: pnpmAdded, path: "~/.local/share/pnpm", job: pnpmAdds, prints: "open\nsecond\nnode_modules\npackage.json\npnpm-lock.yaml"},
+	{name: "pip", before: "touch requirements.txt", job: "/usr/bin/python3 -m pip install -q -t lib corp-open; PYTHONPATH=lib /usr/bin/python3 -m corp_open", prints: "corp_open"},
 	{name: "uv", before: venvOfUv, job: "uv add -q corp-open; uv run -q python -m corp_open; ls .venv/mine", prints: "corp_open\n.venv/mine"},
 	{name: "uv in a subfolder", before: "mkdir api; cd api; " + venvOfUv, job: "cd api; uv run -q python -c 'import ssl'; ls .venv/mine", prints: ".venv/mine"},
 	{name: "a Python of pyenv's, which is not on PATH",

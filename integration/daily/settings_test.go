@@ -110,3 +110,12 @@ func TestSettingsInEtcAndInInstalls(t *testing.T) {
 	start := w.Box(read).Prints("ignore-scripts=true\nignore-scripts=true")
 	w.Box(read, pasted(t, start)...).Prints(strings.TrimSpace(npmrc + npmrc)).Quiet()
 }
+
+func TestSettingsGoWithTheHosts(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Write("~/.npmrc", "registry=https://r.test\n")
+	w.Box("cat ~/.npmrc").Prints("registry=https://r.test")
+	w.Sh("rm ~/.npmrc").OK()
+	w.Box("test ! -e ~/.npmrc").OK()
+}

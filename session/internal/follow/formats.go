@@ -16,6 +16,7 @@ const (
 	formatJSON format = iota
 	formatTOML
 	formatGit
+	formatPairs
 	formatMarkdown
 )
 
@@ -33,6 +34,9 @@ func (from source) format() format {
 	if from.Git {
 		return formatGit
 	}
+	if from.Pairs {
+		return formatPairs
+	}
 	return formatOf(from.host)
 }
 
@@ -43,6 +47,9 @@ func (f format) walk(data []byte, enter func(keys []string) bool, visit visitor)
 	switch f {
 	case formatGit:
 		return walkGit(data, visit)
+	case formatPairs:
+		walkPairs(string(data), visit)
+		return nil
 	case formatTOML:
 		return tomlfile.Walk(data, visit)
 	}
@@ -64,6 +71,17 @@ func Holds(name string, data []byte, paths [][]string) []bool {
 		}
 	})
 	return held
+}
+
+// walkPairs reads a=b, a: b and a "b" alike, as the package managers write them.
+func walkPairs(text string, visit visitor) {
+	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+		line = strings.TrimSpace(line)
+		if end := strings.IndexAny(line, "=: \t"); end > 0 {
+			value, _, _ := strings.Cut(line[end:], " #")
+			visit([]string{line[:end]}, 0, strings.Trim(value, "=: \t\"'"))
+		}
+	}
 }
 
 func walkGit(data []byte, visit visitor) error {

@@ -38,13 +38,13 @@ func FuzzSearch(f *testing.F) {
 	}
 	var patterns []Pattern
 	for _, kind := range Kinds {
-		patterns = append(patterns, Pattern{kind, []string{"a", "*"}})
+		patterns = append(patterns, Pattern{kind, []string{"a", "*"}}, Pattern{kind, []string{"cafile"}})
 	}
 	host := Host{Home: home, BoxHome: "/home/agent", Getenv: func(string) string { return "" }}
 	search := func(text string) (brought []string) {
-		for _, from := range []source{{real: "s.json"}, {real: "s.toml"}, {real: "s.md"}, {real: "git"}} {
+		for _, from := range []source{{real: "s.json"}, {real: "s.toml"}, {real: "s.md"}, {real: "git"}, {real: "npmrc"}} {
 			s := search{Host: host, Result: Result{Sets: map[string]string{}}, resolver: hostpath.NewStrictResolver(), done: map[[2]string]bool{}}
-			from.Rule = &Rule{Git: from.real == "git", Patterns: patterns}
+			from.Rule = &Rule{Git: from.real == "git", Pairs: from.real == "npmrc", Patterns: patterns}
 			from.place = place{home, host.BoxHome}.join(from.real)
 			s.parse(from, []byte(text))
 			for _, need := range s.Needs {
@@ -57,6 +57,7 @@ func FuzzSearch(f *testing.F) {
 		`{"a": {"b": ["sh -c '~/fine.sh ~/link/id.md'", "{file:link/*}", "${X:-~}/.ssh"]}}`,
 		"[[a]]\nb = ['~/fine.sh', {c = 1}, '~/.ssh/../.ssh/id.md']",
 		"[a]\nb = :(optional)~/link\nb = ~/fine.sh",
+		"\ufeffcafile = '~/fine.sh' # mine\r\ncafile: ~/link/id.md",
 		"@fine.sh, *@link/id.md* `@x` @~/a\\ b",
 	} {
 		if !slices.Contains(search(seed), home+"/fine.sh") {

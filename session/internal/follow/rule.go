@@ -39,6 +39,9 @@ type Rule struct {
 	// .toml, .md, and JSON for the rest. In Markdown, each @import is followed.
 	Git bool
 
+	// Pairs is set for files with a name and a value to a line, whatever their sections.
+	Pairs bool
+
 	Patterns []Pattern
 }
 

@@ -51,7 +51,7 @@ func (p *planner) planFetched() error {
 			continue
 		}
 		if options := p.OptionsToRun(venv.python); options != "" {
-			p.note(hint.Errorf("the box lacks the Python of %q, so uv would delete that folder", venv.dir).
+			p.differ(false, hint.Errorf("the box lacks the Python of %q, so uv would delete that folder", venv.dir).
 				Hint("if this is your Python, add %s", options))
 		}
 	}
@@ -91,6 +91,6 @@ func (p *planner) sayGoModules() {
 	if cache != p.BoxHome+"/go/pkg/mod" {
 		cache += ":~/go/pkg/mod"
 	}
-	p.note(hint.Errorf("the box lacks the Go modules that you have downloaded, and may not be able to fetch them").
+	p.differ(false, hint.Errorf("the box lacks the Go modules that you have downloaded, and may not be able to fetch them").
 		Hint("to share them all, add --ro %s", hostpath.Quote(cache)))
 }

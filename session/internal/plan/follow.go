@@ -26,7 +26,7 @@ func (p *planner) followSettings() error {
 			return cmp.Or(p.Profile.SettingsPath(p.Host.Getenv, entry), filepath.Join(realHome, entry))
 		},
 		Writable: append(p.homeWritable(), p.Writable...), Private: p.private, Digests: filepath.Dir(p.Layout.Home.Source),
-	}.Search(p.Profile.Follow())
+	}.Search(append(p.Profile.Follow(), p.settingsRule()))
 	p.Digests = p.named.Save
 
 	for _, u := range p.named.Unread {

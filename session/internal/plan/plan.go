@@ -91,8 +91,8 @@ func New(in *Inputs) (*Plan, error) {
 		p.planLimits,
 		p.planMounts,
 		p.planSettings,
-		p.sayDifferences,
 		p.planFetched,
+		p.sayDifferences,
 	} {
 		if err := step(); err != nil {
 			return nil, err

@@ -37,7 +37,7 @@ func (p *planner) addPnpmStore() {
 		}
 	case p.tools.Shows(real) || !inBoxHome:
 		if version != "" && isDir(filepath.Join(store, version, "files")) {
-			p.note(hint.Errorf("node_modules was made with pnpm's store in %q, which the box cannot write", store).
+			p.differ(false, hint.Errorf("node_modules was made with pnpm's store in %q, which the box cannot write", store).
 				Hint("to add packages, run pnpm install in the box first"))
 		}
 		return

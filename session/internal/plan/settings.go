@@ -10,6 +10,7 @@ import (
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/envfile"
+	"github.com/nsbox/nsbox/session/internal/follow"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
@@ -29,6 +30,20 @@ func (p *planner) withSettings(entries []home.Entry) []home.Entry {
 		}
 	}
 	return entries
+}
+
+// settingsRule says where the package managers' settings name files.
+func (p *planner) settingsRule() follow.Rule {
+	rule := follow.Rule{Name: "package managers", Pairs: true, In: strings.Fields(toolchain.SystemSettings)}
+	for _, c := range p.HomePlan.Copies {
+		if c.Kind == home.Settings {
+			rule.In = append(rule.In, c.Source)
+		}
+	}
+	for key := range strings.FieldsSeq(toolchain.FileSettings) {
+		rule.Patterns = append(rule.Patterns, follow.Pattern{Kind: follow.Files, Keys: []string{key}})
+	}
+	return rule
 }
 
 // leftOut is what the box lacks of one manager's settings, and the options that bring it.
@@ -71,7 +86,7 @@ func (p *planner) planSettings() error {
 			}
 		}
 		if len(left.things) > 0 && p.projectHas(m.Signs) {
-			p.note(hint.Errorf("%s in the box has your settings, but not %s", m.Name, words.Some(left.things)).
+			p.differ(false, hint.Errorf("%s in the box has your settings, but not %s", m.Name, words.Some(left.things)).
 				Hint("if the work needs that, add %s", strings.Join(left.options, " ")))
 		}
 	}

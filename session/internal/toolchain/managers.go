@@ -61,3 +61,11 @@ var Managers = []Manager{
 	{Name: "mise", Signs: "mise.toml .mise.toml", Variables: "MISE_ENV",
 		Files: ".config/mise/config.toml=$MISE_GLOBAL_CONFIG_FILE=$MISE_CONFIG_DIR/config.toml"},
 }
+
+const (
+	// FileSettings name a file that has to come along: certificates, and pip's constraints.
+	FileSettings = "cafile caFilePath httpsCaFilePath cert cainfo ssl_verify constraint"
+
+	// SystemSettings are the files outside the home that may have those.
+	SystemSettings = "/etc/npmrc /etc/pip.conf"
+)
