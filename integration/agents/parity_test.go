@@ -53,14 +53,14 @@ mcp_servers.notes = { command = "node", args = [%q], required = true, startup_ti
 		return "blocked import own tool", []string{"exec", "-p", "work", "hi"}
 	},
 	"gemini": func(w *rig.World, server, _ string) (string, []string) {
-		w.Write("~/.gemini/GEMINI.md", "MINE_own\n@./style.md\n")
-		w.Symlink("../notes/style.md", "~/.gemini/style.md")
+		w.Write("~/.gemini/GEMINI.md", "MINE_own\n@./rules/style.md\n")
+		w.Write("~/.gemini/rules/style.md", "MINE_import")
 		w.Write("~/.gemini/trustedFolders.json", fmt.Sprintf(`{%q: "TRUST_FOLDER"}`, w.Project))
 		w.Write("~/.gemini/settings.json", fmt.Sprintf(`{ // mine
 "security": {"auth": {"selectedType": "gemini-api-key"}}, "model": {"name": "gemini-2.5-flash"},
 "hooks": {"BeforeTool": [{"hooks": [{"type": "command", "command": "~/tools/guard.sh"}]}]},
 "mcpServers": {"notes": {"command": "node", "args": [%q]}}}`, server))
-		return "blocked own tool", []string{"-p", "hi"}
+		return "blocked import own tool", []string{"-p", "hi"}
 	},
 	"opencode": func(w *rig.World, server, _ string) (string, []string) {
 		w.Write("~/.config/opencode/AGENTS.md", "MINE_own")
@@ -86,7 +86,7 @@ func summary(t *testing.T, requests []model.Request) (lines []string) {
 		if len(call.Tools) == 0 {
 			continue // a call beside the turn, which may not have been made yet
 		}
-		lines = append(lines, "model "+call.Model, "key "+request.Header.Get("Authorization")+request.Header.Get("X-Api-Key")+request.Header.Get("X-Goog-Api-Key"))
+		lines = append(lines, "model "+call.Model+request.Path, "key "+request.Header.Get("Authorization")+request.Header.Get("X-Api-Key")+request.Header.Get("X-Goog-Api-Key"))
 		for _, tool := range call.Tools {
 			lines = append(lines, "tool "+tool.Name)
 			for _, function := range tool.FunctionDeclarations {

@@ -22,6 +22,7 @@ func TestChosenProviderOrNoStart(t *testing.T) {
 	w.Write(claudeSettings, "{}")
 	w.Setenv("CLAUDE_CODE_USE_BEDROCK", "1")
 	do(w, "claude", show, paste(t, do(w, "claude", show).Exits(125))...).Prints("1,eu-west-1,id,")
+	do(w, "claude", show, "--env", "CLAUDE_CODE_USE_BEDROCK=0").Prints("0,,,")
 	w.Setenv("AWS_BEARER_TOKEN_BEDROCK", "key")
 	do(w, "claude", show).Prints("1,eu-west-1,,key").Quiet()
 	w.Nsbox("--dry-run", "--net", "allow", "claude").Says("bedrock-runtime.eu-west-1.amazonaws.com")
@@ -56,6 +57,7 @@ command = "~/first"`)
 	}
 	do(w, "codex", "cd ~/.codex; cat base.md rules/* AGENTS*; ~/first; ~/second; echo $WORK_KEY$OTHER_KEY; ls *.toml").
 		Prints("base.md\nrules/git.rules\nAGENTS.override.md\nfirst\nsecond\nkey\nwork.config.toml").Says("--env OTHER_KEY")
+	w.Nsbox("codex", "-c", "model_providers.typed.env_key=OTHER_KEY", "--do", "echo $OTHER_KEY").Prints("other")
 }
 
 func TestNoStartWithoutPolicy(t *testing.T) {

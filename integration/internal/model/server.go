@@ -33,6 +33,7 @@ type Server struct {
 type Request struct {
 	Header http.Header
 	Body   string
+	Path   string // Google's holds the model
 }
 
 // Start serves until the test ends. The agent is told to run command.
@@ -77,7 +78,7 @@ func handler[Call any](s *Server, answer func(call Call, id string) []object) ht
 			return
 		}
 		s.mu.Lock()
-		s.requests = append(s.requests, Request{r.Header, string(body)})
+		s.requests = append(s.requests, Request{r.Header, string(body), r.URL.Path})
 		s.mu.Unlock()
 
 		w.Header().Set("Content-Type", "text/event-stream")

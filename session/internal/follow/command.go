@@ -68,6 +68,7 @@ func (s *search) word(c command, w word) {
 	case need.Refused != "":
 		need.Guard = c.guard && (isScript || sourced)
 	case sourced && isSecret(found.Real):
+		need.Guard = c.guard
 		need.refuse(becauseCredential, "--ro")
 	case isScript || sourced:
 		s.script(c, at)
@@ -77,9 +78,10 @@ func (s *search) word(c command, w word) {
 	case found.Mode.IsDir() && (w.program || slices.Contains(beforeFolder, previous)):
 		s.code(c, at, "")
 		return
-	case found.Mode.IsDir() || !isConfig(found.Real) && !isProse(found.Real):
+	case found.Mode.IsDir() || !isReadable(found.Real):
 		need.refuse(becauseData, "--ro")
 	case isSecret(found.Real):
+		need.Guard = c.guard
 		need.refuse(becauseCredential, "--ro")
 	}
 	// Git's aliases name all sorts of things, which matter only when one is used.

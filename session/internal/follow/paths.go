@@ -134,6 +134,11 @@ func isConfig(path string) bool {
 	return hasExtension(path, ".json .jsonc .toml .yaml .yml .ini .conf .cfg ")
 }
 
+// isReadable reports whether a command may take its settings or its text from such a file.
+func isReadable(path string) bool {
+	return isConfig(path) || isProse(path) || hasExtension(path, ".txt ")
+}
+
 func isSource(path string) bool {
 	return hasExtension(path, ".sh .bash .zsh .fish .py .js .mjs .cjs .ts .mts .rb .pl .pm .php .lua .jar .jq .awk .nu ")
 }

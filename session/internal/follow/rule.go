@@ -31,7 +31,7 @@ type Rule struct {
 	//	~/PATH, /PATH   files; the path may hold a *
 	//	../NAME         that file in each folder above the project
 	//	./NAME          that file in the project
-	//	$NAME, --flag   the file that the value names, or the value if it is JSON
+	//	$NAME, --flag   the file that the value names, or the value if it is JSON or KEY=VALUE
 	//	environment     the caller's variables, each as a setting
 	In []string
 

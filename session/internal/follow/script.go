@@ -66,7 +66,7 @@ func (s *search) part(c command, at place, beside string) bool {
 	if need.Refused == "" && !found.Mode.IsDir() && !slices.Contains(manifests, filepath.Base(at.host)) && isSecret(found.Real) {
 		need.refuse(becauseCredential, "--ro")
 	}
-	need.Beside, need.Guard = beside, c.guard && isCode(found)
+	need.Beside, need.Guard = beside, c.guard && (isCode(found) || isConfig(found.Real))
 	s.add(need)
 	return need.Refused == ""
 }
@@ -108,8 +108,14 @@ func (s *search) loaded(c command, script place, beside string) {
 	text := string(file.Data)
 	for _, path := range homePaths(text) {
 		at, _ := s.locate(path)
-		if need, found, ok := s.look(c.source, at); ok && need.Refused == "" && isCode(found) && !isSecret(found.Real) && s.first(verb, at.box) {
+		need, found, ok := s.look(c.source, at)
+		switch {
+		case !ok || need.Refused != "" || found.Mode.IsDir() || !s.first(verb, at.box) || isSecret(found.Real):
+		case isCode(found):
 			s.script(c, at)
+		case c.guard && isReadable(found.Real):
+			// It may hold the guard's rules, or be one of the files that the guard protects.
+			s.data(source{Rule: c.Rule, place: script}, at, "--ro")
 		}
 	}
 	s.mentioned(c, text, script.join(".."), beside, 2)
@@ -137,7 +143,7 @@ func (s *search) mentioned(c command, text string, dir place, beside string, dep
 			if s.part(c, at, beside) {
 				s.loaded(c, place{found.Real, at.box}, beside)
 			}
-		case isConfig(name) || hasExtension(name, ".txt .md .env "):
+		case isReadable(name) || hasExtension(name, ".env "):
 			s.part(c, at, beside)
 		}
 	}

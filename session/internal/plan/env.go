@@ -34,7 +34,7 @@ func (p *planner) planEnv() (err error) {
 		p.Env.set(Variable{Name: "GIT_CONFIG_PARAMETERS", Value: p.Git.ConfigParameters, Origin: byNsbox, Plain: true})
 	}
 	p.addEnv(environ, slices.Concat(p.Profile.Env, p.Call.Env, p.Profile.Keys), Variable{Origin: p.ByProfile()})
-	p.addEnv(environ, slices.DeleteFunc(p.named.Pass, p.hasVariable), Variable{Origin: "part of your settings"})
+	p.passUnlessSet(p.named.Pass, "part of your settings")
 
 	if p.Env.Unloaded, err = p.loadAgentFile(); err != nil {
 		return err
@@ -73,4 +73,14 @@ func (p *planner) addEnv(environ, entries []string, like Variable) {
 	}
 }
 
-func (p *planner) hasVariable(name string) bool { return p.Env.Find(name) != nil }
+// passUnlessSet passes the caller's variables NAME and PREFIX_*, but for those that the box has already.
+func (p *planner) passUnlessSet(names []string, origin string) {
+	if len(names) == 0 {
+		return
+	}
+	unset := slices.DeleteFunc(slices.Clone(p.Host.Env), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return p.Env.Find(name) != nil
+	})
+	p.addEnv(unset, names, Variable{Origin: origin})
+}

@@ -104,7 +104,7 @@ func (p *planner) sayNamed() {
 		switch {
 		case said[need.Path+need.Variable]:
 		case need.Variable != "" && p.Env.Find(need.Variable) == nil:
-			message = hint.Errorf("%s uses $%s, which the box does not get", need.By, need.Variable).Hint("add --env %s", need.Variable)
+			message = hint.Errorf("%s has $%s, which the box does not get", need.By, need.Variable).Hint("add --env %s", need.Variable)
 		case need.Path == "":
 		case p.Layout.Hides(need.Target) && need.Guard:
 			message = hint.Errorf("%s names %q, which is hidden", need.By, need.Path).Hint("do not hide it")

@@ -15,13 +15,10 @@ import (
 // planProviders passes what the chosen provider needs. The variables that choose
 // one always pass, so that prompts never go to the usual provider instead.
 func (p *planner) planProviders() {
-	pass := func(names []string) {
-		p.addEnv(p.Host.Env, slices.DeleteFunc(slices.Clone(names), p.hasVariable), Variable{Origin: p.ByProfile()})
-	}
 	for _, provider := range p.Profile.Providers {
-		pass(provider.When)
+		p.passUnlessSet(provider.When, p.ByProfile())
 		if slices.ContainsFunc(provider.When, p.isOn) {
-			pass(slices.Concat(provider.Env, provider.Keys))
+			p.passUnlessSet(slices.Concat(provider.Env, provider.Keys), p.ByProfile())
 		}
 	}
 }

@@ -15,12 +15,12 @@ import (
 // to --ro or --rw.
 func (p *planner) grantTyped() error {
 	layer := &config.Layer{Settings: config.Settings{}, Dir: p.Cwd}
-	for i, flag := range slices.Concat(p.Profile.WriteFlags, p.Profile.ReadFlags) {
-		option, name := config.RW, strings.TrimSuffix(flag, "...")
+	for i, name := range slices.Concat(p.Profile.WriteFlags, p.Profile.ReadFlags) {
+		option := config.RW
 		if i >= len(p.Profile.WriteFlags) {
 			option = config.RO
 		}
-		for _, path := range p.typedPaths(flag) {
+		for _, path := range p.typedPaths(name) {
 			found, err := p.resolver.Resolve(path)
 			switch {
 			case !filepath.IsAbs(path) || hostpath.Within("/dev", path) || hostpath.Within(p.Project.Path, found.Real):

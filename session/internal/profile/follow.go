@@ -77,12 +77,13 @@ func (p *Profile) Follow() []follow.Rule {
 				difftool.*.cmd mergetool.*.cmd trailer.*.cmd trailer.*.command`),
 		),
 	}
-	// These pass, with the program or the file that they name.
+	// These pass, with the program or the file that they name. The last may hold a token.
 	variables := follow.Rule{
 		Name: "variables", In: []string{follow.Environment},
 		Patterns: slices.Concat(
 			patterns(follow.Arguments, "EDITOR VISUAL PAGER MANPAGER GIT_EDITOR GIT_PAGER GIT_SEQUENCE_EDITOR GIT_EXTERNAL_DIFF JJ_EDITOR CC CXX"),
 			patterns(follow.Files, "GIT_TEMPLATE_DIR LOCALE_ARCHIVE JJ_CONFIG RIPGREP_CONFIG_PATH"),
+			patterns(follow.Variables, "GIT_CONFIG_COUNT"),
 		),
 	}
 	return append(slices.Clip(p.follow), git, variables)
@@ -103,22 +104,11 @@ func (p *Profile) SettingsPath(getenv func(string) string, path string) string {
 	return p.HostPath(getenv, path)
 }
 
-// FlagValues returns what args give to a flag. One whose name ends in "..." takes
-// all words up to the next flag.
-func (p *Profile) FlagValues(args []string, flag string) (values []string) {
-	flag, several := strings.CutSuffix(flag, "...")
-	several = several || slices.Contains(p.listFlags, flag)
-	for i := 0; i < len(args) && args[i] != "--"; i++ {
-		switch name, value, joined := strings.Cut(args[i], "="); {
-		case name == flag && joined:
-			values = append(values, value)
-		case name == flag:
-			for first := true; i+1 < len(args) && (first || several) && !strings.HasPrefix(args[i+1], "-"); first = false {
-				i++
-				values = append(values, args[i])
-			}
-		case slices.Contains(p.ValueFlags, args[i]):
-			i++ // a prompt may look like a flag
+// FlagValues returns what args give to a flag that takes values.
+func (p *Profile) FlagValues(args []string, name string) (values []string) {
+	for _, f := range p.scan(args).flags {
+		if f.name == name {
+			values = append(values, f.values...)
 		}
 	}
 	return values

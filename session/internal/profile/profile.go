@@ -78,8 +78,7 @@ type Profile struct {
 	// and $NAME for a variable that names one.
 	RootPolicy []string
 
-	// ReadFlags and WriteFlags are the agent's flags whose value is a path. One
-	// that ends in "..." takes several.
+	// ReadFlags and WriteFlags are the agent's flags whose value is a path.
 	ReadFlags, WriteFlags []string
 
 	Providers []Provider

@@ -181,3 +181,18 @@ func BenchmarkLoad(b *testing.B) {
 		})
 	}
 }
+
+// A path flag that is not known to take a value would grant nothing.
+func TestPathFlagsTakeValues(t *testing.T) {
+	for _, name := range Names(nil) {
+		p, err := Load(name, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, flag := range slices.Concat(p.ReadFlags, p.WriteFlags) {
+			if got := p.FlagValues([]string{flag, "/path"}, flag); !slices.Equal(got, []string{"/path"}) {
+				t.Errorf("%s %s takes %q", name, flag, got)
+			}
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package follow
+
+import (
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+)
+
+// open reads what one element of [Rule.In] stands for.
+func (s *search) open(rule *Rule, in string) {
+	switch {
+	case in == Environment:
+		for _, p := range rule.Patterns {
+			s.openVariable(rule, p.Kind, p.Keys[0])
+		}
+	case in[0] == '$':
+		if value := s.Getenv(in[1:]); value != "" {
+			s.Pass = append(s.Pass, in[1:])
+			s.openValue(rule, in, value)
+		}
+	case in[0] == '-':
+		for _, value := range s.Flag(in) {
+			s.openValue(rule, in, value)
+		}
+	case strings.HasPrefix(in, "../"):
+		s.openParents(rule, in[3:])
+	case strings.HasPrefix(in, "./"):
+		if s.Project != "" {
+			s.readAll(source{Rule: rule, project: true}, place{s.Project, s.Project}.join(in))
+		}
+	case in[0] == '~':
+		s.readAll(source{Rule: rule}, place{s.Moved(in[2:]), filepath.Join(s.BoxHome, in[2:])})
+	default:
+		s.readAll(source{Rule: rule}, place{in, in})
+	}
+}
+
+// openVariable follows one of the caller's variables, which may be a list of paths.
+func (s *search) openVariable(rule *Rule, kind Kind, name string) {
+	value, from := s.Getenv(name), source{Rule: rule, place: place{host: "$" + name}}
+	switch {
+	case value == "":
+	case kind == Variables:
+		s.add(Need{By: "your environment", Variable: name})
+	case kind == Files && !s.exists(value):
+		s.Pass = append(s.Pass, name)
+		for path := range strings.SplitSeq(value, ":") {
+			s.setting(from, kind, 0, path)
+		}
+	default:
+		s.Pass = append(s.Pass, name)
+		s.setting(from, kind, 0, value)
+	}
+}
+
+// openValue reads the settings that a variable or a flag holds or names.
+func (s *search) openValue(rule *Rule, name, value string) {
+	from := source{Rule: rule, place: place{host: name}}
+	if strings.HasPrefix(strings.TrimSpace(value), "{") {
+		s.parse(from, []byte(value))
+		return
+	}
+	at, ok := s.locate(value)
+	if !ok {
+		at = place{s.Dir, s.Dir}.join(value)
+	}
+	if key, text, assigns := strings.Cut(value, "="); assigns && !s.exists(at.host) {
+		// As in TOML, but text needs no quotes.
+		from.host = ".toml"
+		values, err := s.pick(from, []byte(value))
+		if err != nil {
+			values, _ = s.pick(from, []byte(key+"="+strconv.Quote(text))) // the agent reports a bad key
+		}
+		from.host = name
+		s.apply(from, values)
+		return
+	}
+	if need, found, ok := s.look(from, at); ok && !found.Mode.IsDir() {
+		need.Guard = rule.has(Guards)
+		s.add(need)
+		s.read(source{Rule: rule, place: at})
+	}
+}
+
+// openParents brings the instructions from above the project. An earlier box or
+// a clone may have written them, but could read only their folder or repository.
+func (s *search) openParents(rule *Rule, name string) {
+	for dir := filepath.Dir(s.Project); len(dir) > 1; dir = filepath.Dir(dir) {
+		from := source{Rule: rule, place: place{host: "a folder above the project"}, confined: dir, project: true}
+		if hostpath.Within(dir, s.Home) {
+			if name[0] == '.' {
+				continue // those are the user's own settings, which have their own rule
+			}
+			from.confined = ""
+		}
+		for _, at := range s.glob(place{dir, dir}.join(name)) {
+			if folder, _ := s.resolver.Resolve(dir); folder.Mode&0o002 != 0 {
+				break // any user may write there
+			}
+			if from.confined != "" {
+				from.confined = s.repository(dir)
+			}
+			s.include(from, at)
+		}
+	}
+}
+
+// repository returns the top of the repository that holds dir, or else dir.
+func (s *search) repository(dir string) string {
+	for top := dir; !hostpath.Within(top, s.Home); top = filepath.Dir(top) {
+		if s.exists(top + "/.git") {
+			return top
+		}
+	}
+	return dir
+}
