@@ -1,0 +1,24 @@
+//go:build linux
+
+package terminal
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+func TestTheRepositoryIsCheckedBeforeTheShellGetsTheTerminal(t *testing.T) {
+	rig.Need(t, "git")
+	s := newScreen(t)
+	s.Sh("git init -q").OK()
+	s.Write("job", `setsid sh -c 'while :; do printf "[core]\nfsmonitor=evil\n" >>.git/config; touch planted; sleep 0.002; done' </dev/null & read x`)
+	s.enter("nsbox run -- bash job")
+	rig.Eventually(t, "the plant", func() bool { return s.Exists("planted") })
+	s.press(ctrlZ)
+	s.expect("Stopped")
+	if config := s.Read(".git/config"); strings.Contains(config, "fsmonitor") {
+		t.Errorf("the user's shell meets %q", config)
+	}
+}
