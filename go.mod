@@ -4,10 +4,10 @@ go 1.26.0
 
 require (
 	github.com/creack/pty v1.1.24
-	github.com/klauspost/compress v1.21.0
 	github.com/moby/sys/mountinfo v0.7.3
 	github.com/opencontainers/runc v1.5.3
 	github.com/pelletier/go-toml/v2 v2.4.3
+	github.com/pierrec/lz4/v4 v4.2.0
 	github.com/rogpeppe/go-internal v1.16.0
 	github.com/spf13/pflag v1.1.0
 	golang.org/x/net v0.64.0

@@ -38,7 +38,6 @@ func (r *Run) Checkpoint(ctx context.Context, label string) (store.Checkpoint, e
 // recordEnd stores the open project as a session's end, and compares that with its start.
 func (s *Store) recordEnd(ctx context.Context, root int, hold *store.Hold) (_ *compare.Result, err error) {
 	w := record.New(s.walk, record.ToFollow)
-	w.Since = hold.Started
 	defer w.ReportProgress()()
 	if w.Store, err = s.EndWriter(ctx, hold); err != nil {
 		return nil, err
@@ -56,6 +55,7 @@ func follow(ctx context.Context, w *record.Walker, root int) (start, now *tree.N
 	if start = w.Store.Cache(); start == nil {
 		return nil, nil, store.ErrDamaged
 	}
+	w.Since = w.Store.Last.Started
 	now, err = w.Walk(ctx, root, start)
 	return start, now, err
 }

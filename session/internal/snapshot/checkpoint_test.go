@@ -3,6 +3,7 @@ package snapshot
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -72,4 +73,24 @@ func TestFloodOfTurns(t *testing.T) {
 	f.ok(err)
 	f.undo(1)
 	equal(t, "content", f.read("a"), "start")
+}
+
+func TestLargeFileAcrossTurns(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, Options{})
+	f.write("a", "start")
+	run, err := f.Begin(t.Context(), "test")
+	f.ok(err)
+	one, two := noise("one", 1100_000), noise("two", 1100_000)
+	for _, content := range []string{one, "", two} {
+		if content != "" {
+			f.write("a", content)
+			settle()
+		}
+		_, err := run.Checkpoint(t.Context(), "turn")
+		f.ok(err)
+	}
+	_, err = run.Finish(t.Context())
+	f.ok(err)
+	equal(t, "versions are right", slices.Equal(f.versions(f.latest(), "a"), []string{"start", one, one, two, two}), true)
 }

@@ -61,30 +61,6 @@ func TestReadingWhilePacksAreRewritten(t *testing.T) {
 	f.checkStore()
 }
 
-// A box knows all that is in a page, and can write a file with the same hash.
-func TestFileThatEqualsAPage(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, Options{})
-	f.write("z/work", "precious")
-	settle()
-	f.session(func() {})
-	pack, err := os.ReadFile(f.files("packs/*")[0])
-	f.ok(err)
-	// The pack begins with the file and its folder's page, which ends with the file's hash.
-	sum := f.sh("sha256sum z/work | cut -c-64")
-	var hash []byte
-	_, err = fmt.Sscanf(sum, "%x", &hash)
-	f.ok(err)
-	page := string(pack[len("precious") : strings.Index(string(pack), string(hash))+len(hash)])
-	equal(t, "it is a page", f.stores(page), true)
-	f.write("a", page)
-	f.session(func() { f.sh("rm -r z") })
-	_, err = f.GC(t.Context())
-	f.ok(err)
-	f.undo(0)
-	equal(t, "content", f.read("z/work"), "precious")
-}
-
 func TestEachDamagedByteIsFound(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, Options{})

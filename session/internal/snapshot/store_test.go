@@ -54,7 +54,8 @@ func TestRetentionBySize(t *testing.T) {
 	equal(t, "sessions", f.ids(), []int{8, 7, 6, 1}) // the first began with nothing
 	collected, err := f.GC(t.Context())
 	f.ok(err)
-	equal(t, "all was freed already", collected.Freed == 0 && collected.Size < 450_000, true)
+	equal(t, "left to free", collected.Freed, 0)
+	equal(t, "versions on disk", collected.Size/100_000, 4)
 	f.checkStore()
 }
 

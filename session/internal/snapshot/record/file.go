@@ -34,6 +34,12 @@ func (w *Walker) file(dir int, n, old *tree.Node, at place) error {
 		n.LeftOut = tree.Mounted
 		return nil
 	}
+	if w.purpose == ToFollow {
+		if earlier := w.Store.InLastTurn(at.path, n.Meta); earlier != nil {
+			n.Sum = earlier.Sum
+			return nil
+		}
+	}
 	content := io.NewSectionReader(descriptor(fd), 0, n.Size) // a file that keeps growing is read this far
 	if w.purpose == ToLook {
 		n.Sum, n.Size, err = tree.HashCopy(w.ctx, nil, content)

@@ -160,16 +160,16 @@ func (w *Walker) folder(parent int, n, old *tree.Node, at place) error {
 
 // children reads the names in runs, and hands a run to another goroutine if one is free.
 func (w *Walker) children(dir int, names []string, old *tree.Node, at place) []*tree.Node {
-	children := make([]*tree.Node, len(names))
+	children := old.ChildrenNamed(names) // each is replaced by what is there now
 	visit := func(from, to int) {
 		for i := from; i < to; i++ {
-			children[i] = w.entry(dir, names[i], old.Child(names[i]), at)
+			children[i] = w.entry(dir, names[i], children[i], at)
 		}
 	}
 	var wg sync.WaitGroup
 	for from, to := 0, 0; from < len(names); from = to {
 		// A run ends after 64 files, or after a name that is or may be a folder.
-		for to++; to < len(names) && to-from < 64 && old.Child(names[to-1]).Is(tree.File); {
+		for to++; to < len(names) && to-from < 64 && children[to-1].Is(tree.File); {
 			to++
 		}
 		// Waking a thread costs more than a small project's whole walk.

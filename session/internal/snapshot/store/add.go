@@ -11,13 +11,16 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/pierrec/lz4/v4"
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
+var (
+	buffers     = sync.Pool{New: func() any { return new([]byte) }}
+	compressors = sync.Pool{New: func() any { return new(lz4.Compressor) }}
+)
 
 // Add stores content, unless the store has a sound copy. If fd is not -1, it is the file that holds the content.
 // Several goroutines may call it at once.
@@ -48,11 +51,14 @@ func (w *Writer) addPacked(ctx context.Context, data []byte) (tree.Digest, error
 	}
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
-	*buffer = s2.Encode((*buffer)[:cap(*buffer)], data)
-	if len(*buffer) >= len(data) {
+	compressor := compressors.Get().(*lz4.Compressor)
+	defer compressors.Put(compressor)
+	*buffer = slices.Grow((*buffer)[:0], len(data))[:len(data)]
+	n, err := compressor.CompressBlock(data, *buffer)
+	if shrank := err == nil && n > 0 && n < len(data); !shrank {
 		return sum, w.batch.addPacked(sum, data, len(data))
 	}
-	return sum, w.batch.addPacked(sum, *buffer, len(data))
+	return sum, w.batch.addPacked(sum, (*buffer)[:n], len(data))
 }
 
 func (w *Writer) addLoose(ctx context.Context, content *io.SectionReader, fd int) (tree.Digest, int64, error) {
@@ -84,7 +90,10 @@ func (w *Writer) fill(ctx context.Context, f *os.File, content *io.SectionReader
 		return sum, size, "", err
 	}
 	w.cannotClone.Store(true)
-	stream := s2.NewWriter(f, s2.WriterConcurrency(1), s2.WriterBlockSize(2*tree.ChunkSize))
+	stream := lz4.NewWriter(f)
+	if err := stream.Apply(lz4.BlockSizeOption(lz4.Block256Kb), lz4.ChecksumOption(false)); err != nil {
+		return sum, 0, "", err
+	}
 	sum, size, err = tree.HashCopy(ctx, nil, io.TeeReader(content, stream))
 	return sum, size, compressed, cmp.Or(err, stream.Close())
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -91,12 +92,28 @@ func (s *Store) boundedWriter(ctx context.Context, h *Hold, room int64) (*Writer
 		return nil, err
 	}
 	w.Last, w.session = h.Record, h
+	w.lastTurn = sync.OnceValue(func() *tree.Node {
+		t, _ := s.readTree(h.Turns[len(h.Turns)-1].tree) // without it, the walk is only slower
+		return t.root
+	})
 	w.room, w.noRoom = room, fmt.Errorf("%w of %d MiB of new content", ErrLimit, maxAdded>>20)
 	size, free := int64(disk.Blocks)*disk.Bsize, int64(disk.Bavail)*disk.Bsize
 	if usable := free - min(diskSpare, size/4); size > 0 && usable < room { // some file systems report no size
 		w.room, w.noRoom = usable, fmt.Errorf("%w that keeps the disk from filling up", ErrLimit)
 	}
 	return w, nil
+}
+
+// InLastTurn returns the large file that the session's last turn has at path, if its status is still the same.
+// So a build's output is not read again at every prompt. Small files cost less to read than the turn's tree does.
+func (w *Writer) InLastTurn(path string, status tree.Meta) *tree.Node {
+	if len(w.Last.Turns) == 0 || status.Size <= maxPacked {
+		return nil
+	}
+	if n := w.lastTurn().Find(path); n.HasContent() && n.Ctime != 0 && n.Meta == status {
+		return n
+	}
+	return nil
 }
 
 // CommitTurn adds a turn that begins at root, and returns once its content is on disk.

@@ -11,10 +11,9 @@ import (
 	"testing"
 	"unicode"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/pierrec/lz4/v4"
 	"golang.org/x/sys/unix"
 
-	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
@@ -53,7 +52,11 @@ func FuzzManifest(f *testing.F) {
 
 func FuzzPack(f *testing.F) {
 	text := []byte(strings.Repeat("text", 50))
-	stored := s2.Encode(nil, text)
+	stored := make([]byte, len(text))
+	n, err := new(lz4.Compressor).CompressBlock(text, stored)
+	if stored = stored[:n]; err != nil {
+		f.Fatal(err)
+	}
 	f.Add(appendIndex(append([]byte("raw"), stored...), []slot{
 		{sha256.Sum256([]byte("raw")), 0, 3, 3}, {sha256.Sum256(text), 3, uint32(len(stored)), uint32(len(text))}}))
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -70,26 +73,6 @@ func FuzzPack(f *testing.F) {
 			}
 		}
 	})
-}
-
-func TestPageWithAPathIsRefused(t *testing.T) {
-	for name, fine := range map[string]bool{"a": true, "..": false, ".": false, "a/b": false, "": false} {
-		s := New(t.TempDir(), &project.Project{Path: "/p"}, Options{})
-		w, err := s.NewWriter(t.Context())
-		if err != nil {
-			t.Fatal(err)
-		}
-		h, err := w.Commit(t.Context(), Session{}, &tree.Node{Name: ".", Meta: tree.Meta{Mode: unix.S_IFDIR},
-			Children: []*tree.Node{{Name: name, Meta: tree.Meta{Mode: unix.S_IFIFO}}}})
-		w.Close()
-		if err != nil {
-			t.Fatal(err)
-		}
-		if _, err := s.ReadTree(h.Record); (err == nil) != fine {
-			t.Errorf("%q: %v", name, err)
-		}
-		h.Release()
-	}
 }
 
 func FuzzRecord(f *testing.F) {

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/pierrec/lz4/v4"
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
@@ -21,8 +21,8 @@ import (
 // ErrDamaged means that something in the store is missing or does not match its hash.
 var ErrDamaged = errors.New("the stored copy is damaged or missing")
 
-// compressed ends the name of an object's own file, if that is an S2 stream.
-const compressed = ".s2"
+// compressed ends the name of an object's own file, if that is an LZ4 frame.
+const compressed = ".lz4"
 
 func looseName(sum tree.Digest) string { return "objects/" + sum.String() }
 
@@ -152,11 +152,20 @@ func (s *Store) withLoose(at location, use func(content io.Reader) error) error 
 	if !strings.HasSuffix(at.name, compressed) {
 		return use(f)
 	}
-	err = use(s2.NewReader(f))
-	if slices.Contains([]error{s2.ErrCorrupt, s2.ErrCRC, s2.ErrTooLarge, s2.ErrUnsupported, io.ErrUnexpectedEOF}, err) {
-		return ErrDamaged
+	return use(decompressor{lz4.NewReader(f)})
+}
+
+// A decompressor tells a damaged frame from a failure to read it.
+type decompressor struct{ frame *lz4.Reader }
+
+func (d decompressor) Read(p []byte) (int, error) {
+	n, err := d.frame.Read(p)
+	if _, unreadable := errors.AsType[*fs.PathError](err); err == nil || unreadable {
+		return n, err
+	} else if errors.Is(err, io.EOF) {
+		return n, io.EOF // the hash shows whether that came too soon
 	}
-	return err
+	return n, ErrDamaged
 }
 
 func verified(data []byte, sum tree.Digest) ([]byte, error) {

@@ -14,6 +14,9 @@ import (
 // pageMark starts a page. A manifest starts with 1, the length of the name ".".
 const pageMark = 2
 
+// typicalEntry is the bytes that a file takes, for a guess at how many entries are to come.
+const typicalEntry = 80
+
 var errManifest = errors.New("malformed list of files")
 
 // An entry is a node as it is stored.
@@ -58,7 +61,7 @@ func appendString(b []byte, s string) []byte {
 func parseEntries(data []byte) (entries []entry, err error) {
 	p := manifestParser{rest: data}
 	if len(data) > 0 && data[0] == pageMark {
-		entries = make([]entry, 0, min(len(data)/48+1, 512))
+		entries = make([]entry, 0, min(len(data)/typicalEntry+1, 512))
 		for p.rest = data[1:]; len(p.rest) > 0 && !p.bad; {
 			entries = append(entries, p.entry())
 		}
@@ -78,12 +81,17 @@ func follows(last, name string) bool {
 }
 
 type manifestParser struct {
-	rest []byte
-	bad  bool
+	rest  []byte
+	bad   bool
+	nodes []tree.Node // allocated and not yet used
 }
 
 func (p *manifestParser) header() *tree.Node {
-	n := &tree.Node{Name: string(p.bytes(p.number()))}
+	if len(p.nodes) == 0 {
+		p.nodes = make([]tree.Node, min(len(p.rest)/typicalEntry+1, 64))
+	}
+	n := &p.nodes[0]
+	n.Name, p.nodes = string(p.bytes(p.number())), p.nodes[1:]
 	n.Mode, n.UID, n.GID = uint32(p.number()), uint32(p.number()), uint32(p.number())
 	n.LeftOut = tree.Reason(p.number())
 	p.require(n.LeftOut <= tree.LastReason)

@@ -6,7 +6,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/pierrec/lz4/v4"
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
@@ -76,11 +76,8 @@ func (r *reader) unpack(pack io.ReaderAt, at slot) ([]byte, error) {
 	if at.length == at.size {
 		return verified(r.stored, at.sum)
 	}
-	size, err := s2.DecodedLen(r.stored)
-	if err != nil || size != int(at.size) {
-		return nil, ErrDamaged
-	}
-	if r.plain, err = s2.Decode(r.plain[:cap(r.plain)], r.stored); err != nil {
+	r.plain = slices.Grow(r.plain[:0], int(at.size))[:at.size]
+	if size, err := lz4.UncompressBlock(r.stored, r.plain); err != nil || size != len(r.plain) {
 		return nil, ErrDamaged
 	}
 	return verified(r.plain, at.sum)

@@ -19,7 +19,7 @@ const (
 	smallPack     = 512 << 10
 )
 
-// sweep removes the objects that are not live. Unless it is thorough, it leaves packs that are mostly live.
+// sweep removes the objects that are not live. Unless it is thorough, it leaves large packs that are mostly live.
 func (s *Store) sweep(ctx context.Context, live map[tree.Digest]bool, thorough bool) error {
 	missing := maps.Clone(live)
 	if err := cmp.Or(os.RemoveAll(s.path("tmp")), s.sweepLoose(ctx, live, missing)); err != nil {
@@ -33,6 +33,7 @@ func (s *Store) sweep(ctx context.Context, live map[tree.Digest]bool, thorough b
 	for _, p := range packs {
 		used, unused, err := p.weigh(live, missing)
 		shared := s.stat(p).Nlink > 1 // a copy of its live part would take room, and free none
+		worthCopying := thorough || used < smallPack || unused > used/4
 		switch {
 		case err != nil:
 			return err
@@ -42,7 +43,7 @@ func (s *Store) sweep(ctx context.Context, live map[tree.Digest]bool, thorough b
 			if err := os.Remove(s.path(p.name)); err != nil {
 				return err
 			}
-		case unused > used, !shared && unused > used/4, !shared && thorough && unused > 0:
+		case shared && unused > used, !shared && unused > 0 && worthCopying:
 			sparse = append(sparse, p)
 		}
 	}

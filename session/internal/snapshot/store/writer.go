@@ -19,11 +19,12 @@ type Writer struct {
 	Last    Record // the session that it adds to, or else the newest one, or the zero one
 	Mending bool   // the store may have lost content, so the caller must add every file again
 
-	store   *Store
-	unlock  func()
-	batch   *batch
-	session *Hold      // the one that gets a turn or its end, or nil
-	cached  storedTree // what Cache returned
+	store    *Store
+	unlock   func()
+	batch    *batch
+	session  *Hold             // the one that gets a turn or its end, or nil
+	cached   storedTree        // what Cache returned
+	lastTurn func() *tree.Node // of that session, or nil
 
 	room     int64 // bytes that may be added
 	noRoom   error // says why no more

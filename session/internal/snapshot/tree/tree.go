@@ -95,6 +95,20 @@ func (n *Node) Child(name string) *Node {
 // ByName is the order of a folder's children, for a binary search.
 func ByName(n *Node, name string) int { return strings.Compare(n.Name, name) }
 
+// ChildrenNamed is Child for each of some sorted names, in one pass.
+func (n *Node) ChildrenNamed(names []string) []*Node {
+	found, rest := make([]*Node, len(names)), n.children()
+	for i, name := range names {
+		for len(rest) > 0 && rest[0].Name < name {
+			rest = rest[1:]
+		}
+		if len(rest) > 0 && rest[0].Name == name {
+			found[i], rest = rest[0], rest[1:]
+		}
+	}
+	return found
+}
+
 // Find returns the node at path, or the left-out folder that would hold it.
 func (n *Node) Find(path string) *Node {
 	for name := range strings.SplitSeq(path, "/") {
