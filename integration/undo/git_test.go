@@ -99,6 +99,7 @@ func TestBrokenRefsGoBack(t *testing.T) {
 		"garbage":         `for f in .git/HEAD .git/packed-refs .git/refs/heads/main .git/reftable/*.ref; do test ! -f $f || echo junk >$f; done`,
 		"objects removed": `git commit -qam bad; git branch new; rm -rf .git/objects/*`,
 		"history pruned":  `git checkout -q --orphan x; git commit -qm x; git branch -qD main; git stash clear; git reflog expire --expire=all --all; git gc -q --prune=now`,
+		"false object":    `mkdir -p .git/objects/00; echo junk >.git/objects/00/$(printf %038d 1)`,
 		"name as folder":  `git branch -m main main/sub; git pack-refs --all`,
 	} {
 		t.Run(name, func(t *testing.T) {

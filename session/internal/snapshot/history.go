@@ -33,7 +33,7 @@ func (s *Store) endOf(r store.Record) refs.View {
 // recall gathers what the store knows of the diff's session, and of the others in its time.
 func (d *Diff) recall(records []store.Record, r store.Record, start *tree.Node) {
 	s := d.store
-	d.known = scope.Input{Project: s.project, Git: s.git, Alone: d.query.Alone, Ended: r.Ended,
+	d.known = scope.Input{Project: s.project, Git: s.git, Alone: d.query.Alone, Ended: r.Ended, Deleted: r.Deleted,
 		Span: scope.Span{Start: s.stored(start), End: s.endOf(r)}}
 	d.known.Owner = s.worktreeOf(records, r, d.known.Start)
 	last := records[len(records)-1]

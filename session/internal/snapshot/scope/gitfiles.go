@@ -30,7 +30,7 @@ func (r *repository) narrowFiles(work *refs.Work, staysPut []string) {
 				work.SeenStashes = r.before.Stashes
 			}
 			ch.Needed = true
-			return ch.Before == nil
+			return ch.Before == nil && !r.Now.IsFalseObject(ch.Path)
 		case part == refStore || part == reflog:
 			ch.Needed = true
 			return !work.ByFile && !r.goesBackAsFile(ch, part, rest, staysPut)

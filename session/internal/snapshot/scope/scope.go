@@ -24,11 +24,12 @@ type Input struct {
 	Project *project.Project
 	Git     func() (*hostgit.Git, error)
 	Span
-	Now    refs.View
-	Ended  time.Time // zero if the session is running or was cut short
-	Nested []Span    // other sessions in the same checkout, which began and ended during this one
-	Owner  string    // in the store of a git directory, the record of the session's worktree
-	Alone  bool      // take back only what the session itself changed
+	Now     refs.View
+	Ended   time.Time // zero if the session is running or was cut short
+	Deleted int       // how many files the session deleted
+	Nested  []Span    // other sessions in the same checkout, which began and ended during this one
+	Owner   string    // in the store of a git directory, the record of the session's worktree
+	Alone   bool      // take back only what the session itself changed
 
 	// Resumed says that an undo of this session was cut short.
 	Resumed bool
@@ -100,8 +101,11 @@ func (c *chooser) markSince() {
 // changedSince reports whether a path changed after the session's end. In doubt it did not.
 func (c *chooser) changedSince(path string, now *tree.Node) bool {
 	if c.End.Root == nil {
-		// Without a stored end only a file's times can tell.
-		return !c.Ended.IsZero() && now.Is(tree.File) && max(now.Ctime, now.Mtime) > c.Ended.UnixNano()
+		// Without a stored end only a file's times, and the session's counts, can tell.
+		writtenLater := now.Is(tree.File) && max(now.Ctime, now.Mtime) > c.Ended.UnixNano()
+		isCounted := c.Start.Root.Find(path).Is(tree.File) && !project.InGit(c.Project.GitPath(path))
+		deletedLater := now == nil && isCounted && c.Deleted == 0
+		return !c.Ended.IsZero() && (writtenLater || deletedLater)
 	}
 	return differ(c.End.Root.Find(path), now)
 }
