@@ -109,3 +109,31 @@ func (m *model) checkBack(v version, withGit bool) {
 		m.T.Fatalf("the checkout is\n%v\nwant\n%v", now, v.sight)
 	}
 }
+
+// undoing runs an undo in a checkout, and checks what any undo promises.
+func (m *model) undoing(at int, run func() (output string)) {
+	before, objects := m.now, m.objects()
+	m.serial++
+	if strings.Contains(run(), "a second nsbox undo") {
+		m.versions = append(m.versions, version{at: at, sight: before[at], id: m.latest(m.checkouts[at])})
+	}
+	m.check()
+	for other := range m.checkouts {
+		was, now := before[other], m.now[other]
+		// A stash that was dropped comes back, since the box could have dropped it.
+		now.stashes = slices.DeleteFunc(slices.Clone(now.stashes), func(s string) bool { return !slices.Contains(was.stashes, s) })
+		if at == 0 && other == 2 && len(now.files) > len(was.files) { // and so does a file that it could reach
+			now.files, now.status = maps.Clone(now.files), was.status
+			maps.DeleteFunc(now.files, func(path, _ string) bool { return was.files[path] == "" })
+		}
+		if other != at && now.String() != was.String() {
+			m.T.Fatalf("the undo changed %s from\n%v\nto\n%v", m.checkouts[other], was, now)
+		}
+	}
+	after := m.objects()
+	for id := range strings.Lines(objects) {
+		if !strings.Contains(after, id) {
+			m.T.Fatalf("the undo removed the object %s", id)
+		}
+	}
+}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -166,7 +165,7 @@ func (m *model) upset() {
 		box.kill()
 	case 1:
 		m.endSecondBox()
-		box, _, proceed := m.launch(m.enter(0, "a session whose parent is renamed"), "true")
+		box, _, proceed := m.launch(m.enter(0, "a session whose parent is renamed"), m.plant())
 		rig.Check(m.T, os.Rename(m.Path("~/work"), m.Path("~/moved")))
 		proceed()
 		_ = box.Wait() // its own status is of no account
@@ -192,30 +191,6 @@ func (m *model) suspend(at int) {
 	m.check() // the first gave the child time
 	press(m.T, keyboard, "\n")
 	rig.Check(m.T, shell.Wait())
-}
-
-// undoing runs an undo in a checkout, and checks what any undo promises.
-func (m *model) undoing(at int, run func() (output string)) {
-	before, objects := m.now, m.objects()
-	m.serial++
-	if strings.Contains(run(), "a second nsbox undo") {
-		m.versions = append(m.versions, version{at: at, sight: before[at], id: m.latest(m.checkouts[at])})
-	}
-	m.check()
-	for other := range m.checkouts {
-		was, now := before[other], m.now[other]
-		// A stash that was dropped comes back, since the box could have dropped it.
-		now.stashes = slices.DeleteFunc(slices.Clone(now.stashes), func(s string) bool { return !slices.Contains(was.stashes, s) })
-		if other != at && now.String() != was.String() {
-			m.T.Fatalf("the undo changed %s from\n%v\nto\n%v", m.checkouts[other], was, now)
-		}
-	}
-	after := m.objects()
-	for id := range strings.Lines(objects) {
-		if !strings.Contains(after, id) {
-			m.T.Fatalf("the undo removed the object %s", id)
-		}
-	}
 }
 
 // undo goes back to some version, and may be killed on the way.

@@ -71,7 +71,7 @@ func (r *repository) goesBackAsFile(ch *compare.Change, part part, rest string, 
 	name := strings.TrimPrefix(rest, "logs/")
 	shrank := ch.After == nil || ch.After.Is(tree.File) && ch.After.Size < ch.Before.Size
 	isOthers := slices.Contains(staysPut, name) || r.theirs.branches[name] && ch.After != nil || name == "HEAD" && r.owner != ""
-	return shrank && !isOthers && name != refs.Stash && !(r.Alone && ch.Since)
+	return shrank && !isOthers && name != refs.Stash && (!r.Alone || !ch.Since)
 }
 
 // isNeighbours reports a change to the state of another worktree, such as its index or a rebase in progress.
