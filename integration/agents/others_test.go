@@ -59,9 +59,12 @@ var others = []agent{
 		turn:         []string{"say hi"},
 	},
 	{
-		name:         "kilo",
-		key:          "ANTHROPIC_API_KEY",
-		connect:      opencode.connect,
+		name: "kilo",
+		key:  "ANTHROPIC_API_KEY",
+		connect: func(w *rig.World, url string) {
+			opencode.connect(w, url)
+			w.Write("~/.config/kilo/kilo.json", `{"snapshot": false}`) // its own snapshots take most of a turn
+		},
 		instructions: "~/.config/kilo/AGENTS.md",
 		turn:         []string{"run", "-m", "anthropic/claude-sonnet-4-5", "hi"},
 	},
@@ -120,4 +123,13 @@ func TestTurnUnderNetAllow(t *testing.T) {
 			t.Errorf("the server got no real key: %s", header)
 		}
 	})
+}
+
+func TestCopilotUsesWhatTheHostUnpacked(t *testing.T) {
+	w := rig.New(t)
+	copilot := others[0]
+	copilot.setUp(w, "true")
+	w.Sh("copilot help config; ls ~/.cache/copilot/pkg/*/*/package.json").OK()
+	copilot.boxed(w, copilot.turn...).OK().Says(model.Answer)
+	w.Sh("find ~/.local/state/nsbox/homes -size +1M").Prints("")
 }

@@ -86,7 +86,7 @@ func (m *merge) object(path []string, base, host, box members) (toHost, toBox me
 		}
 	}
 	m.conflict = m.conflict || conflict
-	if conflict && !(allowed && m.boxIsNewer) {
+	if boxWins := allowed && m.boxIsNewer; conflict && !boxWins {
 		return toHost, toBox
 	}
 	for _, name := range changed {
