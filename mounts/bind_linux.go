@@ -7,7 +7,7 @@ import (
 )
 
 func (r *Root) bind(m Mount) error {
-	tree, err := cloneSource(m)
+	tree, err := r.cloneSource(m)
 	if m.Optional && isMissing(err) {
 		return nil
 	}
@@ -25,7 +25,10 @@ func (r *Root) bind(m Mount) error {
 	return r.restrict(tree, m.Source, m.attributes())
 }
 
-func cloneSource(m Mount) (int, error) {
+func (r *Root) cloneSource(m Mount) (int, error) {
+	if r.extension != nil {
+		return dup(r.extension.source)
+	}
 	if !m.NoFollow {
 		return unix.OpenTree(unix.AT_FDCWD, m.Source, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
 	}
@@ -61,7 +64,7 @@ func (r *Root) pin(m Mount) error {
 	if err != nil {
 		return ignoreMissing(err)
 	}
-	tree, err := cloneInPlace(dir, name)
+	tree, err := r.cloneInPlace(dir, name)
 	if err != nil {
 		return ignoreMissing(err)
 	}
@@ -69,12 +72,12 @@ func (r *Root) pin(m Mount) error {
 }
 
 // cloneInPlace mounts dir/name on itself and returns the new mount.
-func cloneInPlace(dir int, name string) (int, error) {
+func (r *Root) cloneInPlace(dir int, name string) (int, error) {
 	tree, err := unix.OpenTree(dir, name, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_SYMLINK_NOFOLLOW)
 	if err != nil {
 		return -1, err
 	}
-	if err := moveMount(tree, dir, name); err != nil {
+	if err := r.place(tree, dir, name); err != nil {
 		unix.Close(tree)
 		return -1, err
 	}

@@ -68,7 +68,7 @@ func (r *Root) protectProc(mount int) error {
 		if isProcess || entry.Type() == fs.ModeSymlink {
 			continue
 		}
-		tree, err := cloneInPlace(mount, name)
+		tree, err := r.cloneInPlace(mount, name)
 		if err != nil {
 			return err
 		}

@@ -23,6 +23,8 @@ type Root struct {
 	scratch  scratch
 	host     hostTable
 
+	extension *extension // set during [Root.Extend]
+
 	open       bool   // see [OpenRoot]
 	parentMode uint32 // of the folders that are made on the way to a target
 }
@@ -100,10 +102,8 @@ func (r *Root) Add(m Mount) error {
 // Enter makes the tree the root of the process, and detaches the host's.
 func (r *Root) Enter() error {
 	defer r.close()
-	for _, t := range r.readOnly {
-		if err := r.restrict(t.fd, "", unix.MOUNT_ATTR_RDONLY); err != nil {
-			return failed("make read-only", t.target, err)
-		}
+	if err := r.seal(); err != nil {
+		return err
 	}
 	err := unix.Fchdir(r.root)
 	if err == nil {
@@ -117,6 +117,15 @@ func (r *Root) Enter() error {
 		err = unix.Chdir("/")
 	}
 	return failed("pivot_root to", "/", err)
+}
+
+func (r *Root) seal() error {
+	for _, t := range r.readOnly {
+		if err := r.restrict(t.fd, "", unix.MOUNT_ATTR_RDONLY); err != nil {
+			return failed("make read-only", t.target, err)
+		}
+	}
+	return nil
 }
 
 func (r *Root) close() {

@@ -63,7 +63,7 @@ func (r *Root) hide(m Mount) error {
 		return err
 	}
 	defer unix.Close(tree)
-	if err := moveMount(tree, dir, name); err != nil {
+	if err := r.place(tree, dir, name); err != nil {
 		return ignoreMissing(err)
 	}
 	return r.restrict(tree, "", unix.MOUNT_ATTR_RDONLY)

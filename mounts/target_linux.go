@@ -138,7 +138,7 @@ func (r *Root) attach(tree int, isDir bool, target string) error {
 	if err = ignoreExist(err); err != nil {
 		return failed(stepMountPoint, target, err)
 	}
-	if err := moveMount(tree, dir, name); err != nil {
+	if err := r.place(tree, dir, name); err != nil {
 		return explainMismatch(dir, name, isDir, err)
 	}
 	if target == "/" {

@@ -15,7 +15,7 @@ type Box struct {
 
 	unwatch func() bool // ends the tie to the context
 
-	starting sync.Mutex // keeps the network from starting and closing at once
+	starting sync.Mutex // keeps the network from starting, widening and closing at once
 	ended    bool
 }
 

@@ -50,5 +50,5 @@ func (b *Box) build() error {
 	if b.ended {
 		return ErrClosed
 	}
-	return b.network.start(b.init.socket)
+	return b.network.start(b.init)
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"syscall"
 
+	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox/internal/wire"
 )
 
@@ -26,6 +27,8 @@ func (*initConn) call(*wire.Message) (*wire.Message, error) { return nil, errUns
 func (*initConn) stop()                      {}
 func (*initConn) wait()                      {}
 func (*network) close()                      {}
+func (*network) widen(*Network) error        { return errUnsupported }
+func (*Box) addMounts([]mounts.Mount) error  { return errUnsupported }
 func (*Box) build() error                    { return errUnsupported }
 func (*process) Signal(syscall.Signal, bool) {}
 

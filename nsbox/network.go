@@ -30,6 +30,14 @@ type Network struct {
 	Publish    []int
 	PublishAll bool
 
+	// PublishAt is Publish with the host's port chosen, and wins over it. Of two
+	// entries for a port of the box the last counts. NetHost cannot move a port.
+	PublishAt []PortMap
+
+	// NextFreePort publishes a port that is taken on the host at the first free one
+	// of the hundred after it. The NetPublished event says which.
+	NextFreePort bool
+
 	// Secrets are keys that the box can use and cannot read. NetNone refuses
 	// them.
 	Secrets []Secret
@@ -40,8 +48,12 @@ type Network struct {
 	// OnEvent, if not nil, is told what happens. Calls come one at a time,
 	// from other goroutines, and end before the box's Close returns. The
 	// network waits for each call, and the box decides how many there are.
+	// It must not call the box's methods itself.
 	OnEvent func(NetEvent) `json:"-"`
 }
+
+// PortMap puts the box's port Box on the port Host of the host's loopback.
+type PortMap struct{ Host, Box int }
 
 // Secret is an API key that stays outside the box. The box gets a placeholder
 // and the URL of a server on loopback, which swaps the placeholder for the key
@@ -86,8 +98,15 @@ type NetEvent struct {
 	// Port is zero for a lookup.
 	Port int
 
+	// HostPort is where the box's Port is published, or was to be, if that is
+	// not the same number. Otherwise it is zero.
+	HostPort int
+
 	// Rule is, for NetRefused, the entry of [Network.Allow] that would allow
-	// it. It is empty if none would.
+	// it. It is empty if none would. For a lookup it has a port only if the box's
+	// arguments or variables show NAME:PORT.
+	// A port of the box's loopback is reported,
+	// as one of "localhost", only if the host listens on it.
 	Rule string
 
 	// Reason says why something was refused or failed. It may quote the network.

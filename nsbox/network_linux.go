@@ -46,13 +46,14 @@ func newNetwork(spec *Spec) (*network, error) {
 	return n, nil
 }
 
-// start serves the box. socket makes a socket in the box's network namespace.
-func (n *network) start(socket func(domain, typ, proto int) (int, error)) error {
+// start serves the box.
+func (n *network) start(init *initConn) error {
 	if !n.isolated {
 		return nil
 	}
+	n.relay.GuessPort = init.mentionedPort
 	return n.relay.Start(func(domain, typ, proto int) (int, error) {
-		fd, err := socket(domain, typ, proto)
+		fd, err := init.socket(domain, typ, proto)
 		if errors.Is(err, ErrClosed) {
 			err = fmt.Errorf("%w: %w", err, net.ErrClosed)
 		}
@@ -68,39 +69,14 @@ func (n *network) close() {
 	}
 }
 
-func (n *Network) check() error {
-	switch {
-	case n.Mode > NetAllow:
-		return fmt.Errorf("unknown network mode %d", n.Mode)
-	case n.Mode != NetAllow && len(n.Allow) > 0:
-		return errors.New("allowed hosts need the network mode allow\nhint: use that mode, or name no hosts")
-	case n.Mode == NetNone && len(n.Secrets) > 0:
-		return errors.New("a secret needs a network\nhint: use the network mode allow or host")
-	case n.Mode == NetNone && (n.PublishAll || len(n.Publish)+len(n.HostPorts) > 0):
-		return errors.New("host ports and published ports need a network\nhint: use the network mode allow; with no allowed hosts it opens nothing else")
-	}
-	for _, port := range slices.Concat(n.HostPorts, n.Publish) {
-		if port < 1 || port > 65535 {
-			return fmt.Errorf("bad port %d\nhint: a port is a number from 1 to 65535", port)
-		}
-	}
-	for _, port := range n.Publish {
-		switch {
-		case n.Mode != NetAllow:
-		case slices.Contains(n.HostPorts, port):
-			return fmt.Errorf("port %d is both a host port and published\nhint: keep it as a host port if the server runs outside the box, else publish it", port)
-		case port < 1024:
-			return fmt.Errorf("cannot publish port %d: a box cannot listen below 1024\nhint: have the server use a higher port", port)
-		}
-	}
-	return nil
-}
-
 func (n *Network) relayConfig() (config relay.Config, err error) {
-	config = relay.Config{HostPorts: slices.Clone(n.HostPorts), Publish: slices.Clone(n.Publish), PublishAll: n.PublishAll}
+	config = relay.Config{HostPorts: slices.Clone(n.HostPorts), PublishAll: n.PublishAll, NextFreePort: n.NextFreePort}
+	for _, port := range n.published() {
+		config.Publish = append(config.Publish, relay.PortMap(port))
+	}
 	if onEvent := n.OnEvent; onEvent != nil {
 		config.OnEvent = func(e relay.Event) {
-			onEvent(NetEvent{Kind: NetEventKind(e.Kind), Host: e.Host, Port: e.Port, Rule: e.Rule, Reason: e.Reason})
+			onEvent(NetEvent{Kind: NetEventKind(e.Kind), Host: e.Host, Port: e.Port, HostPort: e.HostPort, Rule: e.Rule, Reason: e.Reason})
 		}
 	}
 	if config.Hosts, err = allowlist.ParseHosts(n.Allow); err != nil {

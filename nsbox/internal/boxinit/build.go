@@ -64,8 +64,11 @@ func (b *box) build(with builder, setup *wire.Setup) error {
 		}
 	}
 	if setup.NoNesting {
-		// The limit belongs to the box's user namespace, and binds those below it.
-		if err := os.WriteFile(mountNamespaceLimit, []byte("0"), 0); err != nil {
+		var err error
+		if b.nestingLimit, err = os.OpenFile(mountNamespaceLimit, os.O_WRONLY, 0); err == nil {
+			err = b.forbidNesting()
+		}
+		if err != nil {
 			return failed("forbid nested sandboxes in", mountNamespaceLimit, err)
 		}
 	}
@@ -76,7 +79,7 @@ func (b *box) build(with builder, setup *wire.Setup) error {
 	if err := with.root.Enter(); err != nil {
 		return err
 	}
-	b.pauses.freezer.Proc = proc()
+	b.root, b.pauses.freezer.Proc = with.root, proc()
 	unix.Umask(with.umask)
 	if setup.StrictExec {
 		if err := confine.RestrictExec(setup.Executable); err != nil {

@@ -5,10 +5,12 @@
 package boxinit
 
 import (
+	"fmt"
 	"os"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox/internal/spawn"
 	"github.com/nsbox/nsbox/nsbox/internal/wire"
 )
@@ -34,6 +36,9 @@ type box struct {
 	children children
 	limits   limits
 	pauses   pauses
+
+	root         *mounts.Root
+	nestingLimit *os.File // mountNamespaceLimit, if nesting is forbidden
 }
 
 func run() {
@@ -83,4 +88,10 @@ func (b *box) end() {
 	b.children.killAll(b.pauses.freezer.Abandon)
 	_ = b.conn.Send(&wire.Message{Op: wire.OpEmpty}) // the supervisor may be gone
 	unix.Exit(0)
+}
+
+// die ends the box at once. The supervisor passes the cause on.
+func die(cause error) {
+	fmt.Fprintln(os.Stderr, cause)
+	unix.Exit(1)
 }

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -105,10 +104,7 @@ func (p *pauses) followSupervisor(stat int) {
 
 // freezeOrExit ends a box that would otherwise run unwatched.
 func (p *pauses) freezeOrExit() {
-	exit := func(cause error) {
-		fmt.Fprintln(os.Stderr, "the box could not be stopped with its supervisor:", cause)
-		unix.Exit(1)
-	}
+	exit := func(cause error) { die(fmt.Errorf("the box could not be stopped with its supervisor: %w", cause)) }
 	stuck := time.AfterFunc(2*freeze.Limit, func() { exit(unix.ETIMEDOUT) })
 	defer stuck.Stop()
 	p.starting.Lock()

@@ -42,6 +42,10 @@ func (b *box) serve(request *wire.Message) {
 		b.openTerminal(request)
 	case wire.OpSocket:
 		go b.openSocket(request)
+	case wire.OpMount:
+		b.reply(request, b.addMounts(request.Setup.Mounts, request.Files))
+	case wire.OpProc:
+		b.reply(request, nil, b.pauses.freezer.Proc)
 	case wire.OpPause:
 		b.reply(request, b.pause())
 	case wire.OpResume:

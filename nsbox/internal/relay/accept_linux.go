@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"sync"
@@ -69,7 +70,7 @@ func (r *Relay) admitWaiting(l *net.TCPListener, handle func(client)) {
 }
 
 func (r *Relay) admit(conn *net.TCPConn, handle func(client)) {
-	if r.connections.Add(1) > maxConnections {
+	if r.connections.Add(1) > maxConnections && !r.evict() {
 		r.connections.Add(-1)
 		r.report(Event{Kind: Limit, Reason: fmt.Sprintf("more than %d connections at once", maxConnections)})
 		reset(conn)
@@ -84,6 +85,30 @@ func (r *Relay) admit(conn *net.TCPConn, handle func(client)) {
 		r.connections.Add(-1)
 		c.sent()
 	})
+}
+
+// evict frees the slot of the oldest connection on which the box has finished sending.
+// TCP does not tell whether the box still reads, and a peer may never close its end.
+func (r *Relay) evict() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	oldest := r.halfClosed.Front()
+	if oldest != nil {
+		r.halfClosed.Remove(oldest).(io.Closer).Close()
+	}
+	return oldest != nil
+}
+
+// evictable lets evict close outside, until forget is called.
+func (r *Relay) evictable(outside net.Conn) (forget func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	entry := r.halfClosed.PushBack(beneath(outside))
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.halfClosed.Remove(entry)
+	}
 }
 
 // refuse sends a last response. Closing over unread bytes would send a reset,

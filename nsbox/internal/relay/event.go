@@ -26,10 +26,10 @@ const (
 
 // Event is what nsbox.NetEvent describes.
 type Event struct {
-	Kind         Kind
-	Host         string
-	Port         int
-	Rule, Reason string
+	Kind           Kind
+	Host           string
+	Port, HostPort int
+	Rule, Reason   string
 }
 
 // maxRefusals bounds the memory of what has been reported.

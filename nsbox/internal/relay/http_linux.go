@@ -51,9 +51,16 @@ func (d destination) badGateway(err error) string {
 }
 
 func (d destination) readRequest(in *bufio.Reader) (*web.Request, error) {
-	req, err := web.ReadRequest(in)
+	read := web.ReadRequestForAnySite
+	if d.isWeb() {
+		read = web.ReadRequest
+	}
+	req, err := read(in)
 	if err != nil {
 		return nil, err
+	}
+	if req.Host == "" && req.Version == "HTTP/1.0" && !d.isWeb() {
+		return req, nil // like TLS without a name, it gets the server's default site
 	}
 	return req, d.checkSite(req.Host)
 }

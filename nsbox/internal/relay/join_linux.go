@@ -53,6 +53,7 @@ func (r *Relay) join(box, outside stream, send func() error, sent func()) {
 	}()
 	finish(outside, box, r.sendTo(outside, send))
 	sent()
+	defer r.evictable(outside)()
 	<-received
 	if broken.Load() {
 		reset(box)

@@ -54,19 +54,30 @@ func parseProxy(s string) (*proxy, error) {
 	if s == "" {
 		return nil, nil
 	}
-	if !strings.Contains(s, "://") {
-		s = "http://" + s
+	scheme, rest, ok := strings.Cut(s, "://")
+	if !ok {
+		scheme, rest = "http", s
 	}
-	at, u, err := parseServer(s)
-	if err != nil {
+	// People write CORP\me and passwords as they are, which package url refuses.
+	p := &proxy{}
+	if i := strings.LastIndexByte(rest, '@'); i >= 0 {
+		user, password, _ := strings.Cut(rest[:i], ":")
+		p.authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(unescape(user)+":"+unescape(password)))
+		rest = rest[i+1:]
+	}
+	var err error
+	if p.server, _, err = parseServer(scheme + "://" + rest); err != nil {
 		return nil, err
 	}
-	p := &proxy{server: at}
-	if u.User != nil {
-		password, _ := u.User.Password()
-		p.authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password))
-	}
 	return p, nil
+}
+
+// unescape takes text with a stray % as it is.
+func unescape(text string) string {
+	if plain, err := url.PathUnescape(text); err == nil {
+		return plain
+	}
+	return text
 }
 
 // parseServer reads a URL. Its errors do not quote it, as it may hold a password.

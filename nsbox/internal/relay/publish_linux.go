@@ -3,6 +3,7 @@ package relay
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/netip"
 	"slices"
@@ -16,6 +17,7 @@ import (
 
 const (
 	maxPublished = 256
+	portSearch   = 100 // how far NextFreePort looks
 
 	// publishInterval is how often the box's listeners are listed. The kernel
 	// sends no notice of a new one.
@@ -24,13 +26,14 @@ const (
 
 // publication is a port of the box on the host's loopback.
 type publication struct {
-	listeners []*net.TCPListener // none while the port is taken
-	reported  bool               // that it is taken
-	targets   atomic.Pointer[[]netip.AddrPort]
+	wanted, port int                // on the host: the one asked for, and the one in use
+	listeners    []*net.TCPListener // none while the port is taken
+	reported     bool               // that it is taken
+	targets      atomic.Pointer[[]netip.AddrPort]
 }
 
 func (r *Relay) startPublishing() error {
-	if !r.PublishAll && len(r.Publish) == 0 {
+	if r.publishing || !r.PublishAll && len(r.Publish) == 0 {
 		return nil
 	}
 	diag, err := netlink.Open(r.socket, unix.NETLINK_SOCK_DIAG)
@@ -41,6 +44,7 @@ func (r *Relay) startPublishing() error {
 	if err != nil {
 		return err
 	}
+	r.publishing = true
 	r.sending.Go(func() {
 		defer diag.Close()
 		ticker := time.NewTicker(publishInterval)
@@ -67,14 +71,28 @@ func (r *Relay) reportUnlisted(err error) {
 	r.report(Event{Kind: Failed, Reason: "cannot list the box's ports, so none is published (is the kernel module tcp_diag missing?): " + cause(err)})
 }
 
+// hostPortFor returns where a port of the box is to appear, or zero.
+func (r *Relay) hostPortFor(port int) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, p := range slices.Backward(r.Publish) {
+		if p.Box == port {
+			return p.Host
+		}
+	}
+	if r.PublishAll {
+		return port
+	}
+	return 0
+}
+
 // publishable returns, for each port to publish, the addresses that reach it in the box.
 func (r *Relay) publishable(listening []netip.AddrPort) map[int][]netip.AddrPort {
 	ports := map[int][]netip.AddrPort{}
 	for _, at := range listening {
 		port := int(at.Port())
 		_, isRelays := r.own.Load(at)
-		wanted := r.PublishAll || slices.Contains(r.Publish, port)
-		if isRelays || !wanted {
+		if isRelays || r.hostPortFor(port) == 0 {
 			continue
 		}
 		switch at.Addr() {
@@ -90,13 +108,14 @@ func (r *Relay) publishable(listening []netip.AddrPort) map[int][]netip.AddrPort
 
 func (r *Relay) updatePublished(published map[int]*publication, ports map[int][]netip.AddrPort) {
 	for port, p := range published {
-		if ports[port] != nil {
+		if ports[port] != nil && p.wanted == r.hostPortFor(port) {
 			continue
 		}
 		delete(published, port)
 		if p.listeners != nil {
 			closeAll(p.listeners)
-			r.report(Event{Kind: Withdrawn, Port: port})
+			r.onHost.Delete(p.port)
+			r.report(p.event(Withdrawn, port, ""))
 		}
 	}
 	for port, targets := range ports {
@@ -106,7 +125,7 @@ func (r *Relay) updatePublished(published map[int]*publication, ports map[int][]
 				r.report(Event{Kind: Limit, Reason: fmt.Sprintf("more than %d ports to publish", maxPublished)})
 				continue
 			}
-			p = &publication{}
+			p = &publication{wanted: r.hostPortFor(port)}
 			published[port] = p
 		}
 		p.targets.Store(&targets)
@@ -118,9 +137,16 @@ func (r *Relay) updatePublished(published map[int]*publication, ports map[int][]
 
 func (r *Relay) publish(p *publication, port int) {
 	var err error
-	if p.listeners, err = listenOnHost(port); err != nil {
+	p.port = p.wanted
+	p.listeners, err = listenOnHost(p.port)
+	for last := min(p.wanted+portSearch, math.MaxUint16); r.NextFreePort && errors.Is(err, unix.EADDRINUSE) && p.port < last; {
+		p.port++
+		p.listeners, err = listenOnHost(p.port)
+	}
+	if err != nil {
+		p.port = p.wanted
 		if !p.reported {
-			r.report(Event{Kind: PortTaken, Port: port, Reason: cause(err)})
+			r.report(p.event(PortTaken, port, cause(err)))
 		}
 		p.reported = true
 		return
@@ -128,44 +154,14 @@ func (r *Relay) publish(p *publication, port int) {
 	for _, l := range p.listeners {
 		r.serve(l, func(c client) { r.forwardIn(c, *p.targets.Load()) })
 	}
-	r.report(Event{Kind: Published, Port: port})
+	r.onHost.Store(p.port, true)
+	r.report(p.event(Published, port, ""))
 }
 
-// listenOnHost takes a port on both loopbacks or on neither. With only one, the
-// box would get some of the connections that are meant for the host's service.
-func listenOnHost(port int) (listeners []*net.TCPListener, err error) {
-	for _, addr := range []netip.Addr{loopback4(), netip.IPv6Loopback()} {
-		l, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(addr, uint16(port))))
-		switch {
-		case err == nil:
-			listeners = append(listeners, l)
-		case !noIPv6(addr, err):
-			closeAll(listeners)
-			return nil, err
-		}
+func (p *publication) event(kind Kind, port int, reason string) Event {
+	e := Event{Kind: kind, Port: port, Reason: reason}
+	if p.port != port {
+		e.HostPort = p.port
 	}
-	return listeners, nil
-}
-
-func closeAll(listeners []*net.TCPListener) {
-	for _, l := range listeners {
-		l.Close()
-	}
-}
-
-// forwardIn relays a connection from the host to the box's listener on the same
-// address, or else to any on that port.
-func (r *Relay) forwardIn(c client, targets []netip.AddrPort) {
-	target := targets[max(0, slices.Index(targets, c.LocalAddr().(*net.TCPAddr).AddrPort()))]
-	box, err := r.dialBox(target)
-	if err != nil {
-		if !errors.Is(err, unix.ECONNREFUSED) && !errors.Is(err, unix.ECONNRESET) { // the listener has just closed
-			r.reportFailure("", int(target.Port()), err)
-		}
-		reset(c.TCPConn)
-		return
-	}
-	r.hold(box)
-	defer r.release(box)
-	r.join(box, c.TCPConn, func() error { return r.copy(c.TCPConn, box) }, c.sent)
+	return e
 }

@@ -49,7 +49,7 @@ func TestPublishNamedAndTaken(t *testing.T) {
 		return
 	}
 	taken := nettest.Listen(t, "[::1]:3000")
-	b := newBox(t, Config{Publish: []int{3000}}).start()
+	b := newBox(t, Config{Publish: []PortMap{{3000, 3000}}}).start()
 	nettest.Serve(t, b.listen("tcp", ":3001"), nettest.Echo)
 	nettest.Serve(t, b.listen("tcp", ":3000"), nettest.Echo)
 	b.await(Event{Kind: PortTaken, Port: 3000, Reason: "in use"})

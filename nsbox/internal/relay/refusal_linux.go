@@ -4,12 +4,17 @@ import (
 	"encoding/binary"
 	"errors"
 	"net/netip"
+	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/nsbox/internal/relay/netlink"
 )
 
-// startRefusals reports connections to a port of a virtual address that is not
-// allowed. The kernel refuses them, since nothing listens there; a raw socket
+// startRefusals reports connections to a port that is not allowed, of a virtual
+// address or of the host's loopback.
+// The kernel refuses them, since nothing listens there; a raw socket
 // only sees it do so.
 func (r *Relay) startRefusals() error {
 	// The reply to such a SYN is RST and ACK with sequence number zero (RFC 9293, 3.10.7.1).
@@ -31,14 +36,44 @@ func (r *Relay) startRefusals() error {
 	if err != nil {
 		return err
 	}
+	var host hostListeners
 	return r.servePackets(file, func(packet []byte) []byte {
 		from := packetSource(packet)
-		if host, port := r.names.host(from.Addr()), int(from.Port()); host != "" && !from.Addr().IsLoopback() {
-			if _, allowed := r.Hosts.Match(host, port); !allowed {
-				r.reportNotAllowed(host, port)
+		port := int(from.Port())
+		if from.Addr() == loopback4() {
+			// Most such connections wait for a server of the box's own.
+			if _, isOurs := r.onHost.Load(port); !isOurs && host.has(port) {
+				r.report(Event{Kind: Refused, Host: "localhost", Port: port, Rule: destination{host: "localhost", port: port}.String(), Reason: "not a host port"})
+			}
+		} else if name := r.names.host(from.Addr()); name != "" && !from.Addr().IsLoopback() {
+			if _, allowed := r.hosts().Match(name, port); !allowed {
+				r.reportNotAllowed(name, port)
 			}
 		}
 		return nil
+	})
+}
+
+// hostListeners knows what the host listens on without connecting to it. It keeps
+// the list for a moment, since the box decides how often it is asked.
+type hostListeners struct {
+	list []netip.AddrPort
+	read time.Time
+}
+
+// has reports whether a host port would lead to a server.
+func (h *hostListeners) has(port int) bool {
+	if time.Since(h.read) > publishInterval {
+		h.list, h.read = nil, time.Now()
+		hostSocket := func(domain, typ, proto int) (int, error) { return unix.Socket(domain, typ|unix.SOCK_CLOEXEC, proto) }
+		if diag, err := netlink.Open(hostSocket, unix.NETLINK_SOCK_DIAG); err == nil {
+			h.list, _ = diag.Listeners() // without tcp_diag the port is refused all the same, unreported
+			diag.Close()
+		}
+	}
+	return slices.ContainsFunc(h.list, func(at netip.AddrPort) bool {
+		addr := at.Addr()
+		return int(at.Port()) == port && (addr.IsUnspecified() || addr == loopback4() || addr == netip.IPv6Loopback())
 	})
 }
 

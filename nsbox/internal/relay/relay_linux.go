@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"container/list"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -15,13 +16,20 @@ import (
 
 // Config says what a relay lets through.
 type Config struct {
-	Hosts      allowlist.Hosts
-	HostPorts  []int
-	Publish    []int
-	PublishAll bool
-	Proxies    Proxies
-	OnEvent    func(Event)
+	Hosts        allowlist.Hosts
+	HostPorts    []int
+	Publish      []PortMap // the last for a port counts; guarded by Relay.mu
+	PublishAll   bool
+	NextFreePort bool
+	Proxies      Proxies
+	OnEvent      func(Event)
+
+	// GuessPort, if set, says which port a refused name is wanted for, or zero.
+	GuessPort func(name string) int
 }
+
+// PortMap is what nsbox.PortMap describes.
+type PortMap struct{ Host, Box int }
 
 // Relay serves one box.
 type Relay struct {
@@ -29,8 +37,12 @@ type Relay struct {
 	reporter
 	socket  func(domain, typ, proto int) (int, error)
 	secrets []*secretServer // those that wait for Start
+	allowed atomic.Pointer[allowlist.Hosts]
 	names   virtualAddrs
 	pipes   pipePool
+
+	publishing bool     // the box's listeners are being watched
+	onHost     sync.Map // each port that the relay listens on outside
 
 	closing, aborted context.Context // the two stages of Close
 	stop, cancel     context.CancelFunc
@@ -41,12 +53,14 @@ type Relay struct {
 	mu         sync.Mutex
 	open       map[io.Closer]bool    // nil once aborted
 	unfinished map[*net.TCPConn]bool // see sendTo
+	halfClosed list.List             // of io.Closer, oldest first; see evict
 	own        sync.Map              // each netip.AddrPort that the relay listens on in the box
 }
 
 // New returns a relay that holds nothing yet. The caller must call Close.
 func New(config Config) *Relay {
 	r := &Relay{Config: config, open: map[io.Closer]bool{}, unfinished: map[*net.TCPConn]bool{}}
+	r.allowed.Store(new(allowlist.Hosts))
 	r.onEvent = config.OnEvent
 	r.closing, r.stop = context.WithCancel(context.Background())
 	r.aborted, r.cancel = context.WithCancel(context.Background())
@@ -62,8 +76,7 @@ func (r *Relay) Start(socket func(domain, typ, proto int) (int, error)) error {
 		run  func() error
 	}{
 		{"serve the keys", r.startSecrets},
-		{"open the host ports", r.startHostPorts},
-		{"add the allowed addresses", r.startAddresses},
+		{"open the host ports and the allowed addresses", r.startAddresses},
 		{"start the resolver", r.startResolver},
 		{"watch for refused ports", r.startRefusals},
 		{"watch for ports to publish", r.startPublishing},

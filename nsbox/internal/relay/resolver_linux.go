@@ -1,9 +1,12 @@
 package relay
 
 import (
+	"encoding/binary"
 	"errors"
+	"io"
 	"net/netip"
 	"strings"
+	"time"
 
 	"golang.org/x/net/dns/dnsmessage"
 	"golang.org/x/sys/unix"
@@ -11,16 +14,47 @@ import (
 	"github.com/nsbox/nsbox/allowlist"
 )
 
-// ResolvConf is the /etc/resolv.conf of a box with a relay.
-const ResolvConf = "nameserver 127.0.0.1\nsearch .\n"
+// ResolvConf is the /etc/resolv.conf of a box with a relay. The search list keeps
+// glibc from adding the host's domain, and ndots keeps musl from using that list,
+// which would fail every name without a dot.
+const ResolvConf = "nameserver 127.0.0.1\nsearch .\noptions ndots:0\n"
 
 func (r *Relay) startResolver() error {
-	domain, sa := sockaddr(netip.AddrPortFrom(loopback4(), 53))
+	at := netip.AddrPortFrom(loopback4(), 53)
+	if _, isHostPort := r.own.Load(at); !isHostPort {
+		if err := r.listenInBox(at, r.resolveOverTCP); err != nil {
+			return err
+		}
+	}
+	domain, sa := sockaddr(at)
 	file, err := r.boxSocket(domain, unix.SOCK_DGRAM, 0, func(fd int) error { return unix.Bind(fd, sa) })
 	if err != nil {
 		return err
 	}
 	return r.servePackets(file, func(query []byte) []byte { return respondToQuery(query, r.resolve) })
+}
+
+// resolveOverTCP answers queries that each follow their length (RFC 1035, 4.2.2).
+func (r *Relay) resolveOverTCP(c client) {
+	c.sent() // a query carries nothing out
+	for {
+		_ = c.SetDeadline(time.Now().Add(headTimeout))
+		var size uint16
+		if binary.Read(c, binary.BigEndian, &size) != nil || size > maxPacket {
+			return
+		}
+		query := make([]byte, size)
+		if _, err := io.ReadFull(c, query); err != nil {
+			return
+		}
+		reply := respondToQuery(query, r.resolve)
+		if reply == nil {
+			return
+		}
+		if _, err := c.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(reply))), reply...)); err != nil {
+			return
+		}
+	}
 }
 
 var errNotAllowed = errors.New("not an allowed host")
@@ -35,14 +69,22 @@ func (r *Relay) resolve(name string, wantsAddress bool) (netip.Addr, error) {
 	if host == "localhost" || strings.HasSuffix(host, ".localhost") { // RFC 6761
 		return loopback4(), nil
 	}
-	rule, ok := r.Hosts.Match(host, 0)
+	rule, ok := r.hosts().Match(host, 0)
 	if !ok {
 		if wantsAddress {
-			r.reportNotAllowed(host, 0)
+			r.reportLookup(host)
 		}
 		return netip.Addr{}, errNotAllowed
 	}
 	return r.virtualAddr(host, rule.Wildcard)
+}
+
+func (r *Relay) reportLookup(name string) {
+	port := 0
+	if r.GuessPort != nil && r.onEvent != nil {
+		port = r.GuessPort(name)
+	}
+	r.report(Event{Kind: Refused, Host: name, Rule: allowlist.HostEntry(name, port), Reason: errNotAllowed.Error()})
 }
 
 func (r *Relay) reportNotAllowed(host string, port int) {

@@ -12,6 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// maxPacket is more than any DNS query needs.
+const maxPacket = 1500
+
 func loopback4() netip.Addr { return netip.AddrFrom4([4]byte{127, 0, 0, 1}) }
 
 func sockaddr(at netip.AddrPort) (domain int, sa unix.Sockaddr) {
@@ -48,15 +51,22 @@ func (r *Relay) boxSocket(domain, typ, proto int, set func(fd int) error) (*os.F
 
 // listenInBox serves an address of the box.
 func (r *Relay) listenInBox(at netip.AddrPort, handle func(client)) error {
-	r.own.Store(at, true) // first, or it could be published as the box's
+	_, wasOurs := r.own.Swap(at, true) // first, or it could be published as the box's
 	domain, sa := sockaddr(at)
 	file, err := r.boxSocket(domain, unix.SOCK_STREAM, 0, func(fd int) error {
+		// The connections of an earlier server in the box may linger on the port.
+		if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1); err != nil {
+			return err
+		}
 		if err := unix.Bind(fd, sa); err != nil {
 			return err
 		}
 		return unix.Listen(fd, maxConnections)
 	})
 	if err != nil {
+		if !wasOurs {
+			r.own.Delete(at)
+		}
 		return fmt.Errorf("listen on %s in the box: %w", at, err)
 	}
 	defer file.Close()
@@ -115,7 +125,7 @@ func (r *Relay) servePackets(file *os.File, respond func(packet []byte) []byte) 
 		file.Close()
 		return err
 	}
-	buffer := make([]byte, 1500)
+	buffer := make([]byte, maxPacket)
 	next := func(fd uintptr) bool {
 		n, from, err := unix.Recvfrom(int(fd), buffer, 0)
 		if err != nil {

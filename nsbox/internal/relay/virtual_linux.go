@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/nsbox/internal/relay/netlink"
 )
 
@@ -18,11 +19,12 @@ const maxWildcardNames = 1024
 // firstUserPort is the lowest port that a box, having no capabilities, can bind.
 const firstUserPort = 1024
 
-// virtualPrefix is the box's own address within the range of the virtual addresses,
-// which RFC 2544 keeps off the internet. Without an address outside 127/8,
-// lookups with AI_ADDRCONFIG find nothing.
+// virtualPrefix is the box's own address within the range of the virtual addresses.
+// Clients that guard against request forgery refuse every reserved range, so this
+// is an ordinary one that offers no service. No packet for it leaves the box. Without
+// an address outside 127/8, lookups with AI_ADDRCONFIG find nothing.
 func virtualPrefix() netip.Prefix {
-	return netip.PrefixFrom(netip.AddrFrom4([4]byte{198, 18, 0, 1}), 15)
+	return netip.PrefixFrom(netip.AddrFrom4([4]byte{28, 0, 0, 1}), 15)
 }
 
 // virtualAddrs records which address of the box stands for which host.
@@ -31,38 +33,20 @@ type virtualAddrs struct {
 	byName    map[string]netip.Addr
 	byAddr    map[netip.Addr]string // the allowed addresses too, which stand for themselves
 	last      netip.Addr
+	served    map[netip.AddrPort]bool // as the box dials them
 	wildcards int
 	nftables  *netlink.Conn
 }
 
 // startAddresses makes the virtual addresses and the allowed addresses local to the box.
 func (r *Relay) startAddresses() error {
-	route, err := netlink.Open(r.socket, unix.NETLINK_ROUTE)
-	if err != nil {
-		return err
-	}
-	defer route.Close()
-	if err := route.AddAddress(virtualPrefix()); err != nil {
+	if err := r.addAddress(virtualPrefix()); err != nil {
 		return err
 	}
 	s := &r.names
 	s.byName, s.byAddr, s.last = map[string]netip.Addr{}, map[netip.Addr]string{}, virtualPrefix().Addr()
-	for _, rule := range r.Hosts {
-		addr, err := netip.ParseAddr(rule.Host)
-		if err != nil || s.byAddr[addr] != "" {
-			continue
-		}
-		s.byAddr[addr] = rule.Host
-		if !addr.IsLoopback() {
-			if err := route.AddAddress(netip.PrefixFrom(addr, addr.BitLen())); err != nil {
-				return fmt.Errorf("%s: %w", addr, err)
-			}
-		}
-		if err := r.listenFor(rule.Host, addr); err != nil {
-			return err
-		}
-	}
-	return nil
+	s.served = map[netip.AddrPort]bool{}
+	return r.allow(r.rules())
 }
 
 // virtualAddr returns the address of an allowed name, which is listening by then.
@@ -86,7 +70,7 @@ func (r *Relay) virtualAddr(name string, wildcard bool) (netip.Addr, error) {
 	}
 	// A port that fails is not tried again, or each query would add listeners.
 	s.byName[name], s.byAddr[s.last] = s.last, name
-	if err := r.listenFor(name, s.last); err != nil {
+	if err := r.listenFor(name, s.last, r.hosts()); err != nil {
 		r.reportFailure(name, 0, err)
 	}
 	return s.last, nil
@@ -104,28 +88,46 @@ func (s *virtualAddrs) host(addr netip.Addr) string {
 // port that the box might want, the listener takes one that the box cannot
 // bind, and an address translation leads there. A kernel without nftables
 // leaves the port to whoever binds it first.
-func (r *Relay) listenFor(host string, addr netip.Addr) error {
+func (r *Relay) listenFor(host string, addr netip.Addr, rules allowlist.Hosts) error {
 	var errs []error
-	ports := r.Hosts.Ports(host)
-	spare := firstUserPort
+	ports := rules.Ports(host)
 	for _, port := range ports {
-		at := netip.AddrPortFrom(addr, uint16(port))
-		if _, served := r.own.Load(at); served {
-			continue // a host port
+		wanted := netip.AddrPortFrom(addr, uint16(port))
+		if r.names.served[wanted] {
+			continue
 		}
+		at := wanted
 		if port >= firstUserPort && !addr.IsLoopback() {
-			for spare--; slices.Contains(ports, spare); {
-				spare--
-			}
-			if spare > 0 && r.movePort(at, uint16(spare)) == nil {
-				at = netip.AddrPortFrom(addr, uint16(spare))
+			if spare := r.sparePort(addr, ports); spare != 0 && r.movePort(at, spare) == nil {
+				at = netip.AddrPortFrom(addr, spare)
 			}
 		}
-		rule, _ := r.Hosts.Match(host, port)
-		to := destination{host: host, port: port, publicOnly: rule.Wildcard}
-		errs = append(errs, r.listenInBox(at, func(c client) { r.forward(c, to) }))
+		err := r.listenInBox(at, func(c client) { r.forwardIfAllowed(c, host, port) })
+		r.names.served[wanted], errs = err == nil, append(errs, err)
 	}
 	return errors.Join(errs...)
+}
+
+// forwardIfAllowed asks the rules anew for each connection, since they can grow.
+func (r *Relay) forwardIfAllowed(c client, host string, port int) {
+	r.names.mu.Lock() // allow may be about to let this listener's rule count
+	rule, ok := r.hosts().Match(host, port)
+	r.names.mu.Unlock()
+	if !ok {
+		reset(c.TCPConn)
+		return
+	}
+	r.forward(c, destination{host: host, port: port, publicOnly: rule.Wildcard})
+}
+
+// sparePort returns a port of addr that neither the box nor the relay wants, or zero.
+func (r *Relay) sparePort(addr netip.Addr, allowed []int) uint16 {
+	for port := uint16(firstUserPort - 1); port > 0; port-- {
+		if _, used := r.own.Load(netip.AddrPortFrom(addr, port)); !used && !slices.Contains(allowed, int(port)) {
+			return port
+		}
+	}
+	return 0
 }
 
 func (r *Relay) movePort(from netip.AddrPort, to uint16) (err error) {
@@ -143,21 +145,4 @@ func (s *virtualAddrs) close() {
 		s.nftables.Close()
 		s.nftables = nil
 	}
-}
-
-// startHostPorts serves the host ports, and the rules for localhost: the box's
-// /etc/hosts answers that name, so it never gets a virtual address.
-func (r *Relay) startHostPorts() error {
-	ports := slices.Concat(r.HostPorts, r.Hosts.Ports("localhost"))
-	slices.Sort(ports)
-	for _, port := range slices.Compact(ports) {
-		to := destination{host: "localhost", port: port}
-		for _, addr := range []netip.Addr{loopback4(), netip.IPv6Loopback()} {
-			err := r.listenInBox(netip.AddrPortFrom(addr, uint16(port)), func(c client) { r.forward(c, to) })
-			if err != nil && !noIPv6(addr, err) {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -48,6 +48,8 @@ func (c *codec) message(m *Message) {
 		number(c, &m.Setup.Timeout)
 		number(c, &m.Setup.Grace)
 		c.flag(&m.Setup.Follow)
+	case OpMount:
+		list(c, &m.Setup.Mounts, c.mount)
 	case OpShutdown:
 		number(c, &m.Setup.Grace)
 	case OpSpawn:

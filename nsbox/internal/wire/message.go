@@ -12,8 +12,9 @@
 //	             <------    Exited
 //	OpenTerminal ------>
 //	             <------    Done + 2 fds (Failure)
-//	Socket       ------>
+//	Socket, Proc ------>
 //	             <------    Done + fd (Failure)
+//	Mount + fds,
 //	Pause, Resume ----->
 //	             <------    Done (Failure)
 //	Shutdown, or
@@ -48,6 +49,8 @@ const (
 	OpPause
 	OpResume
 	OpShutdown
+	OpProc  // asks for a /proc of the box
+	OpMount // has a detached tree for each bind
 )
 
 // Message is a request, a reply or an event. Op says which field counts.
@@ -55,7 +58,7 @@ type Message struct {
 	Op Op
 	ID uint64
 
-	Setup   Setup   // Build; Shutdown has a Grace
+	Setup   Setup   // Build; Shutdown has a Grace, and Mount has Mounts
 	Command Command // Spawn
 	Signal  Signal  // Signal, Foreground, Stopped
 	Socket  Socket  // Socket

@@ -34,7 +34,12 @@ func IsHTTP(in *bufio.Reader) bool {
 
 // ReadRequest reads the head of a request that names exactly one site. Its
 // Target is a path, or "*".
-func ReadRequest(in *bufio.Reader) (*Request, error) {
+func ReadRequest(in *bufio.Reader) (*Request, error) { return readRequest(in, true) }
+
+// ReadRequestForAnySite is [ReadRequest], but lets HTTP/1.0 leave the site out.
+func ReadRequestForAnySite(in *bufio.Reader) (*Request, error) { return readRequest(in, false) }
+
+func readRequest(in *bufio.Reader, needsHost bool) (*Request, error) {
 	// Another protocol's client may never send the end of a line.
 	if first, err := in.Peek(1); err == nil && !isToken(string(first)) && first[0] != '\r' && first[0] != '\n' {
 		return nil, SyntaxError("neither TLS nor HTTP/1")
@@ -56,7 +61,7 @@ func ReadRequest(in *bufio.Reader) (*Request, error) {
 	if req.Header, err = readHeader(in, &budget); err != nil {
 		return nil, err
 	}
-	if err := req.checkSite(); err != nil {
+	if err := req.checkSite(needsHost || req.Version != "HTTP/1.0"); err != nil {
 		return nil, err
 	}
 	if req.Length, err = req.Header.length(0); err != nil {
@@ -68,8 +73,11 @@ func ReadRequest(in *bufio.Reader) (*Request, error) {
 	return req, nil
 }
 
-func (r *Request) checkSite() error {
+func (r *Request) checkSite(needsHost bool) error {
 	hosts := r.Header.Values("Host")
+	if len(hosts) == 0 && !needsHost {
+		hosts = []string{""}
+	}
 	if len(hosts) != 1 {
 		return SyntaxError("a request needs exactly one Host header")
 	}

@@ -1,0 +1,49 @@
+package nsbox
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+func (n *Network) check() error {
+	published, ports := n.published(), slices.Clone(n.HostPorts)
+	for _, p := range published {
+		ports = append(ports, p.Host, p.Box)
+	}
+	switch {
+	case n.Mode > NetAllow:
+		return fmt.Errorf("unknown network mode %d", n.Mode)
+	case n.Mode != NetAllow && len(n.Allow) > 0:
+		return errors.New("allowed hosts need the network mode allow\nhint: use that mode, or name no hosts")
+	case n.Mode == NetNone && len(n.Secrets) > 0:
+		return errors.New("a secret needs a network\nhint: use the network mode allow or host")
+	case n.Mode == NetNone && (n.PublishAll || len(ports) > 0):
+		return errors.New("host ports and published ports need a network\nhint: use the network mode allow; with no allowed hosts it opens nothing else")
+	}
+	for _, port := range ports {
+		if port < 1 || port > 65535 {
+			return fmt.Errorf("bad port %d\nhint: a port is a number from 1 to 65535", port)
+		}
+	}
+	for _, p := range published {
+		switch port := p.Box; {
+		case n.Mode == NetHost && p.Host != p.Box:
+			return fmt.Errorf("cannot move port %d with the host's network, where every port is the host's\nhint: use the network mode allow", port)
+		case n.Mode != NetAllow:
+		case slices.Contains(n.HostPorts, port):
+			return fmt.Errorf("port %d is both a host port and published\nhint: keep it as a host port if the server runs outside the box, else publish it", port)
+		case port < 1024:
+			return fmt.Errorf("cannot publish port %d: a box cannot listen below 1024\nhint: have the server use a higher port", port)
+		}
+	}
+	return nil
+}
+
+// published returns Publish and PublishAt as one list, in which the later wins.
+func (n *Network) published() (ports []PortMap) {
+	for _, port := range n.Publish {
+		ports = append(ports, PortMap{Host: port, Box: port})
+	}
+	return append(ports, n.PublishAt...)
+}

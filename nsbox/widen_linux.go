@@ -1,0 +1,51 @@
+package nsbox
+
+import (
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/nsbox/internal/spawn"
+	"github.com/nsbox/nsbox/nsbox/internal/wire"
+)
+
+// maxAddedBinds is what one message has room for.
+const maxAddedBinds = 250
+
+// addMounts sends init the sources with the list, since init has left the host's tree.
+func (b *Box) addMounts(list []mounts.Mount) error {
+	request := &wire.Message{Op: wire.OpMount}
+	defer func() { wire.CloseAll(request.Files) }()
+	for _, m := range list {
+		if m.Kind == mounts.KindBind {
+			if len(request.Files) == maxAddedBinds {
+				return fmt.Errorf("cannot add more than %d binds at once\nhint: mount whole folders", maxAddedBinds)
+			}
+			tree, err := spawn.CloneTree(m.Source, m.NoFollow)
+			missing := errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR)
+			if m.Optional && missing {
+				continue
+			}
+			if failed, ok := errors.AsType[*spawn.Error](err); ok {
+				return &Error{Step: failed.Step, Path: m.Source, Err: failed.Errno}
+			}
+			request.Files = append(request.Files, tree)
+		}
+		request.Setup.Mounts = append(request.Setup.Mounts, m)
+	}
+	_, err := b.init.call(request)
+	return err
+}
+
+func (n *network) widen(more *Network) error {
+	if !n.isolated {
+		return nil // the host's ports are the box's already
+	}
+	config, err := more.relayConfig()
+	if err != nil {
+		return err
+	}
+	return n.relay.Widen(config)
+}
