@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -18,7 +19,7 @@ type ports struct {
 func (p *ports) note(e nsbox.NetEvent) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	switch port := (control.Port{Host: e.Port, Box: e.Port}); e.Kind {
+	switch port := (control.Port{Host: cmp.Or(e.HostPort, e.Port), Box: e.Port}); e.Kind {
 	case nsbox.NetPublished:
 		if p.published == nil {
 			p.published = map[control.Port]bool{}

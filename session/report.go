@@ -5,7 +5,6 @@ import (
 
 	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/nsbox"
-	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/journal"
@@ -18,7 +17,7 @@ func (r *run) onNetEvent(e nsbox.NetEvent) {
 	r.noteRefusal(e)
 	r.ports.note(e)
 	if r.network.Record(e) && e.Kind == nsbox.NetPortTaken {
-		r.caller.notify(hint.Errorf("port %d of the box cannot appear on the host: %s", e.Port, e.Reason).Hint("free that port, or have the server use another"))
+		r.caller.notify(hint.Errorf("port %d of the box cannot appear on the host: %s", e.Port, e.Reason).Hint("free that port, or move it: nsbox allow --publish OTHER:%d", e.Port))
 	}
 }
 
@@ -29,7 +28,8 @@ func (r *run) noteRefusal(e nsbox.NetEvent) {
 	case e.Rule == "":
 		r.journal.Add(journal.Event{Kind: journal.Refused, Text: "refused " + netlog.Address(e) + ": " + e.Reason})
 	default:
-		r.journal.Add(journal.Event{Kind: journal.Refused, Text: "refused " + netlog.Address(e), Option: config.AllowHost.Name, Value: e.Rule, Waiting: true})
+		option, value := netlog.Grant(e)
+		r.journal.Add(journal.Event{Kind: journal.Refused, Text: "refused " + netlog.Address(e), Option: option, Value: value, Waiting: true})
 	}
 }
 
@@ -48,7 +48,8 @@ func (r *run) reportNetwork() {
 		case e.Kind == nsbox.NetRefused && e.Rule == "":
 			notify(hint.Errorf("refused %s: %s", netlog.Address(e), e.Reason))
 		case e.Kind == nsbox.NetRefused:
-			refused, options = append(refused, netlog.Address(e)), append(options, "--allow-host "+hostpath.Quote(e.Rule))
+			option, value := netlog.Grant(e)
+			refused, options = append(refused, netlog.Address(e)), append(options, "--"+option+" "+hostpath.Quote(value))
 		}
 	}
 	if r.network.Dropped > 0 {

@@ -61,8 +61,14 @@ func parseProxy(s string) (*proxy, error) {
 	// People write CORP\me and passwords as they are, which package url refuses.
 	p := &proxy{}
 	if i := strings.LastIndexByte(rest, '@'); i >= 0 {
-		user, password, _ := strings.Cut(rest[:i], ":")
-		p.authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(unescape(user)+":"+unescape(password)))
+		login, err := url.PathUnescape(rest[:i])
+		if err != nil {
+			return nil, errors.New("a % in the user or password must be written %25")
+		}
+		if !strings.Contains(rest[:i], ":") {
+			login += ":"
+		}
+		p.authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(login))
 		rest = rest[i+1:]
 	}
 	var err error
@@ -70,14 +76,6 @@ func parseProxy(s string) (*proxy, error) {
 		return nil, err
 	}
 	return p, nil
-}
-
-// unescape takes text with a stray % as it is.
-func unescape(text string) string {
-	if plain, err := url.PathUnescape(text); err == nil {
-		return plain
-	}
-	return text
 }
 
 // parseServer reads a URL. Its errors do not quote it, as it may hold a password.

@@ -2,11 +2,10 @@ package config
 
 import "time"
 
-// The values of [Net], [Git] and [Publish].
+// The values of [Net] and [Git].
 const (
 	NetHost, NetAllow, NetNone = "host", "allow", "none"
 	GitRW, GitGuard, GitRO     = "rw", "guard", "ro"
-	PublishNone                = 0
 )
 
 // Sets of commands, for [Spec.Commands]. An agent takes the options of run.
@@ -79,9 +78,9 @@ var (
 		Help: "in allow mode, reach this port of the host",
 	}, Option[uint16]{parse: parsePort, widens: always[uint16], effect: "the box can reach this local service"})
 	Publish = add(Spec{Name: "publish", Shape: List, Placeholder: "PORT", Commands: policy, alone: "none",
-		Help:   "in allow mode, publish only the ports named, or none",
-		Manual: "By default, all of the box's ports appear on the host's loopback.",
-	}, Option[uint16]{parse: parsePublish, widens: publishes, effect: "the box answers on this port of the host"})
+		Help:   "in allow mode, publish only these (or HOST:BOX), or none",
+		Manual: "By default, all of the box's ports appear on the host's loopback. 8080:3000 shows the box's port 3000 as 8080.",
+	}, Option[PortMap]{parse: parsePublish, widens: publishes, effect: "the box answers on this port of the host"})
 	Secret = add(Spec{Name: "secret", Shape: List, Placeholder: "NAME", Commands: policy, sensitive: true,
 		Help: "give the box a placeholder for this key, and add the key outside",
 	}, Option[string]{parse: parseName, widens: always[string], effect: "the box can use this key"})

@@ -70,11 +70,31 @@ func parseSession(text string) (int, error) {
 	return id, nil
 }
 
-func parsePublish(text string) (uint16, error) {
-	if text == "none" {
-		return PublishNone, nil
+// PortMap is a value of [Publish]: the box's port Box appears at the host's port
+// Host. The zero value stands for "none".
+type PortMap struct{ Host, Box int }
+
+func (p PortMap) String() string {
+	if p.Host == p.Box {
+		return strconv.Itoa(p.Box)
 	}
-	return parsePort(text)
+	return strconv.Itoa(p.Host) + ":" + strconv.Itoa(p.Box)
+}
+
+func parsePublish(text string) (PortMap, error) {
+	if text == "none" {
+		return PortMap{}, nil
+	}
+	hostText, boxText, moved := strings.Cut(text, ":")
+	if !moved {
+		boxText = hostText
+	}
+	host, hostErr := parsePort(hostText)
+	box, boxErr := parsePort(boxText)
+	if hostErr != nil || boxErr != nil {
+		return PortMap{}, errors.New("give a port from 1 to 65535, or two as HOST:BOX")
+	}
+	return PortMap{int(host), int(box)}, nil
 }
 
 func parsePort(text string) (uint16, error) {

@@ -53,7 +53,7 @@ func isOn(project, _ bool) bool        { return project }
 func turnsOn(project, user bool) bool  { return project && !user }
 func turnsOff(project, user bool) bool { return user && !project }
 func differs(project, user int64) bool { return project != user }
-func publishes(port, _ uint16) bool    { return port != PublishNone }
+func publishes(port, _ PortMap) bool   { return port != PortMap{} }
 
 // raises is for a limit where zero means none.
 func raises[T ~int64](project, user T) bool { return user != 0 && (project == 0 || project > user) }

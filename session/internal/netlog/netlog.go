@@ -11,7 +11,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/config"
 )
 
 const (
@@ -41,14 +43,14 @@ type Log struct {
 
 // Record notes an event, and reports whether it is a new problem.
 func (l *Log) Record(e nsbox.NetEvent) bool {
-	l.write(fmt.Sprintf("%s %s %s %q\n", time.Now().UTC().Format(time.RFC3339), verbs[e.Kind], Address(e), e.Reason))
+	address := Address(e)
+	if e.HostPort != 0 {
+		address = strconv.Itoa(e.HostPort) + address
+	}
+	l.write(fmt.Sprintf("%s %s %s %q\n", time.Now().UTC().Format(time.RFC3339), verbs[e.Kind], address, e.Reason))
+	l.Problems = slices.DeleteFunc(l.Problems, func(old nsbox.NetEvent) bool { return solves(e, old) })
 	switch e.Kind {
-	case nsbox.NetPublished, nsbox.NetWithdrawn:
-		return false
-	case nsbox.NetConnected: // a client may have polled a server that was not up yet
-		l.Problems = slices.DeleteFunc(l.Problems, func(old nsbox.NetEvent) bool {
-			return old.Kind == nsbox.NetFailed && old.Host == e.Host && old.Port == e.Port
-		})
+	case nsbox.NetPublished, nsbox.NetWithdrawn, nsbox.NetConnected:
 		return false
 	}
 	// A flood of one kind must not crowd out the others.
@@ -70,6 +72,30 @@ func (l *Log) Record(e nsbox.NetEvent) bool {
 	}
 	l.Problems = append(l.Problems, e)
 	return true
+}
+
+// solves reports whether e shows that an earlier problem is one no longer.
+func solves(e, old nsbox.NetEvent) bool {
+	allowable := old.Kind == nsbox.NetRefused && old.Rule != ""
+	switch e.Kind {
+	case nsbox.NetPublished, nsbox.NetPortTaken: // a client was waiting for the box's own server
+		return allowable && old.Host == "localhost" && old.Port == e.Port
+	case nsbox.NetConnected: // the server has come up, or the user has allowed it
+		if allowable {
+			return old.Host == e.Host && (old.Port == e.Port || old.Rule == allowlist.HostEntry(e.Host, e.Port))
+		}
+		return old.Kind == nsbox.NetFailed && old.Host == e.Host && old.Port == e.Port
+	}
+	return false
+}
+
+// Grant returns the option, without its dashes, and the value that would allow what
+// e refused. The value is empty if none would.
+func Grant(e nsbox.NetEvent) (option, value string) {
+	if e.Host == "localhost" && e.Rule != "" {
+		return config.HostPort.Name, strconv.Itoa(e.Port)
+	}
+	return config.AllowHost.Name, e.Rule
 }
 
 func same(a, b nsbox.NetEvent) bool {

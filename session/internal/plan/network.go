@@ -21,8 +21,9 @@ func (p *planner) planNetwork() error {
 	n.Mode = p.NetMode()
 
 	flags := p.Layers[len(p.Layers)-1]
-	publishNone := slices.Contains(config.Publish.In(flags), config.PublishNone)
+	publishNone := slices.Contains(config.Publish.In(flags), config.PortMap{})
 	publishPorts := len(config.Publish.In(flags)) > 0 && !publishNone
+	movesPort := slices.ContainsFunc(config.Publish.In(flags), func(p config.PortMap) bool { return p.Host != p.Box })
 	needsNetwork := publishPorts || len(config.HostPort.In(flags)) > 0 || len(config.Secret.In(flags)) > 0
 	switch {
 	case n.Mode != nsbox.NetAllow && len(config.AllowHost.In(flags)) > 0:
@@ -31,6 +32,8 @@ func (p *planner) planNetwork() error {
 		return hint.Errorf("--host-port, --publish and --secret need a network, and %s turns it off", mode.Origin).Hint("add --net allow")
 	case n.Mode == nsbox.NetHost && publishNone:
 		return hint.Errorf("--publish none has no effect with the host's network, where every port is the host's").Hint("add --net allow")
+	case n.Mode == nsbox.NetHost && movesPort:
+		return hint.Errorf("--publish cannot move a port with the host's network, where every port is the host's").Hint("add --net allow")
 	case n.Mode == nsbox.NetAllow:
 		if err := p.planAllow(n); err != nil {
 			return err
@@ -85,6 +88,7 @@ func (p *planner) planAllow(n *nsbox.Network) error {
 	if err := allow(slices.Concat(p.Profile.Hosts, p.providerHosts()), p.ByProfile()); err != nil {
 		return err
 	}
+	var ports []config.PortMap
 	publish := config.Choice[string]{Value: "all", Origin: config.Default}
 	for _, l := range p.Layers {
 		if err := allow(config.AllowHost.In(l), config.AllowHost.Origin(l)); err != nil {
@@ -95,13 +99,16 @@ func (p *planner) planAllow(n *nsbox.Network) error {
 			p.rule("host-port", port, config.HostPort.Origin(l))
 		}
 		for _, port := range config.Publish.In(l) {
-			if port == config.PublishNone {
-				n.Publish, publish = nil, config.Choice[string]{Value: "none", Origin: config.Publish.Origin(l)}
+			if port == (config.PortMap{}) {
+				ports, publish = nil, config.Choice[string]{Value: "none", Origin: config.Publish.Origin(l)}
 				continue
 			}
-			n.Publish = append(n.Publish, int(port))
-			publish = config.Choice[string]{Value: strings.Trim(fmt.Sprint(n.Publish), "[]"), Origin: config.Publish.Origin(l)}
+			ports = append(ports, port)
+			publish = config.Choice[string]{Value: strings.Trim(fmt.Sprint(ports), "[]"), Origin: config.Publish.Origin(l)}
 		}
+	}
+	for _, port := range ports {
+		n.PublishAt = append(n.PublishAt, nsbox.PortMap(port))
 	}
 	n.PublishAll = publish.Origin == config.Default
 	p.rule("publish", publish.Value, publish.Origin)

@@ -88,6 +88,7 @@ func New(in *Inputs) (*Plan, error) {
 		p.planEnv,
 		p.sayKeyring,
 		p.planNetwork,
+		p.checkBaseURLs,
 		p.planLimits,
 		p.planMounts,
 		p.planSettings,

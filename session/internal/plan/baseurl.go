@@ -1,0 +1,71 @@
+package plan
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strconv"
+
+	"github.com/nsbox/nsbox/allowlist"
+	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+)
+
+// checkBaseURLs speaks up if the agent's server is out of the box's reach, since an
+// agent retries for minutes without saying why.
+func (p *planner) checkBaseURLs() error {
+	n := &p.Spec.Network
+	if n.Mode != nsbox.NetAllow || !p.Request.Agent || p.Call.NoProject {
+		return nil
+	}
+	var names []string
+	for _, secret := range p.Profile.Secrets {
+		if !slices.Contains(names, secret.BaseURL) {
+			names = append(names, secret.BaseURL)
+		}
+	}
+	for _, name := range names {
+		v := p.Env.Find(name)
+		if v == nil {
+			continue
+		}
+		host, port, ok := serverOf(v.Value) // under --secret the value is no URL
+		if !ok || reaches(n, host, port) {
+			continue
+		}
+		fix := "--allow-host " + hostpath.Quote(allowlist.HostEntry(host, port))
+		if isHostPort(host) {
+			fix = "--host-port " + strconv.Itoa(port)
+		}
+		problem := hint.Errorf("%s names port %d of %s, which the box cannot reach", name, port, host).Hint("if you trust that server, add %s", fix)
+		// An agent of several providers may not be using this one.
+		if len(names) == 1 && isHostPort(host) {
+			return problem
+		}
+		p.note(problem)
+	}
+	return nil
+}
+
+func serverOf(address string) (host string, port int, ok bool) {
+	u, err := url.Parse(address)
+	if err != nil {
+		return "", 0, false
+	}
+	host, port, err = allowlist.SplitHost(u.Host)
+	port = cmp.Or(port, map[string]int{"http": 80, "https": 443}[u.Scheme])
+	return host, port, err == nil && port != 0
+}
+
+// isHostPort reports whether --host-port is the way to host.
+func isHostPort(host string) bool {
+	return host == "localhost" || host == "127.0.0.1" || host == "::1"
+}
+
+func reaches(n *nsbox.Network, host string, port int) bool {
+	hosts, _ := allowlist.ParseHosts(n.Allow) // planAllow has checked them
+	_, allowed := hosts.Match(host, port)
+	_, asLocalhost := hosts.Match("localhost", port)
+	return allowed || isHostPort(host) && (asLocalhost || slices.Contains(n.HostPorts, port))
+}
