@@ -62,19 +62,26 @@ func (r *run) makeState(context.Context) (cleanUp, error) {
 	if err := checkUmask(); err != nil {
 		return nil, err
 	}
-	if err := state.Make(r.State); err != nil || r.MissingConfig == "" {
+	if err := state.Make(r.State); err != nil {
 		return nil, err
 	}
-	// The mount that hides the config needs a file to cover.
-	dir, err := safefs.MkdirAll(filepath.Dir(r.MissingConfig), safefs.AsFolder)
+	return nil, makeMissingConfig(r.MissingConfig)
+}
+
+// makeMissingConfig gives the mount that hides the config a file to cover.
+func makeMissingConfig(path string) error {
+	if path == "" {
+		return nil
+	}
+	dir, err := safefs.MkdirAll(filepath.Dir(path), safefs.AsFolder)
 	if err == nil {
 		defer unix.Close(dir)
-		err = unix.Mknodat(dir, filepath.Base(r.MissingConfig), unix.S_IFREG|0o600, 0)
+		err = unix.Mknodat(dir, filepath.Base(path), unix.S_IFREG|0o600, 0)
 	}
 	if err != nil && !errors.Is(err, fs.ErrExist) {
-		return nil, hint.Errorf("cannot keep the box from creating your config: %w", err).Hint("create %s yourself", hostpath.Quote(r.MissingConfig))
+		return hint.Errorf("cannot keep the box from creating your config: %w", err).Hint("create %s yourself", hostpath.Quote(path))
 	}
-	return nil, nil
+	return nil
 }
 
 // checkUmask refuses a umask under which the state would lock its owner out. It
@@ -93,7 +100,12 @@ func (r *run) register(context.Context) (cleanUp, error) {
 	if err != nil {
 		return nil, err
 	}
-	return func(context.Context) { claim.Close() }, nil
+	r.claims = append(r.claims, claim)
+	return func(context.Context) {
+		for _, claim := range r.claims {
+			claim.Close()
+		}
+	}, nil
 }
 
 func (r *run) makeHome(ctx context.Context) (cleanUp, error) {
@@ -131,5 +143,11 @@ func (r *run) holdProtected(context.Context) (cleanUp, error) {
 	if err != nil {
 		return nil, err
 	}
-	return func(context.Context) { r.repairs = append(r.repairs, held.Restore()...) }, nil
+	r.held = append(r.held, held)
+	return func(context.Context) {
+		for _, held := range r.held {
+			r.repairs = append(r.repairs, held.MoveBack()...)
+			held.Close()
+		}
+	}, nil
 }

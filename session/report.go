@@ -39,6 +39,7 @@ func (r *run) reportNetwork() {
 	for _, e := range r.network.Problems {
 		switch {
 		case r.isQuiet(e):
+		case e.Kind == nsbox.NetRefused && r.nowAllows(netlog.Grant(e)):
 		case e.Kind == nsbox.NetLimit:
 			notify(hint.Errorf("the network refused the box: %s", e.Reason))
 		case e.Kind == nsbox.NetFailed && e.Host == "" && e.Port == 0:

@@ -15,6 +15,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/journal"
+	"github.com/nsbox/nsbox/session/internal/layout"
 	"github.com/nsbox/nsbox/session/internal/netlog"
 	"github.com/nsbox/nsbox/session/internal/plan"
 )
@@ -26,7 +27,9 @@ type run struct {
 	signals chan os.Signal // nil unless the session owns the process
 
 	cleanUps []cleanUp
-	repairs  []error // what the clean-ups have to say
+	claims   []*boxes.Claim // the start's, and one for each grant of paths
+	held     []*layout.Held // likewise
+	repairs  []error        // what the clean-ups have to say
 	network  netlog.Log
 	guard    *gitguard.Guard // nil without a project
 
@@ -38,6 +41,7 @@ type run struct {
 	built    *nsbox.Box    // set by then; other goroutines use [run.box]
 	visitors visitors
 	ports    ports
+	grants   grants
 	stopped  atomic.Bool               // by nsbox stop
 	widened  atomic.Pointer[plan.Plan] // the plan with the grants so far, if there are any
 }
@@ -60,6 +64,7 @@ func (r *run) execute(ctx context.Context, spare *nsbox.Spare) error {
 	r.built = cmd.Box()
 	close(r.started)
 	err := cmd.Wait()
+	r.grants.close()
 	if _, failed := errors.AsType[*nsbox.ExitError](err); failed && r.Call.RefusesRoot && r.Account.UID == 0 {
 		r.caller.notify(hint.Errorf("%s refuses %s as root, which is its own rule", r.Profile.Name, r.Profile.SkipPrompts[0]).Hint("%s", r.Profile.RootHint))
 	}

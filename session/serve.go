@@ -20,6 +20,8 @@ func (r *run) handlers() []control.Handler {
 		control.Describe.Handle(r.describe),
 		control.Pause.Handle(r.pause),
 		control.Stop.Handle(r.stop),
+		control.Allow.Handle(r.allow),
+		control.Answer.Handle(r.answer),
 		control.OpenPty.Handle(r.openPty),
 		control.Start.Handle(r.startVisitor),
 		control.Wait.Handle(r.waitForVisitor),

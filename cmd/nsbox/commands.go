@@ -37,6 +37,7 @@ func commands() []command {
 		{"run", "[--] [COMMAND...]", "run any command in a box; with none, a shell", start, reserved | wraps},
 		{"ps", "", "list the running boxes", ps, 0},
 		{"exec", "[--] [COMMAND...]", "run a command in a running box; with none, a shell", execute, wraps},
+		{"allow", "[HOST...]", "widen a running box; with nothing, answer what it was refused", allow, 0},
 		{"stop", "", "end a running box in good order", stop, 0},
 		{"diff", "[PATH...]", "show what the latest session changed", diff, reserved},
 		{"undo", "[PATH...]", "take that back; a second undo takes the first back", undo, reserved},

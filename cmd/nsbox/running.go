@@ -68,3 +68,18 @@ func execute(call *invocation) error {
 }
 
 func stop(call *invocation) error { return call.running().Stop(context.Background()) }
+
+func allow(call *invocation) error {
+	if len(call.request.Args) > 0 || len(call.request.Options) > 0 {
+		return call.running().Allow(context.Background(), call.on("save"))
+	}
+	return call.running().Review(context.Background(), call.on("save"), func(event, question string) (bool, error) {
+		// The margin keeps a line of the box's from passing for one of nsbox's.
+		margin := ""
+		for line := range strings.Lines(event) {
+			fmt.Fprintln(os.Stderr, margin+escape.Content(strings.TrimSuffix(line, "\n")))
+			margin = "  | "
+		}
+		return ask(escape.Text(question))
+	})
+}

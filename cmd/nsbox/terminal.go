@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 
 	"golang.org/x/term"
 
@@ -33,14 +34,26 @@ func newProgress() func(files, bytes int64, done bool) {
 	}
 }
 
-// confirm returns nil if the user answers yes.
-func confirm(question string) error {
+// answers is shared, so that one question does not swallow the next one's line.
+var answers = sync.OnceValue(func() *bufio.Reader { return bufio.NewReader(os.Stdin) })
+
+// ask reports whether the user answers yes. It fails if there is no answer to read.
+func ask(question string) (yes bool, err error) {
 	fmt.Fprint(os.Stderr, question, " [y/N] ")
-	answer, err := bufio.NewReader(os.Stdin).ReadString('\n')
+	answer, err := answers().ReadString('\n')
 	if err != nil || !isTerminal(os.Stdin) {
 		fmt.Fprintln(os.Stderr)
 	}
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+	if err != nil && answer == "" {
+		return false, errors.New("no answer was given\nhint: run this in a terminal, and answer y or n")
+	}
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	return answer == "y" || answer == "yes", nil
+}
+
+// confirm returns nil if the user answers yes.
+func confirm(question string) error {
+	if yes, _ := ask(question); !yes { // no answer is a no
 		return errors.New("nothing was changed\nhint: answer y, or add --yes")
 	}
 	return nil

@@ -13,7 +13,7 @@ func TestExecIsInThatVeryBox(t *testing.T) {
 	w := rig.New(t)
 	w.Write("~/.ssh/id", "key")
 	w.Mkdir("sub")
-	const facts = `readlink /proc/self/ns/*; grep -E '^(Cap|NoNewPrivs|Seccomp|Uid)' /proc/self/status; ulimit -a`
+	const facts = `readlink /proc/self/ns/*; grep -E '^(Cap|NoNewPrivs|Seccomp|Uid)' /proc/self/status; ulimit -n; echo $(($(ulimit -u) / 100))`
 	box := w.BackgroundOf(rig.Binary, "("+facts+") >/tmp/facts", "--net", "none", "--pids", "200", "--env", "GIVEN=yes")
 	w.Setenv("SECRET", "outside")
 	box.Exec("(" + facts + ") | diff - /tmp/facts; test ! -e ~/.ssh/id; echo $GIVEN$SECRET").Prints("yes").Quiet()

@@ -84,7 +84,7 @@ func Around(all []Box, dir string) (nearest []Box) {
 
 // Writes reports whether the box can write a real folder, or some part of it.
 func (b Box) Writes(dir string) bool {
-	return slices.ContainsFunc(b.Writable, func(own string) bool { return hostpath.Within(own, dir) || hostpath.Within(dir, own) })
+	return slices.ContainsFunc(b.Writable, func(own string) bool { return hostpath.Overlap(own, dir) })
 }
 
 // Dial connects to the control socket of a box from [List].

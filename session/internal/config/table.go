@@ -12,7 +12,8 @@ const (
 const (
 	policy  = "run why doctor "
 	history = "diff undo sessions "
-	running = "exec stop "
+	running = "exec allow stop "
+	grant   = policy + "allow"
 )
 
 // This is the table of all options, in the order of the help. Paths are kept as
@@ -30,11 +31,11 @@ var (
 		Help: "make the top of the git repository the project",
 	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "a box that starts in a subfolder can change the whole repository"})
 
-	RO = add(Spec{Name: "ro", Shape: List, Placeholder: "PATH", Commands: policy,
+	RO = add(Spec{Name: "ro", Shape: List, Placeholder: "PATH", Commands: grant,
 		Help:   "show a host path, read-only; SRC:DST moves it",
 		Manual: "The deeper path wins, whatever the order. With ? before it, a path may be missing.",
 	}, Option[string]{parse: parseText, widens: always[string], effect: "the box can read this host path"})
-	RW = add(Spec{Name: "rw", Shape: List, Placeholder: "PATH", Commands: policy,
+	RW = add(Spec{Name: "rw", Shape: List, Placeholder: "PATH", Commands: grant,
 		Help: "show a host path, writable; SRC:DST moves it",
 	}, Option[string]{parse: parseText, widens: always[string], effect: "the box can change this host path"})
 	Hide = add(Spec{Name: "hide", Shape: List, Placeholder: "PATTERN", Commands: policy,
@@ -70,14 +71,14 @@ var (
 		Manual: "The box has the host's, none, or only what is allowed.",
 	}, Option[string]{parse: oneOf(NetHost, NetAllow, NetNone), unset: NetHost,
 		widens: looser(NetNone, NetAllow, NetHost), effect: "opens more of the network"})
-	AllowHost = add(Spec{Name: "allow-host", Shape: List, Placeholder: "HOST[:PORT]", Commands: policy, implies: assignment{Net.Name, NetAllow},
+	AllowHost = add(Spec{Name: "allow-host", Shape: List, Placeholder: "HOST[:PORT]", Commands: grant, implies: assignment{Net.Name, NetAllow},
 		Help:   "allow a host, *.domain or @set, and imply --net allow",
 		Manual: "Without a port, it allows 80 and 443.",
 	}, Option[string]{parse: parseText, widens: always[string], effect: "the box can reach this host"})
-	HostPort = add(Spec{Name: "host-port", Shape: List, Placeholder: "PORT", Commands: policy,
+	HostPort = add(Spec{Name: "host-port", Shape: List, Placeholder: "PORT", Commands: grant,
 		Help: "in allow mode, reach this port of the host",
 	}, Option[uint16]{parse: parsePort, widens: always[uint16], effect: "the box can reach this local service"})
-	Publish = add(Spec{Name: "publish", Shape: List, Placeholder: "PORT", Commands: policy, alone: "none",
+	Publish = add(Spec{Name: "publish", Shape: List, Placeholder: "PORT", Commands: grant, alone: "none",
 		Help:   "in allow mode, publish only these (or HOST:BOX), or none",
 		Manual: "By default, all of the box's ports appear on the host's loopback. 8080:3000 shows the box's port 3000 as 8080.",
 	}, Option[PortMap]{parse: parsePublish, widens: publishes, effect: "the box answers on this port of the host"})
@@ -142,6 +143,9 @@ var (
 	_ = add(Spec{Name: "box", Shape: Single, Placeholder: "ID", Commands: running, Scope: CommandLine,
 		Help: "the box that is meant, if not the project's only one",
 	}, Option[string]{parse: parseText})
+	_ = add(Spec{Name: "save", Shape: Switch, Commands: "allow", Scope: CommandLine,
+		Help: "keep the grant for the project's later boxes",
+	}, Option[bool]{parse: parseFlagBool})
 	_ = add(Spec{Name: "session", Shape: Single, Placeholder: "ID", Commands: "diff undo", Scope: CommandLine,
 		Help: "start from this session, not the latest",
 	}, Option[int]{parse: parseSession})

@@ -44,7 +44,7 @@ func (l *Layout) Hold(tree Tree) (*Held, error) {
 		report := e.Origin.Kind == UserConfig || e.Kind == mounts.KindBind && e.Origin.Kind != Repository
 		err := h.hold(point{root: outer.Source, path: path, report: report})
 		if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EACCES) {
-			h.close()
+			h.Close()
 			return nil, hint.Errorf("cannot watch %q (%s): %w", path, e.Origin, err).Hint("hide whole folders, or raise ulimit -n")
 		}
 	}
@@ -67,10 +67,9 @@ func (h *Held) hold(p point) (err error) {
 	return err
 }
 
-// Restore moves back what has moved, and says so. Call it once, when every
-// process of the box is dead.
-func (h *Held) Restore() (notices []error) {
-	defer h.close()
+// MoveBack moves back what has moved, and says so. Call it when every process of
+// the box is dead or paused.
+func (h *Held) MoveBack() (notices []error) {
 	for _, p := range h.points {
 		if !p.at(p.folder, filepath.Base(p.path)) {
 			if notice := p.restore(); notice.Cause != nil {
@@ -160,7 +159,8 @@ func (p point) moveBack(now string) (swapped bool, err error) {
 	return swapped, err
 }
 
-func (h *Held) close() {
+// Close lets go of the paths.
+func (h *Held) Close() {
 	for _, p := range h.points {
 		unix.Close(p.fd)
 	}

@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/config"
@@ -26,13 +27,17 @@ func (in *Inputs) addSavedGrants() error {
 	return err
 }
 
+// IsPath reports whether the option shows a host path.
+func (o Option) IsPath() bool { return o.Name == config.RO.Name || o.Name == config.RW.Name }
+
 // Widening is what a grant adds to a box that is running.
 type Widening struct {
-	Plan *Plan // the box with the grant
+	Plan  *Plan // the box with the grant
+	Grant *config.Layer
 
-	Options  []Option       // the grant, with paths that mean the same from any folder
-	Mounts   []mounts.Mount // to add, in order
-	Writable []string       // real paths that the box could not write before
+	Options  []Option    // the grant, with paths that mean the same from any folder
+	Added    layout.Tree // to mount, in order
+	Writable []string    // real paths that the box could not write before
 	Notes    []hint.Message
 }
 
@@ -52,6 +57,13 @@ func (p *Plan) Widen(dir string, options []Option) (*Widening, error) {
 	if err != nil {
 		return nil, err
 	}
+	if p.Spec.Network.Mode == nsbox.NetNone && slices.ContainsFunc(options, func(o Option) bool { return !o.IsPath() }) {
+		return nil, hint.Errorf("the box has no network, by %s", config.Net.Last(p.Layers).Origin).Hint("start it with --net allow")
+	}
+	// With the host's network a plan does not look at hosts, but they may be saved.
+	if _, err := allowlist.ParseHosts(config.AllowHost.In(grant)); err != nil {
+		return nil, err
+	}
 	after, err := p.again(grant)
 	if err != nil {
 		return nil, err
@@ -62,25 +74,26 @@ func (p *Plan) Widen(dir string, options []Option) (*Widening, error) {
 	}
 
 	widened := *p
-	w := &Widening{Plan: &widened, Writable: without(after.Writable, before.Writable)}
-	for _, option := range options {
-		if option.Value, err = after.checkGranted(grant, option); err != nil {
-			return nil, err
-		}
-		w.Options = append(w.Options, option)
-	}
+	w := &Widening{Plan: &widened, Grant: grant, Writable: without(after.Writable, before.Writable)}
 	for _, note := range after.Notes {
 		if !slices.ContainsFunc(before.Notes, func(old hint.Message) bool { return old.Error() == note.Error() }) {
 			w.Notes = append(w.Notes, note)
 		}
 	}
 	widened.Inputs, widened.Rules = after.Inputs, after.Rules
-	widened.Spec.Network.Allow, widened.Spec.Network.HostPorts = after.Spec.Network.Allow, after.Spec.Network.HostPorts
+	has, gets := &widened.Spec.Network, after.Spec.Network
+	has.Allow, has.HostPorts, has.PublishAt = gets.Allow, gets.HostPorts, gets.PublishAt
 	widened.Writable = slices.Concat(p.Writable, w.Writable)
-	if added := after.Tree.Since(before.Tree); len(added) > 0 {
+	if w.Added = after.Tree.Since(before.Tree); len(w.Added) > 0 {
 		widened.Layout, widened.Git, widened.MissingConfig = after.Layout, after.Git, after.MissingConfig
-		widened.Tree = p.Tree.With(added)
-		widened.Spec.Mounts, w.Mounts = widened.Tree.Mounts(), added.Mounts()
+		widened.Tree = p.Tree.With(w.Added)
+		widened.Spec.Mounts = widened.Tree.Mounts()
+	}
+	for _, option := range options {
+		if option.Value, err = widened.checkGranted(grant, option); err != nil {
+			return nil, err
+		}
+		w.Options = append(w.Options, option)
 	}
 	return w, nil
 }
@@ -99,12 +112,12 @@ func without(all, unwanted []string) []string {
 // checkGranted refuses a grant that a stronger rule would cancel in silence. It
 // returns the value as it is to be saved.
 func (p *Plan) checkGranted(grant *config.Layer, option Option) (string, error) {
-	spec, isPath := map[string]*config.Option[string]{config.RO.Name: config.RO, config.RW.Name: config.RW}[option.Name]
-	if !isPath {
-		if p.Spec.Network.Mode == nsbox.NetNone {
-			return "", hint.Errorf("the box has no network, by %s", config.Net.Last(p.Layers).Origin).Hint("start it with --net allow")
-		}
+	if !option.IsPath() {
 		return option.Value, nil
+	}
+	spec := config.RO
+	if option.Name == config.RW.Name {
+		spec = config.RW
 	}
 	list, err := (&planner{Plan: p}).hostMount(grant, spec, option.Value)
 	if err != nil {
@@ -133,6 +146,8 @@ func overruled(wanted mounts.Mount, got *layout.Entry) error {
 		return hint.Errorf("%q stays hidden (%s)", wanted.Target, got.Origin).Hint("start the box without that rule, or copy out what it needs")
 	case wanted.Writable && !got.Writable:
 		return hint.Errorf("%q stays read-only (%s)", wanted.Target, got.Origin).Hint("see: nsbox why %s", hostpath.Quote(wanted.Target))
+	case !wanted.Writable && got.Writable:
+		return hint.Errorf("%q stays writable (%s)", wanted.Target, got.Origin).Hint("start the box without that rule")
 	}
 	return nil
 }

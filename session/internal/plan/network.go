@@ -26,7 +26,7 @@ func (p *planner) planNetwork() error {
 	movesPort := slices.ContainsFunc(config.Publish.In(flags), func(p config.PortMap) bool { return p.Host != p.Box })
 	needsNetwork := publishPorts || len(config.HostPort.In(flags)) > 0 || len(config.Secret.In(flags)) > 0
 	switch {
-	case n.Mode != nsbox.NetAllow && len(config.AllowHost.In(flags)) > 0:
+	case n.Mode != nsbox.NetAllow && len(config.AllowHost.In(flags)) > 0 && !flags.Grants:
 		return hint.Errorf("--allow-host has no effect with --net %s", mode.Value).Hint("leave out --net")
 	case n.Mode == nsbox.NetNone && needsNetwork:
 		return hint.Errorf("--host-port, --publish and --secret need a network, and %s turns it off", mode.Origin).Hint("add --net allow")
@@ -104,6 +104,10 @@ func (p *planner) planAllow(n *nsbox.Network) error {
 				continue
 			}
 			ports = append(ports, port)
+			if l.Grants { // a grant adds a port, and does not limit the box to it
+				p.rule("publish", port, config.Publish.Origin(l))
+				continue
+			}
 			publish = config.Choice[string]{Value: strings.Trim(fmt.Sprint(ports), "[]"), Origin: config.Publish.Origin(l)}
 		}
 	}

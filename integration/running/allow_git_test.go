@@ -1,0 +1,28 @@
+//go:build linux
+
+package running
+
+import (
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+func TestReviewOfReverts(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, "git")
+	w := rig.New(t)
+	w.Sh("git init -q").OK()
+	box := w.Background()
+	// The first is what husky init does.
+	for i, setting := range []string{"core.hooksPath .husky/_", "core.fsmonitor ./planted"} {
+		box.Exec("git config " + setting).OK()
+		rig.Eventually(t, "the revert", func() bool { return len(ps(w)[0].Waiting) > i })
+	}
+	w.Sh("git config core.hooksPath").Exits(1)
+	w.Sh("printf 'y\\nn\\n' | nsbox allow").OK().Says(".husky/_", "./planted")
+	w.Sh("git config core.hooksPath").Prints(".husky/_")
+	box.Exec("git config core.hooksPath .husky/_").OK()
+	box.End().OK().Says("fsmonitor").Omits("husky")
+	w.Sh("git config core.hooksPath; ! git config core.fsmonitor").Prints(".husky/_")
+}

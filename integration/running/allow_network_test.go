@@ -1,0 +1,79 @@
+//go:build linux
+
+package running
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+// proxied returns a user whose proxy answers for every site with its name.
+func proxied(t *testing.T) *rig.World {
+	t.Parallel()
+	rig.Need(t, "curl")
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Host) }))
+	t.Cleanup(proxy.Close)
+	w := rig.New(t)
+	w.Setenv("HTTP_PROXY", proxy.URL)
+	return w
+}
+
+func TestAllowHost(t *testing.T) {
+	w := proxied(t)
+	box := w.Background("--net", "allow")
+	box.Exec("! curl -fs http://one.test; ! curl -fs http://two.test").OK()
+	w.Sh("cd /; nsbox allow --box " + box.ID + " one.test").OK().Says("now has --allow-host one.test")
+	box.Exec("! curl -fs http://two.test; curl -fs http://one.test").Prints("one.test")
+	if waiting := ps(w)[0].Waiting; len(waiting) != 1 || !strings.Contains(waiting[0], "two.test") {
+		t.Errorf("waiting: %q", waiting)
+	}
+	w.Nsbox("allow", "bad host").Exits(125).Says("bad host")
+	box.End().OK().Says("--allow-host two.test").Omits("one.test")
+
+	w.Background()
+	w.Nsbox("allow", "one.test").OK().Says("the host's whole network")
+}
+
+func TestReviewOfRefusals(t *testing.T) {
+	w := proxied(t)
+	box := w.Background("--net", "allow")
+	w.Nsbox("allow").OK().Says("nothing in box")
+	box.Exec("for host in yes no later; do ! curl -fs http://$host.test; done").OK()
+	w.Sh("printf 'y\\nn\\n' | nsbox allow --save").Exits(125).Says("yes.test", "no.test", "later.test", "no answer")
+	box.Exec("! curl -fs http://no.test; curl -fs http://yes.test").Prints("yes.test")
+	w.Sh("echo y | nsbox allow").OK().Says("later.test").Omits("no.test", "yes.test")
+	box.End().OK().Says("--allow-host no.test").Omits("yes.test", "later.test")
+	w.Box("! curl -fs http://later.test; curl -fs http://yes.test", "--net", "allow").Prints("yes.test")
+}
+
+func TestAllowPorts(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, "curl", "python3")
+	database := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "database") }))
+	t.Cleanup(database.Close)
+	w := rig.New(t)
+	w.Write("index.html", "site")
+	box := w.BackgroundOf(rig.Binary, "python3 -m http.server -b 127.0.0.1 3000 &>/dev/null &", "--net", "allow", "--publish", "none")
+
+	box.Exec("curl -fs " + database.URL).Exits(7)
+	w.Nsbox("allow", "--host-port", fmt.Sprint(database.Listener.Addr().(*net.TCPAddr).Port)).OK()
+	box.Exec("curl -fs " + database.URL).Prints("database")
+
+	w.Nsbox("allow", "--publish", "3100:3000").OK()
+	rig.Eventually(t, "the port in ps", func() bool { return slices.Contains(ps(w)[0].Ports, struct{ Host, Box int }{3100, 3000}) })
+	w.Nsbox("ps").OK().Says("3100:3000")
+	response, err := http.Get("http://127.0.0.1:3100")
+	rig.Check(t, err)
+	defer response.Body.Close()
+	if page, _ := io.ReadAll(response.Body); string(page) != "site" {
+		t.Errorf("the port says %q", page)
+	}
+}
