@@ -47,12 +47,13 @@ func (b Running) Exec(ctx context.Context) (syscall.WaitStatus, error) {
 	signals := catchSignals()
 	signal.Notify(signals, syscall.SIGCONT, syscall.SIGPIPE)
 	streams.Start()
-	ended, err := visitor{client, started.Number, streams}.follow(ctx, signals)
+	ended, err := visitor{b.Request, client, started.Number, streams}.follow(ctx, signals)
 	return ended.Status, cmp.Or(err, failure(ended), streams.Finish())
 }
 
 // visitor is a command in a running box, as nsbox exec sees it.
 type visitor struct {
+	caller  Request
 	client  *control.Client
 	number  int64
 	streams *attach.Streams
@@ -60,8 +61,8 @@ type visitor struct {
 
 // follow does job control until the command ends.
 func (v visitor) follow(ctx context.Context, signals chan os.Signal) (ended control.Outcome, err error) {
-	// The command can go on while the supervisor is stopped, but cannot be waited for.
-	v.client.Patient = v.streams.Open
+	suspended := make(chan error)
+	v.client.Suspended = suspended
 	done := make(chan error, 1)
 	var result control.Outcome
 	go func() {
@@ -73,6 +74,14 @@ func (v visitor) follow(ctx context.Context, signals chan os.Signal) (ended cont
 		select {
 		case err := <-done:
 			return result, err
+		case why := <-suspended:
+			// The command is paused with its box, so Ctrl-C has to reach this process.
+			if why != nil {
+				v.streams.Release()
+			} else {
+				v.streams.Refresh()
+			}
+			v.caller.notify(why)
 		case sig := <-signals:
 			err = v.handle(ctx, sig.(syscall.Signal))
 		}

@@ -4,6 +4,7 @@ package terminal
 
 import (
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/creack/pty"
@@ -108,4 +109,20 @@ func TestBoxNeverHoldsTheSecondTerminal(t *testing.T) {
 	for _, rest := range []string{"", "| cat", "</dev/null", "</dev/tty >/dev/tty", ">/dev/null 2>$(tty)", "3<>/dev/tty 4>&1", "0<&- 2>&-"} {
 		s.enter("rm list; nsbox exec ./held "+rest+check, "free", prompt)
 	}
+}
+
+func TestExecOutlastsASuspendedBox(t *testing.T) {
+	s, box := secondScreen(t)
+	s.enter("nsbox exec $P raw", "[ready]")
+	rig.Check(t, box.Cmd.Process.Signal(syscall.SIGSTOP))
+	s.expect("is suspended")
+	rig.Check(t, box.Cmd.Process.Signal(syscall.SIGCONT))
+	rig.Eventually(t, "a raw terminal", func() bool { return !s.echoes() })
+	s.press("a")
+	s.expect("[key a]")
+
+	rig.Check(t, box.Cmd.Process.Signal(syscall.SIGSTOP))
+	s.expect("is suspended")
+	s.press(ctrlC)
+	s.expect(prompt)
 }

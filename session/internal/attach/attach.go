@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -26,7 +25,6 @@ type Streams struct {
 	terminal *terminal // nil if no stream is one
 	input    *os.File  // the pipe to the command, unless its input is the terminal
 	outputs  []*output
-	open     atomic.Int32 // outputs that have not reached their end
 	copying  sync.WaitGroup
 }
 
@@ -85,10 +83,8 @@ func (s *Streams) Start() {
 			s.input.Close()
 		}()
 	}
-	s.open.Store(int32(len(s.outputs)))
 	for _, o := range s.outputs {
 		s.copying.Go(func() {
-			defer s.open.Add(-1)
 			o.copy()
 			if s.terminal == nil || o.from != s.terminal.master {
 				o.from.Close() // the command then learns that its reader has gone
@@ -96,9 +92,6 @@ func (s *Streams) Start() {
 		})
 	}
 }
-
-// Open reports whether something in the box can still write to the streams.
-func (s *Streams) Open() bool { return s.open.Load() > 0 }
 
 // Finish passes on what the command wrote before it ended, and restores the
 // terminal. Its error says that output was lost.

@@ -30,8 +30,9 @@ var (
 // Client is a connection to one box's supervisor. It makes one call at a time.
 type Client struct {
 	Box boxes.Box
-	// Patient, if set and true, keeps a call waiting while the supervisor is stopped.
-	Patient func() bool
+	// Suspended, if set, keeps a call waiting while the supervisor is stopped. It gets
+	// the error that the call would have had, and nil when the supervisor continues.
+	Suspended chan<- error
 	// Files came with the latest reply, and are the caller's to close.
 	Files []*os.File
 
@@ -104,21 +105,7 @@ func (c *Client) await(ctx context.Context) (message, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(ctx, c.Close)()
-	go func() {
-		for ticks := time.Tick(tick); ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticks:
-			}
-			if c.Patient != nil && c.Patient() {
-				continue
-			}
-			if err := c.checkAwake(); err != nil {
-				cancel(err)
-			}
-		}
-	}()
+	go c.watch(ctx, cancel, c.Suspended)
 	m, err := receive(c.conn)
 	switch {
 	case err != nil && ctx.Err() != nil:
@@ -129,6 +116,29 @@ func (c *Client) await(ctx context.Context) (message, error) {
 		return m, errors.New(string(m.Error))
 	}
 	return m, nil
+}
+
+// watch looks at the supervisor during a call, since a stopped one says nothing.
+func (c *Client) watch(ctx context.Context, giveUp context.CancelCauseFunc, changes chan<- error) {
+	for ticks, wasAwake := time.Tick(tick), true; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		err := c.checkAwake()
+		if wasAwake == (err == nil) {
+			continue
+		}
+		wasAwake = err == nil
+		if changes == nil {
+			giveUp(err)
+		}
+		select {
+		case changes <- err:
+		case <-ctx.Done():
+		}
+	}
 }
 
 func (c *Client) ended() error { return fmt.Errorf("box %s %w", c.Box.ID, ErrEnded) }
