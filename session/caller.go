@@ -27,10 +27,8 @@ func (r *Request) host() plan.Host {
 		host.ShellDir, _ = filepath.Abs(r.Dir)
 		host.Dir, _ = filepath.EvalSymlinks(host.ShellDir)
 	}
-	// Another Go tool's executable enters a box only for an agent's hooks.
-	if r.Agent || r.ownsProcess() {
-		host.Program, _ = os.Executable()
-	}
+	host.Program, _ = os.Executable() // without it, the box has no nsbox of its own
+	host.Embedded = !r.ownsProcess()
 	for fd, inherited := range [...]bool{r.Stdin == nil, r.Stdout == nil, r.Stderr == nil} {
 		if inherited && term.IsTerminal(fd) {
 			host.Terminal, _ = os.Readlink(safefs.ProcPath(fd))

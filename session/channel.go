@@ -28,6 +28,8 @@ func (r *run) serveChannel(context.Context) (cleanUp, error) {
 	told := 0 // the last event that the agent has heard of
 	go guest.Serve(listener, func(question guest.Request) string {
 		switch question.Op {
+		case guest.WhySSH:
+			return r.missing.add(question.Text)
 		case guest.Start:
 			return r.current().Brief()
 		case guest.Turn, guest.News:

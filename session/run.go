@@ -37,6 +37,7 @@ type run struct {
 
 	entry    *boxes.Entry // nil if the box could not be listed
 	journal  journal.Journal
+	missing  missingKeys
 	started  chan struct{} // closed once the command runs
 	built    *nsbox.Box    // set by then; other goroutines use [run.box]
 	visitors visitors

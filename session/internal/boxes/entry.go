@@ -143,6 +143,7 @@ func (e *Entry) Close() {
 
 // remove takes the record last, so that [List] tries again if something stays.
 func remove(dir int, id string) {
+	_ = os.RemoveAll(safefs.ProcPath(dir) + "/" + id + servicesSuffix)
 	for _, name := range []string{id + socketSuffix, id + channelSuffix, id} {
 		_ = unix.Unlinkat(dir, name, 0)
 	}

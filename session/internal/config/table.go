@@ -86,6 +86,13 @@ var (
 		Help: "give the box a placeholder for this key, and add the key outside",
 	}, Option[string]{parse: parseName, widens: always[string], effect: "the box can use this key"})
 
+	SSH = add(Spec{Name: "ssh", Shape: List, Placeholder: "HOST", Commands: policy,
+		Help:   "let git and ssh log in to this host as you, with the keys outside",
+		Manual: "HOST may be an alias, and have USER@ or :PORT.",
+	}, Option[string]{parse: parseSSHHost, widens: always[string], effect: "the box can do all that you can on this host"})
+	Sign = add(Spec{Name: "sign", Shape: Switch, Commands: policy,
+		Help: "sign commits and tags as your git config says, with the key outside",
+	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "the box can sign commits and tags as you"})
 	Git = add(Spec{Name: "git", Shape: Single, Placeholder: "guard|ro|rw", Commands: policy,
 		Help:   "what the box may do to the repository (default: guard)",
 		Manual: "The guard allows daily work, and reverts what would make git run a command outside.",

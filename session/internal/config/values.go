@@ -151,3 +151,18 @@ func positive(parse func(string) (int64, error)) func(string) (int64, error) {
 		return n, err
 	}
 }
+
+// parseSSHHost takes only what stays one plain word in an ssh_config and in a shell.
+func parseSSHHost(text string) (string, error) {
+	text = strings.TrimSpace(text)
+	target, port, hasPort := strings.Cut(text, ":")
+	_, portErr := strconv.ParseUint(port, 10, 16)
+	plain := func(name string) bool {
+		return name != "" && name[0] != '-' && len(name) < 256 && strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789._-") == ""
+	}
+	user, host, hasUser := strings.Cut(target, "@")
+	if !plain(user) || hasUser && !plain(host) || hasPort && portErr != nil {
+		return "", errors.New("give a host or an alias of ~/.ssh/config, such as github.com or git@example.com:2222")
+	}
+	return text, nil
+}

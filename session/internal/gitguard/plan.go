@@ -182,3 +182,6 @@ func (p *Plan) bind(path string, writable bool) {
 func (p *Plan) pin(path string) {
 	p.Mounts = append(p.Mounts, mounts.Mount{Kind: mounts.KindPinned, Target: path})
 }
+
+// GitDir returns the project's git directory, or "".
+func (p *Plan) GitDir() string { return p.scope.gitDir }

@@ -17,22 +17,28 @@ const BoxVariable = "NSBOX_BOX"
 // The box's program is the supervisor's own executable, which may be another Go
 // tool's. Like the engine's init, it never reaches that tool's main.
 func init() {
-	maybe := len(os.Args) > 0 && (os.Args[0] == Program || os.Getenv(BoxVariable) != "")
+	maybe := len(os.Args) > 0 && (strings.HasPrefix(os.Args[0], BinDir) || os.Getenv(BoxVariable) != "")
 	if !maybe {
 		return
 	}
 	if self, _ := os.Executable(); self != Program {
 		return
 	}
-	if err := run(os.Args[1:]); err != nil {
+	if err := run(os.Args[0], os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "nsbox:", escape.Message(err.Error()))
 		os.Exit(125)
 	}
 	os.Exit(0)
 }
 
-func run(args []string) error {
+func run(name string, args []string) error {
 	switch {
+	case name == GitSigner:
+		return signForGit(args)
+	case len(args) == 3 && args[0] == "connect": // ssh's ProxyCommand, with a service and a port
+		return callService(args[1], []byte(args[2]), os.Stdin, os.Stdout)
+	case len(args) == 2 && args[0] == "ssh":
+		return noticeSSH(args[1])
 	case len(args) == 2 && args[0] == "hook":
 		return hook(Op(args[1]), os.Stdin, os.Stdout)
 	case len(args) > 1 && args[0] == "why":

@@ -158,3 +158,13 @@ func (l *Layout) needs(e Entry) (bool, error) {
 	}
 	return true, nil
 }
+
+// Prepend puts text at the start of a file that nsbox writes, or makes that file.
+// It leaves alone what the user has mounted there.
+func (l *Layout) Prepend(origin Origin, target, text string) {
+	if i, ok := l.at[target]; ok && l.entries[i].Kind == mounts.KindFile {
+		l.entries[i].Data = text + l.entries[i].Data
+	} else if outer, inFolder := l.around(target); !ok && (!inFolder || !l.showsHost(outer)) {
+		l.Add(origin, mounts.File(target, text))
+	}
+}

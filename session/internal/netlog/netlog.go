@@ -155,3 +155,8 @@ func (l *Log) Close() {
 		l.file.Close()
 	}
 }
+
+// Note adds a line that is about no connection.
+func (l *Log) Note(text string) {
+	l.write(fmt.Sprintf("%s %q\n", time.Now().UTC().Format(time.RFC3339), text))
+}

@@ -18,6 +18,9 @@ import (
 // channel, and has the agent told about them.
 func (p *planner) addGuest() error {
 	origin := layout.By(byNsbox)
+	if p.Host.Embedded && !p.Request.Agent && !p.HasServices() {
+		p.Host.Program = ""
+	}
 	text := p.Brief()
 	p.Layout.Add(origin, mounts.File(guest.Readme, text))
 	if p.Host.Program == "" {
@@ -27,6 +30,7 @@ func (p *planner) addGuest() error {
 	p.Layout.Add(origin,
 		mounts.Mount{Source: p.Host.Program, Target: guest.Program, NoFollow: true, Optional: true},
 		mounts.Mount{Source: boxes.ChannelPath(p.State, p.boxID()), Target: guest.Channel, NoFollow: true, Optional: true})
+	p.addKeys()
 	if len(p.Spec.Executable) > 0 {
 		p.Spec.Executable = append(p.Spec.Executable, guest.Program)
 	}

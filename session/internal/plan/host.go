@@ -20,6 +20,8 @@ type Host struct {
 	Terminal string
 	// Program is the executable that a box can run as nsbox, if any.
 	Program string
+	// Embedded is set if that is another Go tool. Then it enters only a box that needs it.
+	Embedded bool
 	// Account looks the user up. Finding the home can be slow, so it is told
 	// whether that is needed.
 	Account func(name string, needHome bool) account.Account

@@ -13,6 +13,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
+	"github.com/nsbox/nsbox/session/internal/keys"
 	"github.com/nsbox/nsbox/session/internal/layout"
 	"github.com/nsbox/nsbox/session/internal/toolchain"
 )
@@ -41,6 +42,8 @@ type Plan struct {
 	Allowlist config.Choice[bool]
 	Env       Environment
 	Snapshot  bool
+	SSH       []*keys.SSHHost
+	Signer    *keys.Signer // nil without --sign
 	// MarksTurns is set if the agent tells of each prompt, through the channel.
 	MarksTurns bool
 
@@ -89,6 +92,7 @@ func New(in *Inputs) (*Plan, error) {
 		p.sayKeyring,
 		p.planNetwork,
 		p.checkBaseURLs,
+		p.planKeys,
 		p.planLimits,
 		p.planMounts,
 		p.planSettings,

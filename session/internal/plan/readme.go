@@ -30,6 +30,14 @@ func (p *Plan) Brief() string {
 			config.GitRW:    "unrestricted.",
 		}[config.Git.Last(p.Layers).Value])
 	}
+	var hosts []string
+	for _, host := range p.SSH {
+		hosts = append(hosts, host.Alias)
+	}
+	line("- SSH works for %s; more needs a restart with --ssh HOST.", cmp.Or(words.Some(hosts), "no host"))
+	if p.Git != nil && p.Signer == nil {
+		line("- Commits are unsigned; signing needs a restart with --sign.")
+	}
 	if p.Host.Program != "" {
 		line("\n`%s why PATH|HOST|PROGRAM|VARIABLE` tells whether the box is the cause.", guest.Program)
 	}

@@ -1,0 +1,67 @@
+//go:build linux
+
+package keys
+
+import (
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+const signWithSSH = `git config --global gpg.format ssh
+	echo "a@example.com $(cat ~/.ssh/id_ed25519.pub)" >~/.ssh/signers; git config --global gpg.ssh.allowedSignersFile ~/.ssh/signers
+	git config --global commit.gpgSign true`
+
+func TestSignatures(t *testing.T) {
+	for name, setUp := range map[string]func(w *rig.World){
+		"key file": func(w *rig.World) {
+			w.Sh(signWithSSH + "; git config --global user.signingKey '~/.ssh/id_ed25519'").OK()
+		},
+		"agent, for this folder": func(w *rig.World) {
+			w.Sh(signWithSSH + `; git config -f ~/.work user.signingKey "key::$(cat ~/.ssh/id_ed25519.pub)"
+				git config --global includeIf.gitdir:~/work/.path ~/.work`).OK()
+			useAgent(w)
+		},
+		"openpgp": func(w *rig.World) {
+			rig.Need(w.T, "gpg", "gpg-agent")
+			w.T.Cleanup(func() { w.Sh("gpgconf --kill all") })
+			w.Sh("gpg -q --batch --passphrase '' --quick-generate-key 'A <a@example.com>' ed25519; git config --global commit.gpgSign true").OK()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newUser(t)
+			setUp(w)
+			w.Box("git status").OK().Omits("--sign")
+			w.Box("git commit -q --allow-empty -m plain").OK().Says("unsigned", "add --sign")
+			w.Sh("git verify-commit HEAD").Exits(1)
+
+			w.Box("git commit -q --allow-empty -m signed; git tag -s -m one v1", "--sign", "--net", "none").OK().Omits("unsigned")
+			w.Sh("git verify-commit HEAD; git verify-tag v1").OK().Says("Good")
+			w.Box("echo 'Pay the bearer' | /.nsbox/bin/git-signer -bsau me", "--sign").Exits(125).Says("only commits and tags").Omits("BEGIN")
+		})
+	}
+}
+
+func TestTheRepositoryCannotChooseTheSigner(t *testing.T) {
+	w := newUser(t)
+	ran := w.Root + "/ran"
+	planted := w.Write(w.Root+"/planted", "#!/bin/sh\ntouch "+ran+"\nexit 1\n")
+	w.Sh(signWithSSH + "; git config --global user.signingKey ~/.ssh/id_ed25519; git config gpg.ssh.program " + planted + "; git config gpg.program " + planted).OK()
+	w.Box("git commit -q --allow-empty -m signed", "--sign").OK()
+	w.Sh("git -c gpg.ssh.program=ssh-keygen verify-commit HEAD").OK()
+	if w.Exists(ran) {
+		t.Fatal("the repository's program ran")
+	}
+	w.Sh("git commit -q --allow-empty -m outside").Fails("failed to write commit")
+	if !w.Exists(ran) {
+		t.Fatal("outside the box, git should run the repository's program")
+	}
+}
+
+func TestSigningFailsClearly(t *testing.T) {
+	w := newUser(t)
+	w.Sh(signWithSSH).OK()
+	w.Box("true", "--sign").Exits(125).Says("names no key")
+	w.Sh("git config --global user.signingKey ~/.ssh/id_ed25519; ssh-keygen -q -p -N passphrase -f ~/.ssh/id_ed25519").OK()
+	w.Box("git commit --allow-empty -m locked", "--sign").Fails("unlock the key outside the box")
+}

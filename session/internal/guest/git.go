@@ -1,0 +1,51 @@
+package guest
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+)
+
+// GitSigner is the name under which the box's git runs this program as its gpg.
+const GitSigner = BinDir + "/git-signer"
+
+// signForGit has the supervisor sign what git sends. Git stores the signature as
+// it comes, so it can be of any format. Any other call is for the real gpg.
+func signForGit(args []string) error {
+	if !slices.Contains(args, "-bsau") {
+		gpg, err := exec.LookPath("gpg")
+		if err != nil {
+			return err
+		}
+		return syscall.Exec(gpg, append([]string{"gpg"}, args...), os.Environ())
+	}
+	object, err := io.ReadAll(os.Stdin)
+	if err == nil {
+		err = callService("sign", object, strings.NewReader(""), os.Stdout)
+	}
+	if err == nil {
+		_, err = fmt.Fprint(os.Stderr, "\n[GNUPG:] SIG_CREATED \n") // git looks for this line
+	}
+	return err
+}
+
+// noticeSSH runs when the box's ssh is about to connect to a host that was not
+// granted. Unless the box has a key of its own, that login will fail.
+func noticeSSH(host string) error {
+	own, _ := filepath.Glob(hostpath.QuoteGlob(os.Getenv("HOME")) + "/.ssh/id_*")
+	if len(own) > 0 || os.Getenv("SSH_AUTH_SOCK") != "" {
+		return nil
+	}
+	notice, err := Ask(WhySSH, strings.TrimSuffix(host, ":22"))
+	if notice != "" {
+		fmt.Fprintln(os.Stderr, notice)
+	}
+	return err
+}

@@ -1,0 +1,137 @@
+package plan
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/boxes"
+	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/guest"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/keys"
+	"github.com/nsbox/nsbox/session/internal/layout"
+)
+
+const boxKnownHosts = guest.Dir + "/known_hosts"
+
+// Outside returns the means to run the user's programs outside the box. Its Find
+// is not for concurrent use.
+func (p *Plan) Outside() keys.Outside {
+	// A proxy command or a signer may look for more programs.
+	path := slices.DeleteFunc(filepath.SplitList(p.Host.Getenv("PATH")), func(dir string) bool {
+		real := p.Real(dir)
+		return real == "" || p.resolver.Writable(real) != ""
+	})
+	host := Host{Env: append(slices.Clip(p.Host.Env), "PATH="+strings.Join(append(path, "/usr/bin", "/bin"), ":"))}
+	return keys.Outside{Home: p.Home, Env: host.Env, Find: func(name string) (string, error) {
+		found, err := name, error(nil)
+		if !filepath.IsAbs(name) {
+			found, err = host.LookPath(name)
+		}
+		if err != nil || strings.Contains(name, "/") && !filepath.IsAbs(name) {
+			return "", hint.Errorf("cannot find %q", name).Hint("install it outside the project, in a folder on PATH")
+		}
+		if real, err := p.resolver.Resolve(found); err != nil || real.Loose != "" || p.resolver.Writable(real.Real) != "" {
+			return "", hint.Errorf("%q is missing, or is where a box can write", found).Hint("install it outside the project")
+		}
+		return found, nil
+	}}
+}
+
+// planKeys looks up what --ssh and --sign grant.
+func (p *planner) planKeys() error {
+	if p.Call.NoProject {
+		return nil
+	}
+	for _, l := range p.Layers {
+		for _, grant := range config.SSH.In(l) {
+			if err := p.grantSSH(l, grant); err != nil {
+				return fmt.Errorf("ssh %s (%s): %w", grant, config.SSH.Origin(l), err)
+			}
+		}
+	}
+	if sign := config.Sign.Last(p.Layers); sign.Value {
+		return p.grantSigning(sign.Origin)
+	}
+	return nil
+}
+
+// grantSSH treats a config as advice and a flag as a demand, as planNetwork does.
+func (p *planner) grantSSH(l *config.Layer, grant string) error {
+	if p.Spec.Network.Mode == nsbox.NetNone {
+		if l.Flags {
+			return hint.Errorf("it needs a network").Hint("add --net allow")
+		}
+		return nil
+	}
+	host, err := keys.FindSSHHost(p.Outside(), grant)
+	if err != nil {
+		return err
+	}
+	// A later grant for one name replaces an earlier one.
+	p.SSH = append(slices.DeleteFunc(p.SSH, func(old *keys.SSHHost) bool { return old.Alias == host.Alias }), host)
+	p.rule("ssh", grant+" at "+host.Address(), config.SSH.Origin(l))
+	if p.Allowlist.Value {
+		_, err = p.tools.Allow("ssh")
+	}
+	return err
+}
+
+func (p *planner) grantSigning(origin string) (err error) {
+	if p.Signer, err = keys.ReadSigner(p.Outside(), p.GitDir()); err == nil {
+		err = p.Signer.Prepare()
+	}
+	if err != nil {
+		return fmt.Errorf("sign (%s): %w", origin, err)
+	}
+	p.rule("sign", p.Signer, origin)
+	p.Layout.Add(layout.By(origin), mounts.Symlink("nsbox", guest.GitSigner))
+	// These outrank the repository's config, and the settings that turn signing off in other boxes.
+	settings := fmt.Sprintf(" 'commit.gpgSign=%t' 'tag.gpgSign=%t' 'gpg.format=openpgp' 'gpg.program=%s'", p.Signer.Commits, p.Signer.Tags, guest.GitSigner)
+	if v := p.Env.Find("GIT_CONFIG_PARAMETERS"); v != nil {
+		v.Value += settings
+	}
+	return nil
+}
+
+// GitDir returns the project's git directory, or "".
+func (p *Plan) GitDir() string {
+	if p.Git == nil {
+		return ""
+	}
+	return p.Git.GitDir()
+}
+
+// HasServices reports whether the box is granted anything that needs a socket.
+func (p *Plan) HasServices() bool { return len(p.SSH) > 0 || p.Signer != nil }
+
+// addKeys points the box's ssh at the services. For any other host, ssh says
+// which option is missing.
+func (p *planner) addKeys() {
+	origin := layout.By(byNsbox)
+	if p.HasServices() {
+		p.Layout.Add(origin, mounts.Mount{Source: boxes.ServicesPath(p.State, p.boxID()), Target: guest.Services, NoFollow: true})
+	}
+	// Ssh puts the name into a shell command, so one with a quote is left out.
+	sections, known, others := "", "", `*,!*'*`
+	for i, host := range p.SSH {
+		agent, connect := SSHServices(i)
+		sections += host.Config(boxKnownHosts, guest.Services+"/"+agent, guest.Program+" connect "+connect+" %p")
+		known += host.KnownHosts()
+		others += ",!" + host.Alias
+	}
+	if known != "" {
+		p.Layout.Add(origin, mounts.File(boxKnownHosts, known))
+	}
+	sections += fmt.Sprintf("Match originalhost %q exec \"%s ssh '%%n:%%p'\"\nHost *\n", others, guest.Program)
+	p.Layout.Prepend(origin, "/etc/ssh/ssh_config", sections)
+}
+
+// SSHServices names the services of the host at an index of [Plan.SSH].
+func SSHServices(i int) (agent, connect string) {
+	return fmt.Sprint("ssh-agent-", i), fmt.Sprint("ssh-", i)
+}

@@ -1,0 +1,61 @@
+package session
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/keys"
+)
+
+// maxSSHHosts bounds the hosts that the hint at exit names.
+const maxSSHHosts = 10
+
+// missingKeys remembers the hosts that the box's ssh had no key for.
+type missingKeys struct {
+	sync.Mutex
+	hosts []string
+}
+
+// add returns what to tell the box. The name is the box's, so it must be one that --ssh takes.
+func (m *missingKeys) add(host string) string {
+	if config.SSH.Check(host) != nil {
+		return ""
+	}
+	m.Lock()
+	defer m.Unlock()
+	if len(m.hosts) < maxSSHHosts && !slices.Contains(m.hosts, host) {
+		m.hosts = append(m.hosts, host)
+	}
+	return "nsbox: this box has none of the user's SSH keys\nhint: ask the user to start it again with --ssh " + host
+}
+
+// noticeMissingKeys names, at exit, the options that the work turned out to need.
+func (r *run) noticeMissingKeys(context.Context) (cleanUp, error) {
+	lastCommit := func() (st unix.Stat_t) {
+		if gitDir := r.GitDir(); gitDir != "" && r.Signer == nil {
+			_ = unix.Lstat(gitDir+"/COMMIT_EDITMSG", &st) // zero before the first commit
+		}
+		return st
+	}
+	before := lastCommit()
+	return func(context.Context) {
+		r.missing.Lock()
+		defer r.missing.Unlock()
+		if hosts := r.missing.hosts; len(hosts) > 0 {
+			r.caller.notify(hint.Errorf("ssh in the box had no key for %s", strings.Join(hosts, ", ")).
+				Hint("to let it log in as you, add --ssh %s", strings.Join(hosts, " --ssh ")))
+		}
+		if now := lastCommit(); now.Ino == 0 || now.Ctim == before.Ctim {
+			return
+		}
+		if signer, err := keys.ReadSigner(r.Outside(), r.GitDir()); err == nil && signer.Commits {
+			r.caller.notify(hint.Errorf("commits made in the box are unsigned, although your git config signs").Hint("to have them signed, add --sign"))
+		}
+	}, nil
+}
