@@ -208,3 +208,11 @@ func TestLargeSettings(t *testing.T) {
 		}
 	}
 }
+
+func TestAProjectCannotFloodTheTerminal(t *testing.T) {
+	w := withAgent(t, "claude")
+	w.Sh("mkdir ~/many; for i in $(seq 30); do touch ~/many/$i.md; echo @~/many/$i.md; done >CLAUDE.md").OK()
+	do(w, "claude", "true").OK().Says("/10.md", "nsbox doctor lists it all").Omits("/11.md")
+	w.Write("CLAUDE.md", "@~/many/*.md")
+	do(w, "claude", "true").OK().Quiet()
+}

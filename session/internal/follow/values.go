@@ -58,6 +58,10 @@ func (s *search) named(from source, kind Kind, text string) []place {
 	if isReference {
 		text, _, _ = strings.Cut(inner, "}")
 	}
+	// A stranger's /*/*/* could make a start search the whole disk.
+	if strings.Contains(text, "*") && (from.hostile || from.project) {
+		return nil
+	}
 	if at, ok := s.locate(text); ok {
 		return s.glob(at)
 	}

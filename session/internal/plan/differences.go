@@ -25,7 +25,7 @@ type Difference struct {
 }
 
 func (p *planner) differ(unsafe bool, message hint.Message) {
-	if !slices.ContainsFunc(p.Differences, func(d Difference) bool { return d.Error() == message.Error() }) {
+	if !slices.ContainsFunc(p.Differences, func(d Difference) bool { return d.Cause.Error() == message.Cause.Error() }) {
 		p.Differences = append(p.Differences, Difference{message, unsafe})
 	}
 }
