@@ -70,6 +70,7 @@ func (s *search) look(from source, at place) (need Need, found hostpath.Path, ok
 		return need, found, false
 	}
 	need = Need{By: from.host, Path: at.host, Target: at.box, Real: found.Real}
+	ownProse := isProse(found.Real) && hostpath.Within(from.confined, found.Real)
 	switch {
 	case err != nil:
 		need.refuse(err.Error(), "")
@@ -77,7 +78,7 @@ func (s *search) look(from source, at place) (need Need, found hostpath.Path, ok
 		need.refuse("it is, or holds, a place for credentials, sockets or nsbox's state", "")
 	case from.hostile:
 		need.refuse("a box can write those settings", "--ro")
-	case from.confined != "" && !(isProse(found.Real) && hostpath.Within(from.confined, found.Real)):
+	case from.confined != "" && !ownProse:
 		need.refuse("a clone or an earlier box may have written that", "--ro")
 	case found.Mode&fs.ModeIrregular != 0:
 		need.refuse("it is neither a file nor a folder", "--ro")
