@@ -72,7 +72,8 @@ func (m *Manager) failsInBox(setting string, ownNetwork bool) bool {
 func (m *Manager) Variable(entry string, ownNetwork bool) (clean string, ok bool) {
 	name, value, _ := strings.Cut(entry, "=")
 	for prefix := range strings.FieldsSeq(m.Variables) {
-		if name != prefix && !(strings.HasSuffix(prefix, "_") && strings.HasPrefix(name, prefix)) {
+		inFamily := strings.HasSuffix(prefix, "_") && strings.HasPrefix(name, prefix)
+		if name != prefix && !inFamily {
 			continue
 		}
 		movesFile := strings.Contains(m.Files+" ", "$"+name+" ") || strings.Contains(m.Files, "$"+name+"=") || strings.Contains(m.Files, "$"+name+"/")
