@@ -60,7 +60,7 @@ type Spec struct {
 
 	// PauseWithCaller pauses the box, as [Box.Pause] does, whenever the calling
 	// process is stopped. If job control stops it through a [Cmd], the box pauses
-	// first. Any other stop, such as SIGSTOP, is noticed within a tenth of a second,
+	// first. Any other stop, such as SIGSTOP, is noticed within a fifth of a second,
 	// and ends a box that cannot be paused.
 	PauseWithCaller bool
 

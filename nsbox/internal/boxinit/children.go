@@ -3,6 +3,7 @@
 package boxinit
 
 import (
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -95,7 +96,7 @@ func (c *children) reap() {
 	for range c.started {
 		for {
 			pid, status, err := waitAny()
-			if err == unix.ECHILD {
+			if errors.Is(err, unix.ECHILD) {
 				break
 			}
 			if err == nil && c.report(pid, status) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -19,7 +20,7 @@ import (
 
 // watchInterval is how long a box can run on after its supervisor got SIGSTOP.
 // The kernel reports a stop to the parent alone, so init has to look.
-const watchInterval = 100 * time.Millisecond
+const watchInterval = 200 * time.Millisecond
 
 // pauses is init's record of who wants the box to stand still.
 type pauses struct {
@@ -87,8 +88,10 @@ func (p *pauses) followSupervisor(stat int) {
 		case <-tick:
 		case <-p.resumed:
 		}
-		n, _ := unix.Pread(stat, buffer, 0) // it fails once the supervisor is dead, which ends the box
-		line := buffer[:max(n, 0)]
+		// A raw call leaves the runtime's monitor asleep. It fails once the supervisor
+		// is dead, which ends the box.
+		n, _, _ := unix.RawSyscall6(unix.SYS_PREAD64, uintptr(stat), uintptr(unsafe.Pointer(&buffer[0])), uintptr(len(buffer)), 0, 0, 0)
+		line := buffer[:max(int(n), 0)]
 		state := line[bytes.LastIndexByte(line, ')')+1:]
 		stopped := bytes.HasPrefix(state, []byte(" T")) || bytes.HasPrefix(state, []byte(" t"))
 		switch {
