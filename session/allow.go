@@ -55,7 +55,7 @@ func (b Running) Review(ctx context.Context, save bool, ask func(event, question
 		b.Request.notify(hint.Errorf("nothing in box %s waits for an answer", client.Box.ID))
 	}
 	var failures error
-	for _, e := range status.Waiting {
+	for _, e := range revertsFirst(status.Waiting) {
 		// One answer can settle others.
 		now, err := control.Describe.Call(ctx, client, control.None{})
 		if err != nil {
@@ -74,6 +74,19 @@ func (b Running) Review(ctx context.Context, save bool, ask func(event, question
 		}
 	}
 	return failures
+}
+
+// revertsFirst keeps a revert from hiding behind the hosts that an agent tries by itself.
+func revertsFirst(events []journal.Event) []journal.Event {
+	var reverts, others []journal.Event
+	for _, e := range events {
+		if e.Kind == journal.Reverted {
+			reverts = append(reverts, e)
+		} else {
+			others = append(others, e)
+		}
+	}
+	return append(reverts, others...)
 }
 
 func question(e journal.Event) string {

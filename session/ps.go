@@ -33,7 +33,7 @@ type PublishedPort struct {
 
 const (
 	askAtOnce = 16 // well below any limit on open files
-	askWithin = 2 * time.Second
+	askWithin = 5 * time.Second
 )
 
 // Boxes returns the user's running boxes, of every project, oldest first.
@@ -55,14 +55,7 @@ func Boxes(ctx context.Context, request Request) ([]BoxStatus, error) {
 // statusOf leaves the state empty for a box that has just ended.
 func statusOf(ctx context.Context, b boxes.Box) BoxStatus {
 	s := BoxStatus{ID: b.ID, Project: b.Project, Profile: b.Profile, PID: b.PID, Started: b.Started, Ports: []PublishedPort{}, Waiting: []string{}}
-	ctx, cancel := context.WithTimeout(ctx, askWithin)
-	defer cancel()
-	var status control.Status
-	client, err := control.Connect(ctx, b)
-	if err == nil {
-		defer client.Close()
-		status, err = control.Describe.Call(ctx, client, control.None{})
-	}
+	status, err := askStatus(ctx, b)
 	switch {
 	case errors.Is(err, control.ErrEnded):
 	case errors.Is(err, control.ErrSuspended):
@@ -81,4 +74,18 @@ func statusOf(ctx context.Context, b boxes.Box) BoxStatus {
 		s.Waiting = append(s.Waiting, e.Text)
 	}
 	return s
+}
+
+func askStatus(ctx context.Context, b boxes.Box) (status control.Status, err error) {
+	if b.Quiet {
+		return status, control.CheckAwake(b)
+	}
+	ctx, cancel := context.WithTimeout(ctx, askWithin)
+	defer cancel()
+	client, err := control.Connect(ctx, b)
+	if err != nil {
+		return status, err
+	}
+	defer client.Close()
+	return control.Describe.Call(ctx, client, control.None{})
 }

@@ -15,6 +15,9 @@ import (
 // reach another server. The rest waits, so as not to garble an agent's screen.
 func (r *run) onNetEvent(e nsbox.NetEvent) {
 	r.noteRefusal(e)
+	if e.Kind == nsbox.NetPublished && r.entry != nil {
+		r.entry.MarkNews()
+	}
 	r.ports.note(e)
 	if r.network.Record(e) && e.Kind == nsbox.NetPortTaken {
 		r.caller.notify(hint.Errorf("port %d of the box cannot appear on the host: %s", e.Port, e.Reason).Hint("free that port, or move it: nsbox allow --publish OTHER:%d", e.Port))

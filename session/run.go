@@ -64,6 +64,9 @@ func (r *run) execute(ctx context.Context, spare *nsbox.Spare) error {
 	}
 	r.built = cmd.Box()
 	close(r.started)
+	if r.entry != nil {
+		r.entry.MarkStarted()
+	}
 	err := cmd.Wait()
 	r.grants.close()
 	if _, failed := errors.AsType[*nsbox.ExitError](err); failed && r.Call.RefusesRoot && r.Account.UID == 0 {

@@ -37,7 +37,7 @@ func (r *run) serve(context.Context) (cleanUp, error) {
 		r.caller.notify(hint.Errorf("ps, exec, allow and stop will not find this box: %w", err).Hint("set XDG_STATE_HOME to a folder on a local disk"))
 		return nil, nil
 	}
-	r.entry = entry
+	r.entry, r.journal.OnAdd = entry, entry.MarkNews
 	finish := control.Serve(entry.Listener, r.handlers)
 	return func(context.Context) {
 		entry.Close()

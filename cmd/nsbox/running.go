@@ -36,7 +36,7 @@ func boxesText(all []session.BoxStatus) string {
 		fmt.Fprintf(table, "%s\t%s\t%v\t%s\t%s\t%d\t%s\n", escape.Text(b.ID), escape.Text(b.Profile), time.Since(b.Started).Round(time.Second),
 			b.State, portsText(b.Ports), len(b.Waiting), escape.Text(b.Project))
 	}
-	table.Flush()
+	_ = table.Flush() // a Builder cannot fail
 	return out.String()
 }
 

@@ -78,7 +78,7 @@ func TestWallsAreLiftedInMidChat(t *testing.T) {
 		while git config core.hooksPath >/dev/null && ! test -e answered; do sleep .05; done; git config core.hooksPath`
 	lifted(husky, ".husky/_", func() {
 		paste(`nsbox: reverted .*?retry: (nsbox allow --box \w+)`, "")
-		pane.await("[y/N]")
+		pane.await("Put it back?")
 		pane.press("y", "Enter")
 		pane.await("is put back")
 		w.Write("answered", "")

@@ -19,5 +19,5 @@ func BenchmarkPs100(b *testing.B) {
 	for range 100 {
 		w.Background()
 	}
-	compare(b, 51, w.Timed(rig.Binary, "ps"), "exec", w.Timed("/usr/bin/true"))
+	compare(b, 31, w.Timed(rig.Binary, "ps"), "exec", w.Timed("/usr/bin/true"))
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -43,6 +44,10 @@ type Box struct {
 	Project  string   // a real path, or empty
 	Writable []string // real paths, as given to [Register]
 
+	// Quiet means that the box has started, and has had no port and no question for
+	// the user. Most have not, and ps is much quicker for not asking them.
+	Quiet bool
+
 	state string
 }
 
@@ -56,6 +61,9 @@ type Entry struct {
 	id     string
 	dir    int
 	record *os.File
+
+	marked sync.Once
+	loud   sync.Once
 }
 
 // Enter lists a box that this process supervises, from now on.
@@ -116,6 +124,16 @@ func ChannelPath(state, id string) string { return filepath.Join(state, folder, 
 // ListenChannel makes the socket at [ChannelPath]. Close it before the entry.
 func (e *Entry) ListenChannel() (*net.UnixListener, error) {
 	return net.ListenUnix("unix", socketAddress(e.dir, e.id+channelSuffix))
+}
+
+// MarkStarted makes the box [Box.Quiet], unless it has news already. The mark is
+// that the record is read-only. Without it, ps only takes longer.
+func (e *Entry) MarkStarted() { e.marked.Do(func() { _ = e.record.Chmod(0o400) }) }
+
+// MarkNews ends [Box.Quiet] for good.
+func (e *Entry) MarkNews() {
+	e.marked.Do(func() {})
+	e.loud.Do(func() { _ = e.record.Chmod(0o600) }) // it worked before, or was not needed
 }
 
 // AddWritable notes more folders that the box can write.

@@ -31,8 +31,9 @@ func List(state string) (all []Box, err error) {
 		if strings.Contains(id, ".") { // a socket
 			continue
 		}
-		if b, ok := parseRecord(readIfAlive(dir, id)); ok {
-			b.ID, b.state = id, state
+		record := readIfAlive(dir, id)
+		if b, ok := parseRecord(string(record.Data)); ok {
+			b.ID, b.state, b.Quiet = id, state, record.Stat.Mode&unix.S_IWUSR == 0
 			all = append(all, b)
 		}
 	}
@@ -42,18 +43,18 @@ func List(state string) (all []Box, err error) {
 
 // readIfAlive probes with a shared lock, so that two readers do not take each
 // other for the supervisor.
-func readIfAlive(dir int, id string) string {
+func readIfAlive(dir int, id string) (record safefs.File) {
 	fd, err := safefs.Open(dir, id, safefs.ForReading)
 	if err != nil {
-		return ""
+		return record
 	}
 	defer unix.Close(fd)
 	if unix.Flock(fd, unix.LOCK_SH|unix.LOCK_NB) == nil {
 		remove(dir, id)
-		return ""
+		return record
 	}
-	file, _ := safefs.Read(fd, maxRecord) // no content is no record
-	return string(file.Data)
+	record, _ = safefs.Read(fd, maxRecord) // no content is no record
+	return record
 }
 
 func parseRecord(text string) (b Box, ok bool) {

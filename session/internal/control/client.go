@@ -43,7 +43,7 @@ type Client struct {
 func Connect(ctx context.Context, box boxes.Box) (*Client, error) {
 	c := &Client{Box: box}
 	// Asking first keeps a stopped supervisor's queue from filling up.
-	err := c.checkAwake()
+	err := CheckAwake(c.Box)
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +126,7 @@ func (c *Client) watch(ctx context.Context, giveUp context.CancelCauseFunc, chan
 			return
 		case <-ticks:
 		}
-		err := c.checkAwake()
+		err := CheckAwake(c.Box)
 		if wasAwake == (err == nil) {
 			continue
 		}
@@ -143,11 +143,12 @@ func (c *Client) watch(ctx context.Context, giveUp context.CancelCauseFunc, chan
 
 func (c *Client) ended() error { return fmt.Errorf("box %s %w", c.Box.ID, ErrEnded) }
 
-func (c *Client) checkAwake() error {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", c.Box.PID)) // the socket tells if it is gone
+// CheckAwake fails with [ErrSuspended] if the box's supervisor is stopped.
+func CheckAwake(box boxes.Box) error {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", box.PID)) // the socket tells if it is gone
 	// The state follows the program's name, which can hold anything.
 	if afterName := string(stat[strings.LastIndexByte(string(stat), ')')+1:]); strings.HasPrefix(afterName, " T") {
-		return hint.Errorf("box %s %w", c.Box.ID, ErrSuspended).Hint("continue it with fg in its terminal, or: kill -CONT %d", c.Box.PID)
+		return hint.Errorf("box %s %w", box.ID, ErrSuspended).Hint("continue it with fg in its terminal, or: kill -CONT %d", box.PID)
 	}
 	return nil
 }

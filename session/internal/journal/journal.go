@@ -41,6 +41,8 @@ type Event struct {
 
 // Journal is safe for concurrent use. Its zero value is empty.
 type Journal struct {
+	OnAdd func() // if set, is called before each event is added
+
 	mu     sync.Mutex
 	events []Event
 	last   int
@@ -49,6 +51,9 @@ type Journal struct {
 // Add appends an event. A refusal that is listed already is left out, whether or
 // not it was answered, since programs try again and again.
 func (j *Journal) Add(e Event) {
+	if j.OnAdd != nil {
+		j.OnAdd()
+	}
 	e.Text = e.Text[:min(len(e.Text), MaxText)]
 	j.mu.Lock()
 	defer j.mu.Unlock()
