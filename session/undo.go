@@ -42,20 +42,27 @@ func (h *History) Undo(ctx context.Context, approve func() error) error {
 	if in.Project.Path != in.Cwd {
 		h.Request.notify(hint.Errorf("going back to %s in %q", plan.Session.Started.Local().Format(time.DateTime), in.Project.Path))
 	}
-	if err := render.UndoList(h.Out, plan.Report, render.Style{Color: h.Color}); err != nil {
-		return err
-	}
-	u.tellOfKept()
-	if plan.Empty() {
-		return errors.Join(plan.Problems()...)
-	}
-	u.tellOfLaterWork()
-	if err := approve(); err != nil {
-		return err
-	}
-	outcome, err := plan.Apply(ctx)
+	outcome, err := h.carryOut(ctx, plan, takingBack, func() { u.tellOfKept(); u.tellOfLaterWork() }, approve)
 	u.tellOf(outcome, err == nil)
 	return errors.Join(append(plan.Problems(), err)...)
+}
+
+var takingBack = render.Verbs{Change: "revert", Add: "restore"}
+
+// carryOut lists a plan, lets remark add to that, asks, and then records the project and writes it.
+// The outcome's ID is zero if nothing was done.
+func (h *History) carryOut(ctx context.Context, plan *snapshot.Plan, verbs render.Verbs, remark func(), approve func() error) (restore.Outcome, error) {
+	if err := render.List(h.Out, plan.Report, render.Style{Color: h.Color}, verbs); err != nil {
+		return restore.Outcome{}, err
+	}
+	remark()
+	if plan.Empty() {
+		return restore.Outcome{}, nil
+	}
+	if err := approve(); err != nil {
+		return restore.Outcome{}, err
+	}
+	return plan.Apply(ctx)
 }
 
 // undoing has what the messages of an undo need.
@@ -110,7 +117,7 @@ func (u undoing) tellOfLaterWork() {
 	for _, repository := range u.plan.Repositories {
 		later = later || slices.ContainsFunc(repository.Refs, func(ref compare.Ref) bool { return ref.Since })
 	}
-	if later && !u.Only && len(u.Paths) == 0 {
+	if later && !u.plan.Empty() && !u.Only && len(u.Paths) == 0 {
 		u.Request.notify(hint.Errorf("this also takes back what changed since session %d ended", u.plan.Session.ID).
 			Hint("to keep that, use %s --only", u.command(u.plan.Session.ID)))
 	}
@@ -127,7 +134,7 @@ func (u undoing) tellOf(outcome restore.Outcome, complete bool) {
 	for _, name := range outcome.Refused {
 		notify(hint.Errorf("%q did not go back, because git no longer has all its objects", name))
 	}
-	if complete {
+	if complete && outcome.ID != 0 {
 		notice := hint.Errorf("restored %s and removed %d", words.Plural(outcome.Restored, "path"), outcome.Removed)
 		if outcome.Refs > 0 {
 			notice = hint.Errorf("%w, and moved %s", notice, words.Plural(outcome.Refs, "ref"))

@@ -1,17 +1,15 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
-	"github.com/nsbox/nsbox/session/internal/snapshot/project"
-	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/scope"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
@@ -25,14 +23,21 @@ var errAbsent = errors.New("neither in the project nor in the snapshot")
 // A Diff is how the project differs from a session's start. It is fit for encoding/json.
 type Diff struct {
 	Session store.Session `json:"session"`
+	Turn    int           `json:"turn,omitempty"`
 	// Earlier is set if the diff is empty and no ID was given: the newest session before it that changed something.
 	Earlier *store.Session `json:"earlier,omitempty"`
 	*compare.Report
 
 	store *Store
 	root  int
-	hold  *store.Hold
+	hold  *store.Hold // may be nil for a merge
 	found *compare.Result
+
+	records []store.Record
+	record  store.Record
+	start   *tree.Node // a tree in the store, which walks of the project compare with
+	merge   *Merge     // nil unless the project is compared with the result of one
+	endless bool
 
 	query  Query
 	known  scope.Input
@@ -45,13 +50,33 @@ type Query struct {
 	// ID is a session. Zero means the latest one or, if that is an undo that was cut short or did not touch the
 	// paths, the one that it went back to.
 	ID int
+	// Turn, unless it is zero, stands in for that session.
+	Turn int
 	// Paths, if there are any, limit the comparison. They are absolute or relative to the project.
 	Paths []string
 	// Alone limits an undo to what the session itself changed.
 	Alone bool
 
-	toUndo bool
+	purpose purpose
 }
+
+type purpose int
+
+const (
+	toDiff purpose = iota
+	toUndo
+	toShow
+	toRevert
+)
+
+// Show compares the end of a session or a turn with its start. Close the result.
+func (s *Store) Show(ctx context.Context, q Query) (*Diff, error) {
+	q.purpose, q.Alone = toShow, true
+	return s.Diff(ctx, q)
+}
+
+// Beside returns the sessions whose changes, while both ran, cannot be told from this one's.
+func (d *Diff) Beside() []int { return d.beside }
 
 // Problems returns what kept the diff from seeing some refs.
 func (d *Diff) Problems() []error { return d.choice.Problems }
@@ -62,14 +87,14 @@ func (s *Store) Diff(ctx context.Context, q Query) (*Diff, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := s.choose(records, q.ID)
+	r, turn, err := s.choose(records, q)
 	if err == nil {
 		err = s.SyncGitDir()
 	}
 	if err != nil {
 		return nil, err
 	}
-	d := &Diff{Session: r.Session, store: s, query: q}
+	d := &Diff{Session: r.Session, Turn: turn, store: s, query: q, records: records, record: r}
 	if d.root, err = s.project.Open(); err != nil {
 		return nil, hint.Default(err, "if it is gone, make an empty folder in its place")
 	}
@@ -77,12 +102,17 @@ func (s *Store) Diff(ctx context.Context, q Query) (*Diff, error) {
 		unix.Close(d.root)
 		return nil, err
 	}
-	err = d.compare(ctx, records, r)
+	if d.start, err = s.ReadCheckpoint(r, r.Checkpoints()[turn]); err != nil {
+		d.Close()
+		return nil, hint.Default(err, "pick another from nsbox sessions with --session ID")
+	}
+	err = d.compare(ctx)
 	untouched := err == nil && d.Empty() || errors.Is(err, errAbsent)
-	latestIsUndo := q.ID == 0 && r.Undoes != 0
+	undone, undoneTurn := wentBackTo(r)
+	latestIsUndo := q.ID == 0 && undone != 0
 	if untouched && latestIsUndo && len(q.Paths) > 0 {
 		d.Close()
-		q.ID = r.Undoes
+		q.ID, q.Turn = undone, undoneTurn
 		return s.Diff(ctx, q)
 	} else if err != nil {
 		d.Close()
@@ -100,62 +130,30 @@ func (s *Store) Diff(ctx context.Context, q Query) (*Diff, error) {
 
 // Close lets retention have the session again.
 func (d *Diff) Close() {
-	if d.root >= 0 {
+	if d.hold != nil {
 		d.hold.Release()
+	}
+	if d.root >= 0 {
 		unix.Close(d.root)
 		d.root = -1
 	}
 }
 
-func (s *Store) choose(records []store.Record, id int) (store.Record, error) {
+func (s *Store) choose(records []store.Record, q Query) (r store.Record, turn int, err error) {
 	if len(records) == 0 {
-		return store.Record{}, hint.Errorf("%w: %q has no snapshots", ErrNoSession, s.project.Path).Hint("agents get one when they start, and nsbox run with --snapshot")
+		return r, 0, hint.Errorf("%w: %q has no snapshots", ErrNoSession, s.project.Path).Hint("agents get one when they start, and nsbox run with --snapshot")
 	}
-	if last := records[len(records)-1]; id == 0 && last.Undoes != 0 && last.Ended.IsZero() {
-		id = last.Undoes
-	} else if id == 0 {
-		id = last.ID
+	id, turn, last := q.ID, q.Turn, records[len(records)-1]
+	if id == 0 && last.Ended.IsZero() {
+		id, turn = wentBackTo(last)
 	}
+	id = cmp.Or(id, last.ID)
 	i := slices.IndexFunc(records, func(r store.Record) bool { return r.ID == id })
 	if i < 0 {
-		return store.Record{}, hint.Errorf("%w: %d", ErrNoSession, id).Hint("nsbox sessions lists the ones that are kept")
+		return r, 0, hint.Errorf("%w: %d", ErrNoSession, id).Hint("nsbox sessions lists the ones that are kept")
 	}
-	return records[i], nil
-}
-
-func (d *Diff) compare(ctx context.Context, records []store.Record, r store.Record) error {
-	var only compare.Selection
-	for _, path := range d.query.Paths {
-		inside, ok := d.store.project.Relative(path)
-		if !ok {
-			return hint.Errorf("%q is outside the project %q", path, d.store.project.Path).Hint("name paths in the project, or another project with --project DIR")
-		}
-		only = append(only, inside)
+	if turn < 0 || turn > len(records[i].Turns) {
+		return r, 0, hint.Errorf("session %d has no turn %d", id, turn).Hint("nsbox sessions lists the ones that are kept")
 	}
-	old, err := d.store.ReadTree(r)
-	if err != nil {
-		return hint.Default(err, "pick another from nsbox sessions with --session ID")
-	}
-	if d.found, err = d.store.look(ctx, d.root, r.Session, old, only); err != nil {
-		return fmt.Errorf("cannot compare the project: %w", err)
-	}
-	d.recall(records, r, old)
-	in := d.known
-	in.Now = refs.View{Root: d.found.After, Read: func(path string, n *tree.Node) ([]byte, error) {
-		return project.ReadFile(d.root, path, n.Size)
-	}}
-	if d.query.toUndo {
-		d.choice = scope.Narrow(ctx, in, d.found)
-	} else {
-		d.choice.Problems = scope.Describe(ctx, in, d.found)
-	}
-	for _, path := range only {
-		if n := old.Find(path); n.Omitted() {
-			return hint.Errorf("%q was left out of the snapshot of session %d: %s", path, r.ID, n.LeftOut).Hint("nsbox diff --json lists all that is, under left_out")
-		} else if n == nil && d.found.After.Find(path) == nil && len(d.found.Refs) == 0 {
-			return hint.Errorf("%q is %w of session %d", path, errAbsent, r.ID).Hint("nsbox diff --stat lists what changed")
-		}
-	}
-	d.Report = d.found.Report(d.store.Store, d.root)
-	return ctx.Err()
+	return records[i], turn, nil
 }

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"context"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,8 +17,8 @@ import (
 // InWorktree joins a session's label to its project's name, in the store of a git directory.
 const InWorktree = " in "
 
-// stored returns a view of a tree whose content is in the store.
-func (s *Store) stored(root *tree.Node) refs.View {
+// Stored returns a view of a tree whose content is in the store.
+func (s *Store) Stored(root *tree.Node) refs.View {
 	return refs.View{Root: root, Read: func(_ string, n *tree.Node) ([]byte, error) { return s.Read(n.Sum) }}
 }
 
@@ -27,34 +28,47 @@ func (s *Store) endOf(r store.Record) refs.View {
 	if end, ok := r.Final(); ok {
 		root, _ = s.ReadCheckpoint(r, end)
 	}
-	return s.stored(root)
+	return s.Stored(root)
 }
 
-// recall gathers what the store knows of the diff's session, and of the others in its time.
-func (d *Diff) recall(records []store.Record, r store.Record, start *tree.Node) {
-	s := d.store
+// recall gathers what the store knows of the diff's session or turn, and of the other sessions in its time.
+func (d *Diff) recall(ctx context.Context, now refs.View) (err error) {
+	s, r, records := d.store, d.record, d.records
 	d.known = scope.Input{Project: s.project, Git: s.git, Alone: d.query.Alone, Ended: r.Ended, Deleted: r.Deleted,
-		Span: scope.Span{Start: s.stored(start), End: s.endOf(r)}}
+		Span: scope.Span{Start: s.Stored(d.start)}, Merged: d.query.purpose == toRevert}
 	d.known.Owner = s.worktreeOf(records, r, d.known.Start)
 	last := records[len(records)-1]
 	d.known.Resumed = last.Undoes == r.ID && last.Ended.IsZero() && !last.Running
-	if !d.query.Alone {
-		return
+	needsOwnEnd := d.query.purpose == toShow || d.query.purpose == toRevert || d.query.Alone && d.Turn != 0
+	if needsOwnEnd {
+		d.known.End, d.known.Ended, err = d.ownEnd(ctx, now)
+	} else {
+		d.known.End = s.endOf(r)
 	}
+	if err == nil && d.query.Alone {
+		d.recallOthers()
+	}
+	return err
+}
+
+func (d *Diff) recallOthers() {
+	s, r, records, ended := d.store, d.record, d.records, d.known.Ended
 	for _, other := range records {
-		beganInTime := r.Ended.IsZero() || other.Started.Before(r.Ended)
-		lastedInto := other.Ended.After(r.Started) || other.Running
-		if other.ID == r.ID || other.Idle() || other.Undoes == r.ID || !beganInTime || !lastedInto {
+		beganInTime := ended.IsZero() || other.Started.Before(ended)
+		lastedInto := other.Ended.After(d.Began()) || other.Running
+		accountedFor := other.Undoes == r.ID || isOwn(other) && d.Turn != 0
+		// A box is stopped while nsbox writes the project, so nothing of it is in that session.
+		if other.ID == r.ID || other.Idle() || accountedFor || isOwn(r) || !beganInTime || !lastedInto {
 			continue
 		}
 		otherStart, err := s.ReadTree(other)
-		if err != nil || s.worktreeOf(records, other, s.stored(otherStart)) != d.known.Owner {
+		if err != nil || s.worktreeOf(records, other, s.Stored(otherStart)) != d.known.Owner {
 			continue
 		}
 		// A session that was cut short has no end, so all that ended later counts as within it.
-		within := other.ID > r.ID && !other.Ended.IsZero() && (r.Ended.IsZero() || other.Ended.Before(r.Ended))
-		if end := s.endOf(other); within && end.Root != nil {
-			d.known.Nested = append(d.known.Nested, scope.Span{Start: s.stored(otherStart), End: end})
+		within := other.Started.After(d.Began()) && !other.Ended.IsZero() && (ended.IsZero() || other.Ended.Before(ended))
+		if end := s.endOf(other); within && end.Root != nil && d.query.purpose == toUndo {
+			d.known.Nested = append(d.known.Nested, scope.Span{Start: s.Stored(otherStart), End: end})
 		} else {
 			d.beside = append(d.beside, other.ID)
 		}

@@ -91,14 +91,20 @@ func (s *Store) Sessions() ([]store.Record, error) {
 
 // look compares the open project with a session's start, and stores nothing.
 func (s *Store) look(ctx context.Context, root int, session store.Session, old *tree.Node, only compare.Selection) (*compare.Result, error) {
-	w := record.New(s.walk, record.ToLook)
-	w.Since = session.Started
-	defer w.ReportProgress()()
-	now, err := w.Walk(ctx, root, old)
+	w, now, err := s.scan(ctx, root, session, old)
 	if err != nil {
 		return nil, err
 	}
 	return s.differences(w, session, old, now, only), nil
+}
+
+// scan reads the open project, with a tree from the session as its cache.
+func (s *Store) scan(ctx context.Context, root int, session store.Session, old *tree.Node) (*record.Walker, *tree.Node, error) {
+	w := record.New(s.walk, record.ToLook)
+	w.Since = session.Started
+	defer w.ReportProgress()()
+	now, err := w.Walk(ctx, root, old)
+	return w, now, err
 }
 
 // differences compares what a walk has read with a session's start. The agent's litter does not count, unless the user

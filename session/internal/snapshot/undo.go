@@ -14,23 +14,33 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/record"
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/restore"
-	"github.com/nsbox/nsbox/session/internal/snapshot/scope"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// A Plan is an undo that has not been carried out. Close it.
+// A Plan is an undo or a merge that has not been carried out. Close it.
 type Plan struct{ *Diff }
 
 // PlanUndo finds what undo would do, and changes nothing. It fails with [boxes.ErrBusy] while a box is running,
 // unless it is to take back, alone, a session that is over.
 func (s *Store) PlanUndo(ctx context.Context, q Query) (*Plan, error) {
+	q.purpose = toUndo
+	return s.plan(ctx, q)
+}
+
+// PlanRevert is PlanUndo for a merge that takes back one session or turn, and keeps all later work.
+// It can fail with [ErrConflict].
+func (s *Store) PlanRevert(ctx context.Context, q Query) (*Plan, error) {
+	q.purpose, q.Alone = toRevert, true
+	return s.plan(ctx, q)
+}
+
+func (s *Store) plan(ctx context.Context, q Query) (*Plan, error) {
 	release, err := s.excludeBoxes(ctx, q)
 	if err != nil {
 		return nil, err
 	}
 	release() // not held while the user thinks
-	q.toUndo = true
 	d, err := s.Diff(ctx, q)
 	if err != nil {
 		return nil, err
@@ -48,7 +58,7 @@ func (s *Store) excludeBoxes(ctx context.Context, q Query) (release func(), err 
 		return nil, err
 	}
 	records, _ := s.Records()
-	r, noSession := s.choose(records, q.ID)
+	r, _, noSession := s.choose(records, q)
 	if _, ended := r.Final(); noSession != nil || !ended {
 		return nil, err
 	}
@@ -60,9 +70,6 @@ func (s *Store) excludeBoxes(ctx context.Context, q Query) (release func(), err 
 
 // Spared returns the changed paths that the undo leaves to other worktrees.
 func (p *Plan) Spared() []string { return p.choice.Spared }
-
-// Beside returns the sessions whose changes, while both ran, cannot be told from this one's.
-func (p *Plan) Beside() []int { return p.beside }
 
 // Empty reports whether there is nothing to undo.
 func (p *Plan) Empty() bool {
@@ -86,7 +93,9 @@ func (p *Plan) Apply(ctx context.Context) (restore.Outcome, error) {
 	}
 	defer release()
 	fresh, hold, err := p.rescue(ctx)
-	if err != nil {
+	if errors.Is(err, ErrConflict) {
+		return restore.Outcome{}, err
+	} else if err != nil {
 		err = fmt.Errorf("nothing was undone, because the project as it is now cannot be saved: %w", err)
 		if diskFull(err) {
 			err = hint.Default(err, "make room, with nsbox gc or otherwise, and run the same undo again")
@@ -94,9 +103,7 @@ func (p *Plan) Apply(ctx context.Context) (restore.Outcome, error) {
 		return restore.Outcome{}, err
 	}
 	defer hold.Release()
-	in := p.known
-	in.Now = s.stored(fresh.After)
-	choice := scope.Narrow(ctx, in, fresh)
+	choice := p.narrow(ctx, fresh, s.Stored(fresh.After))
 	fresh.Changes = p.approved(fresh.Changes)
 	outcome, err := restore.Changes(ctx, s.Store, p.root, hold.ID, fresh.Changes)
 	if ctx.Err() == nil {
@@ -148,12 +155,17 @@ func (p *Plan) rescue(ctx context.Context) (fresh *compare.Result, hold *store.H
 		return nil, nil, err
 	}
 	defer w.Store.Close()
-	now, err := w.Walk(ctx, p.root, p.found.Before)
+	now, err := w.Walk(ctx, p.root, p.start)
 	if err != nil {
 		return nil, nil, err
 	}
-	hold, err = w.Store.Commit(ctx, store.Session{Label: "undo", Undoes: p.Session.ID}, now)
-	return p.store.differences(w, p.Session, p.found.Before, now, p.found.Only), hold, err
+	if p.merge == nil {
+		fresh = p.store.differences(w, p.Session, p.start, now, p.found.Only)
+	} else if fresh, err = p.mergeAgain(ctx, w, now); err != nil {
+		return nil, nil, err
+	}
+	hold, err = w.Store.Commit(ctx, p.session(), now)
+	return fresh, hold, err
 }
 
 // approved drops the paths that changed only after the user saw the plan.

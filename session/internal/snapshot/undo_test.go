@@ -153,7 +153,7 @@ func TestPlanIsListedAndBinding(t *testing.T) {
 	f.ok(err)
 	defer plan.Close()
 	var list bytes.Buffer
-	f.ok(render.UndoList(&list, plan.Report, render.Style{}))
+	f.ok(render.List(&list, plan.Report, render.Style{}, render.Verbs{Change: "revert", Add: "restore"}))
 	equal(t, "list", list.String(), "remove   .envrc (can run commands)\nrevert   a\nrestore  b\nleave    node_modules/ (rebuildable)\n")
 	f.write("c", "edited at the prompt")
 	outcome, err := plan.Apply(t.Context())

@@ -44,7 +44,7 @@ func Trees(seen Seen, old, now *tree.Node, only Selection) *Result {
 
 func (c *Result) visit(path string, old, now *tree.Node) {
 	covered := c.Only.Covers(path)
-	if !covered && !c.Only.hasPathIn(path) {
+	if !covered && !c.Only.HasPathIn(path) {
 		return
 	}
 	if old.Omitted() {
@@ -147,6 +147,7 @@ func (s Selection) Covers(path string) bool {
 	return len(s) == 0 || slices.ContainsFunc(s, func(p string) bool { return tree.Within(p, path) })
 }
 
-func (s Selection) hasPathIn(dir string) bool {
+// HasPathIn reports whether a selected path is, or is inside, a folder.
+func (s Selection) HasPathIn(dir string) bool {
 	return slices.ContainsFunc(s, func(p string) bool { return tree.Within(dir, p) })
 }

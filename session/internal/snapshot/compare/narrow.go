@@ -12,6 +12,7 @@ type Reason string
 // The reasons.
 const (
 	ChangedSince Reason = "changed since the session ended"
+	ChangedLater Reason = "changed later"
 	Overlapped   Reason = "changed while another session ran"
 	MayHoldLost  Reason = "may hold what is not in the snapshot"
 )
@@ -51,7 +52,7 @@ func (c *Result) Keep(why func(*Change) Reason) {
 
 // Include adds the changes in a folder that exists on both sides, if the selection left it out.
 func (c *Result) Include(dir string) {
-	if c.Only.Covers(dir) || c.Only.hasPathIn(dir) || !c.After.Find(dir).IsDir() {
+	if c.Only.Covers(dir) || c.Only.HasPathIn(dir) || !c.After.Find(dir).IsDir() {
 		return
 	}
 	only := c.Only

@@ -11,7 +11,6 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
-	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
@@ -23,19 +22,21 @@ type Report struct {
 	Repositories []Repository    `json:"repositories"` // what changed inside .git folders
 	LeftOut      []tree.Omission `json:"left_out"`     // what the session's snapshot does not hold
 
-	found *Result
-	store *store.Store
-	root  int
+	found    *Result
+	old, now Reader
 }
 
-// Report reads old content from s, and new content from the open project, which must stay open while it is used.
-func (c *Result) Report(s *store.Store, root int) *Report {
-	r := &Report{c.Summary(), []Change{}, c.repositories(), []tree.Omission{}, c, s, root}
+// A Reader returns the content of a file in a tree.
+type Reader = func(path string, n *tree.Node) ([]byte, error)
+
+// Report reads the content of each side when it is needed.
+func (c *Result) Report(old, now Reader) *Report {
+	r := &Report{c.Summary(), []Change{}, c.repositories(), []tree.Omission{}, c, old, now}
 	r.listLeftOut(".", c.Before)
 	for _, ch := range c.Changes {
 		// A path that the user named inside .git is shown as a file.
 		named := slices.Contains(c.Only, ch.Path) && !ch.Before.IsDir() && !ch.After.IsDir()
-		shown := !project.InGit(ch.gitPath) || ch.Risky || named
+		shown := !ch.InGit() || ch.Risky || named
 		if shown && !ch.Implied {
 			ch.Old, ch.New = EntryOf(ch.Before), EntryOf(ch.After)
 			r.Changes = append(r.Changes, ch)
@@ -61,26 +62,19 @@ func (r *Report) listLeftOut(path string, n *tree.Node) {
 	}
 }
 
-// oldContent returns what the snapshot holds for a node: nothing unless it is a file or a link.
-func (r *Report) oldContent(n *tree.Node) ([]byte, error) {
+// content returns nothing unless the node is a file or a link.
+func content(read Reader, path string, n *tree.Node) ([]byte, error) {
 	if n.Is(tree.Link) {
 		return []byte(n.Target), nil
 	} else if !n.HasContent() {
 		return nil, nil
 	}
-	return r.store.Read(n.Sum)
+	return read(path, n)
 }
 
-// newContent is like oldContent for the project. It reads no more than the walk saw.
-func (r *Report) newContent(path string, n *tree.Node) ([]byte, error) {
-	if !n.HasContent() {
-		return r.oldContent(n)
-	}
-	return project.ReadFile(r.root, path, n.Size)
-}
-
+// The largest file that counts as text.
 const (
-	maxTextSize  = 4 << 20
+	MaxTextSize  = 4 << 20
 	maxTextLines = 200_000
 )
 
@@ -102,28 +96,29 @@ func (r *Report) CountLines(ctx context.Context) error {
 
 // Hunks returns the lines of a unified diff from the first "@@" on. The algorithm is O(n log n) on any input.
 func (r *Report) Hunks(ch *Change) (string, error) {
-	if max(SizeOf(ch.Before), SizeOf(ch.After)) > maxTextSize {
+	if max(SizeOf(ch.Before), SizeOf(ch.After)) > MaxTextSize {
 		return "", ErrBinary
 	}
 	if ch.LeftOut != 0 {
 		return "", errors.New(ch.LeftOut.String())
 	}
-	before, err := r.oldContent(ch.Before)
+	before, err := content(r.old, ch.Path, ch.Before)
 	if err != nil {
 		return "", err
 	}
-	after, err := r.newContent(ch.Path, ch.After)
+	after, err := content(r.now, ch.Path, ch.After)
 	if err != nil || bytes.Equal(before, after) {
 		return "", err
 	}
-	if !isText(before) || !isText(after) {
+	if !IsText(before) || !IsText(after) {
 		return "", ErrBinary
 	}
 	text := diff.Diff("a", before, "b", after)
 	return string(text[bytes.Index(text, []byte("@@")):]), nil
 }
 
-func isText(data []byte) bool {
+// IsText reports whether content can be compared line by line.
+func IsText(data []byte) bool {
 	return bytes.IndexByte(data, 0) < 0 && bytes.Count(data, []byte("\n")) <= maxTextLines
 }
 

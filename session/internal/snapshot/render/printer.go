@@ -160,18 +160,21 @@ func Stat(ctx context.Context, w io.Writer, d *compare.Report, style Style) erro
 	return cmp.Or(p.Flush(), countErr)
 }
 
-// UndoList writes a line for each thing that an undo will do, and for each that it cannot.
-func UndoList(w io.Writer, d *compare.Report, style Style) error {
+// Verbs say what is done to a path that changes, and to one that the project lacks.
+type Verbs struct{ Change, Add string }
+
+// List writes a line for each thing that an undo or a merge will do, and for each that it cannot.
+func List(w io.Writer, d *compare.Report, style Style, verbs Verbs) error {
 	out := printer{bufio.NewWriter(w), style}
 	for _, ch := range d.Changes {
-		verb, color := "revert", plain
+		verb, color := verbs.Change, plain
 		switch {
 		case ch.StaysPut():
 			verb, color = "leave", yellow
 		case ch.Status == compare.Added:
 			verb, color = "remove", red
 		case ch.Status == compare.Deleted:
-			verb, color = "restore", green
+			verb, color = verbs.Add, green
 		}
 		out.line(color, fmt.Sprintf("%-7s  %s", verb, label(ch)))
 	}

@@ -59,7 +59,8 @@ func (r *repository) chooseRefs(ctx context.Context, work *refs.Work) (back []co
 			}
 		case !free && reason != "":
 			staysPut = append(staysPut, ref.Name)
-			if refs.IsListed(ref.Name) {
+			onlyLater := r.Merged && r.end.Values[ref.Name] == ref.Old
+			if refs.IsListed(ref.Name) && !onlyLater {
 				r.found.Kept = append(r.found.Kept, compare.Kept{Path: path, Reason: reason})
 			}
 		default:
@@ -110,7 +111,7 @@ func (r *repository) notItsOwnRef(ref compare.Ref) compare.Reason {
 		return ""
 	}
 	if ref.Since {
-		return compare.ChangedSince
+		return r.later()
 	}
 	for _, other := range r.nested {
 		if ref.New != "" && other[0].Values[ref.Name] != other[1].Values[ref.Name] {

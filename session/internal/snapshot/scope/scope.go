@@ -31,6 +31,8 @@ type Input struct {
 	Owner   string    // in the store of a git directory, the record of the session's worktree
 	Alone   bool      // take back only what the session itself changed
 
+	// Merged says that a merge has already kept the later work in all files outside git directories.
+	Merged bool
 	// Resumed says that an undo of this session was cut short.
 	Resumed bool
 }
@@ -94,7 +96,7 @@ func (c *chooser) named(path string) bool {
 func (c *chooser) markSince() {
 	for i := range c.found.Changes {
 		ch := &c.found.Changes[i]
-		ch.Since = c.changedSince(ch.Path, ch.After)
+		ch.Since = (ch.InGit() || !c.Merged) && c.changedSince(ch.Path, ch.After)
 	}
 }
 
@@ -118,6 +120,13 @@ func differ(a, b *tree.Node) bool {
 	return a != b && !compare.Same(a, b)
 }
 
+func (c *chooser) later() compare.Reason {
+	if c.Merged {
+		return compare.ChangedLater
+	}
+	return compare.ChangedSince
+}
+
 // notItsOwn picks the changes that came after the session, or during a shorter one. Two sessions in one folder
 // cannot be told apart by file, so what either deleted comes back, which costs the other nothing.
 func (c *chooser) notItsOwn(ch *compare.Change) compare.Reason {
@@ -125,7 +134,7 @@ func (c *chooser) notItsOwn(ch *compare.Change) compare.Reason {
 		return ""
 	}
 	if ch.Since {
-		return compare.ChangedSince
+		return c.later()
 	}
 	for _, other := range c.Nested {
 		if ch.After != nil && differ(other.Start.Root.Find(ch.Path), other.End.Root.Find(ch.Path)) {

@@ -1,0 +1,177 @@
+package snapshot
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
+	"github.com/nsbox/nsbox/session/internal/snapshot/merge"
+	"github.com/nsbox/nsbox/session/internal/snapshot/project"
+	"github.com/nsbox/nsbox/session/internal/snapshot/record"
+	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
+	"github.com/nsbox/nsbox/session/internal/snapshot/store"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+	"github.com/nsbox/nsbox/session/internal/words"
+)
+
+// ErrConflict means that a merge changes nothing, because some paths changed on both sides.
+var ErrConflict = errors.New("nothing was changed, because of a conflict")
+
+// maxConflicts bounds the paths that the error names.
+const maxConflicts = 100
+
+// A Merge makes in the project the changes that lead from Base to Theirs. Those can be in any store or folder.
+type Merge struct {
+	Base, Theirs refs.View
+	Label        string                              // of the session that records it; a repeat with the same finishes one that was cut short
+	Paths        []string                            // as in a [Query]
+	Skip         func(path string, folder bool) bool // picks more paths to leave, besides every .git; may be nil
+
+	isRevert bool // Theirs is in this store, and package scope sees to git's part
+}
+
+// PlanMerge finds what a merge would do, and changes nothing. It can fail with [ErrConflict].
+func (s *Store) PlanMerge(ctx context.Context, m Merge) (_ *Plan, err error) {
+	records, err := s.Records()
+	if err != nil {
+		return nil, err
+	}
+	d := &Diff{store: s, query: Query{Paths: m.Paths}, merge: &m, records: records}
+	if d.root, err = s.project.Open(); err != nil {
+		return nil, err
+	}
+	if len(records) > 0 {
+		latest := records[len(records)-1]
+		if d.hold, err = s.Hold(latest); err == nil {
+			d.Session.Started = latest.Started
+			d.start, _ = s.ReadTree(latest) // without it, the walk is only slower
+		}
+	}
+	if err := d.compare(ctx); err != nil {
+		d.Close()
+		return nil, err
+	}
+	return &Plan{d}, nil
+}
+
+// Live returns a view of a tree that was just read from an open folder. A file that has changed since cannot be read.
+func Live(folder int, root *tree.Node) refs.View {
+	return refs.View{Root: root, Read: func(path string, n *tree.Node) ([]byte, error) {
+		data, err := project.ReadFile(folder, path, n.Size)
+		if err == nil && sha256.Sum256(data) != n.Sum {
+			return nil, hint.Default(project.ErrChanged, "run the same command again")
+		}
+		return data, err
+	}}
+}
+
+// decide keeps git directories out of the merge, since history is not files to merge.
+func (m *Merge) decide(p *project.Project) func(string, *tree.Node, *tree.Node, *tree.Node) (*tree.Node, bool) {
+	return func(path string, base, ours, theirs *tree.Node) (*tree.Node, bool) {
+		isGit := filepath.Base(p.GitPath(path)) == ".git"
+		switch {
+		case isGit && !m.isRevert, m.Skip != nil && m.Skip(path, base.IsDir() || theirs.IsDir()):
+			return ours, true
+		case !isGit || !base.IsDir() || !ours.IsDir() || !theirs.IsDir():
+			return nil, false
+		case merge.Equal(base, theirs):
+			return ours, true
+		}
+		return theirs, true
+	}
+}
+
+// merged returns what the project should become, given what it is now.
+func (d *Diff) merged(ctx context.Context, now *tree.Node, only compare.Selection) (*merge.Result, error) {
+	live := Live(d.root, now)
+	in := merge.Input{Base: d.merge.Base, Ours: live, Theirs: d.merge.Theirs, Only: only, Decide: d.merge.decide(d.store.project)}
+	before, resumed := d.interrupted()
+	if resumed {
+		in.Ours = before
+	}
+	result, err := merge.Trees(ctx, in)
+	if err == nil && resumed && len(result.Conflicts) == 0 {
+		// Now the project lies somewhere between what it was before the first try, and that result.
+		first := result
+		in.Base, in.Ours, in.Theirs, in.Torn = before, live, result.View, true
+		result, err = merge.Trees(ctx, in)
+		maps.Copy(result.Made, first.Made)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return result, conflictError(result.Conflicts)
+}
+
+// interrupted returns the project from before the same merge, if that was cut short and has not been finished since.
+func (d *Diff) interrupted() (before refs.View, ok bool) {
+	for _, r := range slices.Backward(d.records) {
+		if r.Label != d.merge.Label {
+			continue
+		}
+		if !r.Ended.IsZero() || r.Running {
+			break
+		}
+		if root, err := d.store.ReadTree(r); err == nil {
+			before, ok = d.store.Stored(root), true
+		}
+	}
+	return before, ok
+}
+
+func conflictError(all []merge.Conflict) error {
+	if len(all) == 0 {
+		return nil
+	}
+	var names []string
+	for _, c := range all {
+		names = append(names, fmt.Sprintf("%q (%s)", c.Path, c.Reason))
+	}
+	return fmt.Errorf("%w in %s", ErrConflict, words.First(maxConflicts, names))
+}
+
+// mergeAgain keeps what changed while the user read the plan. It stores the content that is about to be written,
+// so that it is restored like any other.
+func (p *Plan) mergeAgain(ctx context.Context, w *record.Walker, now *tree.Node) (*compare.Result, error) {
+	result, err := p.merged(ctx, now, p.found.Only)
+	if err != nil {
+		return nil, err
+	}
+	clear(w.Replaced)
+	fresh := p.store.differences(w, p.Session, result.Root, now, p.found.Only)
+	for _, ch := range fresh.Changes {
+		if !ch.Before.HasContent() {
+			continue
+		}
+		if _, made := result.Made[ch.Before.Sum]; p.merge.isRevert && !made {
+			continue
+		}
+		data, err := result.Read(ch.Path, ch.Before)
+		if err == nil {
+			_, _, err = w.Store.Add(ctx, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), -1)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%q: %w", ch.Path, err)
+		}
+	}
+	return fresh, nil
+}
+
+// session returns how carrying out the plan is recorded.
+func (p *Plan) session() store.Session {
+	label := undoLabel
+	if p.merge != nil {
+		label = p.merge.Label
+	} else if p.Turn != 0 {
+		label += " of " + p.Name()
+	}
+	return store.Session{Label: label, Undoes: p.Session.ID}
+}

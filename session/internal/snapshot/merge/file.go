@@ -1,0 +1,77 @@
+package merge
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
+	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+)
+
+// leaf merges what has no children: files, links, FIFOs and what was left out.
+func (m *merger) leaf(path string, base, ours, theirs *tree.Node) *tree.Node {
+	switch {
+	case same(base, theirs), same(ours, theirs):
+		return ours
+	case theirs.Omitted(): // nothing is written for it, and the comparison reports it
+		return theirs
+	case same(base, ours), m.Torn && m.isTorn(path, ours, theirs):
+		return theirs
+	case ours == nil || theirs == nil:
+		return m.conflict(path, ours, "deleted on one side, changed on the other")
+	case base == nil:
+		return m.conflict(path, ours, "added on both sides")
+	case !base.HasContent() || !ours.HasContent() || !theirs.HasContent():
+		return m.conflict(path, ours, "changed on both sides")
+	}
+	return m.file(path, base, ours, theirs)
+}
+
+// file merges the permissions and the content, each by itself.
+func (m *merger) file(path string, base, ours, theirs *tree.Node) *tree.Node {
+	merged := *ours
+	var ok bool
+	if merged.Mode, ok = pick(base.Mode, ours.Mode, theirs.Mode); !ok {
+		return m.conflict(path, ours, "different permissions")
+	}
+	if merged.Sum, ok = pick(base.Sum, ours.Sum, theirs.Sum); ok {
+		if merged.Sum != ours.Sum {
+			merged.Size = theirs.Size
+		}
+		return &merged
+	}
+	const notText = "binary or large, and changed on both sides"
+	if max(base.Size, ours.Size, theirs.Size) > compare.MaxTextSize {
+		return m.conflict(path, ours, notText)
+	}
+	b, o, t := m.content(m.Base, path, base), m.content(m.Ours, path, ours), m.content(m.Theirs, path, theirs)
+	if !compare.IsText(b) || !compare.IsText(o) || !compare.IsText(t) {
+		return m.conflict(path, ours, notText)
+	}
+	text, ok := Lines(b, o, t)
+	if !ok {
+		return m.conflict(path, ours, "the same or adjacent lines changed")
+	}
+	merged.Sum, merged.Size = sha256.Sum256(text), int64(len(text))
+	m.Made[merged.Sum] = text
+	return &merged
+}
+
+func (m *merger) isTorn(path string, ours, theirs *tree.Node) bool {
+	if !ours.HasContent() || !theirs.HasContent() || ours.Size > theirs.Size {
+		return ours == nil
+	}
+	return bytes.HasPrefix(m.content(m.Theirs, path, theirs), m.content(m.Ours, path, ours))
+}
+
+// content ends the merge if the file cannot be read.
+func (m *merger) content(side refs.View, path string, n *tree.Node) []byte {
+	data, err := side.Read(path, n)
+	if err != nil {
+		m.err = cmp.Or(m.err, fmt.Errorf("%q: %w", path, err))
+	}
+	return data
+}

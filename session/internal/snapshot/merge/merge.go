@@ -1,0 +1,170 @@
+// Package merge is the three-way merge of trees: it makes in ours the changes that lead from a base to theirs.
+// It writes nothing, and needs no git.
+package merge
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
+	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+)
+
+// Input is three trees, each with the means to read its files.
+type Input struct {
+	Base, Ours, Theirs refs.View
+	Only               compare.Selection
+
+	// Decide may settle a path, and all beneath it, by returning true. It may be nil.
+	Decide func(path string, base, ours, theirs *tree.Node) (*tree.Node, bool)
+
+	// Torn says that a write of theirs was cut short, so a file of ours may be missing or hold only its beginning.
+	Torn bool
+}
+
+// A Conflict is a path that both sides changed, in ways that do not go together.
+type Conflict struct{ Path, Reason string }
+
+// A Result is the merged tree. It has ours wherever there is a conflict.
+type Result struct {
+	refs.View
+	Conflicts []Conflict
+	Made      map[tree.Digest][]byte // content that neither side has
+}
+
+type merger struct {
+	Input
+	Result
+	ctx context.Context
+	err error
+}
+
+// Trees merges. The result shares with ours every node that stays.
+func Trees(ctx context.Context, in Input) (*Result, error) {
+	m := &merger{Input: in, ctx: ctx, Result: Result{Made: map[tree.Digest][]byte{}}}
+	m.Root, m.Read = m.node(".", in.Base.Root, in.Ours.Root, in.Theirs.Root), m.read
+	return &m.Result, cmp.Or(m.err, ctx.Err())
+}
+
+func (m *merger) read(path string, n *tree.Node) ([]byte, error) {
+	if data, ok := m.Made[n.Sum]; ok {
+		return data, nil
+	}
+	if theirs := m.Theirs.Root.Find(path); theirs.HasContent() && theirs.Sum == n.Sum {
+		return m.Theirs.Read(path, n)
+	}
+	return m.Ours.Read(path, n)
+}
+
+// node merges a name twice, as a folder and as anything else. That covers each way in which one becomes the other.
+func (m *merger) node(path string, base, ours, theirs *tree.Node) *tree.Node {
+	covered := m.Only.Covers(path)
+	if base == theirs || !covered && !m.Only.HasPathIn(path) || m.err != nil || m.ctx.Err() != nil {
+		return ours
+	}
+	if m.Decide != nil {
+		if n, settled := m.Decide(path, base, ours, theirs); settled {
+			return n
+		}
+	}
+	if covered && !same(base, theirs) && isStill(base, ours) {
+		return theirs
+	}
+	known := len(m.Conflicts)
+	baseFolder, baseLeaf := split(base)
+	ourFolder, leaf := split(ours)
+	theirFolder, theirLeaf := split(theirs)
+	if covered {
+		leaf = m.leaf(path, baseLeaf, leaf, theirLeaf)
+	}
+	folder := m.folder(path, baseFolder, ourFolder, theirFolder)
+	if leaf == nil || folder == nil {
+		return cmp.Or(leaf, folder)
+	}
+	m.Conflicts = m.Conflicts[:known]
+	return m.conflict(path, ours, "a folder on one side only")
+}
+
+// split returns n as the first result if it is a folder whose content is known, and otherwise as the second.
+func split(n *tree.Node) (folder, leaf *tree.Node) {
+	if n.IsDir() && n.Recorded() {
+		return n, nil
+	}
+	return nil, n
+}
+
+func (m *merger) folder(path string, base, ours, theirs *tree.Node) *tree.Node {
+	if base == theirs {
+		return ours
+	}
+	merged := *cmp.Or(ours, theirs, base)
+	merged.Children = m.children(path, base, ours, theirs)
+	exists, covered := ours != nil, m.Only.Covers(path)
+	if covered {
+		exists, _ = pick(base != nil, ours != nil, theirs != nil)
+	}
+	if !exists && len(merged.Children) == 0 {
+		return nil
+	}
+	if covered && ours != nil && theirs != nil {
+		switch {
+		case base != nil:
+			var ok bool
+			if merged.Mode, ok = pick(base.Mode, ours.Mode, theirs.Mode); !ok {
+				m.conflict(path, ours, "different permissions")
+			}
+		case m.Torn:
+			merged.Mode = theirs.Mode // a new folder gets its permissions last
+		}
+	}
+	if ours != nil && merged.Mode == ours.Mode && slices.Equal(merged.Children, ours.Children) {
+		return ours
+	}
+	return &merged
+}
+
+func (m *merger) children(path string, base, ours, theirs *tree.Node) (all []*tree.Node) {
+	for b, t := range tree.Pairs(base, theirs) {
+		name := cmp.Or(b, t).Name
+		if n := m.node(tree.Join(path, name), b, ours.Child(name), t); n != nil {
+			all = append(all, n)
+		}
+	}
+	for o := range tree.Pairs(ours, nil) {
+		if base.Child(o.Name) == nil && theirs.Child(o.Name) == nil {
+			all = append(all, o)
+		}
+	}
+	slices.SortFunc(all, func(a, b *tree.Node) int { return tree.ByName(a, b.Name) })
+	return all
+}
+
+// pick merges one value. It returns ours and false if the sides changed it differently.
+func pick[T comparable](base, ours, theirs T) (T, bool) {
+	if ours == base {
+		return theirs, true
+	}
+	return ours, theirs == base || theirs == ours
+}
+
+func (m *merger) conflict(path string, ours *tree.Node, reason string) *tree.Node {
+	m.Conflicts = append(m.Conflicts, Conflict{path, reason})
+	return ours
+}
+
+func same(a, b *tree.Node) bool { return a == b || compare.Same(a, b) }
+
+// isStill reports whether ours is what the base could not record. A walk that makes way for a restore reads more.
+func isStill(base, ours *tree.Node) bool {
+	if !base.Omitted() || ours == nil || base.LeftOut != tree.Unreadable && base.LeftOut != tree.TooLarge {
+		return false
+	}
+	return base.Mode == ours.Mode && base.Size == ours.Size && base.Mtime == ours.Mtime
+}
+
+// Equal reports whether two trees differ at most in times and owners.
+func Equal(a, b *tree.Node) bool {
+	return a == b || compare.Same(a, b) && a.Name == b.Name && slices.EqualFunc(a.Children, b.Children, Equal)
+}

@@ -1,0 +1,55 @@
+package snapshot
+
+import (
+	"cmp"
+	"path/filepath"
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
+	"github.com/nsbox/nsbox/session/internal/snapshot/merge"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+)
+
+// selection returns the query's paths, relative to the project. A glob stands for what it matches among the paths
+// that differ between two trees, unless one of them has a file of that very name.
+func (d *Diff) selection(sides [2]*tree.Node) (only compare.Selection, err error) {
+	for _, path := range d.query.Paths {
+		inside, ok := d.store.project.Relative(path)
+		if !ok {
+			return nil, hint.Errorf("%q is outside the project %q", path, d.store.project.Path).Hint("name paths in the project, or another project with --project DIR")
+		}
+		var matches []string
+		if strings.ContainsAny(inside, "*?[") && sides[0].Find(inside) == nil && sides[1].Find(inside) == nil {
+			matches = expand(inside, ".", sides[0], sides[1])
+		}
+		if len(matches) == 0 {
+			matches = []string{inside}
+		}
+		only = append(only, matches...)
+	}
+	return only, nil
+}
+
+// expand reads a glob as git reads one on its command line, where * also matches a slash. It never enters a .git.
+func expand(glob, dir string, old, now *tree.Node) (matches []string) {
+	hideSlashes := func(text string) string { return strings.ReplaceAll(text, "/", "\x00") }
+	for a, b := range tree.Pairs(old, now) {
+		name := cmp.Or(a, b).Name
+		if a == b || name == ".git" || a.Omitted() {
+			continue
+		}
+		path := tree.Join(dir, name)
+		matched, _ := filepath.Match(hideSlashes(glob), hideSlashes(path)) // a bad glob matches nothing
+		if !matched {
+			// In a/**/b, the middle can also be nothing.
+			matched, _ = filepath.Match(hideSlashes(strings.ReplaceAll(glob, "**/", "")), hideSlashes(path))
+		}
+		if !matched {
+			matches = append(matches, expand(glob, path, a, b)...)
+		} else if !merge.Equal(a, b) {
+			matches = append(matches, path)
+		}
+	}
+	return matches
+}

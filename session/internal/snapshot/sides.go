@@ -1,0 +1,109 @@
+package snapshot
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
+	"github.com/nsbox/nsbox/session/internal/snapshot/project"
+	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
+	"github.com/nsbox/nsbox/session/internal/snapshot/scope"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+)
+
+// compare finds the two sides for the diff's purpose, and reports how they differ.
+func (d *Diff) compare(ctx context.Context) error {
+	w, root, err := d.store.scan(ctx, d.root, d.Session, d.start)
+	if err != nil {
+		return fmt.Errorf("cannot compare the project: %w", err)
+	}
+	old := d.store.Stored(d.start)
+	now := refs.View{Root: root, Read: func(path string, n *tree.Node) ([]byte, error) {
+		return project.ReadFile(d.root, path, n.Size)
+	}}
+	if d.Session.ID != 0 {
+		if err := d.recall(ctx, Live(d.root, root)); err != nil {
+			return err
+		}
+	}
+	switch d.query.purpose {
+	case toShow:
+		now = d.known.End
+		clear(w.Replaced)
+	case toRevert:
+		d.merge = d.revert()
+	}
+	sides := [2]*tree.Node{old.Root, now.Root}
+	if d.merge != nil {
+		sides = [2]*tree.Node{d.merge.Theirs.Root, d.merge.Base.Root}
+	}
+	only, err := d.selection(sides)
+	if err != nil {
+		return err
+	}
+	if d.merge != nil {
+		result, err := d.merged(ctx, root, only)
+		if err != nil {
+			return err
+		}
+		old = result.View
+		clear(w.Replaced)
+	}
+	d.found = d.store.differences(w, d.Session, old.Root, now.Root, only)
+	d.choice = d.narrow(ctx, d.found, now)
+	if err := d.checkNamed(sides, root); err != nil {
+		return err
+	}
+	d.Report = d.found.Report(old.Read, now.Read)
+	return ctx.Err()
+}
+
+// revert returns the merge that leads from the end of the session or the turn back to its start.
+func (d *Diff) revert() *Merge {
+	m := &Merge{Base: d.known.End, Theirs: d.known.Start, Label: revertLabel + d.Name(), isRevert: true}
+	if d.store.litter != nil && len(d.query.Paths) == 0 {
+		// The agent's litter changes in every turn, and would always be a conflict.
+		globs := d.store.litter(d.Session.Label)
+		m.Skip = func(path string, folder bool) bool {
+			isLitter := slices.ContainsFunc(globs, func(glob string) bool { return project.Under(glob, path) })
+			return isLitter && !folder && m.Base.Root.Find(path) != nil && !d.store.walk.Risky().Matches(path)
+		}
+	}
+	return m
+}
+
+// narrow adds the refs that moved to a comparison. For an undo or a revert, it also takes out what has to stay.
+func (d *Diff) narrow(ctx context.Context, found *compare.Result, now refs.View) (choice scope.Choice) {
+	in := d.known
+	in.Now = now
+	switch {
+	case d.Session.ID == 0: // a merge from elsewhere, which leaves git alone
+	case d.query.purpose == toUndo || d.query.purpose == toRevert:
+		choice = scope.Narrow(ctx, in, found)
+		d.distrustGitSettings(found)
+	default:
+		choice.Problems = scope.Describe(ctx, in, found)
+	}
+	return choice
+}
+
+// checkNamed refuses a named path that cannot be meant.
+func (d *Diff) checkNamed(sides [2]*tree.Node, now *tree.Node) error {
+	for _, path := range d.found.Only {
+		n := sides[0].Find(path)
+		isNowhere := n == nil && sides[1].Find(path) == nil && now.Find(path) == nil && len(d.found.Refs) == 0
+		switch {
+		case d.Session.ID == 0 && n.Omitted():
+			return fmt.Errorf("%q cannot be merged: %s", path, n.LeftOut)
+		case d.Session.ID == 0 && isNowhere:
+			return fmt.Errorf("%q is on neither side", path)
+		case n.Omitted():
+			return hint.Errorf("%q was left out of the snapshot of %s: %s", path, d.Title(), n.LeftOut).Hint("nsbox diff --json lists all that is, under left_out")
+		case isNowhere:
+			return hint.Errorf("%q is %w of %s", path, errAbsent, d.Title()).Hint("nsbox diff --stat lists what changed")
+		}
+	}
+	return nil
+}

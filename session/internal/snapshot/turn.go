@@ -1,0 +1,136 @@
+package snapshot
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
+	"github.com/nsbox/nsbox/session/internal/snapshot/merge"
+	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
+	"github.com/nsbox/nsbox/session/internal/snapshot/store"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+)
+
+// The labels of the sessions in which nsbox itself writes the project begin with these.
+const (
+	undoLabel   = "undo"
+	revertLabel = "revert of "
+	ApplyLabel  = "apply of "
+)
+
+// isOwn reports a session in which no box ran.
+func isOwn(r store.Record) bool { return r.Undoes != 0 || strings.HasPrefix(r.Label, ApplyLabel) }
+
+// wentBackTo returns the session and the turn whose start an undo went back to. For any other session it returns zeros.
+func wentBackTo(r store.Record) (id, turn int) {
+	if !strings.HasPrefix(r.Label, undoLabel) || r.Undoes == 0 {
+		return 0, 0
+	}
+	_, _ = fmt.Sscanf(r.Label, undoLabel+" of %d.%d", &id, &turn) // only that of a turn has numbers
+	return r.Undoes, turn
+}
+
+// Name returns the ID of the session or the turn, as the user writes it.
+func (d *Diff) Name() string {
+	if d.Turn == 0 {
+		return fmt.Sprint(d.Session.ID)
+	}
+	return fmt.Sprint(d.Session.ID, ".", d.Turn)
+}
+
+// Title is Name for a sentence.
+func (d *Diff) Title() string {
+	if d.Turn == 0 {
+		return "session " + d.Name()
+	}
+	return "turn " + d.Name()
+}
+
+// Began returns when the session or the turn did.
+func (d *Diff) Began() time.Time { return d.record.Checkpoints()[d.Turn].Time }
+
+// Endless reports that the session's end was not stored, so that what came before the next session counts as its own.
+func (d *Diff) Endless() bool { return d.endless }
+
+// ownEnd returns the project as the session or the turn left it, and when that was. If nothing was recorded
+// afterwards, that is the project as it is now, and the time is zero.
+func (d *Diff) ownEnd(ctx context.Context, now refs.View) (end refs.View, at time.Time, err error) {
+	r, all := d.record, d.record.Checkpoints()
+	next, stored := r.Final()
+	if d.Turn != 0 && d.Turn+1 < len(all) {
+		next, stored = all[d.Turn+1], true
+	}
+	if !stored {
+		later := slices.IndexFunc(d.records, func(other store.Record) bool { return other.ID > r.ID })
+		if d.endless = !r.Running; r.Running || later < 0 {
+			end, err = d.withoutRestores(ctx, now, at)
+			return end, at, err
+		}
+		r = d.records[later]
+		next = r.Start()
+	}
+	root, err := d.store.ReadCheckpoint(r, next)
+	if err != nil {
+		return end, at, hint.Default(err, "pick another from nsbox sessions")
+	}
+	end, err = d.withoutRestores(ctx, d.store.Stored(root), next.Time)
+	return end, next.Time, err
+}
+
+// withoutRestores takes out of a turn's end what an undo, a revert or an apply wrote during the turn. Otherwise
+// reverting the turn would bring back what the user had taken back.
+func (d *Diff) withoutRestores(ctx context.Context, end refs.View, at time.Time) (refs.View, error) {
+	for _, r := range slices.Backward(d.records) {
+		during := r.Started.After(d.Began()) && (at.IsZero() || r.Started.Before(at))
+		if d.Turn == 0 || !isOwn(r) || !during {
+			continue
+		}
+		before, err := d.store.ReadTree(r)
+		after := d.store.endOf(r)
+		if err != nil || after.Root == nil {
+			continue
+		}
+		decide := (&Merge{isRevert: true}).decide(d.store.project)
+		result, err := merge.Trees(ctx, merge.Input{Base: after, Ours: end, Theirs: d.store.Stored(before), Decide: decide})
+		if err != nil {
+			return end, err
+		}
+		end = result.View
+	}
+	return end, nil
+}
+
+// distrustGitSettings keeps a turn from being the source of a repository's config or hooks. A box chooses when a turn
+// begins, so it could have one recorded before the git guard takes it away. What the session's start had is safe.
+func (d *Diff) distrustGitSettings(found *compare.Result) {
+	if d.Turn == 0 {
+		return
+	}
+	var start *tree.Node
+	found.Drop(func(ch *compare.Change) bool {
+		gitPath := d.store.project.GitPath(ch.Path)
+		isSetting := gitPath == ".git/config" || ch.InGit() && d.store.walk.Risky().Matches(gitPath)
+		if !isSetting || ch.Before == nil || ch.Before.IsDir() || slices.Contains(found.Only, ch.Path) {
+			return false
+		}
+		if start == nil {
+			start, _ = d.store.ReadTree(d.record) // without it, nothing is vouched for
+		}
+		safe := start.Find(ch.Path)
+		repository, _ := found.GitFolder(ch.Path)
+		switch {
+		case compare.Same(safe, ch.Before):
+		case ch.After == nil && safe.HasContent():
+			ch.Before = safe
+		case ch.After == nil && start.Find(repository) == nil:
+			ch.Risky = true // a repository that the session made needs it, so the user is told
+		default:
+			return true
+		}
+		return false
+	})
+}
