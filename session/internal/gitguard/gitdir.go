@@ -9,6 +9,9 @@ import (
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
+// UsualCommonDir is what git writes to a worktree's commondir file.
+const UsualCommonDir = "../..\n"
+
 // gitDir is a git directory that a sweep has checked.
 type gitDir struct {
 	path     string
@@ -87,7 +90,7 @@ func (s *sweep) check(d dir) *gitDir {
 // folder, and then that folder.
 func (s *sweep) commonDir(d dir) *gitDir {
 	now, changed := s.compare(d, "commondir")
-	standard := filepath.Base(filepath.Dir(d.path)) == "worktrees" && now.kind == file && (now.data == "../..\n" || now.data == "")
+	standard := filepath.Base(filepath.Dir(d.path)) == "worktrees" && now.kind == file && (now.data == UsualCommonDir || now.data == "")
 	if changed && !standard {
 		now = s.revert(d, "commondir", now, "it would lead git to another config and other hooks")
 	}

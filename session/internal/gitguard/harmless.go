@@ -45,6 +45,13 @@ func harmless(s gitconfig.Setting) bool {
 	return class == "any" || class == "url" && harmlessURL(s.Value)
 }
 
+// Allows reports whether a box may turn one config into another, going by their text alone.
+func Allows(before, after string) bool {
+	own := movedOrDeleted(before, after)
+	_, keys := rewriteConfig(before, after, func(s gitconfig.Setting) bool { return harmless(s) || own(s) })
+	return keys == nil
+}
+
 // movedOrDeleted returns a test for the user's own settings that are gone from
 // after, or that came along when a remote or a branch was renamed or copied.
 func movedOrDeleted(before, after string) func(gitconfig.Setting) bool {
@@ -77,13 +84,18 @@ func movedOrDeleted(before, after string) func(gitconfig.Setting) bool {
 	}
 }
 
-// safeguard reports whether git could run more, or check less, without a setting.
+// safeguard reports whether git could run more, check less, prune more or talk to another server without a setting.
 func safeguard(s gitconfig.Setting) bool {
 	section, _, _, _ := s.Parts()
 	turnsOff := !s.Bare && (s.Value == "" || oneOf(strings.ToLower(s.Value), "false no off 0"))
-	return turnsOff || oneOf(s.Key, "core.hookspath core.worktree core.attributesfile") ||
-		oneOf(section, "extensions filter hook include includeif protocol receive safe transfer")
+	return turnsOff || oneOf(s.Key, safeguardKeys) || oneOf(section, safeguardSections)
 }
+
+const (
+	safeguardKeys = "core.attributesfile core.hookspath core.protecthfs core.protectntfs core.sshcommand core.worktree " +
+		"clean.requireforce merge.verifysignatures"
+	safeguardSections = "extensions fetch filter fsck gc gpg hook http include includeif protocol receive safe transfer url"
+)
 
 func oneOf(word, list string) bool {
 	for item := range strings.SplitSeq(list, " ") {

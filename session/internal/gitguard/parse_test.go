@@ -127,3 +127,18 @@ func FuzzRecord(f *testing.F) {
 		}
 	})
 }
+
+func TestWhichOwnKeysMayGo(t *testing.T) {
+	const rest = "[user]\nname = x\n"
+	for mayGo, settings := range map[bool][]string{
+		true: {"[alias]\nst = status", "[core]\neditor = vi", `[branch "a"]` + "\nmine = x"},
+		false: {"[gc]\npruneExpire = never", `[gc "refs/stash"]` + "\nreflogExpire = never", "[fetch]\nfsckObjects", "[merge]\nverifySignatures = true",
+			"[core]\nprotectNTFS = true", "[http]\npinnedPubkey = k", `[url "none"]` + "\npushInsteadOf = git@", `[gpg "ssh"]` + "\nrevocationFile = f"},
+	} {
+		for _, setting := range settings {
+			if Allows(rest+setting+"\n", rest) != mayGo {
+				t.Errorf("%q: allowed is not %v", setting, mayGo)
+			}
+		}
+	}
+}
