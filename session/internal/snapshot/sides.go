@@ -82,7 +82,6 @@ func (d *Diff) narrow(ctx context.Context, found *compare.Result, now refs.View)
 	case d.Session.ID == 0: // a merge from elsewhere, which leaves git alone
 	case d.query.purpose == toUndo || d.query.purpose == toRevert:
 		choice = scope.Narrow(ctx, in, found)
-		d.distrustGitSettings(found)
 	default:
 		choice.Problems = scope.Describe(ctx, in, found)
 	}

@@ -8,11 +8,9 @@ import (
 	"time"
 
 	"github.com/nsbox/nsbox/session/internal/hint"
-	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 	"github.com/nsbox/nsbox/session/internal/snapshot/merge"
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
-	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
 // The labels of the sessions in which nsbox itself writes the project begin with these.
@@ -102,35 +100,4 @@ func (d *Diff) withoutRestores(ctx context.Context, end refs.View, at time.Time)
 		end = result.View
 	}
 	return end, nil
-}
-
-// distrustGitSettings keeps a turn from being the source of a repository's config or hooks. A box chooses when a turn
-// begins, so it could have one recorded before the git guard takes it away. What the session's start had is safe.
-func (d *Diff) distrustGitSettings(found *compare.Result) {
-	if d.Turn == 0 {
-		return
-	}
-	var start *tree.Node
-	found.Drop(func(ch *compare.Change) bool {
-		gitPath := d.store.project.GitPath(ch.Path)
-		isSetting := gitPath == ".git/config" || ch.InGit() && d.store.walk.Risky().Matches(gitPath)
-		if !isSetting || ch.Before == nil || ch.Before.IsDir() || slices.Contains(found.Only, ch.Path) {
-			return false
-		}
-		if start == nil {
-			start, _ = d.store.ReadTree(d.record) // without it, nothing is vouched for
-		}
-		safe := start.Find(ch.Path)
-		repository, _ := found.GitFolder(ch.Path)
-		switch {
-		case compare.Same(safe, ch.Before):
-		case ch.After == nil && safe.HasContent():
-			ch.Before = safe
-		case ch.After == nil && start.Find(repository) == nil:
-			ch.Risky = true // a repository that the session made needs it, so the user is told
-		default:
-			return true
-		}
-		return false
-	})
 }

@@ -15,6 +15,7 @@ const (
 	ChangedLater Reason = "changed later"
 	Overlapped   Reason = "changed while another session ran"
 	MayHoldLost  Reason = "may hold what is not in the snapshot"
+	MayBePlanted Reason = "recorded while a box ran, and can make git run commands"
 )
 
 // Kept is a path that an undo leaves as it is.

@@ -73,13 +73,17 @@ func Under(glob, path string) bool {
 // riskyInGit judges a file in a git directory. The project's own config is not on the list:
 // daily work rewrites it, and the git guard reads it key by key.
 func riskyInGit(dir, rest string) bool {
-	namedAfterBranch := tree.Within("refs", rest) || tree.Within("logs", rest)
 	ownConfig := dir == ".git" && rest == "config"
-	if namedAfterBranch || ownConfig {
+	return rest == "." || !ownConfig && ObeyedByGit(rest)
+}
+
+// ObeyedByGit reports whether a path in a git directory is a config, a hook, or a pointer to others.
+func ObeyedByGit(rest string) bool {
+	if namedAfterBranch := tree.Within("refs", rest) || tree.Within("logs", rest); namedAfterBranch {
 		return false
 	}
 	switch filepath.Base(rest) {
-	case ".", "config", "config.worktree", "commondir":
+	case "config", "config.worktree", "commondir":
 		return true
 	}
 	return hasPart(rest, "hooks") && !strings.HasSuffix(rest, ".sample")

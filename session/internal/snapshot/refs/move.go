@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/session/internal/hostgit"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
 const reflogMessage = "nsbox undo"
@@ -28,6 +29,8 @@ type Work struct {
 	SetStashes  bool
 	SeenStashes []Entry // those of the snapshot, if they come from a reftable and some may be missing
 	Index       string  // the git directory, relative to Dir, whose index went back; or ""
+
+	Shallow []string // commits that became shallow after the snapshot; if there are any, that list did not go back
 }
 
 // A mover is git with the right to write one repository.
@@ -57,7 +60,7 @@ func (w Work) Do(ctx context.Context) (refused []string, err error) {
 		all := w.withRestoredStashes(ctx)
 		w.Stashes, w.SetStashes = all, w.SetStashes || len(all) > len(w.Stashes)
 	}
-	movesNothing := len(w.Moves) == 0 && !w.SetStashes
+	movesNothing := len(w.Moves) == 0 && !w.SetStashes && len(w.Shallow) == 0
 	if movesNothing && w.Index == "" {
 		return nil, nil
 	}
@@ -68,6 +71,11 @@ func (w Work) Do(ctx context.Context) (refused []string, err error) {
 		return nil, err
 	}
 	defer m.box.Close()
+	if len(w.Shallow) > 0 {
+		if err := m.setShallow(ctx, w.Snapshot.Text(tree.Join(w.Dir, Shallow)), w.Shallow); err != nil {
+			return nil, err
+		}
+	}
 	var ids []string
 	for _, move := range w.Moves {
 		ids = append(ids, move.From, move.To)

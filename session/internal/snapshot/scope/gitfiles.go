@@ -15,10 +15,12 @@ var common = []string{"branches", "common", "config", "description", "gc.pid", "
 
 // narrowFiles drops the changes to a repository's files that an undo must not take back.
 func (r *repository) narrowFiles(work *refs.Work, staysPut []string) {
-	newObjects := slices.ContainsFunc(r.found.Changes, func(ch compare.Change) bool {
-		part, _ := r.partOf(ch.Path)
-		return part == object && ch.Before == nil && !ch.Since
-	})
+	var hasNewObjects, madeObjects bool
+	for _, ch := range r.found.Changes {
+		if part, _ := r.partOf(ch.Path); part == object && ch.Before == nil {
+			hasNewObjects, madeObjects = true, madeObjects || !ch.Since
+		}
+	}
 	r.found.Drop(func(ch *compare.Change) bool {
 		part, rest := r.partOf(ch.Path)
 		named := slices.Contains(r.found.Only, ch.Path)
@@ -38,6 +40,8 @@ func (r *repository) narrowFiles(work *refs.Work, staysPut []string) {
 			return true // the snapshot caught a git at work
 		case !named && r.isNeighbours(ch, rest):
 			return true
+		case rest == refs.Shallow && hasNewObjects && r.mergesShallow(ch, work):
+			return true
 		case rest == r.ownDir("index") && ch.Before != nil:
 			// Even "git status" rewrites the index, so it follows the branch and not its own times.
 			touched := r.End.Root == nil || differ(ch.Before, r.End.Root.Find(ch.Path))
@@ -45,13 +49,22 @@ func (r *repository) narrowFiles(work *refs.Work, staysPut []string) {
 			if r.Alone && !named && (headStays || !touched) {
 				return true
 			}
-			ch.Needed, ch.Staged, work.Index = true, newObjects, r.ownDir(".")
+			ch.Needed, ch.Staged, work.Index = true, madeObjects, r.ownDir(".")
 		}
 		// These go with the index and the refs. A lock that a killed git left would stop them.
 		isLock := strings.HasSuffix(rest, ".lock") && r.wasInterrupted()
 		ch.Needed = ch.Needed || isLock || strings.Contains(rest, "sharedindex.")
 		return false
 	})
+}
+
+// mergesShallow leaves the list of shallow commits to git if it names new ones, since those may stay.
+func (r *repository) mergesShallow(ch *compare.Change, work *refs.Work) bool {
+	if _, noGit := r.Git(); noGit != nil || r.Alone && ch.Since {
+		return false
+	}
+	work.Shallow = work.NewShallow(r.Now)
+	return len(work.Shallow) > 0
 }
 
 // wasInterrupted is false while other boxes may be at work, whose locks are live.
@@ -80,11 +93,8 @@ func (r *repository) isNeighbours(ch *compare.Change, rest string) bool {
 		return false
 	}
 	for _, n := range r.neighbours {
-		dir, holds := r.Dir, !withinAny(strings.TrimSuffix(rest, ".lock"), common...) && !ch.Risky
-		if n.name != "" {
-			dir, holds = tree.Join(r.Dir, "worktrees/"+n.name), tree.Within("worktrees/"+n.name, rest)
-		}
-		if !holds {
+		dir, holds := r.homeOf(n, rest)
+		if !holds || n.name == "" && ch.Risky {
 			continue
 		}
 		if r.named(dir) && n.name != "" || ch.After == nil && r.isBroken(dir) {
@@ -96,6 +106,23 @@ func (r *repository) isNeighbours(ch *compare.Change, rest string) bool {
 		return true
 	}
 	return false
+}
+
+// homeOf returns the folder that has a neighbour's own state, and whether a path in the git directory is part of that.
+func (r *repository) homeOf(n neighbour, rest string) (dir string, holds bool) {
+	if n.name == "" {
+		return r.Dir, !withinAny(strings.TrimSuffix(rest, ".lock"), common...)
+	}
+	return tree.Join(r.Dir, "worktrees/"+n.name), tree.Within("worktrees/"+n.name, rest)
+}
+
+// isInNeighbourOf reports whether this is a submodule of another worktree of outer. Then its refs stay, as its files do.
+func (r *repository) isInNeighbourOf(outer *repository) bool {
+	part, rest := outer.partOf(r.Dir)
+	return part != elsewhere && !r.named(r.Dir) && slices.ContainsFunc(outer.neighbours, func(n neighbour) bool {
+		dir, holds := outer.homeOf(n, rest)
+		return holds && (n.name == "" || !r.named(dir))
+	})
 }
 
 // isBroken reports whether a worktree's folder in the git directory has lost something that git never removes.

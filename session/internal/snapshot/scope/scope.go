@@ -35,6 +35,9 @@ type Input struct {
 	Merged bool
 	// Resumed says that an undo of this session was cut short.
 	Resumed bool
+
+	// BeforeBoxes is set if a box was running when Start was recorded. It is the project from before any of those boxes.
+	BeforeBoxes refs.View
 }
 
 // A Choice is what an undo does besides the changes that remain in the comparison.
@@ -66,9 +69,12 @@ func Narrow(ctx context.Context, in Input, found *compare.Result) Choice {
 	c.markSince()
 	repositories := c.repositories(ctx)
 	c.spareInnerWorktrees()
-	for _, r := range repositories {
-		r.narrow(ctx)
+	for i, r := range repositories {
+		if !slices.ContainsFunc(repositories[:i], r.isInNeighbourOf) {
+			r.narrow(ctx)
+		}
 	}
+	c.keepPlantsOut()
 	if in.Alone {
 		found.Keep(c.notItsOwn)
 	}

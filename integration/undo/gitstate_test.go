@@ -1,0 +1,37 @@
+//go:build linux
+
+package undo
+
+import "testing"
+
+func TestOtherWorktreeKeepsItsSubmodule(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, repository+`; git clone -q . ../lib; git config --global protocol.file.allow always
+git submodule -q add ../lib lib; git commit -qm lib; git worktree add -q ../side -b side; git -C ../side submodule -q update --init`)
+	w.agent(`echo bad >c`).OK()
+	w.Sh(`cd ../side/lib; git checkout -qb work; git commit -q --allow-empty -m mine`).OK()
+	w.Nsbox("undo", "--yes").OK().Says("other worktrees keep their work")
+	w.Sh(`cat c; cd ../side/lib; git branch --show-current; git log -1 --format=%s`).Prints("c\nwork\nmine")
+
+	w.Nsbox("undo", "--yes", "--session", "1", ".git/worktrees/side").OK()
+	w.Sh(`git -C ../side/lib log -1 --format=%s`).Prints("first")
+}
+
+func TestUndoOfAShallowFetch(t *testing.T) {
+	t.Parallel()
+	const upstream = `git init -q ../up; grow() { for n; do git -C ../up commit -q --allow-empty -m $n; done; }; grow 1 2 3; `
+	const sound = `git fsck --strict --no-dangling; git gc -q; git log --format=%s origin/main`
+	for name, c := range map[string]struct{ setup, want string }{
+		"shallow clone": {`git clone -q --depth 1 file://$PWD/../up .; grow 4 5`, "3"},
+		"full clone":    {`git clone -q ../up .; grow 4 5`, "3\n2\n1"},
+		"nothing new":   {`git clone -q ../up .`, "3\n2\n1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, upstream+c.setup)
+			w.agent(`git fetch -q --depth 1; git commit -q --allow-empty -m bad`, "--ro", "../up").OK()
+			w.Nsbox("undo", "--yes").OK()
+			w.Sh(sound).Prints(c.want)
+		})
+	}
+}
