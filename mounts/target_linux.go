@@ -46,11 +46,28 @@ func (r *Root) openFolder(unsafePath string, create bool) (int, error) {
 	if !hasLink && !mustCreate {
 		return fd, err
 	}
+	if mustCreate && r.makeFolders(unsafePath) == nil {
+		return r.openExact(unsafePath)
+	}
 	reached, err := r.walk(unsafePath, create)
 	if err != nil {
 		return -1, err
 	}
 	return r.openExact(reached)
+}
+
+// makeFolders makes p and its missing parents. It fails at a link, which only walk may follow.
+func (r *Root) makeFolders(p string) error {
+	parent := path.Dir(p)
+	dir, err := r.openExact(parent)
+	if errors.Is(err, unix.ENOENT) && parent != "/" && r.makeFolders(parent) == nil {
+		dir, err = r.openExact(parent)
+	}
+	if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	return unix.Mkdirat(dir, path.Base(p), r.parentMode)
 }
 
 // walk returns the path, free of links, that unsafePath leads to in the new root.

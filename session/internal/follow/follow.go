@@ -40,11 +40,13 @@ type Need struct {
 
 	Target string // where the box will look for Path
 	Beside string // if set, Target is relative to the folder in which the box finds this script
-	Real   string // what to show there
+	Real   string // what to show there; call [Need.Judge] first
 	Text   string // if set, the box gets this in place of the file's content
 
 	Refused string // why it may not be shown unasked
 	Option  string // the option by which the user can show it, if that is wise
+
+	unread string // Real, until it is judged
 }
 
 // Unread is a settings file that could not be searched.

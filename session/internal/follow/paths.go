@@ -111,8 +111,8 @@ func (s *search) file(from source, at place) {
 	case !found.Mode.IsDir() && isCode(found):
 		s.script(command{source: from}, at)
 		return
-	case !found.Mode.IsDir() && isSecret(found.Real):
-		need.refuse(becauseCredential, "--ro")
+	case !found.Mode.IsDir():
+		need.unread, need.Real = need.Real, "" // see [Need.Judge]
 	}
 	s.add(need)
 	if need.Refused == "" && found.Mode.IsDir() && !hostpath.WithinAny(s.Writable, found.Real) && s.first("list", found.Real) {
@@ -122,6 +122,18 @@ func (s *search) file(from source, at place) {
 				s.file(from, at.join(e.Name()))
 			}
 		}
+	}
+}
+
+// Judge reads a named file, and then sets Real or Refused. It is a step of its own
+// because the box often has the file anyway, and a bundle of certificates is large.
+func (n *Need) Judge() {
+	if n.unread == "" {
+		return
+	}
+	n.Real, n.unread = n.unread, ""
+	if isSecret(n.Real) {
+		n.refuse(becauseCredential, "--ro")
 	}
 }
 

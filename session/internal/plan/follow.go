@@ -71,6 +71,9 @@ func (p *planner) showNamed() {
 			need.Target = filepath.Join(script, "..", need.Target)
 		}
 		end, shown := p.Layout.Reach(need.Target)
+		if !shown {
+			need.Judge()
+		}
 		origin := layout.By("named by " + need.By)
 		coversCopy := slices.ContainsFunc(p.HomePlan.Copies, func(c home.Copy) bool { return hostpath.Overlap(end, c.Target) })
 		switch {
