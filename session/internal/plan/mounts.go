@@ -66,7 +66,7 @@ func (p *planner) planMounts() error {
 
 func (p *planner) addSystem() {
 	hostProc := config.HostProc.Last(p.Layers)
-	for _, m := range p.tools.Mounts(mounts.System()) {
+	for _, m := range p.tools.Mounts(<-p.system) {
 		switch {
 		case m.Kind == mounts.KindDev:
 			m.Source = p.Host.Terminal // as /dev/console, so that it has a name in the box

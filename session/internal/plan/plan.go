@@ -6,6 +6,7 @@ package plan
 import (
 	"fmt"
 
+	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/chats"
 	"github.com/nsbox/nsbox/session/internal/config"
@@ -66,6 +67,8 @@ type Rule struct{ Name, Value, Origin string }
 type planner struct {
 	*Plan
 	private []string // real host paths that no box sees
+
+	system chan []mounts.Mount // they depend on nothing, and are a third of the work
 }
 
 // For reads the inputs and makes the plan.
@@ -79,7 +82,8 @@ func For(host Host, request Request) (*Plan, error) {
 
 // New makes the plan. It uses up the inputs.
 func New(in *Inputs) (*Plan, error) {
-	p := &planner{Plan: &Plan{Inputs: in}}
+	p := &planner{Plan: &Plan{Inputs: in}, system: make(chan []mounts.Mount, 1)}
+	go func() { p.system <- mounts.System() }()
 	for _, step := range []func() error{
 		p.grantTyped,
 		p.findWritable,
