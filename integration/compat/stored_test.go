@@ -19,7 +19,9 @@ func afterUpgrade(t *testing.T, test func(t *testing.T, w *rig.World, upgrade fu
 }
 
 // picture describes each name in the project: its type, mode, target and content.
-const picture = `find . -printf '%p %y %m %l\n' | sort; find . -type f -exec sha256sum {} + | sort`
+// Undo keeps git's objects and reflogs, which are history, so they are left out.
+const picture = `files() { find . \( -path ./.git/objects -o -path ./.git/logs \) -prune -o "$@" | sort; }
+	files -printf '%p %y %m %l\n'; files -type f -exec sha256sum {} +`
 
 func looksLike(w *rig.World, want string) {
 	w.T.Helper()
