@@ -35,3 +35,32 @@ func TestUndoOfAShallowFetch(t *testing.T) {
 		})
 	}
 }
+
+func TestUndoRemovesWhatGitCannotRead(t *testing.T) {
+	t.Parallel()
+	const pack = `git commit -qam more; git repack -q; chmod u+w .git/objects/pack/*; `
+	for name, script := range map[string]string{
+		"a ref's name": `git commit -qam more; cp .git/refs/heads/main '.git/refs/heads/main (copy)'`,
+		"a pack":       pack + `truncate -s -30 .git/objects/pack/*.pack`,
+		"a pack index": pack + `truncate -s -30 .git/objects/pack/*.idx`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, repository)
+			w.agent(script).OK()
+			w.Sh(`if git fsck >&2; then echo sound; else echo broken; fi`).Prints("broken")
+			w.Nsbox("undo", "--yes").OK()
+			w.Sh(`git fsck --strict >&2; git gc -q; git log --format=%s`).Prints("first")
+		})
+	}
+}
+
+func TestCommitGraphGoesBackAsAWhole(t *testing.T) {
+	t.Parallel()
+	const grow = `git commit -q --allow-empty -m more; git commit-graph write --reachable --split=no-merge`
+	w := newWorld(t, repository)
+	w.agent(grow).OK()
+	w.Sh(grow).OK()
+	w.Nsbox("undo", "--yes", "--only").OK()
+	w.Sh(`git fsck --strict --no-dangling 2>&1; git log --format=%s 2>&1`).Prints("more\nmore\nfirst")
+}

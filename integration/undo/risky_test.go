@@ -11,11 +11,11 @@ import (
 func TestFilesThatRunCommandsAreNamed(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, repository+`; git config core.hooksPath .husky/_; git config hook.lint.command 'sh "$PWD/scripts/lint.sh" src'
-		git config --global include.path more; git config -f ~/more core.hooksPath team/hooks`)
+		git config gpg.ssh.defaultKeyCommand scripts/key.sh; git config --global include.path more; git config -f ~/more core.hooksPath team/hooks`)
 	w.Write(config, "[profiles.mine]\nruns-commands = [\".mine/*.rc\"]\n")
 	risky := []string{".husky/pre-commit", "team/hooks/pre-push", "scripts/lint.sh", ".claude/hooks/stop.sh", ".claude/commands/go.md",
 		".jj/repo/config.toml", ".codex/hooks.json", "web/mise.toml", ".devcontainer/devcontainer.json", "lefthook.yml",
-		".pre-commit-config.yaml", ".vscode/settings.json", ".mine/start.rc"}
+		".pre-commit-config.yaml", ".vscode/settings.json", ".mine/start.rc", "web/eslint.config.mjs", "scripts/key.sh"}
 	harmless := []string{"scripts/other.sh", "src/plain", ".mine/notes", "team/list"}
 	exit := w.Box(`for f in `+strings.Join(append(harmless, risky...), " ")+`; do mkdir -p $(dirname $f); echo x >$f; done`, "--snapshot").OK()
 	for _, path := range risky {

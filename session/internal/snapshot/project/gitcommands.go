@@ -20,7 +20,8 @@ const (
 
 // commandNames are the last parts of the keys whose value git runs as a command.
 var commandNames = []string{"command", "cmd", "fsmonitor", "clean", "smudge", "process", "textconv", "driver", "external",
-	"editor", "pager", "sshcommand", "askpass", "helper", "program", "difffilter"}
+	"editor", "pager", "sshcommand", "askpass", "helper", "program", "difffilter", "uploadpack", "receivepack", "gitproxy",
+	"alternaterefscommand", "defaultkeycommand", "recentobjectshook", "tocmd", "cccmd", "sendmailcmd"}
 
 // NamedByGit returns the paths that the user's git configs, or the repository's, would take hooks,
 // scripts or more config from. A path is absolute or relative to the project. Every include counts as in force.

@@ -1,36 +1,56 @@
 package refs
 
 import (
+	"bytes"
 	"compress/zlib"
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
+	"hash"
 	"io"
 	"path/filepath"
-	"strings"
+	"slices"
 )
 
 // maxUnpacked bounds the work on one loose object. A larger one counts as sound.
 const maxUnpacked = 256 << 20
 
-// IsFalseObject reports a file that has a loose object's name, and not its content. Git would trust it.
+// packParts are the kinds of file in objects/pack that end with the hash of their content.
+var packParts = []string{".pack", ".idx", ".rev", ".bitmap", ".mtimes"}
+
+// IsFalseObject reports a loose object, or a part of a pack, whose content does not match its hash. Git would trust it.
 func (v View) IsFalseObject(path string) bool {
-	id, n := filepath.Base(filepath.Dir(path))+filepath.Base(path), v.Root.Find(path)
-	if !IsObjectID(id) || !n.HasContent() || n.Size > maxFileSize {
+	folder, n := filepath.Base(filepath.Dir(path)), v.Root.Find(path)
+	id := folder + filepath.Base(path)
+	inPack := folder == "pack" && slices.Contains(packParts, filepath.Ext(path))
+	if !inPack && !IsObjectID(id) || !n.HasContent() || n.Size > maxFileSize {
 		return false
 	}
-	packed := v.Text(path)
-	if int64(len(packed)) != n.Size { // git may have packed it meanwhile
+	data, err := v.Read(path, n)
+	if err != nil || int64(len(data)) != n.Size { // git may have packed it meanwhile
 		return false
 	}
-	content, err := zlib.NewReader(strings.NewReader(packed))
+	if inPack {
+		return !endsWithHash(data, sha1.New()) && !endsWithHash(data, sha256.New())
+	}
+	return isFalseLoose(id, data)
+}
+
+func endsWithHash(data []byte, h hash.Hash) bool {
+	end := max(len(data)-h.Size(), 0)
+	h.Write(data[:end])
+	return bytes.Equal(h.Sum(nil), data[end:])
+}
+
+func isFalseLoose(id string, packed []byte) bool {
+	content, err := zlib.NewReader(bytes.NewReader(packed))
 	if err != nil {
 		return true
 	}
-	hash := sha256.New()
+	h := sha256.New()
 	if len(id) == 2*sha1.Size {
-		hash = sha1.New()
+		h = sha1.New()
 	}
-	size, err := io.Copy(hash, io.LimitReader(content, maxUnpacked))
-	return err != nil || size < maxUnpacked && hex.EncodeToString(hash.Sum(nil)) != id
+	size, err := io.Copy(h, io.LimitReader(content, maxUnpacked))
+	return err != nil || size < maxUnpacked && hex.EncodeToString(h.Sum(nil)) != id
 }

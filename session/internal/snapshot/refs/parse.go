@@ -1,6 +1,9 @@
 package refs
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // ParsePacked returns the object IDs in a packed-refs file, by name, and whether git would accept every line.
 func ParsePacked(text string) (values map[string]string, sound bool) {
@@ -46,5 +49,10 @@ func IsObjectID(s string) bool {
 	return (len(s) == 40 || len(s) == 64) && strings.Trim(s, "0123456789abcdef") == ""
 }
 
-// isName keeps out what git would take for an option, or for the end of a field.
-func isName(s string) bool { return strings.HasPrefix(s, "refs/") && !strings.Contains(s, "\x00") }
+// isName reports whether git accepts a ref's name, by the rules of git check-ref-format. Git cannot even delete a
+// ref with another, and could take the name for an option or for the end of a field.
+func isName(s string) bool {
+	hasBadCharacter := strings.ContainsFunc(s, func(c rune) bool { return c <= ' ' || strings.ContainsRune("\x7f~^:?*[\\", c) })
+	hasBadPart := slices.ContainsFunc([]string{"..", "@{", "//", "/.", ".lock/"}, func(part string) bool { return strings.Contains(s+"/", part) })
+	return strings.HasPrefix(s, "refs/") && !strings.HasSuffix(s, ".") && !hasBadCharacter && !hasBadPart
+}

@@ -107,8 +107,12 @@ func (r Repository) readFiles(v View, s *State) {
 		if n == nil || strings.HasSuffix(name, ".lock") {
 			return
 		}
-		if !n.IsDir() {
+		switch {
+		case n.IsDir():
+		case name == "HEAD" || isName(name):
 			s.Values[name] = ParseLoose(v.Text(in(name)))
+		default:
+			s.Values[name] = Broken
 		}
 		s.Damaged = s.Damaged || n.Omitted() || !n.IsDir() && s.Values[name] == Broken
 		for _, child := range n.Children {

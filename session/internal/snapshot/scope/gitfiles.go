@@ -51,11 +51,19 @@ func (r *repository) narrowFiles(work *refs.Work, staysPut []string) {
 			}
 			ch.Needed, ch.Staged, work.Index = true, madeObjects, r.ownDir(".")
 		}
-		// These go with the index and the refs. A lock that a killed git left would stop them.
-		isLock := strings.HasSuffix(rest, ".lock") && r.wasInterrupted()
-		ch.Needed = ch.Needed || isLock || strings.Contains(rest, "sharedindex.")
+		ch.Needed = ch.Needed || r.cannotStayAlone(rest)
 		return false
 	})
+}
+
+// cannotStayAlone picks the files that go back whoever changed them.
+func (r *repository) cannotStayAlone(rest string) bool {
+	if strings.HasSuffix(rest, ".lock") {
+		return r.wasInterrupted() // one that a killed git left would stop the index and the refs
+	}
+	// Each of these is one of several files that name each other.
+	return strings.Contains(rest, "sharedindex.") || strings.HasPrefix(rest, "objects/info/commit-graph") ||
+		strings.HasPrefix(rest, "objects/pack/multi-pack-index")
 }
 
 // mergesShallow leaves the list of shallow commits to git if it names new ones, since those may stay.
