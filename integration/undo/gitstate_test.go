@@ -64,3 +64,11 @@ func TestCommitGraphGoesBackAsAWhole(t *testing.T) {
 	w.Nsbox("undo", "--yes", "--only").OK()
 	w.Sh(`git fsck --strict --no-dangling 2>&1; git log --format=%s 2>&1`).Prints("more\nmore\nfirst")
 }
+
+func TestUndoSaysWhyGitFailed(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, repository+`; touch .git/refs/heads/main.lock`)
+	w.agent(`rm .git/refs/heads/main.lock; git commit -qam bad; touch .git/refs/heads/main.lock`).OK()
+	w.Nsbox("undo", "--yes").Exits(125).Says("cannot move the refs", "main.lock", "run the same undo again")
+	w.Sh(`rm .git/refs/heads/main.lock; nsbox undo --yes >&2; git log --format=%s`).Prints("first")
+}

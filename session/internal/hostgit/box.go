@@ -143,6 +143,15 @@ func (b *Box) Run(ctx context.Context, c Command) (string, error) {
 	return stdout.text.String(), nil
 }
 
+// AsOwn readies an error of [Box.Run] for the user. One that wraps an exit status passes for the failure of the
+// user's own command, about which nsbox prints nothing.
+func AsOwn(err error) error {
+	if _, exited := errors.AsType[*nsbox.ExitError](err); exited {
+		return errors.New(err.Error())
+	}
+	return err
+}
+
 // A bounded keeps the start of what is written to it.
 type bounded struct {
 	text  bytes.Buffer

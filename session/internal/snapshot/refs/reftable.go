@@ -84,7 +84,8 @@ type gitIn struct {
 }
 
 func (g gitIn) run(ctx context.Context, input string, args ...string) (string, error) {
-	return g.box.Run(ctx, hostgit.Command{Args: append([]string{"--git-dir", g.dir}, args...), Input: input})
+	out, err := g.box.Run(ctx, hostgit.Command{Args: append([]string{"--git-dir", g.dir}, args...), Input: input})
+	return out, hostgit.AsOwn(err)
 }
 
 // target returns the name in a symbolic ref, or "".
