@@ -41,7 +41,7 @@ dist: build .cache/bin/nfpm
 	GOOS=linux GOARCH=arm64 $(BUILD) -o bin/arm64/nsbox ./cmd/nsbox
 	packaging/dist.sh $(VERSION) amd64 arm64
 
-test: $(if $(filter file,$(origin NSBOX_TEST_TOOLS)),$(if $(shell command -v micromamba),.cache/tools/bin/pnpm))
+test: $(if $(filter file,$(origin NSBOX_TEST_TOOLS)),$(if $(shell command -v micromamba),.cache/tools/installed))
 test: $(if $(filter file,$(origin NSBOX_TEST_GIT)),$(if $(shell command -v micromamba),.cache/git/bin/git))
 	$(TEST) ./...
 
@@ -105,9 +105,11 @@ clean:
 .cache/git/bin/git:
 	umask 022 && $(CONDA_CREATE) "$(CURDIR)/.cache/git" git
 
-.cache/tools/bin/pnpm:
-	umask 022 && micromamba create --yes --quiet --prefix "$(CURDIR)/.cache/tools" --override-channels --channel conda-forge uv mise
+.cache/tools/installed: Makefile
+	rm -rf .cache/tools
+	umask 022 && micromamba create --yes --quiet --prefix "$(CURDIR)/.cache/tools" --override-channels --channel conda-forge uv mise gh
 	umask 022 && npm install --global --no-fund --no-audit --prefix .cache/tools pnpm@12
+	touch $@
 
 # This needs the history, which a shallow clone gets with `git fetch --unshallow`.
 .cache/releases/%/nsbox:

@@ -1,5 +1,7 @@
 package nsbox
 
+import "net"
+
 // NetMode says which network a box has.
 type NetMode uint8
 
@@ -42,6 +44,9 @@ type Network struct {
 	// them.
 	Secrets []Secret
 
+	// Gateways do the same for clients that take no base URL.
+	Gateways []Gateway `json:"-"`
+
 	// Proxy is used for the connections made on the box's behalf.
 	Proxy Proxy
 
@@ -63,6 +68,22 @@ type Secret struct {
 	Key      string `json:"-"` // the real key
 	URLVar   string // the variable that gets the server's URL
 	Upstream string // the API's base URL; never take it from what a box can write
+}
+
+// Gateway keeps a token outside the box for clients that can be sent to a proxy,
+// such as git and gh. It takes plain HTTP, and passes each request on over HTTPS
+// to the host that it names. The caller tells the box of the listener and the
+// placeholder, and with NetAllow adds the listener's port to HostPorts.
+type Gateway struct {
+	Listener *net.TCPListener // on the host's loopback; a box that has started closes it
+
+	// Key replaces Placeholder in the Authorization field: after "token" or
+	// "Bearer", or as the Basic password of x-access-token. Any local user can
+	// connect, so the placeholder must be random.
+	Key, Placeholder string
+
+	Hosts     []string // the names that get the key
+	Downloads []string // hosts, written as in Allow, that are passed on without it if the box may reach them
 }
 
 // Proxy holds the values of the usual proxy variables. The zero value

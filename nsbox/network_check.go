@@ -16,7 +16,7 @@ func (n *Network) check() error {
 		return fmt.Errorf("unknown network mode %d", n.Mode)
 	case n.Mode != NetAllow && len(n.Allow) > 0:
 		return errors.New("allowed hosts need the network mode allow\nhint: use that mode, or name no hosts")
-	case n.Mode == NetNone && len(n.Secrets) > 0:
+	case n.Mode == NetNone && len(n.Secrets)+len(n.Gateways) > 0:
 		return errors.New("a secret needs a network\nhint: use the network mode allow or host")
 	case n.Mode == NetNone && (n.PublishAll || len(ports) > 0):
 		return errors.New("host ports and published ports need a network\nhint: use the network mode allow; with no allowed hosts it opens nothing else")

@@ -26,7 +26,7 @@ func newNetwork(spec *Spec) (*network, error) {
 		return nil, err
 	}
 	n := &network{isolated: want.Mode == NetAllow}
-	if !n.isolated && len(want.Secrets) == 0 {
+	if !n.isolated && len(want.Secrets)+len(want.Gateways) == 0 {
 		return n, nil
 	}
 	config, err := want.relayConfig()
@@ -39,7 +39,10 @@ func newNetwork(spec *Spec) (*network, error) {
 		spec.Env = slices.DeleteFunc(spec.Env, allowlist.IsProxyVariable)
 		spec.Mounts = withResolverFiles(spec.Mounts, spec.Hostname, config.Hosts)
 	}
-	if spec.Env, err = n.addSecrets(spec.Env, want.Secrets); err != nil {
+	if spec.Env, err = n.addSecrets(spec.Env, want.Secrets); err == nil {
+		err = n.addGateways(spec.Env, want.Gateways)
+	}
+	if err != nil {
 		n.close()
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package nsbox
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,6 +42,30 @@ func (n *network) addSecrets(env []string, secrets []Secret) ([]string, error) {
 	return env, nil
 }
 
+// addGateways starts the gateways, and takes copies of their keys out of env.
+func (n *network) addGateways(env []string, gateways []Gateway) error {
+	for _, g := range gateways {
+		if g.Listener == nil || g.Placeholder == "" {
+			return errors.New("a gateway needs a listener and a placeholder")
+		}
+		if len(g.Key) < relay.MinDistinctKey || !fitsHeader(g.Key) {
+			return fmt.Errorf("the token for %s is too short, or holds a space, a line end or a character outside ASCII\nhint: copy it again", strings.Join(g.Hosts, ", "))
+		}
+		downloads, err := allowlist.ParseHosts(g.Downloads)
+		if err != nil {
+			return err
+		}
+		replaceKey(env, g.Key, g.Placeholder)
+		n.relay.AddGateway(g.Listener, relay.Gateway{Key: g.Key, Placeholder: g.Placeholder, Hosts: slices.Clone(g.Hosts), Downloads: downloads, Isolated: n.isolated})
+	}
+	return nil
+}
+
+// fitsHeader refuses a key with a line end, which would start another header.
+func fitsHeader(key string) bool {
+	return !strings.ContainsFunc(key, func(c rune) bool { return c <= ' ' || c > '~' })
+}
+
 func checkSecrets(secrets []Secret) error {
 	for i, s := range secrets {
 		for _, name := range []string{s.Name, s.URLVar} {
@@ -51,8 +76,7 @@ func checkSecrets(secrets []Secret) error {
 		if s.Key == "" {
 			return fmt.Errorf("secret %s has no key\nhint: set %[1]s outside the box", s.Name)
 		}
-		// The key goes into a header, where a line end would start another.
-		if strings.ContainsFunc(s.Key, func(c rune) bool { return c <= ' ' || c > '~' }) {
+		if !fitsHeader(s.Key) {
 			return fmt.Errorf("secret %s: the key holds a space, a line end or a character outside ASCII\nhint: copy the key again", s.Name)
 		}
 		for j, other := range secrets {

@@ -30,6 +30,8 @@ func (r *run) serveChannel(context.Context) (cleanUp, error) {
 		switch question.Op {
 		case guest.WhySSH:
 			return r.missing.add(question.Text)
+		case guest.WhyToken:
+			return r.missing.addToken(r.GitHub != nil)
 		case guest.Start:
 			return r.current().Brief()
 		case guest.Turn, guest.News:

@@ -16,10 +16,11 @@ import (
 // maxSSHHosts bounds the hosts that the hint at exit names.
 const maxSSHHosts = 10
 
-// missingKeys remembers the hosts that the box's ssh had no key for.
+// missingKeys remembers the logins that the box tried without a key.
 type missingKeys struct {
 	sync.Mutex
 	hosts []string
+	token bool // for GitHub
 }
 
 // add returns what to tell the box. The name is the box's, so it must be one that --ssh takes.
@@ -33,6 +34,17 @@ func (m *missingKeys) add(host string) string {
 		m.hosts = append(m.hosts, host)
 	}
 	return "nsbox: this box has none of the user's SSH keys\nhint: ask the user to start it again with --ssh " + host
+}
+
+// addToken returns what to tell the box.
+func (m *missingKeys) addToken(granted bool) string {
+	if granted {
+		return "nsbox: the user's token is added only for a URL that starts with https://github.com/ before git rewrites it"
+	}
+	m.Lock()
+	defer m.Unlock()
+	m.token = true
+	return "nsbox: this box has no token for GitHub\nhint: ask the user to start it again with --secret GH_TOKEN"
 }
 
 // noticeMissingKeys names, at exit, the options that the work turned out to need.
@@ -51,10 +63,14 @@ func (r *run) noticeMissingKeys(context.Context) (cleanUp, error) {
 			r.caller.notify(hint.Errorf("ssh in the box had no key for %s", strings.Join(hosts, ", ")).
 				Hint("to let it log in as you, add --ssh %s", strings.Join(hosts, " --ssh ")))
 		}
+		if r.missing.token {
+			r.caller.notify(hint.Errorf("git in the box had no token for github.com").Hint("to let it use yours, add --secret GH_TOKEN"))
+		}
 		if now := lastCommit(); now.Ino == 0 || now.Ctim == before.Ctim {
 			return
 		}
-		if signer, err := keys.ReadSigner(r.Outside(), r.GitDir()); err == nil && signer.Commits {
+		// A grant may have let the box write a folder on PATH.
+		if signer, err := keys.ReadSigner(r.current().Outside(), r.GitDir()); err == nil && signer.Commits {
 			r.caller.notify(hint.Errorf("commits made in the box are unsigned, although your git config signs").Hint("to have them signed, add --sign"))
 		}
 	}, nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"os"
 	"sync/atomic"
 	"time"
@@ -38,8 +39,9 @@ type run struct {
 	entry    *boxes.Entry // nil if the box could not be listed
 	journal  journal.Journal
 	missing  missingKeys
-	started  chan struct{} // closed once the command runs
-	built    *nsbox.Box    // set by then; other goroutines use [run.box]
+	gateway  *net.TCPListener // nil without a token for GitHub
+	started  chan struct{}    // closed once the command runs
+	built    *nsbox.Box       // set by then; other goroutines use [run.box]
 	visitors visitors
 	ports    ports
 	grants   grants
@@ -52,6 +54,7 @@ func (r *run) current() *plan.Plan { return cmp.Or(r.widened.Load(), r.Plan) }
 
 func (r *run) execute(ctx context.Context, spare *nsbox.Spare) error {
 	spec := r.Spec
+	r.addGateway(&spec)
 	spec.Network.OnEvent = r.onNetEvent
 	spec.PauseWithCaller, spec.OnSuspend = true, r.onSuspend
 	cmd := spare.Command(ctx, spec, r.Command[0], r.Command[1:]...)

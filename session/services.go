@@ -6,12 +6,14 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/nsbox/nsbox/session/internal/guest"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/journal"
+	"github.com/nsbox/nsbox/session/internal/keys"
 	"github.com/nsbox/nsbox/session/internal/netlog"
 	"github.com/nsbox/nsbox/session/internal/plan"
 )
@@ -19,12 +21,16 @@ import (
 // maxCallers bounds the connections that a box has to one service. More wait.
 const maxCallers = 32
 
+// maxRefusals bounds the refusals in the log, so that a box cannot fill it with
+// them and then use a key unrecorded.
+const maxRefusals = 200
+
 // A service answers one connection from the box. Its error goes to the box, and to the log.
 type service func(ctx context.Context, box *net.UnixConn) error
 
 // serveGrants starts the services that let the box use the user's keys.
 func (r *run) serveGrants(context.Context) (cleanUp, error) {
-	if !r.HasServices() {
+	if !r.HasServices() && r.Editor == nil {
 		return nil, nil
 	}
 	if r.entry == nil {
@@ -38,15 +44,21 @@ func (r *run) serveGrants(context.Context) (cleanUp, error) {
 	var running sync.WaitGroup
 	uses := netlog.Log{Dir: filepath.Join(r.State, "keys"), Header: fmt.Sprintf("%s in %q", r.Profile.Name, r.Project.Path)}
 	var logging sync.Mutex
+	refusals := 0
 	log := func(what string) {
 		logging.Lock()
 		defer logging.Unlock()
+		if strings.HasPrefix(what, keys.Refused) {
+			if refusals++; refusals > maxRefusals {
+				return
+			}
+		}
 		uses.Note(what)
 	}
 	// Programs in the box may swallow the reason, as git does, so the agent and the user get it too.
 	var lastRefusal error
 	refused := func(err error) {
-		log("refused: " + err.Error())
+		log(fmt.Sprintf("%s%.500s", keys.Refused, err))
 		r.journal.Add(journal.Event{Kind: journal.Refused, Text: hint.Of(err).Cause.Error()})
 		logging.Lock()
 		defer logging.Unlock()
@@ -93,7 +105,17 @@ func (r *run) services(ctx context.Context, private *os.File, log func(string)) 
 			return r.Signer.Sign(ctx, box, private.Name(), log)
 		}
 	}
-	return all, nil
+	if r.Clipboard != nil {
+		all["clipboard"] = func(ctx context.Context, box *net.UnixConn) error { return r.Clipboard.Paste(ctx, box, log) }
+	}
+	if r.Editor != nil {
+		log(fmt.Sprint("ide: the box has the token of the window at port ", r.Editor.Port))
+	}
+	var err error
+	if r.GitHub != nil {
+		all["github"], err = r.openGateway(ctx, log)
+	}
+	return all, err
 }
 
 func answerCallers(ctx context.Context, listener *net.UnixListener, serve service, refused func(error)) {

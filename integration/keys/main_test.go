@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"sync/atomic"
-	"syscall"
 	"testing"
 
 	"github.com/nsbox/nsbox/integration/internal/rig"
@@ -27,16 +26,6 @@ func newUser(t *testing.T) *rig.World {
 	return w
 }
 
-// daemon runs a program of the user's until the test ends.
-func daemon(w *rig.World, name string, args ...string) {
-	cmd := w.Command(name, args...)
-	rig.Check(w.T, cmd.Start())
-	w.T.Cleanup(func() {
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
-		_ = cmd.Wait()
-	})
-}
-
 var ports atomic.Int32
 
 // startSSHD starts a server that the user knows, and that lets their key in. It returns the port.
@@ -45,7 +34,7 @@ func startSSHD(w *rig.World) string {
 	dir := w.Mkdir(w.Root + "/sshd" + port)
 	w.Sh(fmt.Sprintf(`cd %s; ssh-keygen -q -t ed25519 -N '' -f key; cp ~/.ssh/id_ed25519.pub allowed
 		echo "[127.0.0.1]:%s $(cat key.pub)" >>~/.ssh/known_hosts; ssh-keygen -H -f ~/.ssh/known_hosts`, dir, port)).OK()
-	daemon(w, "/usr/sbin/sshd", "-D", "-f", w.Write(dir+"/config", fmt.Sprintf(
+	w.Daemon("/usr/sbin/sshd", "-D", "-f", w.Write(dir+"/config", fmt.Sprintf(
 		"ListenAddress 127.0.0.1:%s\nHostKey %s/key\nAuthorizedKeysFile %[2]s/allowed\nStrictModes no\nPidFile none\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n", port, dir)))
 	rig.Eventually(w.T, "sshd", func() bool {
 		conn, err := net.Dial("tcp", "127.0.0.1:"+port)
@@ -57,7 +46,7 @@ func startSSHD(w *rig.World) string {
 // useAgent moves the user's key into an agent.
 func useAgent(w *rig.World) {
 	socket := w.Root + "/agent"
-	daemon(w, "ssh-agent", "-D", "-a", socket)
+	w.Daemon("ssh-agent", "-D", "-a", socket)
 	w.Setenv("SSH_AUTH_SOCK", socket)
 	rig.Eventually(w.T, "ssh-agent", func() bool { return w.Sh("ssh-add").Status == 0 })
 	w.Sh("rm ~/.ssh/id_ed25519").OK()

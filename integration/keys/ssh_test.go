@@ -79,6 +79,10 @@ func TestSSHFailsClearly(t *testing.T) {
 	refused("needs a network", "--ssh", host, "--net", "none")
 	refused("give a host", "--ssh", "-oProxyCommand=x")
 
+	w.Write("~/.ssh/config", "ProxyCommand sh "+w.Write("proxy.sh", "exit 1"))
+	refused("where a box can write", "--ssh", host)
+	w.Write("~/.ssh/config", "")
+
 	// Without the option, the agent and the user are both told of it.
 	w.Box("ssh -o StrictHostKeyChecking=no -p "+port+" 127.0.0.1 true").Fails("Permission denied").
 		Says("ask the user to start it again with --ssh "+host, "add --ssh "+host)

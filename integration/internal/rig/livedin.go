@@ -46,12 +46,12 @@ func (w *World) LiveIn() Registry {
 	return r
 }
 
-// AddTools puts uv, mise and pnpm on the user's PATH.
+// AddTools puts uv, mise, gh and pnpm on the user's PATH.
 func (w *World) AddTools() {
 	w.T.Helper()
 	prefix := os.Getenv(toolsVar)
 	if _, err := os.Stat(prefix + "/bin/pnpm"); prefix == "" || err != nil {
-		Missing(w.T, "uv, mise and pnpm, which `make test` installs with micromamba and npm")
+		Missing(w.T, "uv, mise, gh and pnpm, which `make test` installs with micromamba and npm")
 	}
 	Cover(w.T, prefix, w.Mkdir("~/tools"))
 	w.AddPath("~/tools/bin")

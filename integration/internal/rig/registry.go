@@ -63,21 +63,21 @@ func NewRegistry(t testing.TB) Registry {
 		}
 	})
 	server := httptest.NewUnstartedServer(mux)
-	ca, certificate := certificates(t)
+	ca, certificate := Certificates(t)
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	return Registry{server.URL, ca}
 }
 
-// certificates returns a new CA, and a certificate of that for the loopback.
-func certificates(t testing.TB) (caPEM string, server tls.Certificate) {
+// Certificates returns a new CA, and a certificate of that for the loopback and for names.
+func Certificates(t testing.TB, names ...string) (caPEM string, server tls.Certificate) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	Check(t, err)
 	ca := &x509.Certificate{SerialNumber: big.NewInt(1), Subject: pkix.Name{CommonName: "Company CA"}, NotAfter: time.Now().Add(24 * time.Hour),
 		NotBefore: time.Now().Add(-time.Hour), IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
 	leaf := &x509.Certificate{SerialNumber: big.NewInt(2), Subject: pkix.Name{CommonName: "registry"}, NotAfter: ca.NotAfter,
-		NotBefore: ca.NotBefore, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
+		NotBefore: ca.NotBefore, DNSNames: names, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
 	caDER, caErr := x509.CreateCertificate(rand.Reader, ca, ca, key.Public(), key)
 	leafDER, err := x509.CreateCertificate(rand.Reader, leaf, ca, key.Public(), key)
 	Check(t, errors.Join(caErr, err))

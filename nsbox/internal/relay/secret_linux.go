@@ -35,6 +35,9 @@ type secretServer struct {
 	localPort   int
 	credentials []credential
 	distinct    []credential // those that are taken out of responses
+
+	// admit is set for a gateway. It chooses the upstream and adds the key, or returns a refusal.
+	admit func(*web.Request) (refusal string)
 }
 
 // AddSecrets sets up a server that adds keys to requests for upstream, on the
@@ -99,9 +102,14 @@ func (r *Relay) startSecrets() error {
 
 // rewrite turns the box's request into the upstream's, or returns a refusal.
 func (s *secretServer) rewrite(req *web.Request) (refusal string) {
+	if s.admit != nil {
+		refusal = s.admit(req)
+	} else if !s.addKey(req.Header) {
+		refusal = noPlaceholder()
+	}
 	switch {
-	case !s.addKey(req.Header):
-		return web.Refusal("401 Unauthorized", "the request does not hold this box's placeholder key")
+	case refusal != "":
+		return refusal
 	case !s.covers(req.Target):
 		return web.Refusal("403 Forbidden", "the path is outside the base URL")
 	case req.Header.Lists("Upgrade", "websocket"):
@@ -113,6 +121,10 @@ func (s *secretServer) rewrite(req *web.Request) (refusal string) {
 	req.Header.Set("Accept-Encoding", "identity")
 	req.Header.Set("Host", s.authority)
 	return ""
+}
+
+func noPlaceholder() string {
+	return web.Refusal("401 Unauthorized", "the request does not hold this box's placeholder key")
 }
 
 // addKey swaps placeholders only where APIs expect a key, and only as the whole

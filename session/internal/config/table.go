@@ -83,7 +83,8 @@ var (
 		Manual: "By default, all of the box's ports appear on the host's loopback. 8080:3000 shows the box's port 3000 as 8080.",
 	}, Option[PortMap]{parse: parsePublish, widens: publishes, effect: "the box answers on this port of the host"})
 	Secret = add(Spec{Name: "secret", Shape: List, Placeholder: "NAME", Commands: policy, sensitive: true,
-		Help: "give the box a placeholder for this key, and add the key outside",
+		Help:   "give the box a placeholder for this key, and add the key outside",
+		Manual: "GH_TOKEN works in every profile, for gh and for git over HTTPS.",
 	}, Option[string]{parse: parseName, widens: always[string], effect: "the box can use this key"})
 
 	SSH = add(Spec{Name: "ssh", Shape: List, Placeholder: "HOST", Commands: policy,
@@ -93,6 +94,12 @@ var (
 	Sign = add(Spec{Name: "sign", Shape: Switch, Commands: policy,
 		Help: "sign commits and tags as your git config says, with the key outside",
 	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "the box can sign commits and tags as you"})
+	Clipboard = add(Spec{Name: "clipboard", Shape: Switch, Commands: policy,
+		Help: "let the box paste images, and no text",
+	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "the box can read any image that you copy"})
+	IDE = add(Spec{Name: "ide", Shape: Switch, Commands: policy,
+		Help: "connect the agent to this project's editor window",
+	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "the box can use your editor's tools, which run outside it"})
 	Git = add(Spec{Name: "git", Shape: Single, Placeholder: "guard|ro|rw", Commands: policy,
 		Help:   "what the box may do to the repository (default: guard)",
 		Manual: "The guard allows daily work, and reverts what would make git run a command outside.",

@@ -33,6 +33,7 @@ const (
 	WhyProgram  Op = "program"  // its path if the box has it, or else its name
 	WhyVariable Op = "variable" // its name, and "=" if it is set
 	WhySSH      Op = "ssh"      // a host that ssh has no key for
+	WhyToken    Op = "token"    // git has no login for GitHub
 	Start       Op = "start"    // a chat begins: the reply is the brief
 	Turn        Op = "prompt"   // the prompt; the reply is the news
 	News        Op = "tool"     // a tool has run: the reply is the news
@@ -61,7 +62,7 @@ func parseRequest(data []byte) (Request, error) {
 		return Request{}, errRequest
 	}
 	switch op := Op(op); op {
-	case WhyPath, WhyHost, WhyProgram, WhyVariable, WhySSH, Start, Turn, News:
+	case WhyPath, WhyHost, WhyProgram, WhyVariable, WhySSH, WhyToken, Start, Turn, News:
 		return Request{op, string(text)}, nil
 	}
 	return Request{}, errRequest

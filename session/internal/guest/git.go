@@ -43,9 +43,14 @@ func noticeSSH(host string) error {
 	if len(own) > 0 || os.Getenv("SSH_AUTH_SOCK") != "" {
 		return nil
 	}
-	notice, err := Ask(WhySSH, strings.TrimSuffix(host, ":22"))
-	if notice != "" {
-		fmt.Fprintln(os.Stderr, notice)
+	return notice(WhySSH, strings.TrimSuffix(host, ":22"))
+}
+
+// notice tells the supervisor what the box lacks, and prints the answer.
+func notice(op Op, text string) error {
+	answer, err := Ask(op, text)
+	if answer != "" {
+		fmt.Fprintln(os.Stderr, answer)
 	}
 	return err
 }

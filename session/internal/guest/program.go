@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/nsbox/nsbox/session/escape"
@@ -17,7 +18,7 @@ const BoxVariable = "NSBOX_BOX"
 // The box's program is the supervisor's own executable, which may be another Go
 // tool's. Like the engine's init, it never reaches that tool's main.
 func init() {
-	maybe := len(os.Args) > 0 && (strings.HasPrefix(os.Args[0], BinDir) || os.Getenv(BoxVariable) != "")
+	maybe := len(os.Args) > 0 && (strings.HasPrefix(os.Args[0], BinDir) || isPaste(os.Args[0]) || os.Getenv(BoxVariable) != "")
 	if !maybe {
 		return
 	}
@@ -31,10 +32,21 @@ func init() {
 	os.Exit(0)
 }
 
+func isPaste(name string) bool {
+	return filepath.Base(name) == "xclip" || filepath.Base(name) == "wl-paste"
+}
+
 func run(name string, args []string) error {
 	switch {
 	case name == GitSigner:
 		return signForGit(args)
+	case isPaste(name):
+		return paste(filepath.Base(name), args, os.Stdout)
+	case len(args) == 2 && args[0] == "credential": // git's last helper for GitHub
+		if args[1] != "get" {
+			return nil
+		}
+		return notice(WhyToken, "")
 	case len(args) == 3 && args[0] == "connect": // ssh's ProxyCommand, with a service and a port
 		return callService(args[1], []byte(args[2]), os.Stdin, os.Stdout)
 	case len(args) == 2 && args[0] == "ssh":

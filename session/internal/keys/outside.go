@@ -27,6 +27,9 @@ type Outside struct {
 	Find func(name string) (string, error)
 }
 
+// Refused starts a line of the log that tells of a refusal, and not of a use.
+const Refused = "refused: "
+
 // patience bounds a program that only reads settings.
 const patience = 20 * time.Second
 

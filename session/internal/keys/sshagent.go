@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
@@ -86,6 +87,9 @@ func (a *SSHAgent) checkKeys(locked []string) error {
 		return err
 	}
 	defer c.close()
+	if c.users != nil {
+		_ = c.users.SetDeadline(time.Now().Add(patience)) // an agent that was forwarded over a dead link never answers
+	}
 	switch {
 	case len(c.keys()) > 0:
 		return nil
@@ -160,7 +164,7 @@ func (c *conversation) answer(request []byte) []byte {
 			return call(holder, request)
 		}
 	}
-	c.log(fmt.Sprintf("ssh: refused a request of type %d", request[0]))
+	c.log(fmt.Sprintf("%sa request of type %d to the SSH agent", Refused, request[0]))
 	return []byte{msgFailure}
 }
 

@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -54,7 +56,23 @@ func FindSSHHost(o Outside, grant string) (*SSHHost, error) {
 		key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
 		h.settings[key] = append(h.settings[key], value)
 	}
+	if err := h.checkProxy(); err != nil {
+		return nil, err
+	}
 	return h, h.findHostKeys()
+}
+
+// checkProxy refuses a ProxyCommand whose program the box could rewrite, and then have run outside.
+func (h *SSHHost) checkProxy() error {
+	for word := range strings.FieldsSeq(h.setting("proxycommand")) {
+		path := h.expand(strings.Trim(word, `"'`))
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && filepath.IsAbs(path) {
+			if _, err := h.outside.Find(path); err != nil {
+				return fmt.Errorf("your ProxyCommand: %w", err)
+			}
+		}
+	}
+	return nil
 }
 
 // checkVersion refuses an ssh that would not tell the agent which server it has reached.

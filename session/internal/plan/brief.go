@@ -23,6 +23,12 @@ func (p *planner) addGuest() error {
 	}
 	text := p.Brief()
 	p.Layout.Add(origin, mounts.File(guest.Readme, text))
+	if err := p.addEditorLock(); err != nil {
+		return err
+	}
+	if p.Host.Program == "" && p.HasServices() {
+		return hint.Errorf("nsbox cannot find its own executable, which the box needs for your keys or clipboard").Hint("run it from where it is installed")
+	}
 	if p.Host.Program == "" {
 		return nil
 	}

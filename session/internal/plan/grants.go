@@ -73,6 +73,10 @@ func (p *Plan) Widen(dir string, options []Option) (*Widening, error) {
 		return nil, err
 	}
 
+	if err := p.keepOutside(without(after.Writable, before.Writable)); err != nil {
+		return nil, err
+	}
+
 	widened := *p
 	w := &Widening{Plan: &widened, Grant: grant, Writable: without(after.Writable, before.Writable)}
 	for _, note := range after.Notes {

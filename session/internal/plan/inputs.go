@@ -39,6 +39,7 @@ type Inputs struct {
 	Layers  config.Layers
 
 	resolver *hostpath.Resolver
+	found    found
 }
 
 // ReadUser reads the inputs that do not depend on the project: who the caller

@@ -10,13 +10,41 @@ import (
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/editor"
 	"github.com/nsbox/nsbox/session/internal/guest"
 	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/keys"
 	"github.com/nsbox/nsbox/session/internal/layout"
 )
 
 const boxKnownHosts = guest.Dir + "/known_hosts"
+
+// found is what the first plan learned from the user's programs and editor. A
+// grant plans again, and must neither wait for those nor get another answer.
+type found struct {
+	settled   bool
+	ssh       map[string]*keys.SSHHost // by grant
+	signer    *keys.Signer
+	github    *keys.GitHub
+	clipboard *keys.Clipboard
+	window    *editor.Window
+	programs  []string // real paths of the programs that may run outside
+}
+
+// keepOutside refuses to make writable what the services run outside the box.
+func (p *Plan) keepOutside(granted []string) error {
+	if len(p.SSH) == 0 && p.Signer == nil && p.Clipboard == nil {
+		return nil
+	}
+	for _, path := range slices.Concat(p.found.programs, filepath.SplitList(p.Host.Getenv("PATH"))) {
+		if real := p.Real(path); real != "" && p.resolver.Writable(real) == "" && hostpath.WithinAny(granted, real) {
+			return hint.Errorf("--ssh, --sign or --clipboard can run %q, or what is in it, outside this box", path).
+				Hint("grant a folder without it, or start the box again with that --rw")
+		}
+	}
+	return nil
+}
 
 // Outside returns the means to run the user's programs outside the box. Its Find
 // is not for concurrent use.
@@ -35,8 +63,12 @@ func (p *Plan) Outside() keys.Outside {
 		if err != nil || strings.Contains(name, "/") && !filepath.IsAbs(name) {
 			return "", hint.Errorf("cannot find %q", name).Hint("install it outside the project, in a folder on PATH")
 		}
-		if real, err := p.resolver.Resolve(found); err != nil || real.Loose != "" || p.resolver.Writable(real.Real) != "" {
+		real, err := p.resolver.Resolve(found)
+		if err != nil || real.Loose != "" || p.resolver.Writable(real.Real) != "" {
 			return "", hint.Errorf("%q is missing, or is where a box can write", found).Hint("install it outside the project")
+		}
+		if !p.found.settled {
+			p.found.programs = append(p.found.programs, real.Real)
 		}
 		return found, nil
 	}}
@@ -61,16 +93,22 @@ func (p *planner) planKeys() error {
 }
 
 // grantSSH treats a config as advice and a flag as a demand, as planNetwork does.
-func (p *planner) grantSSH(l *config.Layer, grant string) error {
+func (p *planner) grantSSH(l *config.Layer, grant string) (err error) {
 	if p.Spec.Network.Mode == nsbox.NetNone {
 		if l.Flags {
 			return hint.Errorf("it needs a network").Hint("add --net allow")
 		}
 		return nil
 	}
-	host, err := keys.FindSSHHost(p.Outside(), grant)
-	if err != nil {
-		return err
+	host := p.found.ssh[grant]
+	if host == nil {
+		if host, err = keys.FindSSHHost(p.Outside(), grant); err != nil {
+			return err
+		}
+		if p.found.ssh == nil {
+			p.found.ssh = map[string]*keys.SSHHost{}
+		}
+		p.found.ssh[grant] = host
 	}
 	// A later grant for one name replaces an earlier one.
 	p.SSH = append(slices.DeleteFunc(p.SSH, func(old *keys.SSHHost) bool { return old.Alias == host.Alias }), host)
@@ -82,19 +120,19 @@ func (p *planner) grantSSH(l *config.Layer, grant string) error {
 }
 
 func (p *planner) grantSigning(origin string) (err error) {
-	if p.Signer, err = keys.ReadSigner(p.Outside(), p.GitDir()); err == nil {
-		err = p.Signer.Prepare()
+	if p.found.signer == nil {
+		if p.found.signer, err = keys.ReadSigner(p.Outside(), p.GitDir()); err == nil {
+			err = p.found.signer.Prepare()
+		}
 	}
+	p.Signer = p.found.signer
 	if err != nil {
 		return fmt.Errorf("sign (%s): %w", origin, err)
 	}
 	p.rule("sign", p.Signer, origin)
 	p.Layout.Add(layout.By(origin), mounts.Symlink("nsbox", guest.GitSigner))
 	// These outrank the repository's config, and the settings that turn signing off in other boxes.
-	settings := fmt.Sprintf(" 'commit.gpgSign=%t' 'tag.gpgSign=%t' 'gpg.format=openpgp' 'gpg.program=%s'", p.Signer.Commits, p.Signer.Tags, guest.GitSigner)
-	if v := p.Env.Find("GIT_CONFIG_PARAMETERS"); v != nil {
-		v.Value += settings
-	}
+	p.addGitConfig(fmt.Sprintf("'commit.gpgSign=%t' 'tag.gpgSign=%t' 'gpg.format=openpgp' 'gpg.program=%s'", p.Signer.Commits, p.Signer.Tags, guest.GitSigner))
 	return nil
 }
 
@@ -107,14 +145,20 @@ func (p *Plan) GitDir() string {
 }
 
 // HasServices reports whether the box is granted anything that needs a socket.
-func (p *Plan) HasServices() bool { return len(p.SSH) > 0 || p.Signer != nil }
+func (p *Plan) HasServices() bool {
+	return len(p.SSH) > 0 || p.Signer != nil || p.GitHub != nil || p.Clipboard != nil
+}
 
-// addKeys points the box's ssh at the services. For any other host, ssh says
-// which option is missing.
+// addKeys points the box's ssh at the services. Where ssh has no key, or git no
+// token for GitHub, they say which option is missing.
 func (p *planner) addKeys() {
 	origin := layout.By(byNsbox)
 	if p.HasServices() {
 		p.Layout.Add(origin, mounts.Mount{Source: boxes.ServicesPath(p.State, p.boxID()), Target: guest.Services, NoFollow: true})
+	}
+	if v := p.Env.Find("GIT_CONFIG_PARAMETERS"); v != nil && !v.Explicit {
+		// Git asks its helpers in order, so this one runs only if the user's have no answer.
+		p.addGitConfig("'credential.https://github.com.helper=" + guest.Program + " credential'")
 	}
 	// Ssh puts the name into a shell command, so one with a quote is left out.
 	sections, known, others := "", "", `*,!*'*`

@@ -39,7 +39,7 @@ func (p *planner) planNetwork() error {
 			return err
 		}
 	}
-	if err := p.planSecrets(); err != nil || n.Mode != nsbox.NetAllow && len(n.Secrets) == 0 {
+	if err := p.planSecrets(); err != nil || n.Mode != nsbox.NetAllow && len(n.Secrets) == 0 && p.GitHub == nil {
 		return err
 	}
 	var err error

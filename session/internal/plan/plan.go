@@ -10,6 +10,7 @@ import (
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/chats"
 	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/editor"
 	"github.com/nsbox/nsbox/session/internal/follow"
 	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
@@ -45,6 +46,9 @@ type Plan struct {
 	Snapshot  bool
 	SSH       []*keys.SSHHost
 	Signer    *keys.Signer // nil without --sign
+	GitHub    *keys.GitHub // nil without --secret GH_TOKEN
+	Clipboard *keys.Clipboard
+	Editor    *editor.Window
 	// MarksTurns is set if the agent tells of each prompt, through the channel.
 	MarksTurns bool
 
@@ -97,6 +101,8 @@ func New(in *Inputs) (*Plan, error) {
 		p.planNetwork,
 		p.checkBaseURLs,
 		p.planKeys,
+		p.planClipboard,
+		p.planEditor,
 		p.planLimits,
 		p.planMounts,
 		p.planSettings,
@@ -108,6 +114,7 @@ func New(in *Inputs) (*Plan, error) {
 		}
 	}
 	p.Spec.Env = p.Env.list()
+	p.found.settled = true
 	return p.Plan, nil
 }
 

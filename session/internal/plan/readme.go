@@ -35,6 +35,11 @@ func (p *Plan) Brief() string {
 		hosts = append(hosts, host.Alias)
 	}
 	line("- SSH works for %s; more needs a restart with --ssh HOST.", cmp.Or(words.Some(hosts), "no host"))
+	if p.GitHub != nil {
+		line("- gh, and git over HTTPS, work with GitHub.")
+	} else if p.Env.Find("GH_TOKEN") == nil {
+		line("- gh needs a restart with --secret GH_TOKEN.")
+	}
 	if p.Git != nil && p.Signer == nil {
 		line("- Commits are unsigned; signing needs a restart with --sign.")
 	}

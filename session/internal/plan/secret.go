@@ -11,6 +11,7 @@ import (
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/keys"
 	"github.com/nsbox/nsbox/session/internal/profile"
 )
 
@@ -31,6 +32,8 @@ func (p *planner) addSecret(l *config.Layer, name string) error {
 		key = v.Value
 	}
 	switch {
+	case at < 0 && name == keys.GitHubVariable:
+		return p.grantGitHub(l, key)
 	case at < 0 && l.Flags:
 		return p.unknownSecret(name)
 	case key == "" && l.Flags:
@@ -106,7 +109,7 @@ func (p *planner) readOtherEnvFiles() {
 // warnOfTypo tells of a secret in a config that is nothing's name.
 func (p *planner) warnOfTypo(l *config.Layer, name string) {
 	_, set := p.Host.LookupEnv(name)
-	if l.Flags || set || p.Env.Find(name) != nil || slices.Contains(p.Profile.Keys, name) {
+	if l.Flags || set || name == keys.GitHubVariable || p.Env.Find(name) != nil || slices.Contains(p.Profile.Keys, name) {
 		return
 	}
 	if nearest := profile.NearestKey(name, p.Config.Profiles); nearest != name {

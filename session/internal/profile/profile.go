@@ -95,6 +95,7 @@ type Profile struct {
 	Vars  Vars
 	Moves []Move
 	Brief Brief
+	IDE   IDE
 
 	entries    []home.Entry
 	loginFiles []string // entries that hold a login, besides those of the kind Login
@@ -106,6 +107,12 @@ type Secret struct {
 	Key      string // the variable with the key
 	BaseURL  string // the variable that points the agent at another server
 	Upstream string // where the agent goes without it, or [NoUpstream]
+}
+
+// IDE says how an agent finds the user's editor.
+type IDE struct {
+	Locks        string // the folder, relative to the home, in which each window writes PORT.lock
+	PortVariable string // names the window's port to the agent
 }
 
 // NoUpstream says that an agent has no usual server for a key.

@@ -68,6 +68,8 @@ func (p *Profile) keys() []key {
 		{name: "brief.beside", list: &p.Brief.Beside},
 		{name: "brief.env", list: &p.Brief.Env, replace: true, check: assignment},
 		{name: "brief.marks-turns", flag: &p.Brief.MarksTurns, check: boolean},
+		{name: "ide.locks", text: &p.IDE.Locks, check: relative},
+		{name: "ide.port-variable", text: &p.IDE.PortVariable, check: variable},
 		{name: "chats.files", text: &p.Chats.Files, check: relative},
 		{name: "chats.memory", text: &p.Chats.Memory, check: fileName},
 		{name: "chats.worktrees", text: &p.Chats.Worktrees, check: relative},
@@ -80,7 +82,7 @@ func (p *Profile) keys() []key {
 	}
 }
 
-var tables = []string{"brief", "brief.files", "chats", "follow", "home", "installs", "keep", "keyring", "modes", "moved", "providers", "refuse", "return", "secrets", "skip-prompts-for", "vars"}
+var tables = []string{"brief", "brief.files", "chats", "follow", "home", "ide", "installs", "keep", "keyring", "modes", "moved", "providers", "refuse", "return", "secrets", "skip-prompts-for", "vars"}
 
 func (p *Profile) apply(fields []tomlfile.Field) error {
 	if len(fields) == 0 {
