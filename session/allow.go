@@ -17,7 +17,7 @@ import (
 // be allow-host, ro, rw, host-port and publish. With save, the project's later
 // boxes get the same, and no box needs to be running.
 func (b Running) Allow(ctx context.Context, save bool) error {
-	options := b.Request.wish().Options
+	options := slices.DeleteFunc(b.Request.wish().Options, func(o plan.Option) bool { return o.Name == config.Fork.Name })
 	for _, host := range b.Request.Args {
 		options = append(options, plan.Option{Name: config.AllowHost.Name, Value: host})
 	}

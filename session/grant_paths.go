@@ -44,7 +44,8 @@ func (g *granting) addPaths(ctx context.Context, paths []plan.Option) error {
 func (g *granting) canChange(list []mounts.Mount) bool {
 	self := boxes.Box{Writable: g.current().Writable}
 	return slices.ContainsFunc(list, func(m mounts.Mount) bool {
-		return m.Kind == mounts.KindBind && self.Writes(m.Source) || hostpath.WithinAny(self.Writable, m.Target)
+		inWritable := hostpath.WithinAny(self.Writable, m.Target) || hostpath.Within(g.Project.Path, m.Target)
+		return m.Kind == mounts.KindBind && self.Writes(m.Source) || inWritable
 	})
 }
 

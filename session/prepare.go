@@ -35,7 +35,7 @@ func (r *run) prepare(ctx context.Context) error {
 	if r.Refusal != nil {
 		return r.Refusal
 	}
-	for _, next := range []step{r.offerResume, r.makeState, r.serve, r.register, r.serveChannel, r.serveGrants, r.makeHome, r.takeSnapshots, r.noticeMissingKeys, r.logNetwork, r.copyChats, r.syncLogins, r.guardGit, r.holdProtected} {
+	for _, next := range []step{r.offerResume, r.makeState, r.serve, r.register, r.serveChannel, r.serveGrants, r.makeHome, r.reportFork, r.takeSnapshots, r.noticeMissingKeys, r.logNetwork, r.copyChats, r.syncLogins, r.guardGit, r.holdProtected} {
 		if err := ctx.Err(); err != nil {
 			return err
 		}

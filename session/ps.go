@@ -9,12 +9,15 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/control"
+	"github.com/nsbox/nsbox/session/internal/fork"
+	"github.com/nsbox/nsbox/session/internal/plan"
 )
 
 // BoxStatus describes a running box.
 type BoxStatus struct {
 	ID      string    `json:"id"`
 	Project string    `json:"project"`
+	Fork    string    `json:"fork,omitempty"`
 	Profile string    `json:"profile"`
 	PID     int       `json:"pid"` // of its supervisor
 	Started time.Time `json:"started"`
@@ -38,7 +41,7 @@ const (
 
 // Boxes returns the user's running boxes, of every project, oldest first.
 func Boxes(ctx context.Context, request Request) ([]BoxStatus, error) {
-	_, all, err := listBoxes(request)
+	in, all, err := listBoxes(request)
 	list := make([]BoxStatus, len(all))
 	var asking sync.WaitGroup
 	for first := range min(askAtOnce, len(all)) {
@@ -49,7 +52,20 @@ func Boxes(ctx context.Context, request Request) ([]BoxStatus, error) {
 		})
 	}
 	asking.Wait()
+	for i, b := range all {
+		list[i].Fork = forkOf(in, b)
+	}
 	return slices.DeleteFunc(list, func(s BoxStatus) bool { return s.State == "" }), err
+}
+
+// forkOf returns the name of the fork that a box works in, or "".
+func forkOf(in *plan.Inputs, b boxes.Box) string {
+	for _, dir := range b.Writable {
+		if f := fork.Around(in.Real(in.State), dir); f != nil {
+			return f.Name
+		}
+	}
+	return ""
 }
 
 // statusOf leaves the state empty for a box that has just ended.

@@ -29,7 +29,7 @@ func (r *run) takeSnapshots(ctx context.Context) (cleanUp, error) {
 		label = "run " + filepath.Base(r.Command[0])
 	}
 	stores := stores{r.Inputs, r.caller.Progress}
-	project, err := stores.of(r.Project.Path, snapshot.Options{Tracked: r.Git.Tracked, Repository: repositoryOf(r.Project.Path, r.Git)}).Begin(ctx, label)
+	project, err := stores.of(r.Files(), snapshot.Options{Tracked: r.Git.Tracked, Repository: repositoryOf(r.Project.Path, r.Git)}).Begin(ctx, label)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +98,9 @@ func (r *run) reportChanges(s compare.Summary, prefix, options string) {
 	if len(s.Lost) > 0 {
 		r.caller.notify(hint.Errorf("%sgone or changed, and not in the snapshot: %s", prefix, omissions(s.Lost)))
 	}
-	if s.Counts != (store.Counts{}) {
+	if r.Fork != nil {
+		r.caller.notify(r.forkLine(s.Counts))
+	} else if s.Counts != (store.Counts{}) {
 		r.caller.notify(hint.Errorf("%s%s", prefix, counts(s.Counts)).Hint("nsbox diff%s shows it, and nsbox undo%[1]s --only takes it back", options))
 	}
 }

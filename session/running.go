@@ -77,13 +77,25 @@ func (b Running) choose(in *plan.Inputs, all []boxes.Box) (none boxes.Box, err e
 		return none, err
 	}
 	dir = in.Real(dir)
-	switch nearest := boxes.Around(all, dir); {
+	nearest := boxes.Around(all, dir)
+	name, err := in.Request.ForkName()
+	if err != nil {
+		return none, err
+	} else if name != "" {
+		nearest = slices.DeleteFunc(nearest, func(box boxes.Box) bool { return forkOf(in, box) != name })
+	}
+	switch {
+	case len(nearest) == 0 && name != "":
+		return none, hint.Errorf("%w in the fork %q", errNoBox, name).Hint("nsbox ps lists the boxes")
 	case len(nearest) == 1:
 		return nearest[0], nil
 	case len(nearest) > 1:
 		var choices strings.Builder
 		for _, box := range nearest {
 			fmt.Fprintf(&choices, "\n  --box %s  (%s, since %s)", box.ID, box.Profile, box.Started.Format("Jan 2 15:04:05"))
+			if name := forkOf(in, box); name != "" {
+				choices.WriteString(" in the fork " + name)
+			}
 		}
 		return none, hint.Errorf("%d boxes are running in %q", len(nearest), nearest[0].Project).Hint("name one:%s", choices.String())
 	case !slices.ContainsFunc(all, func(box boxes.Box) bool { return box.Writes(dir) }) && boxes.Claimed(in.State, dir):

@@ -65,15 +65,21 @@ func Run(ctx context.Context, request Request) error {
 		return err
 	}
 	in.BoxID = boxes.NewID()
+	r := &run{caller: request, started: make(chan struct{})}
+	if in.Fork != nil {
+		release, err := r.enterFork(ctx, in)
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
 	// Init starts up while the plan is made.
 	spare := nsbox.NewSpare(in.NetMode())
 	defer spare.Close()
-	p, err := plan.New(in)
-	if err != nil {
+	if r.Plan, err = plan.New(in); err != nil {
 		return err
 	}
-	r := &run{Plan: p, caller: request, started: make(chan struct{})}
-	if request.ownsProcess() {
+	if request.ownsProcess() && r.signals == nil {
 		r.signals = catchSignals()
 	}
 	defer r.finish(ctx)

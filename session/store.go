@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/fork"
 	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/profile"
@@ -25,21 +26,34 @@ type stores struct {
 
 // of returns a folder's snapshots, with the limits in force.
 func (in stores) of(folder string, options snapshot.Options) *snapshot.Store {
+	return snapshot.New(in.State, folder, in.limited(options))
+}
+
+func (in stores) limited(options snapshot.Options) snapshot.Options {
 	options.KeepSessions = int(config.KeepSessions.Last(in.Layers).Value)
 	options.KeepSize = config.KeepSize.Last(in.Layers).Value
 	options.OwnLimits = in.ownLimits()
 	options.MaxFileSize = config.MaxFileSize.Last(in.Layers).Value
 	options.Risky, options.Litter, options.SearchPath = in.risky, in.litter, in.Host.Getenv("PATH")
-	if in.progress != nil {
-		options.Progress = func(p record.Progress) { in.progress(p.Files, p.Bytes, p.Done) }
+	options.Progress = in.walkProgress()
+	return options
+}
+
+func (in stores) walkProgress() func(record.Progress) {
+	if in.progress == nil {
+		return nil
 	}
-	return snapshot.New(in.State, folder, options)
+	return func(p record.Progress) { in.progress(p.Files, p.Bytes, p.Done) }
 }
 
 // afterwards is of for a project as a box left it. A broken config or
 // repository must not stand in the way of an undo.
 func (in stores) afterwards(project string) (*snapshot.Store, error) {
-	own, untrusted := in.TrustedConfig(project)
+	configured := project
+	if f := fork.Around(in.State, project); f != nil {
+		configured = f.Project
+	}
+	own, untrusted := in.TrustedConfig(configured)
 	if err := in.Stack(own); err != nil {
 		return nil, err
 	}

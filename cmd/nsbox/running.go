@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -33,8 +34,12 @@ func boxesText(all []session.BoxStatus) string {
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ID\tPROFILE\tAGE\tSTATE\tPORTS\tWAITING\tPROJECT")
 	for _, b := range all {
+		place := b.Project
+		if b.Fork != "" {
+			place += " (fork " + b.Fork + ")"
+		}
 		fmt.Fprintf(table, "%s\t%s\t%v\t%s\t%s\t%d\t%s\n", escape.Text(b.ID), escape.Text(b.Profile), time.Since(b.Started).Round(time.Second),
-			b.State, portsText(b.Ports), len(b.Waiting), escape.Text(b.Project))
+			b.State, portsText(b.Ports), len(b.Waiting), escape.Text(place))
 	}
 	_ = table.Flush() // a Builder cannot fail
 	return out.String()
@@ -70,7 +75,8 @@ func execute(call *invocation) error {
 func stop(call *invocation) error { return call.running().Stop(context.Background()) }
 
 func allow(call *invocation) error {
-	if len(call.request.Args) > 0 || len(call.request.Options) > 0 {
+	grants := slices.ContainsFunc(call.request.Options, func(o session.Option) bool { return o.Name != "fork" })
+	if len(call.request.Args) > 0 || grants {
 		return call.running().Allow(context.Background(), call.on("save"))
 	}
 	return call.running().Review(context.Background(), call.on("save"), func(event, question string) (bool, error) {

@@ -13,23 +13,29 @@ const (
 	policy  = "run why doctor "
 	history = "diff undo sessions "
 	running = "exec allow stop "
+	forks   = "forks apply drop "
 	grant   = policy + "allow"
 )
 
 // This is the table of all options, in the order of the help. Paths are kept as
 // written, so the code that uses one resolves ~/ and relative paths.
 var (
-	_ = add(Spec{Name: "project", Shape: Single, Placeholder: "DIR", Commands: policy + history + running + "trust", Scope: CommandLine,
+	_ = add(Spec{Name: "project", Shape: Single, Placeholder: "DIR", Commands: policy + history + running + forks + "trust", Scope: CommandLine,
 		Help:   "the writable workspace (default: $PROJECT_DIR, or the current folder)",
 		Manual: "Your home, its parents and /tmp are refused.",
 	}, Option[string]{parse: parseText})
-	_ = add(Spec{Name: "profile", Shape: Single, Placeholder: "NAME", Commands: history + running + "run why trust gc ps", Scope: CommandLine,
+	_ = add(Spec{Name: "profile", Shape: Single, Placeholder: "NAME", Commands: history + running + forks + "run why trust gc ps", Scope: CommandLine,
 		Help: "use that agent's box for another command",
 	}, Option[string]{parse: parseText})
 
 	Repo = add(Spec{Name: "repo", Shape: Switch, Commands: policy,
 		Help: "make the top of the git repository the project",
 	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "a box that starts in a subfolder can change the whole repository"})
+
+	Fork = add(Spec{Name: "fork", Shape: Single, Placeholder: "NAME", Commands: "run why " + history + running, Scope: OneRun,
+		Help:   "work on a private copy of the project, which is made if it is new",
+		Manual: "Nothing changes in the project until nsbox apply.",
+	}, Option[string]{parse: func(name string) (string, error) { return name, nil }})
 
 	RO = add(Spec{Name: "ro", Shape: List, Placeholder: "PATH", Commands: grant,
 		Help:   "show a host path, read-only; SRC:DST moves it",
@@ -151,7 +157,7 @@ var (
 		Help:   "print the policy with its origins, and change nothing",
 		Manual: "Secrets are masked.",
 	}, Option[bool]{parse: parseFlagBool})
-	_ = add(Spec{Name: "json", Shape: Switch, Commands: policy + "diff sessions gc ps", Scope: CommandLine,
+	_ = add(Spec{Name: "json", Shape: Switch, Commands: policy + "diff sessions gc ps forks", Scope: CommandLine,
 		Help: "print JSON; with an agent or run, as --dry-run",
 	}, Option[bool]{parse: parseFlagBool})
 	_ = add(Spec{Name: "box", Shape: Single, Placeholder: "ID", Commands: running, Scope: CommandLine,
@@ -169,7 +175,7 @@ var (
 	_ = add(Spec{Name: "stat", Shape: Switch, Commands: "diff", Scope: CommandLine,
 		Help: "print one line for each file",
 	}, Option[bool]{parse: parseFlagBool})
-	_ = add(Spec{Name: "yes", Shape: Switch, Commands: "undo gc trust", Scope: CommandLine,
+	_ = add(Spec{Name: "yes", Shape: Switch, Commands: "undo gc trust apply drop", Scope: CommandLine,
 		Help: "do not ask",
 	}, Option[bool]{parse: parseFlagBool})
 )

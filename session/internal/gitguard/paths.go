@@ -11,6 +11,7 @@ import (
 type scope struct {
 	home     string // the caller's $HOME, as git would expand ~; not recorded
 	project  string
+	shownAt  string   // where the box has the project, if that is a fork; not recorded
 	above    string   // the worktree that the project is a subfolder of, if any
 	gitDir   string   // the project's git directory, if any
 	common   string   // the one that holds its objects, config and hooks

@@ -185,3 +185,9 @@ func (p *Plan) pin(path string) {
 
 // GitDir returns the project's git directory, or "".
 func (p *Plan) GitDir() string { return p.scope.gitDir }
+
+// CommonDir returns the git directory that the project shares with its other worktrees, or "".
+func (p *Plan) CommonDir() string { return p.scope.common }
+
+// ShownAt says that the box has the project at another path, which git then writes into a new worktree's .git file.
+func (p *Plan) ShownAt(path string) { p.scope.shownAt = path }

@@ -34,6 +34,8 @@ func (p *planner) find(path string) (found hostFile, ok bool) {
 		p.skip(path, err.Error())
 	case found.isSpecial:
 		p.skip(path, "it is neither a file nor a folder")
+	case hostpath.Within(p.Fork, path) && found.real == path:
+		return found, true
 	case slices.ContainsFunc(p.Private, func(dir string) bool { return hostpath.Overlap(dir, found.real) }):
 		p.skip(path, "it would show nsbox's state")
 	case found.real != path && p.offLimits(found.real):

@@ -27,6 +27,9 @@ type Config struct {
 	// Private holds the real paths of host folders that no entry may show,
 	// such as nsbox's state.
 	Private []string
+
+	// Fork, if set, is a folder of the state that entries may show all the same.
+	Fork string
 }
 
 // Plan is what a start will do about the home.

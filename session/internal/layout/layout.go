@@ -46,6 +46,7 @@ type Layout struct {
 	// Home is the mount of the sandbox home: the one host folder where nsbox
 	// may make mount points.
 	Home mounts.Mount
+	Fork Fork
 
 	entries []Entry
 	at      map[string]int // the entry for each target, pins aside
@@ -59,6 +60,7 @@ func (l *Layout) Add(origin Origin, list ...mounts.Mount) {
 		l.at, l.entries = make(map[string]int, 160), make([]Entry, 0, 160)
 	}
 	for _, m := range list {
+		m = l.Fork.apply(m)
 		i, taken := l.at[m.Target]
 		switch {
 		case m.Kind == mounts.KindHidden:
@@ -144,6 +146,8 @@ func (l *Layout) needs(e Entry) (bool, error) {
 	switch {
 	case e.Kind == mounts.KindSymlink || e.Kind == mounts.KindDir:
 		return false, nil
+	case hostpath.Within(l.Fork.Chats, outer.Source): // it is nsbox's own folder
+		return true, nil
 	case e.Kind == mounts.KindBind && e.Source == host && e.NoFollow:
 		return e.Writable || outer.Writable || e.Devices, nil
 	}

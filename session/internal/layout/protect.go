@@ -32,10 +32,13 @@ func (l *Layout) PinParents(origin Origin, target string) {
 }
 
 // places returns where the box sees the host's real path, or parts of it.
-func (l *Layout) places(real string) (list []mounts.Mount) {
+func (l *Layout) places(real string) []mounts.Mount { return l.placesOnHost(l.Fork.OnHost(real)) }
+
+func (l *Layout) placesOnHost(real string) (list []mounts.Mount) {
 	for _, e := range l.entries {
 		switch {
 		case !l.showsHost(e):
+		case l.Fork.holds(e.Source) && !l.Fork.holds(real): // the fork is the one part of the state that a box has
 		case hostpath.Within(real, e.Source):
 			list = append(list, e.Mount)
 		case hostpath.Within(e.Source, real):
@@ -51,9 +54,13 @@ func (l *Layout) places(real string) (list []mounts.Mount) {
 // Mask hides the host's real path wherever the box would see it.
 func (l *Layout) Mask(origin Origin, real string) {
 	for _, m := range l.places(real) {
-		l.PinParents(origin, m.Target)
-		l.AddLast(origin, mounts.Mount{Kind: mounts.KindHidden, Target: m.Target})
+		l.mask(origin, m.Target)
 	}
+}
+
+func (l *Layout) mask(origin Origin, target string) {
+	l.PinParents(origin, target)
+	l.AddLast(origin, mounts.Mount{Kind: mounts.KindHidden, Target: target})
 }
 
 // MakeReadOnly makes the host's real path read-only wherever the box could write it.

@@ -39,7 +39,9 @@ func (p *planner) planChats(c *home.Config, dirs []string) {
 		}
 	}
 	if layout.Memory != "" {
-		if top := gitguard.MainWorktree(p.Project.Path); !slices.Contains(dirs, top) && !hostpath.Within(top, c.Real) && s.Rival(top) == "" {
+		top := gitguard.MainWorktree(p.Project.Path)
+		hasAlready := slices.Contains(dirs, top) && p.Fork == nil
+		if !hasAlready && !hostpath.Within(top, c.Real) && s.Rival(top) == "" {
 			path := filepath.Join(root, name(top), layout.Memory)
 			c.Entries = append(c.Entries, home.Entry{Kind: home.Share, Path: path, Host: p.Profile.HostPath(p.Host.Getenv, path)})
 		}

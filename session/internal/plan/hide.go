@@ -23,6 +23,9 @@ func (p *planner) protect() error {
 	for _, dir := range p.private {
 		p.Layout.Mask(layout.By(byState), dir)
 	}
+	if p.Fork != nil {
+		p.Layout.MaskOriginal(layout.By("--fork"))
+	}
 	for _, file := range p.Env.keyFiles {
 		p.Layout.Mask(layout.By("holds a --secret"), file)
 	}
@@ -55,7 +58,7 @@ func (p *planner) hide() error {
 	if len(patterns) == 0 || p.Project.Path == "" {
 		return nil
 	}
-	hidden, err := mounts.Hide(p.Project.Path, p.Project.Path, patterns)
+	hidden, err := mounts.Hide(p.files, p.Project.Path, patterns)
 	if err != nil {
 		return hint.Errorf("%s", err.Error()).Hint("check the patterns of --hide, which are written as in .gitignore")
 	}

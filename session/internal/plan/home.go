@@ -50,6 +50,9 @@ func (p *planner) planHome() error {
 	}
 	config.Entries = p.withSettings(p.Profile.Entries(p.Host.Getenv, dirs...))
 	p.planChats(&config, dirs)
+	if p.Fork != nil {
+		p.forkChats(&config, dirs)
+	}
 	if p.HomePlan, err = config.Plan(); err != nil {
 		return err
 	}

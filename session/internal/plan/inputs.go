@@ -8,6 +8,7 @@ import (
 
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/fork"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/profile"
@@ -35,6 +36,7 @@ type Inputs struct {
 	Profile *profile.Profile
 	Call    profile.Call // if the agent is to run
 	Project Project
+	Fork    *fork.Fork   // nil unless the box works on a copy of the project
 	Config  *config.File // the user's own
 	Layers  config.Layers
 
@@ -92,6 +94,9 @@ func Read(host Host, request Request) (*Inputs, error) {
 	if err := in.addSavedGrants(); err != nil {
 		return nil, err
 	}
+	if err := in.findFork(); err != nil {
+		return nil, err
+	}
 	if request.Agent {
 		noContinue := config.NoContinue.Last(in.Layers)
 		in.Call = in.Profile.Call(request.Args, !noContinue.Value)
@@ -106,7 +111,22 @@ func (in *Inputs) doesWithoutProject(err error) bool {
 
 // OptionsToFind returns the options with which a later command finds a project
 // and this state folder again.
-func (in *Inputs) OptionsToFind(project string) (options string) {
+func (in *Inputs) OptionsToFind(project string) string {
+	if in.Fork != nil {
+		return in.OptionsToFindProject() + " --fork " + in.Fork.Name
+	}
+	return in.optionsToFind(project)
+}
+
+// OptionsToFindProject is [Inputs.OptionsToFind] for the project itself, also if there is a fork.
+func (in *Inputs) OptionsToFindProject() string {
+	if in.Fork != nil {
+		return in.optionsToFind(in.Fork.Project)
+	}
+	return in.optionsToFind(in.Project.Path)
+}
+
+func (in *Inputs) optionsToFind(project string) (options string) {
 	if in.Request.Project != "" || project != in.Cwd {
 		options = " --project " + hostpath.Quote(project)
 	}

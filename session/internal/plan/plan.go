@@ -73,6 +73,7 @@ type planner struct {
 	private []string // real host paths that no box sees
 
 	system chan []mounts.Mount // they depend on nothing, and are a third of the work
+	files  string              // where to read what the box will have as its project
 }
 
 // For reads the inputs and makes the plan.
@@ -89,6 +90,7 @@ func New(in *Inputs) (*Plan, error) {
 	p := &planner{Plan: &Plan{Inputs: in}, system: make(chan []mounts.Mount, 1)}
 	go func() { p.system <- mounts.System() }()
 	for _, step := range []func() error{
+		p.beginFork,
 		p.grantTyped,
 		p.findWritable,
 		p.planCall,
@@ -108,6 +110,7 @@ func New(in *Inputs) (*Plan, error) {
 		p.planSettings,
 		p.planFetched,
 		p.sayDifferences,
+		p.finishFork,
 	} {
 		if err := step(); err != nil {
 			return nil, err
@@ -158,8 +161,11 @@ func (p *planner) planGit() (err error) {
 		return err
 	}
 	// A git directory in the sandbox home could be forged too.
-	if p.Git, err = gitguard.NewPlan(p.Project.Path, p.Host.Getenv("HOME"), mode, append(p.homeWritable(), p.Writable...)); err != nil {
+	if p.Git, err = gitguard.NewPlan(p.files, p.Host.Getenv("HOME"), mode, append(p.homeWritable(), p.onHost(p.Writable)...)); err != nil {
 		return err
+	}
+	if p.Fork != nil {
+		p.forkedGit()
 	}
 	p.note(p.Git.Notes...)
 	for _, m := range p.Git.Mounts {

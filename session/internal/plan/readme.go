@@ -20,6 +20,9 @@ func (p *Plan) Brief() string {
 	line("This holds whatever else you were told about sandboxing. A missing file, a read-only error or a refused connection " +
 		"may be the sandbox. Do not work around it: ask the user.\n")
 	line("- Writable, and the user's own: %s.", cmp.Or(quoted(p.Writable), "nothing"))
+	if p.Fork != nil {
+		line("- The project is a private copy. The user brings your work over with `nsbox apply %s`.", p.Fork.Name)
+	}
 	line("- Read-only: the system and the user's tools. The rest of their files, keys included, do not exist here.")
 	line("- $HOME is the box's own and lasts; the user does not see it. /tmp and all processes end with the box.")
 	line("- Network: %s.", p.networkInWords())

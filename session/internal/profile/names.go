@@ -15,10 +15,11 @@ import (
 // Chats says what else an agent keeps in, or beside, the shared folder that it
 // names after the working folder. Each is optional.
 type Chats struct {
-	Files     string // where in that folder the chats are
-	Memory    string // what in it belongs to the repository, and so lies under the main worktree's name
-	Worktrees string // where in the project the agent makes worktrees
-	Backups   string // the folder in the home with each chat's backups of files
+	Files     string   // where in that folder the chats are
+	Memory    string   // what in it belongs to the repository, and so lies under the main worktree's name
+	Worktrees string   // where in the project the agent makes worktrees
+	Backups   string   // the folder in the home with each chat's backups of files
+	PerFork   []string // more folders of chats in the home, of which each fork has its own
 }
 
 // namings are the ways in which agents turn a path into a file's name.

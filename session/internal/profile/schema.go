@@ -73,6 +73,7 @@ func (p *Profile) keys() []key {
 		{name: "chats.files", text: &p.Chats.Files, check: relative},
 		{name: "chats.memory", text: &p.Chats.Memory, check: fileName},
 		{name: "chats.worktrees", text: &p.Chats.Worktrees, check: relative},
+		{name: "chats.per-fork", list: &p.Chats.PerFork, check: relative},
 		{name: "chats.backups", text: &p.Chats.Backups, check: relative},
 		{name: "vars.real-home", text: &p.Vars.RealHome, check: variable},
 		{name: "vars.state", text: &p.Vars.State, check: variable},

@@ -1,0 +1,127 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/fork"
+	"github.com/nsbox/nsbox/session/internal/gitguard"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/hostgit"
+	"github.com/nsbox/nsbox/session/internal/plan"
+	"github.com/nsbox/nsbox/session/internal/snapshot"
+	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
+	"github.com/nsbox/nsbox/session/internal/snapshot/store"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+	"github.com/nsbox/nsbox/session/internal/state"
+)
+
+// enterFork comes before the plan, which reads the fork. A signal ends the copy, and what there is of it is removed.
+func (r *run) enterFork(ctx context.Context, in *plan.Inputs) (release func(), err error) {
+	if r.caller.ownsProcess() {
+		r.signals = catchSignals()
+	}
+	err = interruptibly(ctx, r.signals, func(ctx context.Context) (err error) {
+		release, err = stores{in, r.caller.Progress}.openFork(ctx, r.caller.notify)
+		return err
+	})
+	if err != nil && release != nil {
+		release()
+	}
+	return release, err
+}
+
+// openFork makes the fork if it is new, and keeps it from being dropped until release is called.
+func (in stores) openFork(ctx context.Context, notify func(...error)) (release func(), err error) {
+	if err := cmp.Or(checkUmask(), state.Make(in.State)); err != nil {
+		return nil, err
+	}
+	return in.Fork.Open(ctx, func(ctx context.Context) error {
+		git, err := in.gitOf(in.Project.Path)
+		if err != nil {
+			return err
+		}
+		if git.Root != "" {
+			notify(git.Notes[len(git.Notes)-1])
+		}
+		source := fork.Source{GitDir: git.GitDir(), Common: git.CommonDir(), Git: in.hostGit, Progress: in.walkProgress()}
+		leftOut, err := in.Fork.Copy(ctx, source)
+		if err != nil {
+			return err
+		}
+		// A socket is of no use without its server.
+		if leftOut = slices.DeleteFunc(leftOut, func(o tree.Omission) bool { return o.Reason == tree.Special }); len(leftOut) > 0 {
+			notify(hint.Errorf("the fork lacks %s", omissions(leftOut)))
+		}
+		_, _, err = in.baseOf(in.Fork, git.Tracked).Keep(ctx, "fork "+in.Fork.Name, 0)
+		return err
+	})
+}
+
+// gitOf finds the repository of a folder as a start would, so a forged .git file earns nothing.
+func (in stores) gitOf(folder string) (*gitguard.Plan, error) {
+	var writable []string
+	for _, l := range in.Layers {
+		for _, text := range config.RW.In(l) {
+			if path, err := in.Absolute(text, l.Dir); err == nil && in.Real(path) != "" {
+				writable = append(writable, in.Real(path))
+			}
+		}
+	}
+	return gitguard.NewPlan(folder, in.Host.Getenv("HOME"), gitguard.ReadWrite, writable)
+}
+
+func (in stores) hostGit() (*hostgit.Git, error) {
+	return hostgit.Find(in.Host.Getenv("PATH"), in.Project.Path, in.State)
+}
+
+// baseOf returns the record of what a fork held when it was made, and at each apply. That lies in the fork's own
+// folder, where no limit and no gc reaches it.
+func (in stores) baseOf(f *fork.Fork, tracked func([]string) []string) *snapshot.Store {
+	return snapshot.New(f.Dir, f.Files(), in.limited(snapshot.Options{KeepAll: true, Tracked: tracked}))
+}
+
+// changesIn compares a fork with what it was made from.
+func (in stores) changesIn(ctx context.Context, f *fork.Fork) (compare.Summary, error) {
+	diff, err := in.baseOf(f, nil).Diff(ctx, snapshot.Query{ID: fork.Base})
+	if err != nil {
+		return compare.Summary{}, err
+	}
+	defer diff.Close()
+	return diff.Summary, nil
+}
+
+// reportFork says at exit what has changed in the fork, unless the session's snapshot does.
+func (r *run) reportFork(context.Context) (cleanUp, error) {
+	if r.Fork == nil || r.Snapshot {
+		return nil, nil
+	}
+	return func(ctx context.Context) {
+		err := interruptibly(ctx, r.signals, func(ctx context.Context) error {
+			summary, err := stores{r.Inputs, r.caller.Progress}.changesIn(ctx, r.Fork)
+			if err == nil {
+				r.reportChanges(summary, "", "")
+			}
+			return err
+		})
+		if _, stopped := errors.AsType[Interrupted](err); !stopped {
+			r.caller.notify(err)
+		}
+	}, nil
+}
+
+// forkLine is what a session in a fork says in place of the hint to undo.
+func (r *run) forkLine(changed store.Counts) error {
+	what := counts(changed)
+	if changed == (store.Counts{}) {
+		what = "nothing changed"
+	}
+	if r.Snapshot {
+		what += " in this session"
+	}
+	options := r.OptionsToFindProject()
+	return hint.Errorf("fork %s: %s; review with `nsbox diff%s --fork %[1]s`, and take it with `nsbox apply%[3]s %[1]s`", r.Fork.Name, what, options)
+}

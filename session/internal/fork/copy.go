@@ -1,0 +1,196 @@
+package fork
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/snapshot/project"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+)
+
+// A copier copies trees that a box may be changing. It goes by descriptor, one name at a time, and follows no link.
+type copier struct {
+	ctx          context.Context
+	fail         context.CancelCauseFunc
+	files, bytes *atomic.Int64
+	workers      chan struct{}
+	asRoot       bool
+	noReflink    atomic.Bool // the file system has refused one
+
+	mu      sync.Mutex
+	leftOut []tree.Omission
+	dotGits []string // each .git, by its path in the copy
+}
+
+func newCopier(ctx context.Context, files, bytes *atomic.Int64) *copier {
+	c := &copier{files: files, bytes: bytes, workers: make(chan struct{}, min(2*runtime.GOMAXPROCS(0), 12)), asRoot: unix.Geteuid() == 0}
+	c.ctx, c.fail = context.WithCancelCause(ctx)
+	return c
+}
+
+// A place is an open folder, and its copy.
+type place struct {
+	from, to int
+	path     string // in the copy
+	depth    int
+}
+
+// tree copies the names that keep accepts from one real folder into another, and makes that if it is missing.
+func (c *copier) tree(from, to, path string, keep func(name string) bool) (err error) {
+	at := place{path: path}
+	if at.from, err = safefs.Open(safefs.Cwd, from, safefs.ForListing); err != nil {
+		return safefs.PathError("open", from, err)
+	}
+	defer unix.Close(at.from)
+	if at.to, err = safefs.MkdirAll(to, safefs.ForListing); err != nil {
+		return safefs.PathError("open", to, err)
+	}
+	defer unix.Close(at.to)
+	names, err := safefs.List(at.from)
+	if err != nil {
+		return safefs.PathError("list", from, err)
+	}
+	c.entries(at, slices.DeleteFunc(names, func(name string) bool { return !keep(name) }))
+	return context.Cause(c.ctx)
+}
+
+// entries hands a subfolder to another goroutine if one is free. The kernel makes one name at a time in each folder.
+func (c *copier) entries(at place, names []string) {
+	if c.files.Add(int64(len(names))) > safefs.MaxNames {
+		c.fail(fmt.Errorf("the project has %w", safefs.ErrTooMany))
+	}
+	var subfolders sync.WaitGroup
+	defer subfolders.Wait()
+	for _, name := range names {
+		if c.ctx.Err() != nil {
+			return
+		}
+		var st unix.Stat_t
+		if unix.Fstatat(at.from, name, &st, unix.AT_SYMLINK_NOFOLLOW) != nil {
+			st.Mode = 0 // entry looks again, and reports why
+		}
+		if st.Mode&unix.S_IFMT == unix.S_IFDIR {
+			select {
+			case c.workers <- struct{}{}:
+				subfolders.Go(func() { c.entry(at, name, &st); <-c.workers })
+				continue
+			default:
+			}
+		}
+		c.entry(at, name, &st)
+	}
+}
+
+var errSpecial, errTooDeep = errors.New("special"), errors.New("too deep")
+
+// entry copies one name, or notes why it is left out.
+func (c *copier) entry(at place, name string, st *unix.Stat_t) {
+	err := project.ErrChanged
+	if st.Mode != 0 {
+		err = c.byKind(at, name, st)
+	}
+	for try := 1; try < 4 && swapped(err); try++ {
+		if err = unix.Fstatat(at.from, name, st, unix.AT_SYMLINK_NOFOLLOW); err == nil {
+			err = c.byKind(at, name, st)
+		}
+	}
+	var reason tree.Reason
+	switch {
+	case err == nil && name != ".git", errors.Is(err, unix.ENOENT):
+		return
+	case err == nil:
+	case errors.Is(err, errSpecial):
+		reason = tree.Special
+	case errors.Is(err, errTooDeep):
+		reason = tree.TooDeep
+	case errors.Is(err, unix.EACCES):
+		reason = tree.Unreadable
+	case errors.Is(err, unix.ENOTCONN):
+		reason = tree.Mounted
+	case swapped(err):
+		reason = tree.Unsteady
+	default:
+		c.fail(fmt.Errorf("%q: %w", tree.Join(at.path, name), err))
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if reason == 0 {
+		c.dotGits = append(c.dotGits, tree.Join(at.path, name))
+	} else {
+		c.leftOut = append(c.leftOut, tree.Omission{Path: tree.Join(at.path, name), Reason: reason})
+	}
+}
+
+// swapped reports whether a name became another kind of file between its status and its opening.
+func swapped(err error) bool {
+	return slices.ContainsFunc([]error{project.ErrChanged, unix.ELOOP, unix.ENOTDIR, unix.ENXIO, unix.EAGAIN}, func(e error) bool { return errors.Is(err, e) })
+}
+
+func (c *copier) byKind(at place, name string, st *unix.Stat_t) (err error) {
+	switch tree.Kind(st.Mode & unix.S_IFMT) {
+	case tree.File:
+		err = c.file(at, name, st)
+	case tree.Folder:
+		err = c.folder(at, name, st)
+	case tree.Link:
+		var target string
+		if target, err = safefs.Readlink(at.from, name); errors.Is(err, unix.EINVAL) {
+			return project.ErrChanged
+		} else if err == nil {
+			err = unix.Symlinkat(target, at.to, name)
+		}
+	case tree.FIFO:
+		err = unix.Mkfifoat(at.to, name, st.Mode&0o777)
+	default:
+		return errSpecial
+	}
+	if err != nil {
+		return err
+	}
+	// Build tools go by the times.
+	return unix.UtimesNanoAt(at.to, name, []unix.Timespec{st.Atim, st.Mtim}, unix.AT_SYMLINK_NOFOLLOW)
+}
+
+func (c *copier) folder(parent place, name string, st *unix.Stat_t) (err error) {
+	at := place{path: tree.Join(parent.path, name), depth: parent.depth + 1}
+	if at.depth >= tree.MaxDepth {
+		return errTooDeep
+	}
+	if at.from, err = safefs.Open(parent.from, name, safefs.ForListing); err != nil {
+		return err
+	}
+	defer unix.Close(at.from)
+	names, err := safefs.List(at.from)
+	if err != nil {
+		return err
+	}
+	if err := unix.Mkdirat(parent.to, name, 0o700); err != nil && !errors.Is(err, unix.EEXIST) {
+		return err
+	}
+	if at.to, err = safefs.Open(parent.to, name, safefs.ForListing); err != nil {
+		return err
+	}
+	defer unix.Close(at.to)
+	c.entries(at, names)
+	return c.setAccess(at.to, st)
+}
+
+func (c *copier) setAccess(fd int, st *unix.Stat_t) error {
+	mode := st.Mode & 0o7777
+	if st.Mode&unix.S_IFMT == unix.S_IFREG {
+		mode &^= unix.S_ISUID | unix.S_ISGID // the copy may have another owner
+	}
+	if c.asRoot && st.Uid+st.Gid != 0 {
+		_ = unix.Fchown(fd, int(st.Uid), int(st.Gid)) // the root of a user namespace may not
+	}
+	return unix.Fchmod(fd, mode)
+}

@@ -1,0 +1,156 @@
+package fork
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/home"
+	"github.com/nsbox/nsbox/session/internal/safefs"
+)
+
+// The lock on a fork's folder is shared by those who use the fork. Whoever makes or deletes it has the lock alone.
+
+// ErrInUse means that a box or another command has the fork.
+var ErrInUse = errors.New("is in use")
+
+// Open keeps the fork from being dropped until release is called. If the fork is not complete, it first empties its
+// folder and calls fill. Of several callers at once, one does that and the others wait.
+func (f *Fork) Open(ctx context.Context, fill func(context.Context) error) (release func(), err error) {
+	var dir int
+	err = safefs.Retry(ctx, func() (err error) {
+		if dir, err = f.lockToUse(); !errors.Is(err, errIncomplete) {
+			return err
+		}
+		if dir, err = f.lock(unix.LOCK_EX); err != nil {
+			return err
+		}
+		defer safefs.Release(dir)
+		if complete, err := f.Complete(); !complete && err == nil {
+			if err := f.create(ctx, dir, fill); err != nil {
+				return err
+			}
+		}
+		return unix.EAGAIN // the next try takes the shared lock
+	})
+	if err != nil {
+		return nil, err
+	}
+	return func() { safefs.Release(dir) }, nil
+}
+
+// Use is [Fork.Open] for a fork that has to exist.
+func (f *Fork) Use() (release func(), err error) {
+	dir, err := -1, errIncomplete
+	if _, missing := os.Lstat(f.Dir); missing == nil {
+		dir, err = f.lockToUse()
+	}
+	switch {
+	case errors.Is(err, errIncomplete):
+		return nil, f.Missing()
+	case errors.Is(err, unix.EAGAIN):
+		return nil, hint.Errorf("the fork %q is being made or dropped", f.Name).Hint("try again when that has finished")
+	case err != nil:
+		return nil, err
+	}
+	return func() { safefs.Release(dir) }, nil
+}
+
+// Missing is the error for a fork that does not exist.
+func (f *Fork) Missing() error {
+	return hint.Errorf("%q has no fork called %q", f.Project, f.Name).Hint("nsbox forks lists them, and nsbox --fork %s AGENT makes it", f.Name)
+}
+
+var errIncomplete = errors.New("the fork is not complete")
+
+func (f *Fork) lockToUse() (int, error) {
+	dir, err := f.lock(unix.LOCK_SH)
+	if err != nil {
+		return -1, err
+	}
+	complete, err := f.Complete()
+	if complete {
+		return dir, nil
+	}
+	safefs.Release(dir)
+	if err == nil {
+		err = errIncomplete
+	}
+	return -1, err
+}
+
+// lock makes the folder if it is missing. It gives EAGAIN if another has the lock, or has just deleted the folder.
+func (f *Fork) lock(how int) (int, error) {
+	dir, err := safefs.MkdirAll(f.Dir, safefs.ForListing)
+	if err != nil {
+		return -1, safefs.PathError("open", f.Dir, err)
+	}
+	var st unix.Stat_t
+	if err = unix.Flock(dir, how|unix.LOCK_NB); err == nil {
+		err = unix.Fstat(dir, &st)
+	}
+	if err == nil && st.Nlink == 0 {
+		err = unix.EAGAIN
+	}
+	if err != nil {
+		safefs.Release(dir)
+		return -1, err
+	}
+	return dir, nil
+}
+
+func (f *Fork) create(ctx context.Context, dir int, fill func(context.Context) error) error {
+	leftovers, err := os.ReadDir(f.Dir)
+	for _, entry := range leftovers {
+		err = errors.Join(err, removeAll(filepath.Join(f.Dir, entry.Name())))
+	}
+	if err == nil {
+		err = fill(ctx)
+	}
+	if err == nil {
+		err = safefs.Replace(dir, formatFile, []byte(formatLine+"\n"+f.Project+"\n"), safefs.Attributes{Durable: true})
+	}
+	if err == nil {
+		return nil
+	}
+	_ = home.Remove(f.Dir) // what stays is not complete, so the next try removes it
+	cause := hint.Of(err).Cause
+	if errors.Is(err, unix.EAGAIN) { // it must not pass for a busy lock
+		cause = errors.New(cause.Error())
+	}
+	return hint.Default(fmt.Errorf("cannot make the fork %q: %w", f.Name, cause),
+		"nothing is lost; if the disk is full, make room with nsbox gc or nsbox drop, or set XDG_STATE_HOME")
+}
+
+func removeAll(path string) error {
+	if os.Remove(path) == nil {
+		return nil
+	}
+	return home.Remove(path)
+}
+
+// Drop deletes the fork if agree returns nil. No box can start in it meanwhile.
+func (f *Fork) Drop(agree func() error) error {
+	if _, err := os.Lstat(f.Dir); err != nil {
+		return f.Missing()
+	}
+	dir, err := f.lock(unix.LOCK_EX)
+	if errors.Is(err, unix.EAGAIN) {
+		return fmt.Errorf("the fork %q %w", f.Name, ErrInUse)
+	} else if err != nil {
+		return err
+	}
+	defer safefs.Release(dir)
+	if err := agree(); err != nil {
+		return err
+	}
+	if err := unix.Unlinkat(dir, formatFile, 0); err != nil && !safefs.Missing(err) {
+		return safefs.PathError("remove", filepath.Join(f.Dir, formatFile), err)
+	}
+	return home.Remove(f.Dir)
+}

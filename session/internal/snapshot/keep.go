@@ -1,0 +1,57 @@
+package snapshot
+
+import (
+	"context"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/snapshot/record"
+	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
+	"github.com/nsbox/nsbox/session/internal/snapshot/store"
+)
+
+// Keep records the project once, as a session in which no box runs. Unless since is zero, it holds all that
+// the start of that session holds, whatever markers or permissions a box has set meanwhile.
+func (s *Store) Keep(ctx context.Context, label string, since int) (id int, now refs.View, err error) {
+	root, err := s.project.Open()
+	if err != nil {
+		return 0, now, err
+	}
+	defer unix.Close(root)
+	w, old := record.New(s.walk, record.ToRecord), refs.View{}
+	if since != 0 {
+		w = record.New(s.walk, record.ToRescue)
+		if old, err = s.Kept(since); err != nil {
+			return 0, now, err
+		}
+	}
+	defer w.ReportProgress()()
+	if w.Store, err = s.NewWriter(ctx); err != nil {
+		return 0, now, err
+	}
+	defer w.Store.Close()
+	top, err := w.Walk(ctx, root, old.Root)
+	if err != nil {
+		return 0, now, err
+	}
+	hold, err := w.Store.Commit(ctx, store.Session{Label: label}, top)
+	if err != nil {
+		return 0, now, err
+	}
+	defer hold.Release()
+	return hold.ID, s.stored(top), nil
+}
+
+// Kept returns the start of a session.
+func (s *Store) Kept(id int) (refs.View, error) {
+	records, err := s.Records()
+	if err != nil {
+		return refs.View{}, err
+	}
+	r, err := s.choose(records, id)
+	if err != nil {
+		return refs.View{}, err
+	}
+	top, err := s.ReadTree(r)
+	return s.stored(top), err
+}
