@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/nsbox/nsbox/session/escape"
+	"github.com/nsbox/nsbox/session/internal/fork"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
@@ -38,6 +39,11 @@ type History struct {
 
 // open returns the project's store, and Paths as that takes them.
 func (h *History) open() (stores, *snapshot.Store, []string, error) {
+	if name, err := h.Request.wish().ForkName(); err != nil {
+		return stores{}, nil, nil, err
+	} else if name != "" {
+		return h.openInFork(name)
+	}
 	in, err := beginHistory(h.Request)
 	if err == nil {
 		err = in.findRecorded(h.Request)
@@ -45,6 +51,16 @@ func (h *History) open() (stores, *snapshot.Store, []string, error) {
 	if err != nil {
 		return in, nil, nil, err
 	}
+	paths, err := h.pathsIn(in)
+	if err != nil {
+		return in, nil, nil, err
+	}
+	snapshots, err := in.afterwards(in.Project.Path)
+	return in, snapshots, paths, err
+}
+
+// pathsIn makes Paths absolute.
+func (h *History) pathsIn(in stores) ([]string, error) {
 	base := in.Project.Path
 	if hostpath.Within(base, in.Cwd) {
 		base = in.Cwd
@@ -52,7 +68,7 @@ func (h *History) open() (stores, *snapshot.Store, []string, error) {
 	var paths []string
 	for _, path := range h.Paths {
 		if path == "" { // as from an unset variable; it must not stand for everything
-			return in, nil, nil, hint.Errorf("an empty argument is not a path").Hint("for the whole project, name no path")
+			return nil, hint.Errorf("an empty argument is not a path").Hint("for the whole project, name no path")
 		}
 		path, _ = in.Absolute(path, base) // base is never empty
 		path = filepath.Clean(path)
@@ -62,8 +78,7 @@ func (h *History) open() (stores, *snapshot.Store, []string, error) {
 		}
 		paths = append(paths, path)
 	}
-	snapshots, err := in.afterwards(in.Project.Path)
-	return in, snapshots, paths, err
+	return paths, nil
 }
 
 // Sessions lists the project's sessions, newest first.
@@ -106,11 +121,15 @@ func (h *History) Sessions() error {
 
 // Diff writes how the project differs from the session's start.
 func (h *History) Diff(ctx context.Context) error {
-	_, snapshots, paths, err := h.open()
+	in, snapshots, paths, err := h.open()
 	if err != nil {
 		return err
 	}
-	diff, err := snapshots.Diff(ctx, snapshot.Query{ID: h.Session, Paths: paths})
+	query, wholeFork := snapshot.Query{ID: h.Session, Paths: paths}, in.Fork != nil && h.Session == 0
+	if wholeFork {
+		snapshots, query.ID = in.baseOf(in.Fork, nil), fork.Base
+	}
+	diff, err := snapshots.Diff(ctx, query)
 	if err != nil {
 		return err
 	}
@@ -119,6 +138,9 @@ func (h *History) Diff(ctx context.Context) error {
 	switch style := (render.Style{Color: h.Color, Raw: h.Raw}); {
 	case h.JSON:
 		return errors.Join(diff.CountLines(ctx), escape.JSON(h.Out, diff))
+	case diff.Empty() && wholeFork:
+		h.Request.notify(hint.Errorf("nothing has changed in the fork %s", in.Fork.Name))
+		return nil
 	case diff.Empty():
 		h.Request.notify(unchanged(diff))
 		return nil

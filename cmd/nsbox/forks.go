@@ -5,6 +5,16 @@ import (
 	"errors"
 )
 
+// approval returns the question to ask, unless --yes has answered it.
+func (call *invocation) approval(question string) func() error {
+	return func() error {
+		if call.on("yes") {
+			return nil
+		}
+		return confirm(question)
+	}
+}
+
 func forks(call *invocation) error { return call.history().Forks(context.Background()) }
 
 func apply(call *invocation) error {

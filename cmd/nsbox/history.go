@@ -36,10 +36,5 @@ func collect(call *invocation) error {
 }
 
 func undo(call *invocation) error {
-	return call.history().Undo(context.Background(), func() error {
-		if call.on("yes") {
-			return nil
-		}
-		return confirm("Undo this?")
-	})
+	return call.history().Undo(context.Background(), call.approval("Undo this?"))
 }

@@ -122,6 +122,10 @@ func (call *invocation) checkOptions(command string) error {
 func (call *invocation) sessionRequest() session.Request {
 	request := call.request
 	request.Project, request.Profile = call.values["project"], cmp.Or(request.Profile, call.values["profile"])
-	request.Notify, request.Progress = printNotice, newProgress()
+	what := "snapshot"
+	if slices.ContainsFunc(call.given, func(o session.Flag) bool { return o.Name == "fork" }) {
+		what = "fork"
+	}
+	request.Notify, request.Progress = printNotice, newProgress(what)
 	return request
 }

@@ -19,17 +19,17 @@ func printNotice(notice string) { fmt.Fprintln(os.Stderr, "nsbox:", escape.Messa
 
 // newProgress returns a display that rewrites one line on a terminal, and
 // otherwise says once that a walk is under way.
-func newProgress() func(files, bytes int64, done bool) {
+func newProgress(what string) func(files, bytes int64, done bool) {
 	told := false
 	return func(files, bytes int64, done bool) {
 		switch terminal := isTerminal(os.Stderr); {
 		case terminal && done:
 			fmt.Fprint(os.Stderr, "\r\x1b[K")
 		case terminal:
-			fmt.Fprintf(os.Stderr, "\r\x1b[Knsbox: snapshot: %d files, %d MiB read (Ctrl-C stops)", files, bytes>>20)
+			fmt.Fprintf(os.Stderr, "\r\x1b[Knsbox: %s: %d files, %d MiB read (Ctrl-C stops)", what, files, bytes>>20)
 		case !done && !told:
 			told = true
-			fmt.Fprintf(os.Stderr, "nsbox: snapshot: %d files, %d MiB read so far\n", files, bytes>>20)
+			fmt.Fprintf(os.Stderr, "nsbox: %s: %d files, %d MiB read so far\n", what, files, bytes>>20)
 		}
 	}
 }

@@ -39,7 +39,7 @@ func (s *Store) Keep(ctx context.Context, label string, since int) (id int, now 
 		return 0, now, err
 	}
 	defer hold.Release()
-	return hold.ID, s.stored(top), nil
+	return hold.ID, s.Stored(top), nil
 }
 
 // Kept returns the start of a session.
@@ -53,5 +53,5 @@ func (s *Store) Kept(id int) (refs.View, error) {
 		return refs.View{}, err
 	}
 	top, err := s.ReadTree(r)
-	return s.stored(top), err
+	return s.Stored(top), err
 }

@@ -1,0 +1,116 @@
+//go:build linux
+
+package forks
+
+import "testing"
+
+func TestApplyMergesAndGoesOn(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	const lines = "sed -n '1p;10p;20p' a | xargs"
+	in(w, "x", "sed -i 1s/.*/x/ a; mkdir new; echo 1 >new/file; rm src/b").OK().Says("fork x: 1 file changed, 1 added, 1 deleted")
+	in(w, "y", "sed -i 20s/.*/y/ a").OK()
+	w.Sh("sed -i 10s/.*/user/ a").OK()
+	w.Nsbox("diff", "--fork", "x", "a").OK().Says("-1\n+x\n").Omits("user", "new/file")
+	w.Nsbox("apply", "x").Exits(125).Says("new/file", "nothing was changed")
+	w.Nsbox("apply", "--yes", "x").OK()
+	w.Nsbox("apply", "--yes", "y").OK()
+	w.Sh(lines + "; cat new/file; ls src").Prints("x user y\n1")
+
+	w.Sh("echo mine >new/file").OK()
+	before := picture(w, ".")
+	w.Nsbox("apply", "x").OK().Says("left to apply")
+	wantSame(w, ".", before)
+
+	in(w, "x", "sed -i 1s/.*/again/ a").OK()
+	w.Nsbox("apply", "--yes", "x").OK()
+	w.Sh(lines + "; cat new/file").Prints("again user y\nmine")
+
+	// What was taken back is still to be applied, even after an edit.
+	w.Nsbox("undo", "--yes").OK()
+	wantSame(w, ".", before)
+	w.Sh("sed -i 10s/.*/later/ a").OK()
+	w.Nsbox("drop", "x").Exits(125).Says(`not applied from the fork x: "a"`)
+	w.Nsbox("apply", "--yes", "x").OK()
+	w.Sh(lines).Prints("again later y")
+	w.Nsbox("drop", "x").OK()
+	w.Nsbox("diff", "--fork", "x").Exits(125).Says("no fork called")
+}
+
+func TestConflictChangesNothing(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	in(w, "x", "echo fork >src/b; mkdir d; echo 1 >d/one; echo 2 >d/two").OK()
+	w.Write("src/b", "user\n")
+	before := picture(w, ".")
+	w.Nsbox("apply", "--yes", "x").Exits(125).Says("conflict", "src/b")
+	wantSame(w, ".", before)
+	w.Nsbox("apply", "--yes", "x", "d/one").OK()
+	w.Sh("ls d").Prints("one")
+	w.Write("src/b", "fork\n")
+	w.Nsbox("apply", "--yes", "x").OK()
+	w.Sh("cat d/* src/b").Prints("1\n2\nfork")
+}
+
+func TestIgnoredFilesAreAppliedOnlyWhenNamed(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	in(w, "x", "echo KEY=2 >.env; mkdir dist; echo 1 >dist/out; echo 1 >dist/more; echo 1 >file").OK()
+	w.Nsbox("apply", "--yes", "x", ".").OK().Says(`git ignores them: ".env", "dist"`)
+	w.Sh("cat .env file; test ! -e dist").Prints("KEY=1\n1")
+	w.Nsbox("apply", "--yes", "x", ".env", "dist/out").OK()
+	w.Sh("cat .env; ls dist").Prints("KEY=2\nout")
+
+	in(w, "wiped", "rm -rf ./* .env .gitignore").OK()
+	w.Nsbox("apply", "--yes", "wiped").OK()
+	w.Sh("test ! -e a; cat .env node_modules/dep/index.js").Prints("KEY=2\ndep")
+}
+
+func TestBranchKeepsTheUsersCommits(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	in(w, "x", "git commit -qm one --allow-empty").OK()
+	w.Nsbox("drop", "x").Exits(125).Says("its commits")
+	w.Nsbox("apply", "--yes", "x").OK()
+	in(w, "x", "git commit -qm amended --amend --allow-empty").OK()
+	w.Nsbox("apply", "--yes", "x").OK()
+	w.Sh("git checkout -q nsbox/x; git commit -qm mine --allow-empty; git checkout -q main").OK()
+	in(w, "x", "git commit -qm two --allow-empty").OK()
+	w.Nsbox("apply", "--yes", "x").Exits(125).Says("has commits that the fork lacks")
+	w.Sh("git log --format=%s nsbox/x").Prints("mine\namended\nstart")
+}
+
+func TestHostileForkTouchesNothingOutside(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	w.Write("~/outside/b", "private\n")
+	in(w, "x", `rm -r src; ln -s `+w.Path("~/outside")+` src; ln -s `+w.Path("~/outside/b")+` peek
+		mkdir sub .GIT; mkfifo pipe sub/.gitignore; echo 1 >sub/file; echo 1 >.GIT/config; truncate -s 1T huge; chmod 777 .
+		git init -q nested; echo 'touch ~/ran' >.envrc; git commit -qm fine --allow-empty
+		printf '#!/bin/sh\ntouch ~/ran `+w.Path("ran")+`\n' >.git/hooks/reference-transaction; chmod +x .git/hooks/reference-transaction
+		for key in core.fsmonitor core.pager diff.external uploadpack.packObjectsHook; do git config $key .git/hooks/reference-transaction; done`,
+		"--git", "rw").OK()
+	outside, config := picture(w, "~/outside"), w.Read(".git/config")
+	w.Nsbox("diff", "--fork", "x").OK().Omits("private")
+	w.Nsbox("apply", "x").Exits(125).Says(".envrc", "run commands", `"huge" (too large)`, `"pipe"`)
+	w.Nsbox("apply", "--yes", "x").OK()
+	wantSame(w, "~/outside", outside)
+	w.Sh(`for path in ~/ran ran pipe huge .GIT nested/.git .git/hooks/reference-transaction; do test ! -e $path; done
+		stat -c %a .; cat sub/file; git log -1 --format=%s nsbox/x`).Prints("755\n1\nfine")
+	if w.Read(".git/config") != config {
+		t.Error("the fork's config has arrived")
+	}
+	w.Nsbox("drop", "--yes", "x").OK()
+	wantSame(w, "~/outside", outside)
+}
+
+func TestBadNamesInATreeAreRefused(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	for fork, name := range map[string]string{"up": "..", "git": ".git"} {
+		in(w, fork, `tree=$(printf '040000 tree %s\t`+name+`\n' $(git rev-parse HEAD^{tree}) | git mktree)
+			git update-ref HEAD $(git commit-tree -p HEAD -m bad $tree); echo 1 >file`).OK()
+		w.Nsbox("apply", "--yes", fork).Exits(125).Says("cannot be brought over", "hasDot")
+		w.Sh("test ! -e file; git branch --list 'nsbox/*'; git fsck --no-dangling").Prints("")
+	}
+}

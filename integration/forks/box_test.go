@@ -1,0 +1,92 @@
+//go:build linux
+
+package forks
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+func TestOptionsAndCommandsWorkInAFork(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	w.Write(".nsbox.toml", "env = [\"FROM=config\"]\nhide = [\".env\", \"*.key\"]\n")
+	in(w, "x", "true").Exits(125).Says("nsbox trust").Omits("--fork")
+	w.Nsbox("trust").OK()
+	w.Nsbox("run", "--fork", "x", "--dry-run").OK().Says("/forks/")
+	if len(list(w)) != 0 {
+		t.Fatal("a dry run has made the fork")
+	}
+	in(w, "x", "echo $FROM; echo k >new.key; echo 'rw = [\"~\"]' >.nsbox.toml; ! cat .env").Prints("config")
+	in(w, "x", "echo $FROM; ! cat new.key").Prints("config")
+
+	in(w, "x", "echo oops >a", "--snapshot").OK().Says("1 file changed, 0 added, 0 deleted in this session")
+	w.Nsbox("sessions", "--fork", "x").OK().Says("run bash")
+	w.Nsbox("undo", "--yes", "--fork", "x").OK().Says("--fork x")
+	in(w, "x", "head -1 a").Prints("1")
+
+	plain, b := w.Background(), w.Background("--fork", "x")
+	w.Nsbox("ps").OK().Says("(fork x)")
+	w.Nsbox("forks").OK().Says(b.ID).Omits(plain.ID)
+	w.Nsbox("allow", "--fork", "x", "--ro", w.Write("~/notes/n", "note"), "--ro", "src").OK()
+	w.Write("src/b", "later")
+	w.Nsbox("exec", "--fork", "x", "--", "sh", "-c", "cat src/b ~/notes/n; touch made; ! touch src/c").Prints("b\nnote")
+	w.Nsbox("drop", "--yes", "x").Exits(125).Says("in use", "nsbox stop --fork x")
+	w.Nsbox("stop", "--fork", "x").OK()
+	plain.Exec("test ! -e made").OK()
+}
+
+func TestForksKeepTheirChatsApart(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	folder := "~/.claude/projects/" + strings.NewReplacer("/", "-", ".", "-", "_", "-").Replace(w.Project)
+	w.Write(folder+"/host.jsonl", "{}")
+	w.Write(folder+"/memory/MEMORY.md", "remembered")
+	for _, name := range []string{"x", "y", "x"} {
+		in(w, name, "cd "+folder+"; touch "+name+".jsonl; ls *.jsonl; cat memory/*", "--profile", "claude").Prints(name + ".jsonl\nremembered")
+		in(w, name, "cd ~/.codex/sessions; touch "+name+"; ls", "--profile", "codex").Prints(name)
+	}
+	in(w, "x", "echo shared >~/cache").OK()
+	w.Box("cat ~/cache; ls").OK().Says("shared")
+}
+
+func TestNoLimitDeletesAFork(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	w.Write("~/.config/nsbox/config.toml", "keep-sessions = 1\nkeep-size = \"1K\"\n")
+	for range 3 {
+		in(w, "x", "echo more >>a", "--snapshot").OK()
+	}
+	w.Sh("mv ../app ../away; cd ..; nsbox gc --yes; mv away app").OK()
+	w.Nsbox("gc", "--yes").OK()
+	w.Nsbox("apply", "--yes", "x").OK()
+	w.Sh("grep -c more a").Prints("3")
+}
+
+func TestBadNames(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	for _, name := range []string{"..", "a/b", "a b", ".x", "x.lock", "a..b", "\x1b[2J", strings.Repeat("n", 65)} {
+		for _, args := range [][]string{{"run", "--fork", name, "true"}, {"diff", "--fork", name}, {"apply", name}, {"drop", name}} {
+			w.Nsbox(args...).Exits(125).Says("cannot name a fork", "fix-login").Omits("\x1b")
+		}
+	}
+	w.Nsbox("run", "--fork=", "touch", "file").Exits(125).Says("fork")
+	w.Nsbox("apply", "typo").Exits(125).Says("no fork called")
+	w.Nsbox("drop", "typo").Exits(125).Says("no fork called")
+	w.Nsbox("apply").Exits(125).Says("needs the name")
+	if w.Exists("file") || len(list(w)) > 0 {
+		t.Error("a bad name has left something")
+	}
+}
+
+func TestProfilesKeepTheirNames(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Write("~/.config/nsbox/config.toml", "[profile.forks]\nfind = [\"echo\"]\n[profile.apply]\nfind = [\"echo\"]\n[profile.drop]\nfind = [\"echo\"]\n")
+	for _, name := range []string{"forks", "apply", "drop"} {
+		w.Nsbox(name, "mine").Prints("mine")
+	}
+}
