@@ -48,7 +48,7 @@ func (s *Store) Kept(id int) (refs.View, error) {
 	if err != nil {
 		return refs.View{}, err
 	}
-	r, err := s.choose(records, id)
+	r, _, err := s.choose(records, Query{ID: id})
 	if err != nil {
 		return refs.View{}, err
 	}
