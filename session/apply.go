@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/nsbox/nsbox/session/internal/fork"
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
@@ -17,6 +18,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/render"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 	"github.com/nsbox/nsbox/session/internal/state"
 	"github.com/nsbox/nsbox/session/internal/words"
 )
@@ -55,6 +57,7 @@ func (h *History) Apply(ctx context.Context, name string, approve func() error) 
 		return err
 	}
 	defer plan.Close()
+	plan.MarkIncoming(work.Now.Root)
 	return applying{h, in, f, work, plan}.carryOut(ctx, approve)
 }
 
@@ -112,10 +115,10 @@ func (a applying) remark() {
 			Hint("name one to apply it: nsbox apply%s %s %s", a.in.OptionsToFindProject(), a.fork.Name, hostpath.Quote(filepath.Join(a.fork.Project, w.Ignored[0]))))
 	}
 	if len(w.LeftOut) > 0 {
-		notify(hint.Errorf("cannot be applied: %s", omissions(w.LeftOut)).Hint("rebuild them, or copy them from %s", hostpath.Quote(a.fork.Files())))
+		notify(hint.Errorf("cannot be applied: %s", strings.ReplaceAll(omissions(w.LeftOut), tree.Special.String(), "special file")).Hint("rebuild them, or copy them from %s", hostpath.Quote(a.fork.Files())))
 	}
 	if len(w.Behind) > 0 {
-		notify(hint.Errorf("only what is checked out arrives, so these stay in the fork: %s", words.Some(quoteAll(w.Behind))))
+		notify(hint.Errorf("other branches, stashes and repositories stay in the fork: %s", words.Some(quoteAll(w.Behind))))
 	}
 }
 

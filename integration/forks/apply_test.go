@@ -92,7 +92,7 @@ func TestHostileForkTouchesNothingOutside(t *testing.T) {
 		"--git", "rw").OK()
 	outside, config := picture(w, "~/outside"), w.Read(".git/config")
 	w.Nsbox("diff", "--fork", "x").OK().Omits("private")
-	w.Nsbox("apply", "x").Exits(125).Says(".envrc", "run commands", `"huge" (too large)`, `"pipe"`)
+	w.Nsbox("apply", "x").Exits(125).Says(".envrc (can run commands)", `"huge" (too large)`, `"pipe"`)
 	w.Nsbox("apply", "--yes", "x").OK()
 	wantSame(w, "~/outside", outside)
 	w.Sh(`for path in ~/ran ran pipe huge .GIT nested/.git .git/hooks/reference-transaction; do test ! -e $path; done

@@ -17,7 +17,7 @@ func TestForkHasAllAndChangesNothing(t *testing.T) {
 	w.Sh("rm sparse").OK()
 
 	before := picture(w, ".")
-	in(w, "x", "echo more >>a; chmod -R u+w .; rm -rf ./* .[a-z]* || true").OK().Says("nsbox diff --fork x", "nsbox apply x")
+	in(w, "x", "echo more >>a; chmod u+w src; rm -rf ./* .[a-z]* || true").OK().Says("8 deleted", "nsbox diff --fork x", "nsbox apply x")
 	wantSame(w, ".", before)
 	in(w, "x", "test ! -e a").OK()
 	in(w, "y", "test -e a").OK()
@@ -88,8 +88,9 @@ func TestGuardWatchesTheForksRepository(t *testing.T) {
 	t.Parallel()
 	w := project(t)
 	const plant = "git config core.fsmonitor 'touch ~/ran; false'"
-	in(w, "x", "git worktree add -q wt; sleep 0.2; git -C wt commit -qm in --allow-empty; "+plant).OK().Says("git guard", "fsmonitor").Omits("wt/.git")
+	in(w, "x", "git worktree add -q wt; git -C wt commit -qm in --allow-empty; "+plant).OK().Says("git guard", "fsmonitor").Omits("another repository", "went with the box")
 	in(w, "x", "git -C wt log -1 --format=%s; ! touch .git/hooks/pre-commit").Prints("in")
+	w.Nsbox("apply", "x").OK().Says(`stay in the fork: "refs/heads/wt", "wt"`)
 	status := "git -C " + list(w)[0].Folder + " status >/dev/null; ls ~"
 	w.Sh(status).OK().Omits("ran")
 	in(w, "x", plant, "--git", "rw").OK()

@@ -19,6 +19,7 @@ func project(t *testing.T, git ...rig.Git) *rig.World {
 	w := rig.New(t)
 	for _, g := range git {
 		w.UseGit(g)
+		w.Write("~/.config/nsbox/config.toml", `env = ["GIT_EXEC_PATH"]`)
 	}
 	w.Write("~/.gitconfig", "[user]\nname = A\nemail = a@example.com\n[init]\ndefaultBranch = main\n[protocol \"file\"]\nallow = always\n")
 	w.Write(".gitignore", ".env\ndist/\nnode_modules/\n")

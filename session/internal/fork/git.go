@@ -2,6 +2,7 @@ package fork
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -20,7 +21,11 @@ type repository struct {
 func in(box *hostgit.Box, dir string) repository { return repository{box, dir} }
 
 func (r repository) run(ctx context.Context, input string, args ...string) (string, error) {
-	return r.box.Run(ctx, hostgit.Command{Args: append([]string{"--git-dir", r.dir}, args...), Input: input})
+	output, err := r.box.Run(ctx, hostgit.Command{Args: append([]string{"--git-dir", r.dir}, args...), Input: input})
+	if err != nil {
+		return "", errors.New(err.Error()) // git's exit status must not become nsbox's
+	}
+	return output, nil
 }
 
 func (r repository) line(ctx context.Context, args ...string) (string, error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
+	"github.com/nsbox/nsbox/session/internal/snapshot/merge"
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
@@ -111,6 +112,12 @@ func (w *Work) visit(path string, base, now *tree.Node, changed *[]string) {
 	case strings.EqualFold(filepath.Base(path), ".git"): // some file systems fold case
 		w.skipped[path] = true
 		if base == nil && wanted {
+			w.Behind = append(w.Behind, path)
+		}
+		return
+	case path != "." && now.Child(".git") != nil && strings.Contains(w.Now.Text(path+"/.git"), "/worktrees/"): // another checkout of the same files
+		w.skipped[path] = true
+		if !merge.Equal(base, now) && wanted {
 			w.Behind = append(w.Behind, path)
 		}
 		return

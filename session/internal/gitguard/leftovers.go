@@ -58,7 +58,8 @@ func (g *Guard) strayWorktrees(common dir, onHost func(string) string) (notes []
 		if !ok || !g.changedInSession(all, name+"/gitdir") || hostpath.WithinAny(g.record.writable, back) {
 			continue
 		}
-		if !safefs.Missing(unix.Access(back, unix.F_OK)) || len(notes) == maxFindings {
+		inFork := hostpath.Within(g.record.shownAt, back)
+		if inFork || !safefs.Missing(unix.Access(back, unix.F_OK)) || len(notes) == maxFindings {
 			continue
 		}
 		tree, files := filepath.Dir(back), "what was not committed there went with the box"

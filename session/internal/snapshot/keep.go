@@ -8,6 +8,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/record"
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
 // Keep records the project once, as a session in which no box runs. Unless since is zero, it holds all that
@@ -54,4 +55,25 @@ func (s *Store) Kept(id int) (refs.View, error) {
 	}
 	top, err := s.ReadTree(r)
 	return s.Stored(top), err
+}
+
+// MarkIncoming marks the planned changes that would bring in, from a tree, something that runs commands.
+func (p *Plan) MarkIncoming(theirs *tree.Node) {
+	links := map[string]string{}
+	var collect func(path string, n *tree.Node)
+	collect = func(path string, n *tree.Node) {
+		if n.Is(tree.Link) {
+			links[path] = n.Target
+		}
+		for _, child := range n.Children {
+			collect(tree.Join(path, child.Name), child)
+		}
+	}
+	collect(".", theirs)
+	risky := p.store.walk.Risky().WithTargets(p.store.project, links)
+	for i, ch := range p.Changes {
+		if ch.Before != nil && !ch.Before.IsDir() && risky.Matches(ch.Path) {
+			p.Changes[i].Risky = true
+		}
+	}
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // format is the content of the file "format". It covers the folder's layout:
-// homes, snapshots, trust, git, network, running, boxes and grants.
+// homes, snapshots, trust, git, network, running, boxes, grants and forks.
 const format = "nsbox-state 1"
 
 // Check refuses a folder that this version cannot read. A missing one is fine.

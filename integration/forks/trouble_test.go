@@ -1,0 +1,121 @@
+//go:build linux
+
+package forks
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"path/filepath"
+	"regexp"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+// signalAt starts nsbox, and signals it as soon as a pattern matches a file. It reports whether that ended it.
+func signalAt(w *rig.World, signal syscall.Signal, pattern string, args ...string) bool {
+	w.T.Helper()
+	cmd := w.Command(rig.Binary, args...)
+	rig.Check(w.T, cmd.Start())
+	rig.Eventually(w.T, pattern, func() bool {
+		found, _ := filepath.Glob(w.Path(pattern))
+		return len(found) > 0
+	})
+	rig.Check(w.T, cmd.Process.Signal(signal))
+	return cmd.Wait() != nil
+}
+
+const (
+	many   = "mkdir many; cd many; seq 5000 | split -l1 -a4; cd .."
+	sumAll = "cat many/* | sha256sum"
+)
+
+func TestInterruptedCopyIsNeverUsed(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	want := w.Sh(many + "; " + sumAll).OK().Stdout
+	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGINT} {
+		name := fmt.Sprint("s", int(signal))
+		signalAt(w, signal, "~/.local/state/nsbox/forks/*/"+name+"/files/many/xaaaa", "run", "--fork", name, "sleep", "1000")
+		if all := list(w); len(all) > 0 && all[0].Complete {
+			t.Log("the signal came after the copy")
+		} else {
+			w.Nsbox("apply", "--yes", name).Exits(125).Says("no fork called")
+		}
+		in(w, name, sumAll).OK().Says(want)
+		w.Nsbox("drop", name).OK()
+	}
+}
+
+func TestTwoStartsMakeOneFork(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	w.Sh(many + "; for i in 1 2 3; do nsbox run --fork x -- sh -c \"ls many | wc -l >count$i\" & done; wait").OK()
+	in(w, "x", "cat count*").Prints("5000\n5000\n5000")
+}
+
+func TestKilledApplyIsFinishedByARepeat(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	want := in(w, "x", "sed -i 1s/.*/x/ a; "+many+"; "+sumAll).OK().Stdout
+	w.Sh("sed -i 20s/.*/user/ a").OK()
+	if !signalAt(w, syscall.SIGKILL, "many/xaaaa", "apply", "--yes", "x") {
+		t.Log("the signal came after the apply")
+	}
+	w.Nsbox("apply", "--yes", "x").OK()
+	w.Sh(sumAll + "; sed -n '1p;20p' a").Prints(want + "x\nuser")
+	w.Nsbox("drop", "x").OK()
+}
+
+// smallDisk mounts a file system of 4 MiB.
+func smallDisk(w *rig.World, path string) {
+	dir := w.Mkdir(path)
+	rig.Check(w.T, unix.Mount("tmpfs", dir, "tmpfs", 0, "size=4m,mode=777"))
+	w.T.Cleanup(func() { rig.Check(w.T, unix.Unmount(dir, unix.MNT_DETACH)) })
+}
+
+func TestFullDisk(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	smallDisk(w, "~/.local/state")
+	smallDisk(w, ".")
+	fill := func(path string) { w.Sh("cat /dev/zero >" + path).Fails("No space left") }
+	w.Sh("seq 1000 >a; head -c 500K /dev/urandom >big; head -c 3800K /dev/zero >~/.local/state/filler").OK()
+	in(w, "x", "true").Exits(125).Says("no space left", "nothing is lost")
+	if len(list(w)) > 0 {
+		t.Fatal("a part of the fork is left")
+	}
+	w.Sh("rm ~/.local/state/filler").OK()
+	in(w, "x", "seq 20000 >a").OK()
+
+	fill("~/.local/state/filler")
+	w.Nsbox("apply", "--yes", "x").Exits(125).Says("no space left")
+	w.Sh("rm ~/.local/state/filler; tail -1 a").Prints("1000")
+	fill("filler")
+	w.Nsbox("apply", "--yes", "x").Exits(125).Says("no space left")
+	w.Sh("rm filler").OK()
+	w.Nsbox("apply", "--yes", "x").OK()
+	w.Sh("seq 20000 | cmp - a").OK()
+}
+
+func TestEachForkGetsItsDevServerPublished(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, "python3")
+	w := rig.New(t)
+	for i, name := range []string{"x", "y"} {
+		w.BackgroundOf(rig.Binary, "echo -n "+name+" >index.html; python3 -m http.server -b 127.0.0.1 3000 &>/dev/null &", "--net", "allow", "--fork", name)
+		row := regexp.MustCompile([]string{" 3000 ", " 3001:3000 "}[i] + `.*\(fork ` + name)
+		rig.Eventually(t, "the port in ps", func() bool { return row.MatchString(w.Nsbox("ps").OK().Stdout) })
+		response, err := http.Get(fmt.Sprint("http://127.0.0.1:", 3000+i))
+		rig.Check(t, err)
+		page, _ := io.ReadAll(response.Body)
+		response.Body.Close()
+		if string(page) != name {
+			t.Errorf("the port of %s says %q", name, page)
+		}
+	}
+}
