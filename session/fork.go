@@ -103,6 +103,7 @@ func (r *run) reportFork(context.Context) (cleanUp, error) {
 		err := interruptibly(ctx, r.signals, func(ctx context.Context) error {
 			summary, err := stores{r.Inputs, r.caller.Progress}.changesIn(ctx, r.Fork)
 			if err == nil {
+				summary.Lost = nil // the project still has them
 				r.reportChanges(summary, "", "")
 			}
 			return err

@@ -56,7 +56,7 @@ func TestThreeAgentsAtOnceInForks(t *testing.T) {
 	heard := len(server.Requests())
 	w.Nsbox("--fork", "f20", "codex", "exec", "resume", "--last", "go on").OK()
 	for _, request := range server.Requests()[heard:] {
-		if body := string(request.Body); strings.Contains(body, "other fork's prompt") || !strings.Contains(body, "script.sh") {
+		if body := request.Body; strings.Contains(body, "other fork's prompt") || !strings.Contains(body, "script.sh") {
 			t.Error("Codex has not resumed the fork's own chat")
 		}
 	}

@@ -17,7 +17,7 @@ func TestForkHasAllAndChangesNothing(t *testing.T) {
 	w.Sh("rm sparse").OK()
 
 	before := picture(w, ".")
-	in(w, "x", "echo more >>a; chmod u+w src; rm -rf ./* .[a-z]* || true").OK().Says("8 deleted", "nsbox diff --fork x", "nsbox apply x")
+	in(w, "x", "echo more >>a; chmod u+w src; rm -rf ./* .[a-z]* || true").OK().Says("7 deleted", "nsbox diff --fork x", "nsbox apply x")
 	wantSame(w, ".", before)
 	in(w, "x", "test ! -e a").OK()
 	in(w, "y", "test -e a").OK()
