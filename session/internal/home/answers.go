@@ -3,6 +3,7 @@ package home
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,53 +11,92 @@ import (
 	"github.com/nsbox/nsbox/session/internal/jsonc"
 )
 
-type object = map[string]json.RawMessage
-
 // keepAnswers returns the host's JSON with the answers at the given key paths
 // taken over from the box's. A side that is no JSON object gives no answers and
-// takes none.
+// takes none. The text is edited in place, since a history can make it megabytes long.
 func keepAnswers(host, box []byte, paths [][]string) []byte {
-	var to, from object
-	if json.Unmarshal(jsonc.Plain(box), &from) != nil || json.Unmarshal(jsonc.Plain(host), &to) != nil || to == nil {
+	to, from := jsonc.Locate(host, paths), jsonc.Locate(box, paths)
+	if to == nil || from == nil {
 		return host
 	}
-	changed := false
-	for i, path := range paths {
-		key := path[0]
-		if from[key] == nil || slices.ContainsFunc(paths[:i], func(p []string) bool { return p[0] == key }) {
-			continue
-		}
-		var merged []byte
-		if len(path) == 1 {
-			merged = answer(to[key], from[key])
-		} else {
-			merged = keepBeneath(to[key], from[key], key, paths)
-		}
-		if !bytes.Equal(merged, to[key]) {
-			to[key], changed = merged, true
-		}
+	k := keeper{host: host, box: box}
+	if k.object(to, from, paths); len(k.edits) == 0 {
+		return host
 	}
-	if data, err := json.Marshal(to); changed && err == nil {
-		return data
+	slices.SortFunc(k.edits, func(a, b edit) int { return a.start - b.start })
+	var parts [][]byte
+	copied := 0
+	for _, e := range k.edits {
+		parts, copied = append(parts, host[copied:e.start], e.text), e.end
 	}
-	return host
+	return slices.Concat(append(parts, host[copied:])...)
 }
 
-// keepBeneath handles all the paths that start with key, in one parse.
-func keepBeneath(host, box []byte, key string, paths [][]string) []byte {
-	var rests [][]string
-	for _, path := range paths {
-		if len(path) > 1 && path[0] == key {
-			rests = append(rests, path[1:])
+// keeper collects the edits to the host's text.
+type keeper struct {
+	host, box []byte
+	edits     []edit
+}
+
+type edit struct {
+	start, end int
+	text       []byte
+}
+
+// object takes answers from an object of the box's. If the host lacks it, to is nil,
+// and the result is the object to add, if there are any answers.
+func (k *keeper) object(to, from *jsonc.Value, paths [][]string) []byte {
+	if to != nil && to.Members == nil {
+		return nil
+	}
+	var added [][]byte
+	for _, key := range slices.Sorted(maps.Keys(from.Members)) {
+		var ours *jsonc.Value
+		if to != nil {
+			ours = to.Members[key]
+		}
+		if value := k.member(ours, from.Members[key], jsonc.Beneath(paths, key)); value != nil {
+			name, _ := json.Marshal(key) // a string cannot fail
+			added = append(added, slices.Concat(name, []byte(":"), value))
 		}
 	}
-	if host != nil {
-		return keepAnswers(host, box, rests)
+	if added == nil {
+		return nil
 	}
-	if merged := keepAnswers([]byte("{}"), box, rests); string(merged) != "{}" {
-		return merged
+	text := bytes.Join(added, []byte(","))
+	if to == nil {
+		return slices.Concat([]byte("{"), text, []byte("}"))
+	}
+	if !to.Empty {
+		text = append(text, ',')
+	}
+	k.edits = append(k.edits, edit{to.Start + 1, to.Start + 1, text})
+	return nil
+}
+
+// member is [keeper.object] for any value. An empty path means that it is an answer.
+func (k *keeper) member(to, from *jsonc.Value, paths [][]string) []byte {
+	if !slices.ContainsFunc(paths, func(path []string) bool { return len(path) == 0 }) {
+		return k.object(to, from, paths)
+	}
+	theirs := compact(k.box, from)
+	if to == nil || theirs == nil {
+		return theirs
+	}
+	ours := compact(k.host, to)
+	if merged := answer(ours, theirs); !bytes.Equal(merged, ours) {
+		k.edits = append(k.edits, edit{to.Start, to.End, merged})
 	}
 	return nil
+}
+
+// compact returns a value as standard JSON without spaces, or nil if it is not valid.
+func compact(data []byte, v *jsonc.Value) []byte {
+	var out bytes.Buffer
+	if json.Compact(&out, jsonc.Plain(data[v.Start:v.End])) != nil {
+		return nil
+	}
+	return out.Bytes()
 }
 
 // answer prefers the host's value, unless that is missing, false or empty. Lists of

@@ -161,15 +161,24 @@ func (r *reader) items(closing byte, item func(index int) bool) bool {
 	return true
 }
 
-func (r *reader) member(keys []string, depth int, wanted bool) bool {
+// name moves past a member's name and colon. It returns the name in quotes, or nil.
+func (r *reader) name() []byte {
 	if r.next() != '"' {
-		return false
+		return nil
 	}
 	name := r.text()
 	if name == nil || r.next() != ':' {
-		return false
+		return nil
 	}
 	r.at++
+	return name
+}
+
+func (r *reader) member(keys []string, depth int, wanted bool) bool {
+	name := r.name()
+	if name == nil {
+		return false
+	}
 	if wanted {
 		keys = append(keys, unquote(name))
 		wanted = r.enter(keys)
