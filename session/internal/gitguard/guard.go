@@ -14,6 +14,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/poll"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
@@ -35,7 +36,7 @@ type Guard struct {
 	stop         atomic.Bool
 
 	mu       sync.Mutex // held during a sweep
-	timer    *time.Timer
+	timer    *poll.Poller
 	recent   *indexCache // while the box lives
 	report   report
 	events   Events
@@ -61,7 +62,7 @@ func (p *Plan) Start(ctx context.Context, state string) (*Guard, error) {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.timer = time.AfterFunc(minInterval, g.watch)
+	g.timer = poll.Start(minInterval, g.watch)
 	return g, nil
 }
 

@@ -36,11 +36,12 @@ func (g *Guard) Notify(events Events) {
 	g.events = events
 }
 
-func (g *Guard) watch() {
+// watch looks once, and returns the pause before the next look.
+func (g *Guard) watch() time.Duration {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.stop.Load() {
-		return
+		return minInterval
 	}
 	began := time.Now()
 	if began.Sub(g.swept) >= maxInterval || !g.unchanged() {
@@ -56,7 +57,7 @@ func (g *Guard) watch() {
 		blind()
 		g.mu.Lock()
 	}
-	g.timer.Reset(pause)
+	return pause
 }
 
 func (g *Guard) sweepBesideBox() {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/poll"
 )
 
 // A poll costs two stats a file. Closing an inotify descriptor would add
@@ -32,7 +33,7 @@ func (p *Plan) Watch(tell func(notices ...error)) (stop func() error) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.timer = time.AfterFunc(pollInterval, w.tick)
+	w.timer = poll.Start(pollInterval, w.tick)
 	return w.stop
 }
 
@@ -41,7 +42,7 @@ type watcher struct {
 	tell    func(notices ...error)
 	mu      sync.Mutex
 	logins  []watched
-	timer   *time.Timer
+	timer   *poll.Poller
 	stopped bool
 }
 
@@ -65,11 +66,11 @@ func stampOf(path string) stamp {
 	return stamp{st.Ino, st.Size, st.Ctim}
 }
 
-func (w *watcher) tick() {
+func (w *watcher) tick() time.Duration {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.stopped {
-		return
+		return pollInterval
 	}
 	for i := range w.logins {
 		l := &w.logins[i]
@@ -79,7 +80,7 @@ func (w *watcher) tick() {
 			l.seen = now
 		}
 	}
-	w.timer.Reset(pollInterval)
+	return pollInterval
 }
 
 func (w *watcher) stop() error {
