@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/nsbox/nsbox/integration/internal/rig"
+	"github.com/nsbox/nsbox/session"
 )
 
 // What both bubblewrap policies have: the scripts' namespaces and fresh folders.
@@ -35,6 +37,35 @@ func bwrapBase(w *rig.World, binds ...string) []string {
 
 // twelveBinds is a read-only /usr, ten entries of /etc and the project.
 func twelveBinds(w *rig.World) []string { return append(bwrapBase(w, "/usr"), "/usr/bin/true") }
+
+// sameMounts gives bubblewrap the mounts and links of nsbox run. It is spared the
+// few files that nsbox writes, and making the project's parents read-only.
+func sameMounts(b *testing.B, w *rig.World) []string {
+	var policy session.Policy
+	rig.Check(b, json.Unmarshal([]byte(w.Nsbox("run", "--dry-run", "--json", "--", "true").OK().Stdout), &policy))
+	args := strings.Fields("--unshare-pid --unshare-ipc --unshare-uts --unshare-cgroup --die-with-parent")
+	for _, m := range policy.Mounts {
+		if m.Target == "/.nsbox/channel" {
+			m.Source = w.Write("~/channel", "") // the socket exists only while a box runs
+		}
+		switch m.Kind {
+		case "ro":
+			args = append(args, "--ro-bind", m.Source, m.Target)
+		case "rw":
+			args = append(args, "--bind", m.Source, m.Target)
+		case "pinned":
+			args = append(args, "--bind", m.Target, m.Target)
+		case "link":
+			args = append(args, "--symlink", m.Source, m.Target)
+		case "proc", "dev", "dir", "tmpfs", "ro-tmpfs":
+			args = append(args, "--"+strings.TrimPrefix(m.Kind, "ro-"), m.Target)
+		case "file":
+		default:
+			b.Fatalf("no option of bubblewrap for %+v", m)
+		}
+	}
+	return append(args, "--chdir", w.Project, "/usr/bin/true")
+}
 
 const (
 	cursorAgent  = "/opt/cursor-agent/cursor-agent"

@@ -4,6 +4,7 @@ package bench
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,6 +29,12 @@ func BenchmarkAgentSettings(b *testing.B) {
 	history := strings.Repeat(`{"display": "a prompt of long ago, with some more words in it", "pastedContents": {}},`, 35_000)
 	w.Write("~/.claude.json", fmt.Sprintf(`{"mcpServers": {"notes": {"command": "node", "args": [%q]}}, "projects": {"/other": {"history": [%s{}]}}}`,
 		w.Write("~/mcp/index.js", ""), history))
-	args := []string{"run", "--profile", "claude", "--", "true"}
-	compare(b, 301, w.Timed(rig.Binary, args...), "empty", empty.Timed(rig.Binary, args...))
+	command := []string{"run", "--profile", "claude", "--", "sh", "-c"}
+	// The real agent changes its settings in every run, so the next start has to merge them.
+	for _, run := range []struct{ name, script string }{{"untouched", "true"}, {"changed", "echo >>~/.claude.json"}} {
+		b.Run(run.name, func(b *testing.B) {
+			args := append(slices.Clip(command), run.script)
+			compare(b, 101, w.Timed(rig.Binary, args...), "empty", empty.Timed(rig.Binary, args...))
+		})
+	}
 }

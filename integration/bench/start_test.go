@@ -16,6 +16,12 @@ func BenchmarkRun(b *testing.B) {
 	compare(b, 301, w.Timed(rig.Binary, "run", "--", "true"), "bwrap", w.Timed("bwrap", twelveBinds(w)...))
 }
 
+func BenchmarkRunSameMounts(b *testing.B) {
+	w := repository(b)
+	ours := w.Timed(rig.Binary, "run", "--", "true") // its first run makes the sandbox home
+	compare(b, 301, ours, "bwrap", w.Timed("bwrap", sameMounts(b, w)...))
+}
+
 func BenchmarkRunLongPath(b *testing.B) {
 	w := repository(b)
 	longPath(w)
