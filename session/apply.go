@@ -50,7 +50,7 @@ func (h *History) Apply(ctx context.Context, name string, approve func() error) 
 	if err != nil {
 		return err
 	}
-	plan, err := snapshots.PlanMerge(ctx, snapshot.Merge{Base: work.Base, Theirs: work.Now, Label: snapshot.ApplyLabel + name, Paths: paths, Skip: work.Skips})
+	plan, err := snapshots.PlanMerge(ctx, snapshot.Merge{Base: work.Base, Theirs: work.Now, Label: snapshot.ApplyLabel + name, Paths: work.Only, Skip: work.Skips})
 	if errors.Is(err, snapshot.ErrConflict) {
 		return hint.Of(err).Hint("make those the same here and in %s, or name the other paths after nsbox apply %s", hostpath.Quote(f.Files()), name)
 	} else if err != nil {
@@ -148,11 +148,7 @@ func (a applying) bringCommits(ctx context.Context) error {
 
 // workOf finds what of a fork is still to be applied, at some absolute paths in the project or at all.
 func (in stores) workOf(ctx context.Context, f *fork.Fork, paths []string) (*fork.Work, error) {
-	sight := fork.Sight{Store: in.baseOf(f, nil), Git: in.hostGit, Excludes: in.gitExcludes()}
-	for _, path := range paths {
-		relative, _ := filepath.Rel(f.Project, path) // the merge refuses a path outside the project
-		sight.Only = append(sight.Only, relative)
-	}
+	sight := fork.Sight{Store: in.baseOf(f, nil), Named: paths, Git: in.hostGit, Excludes: in.gitExcludes()}
 	sight.Tracked = func(paths []string) (tracked []string) {
 		for _, folder := range []string{f.Project, f.Files()} {
 			if git, err := gitguard.NewPlan(folder, "", gitguard.ReadWrite, nil); err == nil {

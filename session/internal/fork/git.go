@@ -2,7 +2,6 @@ package fork
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"time"
 
@@ -22,10 +21,7 @@ func in(box *hostgit.Box, dir string) repository { return repository{box, dir} }
 
 func (r repository) run(ctx context.Context, input string, args ...string) (string, error) {
 	output, err := r.box.Run(ctx, hostgit.Command{Args: append([]string{"--git-dir", r.dir}, args...), Input: input})
-	if err != nil {
-		return "", errors.New(err.Error()) // git's exit status must not become nsbox's
-	}
-	return output, nil
+	return output, hostgit.AsOwn(err)
 }
 
 func (r repository) line(ctx context.Context, args ...string) (string, error) {

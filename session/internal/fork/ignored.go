@@ -44,7 +44,7 @@ func (w *Work) ignored(ctx context.Context, paths []string) (map[string]bool, er
 		answer, err := box.Run(ctx, hostgit.Command{Args: []string{"-C", side.Path, "check-ignore", "--no-index", "--stdin", "-z"}, Input: question.String()})
 		exit, ran := errors.AsType[*nsbox.ExitError](err)
 		if none := ran && exit.ExitCode() == 1; err != nil && !none {
-			return nil, fmt.Errorf("cannot tell which files git ignores: %s", err.Error())
+			return nil, fmt.Errorf("cannot tell which files git ignores: %w", hostgit.AsOwn(err))
 		}
 		for path := range strings.SplitSeq(answer, "\x00") {
 			if path = filepath.Clean(path); path != "." {

@@ -16,6 +16,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 	"github.com/nsbox/nsbox/session/internal/snapshot/merge"
+	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
@@ -23,7 +24,7 @@ import (
 // Sight is what it takes to look at a fork's work.
 type Sight struct {
 	Store    *snapshot.Store // the fork's own
-	Only     []string        // the paths that the user named, relative to the project
+	Named    []string        // the paths or globs that the user named, if any
 	Excludes string          // the user's own rules for what git ignores
 
 	Git     func() (*hostgit.Git, error)
@@ -36,9 +37,10 @@ type Work struct {
 	Sight
 	Base, Now refs.View // the two sides for the merge
 
-	Paths   []string        // what is to be merged
-	Ignored []string        // stays, unless it is named; only the outermost paths
-	LeftOut []tree.Omission // cannot be merged
+	Only    compare.Selection // what Named stands for
+	Paths   []string          // what is to be merged
+	Ignored []string          // stays, unless it is named; only the outermost paths
+	LeftOut []tree.Omission   // cannot be merged
 	Commits []Commits
 	Behind  []string // branches, stashes and new repositories, which stay in the fork
 
@@ -90,10 +92,13 @@ func (w *Work) find(ctx context.Context) (err error) {
 	// Who may enter the project is not the fork's to change.
 	top := *w.Now.Root
 	top.Mode, w.Now.Root = w.Base.Root.Mode, &top
-	if len(w.Only) == 0 {
+	if len(w.Named) == 0 {
 		w.findCommits(ctx, ".", w.Base.Root)
 	}
 	if w.Base.Root, err = w.advance(ctx, w.Base.Root); err != nil {
+		return err
+	}
+	if w.Only, err = snapshot.Select(&project.Project{Path: w.fork.Project}, w.Named, [2]*tree.Node{w.Now.Root, w.Base.Root}); err != nil {
 		return err
 	}
 	var changed []string
@@ -106,7 +111,7 @@ func (w *Work) visit(path string, base, now *tree.Node, changed *[]string) {
 	if base == now {
 		return
 	}
-	differs, wanted := !compare.Same(base, now), compare.Selection(w.Only).Covers(path)
+	differs, wanted := !compare.Same(base, now), w.Only.Covers(path)
 	reason := unfit(base, now)
 	switch {
 	case strings.EqualFold(filepath.Base(path), ".git"): // some file systems fold case
@@ -154,7 +159,7 @@ func (w *Work) sortOut(ctx context.Context, changed []string) error {
 	if len(changed) == 0 {
 		return nil
 	}
-	ignored, err := w.ignored(ctx, slices.Concat(changed, w.Only))
+	ignored, err := w.ignored(ctx, slices.Concat(changed, []string(w.Only)))
 	if err != nil {
 		return err
 	}

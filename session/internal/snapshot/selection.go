@@ -8,16 +8,17 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 	"github.com/nsbox/nsbox/session/internal/snapshot/merge"
+	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// selection returns the query's paths, relative to the project. A glob stands for what it matches among the paths
+// Select returns the paths that a user named, relative to the project. A glob stands for what it matches among the paths
 // that differ between two trees, unless one of them has a file of that very name.
-func (d *Diff) selection(sides [2]*tree.Node) (only compare.Selection, err error) {
-	for _, path := range d.query.Paths {
-		inside, ok := d.store.project.Relative(path)
+func Select(p *project.Project, paths []string, sides [2]*tree.Node) (only compare.Selection, err error) {
+	for _, path := range paths {
+		inside, ok := p.Relative(path)
 		if !ok {
-			return nil, hint.Errorf("%q is outside the project %q", path, d.store.project.Path).Hint("name paths in the project, or another project with --project DIR")
+			return nil, hint.Errorf("%q is outside the project %q", path, p.Path).Hint("name paths in the project, or another project with --project DIR")
 		}
 		var matches []string
 		if strings.ContainsAny(inside, "*?[") && sides[0].Find(inside) == nil && sides[1].Find(inside) == nil {

@@ -39,7 +39,7 @@ func (d *Diff) compare(ctx context.Context) error {
 	if d.merge != nil {
 		sides = [2]*tree.Node{d.merge.Theirs.Root, d.merge.Base.Root}
 	}
-	only, err := d.selection(sides)
+	only, err := Select(d.store.project, d.query.Paths, sides)
 	if err != nil {
 		return err
 	}
