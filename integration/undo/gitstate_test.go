@@ -72,3 +72,25 @@ func TestUndoSaysWhyGitFailed(t *testing.T) {
 	w.Nsbox("undo", "--yes").Exits(125).Says("cannot move the refs", "main.lock", "run the same undo again")
 	w.Sh(`rm .git/refs/heads/main.lock; nsbox undo --yes >&2; git log --format=%s`).Prints("first")
 }
+
+func TestNewRepositoryStaysOrGoesWhole(t *testing.T) {
+	t.Parallel()
+	const create = `git init -q lib; cd lib; touch a; git add a; git commit -qm agent`
+	w := newWorld(t, ``)
+	w.agent(create).OK()
+	w.Sh(`rm lib/.git/index; git -C lib reset -q; nsbox undo --yes --only >&2; ls -A; echo end`).Prints("end")
+
+	w.agent(create).OK()
+	w.Sh(`git -C lib commit -q --allow-empty -m mine`).OK()
+	w.Nsbox("undo", "--yes", "--only").OK().Says("lib/.git")
+	w.Sh(`cd lib; git fsck --strict >&2; git log --format=%s`).Prints("mine\nagent")
+}
+
+func TestRepositoryThatWasDeletedSinceStaysGone(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, repository)
+	w.agent(`echo bad >c; git commit -qam bad`).OK()
+	w.Sh(`rm -rf .git`).OK()
+	w.Nsbox("undo", "--yes", "--only").OK()
+	w.Sh(`test ! -e .git; cat c`).Prints("c")
+}

@@ -143,6 +143,10 @@ func (r *repository) narrow(ctx context.Context) {
 		r.narrowNew()
 		return
 	}
+	if r.onlyItsOwn() && r.Now.Root.Find(r.Dir) == nil && r.changedSince(r.Dir, nil) {
+		r.keepWhole(compare.ChangedSince)
+		return
+	}
 	work := refs.Work{Repository: r.git, Snapshot: r.Start}
 	shown, staysPut := r.chooseRefs(ctx, &work)
 	r.show(shown)
@@ -166,16 +170,6 @@ func (r *repository) narrow(ctx context.Context) {
 	}
 	r.narrowFiles(&work, staysPut)
 	r.Work = append(r.Work, work)
-}
-
-// narrowNew handles a repository that the start did not have. It goes as its files do, unless worktrees rest on it.
-func (r *repository) narrowNew() {
-	if r.named(r.Dir) || !slices.ContainsFunc(r.neighbours, func(n neighbour) bool { return n.outside }) {
-		r.show(r.moved())
-		return
-	}
-	r.Spared = append(r.Spared, r.Dir)
-	r.found.Drop(func(ch *compare.Change) bool { return tree.Within(r.Dir, ch.Path) && !ch.Risky })
 }
 
 // ownDir returns where the session's worktree has a file such as its index.

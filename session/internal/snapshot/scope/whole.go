@@ -1,0 +1,44 @@
+package scope
+
+import (
+	"slices"
+
+	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+)
+
+// narrowNew handles a repository that the start did not have. It goes or stays as a whole, since a later commit
+// needs the session's objects. It stays if worktrees rest on it, or if it has work that the undo is to spare.
+func (r *repository) narrowNew() {
+	if !r.named(r.Dir) && slices.ContainsFunc(r.neighbours, func(n neighbour) bool { return n.outside }) {
+		r.Spared = append(r.Spared, r.Dir)
+		r.found.Drop(func(ch *compare.Change) bool { return tree.Within(r.Dir, ch.Path) && !ch.Risky })
+		return
+	}
+	moved := r.moved()
+	for _, ref := range moved {
+		if reason := r.notItsOwnRef(ref); reason != "" && r.onlyItsOwn() {
+			r.keepWhole(reason)
+			return
+		}
+	}
+	r.show(moved)
+	for i := range r.found.Changes {
+		ch := &r.found.Changes[i]
+		ch.Needed = ch.Needed || tree.Within(r.Dir, ch.Path)
+	}
+}
+
+// onlyItsOwn reports whether the undo leaves what others did to this repository.
+func (r *repository) onlyItsOwn() bool { return r.Alone && !r.named(r.Dir) }
+
+// keepWhole leaves the repository as it is. The user hears of that, and of each file in it that runs commands.
+func (r *repository) keepWhole(reason compare.Reason) {
+	r.found.Kept = append(r.found.Kept, compare.Kept{Path: r.Dir, Reason: reason})
+	r.found.Keep(func(ch *compare.Change) compare.Reason {
+		if tree.Within(r.Dir, ch.Path) {
+			return reason
+		}
+		return ""
+	})
+}
