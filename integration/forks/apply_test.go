@@ -2,7 +2,10 @@
 
 package forks
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestApplyMergesAndGoesOn(t *testing.T) {
 	t.Parallel()
@@ -23,11 +26,11 @@ func TestApplyMergesAndGoesOn(t *testing.T) {
 	wantSame(w, ".", before)
 
 	in(w, "x", "sed -i 1s/.*/again/ a").OK()
-	w.Nsbox("apply", "--yes", "x").OK()
+	_, undo, _ := strings.Cut(w.Nsbox("apply", "--yes", "x").OK().Stderr, "hint: ")
 	w.Sh(lines + "; cat new/file").Prints("again user y\nmine")
 
 	// What was taken back is still to be applied, even after an edit.
-	w.Nsbox("undo", "--yes").OK()
+	w.Sh(strings.Replace(undo, "takes this back", "--yes", 1)).OK()
 	wantSame(w, ".", before)
 	w.Sh("sed -i 10s/.*/later/ a").OK()
 	w.Nsbox("drop", "x").Exits(125).Says(`not applied from the fork x: "a"`)

@@ -91,6 +91,8 @@ func TestGuardWatchesTheForksRepository(t *testing.T) {
 	in(w, "x", "git worktree add -q wt; git -C wt commit -qm in --allow-empty; "+plant).OK().Says("git guard", "fsmonitor").Omits("another repository", "went with the box")
 	in(w, "x", "git -C wt log -1 --format=%s; ! touch .git/hooks/pre-commit").Prints("in")
 	w.Nsbox("apply", "x").OK().Says(`stay in the fork: "refs/heads/wt", "wt"`)
+	w.Sh("git worktree add -q ../mine").OK()
+	in(w, "x", "echo gitdir: $PWD/.git/worktrees/mine >wt/.git; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),wt").OK().Says("another repository")
 	status := "git -C " + list(w)[0].Folder + " status >/dev/null; ls ~"
 	w.Sh(status).OK().Omits("ran")
 	in(w, "x", plant, "--git", "rw").OK()

@@ -75,9 +75,9 @@ func (s *sweep) mayBecome(d dir, name string, now entry) bool {
 	if named, ok := parseGitFile(now); ok {
 		target := filepath.Clean(from(d.path, named))
 		guarded := hostpath.Within(s.project, target) || hostpath.Within(s.common, target)
-		// On the host this names a record in the user's own repository, which the box cannot write.
-		guarded = guarded || s.shownAt != "" && filepath.Dir(target) == s.shownAt+"/.git/worktrees"
-		return guarded && plainPath(named) && !tooDeep(target)
+		// A worktree made in a fork names its record by the box's path. On the host that must lead nowhere.
+		ofFork := s.shownAt != "" && filepath.Dir(target) == s.shownAt+"/.git/worktrees" && safefs.Missing(unix.Access(target, unix.F_OK))
+		return (guarded || ofFork) && plainPath(named) && !tooDeep(target)
 	}
 	return now.kind == folder || now.kind == absent || now.kind == file && now.data == ""
 }
