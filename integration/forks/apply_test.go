@@ -65,6 +65,12 @@ func TestIgnoredFilesAreAppliedOnlyWhenNamed(t *testing.T) {
 	w.Nsbox("apply", "--yes", "x", ".env", "dist/out").OK()
 	w.Sh("cat .env; ls dist").Prints("KEY=2\nout")
 
+	// What a submodule tracks is not ignored, whatever the rules above it say.
+	w.Sh(`git init -q ../lib; (cd ../lib; mkdir dist; echo 1 >dist/f; git add .; git commit -qm lib); git submodule -q add ../lib lib`).OK()
+	in(w, "sub", "echo 2 >lib/dist/f").OK()
+	w.Nsbox("apply", "--yes", "sub").OK()
+	w.Sh("cat lib/dist/f").Prints("2")
+
 	in(w, "wiped", "rm -rf ./* .env .gitignore").OK()
 	w.Nsbox("apply", "--yes", "wiped").OK()
 	w.Sh("test ! -e a; cat .env node_modules/dep/index.js").Prints("KEY=2\ndep")

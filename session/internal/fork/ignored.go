@@ -39,7 +39,7 @@ func (w *Work) ignored(ctx context.Context, paths []string) (map[string]bool, er
 	}
 	defer box.Close()
 	found := map[string]bool{}
-	var list []string
+	byCheckout := map[string][]string{}
 	for _, side := range sides {
 		answer, err := box.Run(ctx, hostgit.Command{Args: []string{"-C", side.Path, "check-ignore", "--no-index", "--stdin", "-z"}, Input: question.String()})
 		exit, ran := errors.AsType[*nsbox.ExitError](err)
@@ -48,14 +48,27 @@ func (w *Work) ignored(ctx context.Context, paths []string) (map[string]bool, er
 		}
 		for path := range strings.SplitSeq(answer, "\x00") {
 			if path = filepath.Clean(path); path != "." {
-				found[path], list = true, append(list, path)
+				checkout := w.checkoutOf(path)
+				found[path] = true
+				byCheckout[checkout] = append(byCheckout[checkout], strings.TrimPrefix(path, checkout+"/"))
 			}
 		}
 	}
-	for _, path := range w.Tracked(list) {
-		delete(found, path)
+	for checkout, list := range byCheckout {
+		for _, path := range w.Tracked(checkout, list) {
+			delete(found, tree.Join(checkout, path))
+		}
 	}
 	return found, nil
+}
+
+// checkoutOf returns the innermost repository or submodule that held a path when the fork was made.
+func (w *Work) checkoutOf(path string) string {
+	dir := filepath.Dir(path)
+	for dir != "." && w.Base.Root.Find(dir).Child(".git") == nil {
+		dir = filepath.Dir(dir)
+	}
+	return dir
 }
 
 // rules returns the files of a checkout that has nothing but the rules which bear on the paths.

@@ -28,8 +28,8 @@ type Sight struct {
 	Excludes string          // the user's own rules for what git ignores
 
 	Git     func() (*hostgit.Git, error)
-	Tracked func(paths []string) []string // picks those that git tracks
-	Undone  func(session int) bool        // whether that session of the project was taken back
+	Tracked func(checkout string, paths []string) []string // picks those that a repository tracks
+	Undone  func(session int) bool                         // whether that session of the project was taken back
 }
 
 // Work is what a fork has, and the project has not had from it. Close it.
