@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/signal"
@@ -32,23 +33,32 @@ func catchSignals() chan os.Signal {
 func interruptibly(ctx context.Context, signals chan os.Signal, work func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	done := make(chan error, 1)
-	go func() { done <- work(ctx) }()
+	done, interrupted := make(chan struct{}), make(chan error, 1)
+	go func() {
+		interrupted <- awaitEnding(signals, done)
+		cancel()
+	}()
+	// The work stays on this goroutine, whose thread is awake and whose stack has grown.
+	err := work(ctx)
+	close(done)
+	return cmp.Or(<-interrupted, err) // a signal is the cause, whatever work says
+}
+
+// awaitEnding returns an [Interrupted], or nil once done is closed.
+func awaitEnding(signals chan os.Signal, done <-chan struct{}) error {
 	others := map[os.Signal]bool{}
 	for {
 		select {
-		case err := <-done:
+		case <-done:
 			for sig := range others {
 				select {
 				case signals <- sig:
 				default: // package signal also drops what does not fit
 				}
 			}
-			return err
+			return nil
 		case sig := <-signals:
 			if sig == syscall.SIGINT || sig == syscall.SIGTERM || sig == syscall.SIGHUP || sig == syscall.SIGQUIT {
-				cancel()
-				<-done //nolint:errcheck // the signal is the cause, whatever work says
 				return Interrupted{sig.(syscall.Signal)}
 			}
 			others[sig] = true
