@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -85,8 +84,14 @@ func SaveGrant(ctx context.Context, stateDir, project, name, value string) error
 // withValue puts value first in the list called name, or adds that list.
 func withValue(data []byte, name, value string) []byte {
 	quoted, _ := json.Marshal(value) // TOML has JSON's escapes, and a string cannot fail
-	if at := regexp.MustCompile(`(?m)^\x{feff}?[ \t]*` + name + `[ \t]*=[ \t]*\[`).FindIndex(data); at != nil {
-		return slices.Concat(data[:at[1]], []byte("\n  "), quoted, []byte(","), data[at[1]:])
+	start := 0
+	for line := range strings.Lines(string(data)) {
+		key, list, _ := strings.Cut(line, "=")
+		if strings.Trim(key, "\ufeff \t") == name && strings.HasPrefix(strings.TrimLeft(list, " \t"), "[") {
+			at := start + strings.Index(line, "[") + 1
+			return slices.Concat(data[:at], []byte("\n  "), quoted, []byte(","), data[at:])
+		}
+		start += len(line)
 	}
 	return fmt.Appendf(bytes.TrimRight(data, "\r\n"), "\n\n%s = [\n  %s,\n]\n", name, quoted)
 }
