@@ -55,7 +55,7 @@ test-compat: .cache/bin/apidiff $(RELEASES:%=.cache/releases/%/nsbox)
 test-load:
 	$(TEST) -race -tags load ./integration/library
 
-test-kernels: $(if $(filter file,$(origin NSBOX_TEST_KERNELS)),.cache/kernels/6.1 .cache/kernels/6.12)
+test-kernels: $(if $(filter file,$(origin NSBOX_TEST_KERNELS)),$(addprefix .cache/kernels/,5.10 6.1 6.12 arm64))
 	NSBOX_TEST_KERNELS="$(abspath $(NSBOX_TEST_KERNELS))" $(TEST) -tags kernels ./integration/kernels
 
 test-packages: .cache/bin/nfpm
@@ -118,8 +118,9 @@ clean:
 	tar -xf $(@D)/source.tar -C $(@D)/source
 	umask 022 && CGO_ENABLED=0 go -C $(@D)/source build -trimpath -buildvcs=false -o ../nsbox ./cmd/nsbox
 
-.cache/kernels/6.1:
-	integration/kernels/fetch.sh linux-image-amd64 $@
-
-.cache/kernels/6.12:
-	integration/kernels/fetch.sh linux-image-6.12-amd64 $@
+.cache/kernels/5.10: FETCH := bullseye amd64 linux-image-amd64
+.cache/kernels/6.1: FETCH := bookworm amd64 linux-image-amd64
+.cache/kernels/6.12: FETCH := bookworm amd64 linux-image-6.12-amd64
+.cache/kernels/arm64: FETCH := bookworm arm64 linux-image-arm64 curl git iproute2 kmod mawk mount perl procps python3 socat strace
+.cache/kernels/%:
+	umask 022 && integration/kernels/fetch.sh $@ $(FETCH)
