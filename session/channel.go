@@ -35,6 +35,12 @@ func (r *run) serveChannel(context.Context) (cleanUp, error) {
 		case guest.Start:
 			return r.current().Brief()
 		case guest.Turn, guest.News:
+			if question.Op == guest.Turn {
+				r.turns.mark(question.Text)
+			}
+			for _, line := range r.entry.News() {
+				r.journal.Add(journal.Event{Kind: journal.Restored, Text: line})
+			}
 			events := r.journal.Since(told)
 			if len(events) > 0 {
 				told = events[len(events)-1].Number

@@ -1,8 +1,6 @@
 package session
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -10,11 +8,10 @@ import (
 	"time"
 
 	"github.com/nsbox/nsbox/session/escape"
-	"github.com/nsbox/nsbox/session/internal/fork"
+	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
-	"github.com/nsbox/nsbox/session/internal/snapshot/render"
 )
 
 // History looks back on a project's sessions. What it writes to Out is safe on
@@ -23,7 +20,8 @@ type History struct {
 	Request Request // its Profile, Project, Dir, Env, Notify and Progress count
 
 	Session int      // the start to compare with; zero means the latest
-	Paths   []string // if any, only these are compared
+	Turn    int      // unless it is zero, this turn of that session stands in for it
+	Paths   []string // if any, only these are compared; they may be globs
 	Only    bool     // an undo takes back what the session itself changed, and leaves later work
 
 	Out   io.Writer
@@ -32,9 +30,27 @@ type History struct {
 	Color bool
 	Raw   bool // a diff keeps control characters, for patch to read
 
+	Condense bool   // a diff pairs renames, and folds the files that git ignores into one line
+	ExitCode bool   // a difference is reported as [ErrDiffers]
+	Pager    string // a shell command that a diff is written through; Out is then its terminal
+
 	// FreeGone, if set, is called when GC has listed the projects that are gone. If it returns true, their snapshots
 	// and sandbox homes are deleted.
 	FreeGone func() bool
+}
+
+// Select sets Session and Turn from an ID such as 12 or 12.3.
+func (h *History) Select(text string) error {
+	id, err := config.ParseSession(text)
+	if err != nil {
+		return hint.Errorf("%q is not the ID of a session or a turn", text).Hint("%v, such as 12 or 12.3", err)
+	}
+	h.Session, h.Turn = id.Session, id.Turn
+	return nil
+}
+
+func (h *History) query(paths []string) snapshot.Query {
+	return snapshot.Query{ID: h.Session, Turn: h.Turn, Paths: paths, Alone: h.Only}
 }
 
 // open returns the project's store, and Paths as that takes them.
@@ -81,7 +97,7 @@ func (h *History) pathsIn(in stores) ([]string, error) {
 	return paths, nil
 }
 
-// Sessions lists the project's sessions, newest first.
+// Sessions lists the project's sessions, newest first, each with its turns.
 func (h *History) Sessions() error {
 	in, snapshots, _, err := h.open()
 	if err != nil {
@@ -111,50 +127,22 @@ func (h *History) Sessions() error {
 		}
 		label := fmt.Sprintf("%q", s.Label)
 		label = label[1 : len(label)-1]
-		if s.Undoes != 0 {
+		if s.Undoes != 0 && s.Label == "undo" { // the other labels have the ID
 			label += fmt.Sprint(" of ", s.Undoes)
 		}
 		fmt.Fprintf(table, "%d\t%s\t%s\t%s\n", s.ID, s.Started.Local().Format(time.DateTime), label, result)
+		for _, turn := range s.Turns {
+			fmt.Fprintf(table, "%s\t%s\t  %s\t\n", snapshot.Name(s.ID, turn.Turn), turn.Time.Local().Format(time.DateTime), firstWords(turn.Label))
+		}
 	}
 	return table.Flush()
 }
 
-// Diff writes how the project differs from the session's start.
-func (h *History) Diff(ctx context.Context) error {
-	in, snapshots, paths, err := h.open()
-	if err != nil {
-		return err
+// firstWords shortens a turn's label, which the store keeps free of control characters.
+func firstWords(label string) string {
+	const width = 48
+	if runes := []rune(label); len(runes) > width {
+		return string(runes[:width-3]) + "..."
 	}
-	query, wholeFork := snapshot.Query{ID: h.Session, Paths: paths}, in.Fork != nil && h.Session == 0
-	if wholeFork {
-		snapshots, query.ID = in.baseOf(in.Fork, nil), fork.Base
-	}
-	diff, err := snapshots.Diff(ctx, query)
-	if err != nil {
-		return err
-	}
-	defer diff.Close()
-	h.Request.notify(diff.Problems()...)
-	switch style := (render.Style{Color: h.Color, Raw: h.Raw}); {
-	case h.JSON:
-		return errors.Join(diff.CountLines(ctx), escape.JSON(h.Out, diff))
-	case diff.Empty() && wholeFork:
-		h.Request.notify(hint.Errorf("nothing has changed in the fork %s", in.Fork.Name))
-		return nil
-	case diff.Empty():
-		h.Request.notify(unchanged(diff))
-		return nil
-	case h.Stat:
-		return render.Stat(ctx, h.Out, diff.Report, style)
-	default:
-		return render.Patch(ctx, h.Out, diff.Report, style)
-	}
-}
-
-func unchanged(diff *snapshot.Diff) hint.Message {
-	notice := hint.Errorf("nothing has changed since session %d began", diff.Session.ID)
-	if diff.Earlier != nil {
-		return notice.Hint("an earlier session did change something: --session %d", diff.Earlier.ID)
-	}
-	return notice
+	return label
 }

@@ -38,7 +38,9 @@ func (r *run) takeSnapshots(ctx context.Context) (cleanUp, error) {
 	if r.Git.Outside != "" {
 		repository, err = stores.of(r.Git.Outside, snapshot.Options{GitDir: true, Repository: r.Git.Outside}).Begin(ctx, label+snapshot.InWorktree+filepath.Base(r.Project.Path))
 	}
+	endTurns := r.turns.begin(ctx, !r.MarksTurns, project, repository)
 	return func(ctx context.Context) {
+		r.caller.notify(endTurns())
 		r.endSession(ctx, project, "", r.OptionsToFind(r.Project.Path))
 		if repository != nil {
 			r.endSession(ctx, repository, "the repository, outside the project: ", r.OptionsToFind(r.Git.Outside))

@@ -38,6 +38,7 @@ type run struct {
 
 	entry    *boxes.Entry // nil if the box could not be listed
 	journal  journal.Journal
+	turns    turns
 	missing  missingKeys
 	gateway  *net.TCPListener // nil without a token for GitHub
 	started  chan struct{}    // closed once the command runs

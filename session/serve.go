@@ -70,13 +70,21 @@ func (r *run) describe(*control.Call, control.None) (control.Status, error) {
 func (r *run) pause(call *control.Call, none control.None) (control.None, error) {
 	box, err := r.box(call.Context)
 	if err != nil {
-		return none, err
+		return none, nil //nolint:nilerr // it never ran
 	}
 	resume, err := box.Pause(call.Context)
-	if err == nil {
-		context.AfterFunc(call.Context, resume)
+	if errors.Is(err, nsbox.ErrClosed) {
+		<-call.Context.Done() // the guard's last check, and the session's end, come before the client writes
+		return none, nil
+	} else if err != nil {
+		return none, err
 	}
-	return none, err
+	watch := func() {}
+	if r.guard != nil {
+		watch = r.guard.Rest()
+	}
+	context.AfterFunc(call.Context, func() { watch(); resume() })
+	return none, nil
 }
 
 // stopGrace is the time between the SIGTERM of nsbox stop and its SIGKILL.

@@ -34,6 +34,9 @@ func (in stores) limited(options snapshot.Options) snapshot.Options {
 	options.KeepSize = config.KeepSize.Last(in.Layers).Value
 	options.OwnLimits = in.ownLimits()
 	options.MaxFileSize = config.MaxFileSize.Last(in.Layers).Value
+	for _, layer := range in.Layers {
+		options.Include = append(options.Include, config.SnapshotInclude.In(layer)...)
+	}
 	options.Risky, options.Litter, options.SearchPath = in.risky, in.litter, in.Host.Getenv("PATH")
 	options.Progress = in.walkProgress()
 	return options
@@ -57,7 +60,14 @@ func (in stores) afterwards(project string) (*snapshot.Store, error) {
 	if err := in.Stack(own); err != nil {
 		return nil, err
 	}
-	return in.of(project, snapshot.Options{KeepAll: untrusted != nil}), nil
+	tracked := func(paths []string) []string {
+		git, err := gitguard.NewPlan(project, in.Home, gitguard.ReadWrite, nil)
+		if err != nil {
+			return nil
+		}
+		return git.Tracked(paths)
+	}
+	return in.of(project, snapshot.Options{KeepAll: untrusted != nil, Tracked: tracked}), nil
 }
 
 // risky returns what every profile says runs commands, and what git's configs name.

@@ -19,14 +19,14 @@ import (
 	"github.com/nsbox/nsbox/session/internal/words"
 )
 
-// Undo lists what it will do, and takes the project back to the session's start
+// Undo lists what it will do, and takes the project back to the start of the session or the turn,
 // if approve returns nil.
 func (h *History) Undo(ctx context.Context, approve func() error) error {
 	in, snapshots, paths, err := h.open()
 	if err != nil {
 		return err
 	}
-	plan, err := snapshots.PlanUndo(ctx, snapshot.Query{ID: h.Session, Paths: paths, Alone: h.Only})
+	plan, err := snapshots.PlanUndo(ctx, h.query(paths))
 	if err != nil {
 		return err
 	}
@@ -40,10 +40,10 @@ func (h *History) Undo(ctx context.Context, approve func() error) error {
 		return errors.Join(plan.Problems()...)
 	}
 	if in.Project.Path != in.Cwd {
-		h.Request.notify(hint.Errorf("going back to %s in %q", plan.Session.Started.Local().Format(time.DateTime), in.Project.Path))
+		h.Request.notify(hint.Errorf("going back to %s in %q", plan.Began().Local().Format(time.DateTime), in.Project.Path))
 	}
 	outcome, err := h.carryOut(ctx, plan, takingBack, func() { u.tellOfKept(); u.tellOfLaterWork() }, approve)
-	u.tellOf(outcome, err == nil)
+	u.tellOf(outcome, err == nil, u.wayBack(outcome.ID))
 	return errors.Join(append(plan.Problems(), err)...)
 }
 
@@ -73,18 +73,21 @@ type undoing struct {
 }
 
 // command returns the start of an undo of a session, in a form that can be pasted.
-func (u undoing) command(id int) string {
+func (u undoing) command(id string) string {
 	return fmt.Sprint("nsbox undo", u.in.OptionsToFind(u.in.Project.Path), " --session ", id)
 }
 
 // naming is command for a path of the planned session.
-func (u undoing) naming(path string) string {
+func (u undoing) naming(path string) string { return u.command(u.plan.Name()) + " " + u.argument(path) }
+
+// argument spells a path of the project for the user's shell.
+func (u undoing) argument(path string) string {
 	if u.in.Project.Path != u.in.Cwd {
 		path = filepath.Join(u.in.Project.Path, path)
 	} else if path[0] == '-' || path[0] == '~' {
 		path = "./" + path
 	}
-	return u.command(u.plan.Session.ID) + " " + hostpath.Quote(path)
+	return hostpath.Quote(path)
 }
 
 func (u undoing) tellOfOthers() {
@@ -95,9 +98,7 @@ func (u undoing) tellOfOthers() {
 		}
 		u.Request.notify(hint.Errorf("other worktrees keep their work: %s", words.Some(names)).Hint("name one to take it back: %s", u.naming(spared[0])))
 	}
-	for _, id := range u.plan.Beside() {
-		u.Request.notify(hint.Errorf("session %d ran here at the same time, and what it changed meanwhile cannot be told apart", id))
-	}
+	u.tellOfOverlap(u.plan.Diff)
 }
 
 func (u undoing) tellOfKept() {
@@ -119,11 +120,24 @@ func (u undoing) tellOfLaterWork() {
 	}
 	if later && !u.plan.Empty() && !u.Only && len(u.Paths) == 0 {
 		u.Request.notify(hint.Errorf("this also takes back what changed since session %d ended", u.plan.Session.ID).
-			Hint("to keep that, use %s --only", u.command(u.plan.Session.ID)))
+			Hint("to keep that, use %s --only", u.command(u.plan.Name())))
 	}
 }
 
-func (u undoing) tellOf(outcome restore.Outcome, complete bool) {
+// wayBack says how to take back the undo with that ID.
+func (u undoing) wayBack(id int) string {
+	again := u.command(strconv.Itoa(id))
+	if u.Only {
+		again += " --only"
+	}
+	fix := "a second " + again + " takes this back"
+	if len(u.Paths) > 0 {
+		fix += "; for the rest, name more paths or add --session " + u.plan.Name()
+	}
+	return fix
+}
+
+func (u undoing) tellOf(outcome restore.Outcome, complete bool, wayBack string) {
 	notify := u.Request.notify
 	if len(outcome.LeftAlone) > 0 {
 		notify(hint.Errorf("left in place, since they could not be saved first: %s", omissions(outcome.LeftAlone)))
@@ -139,15 +153,7 @@ func (u undoing) tellOf(outcome restore.Outcome, complete bool) {
 		if outcome.Refs > 0 {
 			notice = hint.Errorf("%w, and moved %s", notice, words.Plural(outcome.Refs, "ref"))
 		}
-		again := u.command(outcome.ID)
-		if u.Only {
-			again += " --only"
-		}
-		notice = notice.Hint("a second %s takes this back", again)
-		if len(u.Paths) > 0 {
-			notice.Fix += fmt.Sprint("; for the rest, name more paths or add --session ", u.plan.Session.ID)
-		}
-		notify(notice)
+		notify(notice.Hint("%s", wayBack))
 	}
 	if _, err := os.Stat(u.in.Cwd); err == nil && u.Request.host().Dir == "" {
 		notify(hint.Errorf("your shell is still in the folder that was deleted").Hint("cd %s", hostpath.Quote(u.in.Cwd)))

@@ -29,6 +29,8 @@ func exit(err error) {
 	switch {
 	case err == nil:
 		status = 0
+	case errors.Is(err, session.ErrDiffers):
+		os.Exit(1) // as diff(1) does
 	case errors.Is(err, nsbox.ErrTimeout):
 		status = statusTimeout
 	case ran:

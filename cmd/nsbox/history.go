@@ -2,8 +2,8 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
-	"strconv"
 
 	"github.com/nsbox/nsbox/session"
 )
@@ -11,13 +11,48 @@ import (
 // These commands catch no signal: the store survives a kill at any point.
 
 func (call *invocation) history() *session.History {
-	id, _ := strconv.Atoi(call.values["session"]) // zero, if it is not given, means the latest
 	terminal := isTerminal(os.Stdout)
-	return &session.History{
-		Request: call.sessionRequest(), Session: id, Paths: call.request.Args, Only: call.on("only"),
+	history := &session.History{
+		Request: call.sessionRequest(), Paths: call.request.Args, Only: call.on("only"),
 		Out: os.Stdout, JSON: call.on("json"), Stat: call.on("stat"),
 		Color: terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb", Raw: !terminal,
+		Condense: terminal, ExitCode: call.on("exit-code"),
 	}
+	_ = history.Select(call.values["session"]) // it has been checked; without it, the latest is meant
+	if kind := os.Getenv("TERM"); terminal && kind != "" && kind != "dumb" {
+		var chosen bool
+		if history.Pager, chosen = os.LookupEnv("PAGER"); !chosen {
+			history.Pager = "less"
+		}
+	}
+	return history
+}
+
+// historyOfID is for the commands whose first operand is a session or a turn.
+func (call *invocation) historyOfID() (*session.History, error) {
+	history := call.history()
+	if len(history.Paths) == 0 {
+		return nil, fmt.Errorf("%s needs the ID of a session or a turn\nhint: nsbox sessions lists them", call.command.name)
+	}
+	id := history.Paths[0]
+	history.Paths = history.Paths[1:]
+	return history, history.Select(id)
+}
+
+func showChanges(call *invocation) error {
+	history, err := call.historyOfID()
+	if err != nil {
+		return err
+	}
+	return history.Show(context.Background())
+}
+
+func revert(call *invocation) error {
+	history, err := call.historyOfID()
+	if err != nil {
+		return err
+	}
+	return history.Revert(context.Background(), call.approval("Revert this?"))
 }
 
 func diff(call *invocation) error { return call.history().Diff(context.Background()) }

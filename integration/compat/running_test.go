@@ -20,6 +20,13 @@ func TestReleasedBoxIsNotMistaken(t *testing.T) {
 		for _, args := range [][]string{{"exec", "true"}, {"allow", "--save", "example.com"}, {"stop"}} {
 			w.Nsbox(args...).Exits(125).Says("older nsbox")
 		}
+		// It cannot be paused, and a box that can must not hide it.
+		w.Box("echo >made", "--snapshot").OK()
+		w.Background()
+		for _, args := range [][]string{{"undo", "--yes"}, {"undo", "--yes", "--only"}, {"revert", "--yes", "1"}} {
+			w.Nsbox(args...).Exits(125).Says("older nsbox")
+		}
 		box.End().OK()
+		w.Nsbox("revert", "--yes", "1").OK().Says("removed 1")
 	})
 }

@@ -103,9 +103,9 @@ func TestGrantedFolderCountsAsTheBoxs(t *testing.T) {
 	box := w.Background()
 	w.Nsbox("allow", "--rw", lib).OK()
 	w.Sh("tr '\\0' '\\n' <" + registry + "/" + box.ID).Says(lib + "\n")
-	w.Nsbox("undo", "--yes", "--project", lib).Exits(125).Says("a box is running")
-	box.End().OK()
 	w.Nsbox("undo", "--yes", "--project", lib).OK()
+	box.Exec("echo {} | nsbox hook prompt").OK().Says("went back to the start of session 1")
+	box.End().OK()
 }
 
 func TestProtectedPathsAreMovedBack(t *testing.T) {

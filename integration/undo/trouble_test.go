@@ -33,7 +33,7 @@ func TestTwoSessionsAtOnce(t *testing.T) {
 	w.Nsbox("gc").OK()
 	w.Nsbox("diff", "--stat").OK().Says("run")
 	for i, box := range []*running{first, second} {
-		w.Nsbox("undo", "--yes").Exits(125).Says("a box is running", "hint: ")
+		w.Nsbox("undo", "--yes", "--session", fmt.Sprint(i+1), []string{"c", "run"}[i]).OK().Says("restored 1 path")
 		w.Write(fmt.Sprint("go", i+1), "")
 		rig.Check(t, box.Wait())
 	}
@@ -41,15 +41,13 @@ func TestTwoSessionsAtOnce(t *testing.T) {
 	w.looksLike(before)
 }
 
-func TestRefusedBesideABoxWithoutSnapshot(t *testing.T) {
+func TestUndoBesideABoxWithoutSnapshot(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, repository)
 	w.agent(`rm c`).OK()
-	box := w.start("run", "--project", "src", "sh", "-c", `true`+until("go"))
-	box.await("ready")
-	w.Nsbox("undo", "--yes").Exits(125).Says("a box is running")
-	box.kill()
+	box := w.Background("--project", "src")
 	w.Sh(`nsbox undo --yes >/dev/null; cat c`).Prints("c")
+	box.Exec(prompt("next")).OK().Says("went back to the start of session 1")
 }
 
 // slowProject takes minutes to read and no room on disk.

@@ -25,6 +25,10 @@ import (
 const (
 	here  = 0
 	below = 1
+
+	// A box also locks the byte before "here" or after "below". A box of the first release, which cannot be paused,
+	// shows by the lack of this margin.
+	margin = 1
 )
 
 // ErrBusy means that a box is running in the project, in a folder of it, or in
@@ -48,7 +52,7 @@ func Register(state string, folders ...string) (*Claim, error) {
 	for _, folder := range folders {
 		err := c.lockPath(filepath.Clean(folder))
 		if err == nil {
-			err = c.checkNoUndoBelow(filepath.Clean(folder))
+			err = c.checkFree(unix.F_WRLCK, undoBelow(filepath.Clean(folder)))
 		}
 		if err != nil {
 			c.Close()
@@ -87,16 +91,20 @@ func open(state string) (*Claim, error) {
 }
 
 func (c *Claim) lockPath(folder string) error {
-	err := c.lockByte(unix.F_RDLCK, offsetOf(folder)+here)
+	err := c.lockBytes(unix.F_RDLCK, offsetOf(folder)+here-margin, 1+margin)
 	for err == nil && folder != filepath.Dir(folder) {
 		folder = filepath.Dir(folder)
-		err = c.lockByte(unix.F_RDLCK, offsetOf(folder)+below)
+		if err = c.lockBytes(unix.F_RDLCK, offsetOf(folder)+below, 1+margin); err == nil {
+			err = c.checkFree(unix.F_RDLCK, undoBelow(folder)) // an undo among paused boxes write-locks it
+		}
 	}
 	return err
 }
 
-func (c *Claim) lockByte(how int16, offset int64) error {
-	return unix.FcntlFlock(uintptr(c.fd), unix.F_OFD_SETLK, &unix.Flock_t{Type: how, Start: offset, Len: 1})
+func (c *Claim) lockByte(how int16, offset int64) error { return c.lockBytes(how, offset, 1) }
+
+func (c *Claim) lockBytes(how int16, offset, length int64) error {
+	return unix.FcntlFlock(uintptr(c.fd), unix.F_OFD_SETLK, &unix.Flock_t{Type: how, Start: offset, Len: length})
 }
 
 func offsetOf(folder string) int64 {

@@ -61,6 +61,7 @@ type Entry struct {
 	id     string
 	dir    int
 	record *os.File
+	told   int // bytes of news
 
 	marked sync.Once
 	loud   sync.Once
@@ -162,7 +163,7 @@ func (e *Entry) Close() {
 // remove takes the record last, so that [List] tries again if something stays.
 func remove(dir int, id string) {
 	_ = os.RemoveAll(safefs.ProcPath(dir) + "/" + id + servicesSuffix)
-	for _, name := range []string{id + socketSuffix, id + channelSuffix, id} {
+	for _, name := range []string{id + socketSuffix, id + channelSuffix, id + newsSuffix, id} {
 		_ = unix.Unlinkat(dir, name, 0)
 	}
 }

@@ -85,10 +85,10 @@ func (c *Claim) conflict(how int16, offset int64) (int16, error) {
 	return lock.Type, err
 }
 
-// checkNoUndoBelow gives EAGAIN while an undo runs beneath the folder. Each side locks its own byte before it looks
+// checkFree gives EAGAIN if a byte could not be locked that way. Each side locks its own byte before it looks
 // at the other's, so one of the two always gives way.
-func (c *Claim) checkNoUndoBelow(folder string) error {
-	held, err := c.conflict(unix.F_WRLCK, undoBelow(folder))
+func (c *Claim) checkFree(how int16, offset int64) error {
+	held, err := c.conflict(how, offset)
 	if err == nil && held != unix.F_UNLCK {
 		return unix.EAGAIN
 	}

@@ -155,6 +155,7 @@ func TestWidenings(t *testing.T) {
 		{"tmp-size = '1G'", "", false}, {"tmp-size = '1T'", "", true}, {"tmp-size = '2M'", "tmp-size = '1M'", true},
 		{"allow-missing = true", "", true},
 		{"keep-sessions = 1", "", true}, {"keep-size = 1", "", true}, {"max-file-size = 1", "", true},
+		{"snapshot-include = '.venv'", "", true},
 	} {
 		decided[strings.Fields(c.project)[0]] = true
 		if got := parsed(t, c.project).Settings.Widenings(parsed(t, c.user).Settings); (len(got) > 0) != c.widens {

@@ -11,7 +11,7 @@ const (
 // Sets of commands, for [Spec.Commands]. An agent takes the options of run.
 const (
 	policy  = "run why doctor "
-	history = "diff undo sessions "
+	history = "diff show undo revert sessions "
 	running = "exec allow stop "
 	forks   = "forks apply drop "
 	grant   = policy + "allow"
@@ -153,11 +153,14 @@ var (
 	MaxFileSize = add(Spec{Name: "max-file-size", Shape: Single},
 		Option[int64]{parse: positive(parseSize), widens: differs, effect: "changes which files a snapshot leaves out"})
 
+	SnapshotInclude = add(Spec{Name: "snapshot-include", Shape: List},
+		Option[string]{parse: parseInclude, widens: always[string], effect: "snapshots hold this folder too, which takes time and disk"})
+
 	_ = add(Spec{Name: "dry-run", Shape: Switch, Commands: "run", Scope: CommandLine,
 		Help:   "print the policy with its origins, and change nothing",
 		Manual: "Secrets are masked.",
 	}, Option[bool]{parse: parseFlagBool})
-	_ = add(Spec{Name: "json", Shape: Switch, Commands: policy + "diff sessions gc ps forks", Scope: CommandLine,
+	_ = add(Spec{Name: "json", Shape: Switch, Commands: policy + "diff show sessions gc ps forks", Scope: CommandLine,
 		Help: "print JSON; with an agent or run, as --dry-run",
 	}, Option[bool]{parse: parseFlagBool})
 	_ = add(Spec{Name: "box", Shape: Single, Placeholder: "ID", Commands: running, Scope: CommandLine,
@@ -167,15 +170,18 @@ var (
 		Help: "keep the grant for the project's later boxes",
 	}, Option[bool]{parse: parseFlagBool})
 	_ = add(Spec{Name: "session", Shape: Single, Placeholder: "ID", Commands: "diff undo", Scope: CommandLine,
-		Help: "start from this session, not the latest",
-	}, Option[int]{parse: parseSession})
+		Help: "start from this session or turn, not the latest",
+	}, Option[SessionID]{parse: ParseSession})
 	_ = add(Spec{Name: "only", Shape: Switch, Commands: "undo", Scope: CommandLine,
 		Help: "take back what the session itself changed, and keep later work",
 	}, Option[bool]{parse: parseFlagBool})
-	_ = add(Spec{Name: "stat", Shape: Switch, Commands: "diff", Scope: CommandLine,
+	_ = add(Spec{Name: "stat", Shape: Switch, Commands: "diff show", Scope: CommandLine,
 		Help: "print one line for each file",
 	}, Option[bool]{parse: parseFlagBool})
-	_ = add(Spec{Name: "yes", Shape: Switch, Commands: "undo gc trust apply drop", Scope: CommandLine,
+	_ = add(Spec{Name: "exit-code", Shape: Switch, Commands: "diff show", Scope: CommandLine,
+		Help: "exit with 1 if there is a difference",
+	}, Option[bool]{parse: parseFlagBool})
+	_ = add(Spec{Name: "yes", Shape: Switch, Commands: "undo revert gc trust apply drop", Scope: CommandLine,
 		Help: "do not ask",
 	}, Option[bool]{parse: parseFlagBool})
 )

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"math"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,12 +63,29 @@ func parseFlagBool(text string) (bool, error) {
 	return parseBool(text)
 }
 
-func parseSession(text string) (int, error) {
-	id, err := strconv.Atoi(text)
-	if err != nil || id < 1 {
-		return 0, errors.New("give an ID from nsbox sessions")
+// A SessionID names a session or, unless Turn is zero, one of its turns.
+type SessionID struct{ Session, Turn int }
+
+// ParseSession reads an ID such as 12 or 12.3.
+func ParseSession(text string) (id SessionID, err error) {
+	session, turn, hasTurn := strings.Cut(text, ".")
+	if id.Session, err = strconv.Atoi(session); err == nil && hasTurn {
+		id.Turn, err = strconv.Atoi(turn)
+	}
+	if err != nil || id.Session < 1 || hasTurn && id.Turn < 1 {
+		return SessionID{}, errors.New("give an ID from nsbox sessions")
 	}
 	return id, nil
+}
+
+func parseInclude(text string) (string, error) {
+	text = strings.TrimSpace(text)
+	_, bad := filepath.Match(text, "")
+	leaves := !filepath.IsLocal(strings.TrimPrefix(text, "/")) || strings.HasPrefix(text, "~/")
+	if bad != nil || leaves || strings.HasPrefix(text, "!") {
+		return "", errors.New("give a glob for a folder in the project, such as node_modules or web/.venv")
+	}
+	return text, nil
 }
 
 // PortMap is a value of [Publish]: the box's port Box appears at the host's port

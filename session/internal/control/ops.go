@@ -19,7 +19,7 @@ const (
 	Describe Op[None, Status] = "describe"
 	// News returns the events after the one with the given number.
 	News Op[int, []journal.Event] = "news"
-	// Pause stops every process of the box until the client's connection closes.
+	// Pause stops every process of the box, and its git guard, until the client's connection closes.
 	Pause Op[None, None] = "pause"
 	// Stop ends the box, and replies when its session has cleaned up.
 	Stop Op[None, None] = "stop"

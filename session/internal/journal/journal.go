@@ -21,6 +21,7 @@ type Kind string
 const (
 	Refused  Kind = "refused"  // the network refused a connection
 	Reverted Kind = "reverted" // the git guard took a change back
+	Restored Kind = "restored" // the user's undo, revert or apply wrote the project
 	Granted  Kind = "granted"  // the user widened the box
 )
 

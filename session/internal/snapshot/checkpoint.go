@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
+	"github.com/nsbox/nsbox/session/internal/snapshot/merge"
 	"github.com/nsbox/nsbox/session/internal/snapshot/record"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
@@ -14,6 +15,19 @@ import (
 // Checkpoint records the project as the start of the session's next turn. Any goroutine may call it, with a label
 // straight from a box. Past a limit it fails with [store.ErrLimit], and the session goes on as it was.
 func (r *Run) Checkpoint(ctx context.Context, label string) (store.Checkpoint, error) {
+	return r.checkpoint(ctx, label, false)
+}
+
+// clockLabel is that of a turn which no prompt began.
+const clockLabel = "(by the clock)"
+
+// CheckpointIfChanged begins a turn unless the project is as the last checkpoint has it.
+func (r *Run) CheckpointIfChanged(ctx context.Context) error {
+	_, err := r.checkpoint(ctx, clockLabel, true)
+	return err
+}
+
+func (r *Run) checkpoint(ctx context.Context, label string, ifChanged bool) (store.Checkpoint, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.over {
@@ -31,6 +45,15 @@ func (r *Run) Checkpoint(ctx context.Context, label string) (store.Checkpoint, e
 	_, now, err := follow(ctx, w, r.root)
 	if err != nil {
 		return store.Checkpoint{}, err
+	}
+	if ifChanged {
+		last, err := r.store.ReadCheckpoint(r.hold.Record, r.hold.Checkpoints()[len(r.hold.Turns)])
+		if err == nil && merge.Equal(last, now) {
+			return store.Checkpoint{}, nil
+		}
+		if err := r.hold.EnsureTurn(label); err != nil { // the work so far needs an ID too
+			return store.Checkpoint{}, err
+		}
 	}
 	return w.Store.CommitTurn(ctx, label, now)
 }

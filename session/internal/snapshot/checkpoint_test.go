@@ -94,3 +94,21 @@ func TestLargeFileAcrossTurns(t *testing.T) {
 	f.ok(err)
 	equal(t, "versions are right", slices.Equal(f.versions(f.latest(), "a"), []string{"start", one, one, two, two}), true)
 }
+
+func TestCheckpointsByTheClock(t *testing.T) {
+	f := newFixture(t, Options{})
+	run, err := f.Begin(t.Context(), "test")
+	f.ok(err)
+	for _, step := range []struct {
+		script string
+		turns  int
+	}{{":", 0}, {"echo a >a", 2}, {"touch a", 2}, {"echo b >b", 3}} {
+		f.sh(step.script)
+		f.ok(run.CheckpointIfChanged(t.Context()))
+		equal(t, "turns after "+step.script, len(f.latest().Turns), step.turns)
+	}
+	_, err = run.Finish(t.Context())
+	f.ok(err)
+	f.ok(f.tryRevert(1, 1))
+	equal(t, "what is left", f.sh("ls"), "b")
+}

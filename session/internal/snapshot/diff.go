@@ -147,6 +147,10 @@ func (s *Store) choose(records []store.Record, q Query) (r store.Record, turn in
 	if id == 0 && last.Ended.IsZero() {
 		id, turn = wentBackTo(last)
 	}
+	if id == 0 && isOwn(last) && !last.Ended.IsZero() {
+		// An undo in the middle of a session is no longer the latest once that has ended.
+		last = slices.MaxFunc(records, func(a, b store.Record) int { return a.Ended.Compare(b.Ended) })
+	}
 	id = cmp.Or(id, last.ID)
 	i := slices.IndexFunc(records, func(r store.Record) bool { return r.ID == id })
 	if i < 0 {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -19,14 +18,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
-	"github.com/nsbox/nsbox/session/internal/words"
 )
-
-// ErrConflict means that a merge changes nothing, because some paths changed on both sides.
-var ErrConflict = errors.New("nothing was changed, because of a conflict")
-
-// maxConflicts bounds the paths that the error names.
-const maxConflicts = 100
 
 // A Merge makes in the project the changes that lead from Base to Theirs. Those can be in any store or folder.
 type Merge struct {
@@ -98,17 +90,21 @@ func (d *Diff) merged(ctx context.Context, now *tree.Node, only compare.Selectio
 		in.Ours = before
 	}
 	result, err := merge.Trees(ctx, in)
-	if err == nil && resumed && len(result.Conflicts) == 0 {
+	if err == nil && resumed {
 		// Now the project lies somewhere between what it was before the first try, and that result.
 		first := result
 		in.Base, in.Ours, in.Theirs, in.Torn = before, live, result.View, true
 		result, err = merge.Trees(ctx, in)
 		maps.Copy(result.Made, first.Made)
+		result.Conflicts = append(first.Conflicts, result.Conflicts...)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return result, conflictError(result.Conflicts)
+	if len(result.Conflicts) > 0 && !d.onlyIgnored(ctx, result.Conflicts) {
+		return nil, Conflicts(result.Conflicts)
+	}
+	return result, nil
 }
 
 // interrupted returns the project from before the same merge, if that was cut short and has not been finished since.
@@ -125,17 +121,6 @@ func (d *Diff) interrupted() (before refs.View, ok bool) {
 		}
 	}
 	return before, ok
-}
-
-func conflictError(all []merge.Conflict) error {
-	if len(all) == 0 {
-		return nil
-	}
-	var names []string
-	for _, c := range all {
-		names = append(names, fmt.Sprintf("%q (%s)", c.Path, c.Reason))
-	}
-	return fmt.Errorf("%w in %s", ErrConflict, words.First(maxConflicts, names))
 }
 
 // mergeAgain keeps what changed while the user read the plan. It stores the content that is about to be written,

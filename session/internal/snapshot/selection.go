@@ -22,7 +22,11 @@ func Select(p *project.Project, paths []string, sides [2]*tree.Node) (only compa
 		}
 		var matches []string
 		if strings.ContainsAny(inside, "*?[") && sides[0].Find(inside) == nil && sides[1].Find(inside) == nil {
-			matches = expand(inside, ".", sides[0], sides[1])
+			if matches = expand(inside, ".", sides[0], sides[1]); len(matches) == 0 {
+				// It is no mistake if all that it matches is unchanged.
+				all := expand(inside, ".", nil, sides[1])
+				matches = all[:min(len(all), 1)]
+			}
 		}
 		if len(matches) == 0 {
 			matches = []string{inside}

@@ -43,15 +43,20 @@ func (d *Diff) compare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var kept []compare.Kept
 	if d.merge != nil {
 		result, err := d.merged(ctx, root, only)
 		if err != nil {
 			return err
 		}
+		for _, c := range result.Conflicts {
+			kept = append(kept, compare.Kept{Path: c.Path, Reason: compare.ChangedLater + ", and git ignores it"})
+		}
 		old = result.View
 		clear(w.Replaced)
 	}
 	d.found = d.store.differences(w, d.Session, old.Root, now.Root, only)
+	d.found.Kept = kept
 	d.choice = d.narrow(ctx, d.found, now)
 	if err := d.checkNamed(sides, root); err != nil {
 		return err

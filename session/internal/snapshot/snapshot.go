@@ -27,6 +27,9 @@ type Options struct {
 	KeepSize     int64 // bytes kept beyond what the protected sessions need; 2 GiB by default
 	MaxFileSize  int64 // larger files are left out; 100 MiB by default
 
+	// Include has globs for rebuildable folders that are recorded all the same.
+	Include []string
+
 	// OwnLimits, KeepAll and Repository are those of [store.Options].
 	OwnLimits  store.Limits
 	KeepAll    bool
@@ -77,7 +80,7 @@ func New(state, path string, opts Options) *Store {
 	})
 	git := sync.OnceValues(func() (*hostgit.Git, error) { return hostgit.Find(opts.SearchPath, p.Path, state) })
 	walk := record.Options{Project: p, Risky: risky, Tracked: opts.Tracked, State: state, Progress: opts.Progress,
-		MaxFileSize: cmp.Or(opts.MaxFileSize, 100<<20)}
+		Include: opts.Include, MaxFileSize: cmp.Or(opts.MaxFileSize, 100<<20)}
 	kept := store.Options{Limits: limits, Own: opts.OwnLimits, KeepAll: opts.KeepAll, Repository: opts.Repository}
 	return &Store{store.New(state, p, kept), p, state, opts.Litter, git, walk}
 }

@@ -32,13 +32,16 @@ func wentBackTo(r store.Record) (id, turn int) {
 	return r.Undoes, turn
 }
 
-// Name returns the ID of the session or the turn, as the user writes it.
-func (d *Diff) Name() string {
-	if d.Turn == 0 {
-		return fmt.Sprint(d.Session.ID)
+// Name returns the ID of a session, or of one of its turns, as the user writes it.
+func Name(session, turn int) string {
+	if turn == 0 {
+		return fmt.Sprint(session)
 	}
-	return fmt.Sprint(d.Session.ID, ".", d.Turn)
+	return fmt.Sprint(session, ".", turn)
 }
+
+// Name returns the ID of the diff's session or turn.
+func (d *Diff) Name() string { return Name(d.Session.ID, d.Turn) }
 
 // Title is Name for a sentence.
 func (d *Diff) Title() string {

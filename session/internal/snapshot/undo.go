@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 	"github.com/nsbox/nsbox/session/internal/snapshot/record"
@@ -21,8 +20,8 @@ import (
 // A Plan is an undo or a merge that has not been carried out. Close it.
 type Plan struct{ *Diff }
 
-// PlanUndo finds what undo would do, and changes nothing. It fails with [boxes.ErrBusy] while a box is running,
-// unless it is to take back, alone, a session that is over.
+// PlanUndo finds what undo would do, and changes nothing. It fails with [boxes.ErrBusy] while a box is running
+// that cannot be paused.
 func (s *Store) PlanUndo(ctx context.Context, q Query) (*Plan, error) {
 	q.purpose = toUndo
 	return s.plan(ctx, q)
@@ -36,36 +35,17 @@ func (s *Store) PlanRevert(ctx context.Context, q Query) (*Plan, error) {
 }
 
 func (s *Store) plan(ctx context.Context, q Query) (*Plan, error) {
-	release, err := s.excludeBoxes(ctx, q)
+	still, err := s.keepBoxesOut(ctx)
 	if err != nil {
 		return nil, err
 	}
-	release() // not held while the user thinks
+	still.end() // not held while the user thinks
 	d, err := s.Diff(ctx, q)
 	if err != nil {
 		return nil, err
 	}
 	d.query.ID = d.Session.ID
 	return &Plan{d}, nil
-}
-
-func (s *Store) excludeBoxes(ctx context.Context, q Query) (release func(), err error) {
-	claim, err := boxes.Exclude(ctx, s.state, s.project.Path)
-	if err == nil {
-		return claim.Close, nil
-	}
-	if !errors.Is(err, boxes.ErrBusy) {
-		return nil, err
-	}
-	records, _ := s.Records()
-	r, _, noSession := s.choose(records, q)
-	if _, ended := r.Final(); noSession != nil || !ended {
-		return nil, err
-	}
-	if !q.Alone {
-		return nil, hint.Of(err).Hint("end it, then run nsbox undo again; or add --only, for what session %d itself changed", r.ID)
-	}
-	return func() {}, nil // whatever those boxes change counts as changed since, and stays
 }
 
 // Spared returns the changed paths that the undo leaves to other worktrees.
@@ -80,18 +60,21 @@ func (p *Plan) Empty() bool {
 	})
 }
 
-// Apply records the project as a new session, and then takes back the planned paths. If some fail it does the
+// Apply pauses the boxes, records the project as a new session, and writes the planned paths. If some fail it does the
 // rest, and the Outcome is valid beside the error. After any failure, a repeat goes on from where it stopped.
 func (p *Plan) Apply(ctx context.Context) (restore.Outcome, error) {
 	if p.Empty() {
 		return restore.Outcome{}, nil
 	}
 	s := p.store
-	release, err := s.excludeBoxes(ctx, p.query)
+	still, err := s.keepBoxesOut(ctx)
 	if err != nil {
 		return restore.Outcome{}, err
 	}
-	defer release()
+	defer still.end()
+	if err := still.pause(ctx); err != nil {
+		return restore.Outcome{}, err
+	}
 	fresh, hold, err := p.rescue(ctx)
 	if errors.Is(err, ErrConflict) {
 		return restore.Outcome{}, err
@@ -109,13 +92,14 @@ func (p *Plan) Apply(ctx context.Context) (restore.Outcome, error) {
 	if ctx.Err() == nil {
 		err = cmp.Or(err, p.moveRefs(ctx, choice.Work, fresh, &outcome))
 	}
+	untold := still.tell(context.WithoutCancel(ctx), p, fresh)
 	if err != nil {
-		return outcome, err
+		return outcome, errors.Join(err, untold)
 	}
 	did := fresh.Summary().Counts
 	did.Added, did.Deleted = did.Deleted, did.Added
 	_, _ = s.recordEnd(ctx, p.root, hold) // without an end, later edits are told by their times
-	return outcome, hold.End(did)
+	return outcome, errors.Join(hold.End(did), untold)
 }
 
 // moveRefs comes after the files, which bring back the objects.

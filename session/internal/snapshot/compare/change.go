@@ -19,6 +19,7 @@ const (
 	Changed Status = "changed"
 	Added   Status = "added"
 	Deleted Status = "deleted"
+	Renamed Status = "renamed" // only from [Report.PairRenames]
 )
 
 // A Change is a difference at one path, which is relative to the project.
@@ -36,6 +37,7 @@ type Change struct {
 	Deletions  int  `json:"deletions"`
 	Binary     bool `json:"binary,omitempty"` // or too large to compare as text
 
+	From          string     `json:"-"` // the old path of a renamed file
 	Before, After *tree.Node `json:"-"`
 	Implied       bool       `json:"-"` // a folder that came or went with its content, which is listed
 	Needed        bool       `json:"-"` // a repository is unsound unless this goes back with its refs

@@ -21,6 +21,7 @@ type Report struct {
 	Changes      []Change        `json:"changes"`      // outside .git folders, and the risky ones inside
 	Repositories []Repository    `json:"repositories"` // what changed inside .git folders
 	LeftOut      []tree.Omission `json:"left_out"`     // what the session's snapshot does not hold
+	Folded       []Change        `json:"-"`            // what git ignores, if [Report.Fold] took it out of Changes
 
 	found    *Result
 	old, now Reader
@@ -31,7 +32,7 @@ type Reader = func(path string, n *tree.Node) ([]byte, error)
 
 // Report reads the content of each side when it is needed.
 func (c *Result) Report(old, now Reader) *Report {
-	r := &Report{c.Summary(), []Change{}, c.repositories(), []tree.Omission{}, c, old, now}
+	r := &Report{c.Summary(), []Change{}, c.repositories(), []tree.Omission{}, nil, c, old, now}
 	r.listLeftOut(".", c.Before)
 	for _, ch := range c.Changes {
 		// A path that the user named inside .git is shown as a file.
@@ -102,7 +103,7 @@ func (r *Report) Hunks(ch *Change) (string, error) {
 	if ch.LeftOut != 0 {
 		return "", errors.New(ch.LeftOut.String())
 	}
-	before, err := content(r.old, ch.Path, ch.Before)
+	before, err := content(r.old, cmp.Or(ch.From, ch.Path), ch.Before)
 	if err != nil {
 		return "", err
 	}

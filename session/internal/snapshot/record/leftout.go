@@ -4,6 +4,7 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,8 +26,23 @@ func (w *Walker) mayBeRebuildable(at place) bool {
 	if at.depth == 0 || at.replacesFile || at.inGit || w.tracked[at.path] {
 		return false
 	}
+	if slices.ContainsFunc(w.Include, func(glob string) bool { return includes(glob, at.path) }) {
+		return false
+	}
 	// The names that are usual spare a start the reading of every profile.
 	return slices.Contains(usualCaches, filepath.Base(at.path)) || !w.Risky().Matches(at.path)
+}
+
+// includes matches a path or a folder above it. As in .gitignore, a glob without a slash in it matches at any depth.
+func includes(glob, path string) bool {
+	glob, anyDepth := strings.CutPrefix(strings.TrimSuffix(glob, "/"), "**/")
+	anyDepth = anyDepth || !strings.Contains(glob, "/")
+	for deeper := true; deeper; _, path, deeper = strings.Cut(path, "/") {
+		if matched := project.Under(strings.TrimPrefix(glob, "/"), path); matched || !anyDepth {
+			return matched
+		}
+	}
+	return false
 }
 
 var usualCaches = []string{"node_modules", ".venv", "venv", "target", ".pytest_cache", ".mypy_cache", ".ruff_cache"}

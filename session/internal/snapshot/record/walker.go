@@ -36,6 +36,7 @@ type Options struct {
 	Risky       func() project.Risky            // these are recorded even if they look like caches
 	Tracked     func(folders []string) []string // picks those with files that git tracks, which are too; may be nil
 	State       string                          // nsbox's own folder, which is left out
+	Include     []string                        // globs for caches that are recorded all the same
 	MaxFileSize int64
 	Progress    func(Progress) // may be nil
 }

@@ -45,8 +45,11 @@ func Patch(ctx context.Context, w io.Writer, d *compare.Report, style Style) err
 // change writes a patch for a path that keeps its type, and a note for what a patch cannot express.
 func (p printer) change(d *compare.Report, ch *compare.Change) error {
 	hunks, err := d.Hunks(ch)
+	if ch.From != "" && ch.Before.Sum == ch.After.Sum {
+		err = nil // its size does not matter
+	}
 	before, after := gitMode(ch.Before), gitMode(ch.After)
-	expressible := err == nil && (hunks != "" || before != after)
+	expressible := err == nil && (hunks != "" || before != after || ch.From != "")
 	switch old, now := compare.EntryOf(ch.Before), compare.EntryOf(ch.After); {
 	case old == nil && !expressible:
 		p.note(green, ch.Path, "added "+now.Type+", mode "+now.Mode)
@@ -61,7 +64,7 @@ func (p printer) change(d *compare.Report, ch *compare.Change) error {
 	case err != nil:
 		p.note(yellow, ch.Path, "not shown: "+escape.Content(err.Error()))
 	case expressible:
-		p.patch(ch.Path, before, after, hunks)
+		p.patch(cmp.Or(ch.From, ch.Path), ch.Path, before, after, hunks)
 	}
 	return err
 }
@@ -70,8 +73,8 @@ func (p printer) change(d *compare.Report, ch *compare.Change) error {
 func (p printer) note(c color, path, text string) { p.line(c, "# "+quote(path)+": "+text) }
 
 // patch takes the two sides' modes as gitMode gives them.
-func (p printer) patch(path, before, after, hunks string) {
-	a, b := patchName("a/"+path), patchName("b/"+path)
+func (p printer) patch(from, path, before, after, hunks string) {
+	a, b := patchName("a/"+from), patchName("b/"+path)
 	p.line(bold, "diff --git "+a+" "+b)
 	switch {
 	case before == "":
@@ -85,6 +88,10 @@ func (p printer) patch(path, before, after, hunks string) {
 		p.line(bold, "new mode "+after)
 	case before == linkMode:
 		p.line(bold, "index 1..2 "+linkMode) // the only place where patch learns that this is a link
+	}
+	if from != path {
+		p.line(bold, "rename from "+quote(from))
+		p.line(bold, "rename to "+quote(path))
 	}
 	if hunks == "" {
 		return

@@ -4,9 +4,8 @@ package render
 import (
 	"bufio"
 	"cmp"
-	"context"
 	"fmt"
-	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -65,6 +64,7 @@ func (p printer) content(line string) {
 
 // footer lists the moved refs and what is lost. For an undo, the refs move the other way.
 func (p printer) footer(d *compare.Report, forUndo bool) {
+	p.folded(d.Folded)
 	for _, repo := range d.Repositories {
 		verb := " differ"
 		if repo.Files == 1 {
@@ -87,9 +87,27 @@ func (p printer) footer(d *compare.Report, forUndo bool) {
 	}
 }
 
+// folded writes one line for the files that git ignores, with the names that they have or are under in the project's top.
+func (p printer) folded(changes []compare.Change) {
+	var names []string
+	for _, ch := range changes {
+		name := ch.Path
+		if top, _, deeper := strings.Cut(name, "/"); deeper {
+			name = top + "/"
+		}
+		names = append(names, quote(name))
+	}
+	if len(names) > 0 {
+		p.line(yellow, fmt.Sprintf("# %s that git ignores, in %s; name a path to see it", words.Plural(len(changes), "file"), words.Some(slices.Compact(names))))
+	}
+}
+
 // label is the path as lists show it.
 func label(ch compare.Change) string {
 	text := quote(ch.Path)
+	if ch.From != "" {
+		text = quote(ch.From) + " -> " + text
+	}
 	if cmp.Or(ch.After, ch.Before).IsDir() {
 		text += "/"
 	}
@@ -134,53 +152,4 @@ func quote(name string) string {
 		name = name[size:]
 	}
 	return `"` + b.String() + `"`
-}
-
-// Stat writes a line for each changed file, the moved refs, and the totals.
-func Stat(ctx context.Context, w io.Writer, d *compare.Report, style Style) error {
-	countErr := d.CountLines(ctx)
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	p := printer{bufio.NewWriter(w), style}
-	colors := map[compare.Status]color{compare.Added: green, compare.Deleted: red}
-	insertions, deletions := 0, 0
-	for _, ch := range d.Changes {
-		size := fmt.Sprintf("+%d -%d", ch.Insertions, ch.Deletions)
-		if ch.Binary {
-			size = "binary"
-		}
-		p.line(colors[ch.Status], fmt.Sprintf("%-7s %12s  %s", ch.Status, size, label(ch)))
-		insertions, deletions = insertions+ch.Insertions, deletions+ch.Deletions
-	}
-	p.footer(d, false)
-	if len(d.Changes) > 0 {
-		p.line(bold, fmt.Sprintf("%d changed, %d added, %d deleted; +%d -%d lines", d.Changed, d.Added, d.Deleted, insertions, deletions))
-	}
-	return cmp.Or(p.Flush(), countErr)
-}
-
-// Verbs say what is done to a path that changes, and to one that the project lacks.
-type Verbs struct{ Change, Add string }
-
-// List writes a line for each thing that an undo or a merge will do, and for each that it cannot.
-func List(w io.Writer, d *compare.Report, style Style, verbs Verbs) error {
-	out := printer{bufio.NewWriter(w), style}
-	for _, ch := range d.Changes {
-		verb, color := verbs.Change, plain
-		switch {
-		case ch.StaysPut():
-			verb, color = "leave", yellow
-		case ch.Status == compare.Added:
-			verb, color = "remove", red
-		case ch.Status == compare.Deleted:
-			verb, color = verbs.Add, green
-		}
-		out.line(color, fmt.Sprintf("%-7s  %s", verb, label(ch)))
-	}
-	for _, kept := range d.Kept() {
-		out.line(yellow, fmt.Sprintf("%-7s  %s (%s)", "keep", quote(kept.Path), kept.Reason))
-	}
-	out.footer(d, true)
-	return out.Flush()
 }

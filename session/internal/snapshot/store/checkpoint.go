@@ -124,13 +124,28 @@ func (w *Writer) CommitTurn(ctx context.Context, label string, root *tree.Node) 
 	c.tree = saved.sum
 	h.added += w.kept
 	if err == nil {
-		err = h.write(fmt.Appendf(nil, turnLine, c.Turn, c.Time.UnixNano(), c.tree, c.Label))
+		err = h.addTurn(c)
 	}
 	if err != nil {
 		return Checkpoint{}, err
 	}
-	h.Turns = append(h.Turns, c)
 	return c, nil
+}
+
+// EnsureTurn makes the session's start that of its first turn, if it has none.
+func (h *Hold) EnsureTurn(label string) error {
+	if len(h.Turns) > 0 {
+		return nil
+	}
+	return h.addTurn(Checkpoint{1, cleanLabel(label), h.Started, h.tree})
+}
+
+func (h *Hold) addTurn(c Checkpoint) error {
+	err := h.write(fmt.Appendf(nil, turnLine, c.Turn, c.Time.UnixNano(), c.tree, c.Label))
+	if err == nil {
+		h.Turns = append(h.Turns, c)
+	}
+	return err
 }
 
 // CommitEnd stores root as the session's end. Call [Hold.End] afterwards, whether or not this succeeds.

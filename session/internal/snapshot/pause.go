@@ -1,0 +1,103 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strconv"
+
+	"github.com/nsbox/nsbox/session/internal/boxes"
+	"github.com/nsbox/nsbox/session/internal/control"
+	"github.com/nsbox/nsbox/session/internal/gitguard"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
+	"github.com/nsbox/nsbox/session/internal/words"
+)
+
+// A standstill is a time in which no box starts in the project, and those that can write it may be paused.
+type standstill struct {
+	claim   *boxes.Claim
+	boxes   []boxes.Box
+	clients []*control.Client
+}
+
+// keepBoxesOut fails with [boxes.ErrBusy] if a box is there that cannot be paused.
+func (s *Store) keepBoxesOut(ctx context.Context) (still *standstill, err error) {
+	still = &standstill{}
+	for range 2 { // the last box may end between the two
+		if still.claim, err = boxes.Exclude(ctx, s.state, s.project.Path); errors.Is(err, boxes.ErrBusy) {
+			still.claim, still.boxes, err = boxes.Share(s.state, s.project.Path)
+		}
+		if !errors.Is(err, boxes.ErrBusy) {
+			break
+		}
+	}
+	return still, err
+}
+
+// pause stops every process of the boxes, and their git guards, until end.
+func (still *standstill) pause(ctx context.Context) error {
+	for _, box := range still.boxes {
+		client, err := control.Connect(ctx, box)
+		if err == nil {
+			still.clients = append(still.clients, client)
+			_, err = control.Pause.Call(ctx, client, control.None{})
+		}
+		// A box is paused for as long as its supervisor is suspended.
+		if err != nil && !errors.Is(err, control.ErrSuspended) && !errors.Is(err, control.ErrEnded) {
+			err = fmt.Errorf("nothing was changed, because box %s cannot be paused: %w", box.ID, err)
+			return hint.Default(err, "end it with nsbox stop --box "+box.ID+", and run the same command again")
+		}
+	}
+	return nil
+}
+
+func (still *standstill) end() {
+	for _, client := range still.clients {
+		client.Close()
+	}
+	still.claim.Close()
+}
+
+// tell lets the guards and the agents of the paused boxes know what was written.
+func (still *standstill) tell(ctx context.Context, p *Plan, found *compare.Result) error {
+	if len(still.boxes) == 0 {
+		return nil
+	}
+	folder, written := p.store.project.Path, map[string]bool{}
+	var names []string
+	for _, ch := range found.Changes {
+		written[filepath.Join(folder, ch.Path)] = !ch.StaysPut()
+		if !ch.InGit() && !ch.Implied && !ch.StaysPut() {
+			names = append(names, strconv.Quote(ch.Path))
+		}
+	}
+	if len(found.Refs) > 0 || len(names) == 0 {
+		names = append([]string{"the git repository"}, names...)
+	}
+	err := gitguard.Adopt(ctx, filepath.Join(p.store.state, "git"), folder, func(path string) bool { return written[path] })
+	news := fmt.Sprintf("the user %s, which changed %s. That was meant: read those again before you rely on them", p.deed(), words.Some(names))
+	for _, box := range still.boxes {
+		err = errors.Join(err, box.Tell(news))
+	}
+	if err != nil {
+		return fmt.Errorf("the running boxes were not told of this: %w", err)
+	}
+	return nil
+}
+
+// deed says what the user did, to an agent that knows its prompts but not their numbers.
+func (p *Plan) deed() string {
+	what := p.Title()
+	if p.Turn != 0 {
+		what += fmt.Sprintf(" (%q)", p.record.Turns[p.Turn-1].Label)
+	}
+	switch {
+	case p.Session.ID == 0:
+		return "merged other work into the project"
+	case p.query.Alone:
+		return "took back the changes of " + what
+	}
+	return "went back to the start of " + what
+}
