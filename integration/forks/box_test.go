@@ -90,3 +90,15 @@ func TestProfilesKeepTheirNames(t *testing.T) {
 		w.Nsbox(name, "mine").Prints("mine")
 	}
 }
+
+func TestTurnsInAFork(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	const prompt = `echo '{"prompt": "edit"}' | /.nsbox/bin/nsbox hook prompt >/dev/null; `
+	b := w.BackgroundOf(rig.Binary, prompt+"sed -i 1s/.*/one/ a; "+prompt+"sed -i 20s/.*/two/ a; "+prompt, "--fork", "x", "--snapshot")
+	before := picture(w, ".")
+	w.Nsbox("show", "--fork", "x", "1.1", "a").OK().Says("+one").Omits("+two")
+	w.Nsbox("revert", "--yes", "--fork", "x", "1.1").OK().Says("--fork x")
+	b.Exec("sed -n '1p;20p' a").Prints("1\ntwo")
+	wantSame(w, ".", before)
+}
