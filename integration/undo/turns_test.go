@@ -19,8 +19,8 @@ func prompt(text string) string {
 
 const numbers = `git init -q; seq 20 >n; mkdir docs; echo d >docs/d; echo /out >.gitignore; git add .; git commit -qm first`
 
-// paste runs the last command that a result's hints have.
-func (w world) paste(r rig.Result, more string) rig.Result {
+// follow runs the last command that a result's hints have.
+func (w world) follow(r rig.Result, more string) rig.Result {
 	w.T.Helper()
 	all := regexp.MustCompile(`(?m)(nsbox (?:undo|revert) .*?)(?: takes this back|$)`).FindAllStringSubmatch(r.Stderr, -1)
 	if len(all) == 0 {
@@ -52,7 +52,7 @@ func TestRevertWhileTheBoxRuns(t *testing.T) {
 	w.Nsbox("show", "1.3").OK().Says("+twenty").Omits("docs/d", "-ten")
 	w.Nsbox("revert", "1.3", "--yes").OK()
 	w.Sh(state).Prints("one docs n out main")
-	w.paste(reverted, " --yes").OK()
+	w.follow(reverted, " --yes").OK()
 	w.Sh(state).Prints("one ten n out main wrong")
 	w.Nsbox("undo", "--session", "1.2", "--yes").OK()
 	w.Sh(state).Prints("one docs n out main")
@@ -67,7 +67,7 @@ func TestRevertConflictChangesNothing(t *testing.T) {
 	before := w.picture()
 	conflict := w.Nsbox("revert", "--yes", "1.1").Exits(125).Says("conflict", `"n"`)
 	w.looksLike(before)
-	w.paste(conflict, " --yes").OK()
+	w.follow(conflict, " --yes").OK()
 	w.Nsbox("revert", "--yes", "1.1").OK()
 	w.Sh("git status --short").Prints("")
 
@@ -141,7 +141,7 @@ func TestTurnNeverBringsBackAPlant(t *testing.T) {
 	w.Nsbox("show", "1.1", ".git/config").OK().Says("planted")
 	w.Nsbox("revert", "1.1", "--yes").OK()
 	w.Nsbox("undo", "--session", "1.1", "--yes").OK()
-	w.Sh("ls n; grep -rl planted .git/config .git/hooks; true").Prints("n")
+	w.Sh("ls n; grep -rl planted .git/config .git/hooks || true").Prints("n")
 }
 
 func TestFloodOfTurns(t *testing.T) {
