@@ -36,11 +36,14 @@ func copyIn(t *tree, c Copy, last origin) (now origin, err error) {
 	}
 	now = origin{path: c.Named, host: hostStamp(&host.Stat)}
 	c.Keep, now.held = stillKept(c, host.Data, last)
+	if c.Kind == Seed && !c.HostWins {
+		now.box = mayBeRenewed
+	}
 	if !current {
 		err = replaceCopy(t, dir, c, host)
 	}
 	var box unix.Stat_t
-	if host.Stat.Size >= minStamped && unix.Fstatat(dir, name, &box, unix.AT_SYMLINK_NOFOLLOW) == nil {
+	if c.Kind == Fresh && host.Stat.Size >= minStamped && unix.Fstatat(dir, name, &box, unix.AT_SYMLINK_NOFOLLOW) == nil {
 		now.box = boxStamp(&box)
 	}
 	return now, err
@@ -94,7 +97,7 @@ func isCurrent(dir int, name string, c Copy, last origin) bool {
 		return false
 	case c.Kind == Fresh:
 		return last.host == hostStamp(&host) && last.box == boxStamp(&box)
-	case last.host != "":
+	case c.HostWins && last.host != "":
 		return last.host == hostStamp(&host)
 	}
 	return !modified(&host).After(modified(&box))

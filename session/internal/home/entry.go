@@ -18,7 +18,7 @@ type Kind string
 const (
 	Share Kind = "share" // the host's path, writable; a folder is made if it is missing
 	Read  Kind = "read"  // the host's path, read-only
-	Seed  Kind = "seed"  // copied in when missing, or when the host's has changed
+	Seed  Kind = "seed"  // copied in when missing, or when the host's is newer
 	Fresh Kind = "fresh" // copied in at every start
 	Login Kind = "login" // as Seed, and a newer copy goes back to the host
 )
@@ -32,6 +32,10 @@ type Entry struct {
 
 	// Host, if set, is where the host has it instead.
 	Host string
+
+	// HostWins is set for a Seed that holds the user's settings: a change on the
+	// host replaces even a newer copy. Any other may hold a login that the box has renewed.
+	HostWins bool
 
 	// Keep names members of a JSON file or tables of a TOML file, each by its
 	// path of keys, that hold the user's answers. When a Seed or Fresh copy is

@@ -86,7 +86,8 @@ func (m *merge) object(path []string, base, host, box members) (toHost, toBox me
 		}
 	}
 	m.conflict = m.conflict || conflict
-	if boxWins := allowed && m.boxIsNewer; conflict && !boxWins {
+	boxWins := allowed && m.boxIsNewer
+	if conflict && !boxWins {
 		return toHost, toBox
 	}
 	for _, name := range changed {

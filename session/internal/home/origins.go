@@ -27,6 +27,22 @@ type origin struct {
 	held      string // the paths of Keep that the host's file had, a line each
 }
 
+// mayBeRenewed stands for the box's stamp of a seed that may hold a login.
+const mayBeRenewed = "renewable"
+
+// isDisposable reports whether the box loses nothing of its own with this file.
+func (o origin) isDisposable(st *unix.Stat_t) bool {
+	switch {
+	case !isRegular(st):
+		return false
+	case o.host == "": // it was only mounted on
+		return st.Size == 0
+	case o.box == mayBeRenewed: // an untouched copy has the time of the host's file
+		return strings.HasSuffix(o.host, fmt.Sprint(" ", st.Mtim.Nano()))
+	}
+	return true
+}
+
 // readOrigins reads five fields to an entry, each ended by a NUL.
 func readOrigins(home string) origins {
 	file, _ := safefs.ReadFile(safefs.Cwd, filepath.Join(home, "..", originsName), maxCopy)
@@ -69,7 +85,7 @@ func (r origins) removeGone(t *tree, inUse func(name string) bool) {
 			continue // the box has removed it, or put a link in the way
 		}
 		var st unix.Stat_t
-		if unix.Fstatat(dir, filepath.Base(name), &st, unix.AT_SYMLINK_NOFOLLOW) == nil && isRegular(&st) && (o.host != "" || st.Size == 0) {
+		if unix.Fstatat(dir, filepath.Base(name), &st, unix.AT_SYMLINK_NOFOLLOW) == nil && o.isDisposable(&st) {
 			_ = unix.Unlinkat(dir, filepath.Base(name), 0) // a box that forbids this could as well have kept a copy
 		}
 		unix.Close(dir)

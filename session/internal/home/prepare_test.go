@@ -148,3 +148,31 @@ func TestPrepareStopsWaitingWhenCancelled(t *testing.T) {
 	w.start()
 	w.want("state/home/rc", "x")
 }
+
+func TestSeedThatBothSidesChanged(t *testing.T) {
+	w := newWorld(t, Entry{Kind: Seed, Path: "auth"}, Entry{Kind: Seed, Path: "unused"}, Entry{Kind: Seed, Path: "hooks", HostWins: true})
+	names := []string{"auth", "hooks"}
+	for _, name := range append(names, "unused") {
+		w.write("real/"+name, "first", time.Hour)
+	}
+	w.start()
+	for _, name := range names {
+		w.write("real/"+name, "host", 2*time.Minute)
+		w.write("state/home/"+name, "renewed", time.Minute)
+	}
+	w.start()
+	w.want("state/home/auth", "renewed")
+	w.want("state/home/hooks", "host")
+
+	w.write("state/home/hooks", "changed", 0)
+	for _, name := range append(names, "unused") {
+		w.vacate("real/" + name)
+	}
+	w.start()
+	w.want("state/home/auth", "renewed")
+	for _, name := range []string{"hooks", "unused"} {
+		if _, err := os.Lstat(w.at("state/home/" + name)); err == nil {
+			t.Errorf("%s outlived the host's", name)
+		}
+	}
+}

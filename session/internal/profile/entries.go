@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/nsbox/nsbox/session/internal/follow"
 	"github.com/nsbox/nsbox/session/internal/home"
 )
 
@@ -16,6 +17,7 @@ import (
 func (p *Profile) Entries(getenv func(string) string, dirs ...string) []home.Entry {
 	entries := make([]home.Entry, 0, len(p.entries)+5)
 	add := func(e home.Entry, moves ...Move) {
+		e.HostWins = e.Kind == home.Seed && p.follows(e.Path)
 		for _, m := range moves {
 			e.Host = cmp.Or(e.Host, m.hostPath(getenv, e.Path))
 		}
@@ -43,6 +45,12 @@ func (p *Profile) Entries(getenv func(string) string, dirs ...string) []home.Ent
 	add(home.Entry{Kind: home.Settings, Path: ".jjconfig.toml"})
 	add(home.Entry{Kind: home.Settings, Path: ".config/jj/config.toml"}, gitMove)
 	return entries
+}
+
+// follows reports whether a home entry holds settings that can name a hook.
+func (p *Profile) follows(path string) bool {
+	path = "~/" + path
+	return path == "~/.gitconfig" || slices.ContainsFunc(p.follow, func(r follow.Rule) bool { return slices.Contains(r.In, path) })
 }
 
 // Logins returns the entries in which the agent keeps its login.
