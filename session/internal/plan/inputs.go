@@ -40,8 +40,9 @@ type Inputs struct {
 	Config  *config.File // the user's own
 	Layers  config.Layers
 
-	resolver *hostpath.Resolver
-	found    found
+	resolver     *hostpath.Resolver
+	found        found
+	typedGranted bool // Layers has the paths from the agent's flags
 }
 
 // ReadUser reads the inputs that do not depend on the project: who the caller

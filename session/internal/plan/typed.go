@@ -14,6 +14,10 @@ import (
 // grantTyped treats a path that the user gave to a flag of the agent as one given
 // to --ro or --rw.
 func (p *planner) grantTyped() error {
+	if p.typedGranted {
+		return nil // a second layer would come after nsbox's own flags, and overrule them
+	}
+	p.typedGranted = true
 	layer := &config.Layer{Settings: config.Settings{}, Dir: p.Cwd}
 	for i, name := range slices.Concat(p.Profile.WriteFlags, p.Profile.ReadFlags) {
 		option := config.RW
