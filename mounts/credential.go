@@ -7,7 +7,10 @@ import (
 
 // secretWords mark a credential anywhere in a setting. "[env" starts mise's
 // table of variables.
-var secretWords = []string{"_auth", "token", "password", "secret", "key=", "key =", `_key"`, "otp=", "[env"}
+var secretWords = []string{
+	"_auth", "token", "password", "secret", "key=", "key =", `_key"`, "otp=", "[env",
+	"apikey", "api_key", "api-key", "accesskey", "access_key", "bearer ", `"auths"`,
+}
 
 // secretNames mark a credential in the name of a setting.
 var secretNames = []string{"pass", "pwd", "extraheader", "authident"}

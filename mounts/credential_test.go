@@ -12,6 +12,7 @@ var withCredential = []string{
 	"a = ssh://git@h.test https://u:p/q@h.test", "url = ssh://u:p@h.test", "  - https://conda.test/t/abc/main", "[env]", `{"api_key": "x"}`,
 	"<password>x</password>", "<!-- <password>x</password> -->", "\ufeffTOKEN=x\r", "# _authToken=x", "; old token: abc", "a = b # password=x",
 	"# index-url = https://u:p@h.test", "# url = https://h.test/?token=x",
+	`{"apiKey": "x"}`, "api_key: x", "X-Api-Key: x", `"Authorization": "Bearer x"`, `{"auths": {`,
 }
 
 var withoutCredential = []string{

@@ -169,6 +169,8 @@ func isSecret(real string) bool {
 	switch {
 	case isProse(real):
 		return false
+	case isConfig(real) && slices.ContainsFunc([]string{"secret", "credential", "password"}, named):
+		return true // its members may be named after services
 	case isConfig(real), strings.HasSuffix(name, "rc"):
 		return holdsCredential(real)
 	case slices.ContainsFunc([]string{"env", "secret", "token", "credential", "key", "pass"}, named):
