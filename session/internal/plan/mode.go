@@ -15,9 +15,9 @@ import (
 	"github.com/nsbox/nsbox/session/internal/tomlfile"
 )
 
-// keepMode leaves out the flags that skip prompts if the agent's settings choose a
-// permission mode, which those flags would override. The project's settings count
-// too, since all that they can do here is keep the prompts.
+// keepMode leaves out the flags that skip prompts if the agent's settings choose a mode
+// that is stricter than its usual one, which those flags would override. The project's
+// settings count too, since all that they can do here is keep the prompts.
 func (p *planner) keepMode() {
 	if !p.Call.AddsSkip || p.Call.NoProject {
 		return
