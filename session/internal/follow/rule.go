@@ -15,12 +15,13 @@ const (
 	Includes  Kind = "includes"  // more settings, under the same rule
 	Data      Kind = "data"      // a path that is only named to the user
 	Keys      Kind = "keys"      // a variable that the agent's provider needs; it passes
+	Models    Kind = "models"    // PROVIDER or PROVIDER/MODEL; that provider's key passes
 	Variables Kind = "variables" // a variable that is only named to the user
 	Sets      Kind = "sets"      // a variable that the settings set, which may choose a provider
 )
 
 // Kinds lists every [Kind].
-var Kinds = []Kind{Guards, Commands, Arguments, Files, Includes, Data, Keys, Variables, Sets}
+var Kinds = []Kind{Guards, Commands, Arguments, Files, Includes, Data, Keys, Models, Variables, Sets}
 
 // Rule says which settings of some files name something.
 type Rule struct {
@@ -32,6 +33,7 @@ type Rule struct {
 	//	../NAME         that file in each folder above the project
 	//	./NAME          that file in the project
 	//	$NAME, --flag   the file that the value names, or the value if it is JSON or KEY=VALUE
+	//	                (in a rule with [Models], a flag's value is the model)
 	//	environment     the caller's variables, each as a setting
 	In []string
 

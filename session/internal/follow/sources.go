@@ -22,7 +22,11 @@ func (s *search) open(rule *Rule, in string) {
 		}
 	case in[0] == '-':
 		for _, value := range s.Flag(in) {
-			s.openValue(rule, in, value)
+			if rule.has(Models) {
+				s.model(source{Rule: rule}, value)
+			} else {
+				s.openValue(rule, in, value)
+			}
 		}
 	case strings.HasPrefix(in, "../"):
 		s.openParents(rule, in[3:])

@@ -16,6 +16,8 @@ func (s *search) setting(from source, kind Kind, index int, text string) {
 	switch kind {
 	case Guards, Commands, Arguments:
 		s.command(command{from, kind, kind == Guards && !from.project}, text, index == 0 && kind != Arguments)
+	case Models:
+		s.model(from, text)
 	case Keys, Variables:
 		for _, name := range variablesIn(text) {
 			if kind == Keys && !from.hostile && !from.project {
@@ -35,6 +37,24 @@ func (s *search) setting(from source, kind Kind, index int, text string) {
 				s.data(from, at, "--rw")
 			}
 		}
+	}
+}
+
+// model passes the key of a model's provider, without which the agent would use
+// another provider. A project may choose the model, but never brings a key.
+func (s *search) model(from source, text string) {
+	provider, _, _ := strings.Cut(strings.ToUpper(strings.ReplaceAll(text, "-", "_")), "/")
+	key := provider + "_API_KEY"
+	// The key of moonshotai is MOONSHOT_API_KEY, but X_API_KEY is not that of xai.
+	if brand := strings.TrimSuffix(strings.TrimSuffix(provider, "AI"), "_"); len(brand) > len("OPEN") && s.Getenv(key) == "" {
+		key = brand + "_API_KEY"
+	}
+	switch {
+	case !envfile.ValidName(key) || s.Getenv(key) == "":
+	case from.hostile || from.project:
+		s.add(Need{By: from.host, Guard: true, Variable: key})
+	default:
+		s.Pass = append(s.Pass, key)
 	}
 }
 
