@@ -95,7 +95,11 @@ func (s *search) openParents(rule *Rule, name string) {
 		from := source{Rule: rule, place: place{host: "a folder above the project"}, confined: dir, project: true}
 		if hostpath.Within(dir, s.Home) {
 			if name[0] == '.' {
-				continue // those are the user's own settings, which have their own rule
+				// The agent's folder has a rule of its own. A file such as ~/.env is only named.
+				if !strings.Contains(name, "/") {
+					s.data(from, place{dir, dir}.join(name), "--ro")
+				}
+				continue
 			}
 			from.confined = ""
 		}
