@@ -2,9 +2,11 @@ package plan
 
 import (
 	"cmp"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/nsbox"
@@ -25,12 +27,8 @@ func (p *planner) checkBaseURLs() error {
 			names = append(names, secret.BaseURL)
 		}
 	}
-	for _, name := range names {
-		v := p.Env.Find(name)
-		if v == nil {
-			continue
-		}
-		host, port, ok := serverOf(v.Value) // under --secret the value is no URL
+	for _, name := range p.baseURLs(names) {
+		host, port, ok := serverOf(p.agentsValue(name)) // under --secret the value is no URL
 		if !ok || reaches(n, host, port) {
 			continue
 		}
@@ -40,12 +38,25 @@ func (p *planner) checkBaseURLs() error {
 		}
 		problem := hint.Errorf("%s names port %d of %s, which the box cannot reach", name, port, host).Hint("if you trust that server, add %s", fix)
 		// An agent of several providers may not be using this one.
-		if len(names) == 1 && isHostPort(host) {
+		onlyServer := slices.Equal(names, []string{name})
+		if onlyServer && isHostPort(host) {
 			return problem
 		}
 		p.note(problem)
 	}
 	return nil
+}
+
+// baseURLs adds the other variables that send the agent to a server.
+func (p *planner) baseURLs(ofSecrets []string) []string {
+	names := slices.Collect(maps.Keys(p.named.Sets))
+	for _, v := range p.Env.Variables {
+		if v.Origin == p.ByProfile() || slices.Contains(p.Profile.Env, v.Name) {
+			names = append(names, v.Name)
+		}
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, "_BASE_URL") })
+	return slices.Compact(slices.Sorted(slices.Values(append(names, ofSecrets...))))
 }
 
 func serverOf(address string) (host string, port int, ok bool) {
