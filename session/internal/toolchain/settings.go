@@ -37,6 +37,11 @@ func (m *Manager) FilesOn(getenv func(string) string) (files []SettingsFile) {
 // and its proxy if the box has a network of its own. It also applies [Manager.Only],
 // and reports whether that withheld anything.
 func (m *Manager) ForBox(text string, ownNetwork bool) (kept string, withheld bool) {
+	// Maven's proxies are one element, over any number of lines.
+	before, rest, _ := strings.Cut(text, "<proxies>")
+	if _, after, closed := strings.Cut(rest, "</proxies>"); closed && ownNetwork {
+		text = before + after
+	}
 	var out strings.Builder
 	for line := range strings.Lines(text) {
 		start := strings.TrimSpace(strings.TrimPrefix(line, "\ufeff"))
