@@ -13,6 +13,7 @@ import (
 	"github.com/nsbox/nsbox/session/escape"
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/envfile"
+	"github.com/nsbox/nsbox/session/internal/guest"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/plan"
@@ -75,6 +76,9 @@ func Why(planned *plan.Plan, subject string) ([]Answer, error) {
 		return answers, nil
 	}
 	named := subject == "localhost" || slices.Contains(p.Spec.Network.Allow, subject)
+	if guest.IsFileName(subject) && !named {
+		return []Answer{p.whyPath(path)}, nil
+	}
 	if _, _, err := allowlist.SplitHost(subject); err == nil && (strings.ContainsAny(subject, ".:") || named) {
 		return []Answer{p.whyHost(subject)}, nil
 	}

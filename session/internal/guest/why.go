@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -40,10 +41,21 @@ func classify(subject string) (Op, string) {
 		return WhyVariable, name + "="
 	case marked || envfile.ValidName(name) && name == strings.ToUpper(name):
 		return WhyVariable, name
+	case IsFileName(subject):
+		return classify("./" + subject)
 	case subject == "localhost" || strings.ContainsAny(subject, ".:"):
 		return WhyHost, subject
 	}
 	return WhyProgram, subject
+}
+
+// IsFileName reports whether a name with a dot is more likely a file's than a host's.
+// The endings rs and sh are left out, because of hosts such as docs.rs and bun.sh.
+func IsFileName(name string) bool {
+	const endings = `md txt json jsonc toml yaml yml xml ini conf cfg env lock log csv sql html css pdf png jpg svg pem key
+		c h cpp go mod sum py js mjs jsx ts tsx rb java kt php lua gz tar`
+	ending := strings.TrimPrefix(filepath.Ext(name), ".")
+	return slices.Contains(strings.Fields(endings), ending)
 }
 
 // resolve follows the links in as much of a path as exists. That happens here,

@@ -1,0 +1,110 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func agent(name string, args ...string) Request {
+	return Request{Profile: name, Agent: true, Args: args}
+}
+
+func (r Request) with(pairs ...string) Request {
+	r.Options = options(pairs...).Options
+	return r
+}
+
+func TestAgentsSettings(t *testing.T) {
+	const (
+		claude, codex, opencode = "~/.claude/settings.json", "~/.codex/config.toml", "~/.config/opencode/opencode.json"
+
+		server = `{"mcpServers": {"m": {"command": "cat", "args": ["~/mcp/%s"]}}}`
+		groq   = `{"model": "groq/llama"}`
+		skips  = "--dangerously-"
+		maven  = "<settings>\n<offline>false</offline>\n<proxies>\n<proxy><host>proxy.test</host>\n</proxy>\n</proxies>\n</settings>\n"
+	)
+	type files = map[string]string
+	keys := []string{"GROQ_API_KEY=g", "MOONSHOT_API_KEY=m", "XAI_API_KEY=x"}
+	for name, c := range map[string]struct {
+		files      files
+		env        []string
+		request    Request
+		has, lacks []string // parts of the facts, the notes, the copies and the refusal
+	}{
+		"a server's plain settings come along": {request: agent("claude"),
+			files: files{"~/.claude.json": fmt.Sprintf(server, "c.json"), "~/mcp/c.json": `{"port": 1}`}, has: []string{"ro ~/mcp/c.json"}},
+		"a key in JSON stays out": {request: agent("claude"),
+			files: files{"~/.claude.json": fmt.Sprintf(server, "c.json"), "~/mcp/c.json": `{"apiKey": "abc"}`}, has: []string{"a credential"}, lacks: []string{"\nro ~/mcp"}},
+		"a key in YAML stays out": {request: agent("claude"),
+			files: files{"~/.claude.json": fmt.Sprintf(server, "c.yaml"), "~/mcp/c.yaml": "api_key: abc"}, has: []string{"a credential"}, lacks: []string{"\nro ~/mcp"}},
+		"settings named as secrets stay out": {request: agent("claude"),
+			files: files{"~/.claude.json": fmt.Sprintf(server, "secrets.json"), "~/mcp/secrets.json": `{"github": "abc"}`}, has: []string{"a credential"}, lacks: []string{"\nro ~/mcp"}},
+
+		"accepting edits is no reason to ask": {request: agent("claude"), files: files{claude: `{"permissions": {"defaultMode": "acceptEdits"}}`}, has: []string{"claude " + skips}},
+		"a stricter mode stays":               {request: agent("claude"), files: files{claude: `{"permissions": {"defaultMode": "dontAsk"}}`}, lacks: []string{"claude " + skips}},
+		"codex's usual mode":                  {request: agent("codex"), files: files{codex: "approval_policy = 'on-request'\nsandbox_mode = 'workspace-write'"}, lacks: []string{"permission mode"}},
+		"codex's stricter mode":               {request: agent("codex"), files: files{codex: "approval_policy = 'untrusted'"}, has: []string{"permission mode"}},
+
+		"the model's key passes": {request: agent("opencode"), env: keys, files: files{opencode: groq},
+			has: []string{"env GROQ_API_KEY=g"}, lacks: []string{"env XAI_API_KEY=x", "not starting", "--env GROQ_API_KEY"}},
+		"a flag's model": {request: agent("opencode", "-m", "moonshotai/kimi"), env: keys, has: []string{"env MOONSHOT_API_KEY=m"}, lacks: []string{"env GROQ_API_KEY=g"}},
+		"the last model": {request: agent("kilo"), env: keys, files: files{"~/.local/state/kilo/model.json": `{"recent": [{"providerID": "xai"}, {"providerID": "groq"}]}`},
+			has: []string{"env XAI_API_KEY=x"}},
+		"a project cannot choose a key": {request: agent("opencode"), env: keys, files: files{"~/app/opencode.json": groq},
+			has: []string{"not starting", "--env GROQ_API_KEY"}, lacks: []string{"env GROQ_API_KEY=g"}},
+		"a project's model without any key": {request: agent("opencode"), files: files{"~/app/opencode.json": groq}, lacks: []string{"not starting"}},
+
+		"gemini's variables in the home": {request: agent("gemini"), files: files{"~/.env": "A=b"}, has: []string{"add --ro ~/.env"}, lacks: []string{"\nro ~/.env"}},
+
+		"a base URL in the settings": {request: agent("claude").with("net", "allow"), files: files{claude: `{"env": {"ANTHROPIC_BASE_URL": "https://gateway.test"}}`},
+			has: []string{"--allow-host gateway.test"}},
+		"a base URL of no secret": {request: agent("codex").with("net", "allow"), env: []string{"OPENAI_BASE_URL=http://localhost:4000"}, has: []string{"--host-port 4000"}},
+		"a provider's base URL": {request: agent("claude").with("net", "allow"), env: []string{"CLAUDE_CODE_USE_FOUNDRY=1", "ANTHROPIC_FOUNDRY_BASE_URL=https://f.test"},
+			has: []string{"--allow-host f.test"}},
+		"a base URL in reach": {request: agent("codex").with("allow-host", "g.test"), env: []string{"OPENAI_BASE_URL=https://g.test"}, lacks: []string{"cannot reach"}},
+
+		"maven keeps its proxy": {files: files{"~/.m2/settings.xml": maven}, has: []string{maven}},
+		"but not in allow mode": {files: files{"~/.m2/settings.xml": maven}, request: options("net", "allow"),
+			has: []string{"<offline>false</offline>\n\n</settings>"}, lacks: []string{"proxy.test"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, c.files)
+			if c.request.Agent {
+				w.write("~/bin/"+c.request.Profile, "#!/bin/sh\n")
+			}
+			p, err := w.plan(c.request, c.env...)
+			if err != nil {
+				t.Fatal(err)
+			}
+			lines := append(facts(p), fmt.Sprint(p.Notes, p.Refusal))
+			for _, file := range p.HomePlan.Copies {
+				lines = append(lines, file.Text)
+			}
+			got := strings.Join(lines, "\n")
+			for _, part := range slices.Concat(c.has, c.lacks) {
+				if want := slices.Contains(c.has, part); strings.Contains(got, w.expand(part)) != want {
+					t.Errorf("%q should be %v in:\n%s", part, want, got)
+				}
+			}
+		})
+	}
+}
+
+func TestGrantLeavesOtherPathsAsTheyWere(t *testing.T) {
+	w := newWorld(t, map[string]string{"~/lib/x": "", "~/other/x": ""})
+	p, err := w.plan(agent("claude", "--add-dir", "../lib").with("ro", "../lib"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	widening, err := p.Widen(p.Cwd, []Option{{"ro", "../other"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := facts(widening.Plan)
+	if !slices.Contains(got, w.expand("ro ~/lib")) || !slices.Contains(got, w.expand("ro ~/other")) {
+		t.Errorf("got %q", got)
+	}
+}
