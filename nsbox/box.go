@@ -17,6 +17,7 @@ type Box struct {
 
 	starting sync.Mutex // keeps the network from starting, widening and closing at once
 	ended    bool
+	unlimit  func() // removes the box's cgroup, if it has one
 }
 
 // Start builds a box. It lasts until [Box.Close], or until ctx is done.
@@ -42,7 +43,7 @@ func start(ctx context.Context, given Spec, spare *Spare) (*Box, error) {
 		return nil, err
 	}
 	b.unwatch = context.AfterFunc(ctx, b.stop)
-	if err := b.build(); err != nil {
+	if err := b.build(ctx); err != nil {
 		b.Close()
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
@@ -76,6 +77,9 @@ func (b *Box) stop() {
 	if !b.ended {
 		b.ended = true
 		b.network.close()
+		if b.unlimit != nil {
+			b.unlimit()
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package nsbox
 
 import (
+	"context"
 	"errors"
 
 	"golang.org/x/sys/unix"
@@ -10,7 +11,7 @@ import (
 )
 
 // build has init make the box, and then serves its network.
-func (b *Box) build() error {
+func (b *Box) build(ctx context.Context) error {
 	s := b.spec
 	if s.Pids > 0 {
 		if err := checkPids(); err != nil {
@@ -19,6 +20,11 @@ func (b *Box) build() error {
 	}
 	if s.StrictExec && !confine.CanRestrictExec() {
 		return errors.New("this kernel cannot restrict execution: it needs Linux 5.19 with Landlock enabled")
+	}
+	if s.limited() {
+		if err := b.limit(ctx); err != nil {
+			return err
+		}
 	}
 	var files []int
 	if s.PauseWithCaller {
@@ -37,6 +43,8 @@ func (b *Box) build() error {
 		Executable: s.Executable,
 		NoNesting:  s.StrictExec || len(s.Hide) > 0,
 		Pids:       s.Pids,
+		Moved:      s.limited(),
+		OOMScore:   s.oomScore(),
 		Timeout:    s.Timeout,
 		Grace:      gracePeriod,
 		Follow:     s.PauseWithCaller,
@@ -49,6 +57,11 @@ func (b *Box) build() error {
 	defer b.starting.Unlock()
 	if b.ended {
 		return ErrClosed
+	}
+	if s.Memory > 0 {
+		if err := b.watchMemory(); err != nil {
+			return err
+		}
 	}
 	return b.network.start(b.init)
 }

@@ -29,7 +29,8 @@ func (*initConn) wait()                      {}
 func (*network) close()                      {}
 func (*network) widen(*Network) error        { return errUnsupported }
 func (*Box) addMounts([]mounts.Mount) error  { return errUnsupported }
-func (*Box) build() error                    { return errUnsupported }
+func (*Box) build(context.Context) error     { return errUnsupported }
+func (*Box) usage() Usage                    { return Usage{} }
 func (*process) Signal(syscall.Signal, bool) {}
 
 func (*initConn) openTerminal() (master, tty *os.File, err error) { return nil, nil, errUnsupported }

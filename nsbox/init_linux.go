@@ -6,17 +6,21 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/nsbox/internal/boxinit"
+	"github.com/nsbox/nsbox/nsbox/internal/cgroup"
 	"github.com/nsbox/nsbox/nsbox/internal/spawn"
 	"github.com/nsbox/nsbox/nsbox/internal/wire"
 )
 
 // initConn is the supervisor's connection to an init.
 type initConn struct {
-	conn *wire.Conn
+	conn  *wire.Conn
+	pid   int
+	group atomic.Pointer[cgroup.Group] // nil without limits
 
 	mu      sync.Mutex
 	lastID  uint64
@@ -46,6 +50,7 @@ func launch(mode NetMode) (*initConn, error) {
 	}
 	c := &initConn{
 		conn:    process.Conn,
+		pid:     process.PID,
 		inboxes: map[uint64]chan *wire.Message{},
 		empty:   make(chan struct{}),
 		reaped:  make(chan struct{}),
@@ -63,7 +68,7 @@ func (c *initConn) listen(process *boxinit.Process) {
 		case err != nil:
 			// Wait for init: only once it is reaped is every process of the box dead.
 			c.conn.CloseWrite()
-			c.cause = fmt.Errorf("%w: its init died: %s", ErrClosed, cmp.Or(process.Wait(), "it was killed"))
+			c.cause = fmt.Errorf("%w: its init died: %s", ErrClosed, cmp.Or(process.Wait(), c.whyKilled()))
 			close(c.empty)
 			return
 		case m.Op == wire.OpEmpty:

@@ -58,6 +58,24 @@ type Spec struct {
 	// such as /tmp and /dev/shm.
 	TmpSize int64
 
+	// Memory limits, in bytes, all that the box holds in memory. It gets no swap, and
+	// no writable tmpfs gets more than a quarter. At the limit the kernel kills a
+	// process: a command's descendants before the command, and large before small.
+	// With or without a limit, commands are its first choice if the host runs out.
+	Memory int64
+
+	// CPUs limits the box's processor time: 1.5 is that of one and a half cores.
+	//
+	// Memory and CPUs need cgroup v2, and either systemd or a cgroup that the caller
+	// may write, as the parent of its own. The box then leaves the caller's cgroup.
+	// The caller stays there, and has one more child, a shell that cleans up.
+	CPUs float64
+
+	// OnOutOfMemory, if set with Memory, is called from another goroutine for each
+	// process that the kernel kills for lack of memory, at the latest when the box
+	// ends. It must not block, or call the box.
+	OnOutOfMemory func(Victim) `json:"-"`
+
 	// PauseWithCaller pauses the box, as [Box.Pause] does, whenever the calling
 	// process is stopped. If job control stops it through a [Cmd], the box pauses
 	// first. Any other stop, such as SIGSTOP, is noticed within a fifth of a second,
@@ -79,7 +97,7 @@ const (
 )
 
 // resolve checks s, and returns a private copy whose Mounts and Executable say
-// all that Hide, StrictExec and TmpSize ask for.
+// all that Hide, StrictExec, TmpSize and Memory ask for.
 func (s Spec) resolve() (*Spec, error) {
 	s.Dir = cmp.Or(s.Dir, "/")
 	s.Mounts, s.Env = slices.Clone(s.Mounts), slices.Clone(s.Env)
@@ -108,6 +126,7 @@ func (s Spec) resolve() (*Spec, error) {
 			readOnly = append(readOnly, m.Target)
 		}
 	}
+	s.fitTmpfs()
 	if len(s.Executable) == 0 {
 		s.Executable = readOnly
 	}
@@ -131,7 +150,7 @@ func (s *Spec) check() error {
 			return fmt.Errorf("the mount at %q has a negative size", m.Target)
 		}
 	}
-	return nil
+	return s.checkLimits()
 }
 
 // lastValues keeps the last entry for each name. Programs disagree on which of

@@ -14,7 +14,7 @@ import (
 // [Spec.StrictExec] nothing new can be executed. A nested sandbox that is running
 // keeps its own mounts, and a process keeps a current folder that a mount covers.
 func (b *Box) AddMounts(list ...mounts.Mount) error {
-	added, err := Spec{Mounts: list, StrictExec: b.spec.StrictExec, TmpSize: b.spec.TmpSize}.resolve()
+	added, err := Spec{Mounts: list, StrictExec: b.spec.StrictExec, TmpSize: b.spec.TmpSize, Memory: b.spec.Memory}.resolve()
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/nsbox/internal/cgroup"
 	"github.com/nsbox/nsbox/nsbox/internal/spawn"
 	"github.com/nsbox/nsbox/nsbox/internal/wire"
 )
@@ -16,6 +17,11 @@ const maxAddedBinds = 250
 
 // addMounts sends init the sources with the list, since init has left the host's tree.
 func (b *Box) addMounts(list []mounts.Mount) error {
+	if b.spec.limited() {
+		if err := cgroup.CheckBinds(list); err != nil {
+			return err
+		}
+	}
 	request := &wire.Message{Op: wire.OpMount}
 	defer func() { wire.CloseAll(request.Files) }()
 	for _, m := range list {

@@ -26,6 +26,12 @@ type BoxStatus struct {
 	State   string          `json:"state"`
 	Ports   []PublishedPort `json:"ports"`
 	Waiting []string        `json:"waiting"` // what [Running.Review] would ask about
+
+	// These are zero but for a running box with limits. Memory is in bytes.
+	Memory      int64   `json:"memory,omitempty"`
+	MemoryLimit int64   `json:"memory_limit,omitempty"`
+	CPUSeconds  float64 `json:"cpu_seconds,omitempty"` // processor time so far
+	CPULimit    float64 `json:"cpu_limit,omitempty"`
 }
 
 // PublishedPort is a port of a box, and where it appears on the host's loopback.
@@ -83,6 +89,7 @@ func statusOf(ctx context.Context, b boxes.Box) BoxStatus {
 	default:
 		s.State = "running"
 	}
+	s.Memory, s.MemoryLimit, s.CPUSeconds, s.CPULimit = status.Memory, status.MemoryLimit, status.CPU.Seconds(), status.CPULimit
 	for _, port := range status.Ports {
 		s.Ports = append(s.Ports, PublishedPort(port))
 	}

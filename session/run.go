@@ -45,6 +45,7 @@ type run struct {
 	built    *nsbox.Box       // set by then; other goroutines use [run.box]
 	visitors visitors
 	ports    ports
+	victims  victims
 	grants   grants
 	stopped  atomic.Bool               // by nsbox stop
 	widened  atomic.Pointer[plan.Plan] // the plan with the grants so far, if there are any
@@ -58,6 +59,7 @@ func (r *run) execute(ctx context.Context, spare *nsbox.Spare) error {
 	r.addGateway(&spec)
 	spec.Network.OnEvent = r.onNetEvent
 	spec.PauseWithCaller, spec.OnSuspend = true, r.onSuspend
+	spec.OnOutOfMemory = r.onOutOfMemory
 	cmd := spare.Command(ctx, spec, r.Command[0], r.Command[1:]...)
 	cmd.Stdin = cmp.Or[io.Reader](r.caller.Stdin, os.Stdin)
 	cmd.Stdout = cmp.Or[io.Writer](r.caller.Stdout, os.Stdout)
@@ -69,10 +71,14 @@ func (r *run) execute(ctx context.Context, spare *nsbox.Spare) error {
 	r.built = cmd.Box()
 	close(r.started)
 	if r.entry != nil {
+		if spec.Memory > 0 || spec.CPUs > 0 {
+			r.entry.MarkNews() // ps has to ask what the box uses
+		}
 		r.entry.MarkStarted()
 	}
 	err := cmd.Wait()
 	r.grants.close()
+	r.reportVictims()
 	if _, failed := errors.AsType[*nsbox.ExitError](err); failed && r.Call.RefusesRoot && r.Account.UID == 0 {
 		r.caller.notify(hint.Errorf("%s refuses %s as root, which is its own rule", r.Profile.Name, r.Profile.SkipPrompts[0]).Hint("%s", r.Profile.RootHint))
 	}

@@ -58,9 +58,11 @@ func (r *run) box(ctx context.Context) (*nsbox.Box, error) {
 }
 
 func (r *run) describe(*control.Call, control.None) (control.Status, error) {
-	status := control.Status{Ports: r.ports.list(), Waiting: r.journal.Waiting()}
+	status := control.Status{Ports: r.ports.list(), Waiting: r.journal.Waiting(), MemoryLimit: r.Spec.Memory, CPULimit: r.Spec.CPUs}
 	select {
 	case <-r.started:
+		usage := r.built.Usage()
+		status.Memory, status.CPU = usage.Memory, usage.CPU
 	default:
 		status.Starting = true
 	}

@@ -32,17 +32,43 @@ func boxesText(all []session.BoxStatus) string {
 	}
 	var out strings.Builder
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ID\tPROFILE\tAGE\tSTATE\tPORTS\tWAITING\tPROJECT")
+	var useHeading string
+	if slices.ContainsFunc(all, func(b session.BoxStatus) bool { return b.CPUSeconds > 0 }) {
+		useHeading = "MEMORY\tCPU TIME\t"
+	}
+	fmt.Fprintln(table, "ID\tPROFILE\tAGE\tSTATE\t"+useHeading+"PORTS\tWAITING\tPROJECT")
 	for _, b := range all {
 		place := b.Project
 		if b.Fork != "" {
 			place += " (fork " + b.Fork + ")"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%v\t%s\t%s\t%d\t%s\n", escape.Text(b.ID), escape.Text(b.Profile), time.Since(b.Started).Round(time.Second),
-			b.State, portsText(b.Ports), len(b.Waiting), escape.Text(place))
+		var use string
+		if useHeading != "" {
+			use = useText(b)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%v\t%s\t%s%s\t%d\t%s\n", escape.Text(b.ID), escape.Text(b.Profile), time.Since(b.Started).Round(time.Second),
+			b.State, use, portsText(b.Ports), len(b.Waiting), escape.Text(place))
 	}
 	_ = table.Flush() // a Builder cannot fail
 	return out.String()
+}
+
+// useText has two cells: the memory and the processor time, each with its limit.
+func useText(b session.BoxStatus) string {
+	memory, cpu := "-", "-"
+	if b.Memory > 0 {
+		memory = fmt.Sprintf("%dM", b.Memory>>20)
+	}
+	if b.MemoryLimit > 0 {
+		memory += fmt.Sprintf("/%dM", b.MemoryLimit>>20)
+	}
+	if b.CPUSeconds > 0 {
+		cpu = (time.Duration(b.CPUSeconds) * time.Second).String()
+	}
+	if b.CPULimit > 0 {
+		cpu += fmt.Sprintf(" (--cpus %v)", b.CPULimit)
+	}
+	return memory + "\t" + cpu + "\t"
 }
 
 // portsText writes each port as --publish takes it.

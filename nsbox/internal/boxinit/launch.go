@@ -17,7 +17,7 @@ import (
 // Process is the supervisor's handle on an init.
 type Process struct {
 	Conn   *wire.Conn
-	pid    int
+	PID    int
 	output int // what init printed
 }
 
@@ -47,7 +47,7 @@ func Launch(ownNetwork bool) (*Process, error) {
 		unix.Close(output)
 		return nil, err
 	}
-	return &Process{Conn: wire.NewConn(ends[0]), pid: pid, output: output}, nil
+	return &Process{Conn: wire.NewConn(ends[0]), PID: pid, output: output}, nil
 }
 
 // environment has what the loader of a cgo executable needs, and nothing secret.
@@ -64,7 +64,7 @@ func environment() []string {
 // Wait reaps init, which takes as long as the kernel needs for the namespaces. It
 // returns the start of what init printed.
 func (p *Process) Wait() (output string) {
-	spawn.Reap(p.pid)
+	spawn.Reap(p.PID)
 	p.Conn.Close()
 	file := os.NewFile(uintptr(p.output), "init's output")
 	defer file.Close()

@@ -12,10 +12,11 @@ import (
 	"github.com/nsbox/nsbox/nsbox/internal/wire"
 )
 
-// limits are the box's bounds on time and processes.
+// limits are the box's bounds on time, processes and memory.
 type limits struct {
 	pids    int
 	threads int // descriptor of /proc/self/task, if pids is set
+	oom     oomScore
 }
 
 // start keeps the clock in init, where it runs while the supervisor is stopped.
@@ -26,7 +27,13 @@ func (l *limits) start(setup *wire.Setup, c *children) (err error) {
 			terminateAll(setup.Grace)
 		})
 	}
-	l.pids = setup.Pids
+	if setup.Moved {
+		// The namespace that init was born with begins at the caller's cgroup.
+		if err := unix.Unshare(unix.CLONE_NEWCGROUP); err != nil {
+			return failed("enter the box's cgroup", "", err)
+		}
+	}
+	l.pids, l.oom.commands = setup.Pids, setup.OOMScore
 	if l.pids > 0 {
 		l.threads, err = unix.Open("/proc/self/task", unix.O_PATH|unix.O_CLOEXEC, 0)
 	}

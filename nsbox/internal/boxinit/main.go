@@ -48,6 +48,7 @@ func run() {
 	go b.endWithSupervisor()
 
 	// What needs no spec overlaps the supervisor's planning.
+	b.limits.oom.open()
 	builder, err := prepare()
 	request := b.next()
 	if err == nil {

@@ -54,7 +54,9 @@ func (b *box) spawn(c *wire.Command, files []int) (pid int, err error) {
 	s.ResetRuntimeState()
 	s.Exec(program, c.Args, c.Env)
 
+	b.limits.oom.raise()
 	pid, _, err = s.Start(0)
+	b.limits.oom.restore()
 	cause, ok := errors.AsType[*spawn.Error](err)
 	switch {
 	case !ok:

@@ -45,6 +45,8 @@ func (c *codec) message(m *Message) {
 		list(c, &m.Setup.Executable, c.text)
 		c.flag(&m.Setup.NoNesting)
 		number(c, &m.Setup.Pids)
+		c.flag(&m.Setup.Moved)
+		number(c, &m.Setup.OOMScore)
 		number(c, &m.Setup.Timeout)
 		number(c, &m.Setup.Grace)
 		c.flag(&m.Setup.Follow)

@@ -78,6 +78,8 @@ type Setup struct {
 	Executable []string
 	NoNesting  bool // no new mount namespaces
 	Pids       int
+	Moved      bool // init is in a new cgroup
+	OOMScore   int  // of commands
 	Timeout    time.Duration
 	Grace      time.Duration
 

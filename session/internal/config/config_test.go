@@ -152,6 +152,8 @@ func TestWidenings(t *testing.T) {
 		{`ssh = ["github.com"]`, "", true}, {"clipboard = true", "", true}, {"ide = true", "", true}, {"sign = true", "", true}, {"sign = false", "sign = true", false},
 		{"timeout = 60", "", false}, {"timeout = 61", "timeout = '1m'", true}, {"timeout = 0", "timeout = 5", true},
 		{"pids = 9", "pids = 10", false}, {"pids = 11", "pids = 10", true},
+		{"memory = '1G'", "", false}, {"memory = '2G'", "memory = '1G'", true}, {"memory = 0", "memory = '1G'", true},
+		{"cpus = 1.5", "cpus = 2", false}, {"cpus = 2", "cpus = 1.5", true}, {"cpus = 0", "cpus = 1", true},
 		{"tmp-size = '1G'", "", false}, {"tmp-size = '1T'", "", true}, {"tmp-size = '2M'", "tmp-size = '1M'", true},
 		{"allow-missing = true", "", true},
 		{"keep-sessions = 1", "", true}, {"keep-size = 1", "", true}, {"max-file-size = 1", "", true},

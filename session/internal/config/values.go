@@ -159,6 +159,24 @@ func parseSize(text string) (int64, error) {
 	return int64(math.Ceil(size)), nil
 }
 
+// parseMemory's floor also catches a size without its unit.
+func parseMemory(text string) (int64, error) {
+	size, err := parseSize(text)
+	if err == nil && size != 0 && size < 16<<20 {
+		err = errors.New("give a size of at least 16M, such as 4G, or 0 for no limit")
+	}
+	return size, err
+}
+
+func parseCPUs(text string) (float64, error) {
+	text = strings.TrimSpace(text)
+	n, err := strconv.ParseFloat(text, 64)
+	if err != nil || strings.Trim(text, "0123456789.") != "" || n != 0 && n < 0.01 || n > 10_000 {
+		return 0, errors.New("give a number of cores from 0.01 to 10000, such as 2 or 1.5, or 0 for no limit")
+	}
+	return n, nil
+}
+
 // positive refuses zero, which could mean either nothing or no limit.
 func positive(parse func(string) (int64, error)) func(string) (int64, error) {
 	return func(text string) (int64, error) {

@@ -56,7 +56,9 @@ func differs(project, user int64) bool { return project != user }
 func publishes(port, _ PortMap) bool   { return port != PortMap{} }
 
 // raises is for a limit where zero means none.
-func raises[T ~int64](project, user T) bool { return user != 0 && (project == 0 || project > user) }
+func raises[T ~int64 | float64](project, user T) bool {
+	return user != 0 && (project == 0 || project > user)
+}
 
 func raisesTmpSize(project, user int64) bool {
 	if user == 0 { // /tmp still has a limit then: half of the memory

@@ -2,6 +2,7 @@ package control
 
 import (
 	"syscall"
+	"time"
 
 	"github.com/nsbox/nsbox/session/internal/journal"
 )
@@ -41,9 +42,13 @@ const (
 
 // Status is what only its supervisor knows about a box.
 type Status struct {
-	Starting bool
-	Ports    []Port
-	Waiting  []journal.Event
+	Starting    bool
+	Ports       []Port
+	Waiting     []journal.Event
+	Memory      int64
+	CPU         time.Duration
+	MemoryLimit int64
+	CPULimit    float64
 }
 
 // Port is a port of the box that appears on the host.

@@ -117,6 +117,8 @@ func checkBoxes(ctx context.Context, base nsbox.Spec) (checks []Check, works boo
 	protection("landlock scopes", "no abstract sockets of the host, and no signals to init", scopes)
 	protection("--strict-exec", "Landlock can enforce the allowlist", try(func(s *nsbox.Spec) { s.StrictExec = true }))
 	protection("--pids", "processes can be limited", try(func(s *nsbox.Spec) { s.Pids = 100 }))
+	protection("--memory", "memory can be limited", try(func(s *nsbox.Spec) { s.Memory = 64 << 20 }))
+	protection("--cpus", "processor time can be limited", try(func(s *nsbox.Spec) { s.CPUs = 1 }))
 	protection("--net none", "a box can have a network of its own", try(func(s *nsbox.Spec) { s.Network.Mode = nsbox.NetNone }))
 	protection("--net allow", "connections can be relayed", try(func(s *nsbox.Spec) {
 		s.Network = nsbox.Network{Mode: nsbox.NetAllow, Allow: []string{"example.com"}}

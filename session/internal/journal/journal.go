@@ -23,6 +23,7 @@ const (
 	Reverted Kind = "reverted" // the git guard took a change back
 	Restored Kind = "restored" // the user's undo, revert or apply wrote the project
 	Granted  Kind = "granted"  // the user widened the box
+	Killed   Kind = "killed"   // the kernel killed a process for lack of memory
 )
 
 // Event is one thing that happened. Its text may be the box's.

@@ -18,6 +18,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/keys"
 	"github.com/nsbox/nsbox/session/internal/layout"
 	"github.com/nsbox/nsbox/session/internal/toolchain"
+	"github.com/nsbox/nsbox/session/internal/words"
 )
 
 // Plan is what a session will do. Nothing changes it once [New] has returned.
@@ -131,7 +132,9 @@ func choose[T comparable](p *planner, option *config.Option[T], fallback T) T {
 func (p *planner) planLimits() error {
 	p.Spec.Timeout = choose(p, config.Timeout, 0)
 	p.Spec.Pids = int(choose(p, config.Pids, 0))
-	p.Spec.TmpSize = choose(p, config.TmpSize, 0)
+	p.Spec.Memory = choose(p, config.Memory, 0)
+	p.Spec.CPUs = choose(p, config.CPUs, 0)
+	p.planTmpSize()
 	p.Spec.StrictExec = choose(p, config.StrictExec, false)
 	p.Snapshot = choose(p, config.Snapshot, p.Request.Agent) && p.Project.Path != "" && !p.Call.NoProject
 	if p.Spec.StrictExec {
@@ -148,6 +151,20 @@ func (p *planner) planLimits() error {
 		return hint.Errorf("this kernel cannot restrict execution: that needs Linux 5.19 with Landlock on").Hint("do without, by --strict-exec=false")
 	}
 	return nil
+}
+
+// planTmpSize says what the engine does under a limit on memory.
+func (p *planner) planTmpSize() {
+	size := config.TmpSize.Last(p.Layers)
+	if most := p.Spec.Memory / 4; most > 0 && (size.Value == 0 || size.Value > most) {
+		if size.Value > most {
+			p.note(hint.Errorf("/tmp gets only %s, a quarter of the box's memory", words.Size(most)).
+				Hint("for all of --tmp-size: --memory %s", words.Size(4*min(size.Value, 1<<60))))
+		}
+		size.Value, size.Origin = most, "a quarter of memory"
+	}
+	p.Spec.TmpSize = size.Value
+	p.rule(config.TmpSize.Name, size.Value, size.Origin)
 }
 
 func (p *planner) planGit() (err error) {

@@ -26,6 +26,12 @@ func (p *Plan) Brief() string {
 	line("- Read-only: the system and the user's tools. The rest of their files, keys included, do not exist here.")
 	line("- $HOME is the box's own and lasts; the user does not see it. /tmp and all processes end with the box.")
 	line("- Network: %s.", p.networkInWords())
+	if p.Spec.Memory > 0 {
+		line("- Memory: %s in all, /tmp included. Beyond that a process is killed.", words.Size(p.Spec.Memory))
+	}
+	if p.Spec.CPUs > 0 {
+		line("- Cores: the time of %v, whatever nproc says.", p.Spec.CPUs)
+	}
 	if p.Git != nil {
 		line("- Git: %s", map[string]string{
 			config.GitGuard: "commits work. Hooks, and config that runs commands, are reverted until the user approves: `" + p.AllowCommand("") + "`",

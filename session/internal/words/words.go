@@ -14,6 +14,15 @@ func Plural(n int, noun string) string {
 	return fmt.Sprint(n, " ", noun)
 }
 
+// Size writes bytes as an option takes them, rounded up to a whole M.
+func Size(bytes int64) string {
+	megabytes := (bytes-1)>>20 + 1
+	if megabytes%1024 == 0 {
+		return fmt.Sprint(megabytes/1024, "G")
+	}
+	return fmt.Sprint(megabytes, "M")
+}
+
 // Some lists the first ten names, and counts the rest.
 func Some(names []string) string { return First(10, names) }
 

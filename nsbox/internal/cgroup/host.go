@@ -1,0 +1,88 @@
+//go:build linux
+
+package cgroup
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// host is what decides where a box's cgroup can be.
+type host struct {
+	own     string // the caller's cgroup, if it is in sight
+	systemd bool
+}
+
+func readHost() (h host, err error) {
+	var fs unix.Statfs_t
+	if unix.Statfs(top, &fs) != nil || fs.Type != unix.CGROUP2_SUPER_MAGIC {
+		return h, errors.New(top + " is not cgroup v2\nhint: boot with systemd.unified_cgroup_hierarchy=1; in a container or sandbox, limit that instead")
+	}
+	// A systemd outside this PID namespace would take our process IDs for those of
+	// other processes. With hidepid, PID 1 cannot be seen.
+	first := words("/proc/1/comm")
+	booted := unix.Access("/run/systemd/system", unix.F_OK) == nil
+	return host{own: cgroupOf("self"), systemd: booted && (len(first) == 0 || first[0] == "systemd")}, nil
+}
+
+// handedOver returns a cgroup in which the caller may make others without asking
+// systemd. It is the parent of the caller's own, since a cgroup that holds a process
+// cannot pass controllers on. Only the machine's topmost one can.
+func (h host) handedOver() (dir string, ok bool) {
+	switch {
+	case h.own == "":
+		return "", false
+	case h.own != top:
+		dir = path.Dir(h.own)
+	case unix.Access(top+"/cgroup.type", unix.F_OK) != nil: // a container's top has that file
+		dir = top
+	}
+	return dir, dir != "" && h.mayWrite(dir)
+}
+
+// mayWrite leaves out what is systemd's, which takes controllers back at each reload.
+func (h host) mayWrite(dir string) bool {
+	if h.systemd && (dir == top || strings.HasSuffix(dir, ".slice") || strings.HasPrefix(path.Base(dir), "user@")) {
+		return false
+	}
+	return unix.Access(dir, unix.W_OK) == nil && unix.Access(dir+"/cgroup.procs", unix.W_OK) == nil
+}
+
+// explain adds the fix to the reason why there is no scope. If the caller's own
+// cgroup was handed over, it has a better one.
+func (h host) explain(cause error, fix string) error {
+	// Under systemd root can write everywhere, and a user everywhere under their manager.
+	ownedAnyway := h.systemd && (os.Geteuid() == 0 || strings.Contains(h.own, "/user@"))
+	if h.own != "" && !ownedAnyway && h.mayWrite(h.own) {
+		return fmt.Errorf("your cgroup holds processes, so it cannot pass limits on\nhint: %s", emptyHint(h.own))
+	}
+	return fmt.Errorf("%w\nhint: %s", cause, fix)
+}
+
+// emptyHint moves the processes of a cgroup to a new one beneath it.
+func emptyHint(dir string) string {
+	return "(cd " + quote(dir) + " && mkdir -p main && for p in $(cat cgroup.procs); do echo $p 2>/dev/null >main/cgroup.procs || :; done)"
+}
+
+func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
+// missingController explains why the cgroup dir lacks a controller.
+func missingController(name, dir string) error {
+	switch {
+	case !slices.Contains(words(top+"/cgroup.controllers"), name):
+		return fmt.Errorf("this machine or container has no %s controller\nhint: boot with cgroup_enable=%[1]s, or limit the container itself", name)
+	case strings.Contains(dir, "/user@"):
+		const dropIns = "/etc/systemd/system/user@.service.d"
+		return fmt.Errorf("systemd does not delegate the %s controller to users\nhint: sudo mkdir -p %s && "+
+			`printf '[Service]\nDelegate=cpu memory pids\n' | sudo tee %[2]s/nsbox.conf && `+
+			"sudo systemctl daemon-reload && systemctl --user daemon-reexec", name, dropIns)
+	}
+	return fmt.Errorf("the cgroup %q was not given the %s controller\nhint: set Delegate=yes in its systemd unit, or else: echo +%[2]s | sudo tee %s",
+		dir, name, quote(path.Dir(dir)+"/cgroup.subtree_control"))
+}
