@@ -65,3 +65,26 @@ func TestSigningFailsClearly(t *testing.T) {
 	w.Sh("git config --global user.signingKey ~/.ssh/id_ed25519; ssh-keygen -q -p -N passphrase -f ~/.ssh/id_ed25519").OK()
 	w.Box("git commit --allow-empty -m locked", "--sign").Fails("unlock the key outside the box")
 }
+
+func TestAnIncludeInTheProjectCannotChooseTheSigner(t *testing.T) {
+	w := newUser(t)
+	ran := w.Root + "/ran"
+	w.Sh(signWithSSH + "; git config --global include.path " + w.Path("team.conf")).OK()
+	w.Box("git config -f team.conf gpg.ssh.defaultKeyCommand 'touch " + ran + "'").OK()
+	w.Box("true", "--sign").Exits(125).Says("team.conf", "where a box can write")
+	if w.Exists(ran) {
+		t.Fatal("the box's command ran outside")
+	}
+	w.Sh("git config -f team.conf --remove-section gpg.ssh; git config -f team.conf pull.rebase true; git config --global user.signingKey ~/.ssh/id_ed25519").OK()
+	w.Box("git commit -q --allow-empty -m signed", "--sign").OK()
+}
+
+func TestAGrantCannotReplaceTheSigner(t *testing.T) {
+	w := newUser(t)
+	w.Mkdir("~/links")
+	w.Symlink("/usr/bin/ssh-keygen", "~/links/signer")
+	w.Sh(signWithSSH + "; git config --global user.signingKey ~/.ssh/id_ed25519; git config --global gpg.ssh.program ~/links/signer").OK()
+	box := w.Background("--sign")
+	w.Nsbox("allow", "--rw", "~/links").Exits(125).Says("outside this box")
+	box.Exec("git commit -q --allow-empty -m signed").OK()
+}

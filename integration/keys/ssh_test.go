@@ -74,7 +74,7 @@ func TestSSHFailsClearly(t *testing.T) {
 	refused := func(says string, options ...string) {
 		w.Box("echo started", options...).Exits(125).Says(says).Omits("started")
 	}
-	w.Box("ssh -p 1 127.0.0.1 true", "--ssh", host).Fails("--ssh 127.0.0.1:PORT")
+	w.Box("ssh -p 1 127.0.0.1 true", "--ssh", host).Fails("again with --ssh 127.0.0.1:1\n")
 	refused("do not know the host key", "--ssh", "127.0.0.1:1")
 	refused("needs a network", "--ssh", host, "--net", "none")
 	refused("give a host", "--ssh", "-oProxyCommand=x")
@@ -104,4 +104,31 @@ func TestSSHFailsClearly(t *testing.T) {
 
 	w.Write(".nsbox.toml", "ssh = ['"+host+"']")
 	refused("is not trusted")
+}
+
+// The user's ssh runs outside, and obeys its settings. So a box must not write them.
+func TestTheBoxCannotWriteSSHSettings(t *testing.T) {
+	w := newUser(t)
+	host := "127.0.0.1:" + startSSHD(w)
+	w.Write("hosts", w.Read("~/.ssh/known_hosts"))
+	for _, setting := range []string{
+		"Include " + w.Write("ssh.conf", ""),
+		"UserKnownHostsFile " + w.Path("hosts"),
+		"ProxyCommand sh " + w.Path("not-yet.sh"),
+		`ProxyCommand sh "$HOME/work/app/hosts"`,
+	} {
+		w.Write("~/.ssh/config", setting)
+		w.Box("echo started", "--ssh", host).Exits(125).Says("where a box can write").Omits("started")
+	}
+	// One project that cannot have the grant is not locked out by the user's config.
+	config := w.Write("~/.config/nsbox/config.toml", "ssh = ['"+host+"']")
+	w.Box("test ! -e /.nsbox/services").OK().Says("where a box can write")
+	w.Write(config, "")
+
+	w.Write("~/.ssh/config", "Include "+w.Write("~/dotfiles/ssh.conf", ""))
+	w.Background("--ssh", host)
+	for _, folder := range []string{"~/.ssh", "~/dotfiles"} {
+		w.Nsbox("allow", "--rw", folder).Exits(125).Says("outside this box")
+	}
+	w.Nsbox("allow", "--ro", "~/dotfiles", "--rw", w.Mkdir("~/notes")).OK()
 }

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -25,6 +26,8 @@ type Outside struct {
 	Env []string
 	// Find returns the path of a program that no box can have written.
 	Find func(name string) (string, error)
+	// Check refuses a file, present or not, that a box could write and these programs would obey.
+	Check func(path string) error
 }
 
 // Refused starts a line of the log that tells of a refusal, and not of a use.
@@ -60,7 +63,7 @@ func (o Outside) ask(env []string, name string, args ...string) (string, error) 
 // output runs cmd. Its error has the last line that the program complained of.
 func output(cmd *exec.Cmd) (string, error) {
 	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
+	cmd.Stderr = io.MultiWriter(&stderr, cmp.Or(cmd.Stderr, io.Discard))
 	out, err := cmd.Output()
 	if err != nil {
 		complaint := strings.TrimSpace(stderr.String())

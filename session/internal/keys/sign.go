@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/nsbox/nsbox/session/internal/guest"
 	"github.com/nsbox/nsbox/session/internal/hint"
@@ -27,26 +28,30 @@ type Signer struct {
 
 	outside Outside
 	config  map[string]string
+	files   map[string]string // where each key of config is set
 	format  string
 	program string // a path, once Prepare has run
 	key     string
+
+	oneAtATime sync.Mutex // bounds the memory and the signers that a box can tie up
 }
 
 // ReadSigner reads the user's and the system's git config. The repository, which
 // a box can write, only decides which of their conditional includes apply.
 func ReadSigner(o Outside, gitDir string) (*Signer, error) {
-	text, err := o.ask([]string{"GIT_DIR=" + cmp.Or(gitDir, "/nonexistent")}, "git", "config", "--list", "--null", "--show-scope")
+	text, err := o.ask([]string{"GIT_DIR=" + cmp.Or(gitDir, "/nonexistent")}, "git", "config", "--list", "--null", "--show-scope", "--show-origin")
 	if err != nil {
 		return nil, hint.Default(err, "check your settings with: git config --list")
 	}
-	s := &Signer{outside: o, config: map[string]string{}}
-	for pair := range slices.Chunk(strings.Split(text, "\x00"), 2) {
-		if len(pair) == 2 && (pair[0] == "global" || pair[0] == "system") {
-			key, value, hasValue := strings.Cut(pair[1], "\n")
+	s := &Signer{outside: o, config: map[string]string{}, files: map[string]string{}}
+	for row := range slices.Chunk(strings.Split(text, "\x00"), 3) { // scope, origin and setting
+		if len(row) == 3 && (row[0] == "global" || row[0] == "system") {
+			key, value, hasValue := strings.Cut(row[2], "\n")
 			if !hasValue {
 				value = "true"
 			}
-			s.config[strings.Replace(key, "gpg.openpgp.program", "gpg.program", 1)] = value
+			key = strings.Replace(key, "gpg.openpgp.program", "gpg.program", 1)
+			s.config[key], s.files[key] = value, strings.TrimPrefix(row[1], "file:")
 		}
 	}
 	isOn := func(key string) bool {
@@ -58,6 +63,12 @@ func ReadSigner(o Outside, gitDir string) (*Signer, error) {
 
 // Prepare finds the program and the key, as git would.
 func (s *Signer) Prepare() (err error) {
+	// The user's config can include a file of the project, or be a link to one.
+	for _, key := range []string{"gpg.program", "gpg.x509.program", "gpg.ssh.program", "gpg.ssh.defaultkeycommand"} {
+		if err := s.outside.Check(s.files[key]); err != nil {
+			return fmt.Errorf("your %s: %w", key, err)
+		}
+	}
 	s.format, s.key = cmp.Or(s.config["gpg.format"], "openpgp"), s.config["user.signingkey"]
 	program := map[string]string{
 		"openpgp": cmp.Or(s.config["gpg.program"], "gpg"),
@@ -89,6 +100,8 @@ func (s *Signer) String() string { return fmt.Sprintf("%s, with %.60s", s.format
 
 // Sign signs the commit or tag that the box sends. It may use dir, a folder that no box sees.
 func (s *Signer) Sign(ctx context.Context, box *net.UnixConn, dir string, log func(string)) error {
+	s.oneAtATime.Lock()
+	defer s.oneAtATime.Unlock()
 	object, err := guest.ReadCall(box, maxObject)
 	if err != nil {
 		return err

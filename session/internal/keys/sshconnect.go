@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os/exec"
+	"strconv"
 	"strings"
 
 	"github.com/nsbox/nsbox/session/internal/guest"
@@ -20,9 +21,13 @@ func (h *SSHHost) Connect(ctx context.Context, box *net.UnixConn) error {
 	if err != nil {
 		return err
 	}
+	number, err := strconv.ParseUint(string(port), 10, 16)
+	if err != nil {
+		return fmt.Errorf("%q is not a port", port)
+	}
 	if string(port) != h.setting("port") {
-		return hint.Errorf("--ssh %s is for port %s, and not %q", h.Alias, h.setting("port"), port).
-			Hint("start the box again with --ssh %s:PORT", h.Alias)
+		return hint.Errorf("--ssh %s is for port %s, and not %d", h.Alias, h.setting("port"), number).
+			Hint("start the box again with --ssh %s:%d", h.Alias, number)
 	}
 	if proxy := h.proxy(ctx); proxy != nil {
 		return runProxy(proxy, box)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -48,13 +47,8 @@ func FindSSHHost(o Outside, grant string) (*SSHHost, error) {
 	if err := h.checkVersion(); err != nil {
 		return nil, err
 	}
-	text, err := o.ask(nil, "ssh", args...)
-	if err != nil {
+	if err := h.readSettings(args); err != nil {
 		return nil, hint.Default(err, "check your settings with: ssh -G "+hostpath.Quote(target))
-	}
-	for line := range strings.Lines(text) {
-		key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
-		h.settings[key] = append(h.settings[key], value)
 	}
 	if err := h.checkProxy(); err != nil {
 		return nil, err
@@ -62,14 +56,51 @@ func FindSSHHost(o Outside, grant string) (*SSHHost, error) {
 	return h, h.findHostKeys()
 }
 
-// checkProxy refuses a ProxyCommand whose program the box could rewrite, and then have run outside.
-func (h *SSHHost) checkProxy() error {
-	for word := range strings.FieldsSeq(h.setting("proxycommand")) {
-		path := h.expand(strings.Trim(word, `"'`))
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && filepath.IsAbs(path) {
-			if _, err := h.outside.Find(path); err != nil {
-				return fmt.Errorf("your ProxyCommand: %w", err)
+// readSettings refuses settings that a box can write. They can name a command to
+// run outside, and ssh reads them again for each ProxyJump.
+func (h *SSHHost) readSettings(args []string) error {
+	if err := h.outside.Check(h.outside.Home + "/.ssh/config"); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	var debug strings.Builder
+	ssh := h.outside.command(ctx, h.programs.ssh, append([]string{"-v"}, args...)...)
+	ssh.Stderr = &debug
+	text, err := output(ssh)
+	if err != nil {
+		return err
+	}
+	for line := range strings.Lines(text) {
+		key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+		h.settings[key] = append(h.settings[key], value)
+	}
+	for line := range strings.Lines(debug.String()) {
+		if file := settingsFile(strings.TrimSpace(line)); file != "" {
+			if err := h.outside.Check(h.outside.expandHome(file)); err != nil {
+				return err
 			}
+		}
+	}
+	return nil
+}
+
+// settingsFile returns the file that a line of `ssh -v` says was read or looked for, or "".
+func settingsFile(line string) string {
+	if rest, missing := strings.CutSuffix(line, " matched no files"); missing {
+		_, pattern, _ := strings.Cut(rest, ": include ")
+		return pattern
+	}
+	_, file, _ := strings.Cut(line, "Reading configuration data ")
+	return file
+}
+
+// checkProxy refuses a ProxyCommand that names a file which the box could write, and then have run outside.
+func (h *SSHHost) checkProxy() error {
+	command := os.Expand(h.setting("proxycommand"), h.outside.getenv)
+	for word := range strings.FieldsFuncSeq(command, func(c rune) bool { return strings.ContainsRune(" \t\"'=;|&<>()", c) }) {
+		if err := h.outside.Check(h.expand(word)); err != nil {
+			return fmt.Errorf("your ProxyCommand: %w", err)
 		}
 	}
 	return nil
@@ -108,8 +139,13 @@ func (h *SSHHost) findHostKeys() error {
 	name = cmp.Or(h.setting("hostkeyalias"), name)
 	var revoked []string
 	for file := range strings.FieldsSeq(h.setting("userknownhostsfile") + " " + h.setting("globalknownhostsfile")) {
+		// A box that could add a line would make any server count as this host.
+		file = h.outside.expandHome(file)
+		if err := h.outside.Check(file); err != nil {
+			return err
+		}
 		// It fails for a missing file, and for one without the host.
-		found, _ := h.outside.ask(nil, "ssh-keygen", "-F", name, "-f", h.outside.expandHome(file))
+		found, _ := h.outside.ask(nil, "ssh-keygen", "-F", name, "-f", file)
 		for line := range strings.Lines(found) {
 			switch fields := strings.Fields(line); {
 			case len(fields) < 3 || fields[0] == "#" || fields[0] == "@cert-authority":

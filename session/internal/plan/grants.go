@@ -73,7 +73,7 @@ func (p *Plan) Widen(dir string, options []Option) (*Widening, error) {
 		return nil, err
 	}
 
-	if err := p.keepOutside(without(after.Writable, before.Writable)); err != nil {
+	if err := before.keepOutside(after); err != nil {
 		return nil, err
 	}
 

@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,49 +31,66 @@ type found struct {
 	github    *keys.GitHub
 	clipboard *keys.Clipboard
 	window    *editor.Window
-	programs  []string // real paths of the programs that may run outside
+	obeyed    []string // the programs that may run outside, and their settings
 }
 
-// keepOutside refuses to make writable what the services run outside the box.
-func (p *Plan) keepOutside(granted []string) error {
+// canWrite reports whether a box can change what a host path leads to.
+func (p *Plan) canWrite(path string) bool {
+	for ; filepath.IsAbs(path) && path != "/"; path = filepath.Dir(path) {
+		place, err := p.resolver.Resolve(path)
+		if _, planted := errors.AsType[*hostpath.EscapeError](err); planted {
+			return true
+		}
+		if place.Real != "" {
+			return p.resolver.Writable(place.Real) != ""
+		}
+	}
+	return false
+}
+
+// keepOutside refuses a wider plan that can write what the services run or obey outside the box.
+func (p *Plan) keepOutside(wider *Plan) error {
 	if len(p.SSH) == 0 && p.Signer == nil && p.Clipboard == nil {
 		return nil
 	}
-	for _, path := range slices.Concat(p.found.programs, filepath.SplitList(p.Host.Getenv("PATH"))) {
-		if real := p.Real(path); real != "" && p.resolver.Writable(real) == "" && hostpath.WithinAny(granted, real) {
-			return hint.Errorf("--ssh, --sign or --clipboard can run %q, or what is in it, outside this box", path).
-				Hint("grant a folder without it, or start the box again with that --rw")
+	for _, path := range slices.Concat(p.found.obeyed, filepath.SplitList(p.Host.Getenv("PATH"))) {
+		if wider.canWrite(path) && !p.canWrite(path) {
+			return hint.Errorf("--ssh, --sign or --clipboard can run or obey %q outside this box", path).
+				Hint("grant a folder without it, or start a box without those options")
 		}
 	}
 	return nil
 }
 
 // Outside returns the means to run the user's programs outside the box. Its Find
-// is not for concurrent use.
+// and Check are not for concurrent use.
 func (p *Plan) Outside() keys.Outside {
 	// A proxy command or a signer may look for more programs.
-	path := slices.DeleteFunc(filepath.SplitList(p.Host.Getenv("PATH")), func(dir string) bool {
-		real := p.Real(dir)
-		return real == "" || p.resolver.Writable(real) != ""
-	})
+	path := slices.DeleteFunc(filepath.SplitList(p.Host.Getenv("PATH")), func(dir string) bool { return p.Real(dir) == "" || p.canWrite(dir) })
 	host := Host{Env: append(slices.Clip(p.Host.Env), "PATH="+strings.Join(append(path, "/usr/bin", "/bin"), ":"))}
-	return keys.Outside{Home: p.Home, Env: host.Env, Find: func(name string) (string, error) {
-		found, err := name, error(nil)
-		if !filepath.IsAbs(name) {
-			found, err = host.LookPath(name)
-		}
-		if err != nil || strings.Contains(name, "/") && !filepath.IsAbs(name) {
-			return "", hint.Errorf("cannot find %q", name).Hint("install it outside the project, in a folder on PATH")
-		}
-		real, err := p.resolver.Resolve(found)
-		if err != nil || real.Loose != "" || p.resolver.Writable(real.Real) != "" {
-			return "", hint.Errorf("%q is missing, or is where a box can write", found).Hint("install it outside the project")
+	check := func(path string) error {
+		if p.canWrite(path) {
+			return hint.Errorf("%q is where a box can write, and it would count outside", path).Hint("move it out of the project, and of each --rw")
 		}
 		if !p.found.settled {
-			p.found.programs = append(p.found.programs, real.Real)
+			p.found.obeyed = append(p.found.obeyed, path)
 		}
-		return found, nil
-	}}
+		return nil
+	}
+	find := func(name string) (found string, err error) {
+		found = name
+		if !strings.Contains(name, "/") {
+			found, err = host.LookPath(name)
+		}
+		if err == nil {
+			_, err = os.Stat(found)
+		}
+		if err != nil || !filepath.IsAbs(found) {
+			return "", hint.Errorf("cannot find %q", name).Hint("install it outside the project, in a folder on PATH")
+		}
+		return found, check(found)
+	}
+	return keys.Outside{Home: p.Home, Env: host.Env, Find: find, Check: check}
 }
 
 // planKeys looks up what --ssh and --sign grant.
@@ -82,7 +101,9 @@ func (p *planner) planKeys() error {
 	for _, l := range p.Layers {
 		for _, grant := range config.SSH.In(l) {
 			if err := p.grantSSH(l, grant); err != nil {
-				return fmt.Errorf("ssh %s (%s): %w", grant, config.SSH.Origin(l), err)
+				if err := p.demand(l.Flags, fmt.Errorf("ssh %s (%s): %w", grant, config.SSH.Origin(l), err)); err != nil {
+					return err
+				}
 			}
 		}
 	}
@@ -101,6 +122,9 @@ func (p *planner) grantSSH(l *config.Layer, grant string) (err error) {
 		return nil
 	}
 	host := p.found.ssh[grant]
+	if host == nil && p.found.settled {
+		return nil
+	}
 	if host == nil {
 		if host, err = keys.FindSSHHost(p.Outside(), grant); err != nil {
 			return err
@@ -119,15 +143,19 @@ func (p *planner) grantSSH(l *config.Layer, grant string) (err error) {
 	return err
 }
 
-func (p *planner) grantSigning(origin string) (err error) {
-	if p.found.signer == nil {
-		if p.found.signer, err = keys.ReadSigner(p.Outside(), p.GitDir()); err == nil {
-			err = p.found.signer.Prepare()
+func (p *planner) grantSigning(origin string) error {
+	if !p.found.settled {
+		signer, err := keys.ReadSigner(p.Outside(), p.GitDir())
+		if err == nil {
+			err = signer.Prepare()
 		}
+		if err != nil {
+			return p.demand(p.isFlag(config.Sign), fmt.Errorf("sign (%s): %w", origin, err))
+		}
+		p.found.signer = signer
 	}
-	p.Signer = p.found.signer
-	if err != nil {
-		return fmt.Errorf("sign (%s): %w", origin, err)
+	if p.Signer = p.found.signer; p.Signer == nil {
+		return nil
 	}
 	p.rule("sign", p.Signer, origin)
 	p.Layout.Add(layout.By(origin), mounts.Symlink("nsbox", guest.GitSigner))
