@@ -19,6 +19,11 @@ func (p *planner) planHome() error {
 		return err
 	}
 	p.State, p.private = state.Real, []string{state.Real}
+	// A box that has its state elsewhere could otherwise widen the boxes that use the usual place.
+	usual, err := p.resolver.Resolve(p.usualState())
+	if err == nil && !hostpath.Overlap(usual.Real, p.State) && !hostpath.Within(usual.Real, p.Project.Path) {
+		p.private = append(p.private, usual.Real)
+	}
 	config := home.Config{
 		Real:     cmp.Or(realHome.Real, p.Home),
 		Dir:      home.Folder(p.State, p.Profile.Name, p.Project.Path, p.Profile.Account(p.Host.Getenv, p.Home)),

@@ -17,6 +17,8 @@ type User struct {
 	ConfigPath string
 }
 
+const stateInHome = ".local/state"
+
 // findUser takes the home from $HOME, unless the profile has a variable for it.
 // Then $HOME may already be a sandbox's, and the user database comes first.
 func findUser(host Host, homeVariable string) (User, error) {
@@ -34,10 +36,13 @@ func findUser(host Host, homeVariable string) (User, error) {
 		}
 		return filepath.Join(u.Home, inHome)
 	}
-	u.State = filepath.Join(xdg("XDG_STATE_HOME", ".local/state"), "nsbox")
+	u.State = filepath.Join(xdg("XDG_STATE_HOME", stateInHome), "nsbox")
 	u.ConfigPath = filepath.Join(xdg("XDG_CONFIG_HOME", ".config"), "nsbox", "config.toml")
 	return u, nil
 }
+
+// usualState is the state folder of a run without XDG_STATE_HOME.
+func (u User) usualState() string { return filepath.Join(u.Home, stateInHome, "nsbox") }
 
 // Absolute expands a leading ~, and starts a relative path at dir. It leaves
 // ".." in place, since the part before may be a link.
