@@ -21,10 +21,10 @@ const (
 // mentionedPort guesses which port a lookup of name is for, since DNS does not say.
 // The youngest process of the box that has the name in its arguments or environment
 // decides. It returns zero if that gives no port.
-func (c *initConn) mentionedPort(name string) int {
+func (c *initConn) mentionedPort(name string) (port int, named bool) {
 	reply, err := c.call(&wire.Message{Op: wire.OpProc})
 	if err != nil || len(reply.Files) == 0 {
-		return 0
+		return 0, false
 	}
 	defer wire.CloseAll(reply.Files)
 	open := func(path string) *os.File {
@@ -43,11 +43,11 @@ func (c *initConn) mentionedPort(name string) int {
 			text, _ := io.ReadAll(io.LimitReader(file, maxMentions))
 			file.Close()
 			if port, found := portAfter(name, string(text)); found {
-				return port
+				return port, true
 			}
 		}
 	}
-	return 0
+	return 0, false
 }
 
 // portAfter finds the first NAME or NAME:PORT in text.

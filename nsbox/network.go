@@ -132,4 +132,8 @@ type NetEvent struct {
 
 	// Reason says why something was refused or failed. It may quote the network.
 	Reason string
+
+	// Named is set for a refused lookup of a name that is in the arguments or
+	// variables of a process of the box.
+	Named bool
 }

@@ -8,9 +8,12 @@ import (
 	"sync"
 
 	"github.com/nsbox/nsbox/allowlist"
+	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/control"
+	"github.com/nsbox/nsbox/session/internal/guest"
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/journal"
 	"github.com/nsbox/nsbox/session/internal/plan"
@@ -127,7 +130,7 @@ func (g *granting) openNetwork(option plan.Option) error {
 	case config.HostPort.Name:
 		err = g.live.AddHostPort(int(config.HostPort.In(w.Grant)[0]))
 	case config.Publish.Name:
-		err = g.live.Publish(nsbox.PortMap(config.Publish.In(w.Grant)[0]))
+		err = g.publish(nsbox.PortMap(config.Publish.In(w.Grant)[0]))
 	}
 	if err == nil {
 		g.commit(w)
@@ -135,9 +138,23 @@ func (g *granting) openNetwork(option plan.Option) error {
 	return err
 }
 
+// publish tries the host's port first. The engine would report it only later, in the box's terminal.
+func (g *granting) publish(port nsbox.PortMap) error {
+	isOwn := slices.ContainsFunc(g.ports.list(), func(p control.Port) bool { return p.Host == port.Host })
+	if err := probePort(port.Host); err != nil && !isOwn {
+		return hint.Errorf("port %d of the box cannot appear on the host: %w", port.Box, err).Hint("%s", g.hintToMove(port))
+	}
+	return g.live.Publish(port)
+}
+
 // commit notes a widening that the box now has.
 func (g *granting) commit(w *plan.Widening) {
+	had := g.current()
 	g.widened.Store(w.Plan)
+	// The grant holds even where the kernel cannot replace the file, and why is always current.
+	if readme := w.Plan.Brief(); readme != had.Brief() {
+		_ = g.live.AddMounts(mounts.File(guest.Readme, readme))
+	}
 	g.journal.Settle(func(e journal.Event) bool { return e.Kind == journal.Refused && g.nowAllows(e.Option, e.Value) })
 	for _, option := range w.Options {
 		g.record("the user has allowed " + grantText(option))

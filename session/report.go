@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/nsbox/nsbox/allowlist"
@@ -20,7 +21,8 @@ func (r *run) onNetEvent(e nsbox.NetEvent) {
 	}
 	r.ports.note(e)
 	if r.network.Record(e) && e.Kind == nsbox.NetPortTaken {
-		r.caller.notify(hint.Errorf("port %d of the box cannot appear on the host: %s", e.Port, e.Reason).Hint("free that port, or move it: nsbox allow --publish OTHER:%d", e.Port))
+		r.caller.notify(hint.Errorf("port %d of the box cannot appear on the host: %s", e.Port, e.Reason).
+			Hint("%s", r.hintToMove(nsbox.PortMap{Host: cmp.Or(e.HostPort, e.Port), Box: e.Port})))
 	}
 }
 
@@ -67,9 +69,10 @@ func (r *run) reportNetwork() {
 	}
 }
 
-// isQuiet reports whether e is the refusal of a host that the agent does without. The log still has it.
+// isQuiet reports whether e is the refusal of a host that the agent does without. The log
+// still has it. If a command names that host, the work needs it.
 func (r *run) isQuiet(e nsbox.NetEvent) bool {
 	hosts, _ := allowlist.ParseHosts(r.Profile.QuietHosts) // loading the profile has checked them
 	_, listed := hosts.Match(e.Host, e.Port)
-	return listed && e.Kind == nsbox.NetRefused
+	return listed && e.Kind == nsbox.NetRefused && !e.Named
 }

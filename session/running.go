@@ -84,7 +84,12 @@ func (b Running) choose(in *plan.Inputs, all []boxes.Box) (none boxes.Box, err e
 	} else if name != "" {
 		nearest = slices.DeleteFunc(nearest, func(box boxes.Box) bool { return forkOf(in, box) != name })
 	}
+	if b.Request.Profile != "" {
+		nearest = slices.DeleteFunc(nearest, func(box boxes.Box) bool { return box.Profile != in.Profile.Name })
+	}
 	switch {
+	case len(nearest) == 0 && b.Request.Profile != "":
+		return none, hint.Errorf("%w with the profile %s in %q", errNoBox, in.Profile.Name, dir).Hint("nsbox ps lists the boxes")
 	case len(nearest) == 0 && name != "":
 		return none, hint.Errorf("%w in the fork %q", errNoBox, name).Hint("nsbox ps lists the boxes")
 	case len(nearest) == 1:

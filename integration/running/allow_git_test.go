@@ -26,3 +26,21 @@ func TestReviewOfReverts(t *testing.T) {
 	box.End().OK().Says("fsmonitor").Omits("husky")
 	w.Sh("git config core.hooksPath; ! git config core.fsmonitor").Prints(".husky/_")
 }
+
+func TestTheGuardWatchesAGrantedFolder(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, "git")
+	w := rig.New(t)
+	w.Write("~/shared/git.conf", "[alias]\nmine = log\n")
+	w.Sh("git init -q; git config include.path ~/shared/git.conf").OK()
+	plant := "git config -f ~/shared/git.conf core.fsmonitor ./planted"
+	w.Box(plant+"; git config core.fsmonitor", "--git", "rw", "--rw", "~/shared").Prints("./planted")
+	w.Sh("git config -f ~/shared/git.conf --unset core.fsmonitor").OK()
+
+	box := w.Background()
+	w.Nsbox("allow", "--rw", "~/shared").OK()
+	box.Exec(plant).OK()
+	rig.Eventually(t, "the revert", func() bool { return len(ps(w)[0].Waiting) > 0 })
+	box.End().OK().Says("fsmonitor")
+	w.Sh("! git config core.fsmonitor; git config alias.mine").Prints("log")
+}

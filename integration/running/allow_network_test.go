@@ -77,3 +77,45 @@ func TestAllowPorts(t *testing.T) {
 		t.Errorf("the port says %q", page)
 	}
 }
+
+func TestTheHintForATakenPortWorks(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, "curl", "python3")
+	mine := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(mine.Close)
+	w := rig.New(t)
+	w.Write("index.html", "site")
+	w.Background() // a second box, so that the hint has to name one
+	w.Sh(fmt.Sprintf(`nsbox run --net allow -- python3 -m http.server -b 127.0.0.1 %d >/dev/null 2>~/said &
+		until line=$(grep -o 'nsbox allow.*' ~/said); do sleep .05; done
+		trap 'kill $!' EXIT
+		$line
+		moved=${line##* }
+		curl -fs --retry 50 --retry-delay 1 --retry-connrefused 127.0.0.1:${moved%%:*}`, mine.Listener.Addr().(*net.TCPAddr).Port)).Prints("site")
+}
+
+func TestAQuietHostIsToldWhenACommandNamesIt(t *testing.T) {
+	w := proxied(t)
+	w.Write("~/.config/nsbox/config.toml", "[profiles.bot]\nfind = ['/usr/bin/bash']\nquiet-hosts = ['notes.test']\n")
+	w.Write("unasked", "url = http://notes.test")
+	w.Write("asked", "curl -sK unasked; curl -s http://notes.test; true")
+	w.Box("! curl -sK unasked", "--profile", "bot", "--net", "allow").OK().Quiet()
+	w.Box("sh asked", "--profile", "bot", "--net", "allow").OK().Says("--allow-host notes.test")
+}
+
+func TestPublishingOnATakenPortChangesNothing(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, "python3")
+	mine := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(mine.Close)
+	w := rig.New(t)
+	box := w.BackgroundOf(rig.Binary, "python3 -m http.server -b 127.0.0.1 3000 &>/dev/null &", "--net", "allow", "--publish", "3200:3000")
+	published := func() bool { return slices.Contains(ps(w)[0].Ports, struct{ Host, Box int }{3200, 3000}) }
+	rig.Eventually(t, "the port in ps", published)
+	w.Nsbox("allow", "--publish", fmt.Sprint(mine.Listener.Addr().(*net.TCPAddr).Port, ":3000")).Exits(125).Says("in use", "hint: ")
+	w.Nsbox("allow", "--publish", "3200:3000").OK()
+	if !published() {
+		t.Error("the port has gone")
+	}
+	box.End().OK().Quiet()
+}

@@ -104,7 +104,7 @@ func TestGrantedFolderCountsAsTheBoxs(t *testing.T) {
 	w.Nsbox("allow", "--rw", lib).OK()
 	w.Sh("tr '\\0' '\\n' <" + registry + "/" + box.ID).Says(lib + "\n")
 	w.Nsbox("undo", "--yes", "--project", lib).OK()
-	box.Exec("echo {} | nsbox hook prompt").OK().Says("went back to the start of session 1")
+	box.Exec("echo {} | /.nsbox/bin/nsbox hook prompt").OK().Says("went back to the start of session 1")
 	box.End().OK()
 }
 
@@ -151,4 +151,26 @@ func TestSavedGrants(t *testing.T) {
 
 	w.Sh("echo 'git = \"rw\"' >>$(echo " + file + ")").OK()
 	w.Box("true").Exits(125).Says("git is not a grant", "nsbox/grants/app-")
+}
+
+func TestTheReadmeFollowsGrants(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	box := w.Background("--net", "allow")
+	w.Nsbox("allow", "--rw", w.Mkdir("~/notes")).OK()
+	box.Exec("cat /.nsbox/README.md").Says(w.Path("~/notes")).Omits("example.com")
+	w.Nsbox("allow", "example.com").OK()
+	box.Exec("cat /.nsbox/README.md").Says(w.Path("~/notes"), "only example.com")
+	box.Exec("echo >>/.nsbox/README.md").Fails("Read-only file system")
+}
+
+func TestTheUsualStateIsHiddenBesideAnother(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Nsbox("allow", "--save", "example.com").OK()
+	const widen = `echo 'rw = ["/opt"]' >>$(echo ~/.local/state/nsbox/grants/*.toml)`
+	w.Setenv("XDG_STATE_HOME", w.Path("~/other"))
+	w.Box(widen, "--rw", "~").Fails("Permission denied")
+	w.Box("true", "--rw", "~/.local/state/nsbox/grants").Exits(125).Says("nsbox's state")
+	w.Sh(widen).OK()
 }

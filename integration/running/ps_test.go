@@ -72,6 +72,15 @@ func TestNoCommandGuesses(t *testing.T) {
 	w.Sh("cd packages; nsbox exec printenv NSBOX_BOX").Prints(second.ID)
 }
 
+func TestAProfileChoosesItsOwnBox(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Background()
+	w.Nsbox("exec", "--profile", "claude", "true").Exits(125).Says("no box is running", "claude")
+	claude := w.Background("--profile", "claude")
+	w.Nsbox("exec", "--profile", "claude", "printenv", "NSBOX_BOX").Prints(claude.ID)
+}
+
 func TestLongStateFolder(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)

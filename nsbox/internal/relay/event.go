@@ -30,6 +30,7 @@ type Event struct {
 	Host           string
 	Port, HostPort int
 	Rule, Reason   string
+	Named          bool
 }
 
 // maxRefusals bounds the memory of what has been reported.

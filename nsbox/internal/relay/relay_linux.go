@@ -24,8 +24,9 @@ type Config struct {
 	Proxies      Proxies
 	OnEvent      func(Event)
 
-	// GuessPort, if set, says which port a refused name is wanted for, or zero.
-	GuessPort func(name string) int
+	// GuessPort, if set, says which port a refused name is wanted for, or zero, and
+	// whether any process of the box shows the name at all.
+	GuessPort func(name string) (port int, named bool)
 }
 
 // PortMap is what nsbox.PortMap describes.

@@ -80,11 +80,11 @@ func (r *Relay) resolve(name string, wantsAddress bool) (netip.Addr, error) {
 }
 
 func (r *Relay) reportLookup(name string) {
-	port := 0
+	port, named := 0, false
 	if r.GuessPort != nil && r.onEvent != nil {
-		port = r.GuessPort(name)
+		port, named = r.GuessPort(name)
 	}
-	r.report(Event{Kind: Refused, Host: name, Rule: allowlist.HostEntry(name, port), Reason: errNotAllowed.Error()})
+	r.report(Event{Kind: Refused, Host: name, Rule: allowlist.HostEntry(name, port), Reason: errNotAllowed.Error(), Named: named})
 }
 
 func (r *Relay) reportNotAllowed(host string, port int) {

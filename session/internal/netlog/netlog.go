@@ -55,11 +55,12 @@ func (l *Log) Record(e nsbox.NetEvent) bool {
 	}
 	// A flood of one kind must not crowd out the others.
 	held := 0
-	for _, old := range l.Problems {
+	for i, old := range l.Problems {
 		if old.Kind != e.Kind {
 			continue
 		}
 		if same(old, e) {
+			l.Problems[i].Named = old.Named || e.Named
 			return false
 		}
 		held++
