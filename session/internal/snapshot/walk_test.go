@@ -138,3 +138,30 @@ func TestUnwritableStoreLeavesNothingOut(t *testing.T) {
 	_, err := f.Begin(t.Context(), "test")
 	wantError(t, err, `"a": cannot store it`, "permission denied", "--no-snapshot")
 }
+
+// A walk takes the names in a folder from the old tree while the folder's ctime stays.
+func TestNewNamesAreFoundInAFolderThatLooksTheSame(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, Options{})
+	f.write("d/a", "1", "other/b", "2")
+	for _, step := range []struct {
+		script string
+		want   store.Counts
+	}{
+		{"touch d/new", store.Counts{Added: 1}},
+		{"mv d/new d/renamed", store.Counts{Added: 1, Deleted: 1}},
+		{"ln other/b d/linked", store.Counts{Added: 1}},
+		{"mv d ../old; cp -a ../old d; touch d/more", store.Counts{Added: 1}},
+		{"touch d/brief; rm d/brief", store.Counts{}},
+	} {
+		settle()
+		got := f.session(func() { f.sh("touch -r d ../time; " + step.script + "; touch -r ../time d"); settle() })
+		equal(t, step.script, got.Counts, step.want)
+	}
+	end, _ := f.latest().Final()
+	start, err := f.ReadTree(f.latest())
+	f.ok(err)
+	after, err := f.ReadCheckpoint(f.latest(), end)
+	f.ok(err)
+	equal(t, "a name that came and went is stored", after.Find("d").Meta, start.Find("d").Meta)
+}

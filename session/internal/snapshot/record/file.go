@@ -47,15 +47,21 @@ func (w *Walker) file(dir int, n, old *tree.Node, at place) error {
 		n.Sum, n.Size, err = w.Store.Add(w.ctx, content, fd)
 	}
 	w.BytesRead.Add(n.Size)
-	// Git's rule: a write in the same tick of the file system's clock would leave the times as they are.
+	n.Ctime = w.trusted(n.Ctime)
+	return err
+}
+
+// trusted returns a ctime, or 0 if it is too fresh to show that nothing has changed. This is git's rule: a write in
+// the same tick of the file system's clock would leave the times as they are.
+func (w *Walker) trusted(ctime int64) int64 {
 	tick := 20 * time.Millisecond
-	if n.Ctime%int64(time.Second) == 0 {
+	if ctime%int64(time.Second) == 0 {
 		tick = 2 * time.Second
 	}
-	if n.Ctime > w.started-int64(tick) {
-		n.Ctime = 0
+	if ctime > w.started-int64(tick) {
+		return 0
 	}
-	return err
+	return ctime
 }
 
 func readLink(dir int, n *tree.Node) (err error) {

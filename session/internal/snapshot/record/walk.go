@@ -106,8 +106,14 @@ func (w *Walker) finish(n, old *tree.Node, at place) *tree.Node {
 		w.Links[at.path] = n.Target
 		w.mu.Unlock()
 	}
-	sameItself := old != nil && n.Meta == old.Meta && n.Sum == old.Sum && n.Target == old.Target
-	if sameItself && slices.Equal(n.Children, old.Children) {
+	if old == nil || n.Sum != old.Sum || n.Target != old.Target || !slices.Equal(n.Children, old.Children) {
+		return n
+	}
+	meta := n.Meta
+	if n.IsDir() && n.Recorded() && (old.Ctime != 0 || w.purpose != ToRecord) {
+		meta.Ctime = old.Ctime // a name that came and went is not worth a new tree
+	}
+	if meta == old.Meta {
 		return old
 	}
 	return n
@@ -139,7 +145,7 @@ func (w *Walker) folder(parent int, n, old *tree.Node, at place) error {
 		n.LeftOut = tree.StateFolder
 		return nil
 	}
-	names, err := safefs.List(fd)
+	names, err := w.list(fd, &st, n, old, at)
 	if err != nil {
 		return err
 	}
@@ -158,6 +164,21 @@ func (w *Walker) folder(parent int, n, old *tree.Node, at place) error {
 	return nil
 }
 
+// runSize is how many names are worth another goroutine, if each needs only a stat.
+const runSize = 256
+
+// expectedWork counts the names that the old tree has at and beneath a node, up to a limit. A new name may be anything.
+func expectedWork(old *tree.Node, limit int) int {
+	if old == nil {
+		return limit
+	}
+	work := 1
+	for i := 0; i < len(old.Children) && work < limit; i++ {
+		work += expectedWork(old.Children[i], limit-work)
+	}
+	return work
+}
+
 // children reads the names in runs, and hands a run to another goroutine if one is free.
 func (w *Walker) children(dir int, names []string, old *tree.Node, at place) []*tree.Node {
 	children := old.ChildrenNamed(names) // each is replaced by what is there now
@@ -168,9 +189,8 @@ func (w *Walker) children(dir int, names []string, old *tree.Node, at place) []*
 	}
 	var wg sync.WaitGroup
 	for from, to := 0, 0; from < len(names); from = to {
-		// A run ends after 64 files, or after a name that is or may be a folder.
-		for to++; to < len(names) && to-from < 64 && children[to-1].Is(tree.File); {
-			to++
+		for work := 0; to < len(names) && work < runSize; to++ {
+			work += expectedWork(children[to], runSize)
 		}
 		// Waking a thread costs more than a small project's whole walk.
 		if to < len(names) && (w.Entries.Load() > 200 || w.BytesRead.Load() > 1<<20) {

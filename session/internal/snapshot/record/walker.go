@@ -54,16 +54,17 @@ type Walker struct {
 	Links              map[string]string // each link's target, by path
 	Replaced           map[string]bool   // folders that the old tree left out, and that hold nothing from before Since
 
-	tracked map[string]bool
-	purpose Purpose
-	ctx     context.Context
-	fail    context.CancelCauseFunc
-	started int64
-	owner   uint32
-	state   unix.Stat_t
-	workers chan struct{}
-	rescued atomic.Int64 // bytes
-	mu      sync.Mutex   // guards LeftOut, Links and Replaced
+	tracked  map[string]bool
+	purpose  Purpose
+	ctx      context.Context
+	fail     context.CancelCauseFunc
+	started  int64
+	owner    uint32
+	stamping uint64 // see stampingDevice
+	state    unix.Stat_t
+	workers  chan struct{}
+	rescued  atomic.Int64 // bytes
+	mu       sync.Mutex   // guards LeftOut, Links and Replaced
 }
 
 // New returns a walker for one walk.
@@ -77,6 +78,7 @@ func (w *Walker) Walk(ctx context.Context, dir int, old *tree.Node) (*tree.Node,
 	w.ctx, w.fail = context.WithCancelCause(ctx)
 	defer w.fail(nil)
 	w.started, w.owner = time.Now().UnixNano(), uint32(unix.Geteuid())
+	w.stamping = stampingDevice(dir)
 	w.workers = make(chan struct{}, min(2*runtime.GOMAXPROCS(0), 12))
 	if err := unix.Stat(w.State, &w.state); err != nil {
 		return nil, fmt.Errorf("%q: %w", w.State, err)

@@ -39,7 +39,7 @@ type Node struct {
 type Meta struct {
 	Mode, UID, GID     uint32
 	LeftOut            Reason // nonzero if the content is not recorded
-	Size, Mtime, Ctime int64  // Ctime is 0 if the file was too fresh to be trusted
+	Size, Mtime, Ctime int64  // Ctime is 0 if the file or folder was too fresh to be trusted
 	Inode              uint64
 	Mount              uint64 // tells what is mounted here; 0 if nothing is
 }
