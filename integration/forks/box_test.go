@@ -100,5 +100,24 @@ func TestTurnsInAFork(t *testing.T) {
 	w.Nsbox("show", "--fork", "x", "1.1", "a").OK().Says("+one").Omits("+two")
 	w.Nsbox("revert", "--yes", "--fork", "x", "1.1").OK().Says("--fork x")
 	b.Exec("sed -n '1p;20p' a").Prints("1\ntwo")
+	b.Exec(`echo '{}' | /.nsbox/bin/nsbox hook prompt`).OK().Says("took back the changes of turn 1.1")
+	w.Nsbox("undo", "--yes", "--fork", "x", "--session", "1.2").OK()
+	b.Exec("sed -n '1p;20p' a").Prints("one\n20")
+	w.Nsbox("diff", "--fork", "x", "--exit-code").Exits(1).Says("+one").Omits("+two")
 	wantSame(w, ".", before)
+}
+
+func TestApplyWhileBoxesRun(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	const prompt = `echo '{"prompt": "edit"}' | /.nsbox/bin/nsbox hook prompt; `
+	here, there := w.Background("--snapshot"), w.Background("--fork", "x")
+	here.Exec(prompt + "sed -i 1s/.*/here/ a").OK()
+	there.Exec("sed -i 20s/.*/there/ a; git commit -qm there a").OK()
+	w.Nsbox("apply", "--yes", "x").OK()
+	here.Exec(prompt+"sed -n '1p;20p' a; git branch").OK().Says("merged other work", "here\nthere", "nsbox/x")
+	w.Nsbox("show", "1.1", "a").OK().Says("+here").Omits("+there")
+	w.Nsbox("revert", "--yes", "1.1").OK()
+	here.Exec("sed -n '1p;20p' a; git branch --list 'nsbox/*'").Prints("1\nthere\n  nsbox/x")
+	here.End().OK().Omits("git guard")
 }

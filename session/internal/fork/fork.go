@@ -15,6 +15,7 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 	"github.com/nsbox/nsbox/session/internal/state"
 )
 
@@ -96,7 +97,7 @@ func (f *Fork) Files() string { return filepath.Join(f.Dir, filesName) }
 func (f *Fork) Chats(profile string) string { return filepath.Join(f.Dir, "chats", profile) }
 
 // Branch is where the fork's commits arrive in the project.
-func (f *Fork) Branch() string { return "nsbox/" + f.Name }
+func (f *Fork) Branch() string { return refs.ForkBranch + f.Name }
 
 // Complete reports whether the fork exists, and its copy was finished.
 func (f *Fork) Complete() (bool, error) {

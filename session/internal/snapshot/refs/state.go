@@ -16,6 +16,8 @@ import (
 const (
 	// Stash is the ref whose log is the list of stashes.
 	Stash = "refs/stash"
+	// ForkBranch begins the name of each branch on which a fork's commits arrive.
+	ForkBranch = "nsbox/"
 	// Broken is the value of a ref that cannot be read.
 	Broken = "?"
 

@@ -113,6 +113,9 @@ func (r *repository) notItsOwnRef(ref compare.Ref) compare.Reason {
 	if ref.Since {
 		return r.later()
 	}
+	if ref.New != "" && strings.HasPrefix(ref.Name, "refs/heads/"+refs.ForkBranch) {
+		return compare.FromFork // an apply moves it, also in the middle of a turn
+	}
 	for _, other := range r.nested {
 		if ref.New != "" && other[0].Values[ref.Name] != other[1].Values[ref.Name] {
 			return compare.Overlapped
