@@ -90,7 +90,7 @@ func BenchmarkSnapshot(b *testing.B) {
 	race(11, large, small)
 	b.ReportMetric(median(large, small, ratio), "200k/20k")
 	b.ReportMetric(float64(large.peakKiB)/1024, "200k-MiB")
-	edit := large.editor("d2/d140/file2800.go")
+	edit := large.contender(rig.Binary, "run", "--snapshot", "sh", "-c", "echo edit >>d2/d140/file2800.go; "+prompt("edit"))
 	b.ReportMetric(edit.addedKiB(), "200k-edit-KiB")
 	b.ReportMetric(float64(edit.peakKiB)/1024, "200k-edit-MiB")
 	b.ReportMetric(0, "ns/op")

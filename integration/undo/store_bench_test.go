@@ -3,10 +3,12 @@
 package undo
 
 import (
+	"fmt"
 	"os/exec"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nsbox/nsbox/integration/internal/rig"
 )
@@ -23,6 +25,28 @@ func (w world) kib(folder string) float64 {
 // editor is a session that changes one file.
 func (w world) editor(file string) *contender {
 	return w.contender(rig.Binary, "run", "--snapshot", "sh", "-c", "echo edit >>"+file)
+}
+
+// checkpoints times turns that edit one file, each after a rest in which the supervisor forgets the tree.
+// Its CPU time counts with that of the command.
+func (w world) checkpoints(file string, peer *contender) *contender {
+	box := w.Background("--snapshot")
+	defer box.End()
+	supervisor := func() float64 {
+		sum := w.Sh(fmt.Sprintf(`cat /proc/%d/task/*/schedstat | awk '{ sum += $1 } END { print sum / 1e9 }'`, box.Cmd.Process.Pid))
+		seconds, err := strconv.ParseFloat(strings.TrimSpace(sum.OK().Stdout), 64)
+		rig.Check(w.T, err)
+		return seconds
+	}
+	turn := w.contender(rig.Binary, "exec", "--", "sh", "-c", "echo edit >>"+file+"; "+prompt("edit"))
+	for i := range 11 {
+		time.Sleep(1500 * time.Millisecond)
+		before := supervisor()
+		turn.run()
+		turn.cpu[i] += supervisor() - before
+		peer.run()
+	}
+	return turn
 }
 
 // addedKiB returns the most disk that one of a few runs adds to the store.
@@ -42,8 +66,8 @@ func compare(b *testing.B, name string, ours, theirs *contender) {
 }
 
 // BenchmarkStore records Go's own source, beside git. The goals: a first snapshot in 0.4 of the time of git add -A
-// and in 0.35 of the project's size; a session that edits one file no slower than git add -A with write-tree, and in
-// 64 KB; a second worktree in 0.05 of the first.
+// and in 0.35 of the project's size; a session or a turn that edits one file no slower than git add -A with write-tree,
+// and in 64 KB; a second worktree in 0.05 of the first.
 func BenchmarkStore(b *testing.B) {
 	rig.Need(b, "go")
 	root, err := exec.Command("go", "env", "GOROOT").Output()
@@ -69,6 +93,8 @@ func BenchmarkStore(b *testing.B) {
 	race(21, session, peer)
 	compare(b, "edit/git", session, peer)
 	b.ReportMetric(session.addedKiB(), "edit-KiB")
+	peer = w.contender(peer.args...)
+	compare(b, "turn/git", w.checkpoints(file, peer), peer)
 
 	w.Sh(`mv ~/peer/git .git; git config core.bare false; git commit -qm first; git worktree add -q ../second; rm -r ` + snapshots).OK()
 	first.run()
