@@ -12,6 +12,7 @@ import (
 
 	"github.com/nsbox/nsbox/session/escape"
 	"github.com/nsbox/nsbox/session/internal/boxes"
+	"github.com/nsbox/nsbox/session/internal/fork"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
@@ -58,7 +59,7 @@ func (h *History) GC(ctx context.Context) error {
 		results[project] = held
 		if err := h.collect(ctx, in, held); err != nil {
 			failure = errors.Join(failure, fmt.Errorf("%q: %w", project, err))
-		} else if held.Gone && h.offer(held) {
+		} else if held.Gone && h.offer(in.State, held) {
 			gone = append(gone, held)
 		}
 	}
@@ -106,7 +107,16 @@ func (h *History) collect(ctx context.Context, in stores, held *holdings) (err e
 }
 
 // offer says that a project is gone, and reports whether that is sure enough to delete its things.
-func (h *History) offer(held *holdings) bool {
+func (h *History) offer(stateDir string, held *holdings) bool {
+	if forks, err := fork.List(stateDir, held.project); err != nil {
+		h.Request.notify(hint.Errorf("%q is gone and may have forks, so its snapshots and homes are kept: %w", held.project, err))
+		return false
+	} else if len(forks) > 0 {
+		path := hostpath.Quote(held.project)
+		h.Request.notify(hint.Errorf("%q is gone but has the fork %q, so its snapshots and homes are kept", held.project, forks[0].Name).
+			Hint("to list its forks: mkdir -p %s && nsbox forks --project %[1]s", path))
+		return false
+	}
 	if !mayBeUnmounted(held.project) {
 		h.Request.notify(hint.Errorf("%q is gone, and its snapshots and homes take %s", held.project, mib(held.Size+held.Homes)).
 			Hint("to restore it, make that folder and run nsbox undo there; to free them: nsbox gc --yes"))

@@ -121,3 +121,18 @@ func TestApplyWhileBoxesRun(t *testing.T) {
 	here.Exec("sed -n '1p;20p' a; git branch --list 'nsbox/*'").Prints("1\nthere\n  nsbox/x")
 	here.End().OK().Omits("git guard")
 }
+
+func TestGCKeepsWhatTheForkOfAGoneProjectUses(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	w.Box("echo more >>a", "--snapshot").OK()
+	in(w, "x", "echo login >~/token", "--snapshot").OK()
+	const whileGone = "mkdir -p ../sibling; mv ../app ../away; cd ..; nsbox gc --yes; mv away app"
+	gone := w.Sh(whileGone).OK().Says(`has the fork "x"`).Omits("deleted its", "rm -r")
+	_, hint, _ := strings.Cut(gone.Stderr, "to list its forks: ")
+	w.Sh("mv ../app ../away; cd ..\n" + hint + "rmdir app; mv away app").OK().Says("/x/files")
+	in(w, "x", "cat ~/token").Prints("login")
+	w.Nsbox("sessions").OK().Says("run bash")
+	w.Nsbox("drop", "x").OK()
+	w.Sh(whileGone).OK().Says("deleted its snapshots and homes")
+}
