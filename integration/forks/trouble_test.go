@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -16,15 +17,21 @@ import (
 	"github.com/nsbox/nsbox/integration/internal/rig"
 )
 
+// waitFor returns once a pattern matches a file.
+func waitFor(w *rig.World, pattern string) {
+	w.T.Helper()
+	rig.Eventually(w.T, pattern, func() bool {
+		found, _ := filepath.Glob(w.Path(pattern))
+		return len(found) > 0
+	})
+}
+
 // signalAt starts nsbox, and signals it as soon as a pattern matches a file. It reports whether that ended it.
 func signalAt(w *rig.World, signal syscall.Signal, pattern string, args ...string) bool {
 	w.T.Helper()
 	cmd := w.Command(rig.Binary, args...)
 	rig.Check(w.T, cmd.Start())
-	rig.Eventually(w.T, pattern, func() bool {
-		found, _ := filepath.Glob(w.Path(pattern))
-		return len(found) > 0
-	})
+	waitFor(w, pattern)
 	rig.Check(w.T, cmd.Process.Signal(signal))
 	return cmd.Wait() != nil
 }
@@ -118,4 +125,37 @@ func TestEachForkGetsItsDevServerPublished(t *testing.T) {
 			t.Errorf("the port of %s says %q", name, page)
 		}
 	}
+}
+
+func TestLocksOfTheProjectsGitStayBehind(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	w.Sh("touch .git/index.lock .git/refs/heads/main.lock yarn.lock").OK()
+	in(w, "x", "git add yarn.lock; git commit -qm made").OK()
+	w.Sh("git add yarn.lock").Fails("index.lock")
+}
+
+func TestLongCopyShowsProgressAndOutlastsACommit(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	// By their names, these lie between the objects and the refs, and hold up the copy.
+	w.Sh("git gc -q; cd .git; seq 3000 | split -l1 -a4 - p-").OK()
+	const dir = "~/.local/state/nsbox/forks/*/x/"
+	var said strings.Builder
+	cmd := w.Command(rig.Binary, "run", "--fork", "x", "true")
+	cmd.Stderr = &said
+	rig.Check(t, cmd.Start())
+	waitFor(w, dir+"files/.git/p-aaaa")
+	rig.Check(t, cmd.Process.Signal(syscall.SIGSTOP))
+	w.Sh("git add .; git commit -qm meanwhile; git gc -q; sleep 1.1").OK()
+	copied, _ := filepath.Glob(w.Path(dir + "files/.git/p-*"))
+	rig.Check(t, cmd.Process.Signal(syscall.SIGCONT))
+	rig.Check(t, cmd.Wait())
+	if len(copied) > 2500 {
+		t.Skip("the signal came too late")
+	}
+	if !strings.Contains(said.String(), "files, 0 MiB read so far") {
+		t.Errorf("no progress in %q", &said)
+	}
+	in(w, "x", "git fsck --no-dangling; git log --format=%s").OK().Says("start")
 }

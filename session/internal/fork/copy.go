@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -13,6 +16,7 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
+	"github.com/nsbox/nsbox/session/internal/snapshot/record"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
@@ -58,8 +62,37 @@ func (c *copier) tree(from, to, path string, keep func(name string) bool) (err e
 	if err != nil {
 		return safefs.PathError("list", from, err)
 	}
-	c.entries(at, slices.DeleteFunc(names, func(name string) bool { return !keep(name) }))
+	c.fill(at, slices.DeleteFunc(names, func(name string) bool { return !keep(name) }))
 	return context.Cause(c.ctx)
+}
+
+// fill copies the names of one folder. Git may be at work in the project, so its folders are read as a snapshot reads them.
+func (c *copier) fill(at place, names []string) {
+	if !strings.Contains("/"+at.path+"/", "/.git/") {
+		c.entries(at, names)
+		return
+	}
+	folder := filepath.Base(at.path)
+	// No process would ever remove the copy of a lock.
+	holdsLocks := folder == ".git" || folder == "reftable" || strings.Contains(at.path+"/", "/refs/") || slices.Contains(names, "HEAD")
+	withoutLocks := func(names []string) []string {
+		return slices.DeleteFunc(names, func(name string) bool { return holdsLocks && strings.HasSuffix(name, ".lock") })
+	}
+	names, last := record.GitOrder(folder, withoutLocks(names))
+	c.entries(at, names)
+	for _, name := range last {
+		c.entries(at, []string{name})
+	}
+	for try := 0; record.IsMergedByGit(folder) && try < record.MaxRereads; try++ {
+		_, _ = unix.Seek(at.from, 0, io.SeekStart) // it cannot fail on an open folder
+		again, err := safefs.List(at.from)
+		if again = withoutLocks(again); err != nil || slices.Equal(names, again) {
+			return
+		}
+		isCopied := func(name string) bool { return name != "tables.list" && slices.Contains(names, name) }
+		c.entries(at, slices.DeleteFunc(slices.Clone(again), isCopied))
+		names = again
+	}
 }
 
 // entries hands a subfolder to another goroutine if one is free. The kernel makes one name at a time in each folder.
@@ -180,7 +213,7 @@ func (c *copier) folder(parent place, name string, st *unix.Stat_t) (err error) 
 		return err
 	}
 	defer unix.Close(at.to)
-	c.entries(at, names)
+	c.fill(at, names)
 	return c.setAccess(at.to, st)
 }
 

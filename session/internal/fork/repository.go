@@ -32,8 +32,9 @@ type Source struct {
 	Progress func(record.Progress) // may be nil
 }
 
-// shared is what a linked worktree takes from the common git directory. The rest there is the main checkout's.
-var shared = []string{"objects", "refs", "packed-refs", "reftable", "logs", "config", "hooks", "info", "shallow", "lfs", "rr-cache", "description"}
+// shared is what a linked worktree takes from the common git directory, besides packed refs and objects.
+// The rest there is the main checkout's.
+var shared = []string{"refs", "reftable", "logs", "config", "hooks", "info", "shallow", "lfs", "rr-cache", "description"}
 
 // Copy fills [Fork.Files] with all that the project holds and a repository of its own. It returns what it could not copy.
 func (f *Fork) Copy(ctx context.Context, s Source) ([]tree.Omission, error) {
@@ -53,6 +54,11 @@ func (f *Fork) Copy(ctx context.Context, s Source) ([]tree.Omission, error) {
 		tiesToCommon := []string{"commondir", "gitdir", "locked", "reftable"}
 		err = c.tree(s.GitDir, own, ".git", func(name string) bool { return !linked || !slices.Contains(tiesToCommon, name) })
 		c.dotGits = append(c.dotGits, ".git")
+	}
+	for _, last := range []string{"packed-refs", "objects"} { // after all that can name an object
+		if err == nil && linked {
+			err = c.tree(s.Common, own, ".git", func(name string) bool { return name == last })
+		}
 	}
 	for _, dotGit := range c.dotGits {
 		if err == nil {

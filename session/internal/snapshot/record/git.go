@@ -16,22 +16,30 @@ import (
 // nothing: loose refs, the index and logs; then packed refs; then loose objects; and packs last.
 var readLast = []string{"packed-refs", "objects", "pack"}
 
-// maxRereads bounds how often a folder is read again because git kept replacing its files.
-const maxRereads = 50
+// MaxRereads bounds how often a folder is read again because git kept replacing its files.
+const MaxRereads = 50
+
+// IsMergedByGit reports whether git merges the files in a folder of that name into new ones.
+func IsMergedByGit(folder string) bool { return folder == "pack" || folder == "reftable" }
+
+// GitOrder divides the sorted names of a folder in a git directory into those to read first, and those to read
+// afterwards, one by one.
+func GitOrder(folder string, names []string) (first, last []string) {
+	if _, isGitDir := slices.BinarySearch(names, "HEAD"); isGitDir && slices.Contains(names, "objects") {
+		last = readLast[:2]
+	} else if folder == "objects" {
+		last = readLast[2:]
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(last, name) }), last
+}
 
 // gitChildren is children for a folder in a git directory.
 func (w *Walker) gitChildren(dir int, names []string, old *tree.Node, at place) ([]*tree.Node, error) {
 	name := filepath.Base(at.path)
-	if name == "pack" || name == "reftable" {
+	if IsMergedByGit(name) {
 		return w.steadyChildren(dir, names, old, at)
 	}
-	var last []string
-	if _, isGitDir := slices.BinarySearch(names, "HEAD"); isGitDir && slices.Contains(names, "objects") {
-		last = readLast[:2]
-	} else if name == "objects" {
-		last = readLast[2:]
-	}
-	first := slices.DeleteFunc(names, func(name string) bool { return slices.Contains(last, name) })
+	first, last := GitOrder(name, names)
 	children := w.children(dir, first, old, at)
 	// These are looked for even if they were not listed, since git may have made them meanwhile.
 	for _, name := range last {
@@ -51,7 +59,7 @@ func (w *Walker) steadyChildren(dir int, names []string, old *tree.Node, at plac
 			return nil, err
 		}
 		again, err := safefs.List(dir)
-		if err != nil || slices.Equal(names, again) || try == maxRereads {
+		if err != nil || slices.Equal(names, again) || try == MaxRereads {
 			return children, err
 		}
 		names = again
