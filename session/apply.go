@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -17,7 +16,6 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/render"
-	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 	"github.com/nsbox/nsbox/session/internal/state"
 	"github.com/nsbox/nsbox/session/internal/words"
@@ -50,7 +48,8 @@ func (h *History) Apply(ctx context.Context, name string, approve func() error) 
 	if err != nil {
 		return err
 	}
-	plan, err := snapshots.PlanMerge(ctx, snapshot.Merge{Base: work.Base, Theirs: work.Now, Label: snapshot.ApplyLabel + name, Paths: work.Only, Skip: work.Skips})
+	plan, err := snapshots.PlanMerge(ctx, snapshot.Merge{Base: work.Base, Theirs: work.Now, Label: snapshot.ApplyLabel + name,
+		Settled: work.Settled, Paths: work.Only, Skip: work.Skips})
 	if errors.Is(err, snapshot.ErrConflict) {
 		return hint.Of(err).Hint("make those the same here and in %s, or name the other paths after nsbox apply %s", hostpath.Quote(f.Files()), name)
 	} else if err != nil {
@@ -161,9 +160,7 @@ func (in stores) workOf(ctx context.Context, f *fork.Fork, paths []string) (*for
 	if err != nil {
 		return nil, err
 	}
-	sight.Undone = func(id int) bool {
-		return id != 0 && slices.ContainsFunc(records, func(r store.Record) bool { return r.Undoes == id && r.ID > id && !sight.Undone(r.ID) })
-	}
+	sight.Undone = func(id int) bool { return snapshot.TakenBack(records, id) }
 	return f.Work(ctx, sight)
 }
 

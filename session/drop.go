@@ -54,7 +54,7 @@ func (in stores) lossOf(ctx context.Context, f *fork.Fork) error {
 	defer work.Close()
 	lost := quoteAll(slices.Concat(work.Paths, work.Ignored, work.Behind))
 	for _, o := range work.LeftOut {
-		if o.Reason != tree.Rebuildable {
+		if isNewCache := o.New && o.Reason == tree.Rebuildable; !isNewCache {
 			lost = append(lost, omissions([]tree.Omission{o}))
 		}
 	}

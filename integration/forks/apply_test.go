@@ -124,3 +124,39 @@ func TestBadNamesInATreeAreRefused(t *testing.T) {
 		w.Sh("test ! -e file; git branch --list 'nsbox/*'; git fsck --no-dangling").Prints("")
 	}
 }
+
+// Git takes any folder with the right files for a repository, and runs what its config names.
+func TestGitDirectoryOfAnotherNameNeverArrives(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	w.Sh("git init -q --separate-git-dir .bare").OK()
+	in(w, "x", `git init -q --bare docs; mkdir docs/tree
+		for key in 'bare false' 'worktree tree'; do git config -f docs/config core.$key; done
+		for dir in docs .bare; do git config -f $dir/config core.fsmonitor 'touch ~/ran; false'; done
+		echo 'a word' >src/HEAD; cp -r docs/HEAD docs/objects docs/refs .`, "--git", "rw").OK()
+	w.Nsbox("apply", "--yes", "x").OK().Says(`stay in the fork: ".bare", "HEAD", "docs"`)
+	w.Sh("git status >/dev/null; for path in ~/ran docs HEAD; do test ! -e $path; done; cat src/HEAD").Prints("a word")
+	w.Sh("git -C " + list(w)[0].Folder + "/docs status >/dev/null; test -e ~/ran").OK()
+}
+
+func TestForkThatTookAwayItsPermissions(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	in(w, "x", "mkdir -p d/e; echo 1 >d/e/f; echo more >>a; chmod 0 d/e d .git .", "--git", "rw").OK()
+	w.Nsbox("drop", "x").Exits(125).Says("fork x")
+	w.Nsbox("apply", "--yes", "x", "a").OK()
+	w.Sh("stat -c %a . .git; tail -1 a").Prints("755\n755\nmore")
+	w.Nsbox("drop", "--yes", "x").OK()
+	w.Sh("ls ~/.local/state/nsbox/forks/*").Prints("")
+}
+
+func TestSwapAfterTheQuestionChangesNothing(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	w.Write("~/outside", "private\n")
+	in(w, "x", "echo listed >made").OK()
+	folder := list(w)[0].Folder
+	w.Sh(`nsbox apply x 2>~/asked < <(until grep -qs 'y/N' ~/asked; do sleep 0.02; done
+		ln -sf ~/outside ` + folder + `/made; echo 1 >` + folder + `/.envrc; echo y)
+		test ! -e .envrc; cat made`).OK().Says("listed").Omits("private")
+}

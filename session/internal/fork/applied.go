@@ -34,6 +34,8 @@ type ledger struct {
 	text    string
 	paths   map[string][]appliedPath
 	commits map[string]string // the last that arrived, by checkout
+
+	lastDone int // the session of the fork's store for the last apply that was finished, or Base
 }
 
 type apply struct {
@@ -52,7 +54,11 @@ func (f *Fork) readLedger() (*ledger, error) {
 	if err != nil && !safefs.Missing(err) {
 		return nil, safefs.PathError("read", filepath.Join(f.Dir, appliedFile), err)
 	}
-	l := &ledger{text: string(data), paths: map[string][]appliedPath{}, commits: map[string]string{}}
+	return parseLedger(string(data)), nil
+}
+
+func parseLedger(text string) *ledger {
+	l := &ledger{text: text, lastDone: Base, paths: map[string][]appliedPath{}, commits: map[string]string{}}
 	last := new(apply)
 	for line := range strings.Lines(l.text) {
 		var number int
@@ -67,12 +73,12 @@ func (f *Fork) readLedger() (*ledger, error) {
 		case is(applyLine, &number):
 			last = &apply{kept: number}
 		case is(doneLine, &number):
-			last.done, last.session = true, number
+			last.done, last.session, l.lastDone = true, number, last.kept
 		case is(commitLine, &value, &path):
 			l.commits[path] = value
 		}
 	}
-	return l, nil
+	return l
 }
 
 func (w *Work) note(lines string) error {

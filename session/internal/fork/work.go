@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -36,6 +37,7 @@ type Sight struct {
 type Work struct {
 	Sight
 	Base, Now refs.View // the two sides for the merge
+	Settled   time.Time // every apply that began before this has been finished
 
 	Only    compare.Selection // what Named stands for
 	Paths   []string          // what is to be merged
@@ -45,6 +47,7 @@ type Work struct {
 	Behind  []string // branches, stashes and new repositories, which stay in the fork
 
 	fork          *Fork
+	made          refs.View // what the fork was made with
 	lock, project int
 	kept          int
 	ledger        *ledger
@@ -83,9 +86,10 @@ func (w *Work) find(ctx context.Context) (err error) {
 	if w.ledger, err = w.fork.readLedger(); err != nil {
 		return err
 	}
-	if w.Base, err = w.Store.Kept(Base); err != nil {
+	if w.made, err = w.Store.Kept(Base); err != nil {
 		return err
 	}
+	w.Base, w.Settled = w.made, w.Store.KeptAt(w.ledger.lastDone)
 	if w.kept, w.Now, err = w.Store.Keep(ctx, "apply", Base); err != nil {
 		return err
 	}
@@ -120,7 +124,7 @@ func (w *Work) visit(path string, base, now *tree.Node, changed *[]string) {
 			w.Behind = append(w.Behind, path)
 		}
 		return
-	case path != "." && now.Child(".git") != nil && strings.Contains(w.Now.Text(path+"/.git"), "/worktrees/"): // another checkout of the same files
+	case w.isWorktree(path, now), w.makesRepository(path, base, now):
 		w.skipped[path] = true
 		if !merge.Equal(base, now) && wanted {
 			w.Behind = append(w.Behind, path)
@@ -129,8 +133,8 @@ func (w *Work) visit(path string, base, now *tree.Node, changed *[]string) {
 	case reason != 0:
 		w.skipped[path] = true
 		rewritten := base.Is(tree.File) && now.Is(tree.File) && base.Mtime != now.Mtime
-		if (differs || rewritten) && wanted {
-			w.LeftOut = append(w.LeftOut, tree.Omission{Path: path, Reason: reason})
+		if wanted && (differs || rewritten || now.IsDir() && w.fork.writtenIn(path)) {
+			w.LeftOut = append(w.LeftOut, tree.Omission{Path: path, Reason: reason, New: !base.Omitted()})
 		}
 		return
 	case differs && wanted:
@@ -139,19 +143,6 @@ func (w *Work) visit(path string, base, now *tree.Node, changed *[]string) {
 	for a, b := range tree.Pairs(base, now) {
 		w.visit(tree.Join(path, cmp.Or(a, b).Name), a, b, changed)
 	}
-}
-
-// unfit says why a path is never merged, if so. A FIFO would hang the user's tools.
-func unfit(base, now *tree.Node) tree.Reason {
-	switch {
-	case now.Omitted():
-		return now.LeftOut
-	case base.Omitted():
-		return base.LeftOut
-	case now.Is(tree.FIFO), now.Is(tree.File) && now.Mode&(unix.S_ISUID|unix.S_ISGID) != 0:
-		return tree.Special
-	}
-	return 0
 }
 
 // sortOut divides the changed paths into those to merge and those that git ignores.

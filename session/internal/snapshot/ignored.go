@@ -2,10 +2,7 @@ package snapshot
 
 import (
 	"context"
-	"path/filepath"
-	"strings"
 
-	"github.com/nsbox/nsbox/session/internal/hostgit"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 )
 
@@ -16,34 +13,14 @@ func (d *Diff) ignored(ctx context.Context, paths []string) map[string]bool {
 	if err != nil || d.store.project.GitDir {
 		return nil
 	}
-	rules, seen := map[string]string{}, map[string]bool{}
-	var input strings.Builder
-	for _, path := range paths {
-		input.WriteString("./" + path + "\x00") // a colon at the start would have a meaning
-		for dir := filepath.Dir(path); !seen[dir]; dir = filepath.Dir(dir) {
-			seen[dir] = true
-			name := filepath.Join(dir, ".gitignore")
-			if text := d.store.Stored(start).Text(name); text != "" {
-				rules[name] = text
-			}
-		}
-	}
 	git, err := d.store.git()
-	if err != nil || len(rules) == 0 {
+	if err != nil || len(paths) == 0 {
 		return nil
 	}
-	// Git sees only the rules, in an empty repository.
-	rules[".git/HEAD"], rules[".git/objects/none"], rules[".git/refs/none"] = "ref: refs/heads/main\n", "", ""
-	rules[".git/info/exclude"] = d.store.Stored(start).Text(".git/info/exclude")
-	box, err := git.Start(ctx, hostgit.Folder{Path: "/rules", Files: rules})
-	if err != nil {
-		return nil
-	}
-	defer box.Close()
-	out, _ := box.Run(ctx, hostgit.Command{Args: []string{"-C", "/rules", "check-ignore", "--no-index", "-z", "--stdin"}, Input: input.String()}) // it fails if none is
+	list, _ := d.store.Stored(start).Ignored(ctx, git, "", paths) // then nothing is folded or spared
 	picked := map[string]bool{}
-	for path := range strings.SplitSeq(out, "\x00") {
-		picked[strings.TrimPrefix(path, "./")] = true
+	for _, path := range list {
+		picked[path] = true
 	}
 	if d.store.walk.Tracked != nil {
 		for _, path := range d.store.walk.Tracked(paths) {

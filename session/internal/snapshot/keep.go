@@ -2,6 +2,8 @@ package snapshot
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -55,6 +57,30 @@ func (s *Store) Kept(id int) (refs.View, error) {
 	}
 	top, err := s.ReadTree(r)
 	return s.Stored(top), err
+}
+
+// KeptAt returns when a session began, or zero.
+func (s *Store) KeptAt(id int) time.Time {
+	records, _ := s.Records()
+	r, _, _ := s.choose(records, Query{ID: id})
+	return r.Started
+}
+
+// TakenBack reports whether a session was undone or reverted, or an undo went back to before it, and that still holds.
+func TakenBack(records []store.Record, id int) bool {
+	var holding []store.Record // the later sessions that no still later one took back
+	isTakenBack := func(id int) bool {
+		return slices.ContainsFunc(holding, func(r store.Record) bool {
+			start, _ := wentBackTo(r)
+			return r.Undoes == id || start != 0 && start < id
+		})
+	}
+	for _, r := range slices.Backward(records) {
+		if r.ID > id && !isTakenBack(r.ID) {
+			holding = append(holding, r)
+		}
+	}
+	return id != 0 && isTakenBack(id)
 }
 
 // MarkIncoming marks the planned changes that would bring in, from a tree, something that runs commands.

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
@@ -24,6 +25,7 @@ import (
 type Merge struct {
 	Base, Theirs refs.View
 	Label        string                              // of the session that records it; a repeat with the same finishes one that was cut short
+	Settled      time.Time                           // no merge from before this is left to finish
 	Paths        []string                            // as in a [Query]
 	Skip         func(path string, folder bool) bool // picks more paths to leave, besides every .git; may be nil
 
@@ -113,7 +115,7 @@ func (d *Diff) interrupted() (before refs.View, ok bool) {
 		if r.Label != d.merge.Label {
 			continue
 		}
-		if !r.Ended.IsZero() || r.Running {
+		if !r.Ended.IsZero() || r.Running || r.Started.Before(d.merge.Settled) {
 			break
 		}
 		if root, err := d.store.ReadTree(r); err == nil {

@@ -1,0 +1,88 @@
+//go:build linux
+
+package forks
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+func TestSecondApplyKeepsWhatWasIgnored(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	in(w, "x", "rm .env .gitignore").OK()
+	w.Nsbox("apply", "--yes", "x").OK()
+	before := picture(w, ".")
+	w.Nsbox("apply", "--yes", "x").OK().Says("left to apply")
+	wantSame(w, ".", before)
+	w.Sh("test ! -e .gitignore; cat .env").Prints("KEY=1")
+}
+
+func TestPlainUndoTakesAnApplyBack(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	in(w, "x", "echo more >>a; rm -r src; mkdir d; echo 1 >d/new").OK()
+	before := picture(w, ".")
+	w.Nsbox("apply", "--yes", "x").OK()
+	applied := picture(w, ".")
+	w.Nsbox("undo", "--yes").OK()
+	wantSame(w, ".", before)
+	w.Nsbox("apply", "--yes", "x").OK()
+	wantSame(w, ".", applied)
+}
+
+func TestUndoToBeforeAnApplyLeavesItToBeApplied(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	in(w, "x", "sed -i 1s/.*/x/ a").OK()
+	w.Box("sed -i 20s/.*/agent/ a", "--snapshot").OK()
+	w.Nsbox("apply", "--yes", "x").OK()
+	w.Nsbox("undo", "--yes", "--session", "1").OK()
+	w.Nsbox("drop", "x").Exits(125).Says(`not applied from the fork x: "a"`)
+	w.Nsbox("apply", "--yes", "x").OK()
+	w.Sh("sed -n '1p;20p' a").Prints("x\n20")
+}
+
+func TestForkGoesOnAfterAnApplyThatWasKilledLate(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	in(w, "x", "sed -i 1s/.*/x/ a").OK()
+	w.Nsbox("apply", "--yes", "x").OK()
+	// This is what a kill leaves after the last file is written: neither the session nor the apply has its end.
+	for _, pattern := range []string{"snapshots/*/sessions/1*", "forks/*/x/applied"} {
+		found, _ := filepath.Glob(w.Path("~/.local/state/nsbox/" + pattern))
+		for _, path := range found {
+			rig.Check(t, os.WriteFile(path, regexp.MustCompile(`(?m)^(final|end|done) .*\n`).ReplaceAll([]byte(w.Read(path)), nil), 0))
+		}
+	}
+	w.Nsbox("sessions").OK().Says("cut short")
+	w.Nsbox("apply", "--yes", "x").OK()
+	in(w, "x", "sed -i 1s/.*/again/ a").OK()
+	w.Nsbox("apply", "--yes", "x").OK()
+	w.Sh("head -1 a").Prints("again")
+}
+
+func TestChangeInACacheIsNotDroppedInSilence(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	in(w, "read", "cat node_modules/dep/index.js").OK()
+	w.Nsbox("drop", "read").OK()
+	in(w, "x", "echo patched >node_modules/dep/index.js").OK()
+	w.Nsbox("apply", "x").OK().Says(`cannot be applied: "node_modules"`)
+	w.Nsbox("drop", "x").Exits(125).Says("node_modules")
+}
+
+func TestBranchThatIsCheckedOutStays(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	in(w, "x", "git commit -qm one --allow-empty").OK()
+	w.Nsbox("apply", "--yes", "x").OK()
+	w.Sh("git checkout -q nsbox/x").OK()
+	in(w, "x", "git commit -qm two --allow-empty").OK()
+	w.Nsbox("apply", "--yes", "x").Exits(125).Says("cannot be brought over")
+	w.Sh("git log -1 --format=%s").Prints("one")
+}

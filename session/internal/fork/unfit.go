@@ -1,0 +1,71 @@
+package fork
+
+import (
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+)
+
+// unfit says why a path is never merged, if so. A FIFO would hang the user's tools.
+func unfit(base, now *tree.Node) tree.Reason {
+	switch {
+	case now.Omitted():
+		return now.LeftOut
+	case base.Omitted():
+		return base.LeftOut
+	case now.Is(tree.FIFO), now.Is(tree.File) && now.Mode&(unix.S_ISUID|unix.S_ISGID) != 0:
+		return tree.Special
+	}
+	return 0
+}
+
+// writtenIn reports whether anything in a folder has changed since the copy. It is for those that no record holds.
+func (f *Fork) writtenIn(dir string) (written bool) {
+	made := f.Made().UnixNano()
+	_ = filepath.WalkDir(filepath.Join(f.Files(), dir), func(path string, _ fs.DirEntry, err error) error {
+		var st unix.Stat_t
+		if written = err != nil || unix.Lstat(path, &st) != nil || st.Ctim.Nano() > made; written {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return written
+}
+
+// isWorktree reports whether a folder is another checkout of the same files.
+func (w *Work) isWorktree(path string, now *tree.Node) bool {
+	return path != "." && now.Child(".git") != nil && strings.Contains(w.Now.Text(path+"/.git"), "/worktrees/")
+}
+
+// gitsOwn are the names that make a folder a git directory, or make git run a command in one.
+var gitsOwn = []string{"HEAD", "objects", "refs", "commondir", "config", "config.worktree", "hooks"}
+
+// makesRepository reports whether a path is a git directory under another name than .git, or git's part of the
+// project's top if that is one. Git obeys the config of such a folder when the user's shell enters it.
+func (w *Work) makesRepository(path string, base, now *tree.Node) bool {
+	if slices.Contains(gitsOwn, path) && w.isGitDir(".", w.Base.Root, w.Now.Root) {
+		return true
+	}
+	return path != "." && (base.IsDir() || now.IsDir()) && w.isGitDir(path, base, now)
+}
+
+// isGitDir also counts what the project has, or several applies could each bring a part.
+func (w *Work) isGitDir(dir string, base, now *tree.Node) bool {
+	has := func(name string) bool {
+		if base.Child(name) != nil || now.Child(name) != nil {
+			return true
+		}
+		fd, err := safefs.Open(w.project, tree.Join(dir, name), safefs.AsIs)
+		if err == nil {
+			unix.Close(fd)
+		}
+		return err == nil
+	}
+	return has("HEAD") && (has("commondir") || has("objects") && has("refs"))
+}
