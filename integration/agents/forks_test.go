@@ -12,6 +12,7 @@ import (
 )
 
 func TestThreeAgentsAtOnceInForks(t *testing.T) {
+	rig.Need(t, "git")
 	w := rig.New(t)
 	// Each agent waits in its fork until the user has edited the original.
 	server := claude.setUp(w, `set -e
@@ -23,7 +24,7 @@ func TestThreeAgentsAtOnceInForks(t *testing.T) {
 	w.Write(".gitignore", "node_modules\n")
 	w.Write("node_modules/dep/index.js", "module.exports = 42\n")
 	w.Write("test.js", "require('./index.js'); console.log(require('dep'))\n")
-	w.Sh("seq 40 | sed 's|^|// |' >index.js").OK()
+	w.Sh("seq 40 | sed 's|^|// |' >index.js; git init -q; git add .").OK()
 	meet := w.Mkdir("~/meet")
 
 	var running []*exec.Cmd
@@ -49,7 +50,12 @@ func TestThreeAgentsAtOnceInForks(t *testing.T) {
 	for _, line := range lines {
 		w.Nsbox("apply", "--yes", "f"+line).OK()
 	}
+	for _, line := range lines {
+		w.Nsbox("apply", "f"+line).OK().Says("left to apply")
+	}
 	w.Sh("grep '[a-z]' index.js; cat passed*").Prints("// user\n// agent 10\n// agent 20\n// agent 30\n42\n42\n42")
+	w.Nsbox("undo", "--yes").OK()
+	w.Sh("grep '[a-z]' index.js; cat passed*").Prints("// user\n// agent 10\n// agent 20\n42\n42")
 
 	// Codex's latest chat is that of the fork, though another ended later.
 	w.Nsbox("--fork", "other", "codex", "exec", "the other fork's prompt").OK()
