@@ -14,8 +14,9 @@ NSBOX_TEST_AGENTS ?= $(CURDIR)/.cache/agents
 export NSBOX_TEST_GIT ?= $(CURDIR)/.cache/git
 export NSBOX_TEST_TOOLS ?= $(CURDIR)/.cache/tools
 NSBOX_TEST_KERNELS ?= $(CURDIR)/.cache/kernels
+NSBOX_TEST_GUEST ?= $(CURDIR)/.cache/guest
 
-TAGS := agents,compat,kernels,load,packaging,programs
+TAGS := agents,compat,hosts,kernels,load,packaging,programs
 RELEASES := $(shell grep '^[0-9a-f]' integration/compat/releases.txt)
 PORTABLE := ./allowlist/... ./mounts/... ./nsbox/...
 SOURCES := go.mod go.sum $(shell find allowlist cmd mounts nsbox session -type f)
@@ -23,7 +24,7 @@ BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w -X main
 # Go's test cache cannot see that the binary under a black-box test has changed.
 TEST := go test -count=1 -timeout 50m $(TESTFLAGS)
 
-.PHONY: build install dist test test-agents test-compat test-load test-kernels test-packages test-programs fuzz vet lint bench clean
+.PHONY: build install dist test test-agents test-compat test-hosts test-load test-kernels test-packages test-programs fuzz vet lint bench clean
 .DELETE_ON_ERROR:
 
 build:
@@ -57,6 +58,11 @@ test-load:
 
 test-kernels: $(if $(filter file,$(origin NSBOX_TEST_KERNELS)),$(addprefix .cache/kernels/,5.10 6.1 6.12 arm64))
 	NSBOX_TEST_KERNELS="$(abspath $(NSBOX_TEST_KERNELS))" $(TEST) -tags kernels ./integration/kernels
+
+test-hosts: $(if $(filter file,$(origin NSBOX_TEST_KERNELS)),.cache/kernels/6.12)
+test-hosts: $(if $(filter file,$(origin NSBOX_TEST_GUEST)),.cache/guest/disk.img)
+	NSBOX_TEST_KERNELS="$(abspath $(NSBOX_TEST_KERNELS))" NSBOX_TEST_GUEST="$(abspath $(NSBOX_TEST_GUEST))" \
+		$(TEST) -tags hosts ./integration/hosts
 
 test-packages: .cache/bin/nfpm
 	$(TEST) -tags packaging ./integration/packaging
@@ -124,3 +130,6 @@ clean:
 .cache/kernels/arm64: FETCH := bookworm arm64 linux-image-arm64 curl git iproute2 kmod mawk mount perl procps python3 socat strace
 .cache/kernels/%:
 	umask 022 && integration/kernels/fetch.sh $@ $(FETCH)
+
+.cache/guest/disk.img: integration/hosts/build.sh
+	$< $(@D)

@@ -4,7 +4,9 @@
 package qemu
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -51,6 +53,7 @@ type Guest struct {
 	Shares  map[string]string // the host's folders, read-only over 9p, by mount tag
 	Cmdline string            // more of the kernel's command line
 	Args    []string          // more arguments of qemu
+	Echo    io.Writer         // if set, it gets the console's output as that comes
 }
 
 // Boot runs the guest until it powers off, and returns the console's output.
@@ -66,7 +69,14 @@ func (g Guest) Boot(t testing.TB) string {
 	for tag, dir := range g.Shares {
 		args = append(args, "-virtfs", fmt.Sprintf("local,path=%s,mount_tag=%s,security_model=none,readonly=on,multidevs=remap", dir, tag))
 	}
-	return strings.ReplaceAll(Run(t, args[0], append(args[1:], g.Args...)...), "\r", "")
+	var console strings.Builder
+	cmd := exec.CommandContext(t.Context(), args[0], append(args[1:], g.Args...)...)
+	cmd.Stdout = io.MultiWriter(&console, cmp.Or(g.Echo, io.Discard))
+	cmd.Stderr = cmd.Stdout
+	if err := cmd.Run(); err != nil {
+		t.Fatalf("%s: %v\n%s", args[0], err, &console)
+	}
+	return strings.ReplaceAll(console.String(), "\r", "")
 }
 
 // initramfs packs Init with a static busybox, and the modules numbered in the order in which they load.

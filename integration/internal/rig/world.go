@@ -33,7 +33,7 @@ func New(t testing.TB) *World {
 	first, err := strconv.Atoi(os.Getenv(uidsVar))
 	Check(t, err)
 	uid := first + int(users.Add(1))
-	w := newWorld(t, uid, fmt.Sprintf("user%d", uid))
+	w := Existing(t, uid, fmt.Sprintf("user%d", uid))
 	appendLine(t, ownEtc+"/passwd", "%s:x:%d:%d::%s:/bin/bash", w.User, uid, uid, w.Home)
 	appendLine(t, ownEtc+"/group", "%s:x:%d:", w.User, uid)
 	return w
@@ -45,10 +45,11 @@ func NewRoot(t testing.TB) *World {
 	if !RealRoot() {
 		Missing(t, "root")
 	}
-	return newWorld(t, 0, "root")
+	return Existing(t, 0, "root")
 }
 
-func newWorld(t testing.TB, uid int, user string) *World {
+// Existing gives a user that the host has already a new home and project.
+func Existing(t testing.TB, uid int, user string) *World {
 	t.Helper()
 	root := tempDir(t)
 	home := filepath.Join(root, "home")
