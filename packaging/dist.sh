@@ -26,8 +26,8 @@ for ARCH; do
 		--owner=0 --group=0 --numeric-owner . | gzip -9n >"dist/$name.tar.gz"
 
 	gzip -9n "$tree/share/man/man1/nsbox.1"
-	# Under the same name it would replace the profile that doctor suggests for another copy.
-	sed 's|@BINARY@|/usr/bin/nsbox|; s|^profile nsbox |profile usr.bin.nsbox |' session/internal/explain/apparmor.profile >"$work/$ARCH/apparmor.profile"
+	# Doctor derives the same name from this path, and another from any other.
+	sed 's|@BINARY@|/usr/bin/nsbox|; s|@NAME@|usr.bin.nsbox|' session/internal/explain/apparmor.profile >"$work/$ARCH/apparmor.profile"
 	cp packaging/post{install,remove}.sh "$work/$ARCH"
 	for format in deb rpm; do
 		(cd "$work/$ARCH" && "$top/.cache/bin/nfpm" package --config "$top/packaging/nfpm.yaml" --packager $format --target "$top/dist")

@@ -7,7 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/nsbox/nsbox/integration/internal/rig"
+	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session"
 )
 
@@ -83,18 +86,12 @@ func TestContainerForbidsUserNamespaces(t *testing.T) {
 	diagnosed(w, "nsbox run "+unmapped, "forbids user namespaces", "seccomp=unconfined")
 }
 
-func TestAppArmorRestriction(t *testing.T) {
+// The restriction itself needs AppArmor, so integration/hosts has its test.
+func TestUbuntusSysctlIsNotBlamedForOtherRefusals(t *testing.T) {
 	rig.Need(t, "unshare")
 	w := rig.New(t)
 	sysctls(w, "apparmor_restrict_unprivileged_userns", "1")
-	w.AddPath(w.Mkdir("~/my [tools]"))
-	w.Sh("cp " + rig.Binary + " ~/my*").OK()
-	hint := diagnosed(w, unmapped, "kernel.apparmor_restrict_unprivileged_userns is 1")
-
-	// Pasted, with a sudo that only shows what it is given.
-	w.Sh(`sudo() { echo "$*" >&2; if [ $1 = tee ]; then cat >profile; fi; }`+"\n"+after(t, hint, "profile:")).
-		OK().Says("tee /etc/apparmor.d/nsbox", "apparmor_parser -r /etc/apparmor.d/nsbox")
-	w.Sh("cat profile").Says(`"`+w.Home+`/my \[tools\]/nsbox"`, "userns,")
+	w.Sh(unmapped + " nsbox run true").Exits(125).Says("clone: operation not permitted").Omits("AppArmor keeps this program")
 }
 
 func TestMaskedProc(t *testing.T) {
@@ -105,10 +102,24 @@ func TestMaskedProc(t *testing.T) {
 	}
 	probe("").Prints("").Quiet()
 	rig.Cover(t, "/dev/null", "/proc/loadavg")
-	diagnosed(w, "", "masked", "/proc/loadavg", "systempaths=unconfined", "--host-proc", "command lines")
+	diagnosed(w, "", "masked", "/proc/loadavg", "--security-opt", "--host-proc", "command lines")
 	probe("--host-proc").Prints("seen").Quiet()
-	w.Nsbox("doctor", "--host-proc").OK()
+	w.Nsbox("doctor", "--host-proc").OK().Says("no sandbox starts inside")
+	w.Box("nsbox run true", "--host-proc").Exits(125).Says("/proc is read-only", "without --host-proc")
 	w.Write(userConfig, "host-proc = true\n")
 	w.Box("echo ran").Prints("ran")
 	w.Nsbox("doctor").OK()
+}
+
+func TestStrictExecWithReadOnlySysctls(t *testing.T) {
+	rig.Need(t, "unshare")
+	if !nsbox.Supported().StrictExec {
+		t.Skip("this kernel's Landlock is too old")
+	}
+	w := rig.New(t)
+	rig.Cover(t, "/proc/sys", "/proc/sys")
+	rig.Check(t, unix.Mount("", "/proc/sys", "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY, ""))
+	const nest = "unshare --user --mount --propagation unchanged true"
+	w.Box(nest, "--host-proc", "--bin", "unshare").OK()
+	w.Box("unshare --user true; echo forked; "+nest, "--host-proc", "--bin", "unshare", "--strict-exec").Fails("No space left", "forked")
 }

@@ -67,9 +67,12 @@ func (b *box) build(with builder, setup *wire.Setup) error {
 		var err error
 		if b.nestingLimit, err = os.OpenFile(mountNamespaceLimit, os.O_WRONLY, 0); err == nil {
 			err = b.forbidNesting()
+		} else {
+			// A container's /proc/sys is read-only.
+			err = confine.ForbidNesting()
 		}
 		if err != nil {
-			return failed("forbid nested sandboxes in", mountNamespaceLimit, err)
+			return failed("forbid nested sandboxes", "", err)
 		}
 	}
 	if err := spawn.ForbidSelf(); err != nil {

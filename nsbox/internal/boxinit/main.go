@@ -38,7 +38,7 @@ type box struct {
 	pauses   pauses
 
 	root         *mounts.Root
-	nestingLimit *os.File // mountNamespaceLimit, if nesting is forbidden
+	nestingLimit *os.File // mountNamespaceLimit, if that is what forbids nesting
 }
 
 func run() {

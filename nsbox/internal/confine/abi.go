@@ -36,6 +36,7 @@ var x8664 = abi{arch: unix.AUDIT_ARCH_X86_64, limit: x32Bit, numbers: [...]uint3
 	sysIOUringSetup: 425, sysIOUringEnter: 426, sysIOUringRegister: 427,
 	sysInitModule: 175, sysFinitModule: 313, sysDeleteModule: 176,
 	sysKexecLoad: 246, sysKexecFileLoad: 320, sysMemfdCreate: 319,
+	sysClone: 56, sysClone3: 435, sysUnshare: 272,
 }}
 
 var i386 = abi{arch: unix.AUDIT_ARCH_I386, numbers: [...]uint32{
@@ -45,6 +46,7 @@ var i386 = abi{arch: unix.AUDIT_ARCH_I386, numbers: [...]uint32{
 	sysIOUringSetup: 425, sysIOUringEnter: 426, sysIOUringRegister: 427,
 	sysInitModule: 128, sysFinitModule: 350, sysDeleteModule: 129,
 	sysKexecLoad: 283, sysMemfdCreate: 356,
+	sysClone: 120, sysClone3: 435, sysUnshare: 310,
 }}
 
 var aarch64 = abi{arch: unix.AUDIT_ARCH_AARCH64, numbers: [...]uint32{
@@ -54,6 +56,7 @@ var aarch64 = abi{arch: unix.AUDIT_ARCH_AARCH64, numbers: [...]uint32{
 	sysIOUringSetup: 425, sysIOUringEnter: 426, sysIOUringRegister: 427,
 	sysInitModule: 105, sysFinitModule: 273, sysDeleteModule: 106,
 	sysKexecLoad: 104, sysKexecFileLoad: 294, sysMemfdCreate: 279,
+	sysClone: 220, sysClone3: 435, sysUnshare: 97,
 }}
 
 var arm = abi{arch: unix.AUDIT_ARCH_ARM, numbers: [...]uint32{
@@ -63,4 +66,5 @@ var arm = abi{arch: unix.AUDIT_ARCH_ARM, numbers: [...]uint32{
 	sysIOUringSetup: 425, sysIOUringEnter: 426, sysIOUringRegister: 427,
 	sysInitModule: 128, sysFinitModule: 379, sysDeleteModule: 129,
 	sysKexecLoad: 347, sysKexecFileLoad: 401, sysMemfdCreate: 385,
+	sysClone: 120, sysClone3: 435, sysUnshare: 337,
 }}

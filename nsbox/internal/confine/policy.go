@@ -28,16 +28,20 @@ const (
 	sysKexecLoad
 	sysKexecFileLoad
 	sysMemfdCreate
+	sysClone
+	sysClone3
+	sysUnshare
 	callCount
 )
 
-// rule refuses a call: always, or if argument arg is one of values. Only the low
-// 32 bits are compared, because the kernel ignores the rest of these arguments.
+// rule refuses a call: always, or if argument arg is one of values, or has one of bits. Only
+// the low 32 bits are compared, because the kernel ignores or refuses the rest of these arguments.
 type rule struct {
 	call   call
 	errno  unix.Errno
 	arg    int
 	values []uint32
+	bits   uint32
 }
 
 const socketcallSocket = 1 // SYS_SOCKET in linux/net.h
@@ -78,3 +82,11 @@ var defaultRules = []rule{
 // strictExecRules close the one kind of file that neither Landlock nor a noexec
 // mount covers.
 var strictExecRules = []rule{{call: sysMemfdCreate, errno: unix.ENOSYS}}
+
+// nestingRules refuse new mount namespaces as a limit of zero does. The flags of
+// clone3 are in memory, and ENOSYS sends a C library back to clone.
+var nestingRules = []rule{
+	{call: sysClone, errno: unix.ENOSPC, bits: unix.CLONE_NEWNS},
+	{call: sysUnshare, errno: unix.ENOSPC, bits: unix.CLONE_NEWNS},
+	{call: sysClone3, errno: unix.ENOSYS},
+}

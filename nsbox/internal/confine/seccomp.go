@@ -30,6 +30,9 @@ func FilterCalls() error {
 	return load(defaultRules)
 }
 
+// ForbidNesting refuses new mount namespaces. It comes after [FilterCalls].
+func ForbidNesting() error { return load(nestingRules) }
+
 func load(rules []rule) error {
 	code, err := compile(abisOf(runtime.GOARCH), rules)
 	if err != nil {
@@ -83,12 +86,15 @@ func (a abi) search(rules []rule) (code []bpf.Instruction) {
 }
 
 func (r rule) verdict() []bpf.Instruction {
-	if r.values == nil {
+	if r.values == nil && r.bits == 0 {
 		return []bpf.Instruction{refuse(r.errno)}
 	}
 	code := []bpf.Instruction{bpf.LoadAbsolute{Off: offsetArgs + 8*uint32(r.arg), Size: 4}}
 	for _, value := range r.values {
 		code = append(code, when(bpf.JumpEqual, value, refuse(r.errno))...)
+	}
+	if r.bits != 0 {
+		code = append(code, when(bpf.JumpBitsSet, r.bits, refuse(r.errno))...)
 	}
 	return append(code, allow)
 }

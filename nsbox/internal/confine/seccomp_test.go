@@ -98,6 +98,22 @@ func TestFilterOnEveryABI(t *testing.T) {
 	}
 }
 
+func TestNestingIsRefusedOnEveryABI(t *testing.T) {
+	const enospc, clone3 = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSPC), 435
+	for name, calls := range map[string][]uint32{"x86-64": {56, 272}, "i386": {120, 310}, "aarch64": {220, 97}, "arm": {120, 337}} {
+		abi := expected[name]
+		run := machine(t, abi.goarch, nestingRules)
+		for _, call := range calls {
+			if run(abi.arch, call, unix.CLONE_NEWUSER|unix.CLONE_NEWNS) != enospc || run(abi.arch, call, ^uint64(unix.CLONE_NEWNS)) != allowed {
+				t.Errorf("%s: call %d should be refused only with CLONE_NEWNS", name, call)
+			}
+		}
+		if run(abi.arch, clone3) != enosys {
+			t.Errorf("%s: clone3 is not refused", name)
+		}
+	}
+}
+
 // A filter of any size either decides correctly or is refused.
 func TestLongJumpIsAnError(t *testing.T) {
 	long := rule{call: sysIoctl, errno: unix.EPERM}

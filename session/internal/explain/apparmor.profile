@@ -1,7 +1,7 @@
 abi <abi/4.0>,
 include <tunables/global>
 
-profile nsbox "@BINARY@" flags=(unconfined) {
+profile @NAME@ "@BINARY@" flags=(unconfined) {
   userns,
   include if exists <local/nsbox>
 }

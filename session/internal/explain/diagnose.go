@@ -1,13 +1,9 @@
 package explain
 
 import (
-	_ "embed"
 	"errors"
-	"os"
 	"strings"
 	"syscall"
-
-	"github.com/moby/sys/mountinfo"
 
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox"
@@ -15,69 +11,152 @@ import (
 	"github.com/nsbox/nsbox/session/internal/words"
 )
 
-//go:embed apparmor.profile
-var appArmorProfile string
+// A stage is how far a start got before the host refused it. Each kind of host refuses at its own.
+type stage int
 
-// diagnose names what on this host keeps a box from being built.
-func diagnose(err error) error {
-	_, ok := errors.AsType[*nsbox.Error](err)
-	switch {
-	case !ok || errors.Is(err, nsbox.ErrTimeout):
-		return err
-	case errors.Is(err, nsbox.ErrNamespaces):
-		cause, fix := namespaceProblem(err)
-		return hint.Reword(err, cause).Hint("%s", fix)
-	case errors.Is(err, mounts.ErrProc) && errors.Is(err, syscall.EPERM):
-		return hint.Reword(err, "the box cannot have a /proc of its own, because parts of this one are masked, as in a container"+maskedParts()).
-			Hint("start the container with --security-opt systempaths=unconfined (Podman: unmask=ALL), or add --host-proc, " +
-				"which shows the box the processes outside it and their command lines")
+const (
+	elsewhere stage = iota // nothing that the host is known to refuse
+	atClone                // Docker's seccomp filter
+	atIDMap                // Ubuntu's restriction
+	atMount                // a container's AppArmor profile
+	atProc                 // a masked /proc
+	atCall                 // sethostname or pivot_root, which a filter can refuse though it allows namespaces
+)
+
+// stageOf goes by the words of the steps, which the engine does not export.
+func stageOf(failed *nsbox.Error) stage {
+	namespaces := errors.Is(failed, nsbox.ErrNamespaces)
+	switch cause := failed.Err.Error(); {
+	case namespaces && strings.HasPrefix(cause, "clone:"):
+		return atClone
+	case namespaces && strings.HasPrefix(cause, "write "):
+		return atIDMap
+	case namespaces:
+		return atMount
+	case !errors.Is(failed, syscall.EPERM):
+		return elsewhere
+	case errors.Is(failed, mounts.ErrProc):
+		return atProc
+	case failed.Step == "set the host name", failed.Step == "pivot_root to":
+		return atCall
 	}
-	return hint.Message{Cause: err, Fix: "add --dry-run to see each mount with its origin, or check this host with: nsbox doctor"}
+	return elsewhere
 }
 
-func sysctl(name string) string {
-	value, _ := os.ReadFile("/proc/sys/" + name) // not every kernel has each
-	return strings.TrimSpace(string(value))
+// diagnose names what on this host keeps a box from being built. Where it finds nothing, the fix is otherwise.
+func diagnose(err error, otherwise string) error {
+	failed, ok := errors.AsType[*nsbox.Error](err)
+	if !ok || errors.Is(err, nsbox.ErrTimeout) {
+		return err
+	}
+	if cause, fix := readFacts().problem(failed); cause != "" {
+		return hint.Reword(err, cause).Hint("%s", fix)
+	}
+	return hint.Message{Cause: err, Fix: otherwise}
 }
 
-func namespaceProblem(err error) (cause, fix string) {
-	status, _ := os.ReadFile("/proc/self/status")
+const restriction = "kernel.apparmor_restrict_unprivileged_userns is 1"
+
+// problem returns no cause for a failure that is not the host's doing.
+func (f facts) problem(failed *nsbox.Error) (cause, fix string) {
+	at, detail := stageOf(failed), " ("+failed.Error()+")"
 	switch {
-	case sysctl("user/max_user_namespaces") == "0":
-		return "user namespaces are disabled: user.max_user_namespaces is 0", "sudo sysctl -w user.max_user_namespaces=15000"
-	case sysctl("kernel/unprivileged_userns_clone") == "0":
-		return "user namespaces are disabled: kernel.unprivileged_userns_clone is 0", "sudo sysctl -w kernel.unprivileged_userns_clone=1"
-	case errors.Is(err, syscall.ENOSPC):
+	case at == elsewhere:
+		return "", ""
+	case at == atClone && f.maxUserNamespaces == "0":
+		return "user namespaces are disabled: user.max_user_namespaces is 0", f.onHost("sudo sysctl -w user.max_user_namespaces=15000")
+	case at == atClone && f.unprivilegedClone == "0":
+		return "user namespaces are disabled: kernel.unprivileged_userns_clone is 0", f.onHost("sudo sysctl -w kernel.unprivileged_userns_clone=1")
+	case errors.Is(failed, syscall.ENOSPC):
 		return "the limit on user namespaces, or on others, is reached or is 0 in an enclosing sandbox",
 			"see the limits with: sysctl -a -r 'user.max_.*_namespaces'"
-	case sysctl("kernel/apparmor_restrict_unprivileged_userns") == "1":
-		return "AppArmor keeps this program from using user namespaces: kernel.apparmor_restrict_unprivileged_userns is 1", appArmorHint()
-	case strings.Contains(string(status), "\nSeccomp:\t2"):
-		return "a container or sandbox around nsbox forbids user namespaces (" + err.Error() + ")",
-			"start the container with --security-opt seccomp=unconfined --security-opt apparmor=unconfined; root in a box cannot start another"
+	case at == atIDMap && errors.Is(failed, syscall.EROFS):
+		return "no sandbox can start here, because /proc is read-only, as in a box with --host-proc",
+			"run nsbox outside that box, or start that box without --host-proc"
+	case f.runtime == "" && at == atIDMap && f.weakRoot:
+		return "root has no capabilities here, as in a box, so the kernel lets it start no sandbox" + detail, "run nsbox as an ordinary user"
+	// Ubuntu refuses the clone itself only if its profile unprivileged_userns is not loaded.
+	case f.runtime == "" && f.restricted && f.label == "unconfined" && (at == atIDMap || at == atClone && errors.Is(failed, syscall.EACCES)):
+		return "AppArmor keeps this program from using user namespaces: " + restriction,
+			"anyone who can run this file, and all that it starts, can use them once you load this profile:\n" + allowBinary(f.binary)
+	case f.runtime == "" && f.confiner() != "" && len(f.masked) == 0:
+		return "the AppArmor profile " + f.confiner() + " confines nsbox" + detail,
+			"run nsbox outside that profile, or give the profile flags=(attach_disconnected) and these rules: " +
+				"userns, capability, mount, umount, pivot_root,"
 	}
-	return "user namespaces are not available (" + err.Error() + ")",
-		"run nsbox outside any chroot or container, on a kernel with CONFIG_USER_NS"
+	if obstacles := f.obstacles(at); len(obstacles) > 0 {
+		return f.inContainer(obstacles, detail)
+	}
+	if at >= atProc {
+		return "", ""
+	}
+	return "user namespaces are not available" + detail, "run nsbox outside any chroot or container, on a kernel with CONFIG_USER_NS"
 }
 
-func appArmorHint() string {
-	binary, _ := os.Executable()
-	// AppArmor reads these as patterns, variables or the end of the path.
-	binary = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`, `^`, `\^`, "\n", `\012`).Replace(binary)
-	return "allow it with this profile:\nsudo tee /etc/apparmor.d/nsbox >/dev/null <<'EOF'\n" +
-		strings.ReplaceAll(appArmorProfile, "@BINARY@", binary) + "EOF\nsudo apparmor_parser -r /etc/apparmor.d/nsbox"
+func (f facts) onHost(command string) string {
+	if f.runtime != "" {
+		return "on the container's host: " + command
+	}
+	return command
 }
 
-func maskedParts() string {
-	var parts []string
-	found, _ := mountinfo.GetMounts(mountinfo.PrefixFilter("/proc")) // the message stands without them
-	for _, m := range found {
-		if m.Mountpoint != "/proc" {
-			parts = append(parts, m.Mountpoint)
+// An obstacle is one thing in a container that stops a box, with the option that removes it.
+type obstacle struct{ what, option string }
+
+const ownProfile = "--security-opt apparmor=" + containerProfile
+
+// obstacles also lists those that this start did not reach, so that one restart is enough.
+func (f facts) obstacles(at stage) (list []obstacle) {
+	// Docker's filter allows clone to a container with CAP_SYS_ADMIN, but never pivot_root. Podman's allows both.
+	if f.filtered && (at == atClone || at == atCall || f.runtime == docker && f.confiner() != "") {
+		what := "its seccomp filter forbids user namespaces"
+		if at != atClone {
+			what = "its seccomp filter refuses a call that a box needs"
 		}
+		list = append(list, obstacle{what, "--security-opt seccomp=unconfined"})
 	}
-	if len(parts) == 0 {
-		return ""
+	if f.weakRoot && f.runtime != "" && at <= atIDMap {
+		list = append(list, obstacle{"its root lacks CAP_SETFCAP", "--cap-add SETFCAP"})
 	}
-	return " (" + words.Some(parts) + ")"
+	// A container without a profile falls under the restriction of an Ubuntu host.
+	if name := f.confiner(); name != "" {
+		option := "--security-opt apparmor=unconfined"
+		if f.restricted {
+			option = ownProfile
+		}
+		list = append(list, obstacle{"the AppArmor profile " + name + " confines it", option})
+	} else if f.restricted && f.label == "unconfined" && at <= atIDMap && (f.runtime != "" || len(f.masked) > 0) {
+		list = append(list, obstacle{"on its host " + restriction, ownProfile})
+	}
+	// A masked /proc stops no start before it is mounted.
+	if at == atProc || len(list) > 0 && len(f.masked) > 0 {
+		what, option := "parts of /proc are masked", "--security-opt systempaths=unconfined"
+		if len(f.masked) > 0 {
+			what += " (" + words.First(3, f.masked) + ")"
+		}
+		if f.runtime == podman {
+			option = "--security-opt unmask=ALL"
+		}
+		list = append(list, obstacle{what, option})
+	}
+	return list
+}
+
+func (f facts) inContainer(obstacles []obstacle, detail string) (cause, fix string) {
+	var whats, options []string
+	for _, o := range obstacles {
+		whats, options = append(whats, o.what), append(options, o.option)
+	}
+	place := "the container or sandbox around nsbox"
+	if f.runtime != "" {
+		place = "this " + string(f.runtime) + " container"
+	}
+	cause = "no box can start in " + place + detail + ": " + strings.Join(whats, "; ")
+	fix = "start the container with: " + strings.Join(options, " ")
+	if strings.Contains(fix, ownProfile) {
+		fix += "\nfirst load that profile on its host, where " + restriction + ":\n" + allowContainers()
+	} else if len(whats) == 1 && strings.Contains(whats[0], "/proc") {
+		fix += "\nor add --host-proc, which shows the box the processes outside it and their command lines, and lets no sandbox start inside it"
+	}
+	return cause, fix
 }

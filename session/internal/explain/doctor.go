@@ -43,7 +43,8 @@ func Doctor(ctx context.Context, host plan.Host, request plan.Request) (checks [
 		err = in.Stack(nil)
 	}
 	base := nsbox.Spec{Mounts: mounts.System(), Env: []string{"PATH=/usr/bin:/bin"}, Network: nsbox.Network{Mode: nsbox.NetHost}}
-	if err == nil && config.HostProc.Last(in.Layers).Value {
+	hostProc := err == nil && config.HostProc.Last(in.Layers).Value
+	if hostProc {
 		for i, m := range base.Mounts {
 			if m.Kind == mounts.KindProc {
 				base.Mounts[i] = mounts.ReadOnly("/proc", "/proc")
@@ -51,6 +52,10 @@ func Doctor(ctx context.Context, host plan.Host, request plan.Request) (checks [
 		}
 	}
 	checks, works = checkBoxes(ctx, base)
+	if hostProc && works {
+		checks = append(checks, Check{"--host-proc", "warning", "a box sees the processes outside it, and no sandbox starts inside it, not even an agent's own",
+			"do without it where you can: nsbox doctor --host-proc=false says how"})
+	}
 	checks = append(checks, checkOf("config", "ok", "failed", in.ConfigPath, err))
 	if err != nil {
 		return checks, works
@@ -80,7 +85,7 @@ func checkProject(host plan.Host, request plan.Request) Check {
 func inBox(ctx context.Context, spec nsbox.Spec, script string) (string, error) {
 	out, err := nsbox.Command(ctx, spec, "/bin/sh", "-c", script).Output()
 	if err != nil {
-		err = diagnose(err)
+		err = diagnose(err, "")
 	}
 	return string(out), err
 }

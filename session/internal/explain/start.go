@@ -21,7 +21,7 @@ import (
 func Start(planned *plan.Plan, err error) error {
 	p := box{planned}
 	if !errors.Is(err, nsbox.ErrExec) {
-		return diagnose(err)
+		return diagnose(err, "add --dry-run to see each mount with its origin, or check this host with: nsbox doctor")
 	}
 	name := p.Command[0]
 	_, place := p.onPath(name)

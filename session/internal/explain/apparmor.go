@@ -1,0 +1,52 @@
+package explain
+
+import (
+	"crypto/sha256"
+	_ "embed"
+	"fmt"
+	"strings"
+)
+
+//go:embed apparmor.profile
+var appArmorProfile string
+
+// containerProfile is the name of the profile for a container's host. It attaches to no path.
+const containerProfile = "nsbox-container"
+
+// confiner returns the name of the AppArmor profile that can refuse this process anything, if one can.
+func (f facts) confiner() string {
+	name, mode, hasMode := strings.Cut(f.label, " (")
+	if !hasMode || mode == "unconfined)" || mode == "complain)" {
+		return ""
+	}
+	return name
+}
+
+// profileName gives each binary a profile of its own, since loading one replaces any of the same name.
+// A plain path gets AppArmor's usual name, which is also that of the profile in our packages.
+func profileName(binary string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyz0123456789/-_"
+	if strings.Trim(binary, plain) == "" && len(binary) < 100 {
+		return strings.ReplaceAll(strings.TrimPrefix(binary, "/"), "/", ".")
+	}
+	sum := sha256.Sum256([]byte(binary))
+	return fmt.Sprintf("nsbox-%x", sum[:6])
+}
+
+// allowBinary returns the commands that let a binary use user namespaces on Ubuntu.
+func allowBinary(binary string) string {
+	name := profileName(binary)
+	// AppArmor reads these as patterns, variables or the end of the path.
+	binary = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`, `^`, `\^`, "\n", `\012`).Replace(binary)
+	return loadProfile(name, strings.NewReplacer("@NAME@", name, "@BINARY@", binary).Replace(appArmorProfile))
+}
+
+// allowContainers is allowBinary for the containers that ask for containerProfile.
+func allowContainers() string {
+	return loadProfile(containerProfile, strings.Replace(appArmorProfile, `@NAME@ "@BINARY@"`, containerProfile, 1))
+}
+
+func loadProfile(name, text string) string {
+	file := "/etc/apparmor.d/" + name
+	return "sudo tee " + file + " >/dev/null <<'EOF'\n" + text + "EOF\nsudo apparmor_parser -r " + file
+}
