@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
 
+	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
+	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 )
 
 // Revert lists what it will do and, if approve returns nil, takes back what the session or the turn alone changed.
@@ -24,6 +28,7 @@ func (h *History) Revert(ctx context.Context, approve func() error) error {
 	defer plan.Close()
 	u.plan = plan
 	u.tellOfOthers()
+	defer u.tellOfRepository(ctx)
 	if plan.Diff.Empty() && len(plan.Kept()) == 0 {
 		h.Request.notify(hint.Errorf("nothing of %s is left to take back", plan.Title()))
 		return errors.Join(plan.Problems()...)
@@ -34,6 +39,32 @@ func (h *History) Revert(ctx context.Context, approve func() error) error {
 	outcome, err := h.carryOut(ctx, plan, takingBack, u.tellOfKept, approve)
 	u.tellOf(outcome, err == nil, fmt.Sprint("nsbox revert", in.OptionsToFind(in.Project.Path), " ", outcome.ID, " takes this back"))
 	return errors.Join(append(plan.Problems(), u.explainConflict(err))...)
+}
+
+// tellOfRepository names the revert for a git directory outside the project, which has sessions of its own.
+func (u undoing) tellOfRepository(ctx context.Context) {
+	git, err := gitguard.NewPlan(u.in.Project.Path, u.in.Home, gitguard.ReadWrite, nil)
+	if err != nil || git.Outside == "" || u.in.Fork != nil || len(u.Paths) > 0 {
+		return
+	}
+	snapshots, own := u.in.of(git.Outside, snapshot.Options{}), u.plan.Session
+	records, _ := snapshots.Records() // without them there is only no hint
+	at := slices.IndexFunc(records, func(r store.Record) bool {
+		meanwhile := r.Started.After(own.Started) && (own.Ended.IsZero() || r.Started.Before(own.Ended))
+		return meanwhile && r.Label == own.Label+snapshot.InWorktree+filepath.Base(u.in.Project.Path)
+	})
+	if at < 0 {
+		return
+	}
+	diff, err := snapshots.Show(ctx, snapshot.Query{ID: records[at].ID, Turn: u.Turn})
+	if err != nil {
+		return
+	}
+	defer diff.Close()
+	if !diff.Empty() {
+		u.Request.notify(hint.Errorf("%s also changed the repository, outside the project", u.plan.Title()).
+			Hint("nsbox revert%s %s takes this back", u.in.OptionsToFind(git.Outside), diff.Name()))
+	}
 }
 
 func (u undoing) explainConflict(err error) error {

@@ -130,7 +130,7 @@ func (u undoing) wayBack(id int) string {
 	if u.Only {
 		again += " --only"
 	}
-	fix := "a second " + again + " takes this back"
+	fix := again + " takes this back"
 	if len(u.Paths) > 0 {
 		fix += "; for the rest, name more paths or add --session " + u.plan.Name()
 	}

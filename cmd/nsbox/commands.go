@@ -43,7 +43,7 @@ func commands() []command {
 		{"undo", "[PATH...]", "take that back; a second undo takes the first back", undo, reserved},
 		{"sessions", "", "list the project's sessions and their turns", sessions, reserved},
 		{"show", "ID [PATH...]", "show what one session or turn changed", showChanges, 0},
-		{"revert", "ID [PATH...]", "take back that alone, and keep all later work", revert, 0},
+		{"revert", "ID [PATH...]", "take back one session or turn, and keep later work", revert, 0},
 		{"forks", "", "list the project's forks", forks, 0},
 		{"apply", "NAME [PATH...]", "merge a fork's work into the project", apply, 0},
 		{"drop", "NAME", "delete a fork", drop, 0},

@@ -94,3 +94,19 @@ func TestRepositoryThatWasDeletedSinceStaysGone(t *testing.T) {
 	w.Nsbox("undo", "--yes", "--only").OK()
 	w.Sh(`test ! -e .git; cat c`).Prints("c")
 }
+
+func TestHeadStaysOnABranchThatIsInUse(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, repository)
+	w.agent(`git commit -qam agent; git checkout -qb topic`).OK()
+	w.Sh(`touch mine; git add mine; git commit -qm mine`).OK()
+	w.Nsbox("undo", "--yes", "--only").OK().Says("keep     .git/HEAD")
+	w.Sh(`git branch --show-current; git diff --cached --name-only; git log --format=%s main`).Prints("topic\nfirst")
+}
+
+func TestUndoListsGitsConfig(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, repository)
+	w.agent(`git config pull.rebase true`).OK()
+	w.Nsbox("undo", "--yes").OK().Says("revert   .git/config")
+}

@@ -114,7 +114,7 @@ func (m *model) checkBack(v version, withGit bool) {
 func (m *model) undoing(at int, run func() (output string)) {
 	before, objects := m.now, m.objects()
 	m.serial++
-	if strings.Contains(run(), "a second nsbox undo") {
+	if strings.Contains(run(), "takes this back") {
 		m.versions = append(m.versions, version{at: at, sight: before[at], id: m.latest(m.checkouts[at])})
 	}
 	m.check()

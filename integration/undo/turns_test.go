@@ -72,6 +72,8 @@ func TestRevertConflictChangesNothing(t *testing.T) {
 	w.Sh("git status --short").Prints("")
 
 	w.Nsbox("show").Exits(125).Says("needs the ID")
+	w.Nsbox("show", " 1.1\r").OK().Says("+a")
+	w.Nsbox("undo", "1.1").Exits(125).Says("write --session 1.1")
 	w.Nsbox("show", "1.9").Exits(125).Says("has no turn 9")
 	for _, id := range []string{"n", "1.0", "1.", "1.2.3", "0"} {
 		w.Nsbox("revert", id).Exits(125).Says("is not the ID")
@@ -81,11 +83,9 @@ func TestRevertConflictChangesNothing(t *testing.T) {
 func TestTurnsInALinkedWorktree(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, numbers+"; git worktree add -q ../side")
-	repository := w.Path(".git")
 	w.Dir = w.Path("../side")
 	w.agent(prompt("a") + `git branch wrong; rm n; ` + prompt("b") + `git branch right`).OK()
-	w.Nsbox("revert", "--yes", "1.1").OK()
-	w.Nsbox("revert", "--yes", "--project", repository, "1.1").OK()
+	w.follow(w.Nsbox("revert", "--yes", "1.1").OK().Says("also changed the repository"), " --yes").OK()
 	w.Sh(`git status --short; echo $(git branch --format '%(refname:short)')`).Prints("main right side")
 }
 

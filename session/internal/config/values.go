@@ -68,7 +68,7 @@ type SessionID struct{ Session, Turn int }
 
 // ParseSession reads an ID such as 12 or 12.3.
 func ParseSession(text string) (id SessionID, err error) {
-	session, turn, hasTurn := strings.Cut(text, ".")
+	session, turn, hasTurn := strings.Cut(strings.TrimSpace(text), ".")
 	if id.Session, err = strconv.Atoi(session); err == nil && hasTurn {
 		id.Turn, err = strconv.Atoi(turn)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
@@ -105,6 +106,8 @@ func (d *Diff) checkNamed(sides [2]*tree.Node, now *tree.Node) error {
 			return fmt.Errorf("%q is on neither side", path)
 		case n.Omitted():
 			return hint.Errorf("%q was left out of the snapshot of %s: %s", path, d.Title(), n.LeftOut).Hint("nsbox diff --json lists all that is, under left_out")
+		case isNowhere && !d.query.Alone && strings.Trim(path, "0123456789.") == "":
+			return hint.Errorf("%q is %w of %s", path, errAbsent, d.Title()).Hint("for a session or a turn, write --session %s", path)
 		case isNowhere:
 			return hint.Errorf("%q is %w of %s", path, errAbsent, d.Title()).Hint("nsbox diff --stat lists what changed")
 		}

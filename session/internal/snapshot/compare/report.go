@@ -49,6 +49,16 @@ func (c *Result) Report(old, now Reader) *Report {
 // Kept returns what an undo leaves in place.
 func (r *Report) Kept() []Kept { return r.found.Kept }
 
+// Settings returns the changes to a repository's own config, which Changes does not list.
+func (r *Report) Settings() (all []Change) {
+	for _, ch := range r.found.Changes {
+		if ch.gitPath == ".git/config" && ch.Status == Changed && !slices.ContainsFunc(r.Changes, func(listed Change) bool { return listed.Path == ch.Path }) {
+			all = append(all, ch)
+		}
+	}
+	return all
+}
+
 // Empty reports whether there is nothing to show.
 func (r *Report) Empty() bool { return r.Summary.Empty() && len(r.Changes) == 0 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 )
@@ -40,7 +41,7 @@ type Verbs struct{ Change, Add string }
 // List writes a line for each thing that an undo or a merge will do, and for each that it cannot.
 func List(w io.Writer, d *compare.Report, style Style, verbs Verbs) error {
 	out := printer{bufio.NewWriter(w), style}
-	for _, ch := range d.Changes {
+	for _, ch := range slices.Concat(d.Changes, d.Settings()) {
 		verb, color := verbs.Change, plain
 		switch {
 		case ch.StaysPut():

@@ -110,7 +110,8 @@ func (r *repository) notItsOwnRef(ref compare.Ref) compare.Reason {
 	if !r.Alone {
 		return ""
 	}
-	if ref.Since {
+	onBranchInUse := ref.Name == r.ownDir("HEAD") && strings.HasPrefix(ref.New, "refs/") && r.movedSince(ref.New)
+	if ref.Since || onBranchInUse {
 		return r.later()
 	}
 	if ref.New != "" && strings.HasPrefix(ref.Name, "refs/heads/"+refs.ForkBranch) {
