@@ -7,6 +7,7 @@ import (
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/layout"
 	"github.com/nsbox/nsbox/session/internal/plan"
 )
 
@@ -82,7 +83,13 @@ func (g *granting) widenGuard(ctx context.Context, w *plan.Widening) error {
 	if g.guard == nil {
 		return nil
 	}
-	for _, path := range w.Writable {
+	paths := slices.Clone(w.Writable)
+	for _, e := range w.Added {
+		if e.Origin.Kind == layout.Repository && e.Writable { // the record of a granted worktree
+			paths = append(paths, e.Source)
+		}
+	}
+	for _, path := range paths {
 		if err := g.guard.AddWritable(ctx, path); err != nil {
 			return err
 		}

@@ -28,18 +28,39 @@ func (r *run) guardGit(ctx context.Context) (cleanUp, error) {
 		return nil, err
 	}
 	r.guard = guard
-	r.caller.notify(aboutFindings("a box that was killed left this: ", guard.Earlier, "repeat it once no box runs")...)
+	r.caller.notify(aboutFindings("from a box that was killed, or from you since: ", guard.Earlier, "repeat it once no box runs")...)
 	running, ended := context.WithCancel(context.WithoutCancel(ctx))
 	guard.Notify(gitguard.Events{
-		Found: func(f gitguard.Finding) { r.onFinding(running, f) },
-		Blind: func() { r.pauseUntilChecked(running) },
+		Found:  func(f gitguard.Finding) { r.onFinding(running, f) },
+		Blind:  func() { r.pauseUntilChecked(running) },
+		Unseen: func(records []string) { go r.protectWorktrees(running, records) },
 	})
 	return func(context.Context) {
 		ended()
 		leftovers := guard.Leftovers(r.inSandboxHome)
 		findings, err := guard.Finish()
-		r.repairs = slices.Concat(r.repairs, aboutFindings("", findings, "repeat it now that no box runs"), leftovers, []error{err})
+		r.repairs = slices.Concat(r.repairs, aboutFindings("", findings, "repeat it when no box runs in this repository"), leftovers, []error{err})
 	}, nil
+}
+
+// protectWorktrees makes the records of worktrees read-only, as a start would have.
+func (r *run) protectWorktrees(ctx context.Context, records []string) {
+	// A host that cannot pause a box or add a mount has only the protection of the start.
+	_, _ = r.inTurn(ctx, func(g *granting) error {
+		resume, err := g.live.Pause(ctx)
+		if err != nil {
+			return err
+		}
+		defer resume()
+		// A new mount would uncover a hidden file that the box has moved into a record.
+		for _, held := range g.held {
+			if notices := held.MoveBack(); len(notices) > 0 {
+				r.caller.notify(notices...)
+				return nil
+			}
+		}
+		return g.live.AddMounts(g.current().Tree.ReadOnlyRecords(records)...)
+	})
 }
 
 // inSandboxHome returns the host's path for a path in the box's home, or "".

@@ -78,7 +78,7 @@ func TestKilledSessionIsReported(t *testing.T) {
 	rig.Check(t, box.Process.Kill())
 	_ = box.Wait() // it was killed
 	w.host(`monitor .git/config`).OK()
-	w.box(`true`).OK().Says("was killed", "before you run git", "core.fsmonitor")
+	w.box(`true`).OK().Says("was killed", "or from you", "before you run git", "core.fsmonitor")
 	w.box(`true`).OK().Quiet()
 }
 

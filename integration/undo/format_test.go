@@ -48,7 +48,7 @@ func TestFormat1(t *testing.T) {
 	w.Nsbox("gc").OK().Quiet().Says("kept 1 session")
 	w.Nsbox("undo", "--yes").OK()
 	w.Sh(`cat link; stat -c '%a %Y' hello; stat -c %a empty; ls -d node_modules`).Prints("hello\n640 1\n700\nnode_modules")
-	w.agent(`touch new`).OK().Says("1 added", `killed left this: reverted "/hook": a hook`)
+	w.agent(`touch new`).OK().Says("1 added", `from you since: reverted "/hook": a hook`)
 	if list := w.sessions(); len(list) != 3 || list[0].ID != 9 || list[1].Undoes != 7 {
 		t.Errorf("the sessions are %v", list)
 	}

@@ -150,8 +150,8 @@ func (g *Guard) AddWritable(ctx context.Context, path string) error {
 			return err
 		}
 		if old.writable = wider.writable; aliased {
-			g.readOnlyDirs.close()
-			g.readOnlyDirs = nil
+			// They stay held, so that they do not pass for new worktrees.
+			g.lateWorktrees, g.readOnlyDirs = append(g.lateWorktrees, g.readOnlyDirs...), nil
 		}
 		return nil
 	})

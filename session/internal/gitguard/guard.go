@@ -35,6 +35,8 @@ type Guard struct {
 	indexes      *indexCache // as of the start
 	stop         atomic.Bool
 
+	lateWorktrees anchors // the records that [Events.Unseen] has heard of
+
 	mu       sync.Mutex // held during a sweep
 	timer    *poll.Poller
 	recent   *indexCache // while the box lives
@@ -204,6 +206,7 @@ func (g *Guard) Finish() ([]Finding, error) {
 
 func (g *Guard) release() {
 	g.readOnlyDirs.close()
+	g.lateWorktrees.close()
 	g.anchors.close()
 	if g.file != "" {
 		safefs.Release(g.fd)

@@ -162,6 +162,8 @@ func (p *Plan) mountRepository() error {
 	}
 	if p.others, err = p.otherWorktrees(common); len(p.others) > 0 {
 		p.pin(common.join("worktrees"))
+	}
+	if len(p.others) > 0 || p.mode == Guarded {
 		p.ConfigParameters += " " + spareWorktrees
 	}
 	for _, path := range p.others {

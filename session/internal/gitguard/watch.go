@@ -19,7 +19,7 @@ const (
 	idleFactor  = 50              // the pause after a check, as a multiple of its duration
 )
 
-// Events are called while the box runs, from another goroutine. Either may be nil.
+// Events are called while the box runs, from another goroutine. Any may be nil.
 type Events struct {
 	// Found gets each new finding. It must not block, or call the guard.
 	Found func(Finding)
@@ -27,6 +27,10 @@ type Events struct {
 	// Blind is called when two checks in a row have failed. It must stop the
 	// box until [Guard.Check] succeeds. Watching goes on when it returns.
 	Blind func()
+
+	// Unseen gets the records of new worktrees that the box cannot see, and which
+	// its `git worktree prune` would delete. It must not block, or call the guard.
+	Unseen func(records []string)
 }
 
 // Notify sets the events. Call it before the box runs.
@@ -46,6 +50,9 @@ func (g *Guard) watch() time.Duration {
 	began := time.Now()
 	if began.Sub(g.swept) >= maxInterval || !g.unchanged() {
 		g.sweepBesideBox()
+		if added := g.newWorktrees(); len(added) > 0 && g.events.Unseen != nil {
+			g.events.Unseen(added)
+		}
 	}
 	pause := min(max(idleFactor*time.Since(began), minInterval), maxInterval)
 	if g.failures > 0 {

@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"path/filepath"
 	"slices"
 
 	"github.com/nsbox/nsbox/mounts"
@@ -15,7 +16,7 @@ func (t Tree) Since(old Tree) (added Tree) {
 		had[e.identity()] = true
 	}
 	var covered []string
-	for _, e := range t { // a folder comes before what is in it
+	for _, e := range t.reopening(old) { // a folder comes before what is in it
 		if hostpath.WithinAny(covered, e.Target) {
 			added = append(added, e)
 		} else if !had[e.identity()] {
@@ -26,6 +27,45 @@ func (t Tree) Since(old Tree) (added Tree) {
 		}
 	}
 	return added
+}
+
+// reopening returns t with a writable bind for each part of the repository that
+// only old has read-only, as is the record of a worktree that t grants. A running
+// box cannot lose a mount.
+func (t Tree) reopening(old Tree) Tree {
+	for _, e := range old {
+		if e.Origin.Kind != Repository || e.Kind != mounts.KindBind || e.Writable || !t.writes(e.Target) {
+			continue
+		}
+		e.Writable = true
+		at := slices.IndexFunc(t, func(inner Entry) bool { return hostpath.Within(e.Target, inner.Target) })
+		if at < 0 {
+			at = len(t)
+		}
+		t = slices.Insert(slices.Clone(t), at, e)
+	}
+	return t
+}
+
+// writes reports whether the box can write the host's path, at that same path.
+func (t Tree) writes(path string) bool {
+	e := t.Deciding(path)
+	return e != nil && e.Kind == mounts.KindBind && e.Writable && e.Source == e.Target
+}
+
+// ReadOnlyRecords returns the mounts that make the records of worktrees read-only
+// in a running box. It leaves out one where that would cover another rule.
+func (t Tree) ReadOnlyRecords(records []string) (list []mounts.Mount) {
+	for _, path := range records {
+		covers := slices.ContainsFunc(t, func(e Entry) bool {
+			earlierOfThatName := e.Origin.Kind == Repository && !e.Writable
+			return hostpath.Within(path, e.Target) && !earlierOfThatName
+		})
+		if !covers && t.writes(filepath.Dir(path)) {
+			list = append(list, mounts.Mount{Source: path, Target: path, NoFollow: true, Optional: true})
+		}
+	}
+	return list
 }
 
 // With returns the tree as it is once the entries from [Tree.Since] are mounted.
