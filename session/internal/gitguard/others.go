@@ -83,6 +83,9 @@ func (g *Guard) isUnseenWorktree(record string) bool {
 	if !ok || record == g.record.gitDir || hostpath.WithinAny(g.record.writable, back) {
 		return false
 	}
+	if g.anchors.current(record) != record {
+		return false // the repository has moved, and another may have taken its path
+	}
 	named, ok := parseGitFile(readEntry(filepath.Dir(back), ".git"))
 	return ok && filepath.Clean(from(filepath.Dir(back), named)) == record
 }

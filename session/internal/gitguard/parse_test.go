@@ -128,6 +128,12 @@ func FuzzRecord(f *testing.F) {
 	})
 }
 
+func TestGitGUIKeepsItsWindow(t *testing.T) {
+	if !Allows("", "[gui]\nwmstate = normal\ngeometry = 888x450+5+5 216 193\n") {
+		t.Error("what git gui writes at each exit is reverted")
+	}
+}
+
 func TestWhichOwnKeysMayGo(t *testing.T) {
 	const rest = "[user]\nname = x\n"
 	for mayGo, settings := range map[bool][]string{
