@@ -87,7 +87,7 @@ vet:
 lint: .cache/bin/golangci-lint
 	$< run --build-tags $(TAGS) ./...
 
-bench: build
+bench: build $(RELEASES:%=.cache/releases/%/nsbox)
 	NSBOX_TEST_BINARY="$(CURDIR)/bin/nsbox" NSBOX_TEST_AGENTS="$(abspath $(NSBOX_TEST_AGENTS))" \
 		go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 30m ./integration/... ./nsbox/...
 

@@ -26,7 +26,9 @@ func TestCloneFetchAndPush(t *testing.T) {
 				{"forge:" + remote, "--ssh forge"},
 				{"forge:" + remote, "--ssh " + w.User + "@forge --net allow --bin git --strict-exec"},
 				{"ssh://127.0.0.1:" + server + remote, "--ssh 127.0.0.1:" + server + " --net allow"},
+				{"ssh://127.0.0.1:" + server + remote, "--ssh 127.0.0.1:" + server},
 				{"far:" + remote, "--ssh far --net allow"},
+				{"far:" + remote, "--ssh far"},
 			} {
 				w.Box(fmt.Sprintf("git clone -q %s /tmp/c; cd /tmp/c; git fetch -q; git push -q origin HEAD:refs/heads/b%d", c.url, i), strings.Fields(c.options)...).OK().Quiet()
 				w.Sh(fmt.Sprintf("git -C %s rev-parse --verify b%d", remote, i)).OK()
@@ -131,4 +133,18 @@ func TestTheBoxCannotWriteSSHSettings(t *testing.T) {
 		w.Nsbox("allow", "--rw", folder).Exits(125).Says("outside this box")
 	}
 	w.Nsbox("allow", "--ro", "~/dotfiles", "--rw", w.Mkdir("~/notes")).OK()
+}
+
+// The private agent holds the user's key, so it must not outlive its box.
+func TestAKilledSupervisorLeavesNoAgent(t *testing.T) {
+	w := newUser(t)
+	box := w.Background("--ssh", "127.0.0.1:"+startSSHD(w))
+	// With a second name, an agent that has only lost its socket still answers.
+	w.Sh("ln $(find ~/.local/state/nsbox/boxes/*.services -maxdepth 1 -type s) ~/kept").OK()
+	const list = "SSH_AUTH_SOCK=~/kept ssh-add -l"
+	w.Sh(list).OK()
+	rig.Check(t, box.Cmd.Process.Kill())
+	box.End()
+	rig.Eventually(t, "the agent to end", func() bool { return w.Sh(list).Status != 0 })
+	w.Sh("nsbox ps >/dev/null; ls -A ~/.local/state/nsbox/boxes").Prints("")
 }
