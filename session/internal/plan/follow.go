@@ -25,7 +25,7 @@ func (p *planner) followSettings() error {
 		Moved: func(entry string) string {
 			return cmp.Or(p.Profile.SettingsPath(p.Host.Getenv, entry), filepath.Join(realHome, entry))
 		},
-		Writable: append(p.homeWritable(), p.Writable...), Private: p.private, Digests: filepath.Dir(p.Layout.Home.Source),
+		Writable: slices.Concat(p.homeWritable(), p.logins(), p.Writable), Private: p.private, Digests: filepath.Dir(p.Layout.Home.Source),
 	}.Search(append(p.Profile.Follow(), p.settingsRule()))
 	p.Digests = p.named.Save
 
@@ -48,6 +48,17 @@ func (p *planner) followSettings() error {
 		}
 	}
 	return nil
+}
+
+// logins returns the host's files that take changes back from a box. A key that a box
+// has put there could be the name of any variable.
+func (p *planner) logins() (paths []string) {
+	for _, c := range p.HomePlan.Copies {
+		if c.Kind == home.Login {
+			paths = append(paths, c.Source)
+		}
+	}
+	return paths
 }
 
 func (p *planner) bringProgram(name string) (err error) {
