@@ -1,6 +1,7 @@
 package hostpath
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 )
@@ -17,9 +18,17 @@ func Glob(host, other string) (matches [][2]string) {
 	if !ok {
 		return nil
 	}
-	// The pattern is well-formed, since only its stars are left unquoted.
-	found, _ := filepath.Glob(QuoteGlob(dir) + strings.ReplaceAll(QuoteGlob(tail), `\*`, "*"))
+	// What follows the last * is looked up, which is quicker than listing each folder.
+	_, plain, _ := strings.Cut(tail[strings.LastIndexByte(tail, '*'):], "/")
+	pattern := strings.ReplaceAll(QuoteGlob(strings.TrimSuffix(tail, "/"+plain)), `\*`, "*")
+	found, _ := filepath.Glob(QuoteGlob(dir) + pattern) // it is well-formed, since only its stars are left unquoted
 	for _, path := range found {
+		if plain != "" {
+			path += "/" + plain
+			if _, err := os.Lstat(path); err != nil {
+				continue
+			}
+		}
 		matches = append(matches, [2]string{path, strings.TrimSuffix(other, tail) + path[len(dir):]})
 	}
 	return matches

@@ -1,5 +1,10 @@
 package hostpath
 
+import (
+	"slices"
+	"strings"
+)
+
 // KeyFolders are the credentials that people link into a dotfiles folder.
 var KeyFolders = []string{".ssh", ".gnupg", ".aws"}
 
@@ -7,15 +12,15 @@ var KeyFolders = []string{".ssh", ".gnupg", ".aws"}
 var Credentials = append([]string{
 	".azure", ".kube", ".password-store", ".pki", ".mozilla", ".netrc", ".git-credentials",
 	".config/gcloud", ".config/gh", ".config/git/credentials", ".local/share/keyrings", ".local/share/kwalletd",
+	".docker/config.json", ".pgpass", ".pypirc", ".vault-token", ".config/google-chrome", ".config/chromium",
 }, KeyFolders...)
 
 // OffLimits reports whether a clean path is, holds or lies in a place for
 // credentials or sockets. Home is the user's, real.
 func (r *Resolver) OffLimits(home, path string) bool {
-	for _, name := range Credentials {
-		if Overlap(home+"/"+name, path) {
-			return true
-		}
+	inHome, ok := strings.CutPrefix(path, strings.TrimSuffix(home, "/")+"/")
+	if Within(path, home) || ok && slices.ContainsFunc(Credentials, func(name string) bool { return Overlap(name, inHome) }) {
+		return true
 	}
 	for _, name := range KeyFolders {
 		if moved, err := r.Resolve(home + "/" + name); err == nil && Overlap(moved.Real, path) {
