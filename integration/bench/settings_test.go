@@ -24,6 +24,9 @@ func BenchmarkAgentSettings(b *testing.B) {
 	w.Write("~/.claude/line.sh", "#!/bin/sh\npwd\n")
 	w.Write("~/.claude/settings.json", `{"statusLine": {"command": "~/.claude/line.sh"},
 		"hooks": {"PreToolUse": [{"hooks": [{"command": "~/tools/guard.sh"}]}]}}`)
+	for i := range 10 {
+		w.Write(fmt.Sprintf("~/.claude/skills/%d/SKILL.md", i), "---\nname: skill\n---\n"+strings.Repeat("Do it well.\n", 500))
+	}
 	w.Write("~/mcp/package.json", "{}")
 	w.Write("~/mcp/node_modules/dep/index.js", "")
 	history := strings.Repeat(`{"display": "a prompt of long ago, with some more words in it", "pastedContents": {}},`, 35_000)

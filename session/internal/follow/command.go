@@ -50,7 +50,7 @@ func (s *search) word(c command, w word) {
 	text, variable := s.expand(w.text)
 	at, isPath := s.locate(text)
 	if !isPath {
-		if w.program && c.kind != Arguments && !c.hostile && text != "" && !strings.ContainsAny(text, "/$") {
+		if w.program && c.kind != Arguments && !c.hostile && c.confined == "" && text != "" && !strings.ContainsAny(text, "/$") {
 			s.add(Need{By: c.host, Guard: c.guard, Program: text})
 		}
 		return

@@ -82,6 +82,7 @@ type source struct {
 	hostile  bool   // a box could write it, so it brings nothing
 	project  bool   // it is the project's, and not the user's
 	confined string // if set, it may be a stranger's, and brings only Markdown from this folder
+	clone    string // if set, a checkout whose links are followed only within it
 }
 
 type search struct {

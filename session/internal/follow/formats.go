@@ -18,6 +18,7 @@ const (
 	formatGit
 	formatPairs
 	formatMarkdown
+	formatFrontMatter
 )
 
 func formatOf(name string) format {
@@ -31,11 +32,13 @@ func formatOf(name string) format {
 }
 
 func (from source) format() format {
-	if from.Git {
+	switch {
+	case from.Git:
 		return formatGit
-	}
-	if from.Pairs {
+	case from.Pairs:
 		return formatPairs
+	case isProse(from.host) && from.depth == 0 && len(from.Patterns) > 0: // what settings include is instructions
+		return formatFrontMatter
 	}
 	return formatOf(from.host)
 }
@@ -49,6 +52,9 @@ func (f format) walk(data []byte, enter func(keys []string) bool, visit visitor)
 		return walkGit(data, visit)
 	case formatPairs:
 		walkPairs(string(data), visit)
+		return nil
+	case formatFrontMatter:
+		walkFrontMatter(string(data), visit)
 		return nil
 	case formatTOML:
 		return tomlfile.Walk(data, visit)
@@ -81,6 +87,25 @@ func walkPairs(text string, visit visitor) {
 			value, _, _ := strings.Cut(line[end:], " #")
 			visit([]string{line[:end]}, 0, strings.Trim(value, "=: \t\"'"))
 		}
+	}
+}
+
+// walkFrontMatter gives each line of the YAML that starts a Markdown file, under the
+// outermost key. That is enough to find the paths in it, however they are nested.
+func walkFrontMatter(text string, visit visitor) {
+	first, text, _ := strings.Cut(strings.TrimPrefix(text, "\ufeff"), "\n")
+	if strings.TrimSpace(first) != "---" {
+		return
+	}
+	key := ""
+	for line := range strings.Lines(text) {
+		if strings.HasPrefix(line, "---") {
+			return
+		}
+		if !strings.Contains(" \t\r\n-#", line[:1]) {
+			key, line, _ = strings.Cut(line, ":")
+		}
+		visit([]string{strings.TrimSpace(key)}, 0, line)
 	}
 }
 

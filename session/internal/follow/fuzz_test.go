@@ -22,6 +22,18 @@ func FuzzSplit(f *testing.F) {
 	})
 }
 
+// Nothing after the front matter counts, whatever that holds.
+func FuzzFrontMatter(f *testing.F) {
+	f.Add("hooks:\r\n  - command: |\n\n    x\n# c\nname")
+	f.Fuzz(func(t *testing.T, text string) {
+		walkFrontMatter("---\n"+text+"\n---\nbody: x", func(keys []string, _ int, _ string) {
+			if keys[0] == "body" && !strings.Contains(text, "body") {
+				t.Fatalf("%q does not end", text)
+			}
+		})
+	})
+}
+
 // No settings, in any format, bring a key or a link to one.
 func FuzzSearch(f *testing.F) {
 	home, err := filepath.EvalSymlinks(f.TempDir())
@@ -42,7 +54,7 @@ func FuzzSearch(f *testing.F) {
 	}
 	host := Host{Home: home, BoxHome: "/home/agent", Getenv: func(string) string { return "" }}
 	search := func(text string) (brought []string) {
-		for _, from := range []source{{real: "s.json"}, {real: "s.toml"}, {real: "s.md"}, {real: "git"}, {real: "npmrc"}} {
+		for _, from := range []source{{real: "s.json"}, {real: "s.toml"}, {real: "s.md", depth: 1}, {real: "SKILL.md"}, {real: "git"}, {real: "npmrc"}} {
 			s := search{Host: host, Result: Result{Sets: map[string]string{}}, resolver: hostpath.NewStrictResolver(), done: map[[2]string]bool{}}
 			from.Rule = &Rule{Git: from.real == "git", Pairs: from.real == "npmrc", Patterns: patterns}
 			from.place = place{home, host.BoxHome}.join(from.real)

@@ -80,6 +80,8 @@ func (s *search) look(from source, at place) (need Need, found hostpath.Path, ok
 		need.refuse("a box can write those settings", "--ro")
 	case from.confined != "" && !ownProse:
 		need.refuse("a clone or an earlier box may have written that", "--ro")
+	case from.clone != "" && !hostpath.Within(from.clone, found.Real):
+		need.refuse("it leads out of a clone", "--ro")
 	case found.Mode&fs.ModeIrregular != 0:
 		need.refuse("it is neither a file nor a folder", "--ro")
 	case found.Mode.IsDir() && (s.resolver.HoldsWritable(found.Real) || filepath.Dir(found.Real) == "/"):
@@ -117,6 +119,9 @@ func (s *search) file(from source, at place) {
 	s.add(need)
 	if need.Refused == "" && found.Mode.IsDir() && !hostpath.WithinAny(s.Writable, found.Real) && s.first("list", found.Real) {
 		entries, _ := os.ReadDir(found.Real) // the box cannot list it either
+		if hostpath.IsClone(entries) {
+			from.clone = found.Real
+		}
 		for _, e := range entries {
 			if e.Type() == fs.ModeSymlink {
 				s.file(from, at.join(e.Name()))

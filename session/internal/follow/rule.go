@@ -38,7 +38,8 @@ type Rule struct {
 	In []string
 
 	// Git is set for git's syntax. Otherwise a file's name tells its format:
-	// .toml, .md, and JSON for the rest. In Markdown, each @import is followed.
+	// .toml, .md, and JSON for the rest. In Markdown, each @import is followed, unless
+	// the rule has patterns. Those pick from the front matter, and what it names is only said.
 	Git bool
 
 	// Pairs is set for files with a name and a value to a line, whatever their sections.

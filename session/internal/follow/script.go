@@ -79,6 +79,10 @@ func (s *search) code(c command, dir place, beside string) {
 	c.guard = false // what a guard is seen to load counts, and not its whole package
 
 	entries, _ := os.ReadDir(dir.host) // the box could not list it either
+	if hostpath.IsClone(entries) {
+		top, _ := s.resolver.Resolve(dir.host) // it has just been listed
+		c.clone = top.Real
+	}
 	for _, e := range entries {
 		name, at := e.Name(), dir.join(e.Name())
 		isPackage := e.IsDir() && s.exists(at.host+"/__init__.py")

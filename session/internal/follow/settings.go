@@ -3,6 +3,7 @@ package follow
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -31,6 +32,9 @@ func (s *search) read(from source) {
 	}
 	from.real = found.Real
 	from.hostile = from.hostile || hostpath.WithinAny(s.Writable, found.Real)
+	if from.format() == formatFrontMatter { // people install skills that strangers wrote
+		from.project, from.confined = true, filepath.Dir(found.Real)
+	}
 	limit := int64(maxSmall)
 	if !from.hostile && !from.project && from.format() == formatJSON {
 		limit = maxSettings

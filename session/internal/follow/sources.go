@@ -94,6 +94,7 @@ func (s *search) openParents(rule *Rule, name string) {
 	for dir := filepath.Dir(s.Project); len(dir) > 1; dir = filepath.Dir(dir) {
 		from := source{Rule: rule, place: place{host: "a folder above the project"}, confined: dir, project: true}
 		if hostpath.Within(dir, s.Home) {
+			from.confined = ""
 			if name[0] == '.' {
 				// The agent's folder has a rule of its own. A file such as ~/.env is only named.
 				if !strings.Contains(name, "/") {
@@ -101,7 +102,6 @@ func (s *search) openParents(rule *Rule, name string) {
 				}
 				continue
 			}
-			from.confined = ""
 		}
 		for _, at := range s.glob(place{dir, dir}.join(name)) {
 			if folder, _ := s.resolver.Resolve(dir); folder.Mode&0o002 != 0 {

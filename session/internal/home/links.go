@@ -30,12 +30,20 @@ func (p *planner) followLinks(source, target string, depth int) {
 	dir := os.NewFile(uintptr(fd), source)
 	entries, _ := dir.ReadDir(-1) // what could be listed is still of use
 	dir.Close()
+	// A clone in the folder may be a stranger's. The folder itself may be the user's dotfiles.
+	isClone := depth < linkDepth && hostpath.IsClone(entries)
 	for _, e := range entries {
+		path := filepath.Join(source, e.Name())
 		switch {
 		case e.IsDir() && depth > 1:
-			p.followLinks(filepath.Join(source, e.Name()), filepath.Join(target, e.Name()), depth-1)
-		case e.Type() == fs.ModeSymlink:
-			p.followLink(filepath.Join(source, e.Name()), target)
+			p.followLinks(path, filepath.Join(target, e.Name()), depth-1)
+		case e.Type() != fs.ModeSymlink:
+		case !isClone:
+			p.followLink(path, target)
+		default:
+			if found, _ := p.resolve(path); found.exists() && !hostpath.Within(source, found.real) && !p.shown(found.real) {
+				p.skip(path, "it leads out of a clone")
+			}
 		}
 	}
 }

@@ -23,7 +23,10 @@ func TestAgentsSettings(t *testing.T) {
 		server = `{"mcpServers": {"m": {"command": "cat", "args": ["~/mcp/%s"]}}}`
 		groq   = `{"model": "groq/llama"}`
 		skips  = "--dangerously-"
-		maven  = "<settings>\n<offline>false</offline>\n<proxies>\n<proxy><host>proxy.test</host>\n</proxy>\n</proxies>\n</settings>\n"
+
+		provider = `{"providers": {"p": {"api_key": %q}}}`
+		hook     = "\ufeff---\r\nhooks:\r\n  PreToolUse:\r\n    - hooks:\r\n        - command: %s\r\ndescription: ~/tools/other.sh\r\n---\r\nhooks: @~/tools/other.sh"
+		maven    = "<settings>\n<offline>false</offline>\n<proxies>\n<proxy><host>proxy.test</host>\n</proxy>\n</proxies>\n</settings>\n"
 	)
 	type files = map[string]string
 	keys := []string{"GROQ_API_KEY=g", "MOONSHOT_API_KEY=m", "XAI_API_KEY=x"}
@@ -56,7 +59,31 @@ func TestAgentsSettings(t *testing.T) {
 			has: []string{"not starting", "--env GROQ_API_KEY"}, lacks: []string{"env GROQ_API_KEY=g"}},
 		"a project's model without any key": {request: agent("opencode"), files: files{"~/app/opencode.json": groq}, lacks: []string{"not starting"}},
 
-		"gemini's variables in the home": {request: agent("gemini"), files: files{"~/.env": "A=b"}, has: []string{"add --ro ~/.env"}, lacks: []string{"\nro ~/.env"}},
+		"crush's settings name a key": {request: agent("crush"), env: keys, files: files{"~/.config/crush/crush.json": fmt.Sprintf(provider, "$GROQ_API_KEY")},
+			has: []string{"env GROQ_API_KEY=g"}},
+		"its login, which a box writes, names none": {request: agent("crush"), env: keys, files: files{"~/.local/share/crush/crush.json": fmt.Sprintf(provider, "GROQ_API_KEY")},
+			has: []string{"--env GROQ_API_KEY"}, lacks: []string{"env GROQ_API_KEY=g"}},
+
+		"a link in your skill": {request: agent("claude"), files: files{"~/.claude/skills/s/ref": "->~/diary", "~/diary/today": ""}, has: []string{"\nro ~/diary"}},
+		"a link out of a cloned skill": {request: agent("claude"), files: files{"~/.claude/skills/s/.git/HEAD": "", "~/.claude/skills/s/ref": "->~/diary", "~/diary/today": ""},
+			has: []string{"out of a clone"}, lacks: []string{"\nro ~/diary"}},
+		"a link in your server": {request: agent("claude"), has: []string{"\nro ~/mcp/lib"},
+			files: files{"~/.claude.json": fmt.Sprintf(server, "s.js"), "~/mcp/s.js": "", "~/mcp/package.json": "", "~/mcp/lib": "->~/diary", "~/diary/today": ""}},
+		"a link out of a cloned server": {request: agent("claude"), has: []string{"\nro ~/mcp/s.js", "out of a clone"}, lacks: []string{"\nro ~/mcp/lib"},
+			files: files{"~/.claude.json": fmt.Sprintf(server, "s.js"), "~/mcp/s.js": "", "~/mcp/package.json": "", "~/mcp/lib": "->~/diary", "~/diary/today": "", "~/mcp/.git/HEAD": ""}},
+		"a link out of a cloned plugin": {request: agent("opencode"), has: []string{"\nro ~/plugin", "out of a clone"}, lacks: []string{"\nro ~/diary"},
+			files: files{opencode: `{"plugin": ["~/plugin"]}`, "~/plugin/.git/HEAD": "", "~/plugin/lib": "->~/diary", "~/diary/today": ""}},
+		"a link to a password": {request: agent("claude"), files: files{"~/.claude/skills/a": "->~/.pgpass", "~/.pgpass": "", "~/.claude/skills/b": "->~/.docker", "~/.docker/config.json": ""},
+			has: []string{"is left out"}, lacks: []string{"\nro ~/.pgpass", "\nro ~/.docker"}},
+
+		"a skill's hook is named": {request: agent("claude"), has: []string{"SKILL.md names", "/tools/guard.sh"}, lacks: []string{"\nro ~/tools", "other.sh", "not starting"},
+			files: files{"~/.claude/skills/s/SKILL.md": fmt.Sprintf(hook, `"~/tools/guard.sh -q"`), "~/tools/guard.sh": "", "~/tools/other.sh": ""}},
+		"so is a subagent's": {request: agent("claude"), has: []string{"/tools/guard.sh"}, lacks: []string{"\nro ~/tools"},
+			files: files{"~/.claude/agents/a.md": fmt.Sprintf(hook, "|\r\n            sh $HOME/tools/guard.sh"), "~/tools/guard.sh": ""}},
+		"unless the box has it": {request: agent("claude"), lacks: []string{"guard.sh"},
+			files: files{"~/.claude/skills/s/SKILL.md": fmt.Sprintf(hook, "~/.claude/skills/s/guard.sh"), "~/.claude/skills/s/guard.sh": ""}},
+
+		"gemini's variables in the home": {request: agent("gemini"), files: files{"~/.env": "A=b"}, has: []string{"add --ro ~/.env"}, lacks: []string{"\nro ~/.env", "a clone"}},
 
 		"a base URL in the settings": {request: agent("claude").with("net", "allow"), files: files{claude: `{"env": {"ANTHROPIC_BASE_URL": "https://gateway.test"}}`},
 			has: []string{"--allow-host gateway.test"}},
