@@ -5,6 +5,7 @@ package agents
 import (
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -141,4 +142,21 @@ func TestClaudeKeepsItsProvider(t *testing.T) {
 	if len(anthropic.Requests()) > 0 || len(foundry.Requests()) == 0 {
 		t.Errorf("%d requests went to the usual provider, and %d to the chosen one", len(anthropic.Requests()), len(foundry.Requests()))
 	}
+}
+
+// In a subfolder, agents also load the skills at the top of the repository.
+func TestSkillsAboveTheProjectAreSaid(t *testing.T) {
+	folders := map[string]string{"claude": ".claude/skills", "codex": ".agents/skills", "opencode": ".agents/skills"}
+	each(t, []agent{claude, codex, opencode}, func(t *testing.T, a agent) {
+		w := rig.New(t)
+		server := a.setUp(w, "true")
+		folder := w.Path(folders[a.name])
+		w.Write(folder+"/juggling/SKILL.md", "---\nname: juggling\ndescription: Keeps three balls up\n---\nThrow.\n")
+		w.Dir = filepath.Dir(w.Write("sub/file", ""))
+		w.Nsbox("--dry-run", a.name).OK().Says("add --ro " + folder)
+		a.bare(w, a.turn...).OK()
+		if !server.Heard("juggling") {
+			t.Error("even outside, the model did not hear of the skill")
+		}
+	})
 }

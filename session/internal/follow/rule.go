@@ -31,6 +31,7 @@ type Rule struct {
 	//
 	//	~/PATH, /PATH   files; the path may hold a *
 	//	../NAME         that file in each folder above the project
+	//	.../NAME        the same, up to the repository's top; it may be a folder, and is only named
 	//	./NAME          that file in the project
 	//	$NAME, --flag   the file that the value names, or the value if it is JSON or KEY=VALUE
 	//	                (in a rule with [Models], a flag's value is the model)

@@ -8,6 +8,8 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
+const aboveProject = "a folder above the project"
+
 // open reads what one element of [Rule.In] stands for.
 func (s *search) open(rule *Rule, in string) {
 	switch {
@@ -28,6 +30,8 @@ func (s *search) open(rule *Rule, in string) {
 				s.openValue(rule, in, value)
 			}
 		}
+	case strings.HasPrefix(in, ".../"):
+		s.nameInRepository(rule, in[4:])
 	case strings.HasPrefix(in, "../"):
 		s.openParents(rule, in[3:])
 	case strings.HasPrefix(in, "./"):
@@ -92,7 +96,7 @@ func (s *search) openValue(rule *Rule, name, value string) {
 // a clone may have written them, but could read only their folder or repository.
 func (s *search) openParents(rule *Rule, name string) {
 	for dir := filepath.Dir(s.Project); len(dir) > 1; dir = filepath.Dir(dir) {
-		from := source{Rule: rule, place: place{host: "a folder above the project"}, confined: dir, project: true}
+		from := source{Rule: rule, place: place{host: aboveProject}, confined: dir, project: true}
 		if hostpath.Within(dir, s.Home) {
 			from.confined = ""
 			if name[0] == '.' {
@@ -112,6 +116,20 @@ func (s *search) openParents(rule *Rule, name string) {
 			}
 			s.include(from, at)
 		}
+	}
+}
+
+// nameInRepository tells of skills and settings above the project, up to the top of its
+// repository. They may hold scripts and tokens, so they do not come along unasked.
+func (s *search) nameInRepository(rule *Rule, name string) {
+	if s.Project == "" {
+		return
+	}
+	top := s.repository(s.Project)
+	from := source{Rule: rule, place: place{host: aboveProject}, confined: top, project: true}
+	for dir := s.Project; dir != top; {
+		dir = filepath.Dir(dir)
+		s.data(from, place{dir, dir}.join(name), "--ro")
 	}
 }
 

@@ -120,6 +120,24 @@ func TestAgentsSettings(t *testing.T) {
 	}
 }
 
+func TestSkillsAboveASubfolderAreNamed(t *testing.T) {
+	w := newWorld(t, map[string]string{"~/app/.git/HEAD": "", "~/app/.claude/skills/s/SKILL.md": "", "~/app/sub/x": "",
+		"~/app/.claude/settings.local.json": "{}", "~/.claude/agents/a.md": ""})
+	for project, want := range map[string]bool{".": false, "sub": true} {
+		request := agent("claude")
+		request.Project = project
+		p, err := w.plan(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		said := fmt.Sprint(p.Notes)
+		names := func(name string) bool { return strings.Contains(said, w.expand("add --ro ~/app/.claude/"+name)) }
+		if names("skills") != want || names("settings.local.json") != want || strings.Contains(said, "agents") {
+			t.Errorf("in %s: %s", project, said)
+		}
+	}
+}
+
 func TestGrantLeavesOtherPathsAsTheyWere(t *testing.T) {
 	w := newWorld(t, map[string]string{"~/lib/x": "", "~/other/x": ""})
 	p, err := w.plan(agent("claude", "--add-dir", "../lib").with("ro", "../lib"))

@@ -43,8 +43,8 @@ func (p *Profile) addFollow(f tomlfile.Field) error {
 
 func settingsPlace(s string) string {
 	starts := func(prefix string) bool { return strings.HasPrefix(s, prefix) }
-	known := s == follow.Environment || slices.ContainsFunc([]string{"~/", "/", "../", "./", "$", "-"}, starts)
-	return unless(known, "~/PATH, /PATH, ../NAME, ./NAME, $VARIABLE, --flag or environment")
+	known := s == follow.Environment || slices.ContainsFunc([]string{"~/", "/", ".../", "../", "./", "$", "-"}, starts)
+	return unless(known, "~/PATH, /PATH, ../NAME, .../NAME, ./NAME, $VARIABLE, --flag or environment")
 }
 
 // addProvider takes a key of a table [providers.NAME].
