@@ -72,6 +72,12 @@ func (m *Manager) failsInBox(setting string, ownNetwork bool) bool {
 	return ownNetwork && isProxy || slices.Contains(strings.Fields(m.Places), name)
 }
 
+// movesFile reports whether a variable says where one of m's files is.
+func (m *Manager) movesFile(variable string) bool {
+	words := strings.FieldsFunc(m.Files, func(r rune) bool { return strings.ContainsRune("=/ \t\n", r) })
+	return slices.Contains(words, "$"+variable)
+}
+
 // Variable reports whether NAME=VALUE is a setting of m's that makes sense in a
 // box. Clean is the entry without its credentials, or "" if it is nothing else.
 func (m *Manager) Variable(entry string, ownNetwork bool) (clean string, ok bool) {
@@ -81,8 +87,7 @@ func (m *Manager) Variable(entry string, ownNetwork bool) (clean string, ok bool
 		if name != prefix && !inFamily {
 			continue
 		}
-		movesFile := strings.Contains(m.Files+" ", "$"+name+" ") || strings.Contains(m.Files, "$"+name+"=") || strings.Contains(m.Files, "$"+name+"/")
-		if movesFile || m.failsInBox(strings.TrimPrefix(entry, prefix), ownNetwork) {
+		if m.movesFile(name) || m.failsInBox(strings.TrimPrefix(entry, prefix), ownNetwork) {
 			return "", false
 		}
 		// The value may be options, each with a name of its own.
