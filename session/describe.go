@@ -5,8 +5,11 @@ import (
 	"os"
 
 	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/explain"
 	"github.com/nsbox/nsbox/session/internal/guest"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
@@ -100,7 +103,20 @@ func Why(request Request, subjects ...string) (all []Answer, err error) {
 			all = append(all, Answer(a))
 		}
 	}
+	running, _ := boxes.List(p.State) // the answers hold without this
+	for _, box := range boxes.Around(running, p.Project.Path) {
+		request.notify(askRunningBox(box, subjects))
+	}
 	return all, nil
+}
+
+// askRunningBox is needed because a running box has options and grants of its own.
+func askRunningBox(box boxes.Box, subjects []string) error {
+	command := "nsbox exec --box " + box.ID + " /.nsbox/bin/nsbox why --"
+	for _, subject := range subjects {
+		command += " " + hostpath.Quote(subject)
+	}
+	return hint.Errorf("this is about a new box, not the running %s (%s)", box.ID, box.Profile).Hint("ask that one: %s", command)
 }
 
 // Check is one thing that [Doctor] looked at. Its fields are strings: Name,

@@ -72,6 +72,9 @@ func (b Running) choose(in *plan.Inputs, all []boxes.Box) (none boxes.Box, err e
 		}
 		return none, hint.Errorf("no running box has the ID %q", b.ID).Hint("nsbox ps lists them")
 	}
+	if args := b.Request.Args; len(args) > 0 && slices.ContainsFunc(all, func(box boxes.Box) bool { return box.ID == args[0] }) {
+		return none, hint.Errorf("%s is the ID of a box", args[0]).Hint("put --box before it")
+	}
 	dir := cmp.Or(in.Request.Project, in.Host.Getenv("PROJECT_DIR"), ".")
 	if dir, err = in.Absolute(dir, in.Cwd); err != nil {
 		return none, err

@@ -9,6 +9,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/fork"
 	"github.com/nsbox/nsbox/session/internal/gitguard"
+	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/profile"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
@@ -119,6 +120,10 @@ func (in stores) findRecorded(request Request) error {
 		if info, err := os.Lstat(filepath.Join(dir, ".git")); err == nil && info.IsDir() {
 			break
 		}
+	}
+	// An agent that heard of no snapshots would tell the user that there is no way back.
+	if box := in.Host.Getenv("NSBOX_BOX"); box != "" {
+		return hint.Errorf("this is box %s, and a box cannot see the snapshots that were taken outside", box).Hint("run that command in another terminal of the host")
 	}
 	return in.FindProject()
 }

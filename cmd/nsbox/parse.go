@@ -91,7 +91,11 @@ func parse(args []string) (*invocation, error) {
 		return nil, fmt.Errorf("the command's name is empty\nhint: nsbox %s -- COMMAND", words[0])
 	}
 	if len(call.request.Args) > 0 && call.command.operands == "" {
-		return nil, fmt.Errorf("%s takes no argument, and got %q\nhint: nsbox help %[1]s", words[0], call.request.Args[0])
+		hint := "nsbox help " + words[0]
+		if words[0] == "stop" {
+			hint = "if that is the ID of a box, put --box before it"
+		}
+		return nil, fmt.Errorf("%s takes no argument, and got %q\nhint: %s", words[0], call.request.Args[0], hint)
 	}
 	return call, call.checkOptions(words[0])
 }

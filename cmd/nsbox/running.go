@@ -23,6 +23,9 @@ func ps(call *invocation) error {
 	if err != nil {
 		return err
 	}
+	if box := os.Getenv("NSBOX_BOX"); box != "" && len(all) == 0 && !call.on("json") {
+		return fmt.Errorf("this is box %s, and a box cannot see itself or the others\nhint: run that command in another terminal of the host", box)
+	}
 	return show(call, all, boxesText)
 }
 
@@ -100,7 +103,24 @@ func execute(call *invocation) error {
 
 func stop(call *invocation) error { return call.running().Stop(context.Background()) }
 
+// notAHost catches what people give to allow in place of a host.
+func notAHost(word string) error {
+	_, notPort := strconv.ParseUint(word, 10, 16)
+	switch {
+	case strings.HasPrefix(word, "/"), strings.HasPrefix(word, "~"), strings.HasPrefix(word, "./"), strings.HasPrefix(word, ".."):
+		return fmt.Errorf("%q is a path, not a host\nhint: put --ro or --rw before it", word)
+	case notPort == nil:
+		return fmt.Errorf("%s is a port, not a host\nhint: put --host-port before it to reach yours, or --publish to show the box's", word)
+	}
+	return nil
+}
+
 func allow(call *invocation) error {
+	for _, word := range call.request.Args {
+		if err := notAHost(word); err != nil {
+			return err
+		}
+	}
 	grants := slices.ContainsFunc(call.request.Options, func(o session.Option) bool { return o.Name != "fork" })
 	if len(call.request.Args) > 0 || grants {
 		return call.running().Allow(context.Background(), call.on("save"))

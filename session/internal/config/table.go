@@ -25,7 +25,7 @@ var (
 		Manual: "Your home, its parents and /tmp are refused.",
 	}, Option[string]{parse: parseText})
 	_ = add(Spec{Name: "profile", Shape: Single, Placeholder: "NAME", Commands: history + running + forks + "run why trust gc ps", Scope: CommandLine,
-		Help: "use that agent's box for another command",
+		Help: "use that agent's box; with run, for another command",
 	}, Option[string]{parse: parseText})
 
 	Repo = add(Spec{Name: "repo", Shape: Switch, Commands: policy,
@@ -33,7 +33,7 @@ var (
 	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "a box that starts in a subfolder can change the whole repository"})
 
 	Fork = add(Spec{Name: "fork", Shape: Single, Placeholder: "NAME", Commands: "run why " + history + running, Scope: OneRun,
-		Help:   "work on a private copy of the project, which is made if it is new",
+		Help:   "work on this private copy of the project; a start makes it if it is new",
 		Manual: "Nothing changes in the project until nsbox apply.",
 	}, Option[string]{parse: func(name string) (string, error) { return name, nil }})
 
