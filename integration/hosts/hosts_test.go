@@ -32,7 +32,8 @@ func TestHosts(t *testing.T) {
 		Init:    "testdata/init",
 		Modules: []string{"virtio_blk", "crc32c_generic", "ext4"},
 		Shares:  map[string]string{"kernel": kernel.Root, "tests": tests},
-		Cmdline: "nsbox.guest systemd.unit=tests.service systemd.show_status=false",
+		// The last four spare the kernel work that is slow under emulation.
+		Cmdline: "nsbox.guest systemd.unit=tests.service systemd.show_status=false acpi=noirq cryptomgr.notests init_on_alloc=0 no5lvl",
 		// What the guest writes is dropped at the end, so several can share the disk. qemu doubles a comma to quote it.
 		Args: []string{"-drive", "format=raw,if=virtio,cache=unsafe,snapshot=on,file=" + strings.ReplaceAll(disk, ",", ",,")},
 		Echo: t.Output(),

@@ -20,6 +20,9 @@ func TestMain(m *testing.M) {
 		fmt.Println("these tests change the machine, so they only run in the guest of make test-hosts")
 		return
 	}
+	if len(os.Args) > 1 && os.Args[1] == tracerRole {
+		os.Exit(trace(os.Args[2:]))
+	}
 	os.Exit(m.Run())
 }
 
