@@ -51,9 +51,9 @@ func (a agent) chat(w *rig.World, questions []question, command ...string) (scre
 		s.press(q.yes...)
 	}
 	s.await(a.prompt)
-	s.press("hi", "Enter")
+	s.submit("howdy")
 	s.await(model.Answer)
-	s.press("/quit", "Enter")
+	s.submit("/quit")
 	s.await("exited with 0")
 	return s.text()
 }

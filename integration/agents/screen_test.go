@@ -50,6 +50,15 @@ func (s screen) press(keys ...string) {
 	}
 }
 
+// submit waits for the text to show before it presses Enter. A busy program would
+// read both at once, and take that for a paste.
+func (s screen) submit(text string) {
+	s.w.T.Helper()
+	s.press(text)
+	s.await(text)
+	s.press("Enter")
+}
+
 func (s screen) await(text string) {
 	s.w.T.Helper()
 	for deadline := time.Now().Add(time.Minute); !strings.Contains(s.text(), text); time.Sleep(100 * time.Millisecond) {

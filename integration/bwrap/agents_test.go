@@ -42,7 +42,9 @@ func TestSandboxRuntime(t *testing.T) {
 		t.Error("the project is not the host's")
 	}
 	run("exit 42").Exits(42)
-	refusedInside(w, run, "cat ~/.ssh/id_rsa", "touch ~/outside", "touch kept", "(: <"+listen(t)+")")
+	refusedInside(w, run, "No such file", "cat ~/.ssh/id_rsa")
+	refusedInside(w, run, "Read-only", "touch ~/outside", "touch kept")
+	refusedInside(w, run, "Connection refused", "(: <"+listen(t)+")")
 }
 
 func TestCodexSandbox(t *testing.T) {
@@ -56,7 +58,8 @@ func TestCodexSandbox(t *testing.T) {
 		t.Helper()
 		run("echo inside > made; cat made").Prints("inside")
 		run("exit 42").Exits(42)
-		refusedInside(w, run, "touch ~/outside", "touch .git/hooks/new", "(: <"+listen(t)+")")
+		refusedInside(w, run, "Read-only", "touch ~/outside", "touch .git/hooks/new")
+		refusedInside(w, run, "Operation not permitted", "(: <"+listen(t)+")")
 	}
 	works()
 
