@@ -12,3 +12,11 @@ func TestWhyTakesAMissingFileForAFile(t *testing.T) {
 	w.Box("nsbox why README.md").OK().Says("path " + w.Path("README.md"))
 	w.Nsbox("why", "docs.rs").OK().Says("host docs.rs")
 }
+
+func TestWhySaysThatACopyLacksItsCredentials(t *testing.T) {
+	w := rig.New(t)
+	npmrc := w.Write("~/.npmrc", "ignore-scripts=true\n")
+	w.Nsbox("why", npmrc).OK().Says("writable copy").Omits("credentials")
+	w.Write("~/.npmrc", "//registry.test/:_authToken=abc\n")
+	w.Nsbox("why", npmrc).OK().Says("without its credentials")
+}

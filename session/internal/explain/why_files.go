@@ -73,6 +73,9 @@ func (p box) whyHomeFile(a *Answer, path string, place layout.Place) bool {
 		isOriginal := place.Entry == nil && c.Source == p.Real(path)
 		if isCopy || isOriginal {
 			a.Verdict, a.Rule, a.Change = "visible as a writable copy at "+c.Target, fmt.Sprintf("%s (%s)", c.Kind, p.ByProfile()), hideOption(c.Source)
+			if c.Withheld {
+				a.Verdict += ", without its credentials"
+			}
 			return true
 		}
 	}

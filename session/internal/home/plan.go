@@ -56,6 +56,7 @@ type Copy struct {
 
 	// A [Settings] file is Original on the host, and Text in the box.
 	Original, Text string
+	Withheld       bool // Text lacks a credential that Original has
 }
 
 // Skip is a host path that is left out, and why.

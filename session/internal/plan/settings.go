@@ -125,7 +125,7 @@ func (p *planner) fitFiles(m *toolchain.Manager, left *leftOut) {
 		c := &p.HomePlan.Copies[at]
 		rest, references := p.takeReferences(c, left)
 		text, withheld := m.ForBox(c.Text, p.Spec.Network.Mode == nsbox.NetAllow)
-		if withheld || c.Text != rest {
+		if c.Withheld = withheld || c.Text != rest; c.Withheld {
 			left.addLogin(onHost, bring)
 		}
 		c.Text, c.Original = text+references, ""
