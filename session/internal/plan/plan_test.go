@@ -140,6 +140,13 @@ func TestPlans(t *testing.T) {
 	}
 }
 
+func TestAMissingFolderIsNamed(t *testing.T) {
+	in := Inputs{Host: Host{ShellDir: "/missing"}}
+	if err := in.FindProject(); err == nil || !strings.Contains(err.Error(), `"/missing" does not exist`) {
+		t.Errorf("got %v", err)
+	}
+}
+
 // A box can write the project's config, and patterns that only hide need no trust.
 func TestUntrustedPatternsOnlyAdd(t *testing.T) {
 	tree := map[string]string{}

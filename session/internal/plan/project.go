@@ -31,6 +31,9 @@ func (in *Inputs) FindProject() error {
 	if path == "" {
 		path, origin = in.Host.Getenv("PROJECT_DIR"), "$PROJECT_DIR"
 	}
+	if path == "" && in.Cwd == "" && in.Host.ShellDir != "" {
+		return hint.Errorf("the folder %q does not exist", in.Host.ShellDir).Hint("start in a folder that exists, or name one with --project DIR")
+	}
 	if path == "" && in.Cwd == "" {
 		return hint.Errorf("the current folder has been deleted").Hint("cd into a folder that exists, or name one with --project DIR")
 	}
