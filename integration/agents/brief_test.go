@@ -18,6 +18,7 @@ func TestTheModelIsToldOfTheBox(t *testing.T) {
 			server := a.setUp(w, `echo -n "$NSBOX_BOX" >id; curl -s http://refused.test/ >/dev/null; true`)
 			w.Write(a.instructions, "Indent with three spaces.")
 			w.Write("~/.gemini/extensions/mine/gemini-extension.json", `{"name": "mine", "version": "1"}`)
+			w.Mkdir("~/.claude/plugins") // as after any start outside
 			port := server.URL[strings.LastIndexByte(server.URL, ':')+1:]
 			w.Nsbox(append([]string{"--net", "allow", "--host-port", port, a.name}, a.turn...)...).OK().Says(model.Answer)
 			allow := "nsbox allow --box " + w.Read("id")

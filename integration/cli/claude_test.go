@@ -96,6 +96,9 @@ func TestClaudeHistoryAndSettings(t *testing.T) {
 		do(w, "claude", "cat "+path).Prints("mine")
 		do(w, "claude", "echo planted >"+path).Fails("Read-only file system")
 	}
+	do(w, "claude", "mkdir ~/.claude/plugins/data/a; echo kept >~/.claude/plugins/data/a/state").OK()
+	do(w, "claude", "cat ~/.claude/plugins/data/a/state").Prints("kept")
+	w.Sh("ls -A ~/.claude/plugins/data").Prints("")
 
 	const login = "~/.claude/.credentials.json"
 	do(w, "claude", `echo '{"token":"made inside"}' >`+login).OK()

@@ -59,7 +59,7 @@ func (p box) pathInside(path string) Answer {
 		return a
 	}
 	a.Rule = e.KindName() + " " + e.Target
-	switch isHosts := e.Kind == mounts.KindBind && e.Mount != p.Layout.Home; {
+	switch isHosts := e.Kind == mounts.KindBind && !p.Layout.IsHome(e.Mount); {
 	case e.Kind == mounts.KindHidden:
 		a.Verdict, a.Change = "hidden on purpose", ""
 	case e.Origin.Kind != layout.Other || hostpath.Within(guest.Dir, path):

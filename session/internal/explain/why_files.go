@@ -39,7 +39,7 @@ func (p box) whyPath(path string) Answer {
 	case p.whyHomeFile(&a, path, place):
 	case e != nil && e.Kind == mounts.KindHidden:
 		a.Verdict, a.Rule, a.Change = "hidden", ruleOf(e), "take away that rule"
-	case e != nil && e.Kind == mounts.KindBind && e.Mount != p.Layout.Home:
+	case e != nil && e.Kind == mounts.KindBind && !p.Layout.IsHome(e.Mount):
 		p.whyBind(&a, place)
 	case e != nil && e.Kind == mounts.KindFile:
 		a.Verdict, a.Rule = "visible, read-only, and written by nsbox", ruleOf(e)

@@ -21,6 +21,7 @@ const (
 	Seed  Kind = "seed"  // copied in when missing, or when the host's is newer
 	Fresh Kind = "fresh" // copied in at every start
 	Login Kind = "login" // as Seed, and a newer copy goes back to the host
+	Own   Kind = "own"   // the sandbox home's folder, in place of the host's in a Read folder
 )
 
 // Entry is a part of the real home that a box gets.

@@ -2,6 +2,7 @@ package home
 
 import (
 	"cmp"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -42,8 +43,11 @@ type Plan struct {
 	// Skipped lists what exists on the host but is left out.
 	Skipped []Skip
 
+	// Create lists the shared folders and mount points that [Plan.Prepare] makes on the host.
+	Create []string
+
 	dir, target string
-	create      []string // shared folders that the host lacks
+	own         []string // folders of the sandbox home that are mounted elsewhere
 }
 
 // Copy is a file that [Plan.Prepare] brings up to date.
@@ -117,6 +121,9 @@ func (e Entry) rank() int {
 	if e.Kind == Share {
 		return len(e.Path)
 	}
+	if e.Kind == Own { // after the folder that it lies in
+		return unix.PathMax + 1
+	}
 	return unix.PathMax
 }
 
@@ -142,12 +149,16 @@ func (p *planner) expand(e Entry) (matches []Entry) {
 
 func (p *planner) add(e Entry) {
 	path, target := cmp.Or(e.Host, filepath.Join(p.Real, e.Path)), filepath.Join(p.Target, e.Path)
+	if e.Kind == Own {
+		p.addOwn(e.Path, target)
+		return
+	}
 	found, ok := p.find(path)
 	switch {
 	case !ok:
 	case e.Kind == Share:
 		if !found.exists() {
-			p.plan.create = append(p.plan.create, found.real)
+			p.plan.Create = append(p.plan.Create, found.real)
 		}
 		p.resolver.AddWritable(found.real)
 		p.Writable = append(p.Writable, found.real)
@@ -162,6 +173,25 @@ func (p *planner) add(e Entry) {
 	default:
 		p.plan.Copies = append(p.plan.Copies, Copy{Entry: e, Named: path, Source: found.real, Target: target, Missing: !found.exists()})
 	}
+}
+
+// addOwn lets the box write one folder of a read-only one. The mount point has to
+// be the host's, so an empty folder is made there if it is missing.
+func (p *planner) addOwn(path, target string) {
+	parent := slices.IndexFunc(p.plan.Mounts, func(m mounts.Mount) bool { return m.Target == filepath.Dir(target) && !m.Writable })
+	if parent < 0 {
+		return
+	}
+	dir := p.plan.Mounts[parent].Source
+	point := filepath.Join(dir, filepath.Base(path))
+	var st unix.Stat_t
+	if err := unix.Lstat(point, &st); errors.Is(err, unix.ENOENT) && unix.Access(dir, unix.W_OK) == nil && !hostpath.WithinAny(p.Writable, dir) {
+		p.plan.Create = append(p.plan.Create, point)
+	} else if st.Mode&unix.S_IFMT != unix.S_IFDIR {
+		return
+	}
+	p.plan.own = append(p.plan.own, path)
+	p.bind(filepath.Join(p.Dir, path), target, true)
 }
 
 func (p *planner) bind(source, target string, writable bool) {

@@ -29,7 +29,7 @@ func (p *Plan) Prepare(ctx context.Context, all []mounts.Mount) error {
 }
 
 func (p *Plan) prepare(ctx context.Context, all []mounts.Mount) error {
-	for _, path := range p.create {
+	for _, path := range p.Create {
 		fd, err := safefs.MkdirAll(path, safefs.AsFolder)
 		if err != nil {
 			return safefs.PathError("mkdir", path, err)
@@ -41,6 +41,11 @@ func (p *Plan) prepare(ctx context.Context, all []mounts.Mount) error {
 		return err
 	}
 	defer t.close()
+	for _, path := range p.own {
+		if _, err := t.dir(path); err != nil {
+			return err
+		}
+	}
 	last, now := readOrigins(p.dir), origins{}
 	for _, c := range p.Copies {
 		switch c.Kind {

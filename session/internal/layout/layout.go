@@ -46,6 +46,8 @@ type Layout struct {
 	// Home is the mount of the sandbox home: the one host folder where nsbox
 	// may make mount points.
 	Home mounts.Mount
+	// Made lists the host folders that are made before the box starts.
+	Made []string
 	Fork Fork
 
 	entries []Entry
@@ -104,7 +106,13 @@ func (l *Layout) around(target string) (Entry, bool) {
 }
 
 // showsHost reports whether e is a host path other than the sandbox home.
-func (l *Layout) showsHost(e Entry) bool { return e.Kind == mounts.KindBind && e.Mount != l.Home }
+func (l *Layout) showsHost(e Entry) bool { return e.Kind == mounts.KindBind && !l.IsHome(e.Mount) }
+
+// IsHome reports whether m is the sandbox home, or a folder of it in its own place.
+func (l *Layout) IsHome(m mounts.Mount) bool {
+	rest, inHome := strings.CutPrefix(m.Source, l.Home.Source)
+	return inHome && m.Writable && m.Target == l.Home.Target+rest && (rest == "" || rest[0] == '/')
+}
 
 // Arrange returns the tree in the order in which it is built.
 func (l *Layout) Arrange() (Tree, error) {
@@ -146,7 +154,7 @@ func (l *Layout) needs(e Entry) (bool, error) {
 	switch {
 	case e.Kind == mounts.KindSymlink || e.Kind == mounts.KindDir:
 		return false, nil
-	case hostpath.Within(l.Fork.Chats, outer.Source): // it is nsbox's own folder
+	case hostpath.Within(l.Fork.Chats, outer.Source), slices.Contains(l.Made, host): // it is nsbox's own folder
 		return true, nil
 	case e.Kind == mounts.KindBind && e.Source == host && e.NoFollow:
 		return e.Writable || outer.Writable || e.Devices, nil

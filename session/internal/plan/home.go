@@ -64,7 +64,7 @@ func (p *planner) planHome() error {
 	for _, dir := range p.homeWritable() {
 		p.resolver.AddWritable(dir)
 	}
-	p.Layout.Home = p.HomePlan.Mounts[0]
+	p.Layout.Home, p.Layout.Made = p.HomePlan.Mounts[0], p.HomePlan.Create
 	p.Layout.Add(layout.By("the sandbox home"), append(realHome.Links, p.Layout.Home)...)
 	p.Layout.Add(layout.By(p.ByProfile()), p.HomePlan.Mounts[1:]...)
 	return nil

@@ -126,7 +126,7 @@ func (p *Profile) apply(fields []tomlfile.Field) error {
 		case len(f.Key) == 3 && f.Key[0] == "secrets":
 			err = p.setSecret(f)
 		default:
-			known := append([]string{"home.share", "home.read", "home.seed", "home.fresh", "home.login"}, tables...)
+			known := append([]string{"home.share", "home.read", "home.seed", "home.fresh", "home.login", "home.own"}, tables...)
 			for _, k := range keys {
 				known = append(known, k.name)
 			}
@@ -173,7 +173,7 @@ func (k key) set(f tomlfile.Field) (err error) {
 }
 
 func (p *Profile) addEntries(f tomlfile.Field) error {
-	kinds := []string{"share", "read", "seed", "fresh", "login"}
+	kinds := []string{"share", "read", "seed", "fresh", "login", "own"}
 	if !slices.Contains(kinds, f.Key[1]) {
 		return f.Unknown(f.Key[1], kinds)
 	}
