@@ -24,7 +24,7 @@ BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w -X main
 # Go's test cache cannot see that the binary under a black-box test has changed.
 TEST := go test -count=1 -timeout 50m $(TESTFLAGS)
 
-.PHONY: build install dist test test-agents test-compat test-hosts test-load test-kernels test-packages test-programs fuzz vet lint bench clean
+.PHONY: build install dist test test-agents test-compat test-hosts test-load test-kernels test-packages test-programs fuzz vet lint bench picture clean
 .DELETE_ON_ERROR:
 
 build:
@@ -90,6 +90,11 @@ lint: .cache/bin/golangci-lint
 bench: build $(RELEASES:%=.cache/releases/%/nsbox)
 	NSBOX_TEST_BINARY="$(CURDIR)/bin/nsbox" NSBOX_TEST_AGENTS="$(abspath $(NSBOX_TEST_AGENTS))" \
 		go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 30m ./integration/... ./nsbox/...
+
+# Records docs/session.svg anew.
+picture: $(if $(filter file,$(origin NSBOX_TEST_AGENTS)),.cache/agents/installed)
+	NSBOX_TEST_AGENTS="$(abspath $(NSBOX_TEST_AGENTS))" NSBOX_TEST_PICTURE="$(CURDIR)/docs/session.svg" \
+		$(TEST) -tags agents -run TestPicture ./integration/agents
 
 clean:
 	rm -rf bin dist .cache

@@ -24,6 +24,9 @@ const maxHideDepth = 512
 // so are those of any match, if a later exception has a slash.
 // A folder that cannot be searched is hidden whole. A matching link is hidden and
 // not followed.
+//
+// Unlike in git, # starts no comment, ? matches a character and not a byte, and
+// classes such as [[:alpha:]] are refused. A folder over 512 deep is an error.
 func Hide(source, target string, patterns []string) ([]Mount, error) {
 	top, err := pattern.Parse(patterns)
 	if err != nil {

@@ -19,7 +19,7 @@ for ARCH; do
 	tree=$work/$ARCH/tree
 	packaging/install.sh "bin/$ARCH/nsbox" "$tree"
 	install -D -m 644 -t "$tree/share/doc/nsbox" LICENSE README.md
-	install -D -m 644 -t "$tree/share/doc/nsbox/docs" docs/*.md
+	install -D -m 644 -t "$tree/share/doc/nsbox/docs" docs/*.md docs/*.svg
 	packaging/notices.sh "bin/$ARCH/nsbox" >"$tree/share/doc/nsbox/THIRD-PARTY-NOTICES"
 	find "$tree" -exec touch --no-dereference --date "@$SOURCE_DATE_EPOCH" {} +
 	tar --create --directory "$tree" --transform "s|^\.|$name|S" --format=gnu --sort=name \

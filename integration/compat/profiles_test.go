@@ -81,7 +81,7 @@ var profileKeys = map[string]use{
 
 func TestProfileKeys(t *testing.T) {
 	forEachRelease(t, func(t *testing.T, r release) {
-		each(t, r.keys(t, "docs/agents.md"), profileKeys, func(t *testing.T, _ string, u use) {
+		each(t, r.profileKeys(t), profileKeys, func(t *testing.T, _ string, u use) {
 			u.holds(t, r, func(w *rig.World) { w.Write(userConfig, botProfile+u.with) })
 		})
 	})

@@ -3,6 +3,8 @@
 package compat
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -74,10 +76,24 @@ func (r release) help(t *testing.T) string {
 
 // keys returns the names in the first column of a page's table of keys. In a cell
 // such as `home.share`, `.read` the second name is short for home.read.
-func (r release) keys(t *testing.T, page string) (keys []string) {
+func (r release) keys(t *testing.T, page string) []string {
 	table := captures(t, `(?s)\n\| Key \|(.*?\n)\n`, r.read(t, page))[0]
-	for _, cell := range captures(t, "(?m)^\\| (`[^|]*)", table) {
-		names := captures(t, "`([^`]+)`", cell)
+	return keysIn(t, captures(t, "(?m)^\\| (`[^|]*)", table), "`([^`]+)`")
+}
+
+// profileKeys returns the keys of a profile, which the first release listed in its manual.
+func (r release) profileKeys(t *testing.T) []string {
+	const comment = "session/internal/profile/doc.go"
+	if _, err := os.Stat(filepath.Join(r.source(), comment)); err != nil {
+		return r.keys(t, "docs/agents.md")
+	}
+	return keysIn(t, captures(t, `(?m)^//\t(\S.*)`, r.read(t, comment)), `([^\s,†]+)`)
+}
+
+// keysIn returns what pattern captures in each cell. A name that starts with a dot is in the table of the cell's first.
+func keysIn(t *testing.T, cells []string, pattern string) (keys []string) {
+	for _, cell := range cells {
+		names := captures(t, pattern, cell)
 		group, _, _ := strings.Cut(names[0], ".")
 		for _, name := range names {
 			if strings.HasPrefix(name, ".") {

@@ -9,13 +9,9 @@ import (
 	"github.com/nsbox/nsbox/integration/internal/rig"
 )
 
-// reader returns a user with the files that the examples name. Each agent is a
-// stand-in that says what it was given.
+// reader returns a user whose agents are stand-ins that say what they were given.
 func reader(t *testing.T) *rig.World {
 	w := rig.New(t)
-	w.Write("~/.ssh/id_rsa", "my private key\n")
-	w.Write("notes.txt", "notes\n")
-	w.Write("src/main.go", "package main\n")
 	for _, agent := range []string{"claude", "codex", "aider"} {
 		w.Write("~/.local/bin/"+agent, "#!/bin/sh\necho \"$* $AIDER_DARK_MODE\"; cat ~/.aider.conf.yml ~/datasets/* 2>/dev/null; touch ran ~/.aider/ran || :\n")
 	}
@@ -23,15 +19,28 @@ func reader(t *testing.T) *rig.World {
 	return w
 }
 
-func TestReadmeTranscript(t *testing.T) {
-	w := reader(t)
-	for _, step := range strings.Split("\n"+blocks(t, "README.md", "console")[0], "\n$ ")[1:] {
+// transcript runs the commands of a console block, which have to print what it shows.
+func transcript(t *testing.T, w *rig.World, block string) {
+	t.Helper()
+	for _, step := range strings.Split("\n"+block, "\n$ ")[1:] {
 		command, want, _ := strings.Cut(strings.ReplaceAll(step, "/home/you", w.Home), "\n")
-		// ls makes columns on a terminal.
-		got := w.Sh(`ls() { command ls -C; }; exec 2>&1; ` + command).Stdout
-		if strings.TrimSpace(got) != strings.TrimSpace(want) {
-			t.Errorf("$ %s\n%s\nbut the README has:\n%s", command, got, want)
+		if got := w.Sh("exec 2>&1; " + command).Stdout; strings.TrimSpace(got) != strings.TrimSpace(want) {
+			t.Errorf("$ %s\n%s\nbut the page has:\n%s", command, got, want)
 		}
+	}
+}
+
+func TestRefusalOfAHost(t *testing.T) {
+	rig.Need(t, "curl")
+	transcript(t, rig.New(t), blocks(t, "docs/network.md", "console")[0])
+}
+
+func TestUsageCommands(t *testing.T) {
+	w := reader(t)
+	w.Mkdir("~/datasets")
+	w.Mkdir("../shared-lib")
+	for command := range strings.Lines(blocks(t, "docs/usage.md", "sh")[0]) {
+		w.Sh("rm -f ran; " + command + "test -e ran").OK()
 	}
 }
 

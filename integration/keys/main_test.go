@@ -5,9 +5,6 @@
 package keys
 
 import (
-	"fmt"
-	"net"
-	"sync/atomic"
 	"testing"
 
 	"github.com/nsbox/nsbox/integration/internal/rig"
@@ -24,23 +21,6 @@ func newUser(t *testing.T) *rig.World {
 	w.Sh(`git init -q; git commit -q --allow-empty -m first
 		mkdir -m 700 ~/.ssh; ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/id_ed25519`).OK()
 	return w
-}
-
-var ports atomic.Int32
-
-// startSSHD starts a server that the user knows, and that lets their key in. It returns the port.
-func startSSHD(w *rig.World) string {
-	port := fmt.Sprint(2200 + ports.Add(1))
-	dir := w.Mkdir(w.Root + "/sshd" + port)
-	w.Sh(fmt.Sprintf(`cd %s; ssh-keygen -q -t ed25519 -N '' -f key; cp ~/.ssh/id_ed25519.pub allowed
-		echo "[127.0.0.1]:%s $(cat key.pub)" >>~/.ssh/known_hosts; ssh-keygen -H -f ~/.ssh/known_hosts`, dir, port)).OK()
-	w.Daemon("/usr/sbin/sshd", "-D", "-f", w.Write(dir+"/config", fmt.Sprintf(
-		"ListenAddress 127.0.0.1:%s\nHostKey %s/key\nAuthorizedKeysFile %[2]s/allowed\nStrictModes no\nPidFile none\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n", port, dir)))
-	rig.Eventually(w.T, "sshd", func() bool {
-		conn, err := net.Dial("tcp", "127.0.0.1:"+port)
-		return err == nil && conn.Close() == nil
-	})
-	return port
 }
 
 // useAgent moves the user's key into an agent.

@@ -14,7 +14,7 @@ func TestCloneFetchAndPush(t *testing.T) {
 	for _, from := range []string{"file", "agent"} {
 		t.Run(from, func(t *testing.T) {
 			w := newUser(t)
-			server, jump := startSSHD(w), startSSHD(w)
+			server, jump := w.StartSSHD(), w.StartSSHD()
 			if from == "agent" {
 				useAgent(w)
 			}
@@ -40,7 +40,7 @@ func TestCloneFetchAndPush(t *testing.T) {
 
 func TestTheKeyServesOneHost(t *testing.T) {
 	w := newUser(t)
-	granted, other := startSSHD(w), startSSHD(w)
+	granted, other := w.StartSSHD(), w.StartSSHD()
 	secret := strings.Split(w.Read("~/.ssh/id_ed25519"), "\n")[4]
 	w.Write("key.pub", w.Read("~/.ssh/id_ed25519.pub"))
 	w.Sh("ssh-keygen -q -t ed25519 -N '' -f extra").OK()
@@ -71,7 +71,7 @@ func TestTheKeyServesOneHost(t *testing.T) {
 
 func TestSSHFailsClearly(t *testing.T) {
 	w := newUser(t)
-	port := startSSHD(w)
+	port := w.StartSSHD()
 	host := "127.0.0.1:" + port
 	refused := func(says string, options ...string) {
 		w.Box("echo started", options...).Exits(125).Says(says).Omits("started")
@@ -111,7 +111,7 @@ func TestSSHFailsClearly(t *testing.T) {
 // The user's ssh runs outside, and obeys its settings. So a box must not write them.
 func TestTheBoxCannotWriteSSHSettings(t *testing.T) {
 	w := newUser(t)
-	host := "127.0.0.1:" + startSSHD(w)
+	host := "127.0.0.1:" + w.StartSSHD()
 	w.Write("hosts", w.Read("~/.ssh/known_hosts"))
 	for _, setting := range []string{
 		"Include " + w.Write("ssh.conf", ""),
@@ -138,7 +138,7 @@ func TestTheBoxCannotWriteSSHSettings(t *testing.T) {
 // The private agent holds the user's key, so it must not outlive its box.
 func TestAKilledSupervisorLeavesNoAgent(t *testing.T) {
 	w := newUser(t)
-	box := w.Background("--ssh", "127.0.0.1:"+startSSHD(w))
+	box := w.Background("--ssh", "127.0.0.1:"+w.StartSSHD())
 	// With a second name, an agent that has only lost its socket still answers.
 	w.Sh("ln $(find ~/.local/state/nsbox/boxes/*.services -maxdepth 1 -type s) ~/kept").OK()
 	const list = "SSH_AUTH_SOCK=~/kept ssh-add -l"

@@ -1,5 +1,3 @@
-// Package profile describes agents as data. The built-in ones are TOML files
-// with the same keys as a [profiles.NAME] table in the user's config.
 package profile
 
 import (
@@ -15,7 +13,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/toolchain"
 )
 
-// Profile is what nsbox knows about one agent. docs/agents.md has the keys.
+// Profile is what nsbox knows about one agent. The package comment has the keys.
 type Profile struct {
 	Name    string
 	Aliases []string // names under which the binary is this agent

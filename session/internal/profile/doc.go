@@ -1,0 +1,120 @@
+// Package profile describes agents as data. The built-in ones are TOML files
+// with the same keys as a [profiles.NAME] table in the user's config.
+//
+// # Keys
+//
+// A user's list adds to the built-in one, except those marked †, which replace
+// it. Naming a home entry again changes its kind. A name that starts with a dot
+// belongs to the table of the first name on its line.
+//
+//	find †
+//	    Where the agent may be, in order: absolute paths, ~/ paths, names on PATH.
+//	install
+//	    The hint for when it is not found.
+//	installs.NAME."~/FOLDER"
+//	    A folder of the agent's own, shown whole when a program leads there. The value lists
+//	    programs that it runs.
+//	aliases
+//	    Names under which the nsbox binary is this agent.
+//	requires †, requires-for
+//	    Programs that it needs; with requires-for, only when found under that element of
+//	    find.
+//	allowlist, bin
+//	    true for allowlist mode; programs beyond the base set in that mode.
+//	continue †, args †, skip-prompts †
+//	    Arguments to add, in this order. --no-continue drops the first.
+//	continue-unless, args-unless, skip-prompts-unless
+//	    The user's flags that drop them; "-c KEY" is a flag with that value.
+//	skip-prompts-for.WORD, skip-prompts-env †
+//	    The flags for one session subcommand; variables that go with the flags.
+//	modes."FILE", keyring."FILE" †
+//	    Tests of settings: MEMBER, !MEMBER, MEMBER=VALUE, MEMBER!=VALUE. Any of the first
+//	    drops skip-prompts; all of the second mean a login in the keyring. {--flag} is that
+//	    flag's value.
+//	resume †, resume-unless, resume-drops
+//	    Arguments that resume, with {chat} for its ID; flags and subcommands that begin no
+//	    such chat; flags not to repeat.
+//	background
+//	    Flags and subcommands that are refused.
+//	subcommands
+//	    Words that get no added arguments.
+//	session-subcommands
+//	    Words that get args before them and skip-prompts after them.
+//	value-flags, optional-value-flags, list-flags
+//	    Flags whose values must not be taken for a subcommand.
+//	plain-flags
+//	    Other flags such as -nt that are not two letters' flags.
+//	no-project
+//	    Flags and subcommands that need no project.
+//	root-hint
+//	    Set if the agent refuses skip-prompts as root: what to tell the user.
+//	keys, env-file
+//	    Variables with API keys, and the project's file that may set them.
+//	env
+//	    More variables: NAME or PREFIX_* passes, NAME=VALUE sets it.
+//	secrets.KEY.base-url, secrets.KEY.upstream
+//	    For --secret KEY: the variable that redirects the agent, and its usual server or
+//	    none.
+//	hosts, quiet-hosts
+//	    What it needs under --net allow; what it does without, so that only the log has the
+//	    refusal.
+//	ide.locks, ide.port-variable
+//	    For --ide: the folder in the home where editors write PORT.lock, and the variable
+//	    that names the port.
+//	policy, root-policy
+//	    Host folders with company policy, shown read-only; policy that counts only if root
+//	    owns it.
+//	read-flags, write-flags
+//	    Flags whose value is a path to grant.
+//	follow.NAME.in
+//	    Settings to search: ~/PATH, /PATH, ./NAME, ../NAME (each parent), $VARIABLE, --flag
+//	    or environment.
+//	follow.NAME.guards, .commands, .arguments, .files, .includes, .keys, .models
+//	    Dotted settings whose values come along; * is any key. A model NAME/… brings
+//	    NAME_API_KEY. .data and .variables are only
+//	    named, and .sets sets variables.
+//	providers.NAME.when, .env, .keys, .hosts, .login
+//	    The variables that choose a provider; what then passes; and broader credentials,
+//	    which never do.
+//	runs-commands
+//	    Globs for the project's files that make the agent run commands.
+//	litter
+//	    Globs for what the agent keeps in the project for itself, which is no change of its
+//	    session.
+//	hostname, home-path
+//	    The host name and HOME in the box.
+//	state
+//	    A ~/ folder whose home serves all projects.
+//	vars.real-home, .state, .home-path, .rw, .bin
+//	    Names of variables that act as cursor's do (see docs/agents.md).
+//	home.share, .read, .seed, .fresh, .login
+//	    Paths relative to the home; all but share may hold a *. {dir-slug} is the project's
+//	    path with - for all but letters and digits, {dir-words} with one - between words,
+//	    and {dir-dashes} with - for /. {dir-name} and {dir-hash} are Kimi's.
+//	home.own
+//	    Folders directly in a home.read folder that are the box's own, and writable. The
+//	    host gets an empty one if it has none.
+//	chats.per-fork
+//	    Other folders of chats in the home, of which each fork has its own.
+//	chats.files, .memory, .worktrees, .backups
+//	    In that shared folder, where the chats are and what is the repository's; where in
+//	    the project it makes worktrees; where in the home it keeps backups.
+//	login-files
+//	    Other ~/ entries where nsbox doctor looks for a login.
+//	moved.VARIABLE
+//	    Paths in the home that this variable moves on the host. It names the folder if the
+//	    path ends in /, and else the folder that holds it.
+//	keep."FILE"
+//	    Dotted JSON members or TOML tables that survive a new copy of FILE. {dir} is the
+//	    project's path.
+//	return."FILE", refuse."FILE"
+//	    The only members of a login file that go back, with * for any one key; values that a
+//	    box may not add to it.
+//	brief.args †, .env †, .files."PATH"
+//	    How the agent gets the text about its box, which is {text} in them.
+//	brief.beside, .marks-turns
+//	    Flags next to which brief.args must stand; whether a hook runs /.nsbox/bin/nsbox
+//	    hook prompt at each prompt.
+//	amend
+//	    true to amend a built-in profile that the first release did not have.
+package profile
