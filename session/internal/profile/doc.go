@@ -67,7 +67,8 @@
 //	read-flags, write-flags
 //	    Flags whose value is a path to grant.
 //	follow.NAME.in
-//	    Settings to search: ~/PATH, /PATH, ./NAME, ../NAME (each parent), $VARIABLE, --flag
+//	    Settings to search: ~/PATH, /PATH, ./NAME, ../NAME (each parent), .../NAME (each parent
+//	    up to the repository's top; only named), $VARIABLE, --flag
 //	    or environment.
 //	follow.NAME.guards, .commands, .arguments, .files, .includes, .keys, .models
 //	    Dotted settings whose values come along; * is any key. A model NAME/… brings
