@@ -36,6 +36,10 @@ func TestPidsOption(t *testing.T) {
 	w := newUser(t)
 	script := "dash -c '" + strings.Repeat("sleep 1000 & ", 20) + "'"
 	w.inside(script).OK()
+	if !rig.KernelAtLeast(5, 14) {
+		w.inside(script, "--pids", "10").Exits(125).Says("5.14")
+		return
+	}
 	w.inside(script, "--pids", "10").Fails("fork")
 	w.inside("unshare -Ur "+script, "--pids", "10").Fails("fork")
 	newRoot(t).inside("true", "--pids", "10").Exits(125).Says("root", "hint:")

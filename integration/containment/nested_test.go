@@ -27,6 +27,9 @@ func TestNestedNamespaceCannotUncover(t *testing.T) {
 		"umount frozen; touch frozen/x",
 		"mount --bind . ~/spare; touch ~/spare/frozen/x",
 	} {
+		if strings.Contains(attempt, "overlay") && !rig.KernelAtLeast(5, 11) {
+			continue // no user namespace can mount one
+		}
 		nested := func(prefix string) string {
 			return "mkdir -p ~/spare; unshare -Urm bash -ec '" + prefix + attempt + "'"
 		}

@@ -6,7 +6,6 @@ package kernels
 import (
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -18,6 +17,9 @@ import (
 
 // suites are the packages that each kernel has to pass.
 var suites = []string{"../library", "../containment", "./guest"}
+
+// slow are the tests that take long under emulation, and check nothing that differs between kernels.
+var slow = []string{"TestSystemWithholdsCredentials", "TestEightSessionsAtOnce", "TestPlantedFiles"}
 
 func TestKernels(t *testing.T) {
 	built := map[string]string{} // by architecture
@@ -33,20 +35,20 @@ func TestKernels(t *testing.T) {
 		shares := map[string]string{
 			"usr": filepath.Join(userland, "usr"), "etc": filepath.Join(userland, "etc"), "kernel": k.Root, "tests": built[k.Arch()],
 		}
-		for _, suite := range suites {
-			t.Run(k.Release+"/"+path.Base(suite), func(t *testing.T) {
-				t.Parallel()
+		t.Run(k.Release, func(t *testing.T) {
+			t.Parallel()
+			console := qemu.Guest{
+				Kernel: k, Init: "testdata/init", Shares: shares, Echo: t.Output(),
 				// Debian builds the x32 ABI in but leaves it off. With it on, the filter has one more way in to guard.
-				cmdline := fmt.Sprintf("syscall.x32=y suite=%s run=%s", path.Base(suite), os.Getenv("NSBOX_TEST_RUN"))
-				console := qemu.Guest{Kernel: k, Init: "testdata/init", Shares: shares, Cmdline: cmdline}.Boot(t)
-				t.Log(console)
-				for _, want := range []string{"Linux " + k.Release, "--- PASS", "guest status: 0"} {
-					if !strings.Contains(console, want) {
-						t.Errorf("no %q on the console", want)
-					}
+				Cmdline: fmt.Sprintf("syscall.x32=y run=%s skip=%s", os.Getenv("NSBOX_TEST_RUN"), strings.Join(slow, "|")),
+				Args:    []string{"-smp", "1"}, // guests run side by side
+			}.Boot(t)
+			for _, want := range []string{"Linux " + k.Release, "--- PASS", fmt.Sprint("suites passed: ", len(suites))} {
+				if !strings.Contains(console, want) {
+					t.Errorf("no %q on the console", want)
 				}
-			})
-		}
+			}
+		})
 	}
 }
 
@@ -60,7 +62,7 @@ func build(t *testing.T, arch string) string {
 	}
 	goTool("build", "-buildvcs=false", "-o", dir, "../../cmd/nsbox")
 	for _, suite := range suites {
-		goTool("test", "-c", "-buildvcs=false", "-o", filepath.Join(dir, path.Base(suite)), suite)
+		goTool("test", "-c", "-buildvcs=false", "-o", dir, suite)
 	}
 	return dir
 }

@@ -29,7 +29,14 @@ func outside(t *testing.T, box *nsbox.Box) (dir string, script func(string) *nsb
 
 func hide(target string) mounts.Mount { return mounts.Mount{Kind: mounts.KindHidden, Target: target} }
 
+func needLiveMounts(t *testing.T) {
+	if !rig.KernelAtLeast(5, 12) {
+		t.Skip("this kernel has no mount_setattr")
+	}
+}
+
 func TestAddMounts(t *testing.T) {
+	needLiveMounts(t)
 	rig.Need(t, "unshare", "mount")
 	asUserAndRoot(t, func(t *testing.T, spec nsbox.Spec) {
 		box := start(t, spec)
@@ -58,6 +65,7 @@ func TestAddMounts(t *testing.T) {
 }
 
 func TestAddedMountsComeTogetherOrNotAtAll(t *testing.T) {
+	needLiveMounts(t)
 	asUser(t, func(t *testing.T, spec nsbox.Spec) {
 		box := start(t, spec)
 		dir, script := outside(t, box)
@@ -95,7 +103,7 @@ func TestAddedMountsComeTogetherOrNotAtAll(t *testing.T) {
 
 func TestAddMountsKeepsStrictExec(t *testing.T) {
 	if !nsbox.Supported().StrictExec {
-		rig.Missing(t, "Landlock")
+		t.Skip("this kernel has no Landlock")
 	}
 	asUserAndRoot(t, func(t *testing.T, spec nsbox.Spec) {
 		spec.StrictExec = true

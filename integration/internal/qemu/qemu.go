@@ -64,7 +64,8 @@ func (g Guest) Boot(t testing.TB) string {
 		"-accel", "tcg", "-smp", "2", "-m", "2G",
 		"-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
 		"-kernel", filepath.Join(g.Root, "boot", "vmlinuz-"+g.Release), "-initrd", g.initramfs(t),
-		"-append", fmt.Sprintf("console=%s quiet panic=-1 mitigations=off %s", machine.console, g.Cmdline))
+		// The last four spare the kernel work that is slow under emulation.
+		"-append", fmt.Sprintf("console=%s quiet panic=-1 mitigations=off cryptomgr.notests init_on_alloc=0 no5lvl %s", machine.console, g.Cmdline))
 	rig.Need(t, args[0])
 	for tag, dir := range g.Shares {
 		args = append(args, "-virtfs", fmt.Sprintf("local,path=%s,mount_tag=%s,security_model=none,readonly=on,multidevs=remap", dir, tag))

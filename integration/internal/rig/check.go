@@ -3,8 +3,10 @@
 package rig
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"testing"
 	"time"
 )
@@ -44,4 +46,12 @@ func Eventually(t testing.TB, what string, done func() bool) {
 			t.Fatalf("still waiting for %s", what)
 		}
 	}
+}
+
+// KernelAtLeast reports whether the running kernel is that version of Linux, or a later one.
+func KernelAtLeast(major, minor int) bool {
+	release, _ := os.ReadFile("/proc/sys/kernel/osrelease")
+	version := make([]int, 2)
+	_, _ = fmt.Sscanf(string(release), "%d.%d", &version[0], &version[1])
+	return slices.Compare(version, []int{major, minor}) >= 0
 }
