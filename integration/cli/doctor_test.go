@@ -123,3 +123,14 @@ func TestStrictExecWithReadOnlySysctls(t *testing.T) {
 	w.Box(nest, "--host-proc", "--bin", "unshare").OK()
 	w.Box("unshare --user true; echo forked; "+nest, "--host-proc", "--bin", "unshare", "--strict-exec").Fails("No space left", "forked")
 }
+
+func TestDoctorSaysOnceWhatEveryAgentLacks(t *testing.T) {
+	w := rig.New(t)
+	w.Sh("mkdir -p ~/bin; cp /usr/bin/true ~/bin/claude; cp /usr/bin/true ~/bin/codex; echo {} >package.json").OK()
+	w.AddPath("~/bin")
+	w.Write("~/.npmrc", "//registry.test/:_authToken=abc\n")
+	out := w.Nsbox("doctor").Says("claude login", "codex login").Stdout
+	if n := strings.Count(out, "npm in the box"); n != 1 {
+		t.Fatalf("said %d times:\n%s", n, out)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/nsbox/nsbox/mounts"
@@ -67,7 +68,13 @@ func Doctor(ctx context.Context, host plan.Host, request plan.Request) (checks [
 	checks = append(checks, checkOf("state", "ok", "failed", in.State, errors.Join(state.Check(in.State), canWrite(in.State))))
 	for _, name := range profile.Names(in.Config.Profiles) {
 		request.Profile = name
-		checks = append(checks, checkAgent(host, request)...)
+		for _, check := range checkAgent(host, request) {
+			// What every box lacks is said for the first agent alone.
+			same := func(c Check) bool { return c.Status == check.Status && c.Detail == check.Detail }
+			if check.Name != name+" home" || !slices.ContainsFunc(checks, same) {
+				checks = append(checks, check)
+			}
+		}
 	}
 	return checks, works
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/layout"
 	"github.com/nsbox/nsbox/session/internal/plan"
@@ -52,6 +53,9 @@ func (p box) whyPath(path string) Answer {
 		a.Verdict, a.Rule = "not visible: the box has its own "+e.Target, ruleOf(e)
 	case slices.ContainsFunc(p.Tree, func(e layout.Entry) bool { return hostpath.Within(place.Path, e.Target) }):
 		a.Verdict, a.Rule = "read-only, and holds only what is mounted beneath it", "no rule shows the rest"
+	}
+	if hostpath.Within(filepath.Join(p.Home, ".ssh"), path) && place.Info == nil {
+		a.Rule += "; with --ssh HOST, git and ssh work and the keys stay outside"
 	}
 	if _, err := os.Lstat(path); err != nil && place.Info == nil {
 		// A mount needs something to show.
@@ -99,6 +103,9 @@ func (p box) whyBind(a *Answer, place layout.Place) {
 		a.Verdict, a.Change = "visible, writable", "--ro "+hostpath.Quote(mount)
 		if place.Path != p.Project.Path {
 			a.Change += " or " + hideOption(place.Host)
+		}
+		if slices.Contains(strings.Split(place.Path, "/"), ".git") && config.Git.Last(p.Layers).Value == config.GitGuard {
+			a.Rule += "; the git guard reverts what would make git run a command"
 		}
 	case e.Origin.Kind == layout.Repository:
 		a.Change = "--git rw"
