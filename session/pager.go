@@ -24,8 +24,8 @@ func (h *History) page(in stores, write func(io.Writer) error) error {
 		return write(h.Out)
 	}
 	// The shell's status is 127 if the pager is not installed, and then nothing has read the text.
-	pager := exec.Command("/bin/sh", "-c", "trap : INT; { "+h.Pager+"\n} 2>/dev/null; test $? != 127 || cat")
-	pager.Dir, pager.Stdout = "/", h.Out
+	pager := exec.Command("/bin/sh", "-c", "trap : INT; { "+h.Pager+"\n}; test $? != 127 || cat")
+	pager.Dir, pager.Stdout, pager.Stderr = "/", h.Out, h.Out // more reads the keyboard from its standard error
 	pager.Env = slices.Concat([]string{"LESS=FRX"}, os.Environ(), []string{"PATH=" + strings.Join(dirs, ":")})
 	input, err := pager.StdinPipe()
 	if err != nil || pager.Start() != nil {

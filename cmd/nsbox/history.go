@@ -22,7 +22,7 @@ func (call *invocation) history() *session.History {
 	if kind := os.Getenv("TERM"); terminal && kind != "" && kind != "dumb" {
 		var chosen bool
 		if history.Pager, chosen = os.LookupEnv("PAGER"); !chosen {
-			history.Pager = "less"
+			history.Pager = "command -v less >/dev/null || exec cat; less"
 		}
 	}
 	return history

@@ -32,6 +32,19 @@ func TestReviewOnATerminal(t *testing.T) {
 	}
 }
 
+// The pager more reads the keyboard from its standard error.
+func TestPagerKeepsTheTerminal(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, numbers)
+	w.agent("rm n").OK()
+	w.Setenv("TERM", "xterm")
+	w.Setenv("PAGER", "read key <&2; sed s/^/$key:/")
+	diff, keyboard := w.startOnTerminal("diff")
+	press(t, keyboard, "typed\n")
+	diff.await("typed:")
+	rig.Check(t, diff.Wait())
+}
+
 func TestGlobsAndExitCode(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, numbers+"; echo a >a.go; echo b >docs/b.go; echo same >same.go; echo x >'[d].txt'; echo x >d.txt")
