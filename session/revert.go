@@ -56,7 +56,11 @@ func (u undoing) tellOfRepository(ctx context.Context) {
 	if at < 0 {
 		return
 	}
-	diff, err := snapshots.Show(ctx, snapshot.Query{ID: records[at].ID, Turn: u.Turn})
+	turn, found := u.plan.TurnIn(records[at])
+	if !found {
+		return
+	}
+	diff, err := snapshots.Show(ctx, snapshot.Query{ID: records[at].ID, Turn: turn})
 	if err != nil {
 		return
 	}

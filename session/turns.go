@@ -16,20 +16,21 @@ const turnEvery = 5 * time.Minute
 
 // turns takes a session's checkpoints. Its zero value takes none.
 type turns struct {
-	mu       sync.Mutex
-	ctx      context.Context
-	recorded []*snapshot.Run // the project's, and perhaps its repository's
-	missed   int
-	cause    error // of the first miss
+	mu         sync.Mutex
+	ctx        context.Context
+	project    *snapshot.Run
+	repository *snapshot.Run // nil unless that lies outside the project
+	missed     int
+	cause      error // of the first miss
 }
 
 // begin returns what ends the checkpoints, and tells of those that were missed. It says so only then, since the
 // agent has the terminal meanwhile.
-func (t *turns) begin(ctx context.Context, byClock bool, recorded ...*snapshot.Run) (end func() error) {
+func (t *turns) begin(ctx context.Context, byClock bool, project, repository *snapshot.Run) (end func() error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	t.ctx, t.recorded = ctx, recorded
+	t.ctx, t.project, t.repository = ctx, project, repository
 	if byClock {
 		go t.tick(ctx)
 	}
@@ -50,32 +51,32 @@ func (t *turns) tick(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticks:
-			t.take(func(r *snapshot.Run) error { return r.CheckpointIfChanged(ctx) })
+			t.take(func() error { return t.project.CheckpointIfChanged(ctx, t.repository) })
 		}
 	}
 }
 
 // mark begins a turn, and returns once the project is stored.
 func (t *turns) mark(prompt string) {
-	t.take(func(r *snapshot.Run) error {
-		_, err := r.Checkpoint(t.ctx, prompt)
+	t.take(func() error {
+		_, err := t.project.Checkpoint(t.ctx, prompt)
+		if err == nil && t.repository != nil {
+			_, err = t.repository.Checkpoint(t.ctx, prompt)
+		}
 		return err
 	})
 }
 
-func (t *turns) take(checkpoint func(*snapshot.Run) error) {
+func (t *turns) take(checkpoint func() error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, r := range t.recorded {
-		if r == nil || t.ctx.Err() != nil {
-			return
-		}
-		if err := checkpoint(r); err != nil && !errors.Is(err, context.Canceled) {
-			t.missed++
-			if t.cause == nil {
-				t.cause = err
-			}
-			return
+	if t.project == nil || t.ctx.Err() != nil {
+		return
+	}
+	if err := checkpoint(); err != nil && !errors.Is(err, context.Canceled) {
+		t.missed++
+		if t.cause == nil {
+			t.cause = err
 		}
 	}
 }

@@ -89,6 +89,22 @@ func TestTurnsInALinkedWorktree(t *testing.T) {
 	w.Sh(`git status --short; echo $(git branch --format '%(refname:short)')`).Prints("main right side")
 }
 
+func TestRepositoryThatMissedATurn(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, numbers+"; git worktree add -q ../side")
+	w.Dir = w.Path("../side")
+	box := w.Background("--snapshot")
+	const lock = " $(dirname " + snapshots + "/*/git-directory)/lock"
+	w.Sh("chmod 0" + lock).OK()
+	box.Exec(prompt("a") + "touch a").OK()
+	w.Sh("chmod 600" + lock).OK()
+	box.Exec(prompt("b") + "git branch wrong; rm n; " + prompt("c") + "git branch right").OK()
+	box.End().OK().Says("1 checkpoint could not be stored")
+	w.Nsbox("revert", "--yes", "1.1").OK().Omits("also changed the repository")
+	w.follow(w.Nsbox("revert", "--yes", "1.2").OK().Says("also changed the repository"), " --yes").OK()
+	w.Sh(`echo $(git branch --format '%(refname:short)')`).Prints("main right side")
+}
+
 func TestOverlapIsSaid(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, numbers)

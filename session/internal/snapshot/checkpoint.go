@@ -15,19 +15,32 @@ import (
 // Checkpoint records the project as the start of the session's next turn. Any goroutine may call it, with a label
 // straight from a box. Past a limit it fails with [store.ErrLimit], and the session goes on as it was.
 func (r *Run) Checkpoint(ctx context.Context, label string) (store.Checkpoint, error) {
-	return r.checkpoint(ctx, label, false)
+	return r.checkpoint(ctx, label, byPrompt)
 }
+
+// An occasion is why a checkpoint is taken.
+type occasion int
+
+const (
+	byPrompt occasion = iota
+	byClock           // if something changed
+	inStep            // another folder of the box has got one by the clock
+)
 
 // clockLabel is that of a turn which no prompt began.
 const clockLabel = "(by the clock)"
 
-// CheckpointIfChanged begins a turn unless the project is as the last checkpoint has it.
-func (r *Run) CheckpointIfChanged(ctx context.Context) error {
-	_, err := r.checkpoint(ctx, clockLabel, true)
+// CheckpointIfChanged begins a turn unless the project is as the last checkpoint has it. If it does, so does
+// the run of the project's repository, which may be nil, so that a turn covers the same time in both.
+func (r *Run) CheckpointIfChanged(ctx context.Context, repository *Run) error {
+	c, err := r.checkpoint(ctx, clockLabel, byClock)
+	if c.Turn != 0 && repository != nil {
+		_, err = repository.checkpoint(ctx, clockLabel, inStep)
+	}
 	return err
 }
 
-func (r *Run) checkpoint(ctx context.Context, label string, ifChanged bool) (store.Checkpoint, error) {
+func (r *Run) checkpoint(ctx context.Context, label string, why occasion) (store.Checkpoint, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.over {
@@ -46,11 +59,13 @@ func (r *Run) checkpoint(ctx context.Context, label string, ifChanged bool) (sto
 	if err != nil {
 		return store.Checkpoint{}, err
 	}
-	if ifChanged {
+	if why == byClock {
 		last, err := r.store.ReadCheckpoint(r.hold.Record, r.hold.Checkpoints()[len(r.hold.Turns)])
 		if err == nil && merge.Equal(last, now) {
 			return store.Checkpoint{}, nil
 		}
+	}
+	if why != byPrompt {
 		if err := r.hold.EnsureTurn(label); err != nil { // the work so far needs an ID too
 			return store.Checkpoint{}, err
 		}

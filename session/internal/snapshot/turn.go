@@ -54,6 +54,21 @@ func (d *Diff) Title() string {
 // Began returns when the session or the turn did.
 func (d *Diff) Began() time.Time { return d.record.Checkpoints()[d.Turn].Time }
 
+// TurnIn returns the number that the diff's turn has in the session of the project's repository, which can have
+// missed some checkpoints. It returns 0 and true for a whole session.
+func (d *Diff) TurnIn(repository store.Record) (turn int, found bool) {
+	if d.Turn == 0 {
+		return 0, true
+	}
+	// The repository gets each checkpoint right after the project.
+	for _, c := range repository.Turns {
+		if !c.Time.Before(d.Began()) {
+			return c.Turn, d.Turn == len(d.record.Turns) || c.Time.Before(d.record.Turns[d.Turn].Time)
+		}
+	}
+	return 0, false
+}
+
 // Endless reports that the session's end was not stored, so that what came before the next session counts as its own.
 func (d *Diff) Endless() bool { return d.endless }
 
@@ -66,7 +81,8 @@ func (d *Diff) ownEnd(ctx context.Context, now refs.View) (end refs.View, at tim
 		next, stored = all[d.Turn+1], true
 	}
 	if !stored {
-		later := slices.IndexFunc(d.records, func(other store.Record) bool { return other.ID > r.ID })
+		// A session that began before the last sign of this one, such as a revert in mid-chat, is no end for it.
+		later := slices.IndexFunc(d.records, func(other store.Record) bool { return other.ID > r.ID && !other.Started.Before(r.LastSeen()) })
 		if d.endless = !r.Running; r.Running || later < 0 {
 			end, err = d.withoutRestores(ctx, now, at)
 			return end, at, err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
@@ -75,15 +76,17 @@ func (p *Plan) Apply(ctx context.Context) (restore.Outcome, error) {
 	if err := still.pause(ctx); err != nil {
 		return restore.Outcome{}, err
 	}
-	fresh, hold, err := p.rescue(ctx)
-	if errors.Is(err, ErrConflict) {
-		return restore.Outcome{}, err
-	} else if err != nil {
-		err = fmt.Errorf("nothing was undone, because the project as it is now cannot be saved: %w", err)
-		if diskFull(err) {
-			err = hint.Default(err, "make room, with nsbox gc or otherwise, and run the same undo again")
-		}
-		return restore.Outcome{}, err
+	// The store stays locked until the files are written. No session names what a merge has made, so gc would free
+	// that, and a checkpoint would record the project half done.
+	writer, err := s.UndoWriter(ctx)
+	if err != nil {
+		return restore.Outcome{}, unsaved(err)
+	}
+	unlock := sync.OnceFunc(writer.Close)
+	defer unlock()
+	fresh, hold, err := p.rescue(ctx, writer)
+	if err != nil {
+		return restore.Outcome{}, unsaved(err)
 	}
 	defer hold.Release()
 	choice := p.narrow(ctx, fresh, s.Stored(fresh.After))
@@ -92,6 +95,7 @@ func (p *Plan) Apply(ctx context.Context) (restore.Outcome, error) {
 	if ctx.Err() == nil {
 		err = cmp.Or(err, p.moveRefs(ctx, choice.Work, fresh, &outcome))
 	}
+	unlock()
 	untold := still.tell(context.WithoutCancel(ctx), p, fresh)
 	if err != nil {
 		return outcome, errors.Join(err, untold)
@@ -100,6 +104,21 @@ func (p *Plan) Apply(ctx context.Context) (restore.Outcome, error) {
 	did.Added, did.Deleted = did.Deleted, did.Added
 	_, _ = s.recordEnd(ctx, p.root, hold) // without an end, later edits are told by their times
 	return outcome, errors.Join(hold.End(did), untold)
+}
+
+// unsaved explains a failure that came before the first write to the project.
+func unsaved(err error) error {
+	if errors.Is(err, ErrConflict) {
+		return err
+	}
+	err = fmt.Errorf("nothing was undone, because the project as it is now cannot be saved: %w", err)
+	switch {
+	case diskFull(err):
+		return hint.Default(err, "make room, with nsbox gc or otherwise, and run the same command again")
+	case errors.Is(err, store.ErrLocked):
+		return hint.Default(err, "let it finish, with fg if it is stopped, and run the same command again")
+	}
+	return err
 }
 
 // moveRefs comes after the files, which bring back the objects.
@@ -131,14 +150,10 @@ func (p *Plan) moveRefs(ctx context.Context, all []refs.Work, fresh *compare.Res
 }
 
 // rescue records the project, so that the undo can itself be undone.
-func (p *Plan) rescue(ctx context.Context) (fresh *compare.Result, hold *store.Hold, err error) {
+func (p *Plan) rescue(ctx context.Context, writer *store.Writer) (fresh *compare.Result, hold *store.Hold, err error) {
 	w := record.New(p.store.walk, record.ToRescue)
-	w.Since = p.Session.Started
+	w.Store, w.Since = writer, p.Session.Started
 	defer w.ReportProgress()()
-	if w.Store, err = p.store.NewWriter(ctx); err != nil {
-		return nil, nil, err
-	}
-	defer w.Store.Close()
 	now, err := w.Walk(ctx, p.root, p.start)
 	if err != nil {
 		return nil, nil, err

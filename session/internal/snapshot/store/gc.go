@@ -170,6 +170,9 @@ func (c *collection) fit(ctx context.Context, r Record, checkpoints []Checkpoint
 }
 
 func (c *collection) mark(ctx context.Context, r Record, checkpoints []Checkpoint) (*marks, error) {
+	if r.unread != nil {
+		return nil, r.unread // it may have turns, whose content would be swept away
+	}
 	m := newMarks(c.kept)
 	for _, checkpoint := range checkpoints {
 		err := cmp.Or(ctx.Err(), m.page(c.reader, checkpoint.tree, ".", 0))

@@ -85,8 +85,8 @@ func (r Record) onlyStart() bool {
 	return r.Idle() && !slices.ContainsFunc(r.Turns, func(c Checkpoint) bool { return c.tree != r.tree })
 }
 
-// lastSeen is when a session ended or, if it was cut short, when it last recorded something.
-func (r Record) lastSeen() time.Time {
+// LastSeen is when a session ended or, if it was cut short, when it last recorded something.
+func (r Record) LastSeen() time.Time {
 	if r.Ended.IsZero() {
 		return r.Checkpoints()[len(r.Turns)].Time
 	}
@@ -106,7 +106,7 @@ func (p *pruning) byValue() []Record {
 	return slices.SortedStableFunc(slices.Values(p.records), func(a, b Record) int {
 		switch {
 		case a.Idle() == b.Idle():
-			return a.lastSeen().Compare(b.lastSeen())
+			return a.LastSeen().Compare(b.LastSeen())
 		case a.Idle():
 			return -1
 		}

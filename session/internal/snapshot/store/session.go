@@ -43,6 +43,7 @@ type Record struct {
 
 	tree, final tree.Digest // its start, and its end if that is stored
 	like        tree.Digest // the same for sessions in a row whose starts differ only in times and inodes
+	unread      error       // why its file could not be read
 }
 
 // SameTree reports whether two sessions are known to have begun with the same files.
@@ -122,7 +123,8 @@ func (s *Store) records() ([]Record, error) {
 }
 
 func (s *Store) detailed(r Record) Record {
-	text, _ := os.ReadFile(s.recordPath(r)) // without details, it counts as cut short
+	text, err := os.ReadFile(s.recordPath(r)) // without details, it counts as cut short
+	r.unread = err
 	r.parse(string(text))
 	return r
 }

@@ -37,8 +37,13 @@ type Writer struct {
 }
 
 // NewWriter waits for its turn, and creates the store if there is none. The writer is for [Writer.Commit].
-func (s *Store) NewWriter(ctx context.Context) (*Writer, error) {
-	w, err := s.newWriter(ctx, forever)
+func (s *Store) NewWriter(ctx context.Context) (*Writer, error) { return s.startWriter(ctx, forever) }
+
+// UndoWriter is NewWriter for a caller that has paused boxes. Instead of waiting long, it fails with [ErrLocked].
+func (s *Store) UndoWriter(ctx context.Context) (*Writer, error) { return s.startWriter(ctx, patience) }
+
+func (s *Store) startWriter(ctx context.Context, wait time.Duration) (*Writer, error) {
+	w, err := s.newWriter(ctx, wait)
 	if err != nil {
 		return nil, err
 	}
