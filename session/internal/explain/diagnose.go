@@ -16,7 +16,8 @@ type stage int
 
 const (
 	elsewhere stage = iota // nothing that the host is known to refuse
-	atClone                // Docker's seccomp filter
+	atClone                // Docker's seccomp filter, or a sysctl
+	atUserns               // the same clone, with AppArmor's EACCES: a profile that lacks the rule userns
 	atIDMap                // Ubuntu's restriction
 	atMount                // a container's AppArmor profile
 	atProc                 // a masked /proc
@@ -27,6 +28,8 @@ const (
 func stageOf(failed *nsbox.Error) stage {
 	namespaces := errors.Is(failed, nsbox.ErrNamespaces)
 	switch cause := failed.Err.Error(); {
+	case namespaces && strings.HasPrefix(cause, "clone:") && errors.Is(failed, syscall.EACCES):
+		return atUserns
 	case namespaces && strings.HasPrefix(cause, "clone:"):
 		return atClone
 	case namespaces && strings.HasPrefix(cause, "write "):
@@ -76,7 +79,7 @@ func (f facts) problem(failed *nsbox.Error) (cause, fix string) {
 	case f.runtime == "" && at == atIDMap && f.weakRoot:
 		return "root has no capabilities here, as in a box, so the kernel lets it start no sandbox" + detail, "run nsbox as an ordinary user"
 	// Ubuntu refuses the clone itself only if its profile unprivileged_userns is not loaded.
-	case f.runtime == "" && f.restricted && f.label == "unconfined" && (at == atIDMap || at == atClone && errors.Is(failed, syscall.EACCES)):
+	case f.runtime == "" && f.restricted && f.label == "unconfined" && (at == atIDMap || at == atUserns):
 		return "AppArmor keeps this program from using user namespaces: " + restriction,
 			"anyone who can run this file, and all that it starts, can use them once you load this profile:\n" + allowBinary(f.binary)
 	case f.runtime == "" && f.confiner() != "" && len(f.masked) == 0:
@@ -108,7 +111,7 @@ const ownProfile = "--security-opt apparmor=" + containerProfile
 // obstacles also lists those that this start did not reach, so that one restart is enough.
 func (f facts) obstacles(at stage) (list []obstacle) {
 	// Docker's filter allows clone to a container with CAP_SYS_ADMIN, but never pivot_root. Podman's allows both.
-	if f.filtered && (at == atClone || at == atCall || f.runtime == docker && f.confiner() != "") {
+	if f.filtered && (at == atClone || at == atCall || f.runtime == docker && f.sysAdmin) {
 		what := "its seccomp filter forbids user namespaces"
 		if at != atClone {
 			what = "its seccomp filter refuses a call that a box needs"

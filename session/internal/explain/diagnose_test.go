@@ -37,7 +37,8 @@ func TestProblem(t *testing.T) {
 		"Docker":                          {facts{runtime: docker, filtered: true, label: inDocker, masked: masked}, clone, "this Docker container", seccomp + apparmor + paths},
 		"Docker without AppArmor":         {facts{runtime: docker, filtered: true, masked: masked}, clone, "forbids user namespaces", seccomp + paths},
 		"Docker without its filter":       {facts{runtime: docker, label: inDocker, masked: masked}, mount, "profile docker-default confines", apparmor + paths},
-		"Docker with SYS_ADMIN":           {facts{runtime: docker, filtered: true, label: inDocker, masked: masked}, mount, "refuses a call", seccomp + apparmor + paths},
+		"Docker with SYS_ADMIN":           {facts{runtime: docker, filtered: true, sysAdmin: true, label: inDocker, masked: masked}, mount, "refuses a call", seccomp + apparmor + paths},
+		"Docker with a filter that fits":  {facts{runtime: docker, filtered: true, label: inDocker, masked: masked}, mount, "docker-default", apparmor + paths},
 		"Docker with only its masks":      {facts{runtime: docker, label: "unconfined", masked: masked}, proc, "/proc/kcore", paths + "--host-proc "},
 		"Docker with no capabilities":     {facts{runtime: docker, filtered: true, weakRoot: true, masked: masked}, clone, "CAP_SETFCAP", seccomp + "SETFCAP " + paths},
 		"Docker on Ubuntu":                {facts{runtime: docker, filtered: true, label: inDocker, masked: masked, restricted: true}, clone, "on its host", seccomp + ours + paths + profile},
@@ -46,6 +47,7 @@ func TestProblem(t *testing.T) {
 		"rootless Podman":                 {facts{runtime: podman, filtered: true, label: "unconfined", masked: masked}, proc, "this Podman container", unmask + "--host-proc "},
 		"rootless Podman on Ubuntu":       {facts{runtime: podman, filtered: true, label: "crun (unconfined)", masked: masked, restricted: true}, proc, "masked", unmask + "--host-proc "},
 		"rootful Podman":                  {facts{runtime: podman, filtered: true, label: inPodman, masked: masked}, mount, "containers-default", apparmor + unmask},
+		"rootful Podman with AppArmor 4":  {facts{runtime: podman, filtered: true, label: inPodman, masked: masked}, spawning("clone", syscall.EACCES), "containers-default", apparmor + unmask},
 		"a host name in Podman":           {facts{runtime: podman, filtered: true}, &nsbox.Error{Step: "set the host name", Err: syscall.EPERM}, "host name", seccomp},
 		"a container that left no mark":   {facts{filtered: true, label: "cri-containerd.apparmor.d (enforce)", masked: masked}, clone, "container or sandbox", seccomp + apparmor + paths},
 

@@ -26,6 +26,7 @@ type facts struct {
 	label    string   // AppArmor's, such as "docker-default (enforce)"; empty without AppArmor
 	filtered bool     // a seccomp filter is on this process
 	weakRoot bool     // root without CAP_SETFCAP, which the kernel lets map itself into no user namespace
+	sysAdmin bool     // CAP_SYS_ADMIN is in the bounding set, as after --cap-add SYS_ADMIN
 	masked   []string // the mounts that cover parts of /proc
 	runtime  runtime  // empty outside a container, and in one that left no mark
 	binary   string
@@ -46,6 +47,8 @@ func readFacts() facts {
 		weakRoot:          os.Geteuid() == 0 && lacksSetfcap(),
 		masked:            maskedParts(),
 	}
+	bounded, _ := unix.PrctlRetInt(unix.PR_CAPBSET_READ, unix.CAP_SYS_ADMIN, 0, 0, 0)
+	f.sysAdmin = bounded == 1
 	if _, err := os.Stat("/run/.containerenv"); err == nil {
 		f.runtime = podman
 	} else if _, err := os.Stat("/.dockerenv"); err == nil {
