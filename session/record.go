@@ -41,15 +41,15 @@ func (r *run) takeSnapshots(ctx context.Context) (cleanUp, error) {
 	endTurns := r.turns.begin(ctx, !r.MarksTurns, project, repository)
 	return func(ctx context.Context) {
 		r.caller.notify(endTurns())
-		r.endSession(ctx, project, "", r.OptionsToFind(r.Project.Path))
+		r.endSession(ctx, project, r.Files(), "", r.OptionsToFind(r.Project.Path))
 		if repository != nil {
-			r.endSession(ctx, repository, "the repository, outside the project: ", r.OptionsToFind(r.Git.Outside))
+			r.endSession(ctx, repository, r.Git.Outside, "the repository, outside the project: ", r.OptionsToFind(r.Git.Outside))
 		}
 	}, err
 }
 
-// endSession reports what changed. With options, a later command finds the same store.
-func (r *run) endSession(ctx context.Context, recorded *snapshot.Run, prefix, options string) {
+// endSession reports what changed in a folder. With options, a later command finds the same store.
+func (r *run) endSession(ctx context.Context, recorded *snapshot.Run, folder, prefix, options string) {
 	options += fmt.Sprint(" --session ", recorded.ID)
 	err := interruptibly(ctx, r.signals, func(ctx context.Context) error {
 		summary, err := recorded.Finish(ctx)
@@ -59,6 +59,9 @@ func (r *run) endSession(ctx context.Context, recorded *snapshot.Run, prefix, op
 		if recorded.MovedTo != "" && !summary.Empty() {
 			r.caller.notify(hint.Errorf("%sthe folder is now %q, and its snapshots belong to its old path", prefix, recorded.MovedTo).
 				Hint("move it back before you use diff or undo"))
+		}
+		if r.guard != nil {
+			summary.Risky = slices.DeleteFunc(summary.Risky, func(path string) bool { return r.guard.Passed(filepath.Join(folder, path)) })
 		}
 		r.reportChanges(summary, prefix, options)
 		return err

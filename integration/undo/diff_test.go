@@ -81,3 +81,14 @@ func TestPatchPassesOverWhatItCannotExpress(t *testing.T) {
 		w.Sh(`nsbox diff | ` + tool + ` >&2; ./run; cat c`).Prints("c")
 	}
 }
+
+func TestWhatTheGuardPassedNeedsNoReview(t *testing.T) {
+	t.Parallel()
+	const script = `git worktree add -q in; git -c protocol.file.allow=always submodule -q add ./in lib
+		git init -q unstaged; git -C unstaged config core.pager planted; mkdir stray; echo gitdir: /elsewhere >stray/.git`
+	usual := []string{`"in/.git"`, `"lib/.git"`, `".git/worktrees/in/commondir"`, `".git/modules/lib/config"`}
+	unchecked := []string{`"unstaged/.git/config"`, `"stray/.git"`}
+	const setUp = numbers + "; git remote add origin $PWD"
+	newWorld(t, setUp).agent(script).OK().Says(unchecked...).Omits(usual...)
+	newWorld(t, setUp).agent(script, "--git", "rw").OK().Says(unchecked...).Says(usual...)
+}

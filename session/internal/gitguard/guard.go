@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -46,6 +47,8 @@ type Guard struct {
 	swept    time.Time // when that began
 	failures int       // sweeps in a row
 	told     int       // how many findings Check has returned
+
+	passed map[string]bool // the files that Finish looked at, if the guard found nothing
 }
 
 // Start records the repository and begins to watch it. Call it before the box
@@ -197,11 +200,22 @@ func (g *Guard) Finish() ([]Finding, error) {
 	g.timer.Stop()
 	defer g.release()
 	g.checkOldPath()
-	if err := g.sweep(sweep{purpose: finishing, indexes: g.indexes}); err != nil {
+	checked := map[string]bool{}
+	if err := g.sweep(sweep{purpose: finishing, indexes: g.indexes, checked: checked}); err != nil {
 		return g.report.all(), notChecked(err)
+	}
+	if len(g.report.all()) == 0 {
+		g.passed = checked
 	}
 	_ = unix.Unlink(g.file) // a leftover only makes the next start check again
 	return g.report.all(), nil
+}
+
+// Passed reports whether Finish read a file as a git config or as a pointer to a git directory, and found all in order.
+func (g *Guard) Passed(path string) bool {
+	// A box could make a git directory of a folder whose config another tool reads, such as .cargo.
+	inGit := strings.Contains(path+"/", "/.git/")
+	return g.passed[path] && inGit && slices.Contains([]string{".git", "commondir", "config", "config.worktree"}, filepath.Base(path))
 }
 
 func (g *Guard) release() {

@@ -40,7 +40,7 @@ type sweep struct {
 
 	gitDirs map[string]*gitDir // those visited
 	trees   map[[2]string]bool // worktrees visited, alone and with a git directory
-	checked map[string]bool    // when reporting, the files looked at
+	checked map[string]bool    // if set, it gets the files looked at
 	queue   []string           // worktrees, still to visit
 	remotes []string           // local remotes, still to visit
 	lenient bool               // files older than the session count as the user's
