@@ -56,8 +56,8 @@ test-compat: .cache/bin/apidiff $(RELEASES:%=.cache/releases/%/nsbox)
 test-load:
 	$(TEST) -race -tags load ./integration/library
 
-test-kernels: $(if $(filter file,$(origin NSBOX_TEST_KERNELS)),$(addprefix .cache/kernels/,5.10 6.1 6.12 arm64))
-	NSBOX_TEST_KERNELS="$(abspath $(NSBOX_TEST_KERNELS))" $(TEST) -tags kernels ./integration/kernels
+test-kernels: $(if $(filter file,$(origin NSBOX_TEST_KERNELS)),$(addprefix .cache/kernels/,5.10 6.12 arm64))
+	NSBOX_TEST_KERNELS="$(abspath $(NSBOX_TEST_KERNELS))" $(TEST) -parallel 3 -tags kernels ./integration/kernels
 
 test-hosts: $(if $(filter file,$(origin NSBOX_TEST_KERNELS)),.cache/kernels/6.12)
 test-hosts: $(if $(filter file,$(origin NSBOX_TEST_GUEST)),.cache/guest/disk.img)
@@ -130,9 +130,8 @@ clean:
 	umask 022 && CGO_ENABLED=0 go -C $(@D)/source build -trimpath -buildvcs=false -o ../nsbox ./cmd/nsbox
 
 .cache/kernels/5.10: FETCH := bullseye amd64 linux-image-amd64
-.cache/kernels/6.1: FETCH := bookworm amd64 linux-image-amd64
 .cache/kernels/6.12: FETCH := bookworm amd64 linux-image-6.12-amd64
-.cache/kernels/arm64: FETCH := bookworm arm64 linux-image-arm64 curl git iproute2 kmod mawk mount perl procps python3 socat strace
+.cache/kernels/arm64: FETCH := bookworm arm64 linux-image-arm64 bubblewrap curl git iproute2 kmod mawk mount perl procps python3 socat strace
 .cache/kernels/%:
 	umask 022 && integration/kernels/fetch.sh $@ $(FETCH)
 
