@@ -78,10 +78,13 @@ func missingController(name, dir string) error {
 	case !slices.Contains(words(top+"/cgroup.controllers"), name):
 		return fmt.Errorf("this machine or container has no %s controller\nhint: boot with cgroup_enable=%[1]s, or limit the container itself", name)
 	case strings.Contains(dir, "/user@"):
+		// A reload alone does not reach a manager that runs. Setting a weight, even the
+		// default, does, and unlike a restart it does not end the user's desktop.
 		const dropIns = "/etc/systemd/system/user@.service.d"
 		return fmt.Errorf("systemd does not delegate the %s controller to users\nhint: sudo mkdir -p %s && "+
 			`printf '[Service]\nDelegate=cpu memory pids\n' | sudo tee %[2]s/nsbox.conf && `+
-			"sudo systemctl daemon-reload && systemctl --user daemon-reexec", name, dropIns)
+			"sudo systemctl daemon-reload && sudo systemctl set-property --runtime user@%[3]d.service CPUWeight=100 && "+
+			"systemctl --user daemon-reexec", name, dropIns, os.Geteuid())
 	}
 	return fmt.Errorf("the cgroup %q was not given the %s controller\nhint: set Delegate=yes in its systemd unit, or else: echo +%[2]s | sudo tee %s",
 		dir, name, quote(path.Dir(dir)+"/cgroup.subtree_control"))
