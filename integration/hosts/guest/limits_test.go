@@ -166,7 +166,7 @@ func TestLimitsInADelegatedCgroup(t *testing.T) {
 func TestLimitsWithoutTheCPUController(t *testing.T) {
 	// This is the default before systemd 252.
 	const dropIns = "/etc/systemd/system/user@.service.d"
-	defer os.RemoveAll(dropIns)
+	t.Cleanup(func() { rig.Check(t, os.RemoveAll(dropIns)) })
 	newRoot(t).Sh(`mkdir -p ` + dropIns + `; printf '[Service]\nDelegate=\nDelegate=pids memory\n' >` + dropIns + `/0-old.conf
 		systemctl daemon-reload; systemctl restart user@1000`).OK()
 	dev := newDev(t)
