@@ -19,7 +19,9 @@ import (
 var suites = []string{"../library", "../containment", "./guest"}
 
 // slow are the tests that take long under emulation, and check nothing that differs between kernels.
-var slow = []string{"TestSystemWithholdsCredentials", "TestEightSessionsAtOnce", "TestPlantedFiles"}
+var slow = []string{
+	"TestSystemWithholdsCredentials", "TestEightSessionsAtOnce", "TestPlantedFiles", "TestDailyToolsWork/gdb", "TestDailyToolsWork/node",
+}
 
 func TestKernels(t *testing.T) {
 	built := map[string]string{} // by architecture
