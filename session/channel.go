@@ -56,11 +56,15 @@ func (r *run) serveChannel(context.Context) (cleanUp, error) {
 func (r *run) news(events []journal.Event) string {
 	var text strings.Builder
 	for _, e := range events {
-		text.WriteString("nsbox: " + escape.Text(e.Text) + ".")
+		headline, details, _ := strings.Cut(e.Text, "\n")
+		text.WriteString("nsbox: " + escape.Text(headline) + ".")
 		if e.Waiting {
 			text.WriteString(" If the work needs it, ask the user to run this in another terminal, and then retry: " + r.AllowCommand(allowArguments(e)))
 		}
 		text.WriteString("\n")
+		for line := range strings.Lines(details) {
+			text.WriteString("  " + escape.Text(strings.TrimSuffix(line, "\n")) + "\n")
+		}
 	}
 	return text.String()
 }

@@ -20,6 +20,7 @@ func TestReviewOfReverts(t *testing.T) {
 		rig.Eventually(t, "the revert", func() bool { return len(ps(w)[0].Waiting) > i })
 	}
 	w.Sh("git config core.hooksPath").Exits(1)
+	box.Exec("echo {} | /.nsbox/bin/nsbox hook prompt").OK().Says(box.ID + `\n  core.hookspath = \".husky/_\"\n`).Omits(`\\n`) // in JSON
 	w.Sh("printf 'y\\nn\\n' | nsbox allow").OK().Says(".husky/_", "./planted")
 	w.Sh("git config core.hooksPath").Prints(".husky/_")
 	box.Exec("git config core.hooksPath .husky/_").OK()
