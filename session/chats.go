@@ -30,7 +30,7 @@ func (r *run) offerResume(context.Context) (cleanUp, error) {
 		if r.Chats != nil {
 			chat = r.Chats.Newest(r.chatsReady)
 		}
-		if command := r.ResumeCommand(chat); command != "" {
+		if command := r.current().ResumeCommand(chat); command != "" {
 			r.caller.notify(hint.Errorf("this resumes the chat in the same box; %s's own command would run outside it", r.Profile.Name).Hint("%s", command))
 		}
 	}, nil

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -47,7 +48,7 @@ func (p *Plan) ResumeCommand(chat string) string {
 	if p.Request.Project != "" || p.Host.Getenv("PROJECT_DIR") != "" {
 		words = append(words, "--project", hostpath.Quote(p.Project.Path))
 	}
-	for _, o := range p.Request.Options {
+	for _, o := range p.optionsNow() {
 		if o.Name == config.Env.Name && mounts.HoldsCredential(o.Value) {
 			o.Value, _, _ = strings.Cut(o.Value, "=") // a key stays off the screen
 		}
@@ -58,6 +59,22 @@ func (p *Plan) ResumeCommand(chat string) string {
 		words = append(words, hostpath.Quote(arg))
 	}
 	return strings.Join(words, " ")
+}
+
+// optionsNow returns the flags of the start, and then what was granted since. A path
+// keeps only its last grant, since on one command line --ro would beat a later --rw.
+func (p *Plan) optionsNow() []Option {
+	place := func(o Option) string {
+		path, _ := p.Absolute(o.Value, p.Cwd)
+		return cmp.Or(p.Real(path), o.Value)
+	}
+	options := slices.Clone(p.Request.Options)
+	for _, grant := range p.granted {
+		options = append(slices.DeleteFunc(options, func(old Option) bool {
+			return old == grant || old.IsPath() && grant.IsPath() && place(old) == place(grant)
+		}), grant)
+	}
+	return options
 }
 
 // switchOn returns the end of an option that goes without saying.

@@ -99,6 +99,7 @@ func (p *Plan) Widen(dir string, options []Option) (*Widening, error) {
 		}
 		w.Options = append(w.Options, option)
 	}
+	widened.granted = slices.Concat(p.granted, w.Options)
 	return w, nil
 }
 

@@ -63,6 +63,7 @@ type Plan struct {
 
 	named       follow.Result // what the user's settings name
 	typedInVain []typed
+	granted     []Option // by nsbox allow, since the start
 }
 
 // Rule is an option in force, and where it came from.

@@ -140,6 +140,27 @@ func TestPlans(t *testing.T) {
 	}
 }
 
+func TestResumingKeepsWhatWasGranted(t *testing.T) {
+	w := newWorld(t, map[string]string{"~/data/a": "", "~/notes/a": ""})
+	request := options("net", "allow", "ro", "../data")
+	request.Profile, request.Agent = "claude", true
+	p, err := w.plan(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, grant := range []Option{{"ro", "notes"}, {"rw", "data"}, {"allow-host", "example.com"}, {"allow-host", "example.com"}} {
+		wider, err := p.Widen(w.home, []Option{grant})
+		if err != nil {
+			t.Fatal(err)
+		}
+		p = wider.Plan
+	}
+	want := "nsbox --net=allow --ro=" + hostpath.Quote(w.home+"/notes") + " --rw=" + hostpath.Quote(w.home+"/data") + " --allow-host=example.com claude --resume 1"
+	if got := p.ResumeCommand("1"); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestAMissingFolderIsNamed(t *testing.T) {
 	in := Inputs{Host: Host{ShellDir: "/missing"}}
 	if err := in.FindProject(); err == nil || !strings.Contains(err.Error(), `"/missing" does not exist`) {
