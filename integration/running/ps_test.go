@@ -30,6 +30,19 @@ func TestPsListsEveryProjectsBoxes(t *testing.T) {
 	w.Sh("ls -A " + registry).Prints("")
 }
 
+func TestABoxIsFoundWhereItsProjectHasMoved(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	box := w.Background("--project", w.Mkdir("~/work/old"))
+	w.Sh("cd ~/work; mv old new; mkdir old").OK()
+	if got := ps(w)[0].Project; got != w.Path("~/work/new") {
+		t.Errorf("ps has the project at %s", got)
+	}
+	w.Sh("cd ~/work/old; nsbox exec true").Exits(125).Says("no box is running")
+	w.Sh("cd ~/work/new; nsbox exec printenv NSBOX_BOX").Prints(box.ID)
+	w.Sh("cd ~/work/new; nsbox stop").OK()
+}
+
 func TestKilledSupervisorLeavesNothing(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)

@@ -26,7 +26,8 @@ const (
 	channelSuffix = ".channel"
 
 	// A record is a row of fields that each end in a NUL: this one, the
-	// supervisor's PID, the start, the profile, the project, and the writable folders.
+	// supervisor's PID, the start, the profile, the project, the supervisor's
+	// descriptor of the project, and the writable folders.
 	recordFormat = "nsbox-box 1"
 	maxRecord    = 16 << 20
 
@@ -41,14 +42,15 @@ type Box struct {
 	PID      int // of its supervisor
 	Started  time.Time
 	Profile  string
-	Project  string   // a real path, or empty
+	Project  string   // a real path, or empty; from [List], where the folder is now
 	Writable []string // real paths, as given to [Register]
 
 	// Quiet means that the box has started, and has had no port and no question for
 	// the user. Most have not, and ps is much quicker for not asking them.
 	Quiet bool
 
-	state string
+	state     string
+	projectFD string // in the supervisor
 }
 
 // NewID returns a random name for a box.
@@ -58,10 +60,11 @@ func NewID() string { return fmt.Sprintf("%08x", rand.Uint32()) }
 type Entry struct {
 	Listener *net.UnixListener // the control socket
 
-	id     string
-	dir    int
-	record *os.File
-	told   int // bytes of news
+	id      string
+	dir     int
+	project int // lets [List] follow a rename, or is -1
+	record  *os.File
+	told    int // bytes of news
 
 	marked sync.Once
 	loud   sync.Once
@@ -77,14 +80,17 @@ func Enter(state string, b Box) (*Entry, error) {
 	if err != nil {
 		return nil, safefs.PathError("open", path, err)
 	}
-	e := &Entry{id: b.ID, dir: dir}
+	e := &Entry{id: b.ID, dir: dir, project: -1}
 	if e.record, err = createLocked(dir, b.ID); err != nil {
 		unix.Close(dir)
 		return nil, safefs.PathError("create", filepath.Join(path, b.ID), err)
 	}
+	if fd, err := safefs.OpenTrusted(b.Project, safefs.AsFolder); err == nil {
+		e.project = fd
+	}
 	// The socket comes before the content, so that a box that is listed can be reached.
 	if e.Listener, err = net.ListenUnix("unix", socketAddress(dir, b.ID+socketSuffix)); err == nil {
-		head := []string{recordFormat, strconv.Itoa(os.Getpid()), strconv.FormatInt(time.Now().UnixNano(), 10), b.Profile, b.Project}
+		head := []string{recordFormat, strconv.Itoa(os.Getpid()), strconv.FormatInt(time.Now().UnixNano(), 10), b.Profile, b.Project, strconv.Itoa(e.project)}
 		err = e.add(append(head, b.Writable...))
 	}
 	if err != nil {
@@ -157,6 +163,7 @@ func (e *Entry) Close() {
 	}
 	remove(e.dir, e.id)
 	e.record.Close()
+	unix.Close(e.project)
 	unix.Close(e.dir)
 }
 

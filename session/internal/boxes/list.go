@@ -3,6 +3,7 @@ package boxes
 import (
 	"errors"
 	"net"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -34,6 +35,7 @@ func List(state string) (all []Box, err error) {
 		record := readIfAlive(dir, id)
 		if b, ok := parseRecord(string(record.Data)); ok {
 			b.ID, b.state, b.Quiet = id, state, record.Stat.Mode&unix.S_IWUSR == 0
+			b.Project = b.projectNow()
 			all = append(all, b)
 		}
 	}
@@ -60,13 +62,28 @@ func readIfAlive(dir int, id string) (record safefs.File) {
 func parseRecord(text string) (b Box, ok bool) {
 	fields := strings.Split(text, "\x00")
 	fields = fields[:len(fields)-1] // what follows the last NUL is still being written
-	if len(fields) < 5 || fields[0] != recordFormat {
+	if len(fields) < 6 || fields[0] != recordFormat {
 		return b, false
 	}
 	pid, badPID := strconv.Atoi(fields[1])
 	started, badStart := strconv.ParseInt(fields[2], 10, 64)
-	b = Box{PID: pid, Started: time.Unix(0, started), Profile: fields[3], Project: fields[4], Writable: fields[5:]}
+	b = Box{PID: pid, Started: time.Unix(0, started), Profile: fields[3], Project: fields[4], projectFD: fields[5], Writable: fields[6:]}
 	return b, errors.Join(badPID, badStart) == nil
+}
+
+// projectNow returns the path that the project has, if it was renamed while the box ran.
+func (b Box) projectNow() string {
+	link := "/proc/" + strconv.Itoa(b.PID) + "/fd/" + b.projectFD
+	path, err := os.Readlink(link)
+	if err != nil || path == b.Project {
+		return b.Project
+	}
+	// The link of a deleted folder, or of one in another mount namespace, leads elsewhere.
+	var held, named unix.Stat_t
+	if unix.Stat(link, &held) != nil || unix.Stat(path, &named) != nil || held.Dev != named.Dev || held.Ino != named.Ino {
+		return b.Project
+	}
+	return path
 }
 
 // Around returns the boxes whose project is the nearest at or above a real path.

@@ -8,7 +8,7 @@ import (
 
 // A record is read while it grows, so a part of one must never name a folder that the whole does not.
 func FuzzRecord(f *testing.F) {
-	f.Add(recordFormat+"\x0012\x0034\x00run\x00/app\x00/app\x00/other\x00", uint(3))
+	f.Add(recordFormat+"\x0012\x0034\x00run\x00/app\x007\x00/app\x00/other\x00", uint(3))
 	f.Fuzz(func(t *testing.T, text string, missing uint) {
 		whole, ok := parseRecord(text)
 		if ok && !strings.HasPrefix(text, recordFormat+"\x00") {
