@@ -96,7 +96,7 @@ func (a applying) carryOut(ctx context.Context, approve func() error) error {
 	case err != nil:
 	case outcome.ID != 0:
 		notify(hint.Errorf("applied the fork %s: wrote %s and removed %d", a.fork.Name, words.Plural(outcome.Restored, "path"), outcome.Removed).
-			Hint("nsbox undo%s --session %d --only takes this back", a.in.OptionsToFindProject(), outcome.ID))
+			Hint("nsbox revert%s %d takes this back", a.in.OptionsToFindProject(), outcome.ID))
 	default:
 		notify(hint.Errorf("no file of the fork %s is left to apply", a.fork.Name))
 	}

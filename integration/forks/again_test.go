@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/nsbox/nsbox/integration/internal/rig"
@@ -85,4 +86,18 @@ func TestBranchThatIsCheckedOutStays(t *testing.T) {
 	in(w, "x", "git commit -qm two --allow-empty").OK()
 	w.Nsbox("apply", "--yes", "x").Exits(125).Says("cannot be brought over")
 	w.Sh("git log -1 --format=%s").Prints("one")
+}
+
+func TestTheHintTakesBackAnApplyBeneathAnother(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	in(w, "x", "sed -i 1s/.*/x/ a").OK()
+	in(w, "y", "sed -i 20s/.*/y/ a").OK()
+	_, hint, _ := strings.Cut(w.Nsbox("apply", "--yes", "x").OK().Stderr, "hint: ")
+	w.Nsbox("apply", "--yes", "y").OK()
+	w.Sh(strings.Replace(hint, "takes this back", "--yes", 1)).OK()
+	w.Sh("sed -n '1p;20p' a").Prints("1\ny")
+	w.Nsbox("drop", "y").OK()
+	w.Nsbox("apply", "--yes", "x").OK()
+	w.Sh("sed -n '1p;20p' a").Prints("x\ny")
 }
