@@ -11,6 +11,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostgit"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
@@ -36,7 +37,7 @@ func (r *run) enterFork(ctx context.Context, in *plan.Inputs) (release func(), e
 
 // openFork makes the fork if it is new, and keeps it from being dropped until release is called.
 func (in stores) openFork(ctx context.Context, notify func(...error)) (release func(), err error) {
-	if err := cmp.Or(checkUmask(), state.Make(in.State)); err != nil {
+	if err := cmp.Or(checkUmask(), in.checkForkAbove(), state.Make(in.State)); err != nil {
 		return nil, err
 	}
 	return in.Fork.Open(ctx, func(ctx context.Context) error {
@@ -59,6 +60,23 @@ func (in stores) openFork(ctx context.Context, notify func(...error)) (release f
 		_, _, err = in.baseOf(in.Fork, git.Tracked).Keep(ctx, "fork "+in.Fork.Name, 0)
 		return err
 	})
+}
+
+// checkForkAbove refuses a new fork of a subfolder, when apply and diff take its name for a fork of a folder above.
+func (in stores) checkForkAbove() error {
+	above := in.nearestForked(in.Project.Path)
+	if above == "" || above == in.Project.Path || in.projectIsNamed() {
+		return nil
+	}
+	other, err := fork.Named(in.State, above, in.Fork.Name)
+	if err != nil {
+		return err
+	}
+	if complete, _ := other.Complete(); !complete {
+		return nil
+	}
+	return hint.Errorf("%s is a fork of %q, and this would make another of a subfolder", other.Name, above).
+		Hint("to go on with it, add --project %s; for a new fork, pick another name", hostpath.Quote(above))
 }
 
 // gitOf finds the repository of a folder as a start would, so a forged .git file earns nothing.

@@ -25,23 +25,35 @@ import (
 // findForked sets the project to the one that was named, or else to the nearest folder at or above the current one
 // that has forks. In a fork's own folder, it is that fork's project.
 func (in stores) findForked() error {
-	if in.Request.Project != "" || in.Host.Getenv("PROJECT_DIR") != "" {
+	if in.projectIsNamed() {
 		return in.FindProject()
 	}
 	if f := fork.Around(in.State, in.Cwd); f != nil && hostpath.Within(f.Files(), in.Cwd) {
 		in.Cwd, in.Project = f.Project+in.Cwd[len(f.Files()):], plan.Project{Path: f.Project}
 		return nil
 	}
-	for dir := in.Cwd; filepath.IsAbs(dir) && dir != "/"; dir = filepath.Dir(dir) {
+	if dir := in.nearestForked(in.Cwd); dir != "" {
+		in.Project = plan.Project{Path: dir}
+		return nil
+	}
+	return in.FindProject()
+}
+
+func (in stores) projectIsNamed() bool {
+	return in.Request.Project != "" || in.Host.Getenv("PROJECT_DIR") != ""
+}
+
+// nearestForked returns the first folder with forks from dir up to the top of its repository, or "".
+func (in stores) nearestForked(dir string) string {
+	for ; filepath.IsAbs(dir) && dir != "/"; dir = filepath.Dir(dir) {
 		if all, _ := fork.List(in.State, dir); len(all) > 0 {
-			in.Project = plan.Project{Path: dir}
-			return nil
+			return dir
 		}
 		if info, err := os.Lstat(filepath.Join(dir, ".git")); err == nil && info.IsDir() {
 			break
 		}
 	}
-	return in.FindProject()
+	return ""
 }
 
 // findFork finds the project and its config, and names its fork.

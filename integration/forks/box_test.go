@@ -136,3 +136,13 @@ func TestGCKeepsWhatTheForkOfAGoneProjectUses(t *testing.T) {
 	w.Nsbox("drop", "x").OK()
 	w.Sh(whileGone).OK().Says("deleted its snapshots and homes")
 }
+
+func TestASubfolderDoesNotTakeAForksName(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	in(w, "x", "echo work >src/b").OK()
+	w.Sh("cd src; nsbox run --fork x true").Exits(125).Says("--project " + w.Project)
+	w.Sh("cd src; nsbox run --fork x --project " + w.Project + " cat " + w.Path("src/b")).Prints("work")
+	w.Sh("cd src; nsbox diff --fork x").OK().Says("+work")
+	w.Sh("cd src; nsbox run --fork y cat b").Prints("b")
+}
