@@ -107,7 +107,7 @@ func (a applying) carryOut(ctx context.Context, approve func() error) error {
 func (a applying) remark() {
 	notify, w := a.history.Request.notify, a.work
 	for _, c := range w.Commits {
-		a.history.printf("branch  %s at %.12s%s\n", a.fork.Branch(), c.Head, inCheckout(c))
+		a.history.printf("branch   %s at %.12s%s\n", a.fork.Branch(), c.Head, inCheckout(c))
 	}
 	if len(w.Ignored) > 0 {
 		notify(hint.Errorf("not applied, since git ignores them: %s", words.First(maxRisky, quoteAll(w.Ignored))).

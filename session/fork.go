@@ -140,6 +140,8 @@ func (r *run) forkLine(changed store.Counts) error {
 	}
 	if r.Snapshot {
 		what += " in this session"
+	} else if changed == (store.Counts{}) { // nor did an earlier box, so there is nothing to review
+		return hint.Errorf("fork %s: %s", r.Fork.Name, what)
 	}
 	options := r.OptionsToFindProject()
 	return hint.Errorf("fork %s: %s; review with `nsbox diff%s --fork %[1]s`, and take it with `nsbox apply%[3]s %[1]s`", r.Fork.Name, what, options)

@@ -17,7 +17,17 @@ var ErrDiffers = errors.New("there are differences")
 
 // Diff writes how the project differs from the start of the session or the turn.
 func (h *History) Diff(ctx context.Context) error {
-	return h.review(ctx, (*snapshot.Store).Diff, unchanged)
+	err := h.review(ctx, (*snapshot.Store).Diff, unchanged)
+	if err == nil || errors.Is(err, ErrDiffers) || len(h.Paths) == 0 || len(h.Request.Options) > 0 {
+		return err
+	}
+	// Apply and drop take a fork's bare name, so people try that here.
+	if in, f, failed := h.findFork(h.Paths[0]); failed == nil && f != nil {
+		if complete, _ := f.Complete(); complete {
+			return hint.Of(err).Hint("for the fork: nsbox diff%s --fork %s", in.OptionsToFindProject(), f.Name)
+		}
+	}
+	return err
 }
 
 // Show writes what the session or the turn alone changed.

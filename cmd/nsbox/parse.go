@@ -116,9 +116,17 @@ func takes(command string, o session.Flag) bool { return slices.Contains(o.Comma
 // checkOptions refuses the options that command does not take.
 func (call *invocation) checkOptions(command string) error {
 	for _, o := range call.given {
-		if !takes(command, o) {
-			return fmt.Errorf("--%s does not apply to %s\nhint: nsbox help %s", o.Name, call.command.name, command)
+		if takes(command, o) {
+			continue
 		}
+		hint := "nsbox help " + command
+		switch {
+		case o.Name == "fork" && (command == "apply" || command == "drop"):
+			hint = "give the name alone: nsbox " + command + " NAME"
+		case command == "allow" && takes("run", o):
+			hint = "a box gets that only at its start, so end it and start it again with --" + o.Name
+		}
+		return fmt.Errorf("--%s does not apply to %s\nhint: %s", o.Name, call.command.name, hint)
 	}
 	return nil
 }

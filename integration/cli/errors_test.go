@@ -40,6 +40,8 @@ func TestErrors(t *testing.T) {
 		{"run ''", 125, "empty"},
 		{"doctor now", 125, "takes no argument"},
 		{"diff --net none", 125, "nsbox help diff"},
+		{"apply --fork x", 125, "nsbox apply NAME"},
+		{"allow --ssh github.com", 125, "start it again with --ssh"},
 		{"diff --session x", 125, "nsbox sessions"},
 		{"why", 125, "something to ask"},
 		{"completion csh", 125, "bash, zsh or fish"},

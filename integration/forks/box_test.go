@@ -146,3 +146,15 @@ func TestASubfolderDoesNotTakeAForksName(t *testing.T) {
 	w.Sh("cd src; nsbox diff --fork x").OK().Says("+work")
 	w.Sh("cd src; nsbox run --fork y cat b").Prints("b")
 }
+
+func TestSlipsWithAForksName(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	w.Nsbox("apply", "login").Exits(125).Says("nsbox --fork login AGENT")
+	in(w, "login", "true").OK().Says("nothing changed").Omits("apply")
+	w.Nsbox("apply", "logn").Exits(125).Says("it has login").Omits("--fork logn")
+	w.Nsbox("diff", "login").Exits(125).Says("nsbox diff --fork login")
+	w.Box("true", "--snapshot").OK()
+	w.Nsbox("diff", "login").Exits(125).Says("nsbox diff --fork login")
+	w.Nsbox("diff", "logn").Exits(125).Omits("--fork")
+}

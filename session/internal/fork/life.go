@@ -12,6 +12,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/words"
 )
 
 // The lock on a fork's folder is shared by those who use the fork. Whoever makes or deletes it has the lock alone.
@@ -63,7 +64,18 @@ func (f *Fork) Use() (release func(), err error) {
 
 // Missing is the error for a fork that does not exist.
 func (f *Fork) Missing() error {
-	return hint.Errorf("%q has no fork called %q", f.Project, f.Name).Hint("nsbox forks lists them, and nsbox --fork %s AGENT makes it", f.Name)
+	missing := hint.Errorf("%q has no fork called %q", f.Project, f.Name)
+	entries, _ := os.ReadDir(filepath.Dir(f.Dir)) // there is none before the first fork
+	var others []string
+	for _, entry := range entries {
+		if name := entry.Name(); entry.IsDir() && name != f.Name && CheckName(name) == nil {
+			others = append(others, name)
+		}
+	}
+	if len(others) > 0 {
+		return missing.Hint("it has %s", words.Some(others))
+	}
+	return missing.Hint("nsbox --fork %s AGENT makes it", f.Name)
 }
 
 var errIncomplete = errors.New("the fork is not complete")
