@@ -94,14 +94,15 @@ func (h *History) openInFork(name string) (stores, *snapshot.Store, []string, er
 }
 
 type forkStatus struct {
-	Name     string       `json:"name"`
-	Folder   string       `json:"folder"`
-	Complete bool         `json:"complete"`
-	Made     time.Time    `json:"made,omitzero"`
-	Size     int64        `json:"size"`
-	Changes  store.Counts `json:"changes"`
-	Problem  string       `json:"problem,omitempty"` // why the changes are unknown
-	Boxes    []string     `json:"boxes"`
+	Name      string       `json:"name"`
+	Folder    string       `json:"folder"`
+	Complete  bool         `json:"complete"`
+	Made      time.Time    `json:"made,omitzero"`
+	LastApply time.Time    `json:"last_apply,omitzero"` // which may have been of some paths only, or been taken back
+	Size      int64        `json:"size"`
+	Changes   store.Counts `json:"changes"`
+	Problem   string       `json:"problem,omitempty"` // why the changes are unknown
+	Boxes     []string     `json:"boxes"`
 }
 
 // Forks lists the project's forks.
@@ -127,11 +128,14 @@ func (h *History) Forks(ctx context.Context) error {
 		return nil
 	}
 	table := tabwriter.NewWriter(h.Out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NAME\tAGE\tSIZE\tBOX\tCHANGES\tFOLDER")
+	fmt.Fprintln(table, "NAME\tAGE\tSIZE\tBOX\tCHANGES\tLAST APPLY\tFOLDER")
 	for _, s := range list {
-		age, box, changes := "-", "-", counts(s.Changes)
+		age, box, applied, changes := "-", "-", "-", counts(s.Changes)
 		if s.Complete {
 			age = time.Since(s.Made).Round(time.Second).String()
+		}
+		if !s.LastApply.IsZero() {
+			applied = time.Since(s.LastApply).Round(time.Second).String() + " ago"
 		}
 		if len(s.Boxes) > 0 {
 			box = strings.Join(s.Boxes, ",")
@@ -139,7 +143,7 @@ func (h *History) Forks(ctx context.Context) error {
 		if s.Problem != "" {
 			changes = s.Problem
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", s.Name, age, mib(s.Size), escape.Text(box), escape.Text(changes), escape.Text(s.Folder))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", s.Name, age, mib(s.Size), escape.Text(box), escape.Text(changes), applied, escape.Text(s.Folder))
 	}
 	return table.Flush()
 }
@@ -155,6 +159,9 @@ func (in stores) statusOf(ctx context.Context, f *fork.Fork, running []boxes.Box
 	if s.Complete, err = f.Complete(); s.Complete {
 		summary, failed := in.changesIn(ctx, f)
 		s.Changes, err = summary.Counts, failed
+		if id := f.LastApply(); id != 0 {
+			s.LastApply = in.baseOf(f, nil).KeptAt(id)
+		}
 	} else if err == nil {
 		err = errors.New("the copy is not complete")
 	}

@@ -101,3 +101,13 @@ func TestTheHintTakesBackAnApplyBeneathAnother(t *testing.T) {
 	w.Nsbox("apply", "--yes", "x").OK()
 	w.Sh("sed -n '1p;20p' a").Prints("x\ny")
 }
+
+func TestTheListSaysWhichForkWasApplied(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	in(w, "x", "echo x >x").OK()
+	in(w, "y", "echo y >y").OK()
+	w.Nsbox("apply", "y").Exits(125)
+	w.Nsbox("apply", "--yes", "x").OK()
+	w.Sh("nsbox forks | grep ' ago ' | cut -d' ' -f1").Prints("x")
+}

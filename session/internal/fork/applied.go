@@ -57,6 +57,15 @@ func (f *Fork) readLedger() (*ledger, error) {
 	return parseLedger(string(data)), nil
 }
 
+// LastApply returns the session of the fork's store for the last apply that was finished, or 0.
+func (f *Fork) LastApply() int {
+	l, err := f.readLedger()
+	if err != nil || l.lastDone == Base {
+		return 0
+	}
+	return l.lastDone
+}
+
 func parseLedger(text string) *ledger {
 	l := &ledger{text: text, lastDone: Base, paths: map[string][]appliedPath{}, commits: map[string]string{}}
 	last := new(apply)
