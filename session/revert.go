@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
@@ -36,9 +37,16 @@ func (h *History) Revert(ctx context.Context, approve func() error) error {
 	if in.Project.Path != in.Cwd {
 		h.Request.notify(hint.Errorf("taking back %s in %q", plan.Title(), in.Project.Path))
 	}
-	outcome, err := h.carryOut(ctx, plan, takingBack, u.tellOfKept, approve)
+	outcome, err := h.carryOut(ctx, plan, takingBack, func() { u.tellOfKept(); u.tellOfOpenEnd() }, approve)
 	u.tellOf(outcome, err == nil, fmt.Sprint("nsbox revert", in.OptionsToFind(in.Project.Path), " ", outcome.ID, " takes this back"))
 	return errors.Join(append(plan.Problems(), u.explainConflict(err))...)
+}
+
+// tellOfOpenEnd warns of the latest turn, which goes on after the agent's answer.
+func (u undoing) tellOfOpenEnd() {
+	if u.plan.Open() && !u.plan.Empty() {
+		u.Request.notify(hint.Errorf("%s has not ended, so this includes your own edits and commits since %s", u.plan.Title(), u.plan.Began().Local().Format(time.TimeOnly)))
+	}
 }
 
 // tellOfRepository names the revert for a git directory outside the project, which has sessions of its own.

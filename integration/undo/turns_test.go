@@ -42,7 +42,7 @@ func TestRevertWhileTheBoxRuns(t *testing.T) {
 	w.Nsbox("diff", "--session", "1.2").OK().Says("+ten", "+twenty").Omits("+one")
 	w.Sh("echo n | nsbox revert 1.2").Exits(125).Says("restore  docs/d", "nothing was changed")
 
-	reverted := w.Nsbox("revert", "1.2", "--yes").OK().Says("keep     out/built")
+	reverted := w.Nsbox("revert", "1.2", "--yes").OK().Says("keep     out/built").Omits("has not ended")
 	w.Sh(state).Prints("one twenty docs n out main right")
 	box.Exec(prompt("fourth")).OK().Says("took back the changes of turn 1.2", "tidy up", "docs/d")
 	box.Exec(prompt("fifth")).OK().Omits("took back")
@@ -58,6 +58,14 @@ func TestRevertWhileTheBoxRuns(t *testing.T) {
 	w.Sh(state).Prints("one docs n out main")
 	box.End().OK().Omits("git guard", "checkpoint")
 	w.Nsbox("diff").OK().Says("+one")
+}
+
+func TestRevertOfTheLatestTurnWarns(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, numbers)
+	w.Background("--snapshot").Exec(prompt("first") + "echo agent >a").OK()
+	w.Sh("git commit -q --allow-empty -m mine").OK()
+	w.Nsbox("revert", "1.1").Exits(125).Says("refs/heads/main", "turn 1.1 has not ended", "your own edits and commits")
 }
 
 func TestRevertConflictChangesNothing(t *testing.T) {

@@ -69,6 +69,11 @@ func (d *Diff) TurnIn(repository store.Record) (turn int, found bool) {
 	return 0, false
 }
 
+// Open reports that the session still runs, and that the turn, if any, is its latest.
+func (d *Diff) Open() bool {
+	return d.record.Running && (d.Turn == 0 || d.Turn == len(d.record.Checkpoints())-1)
+}
+
 // Endless reports that the session's end was not stored, so that what came before the next session counts as its own.
 func (d *Diff) Endless() bool { return d.endless }
 
