@@ -88,3 +88,15 @@ func TestAGrantCannotReplaceTheSigner(t *testing.T) {
 	w.Nsbox("allow", "--rw", "~/links").Exits(125).Says("outside this box")
 	box.Exec("git commit -q --allow-empty -m signed").OK()
 }
+
+func TestSigningThatOnlyTheRepositoryTurnsOn(t *testing.T) {
+	w := newUser(t)
+	w.Sh(signWithSSH + "; git config --global user.signingKey ~/.ssh/id_ed25519; git config --global --unset commit.gpgSign").OK()
+	const commit, fix = "git commit -q --allow-empty -m next", "git config commit.gpgSign true"
+	w.Box(commit, "--sign").OK().Says("only git commit -S", fix)
+	w.Sh("git verify-commit HEAD").Exits(1)
+	w.Sh(fix).OK()
+	w.Box(commit).OK().Says("unsigned", "add --sign")
+	w.Box(commit, "--sign").OK().Omits(fix)
+	w.Sh("git verify-commit HEAD").OK()
+}

@@ -23,7 +23,7 @@ const maxObject = 16 << 20
 
 // Signer signs commits and tags as the user's own git config says.
 type Signer struct {
-	// Commits and Tags say whether that config signs them unasked.
+	// Commits and Tags say whether git signs them unasked.
 	Commits, Tags bool
 
 	outside Outside
@@ -37,25 +37,35 @@ type Signer struct {
 }
 
 // ReadSigner reads the user's and the system's git config. The repository, which
-// a box can write, only decides which of their conditional includes apply.
+// a box can write, only decides which of their conditional includes apply, and can turn
+// signing on. That gains a box nothing over git commit -S.
 func ReadSigner(o Outside, gitDir string) (*Signer, error) {
 	text, err := o.ask([]string{"GIT_DIR=" + cmp.Or(gitDir, "/nonexistent")}, "git", "config", "--list", "--null", "--show-scope", "--show-origin")
 	if err != nil {
 		return nil, hint.Default(err, "check your settings with: git config --list")
 	}
 	s := &Signer{outside: o, config: map[string]string{}, files: map[string]string{}}
+	repository := map[string]string{}
 	for row := range slices.Chunk(strings.Split(text, "\x00"), 3) { // scope, origin and setting
-		if len(row) == 3 && (row[0] == "global" || row[0] == "system") {
-			key, value, hasValue := strings.Cut(row[2], "\n")
-			if !hasValue {
-				value = "true"
-			}
+		if len(row) < 3 {
+			break
+		}
+		key, value, hasValue := strings.Cut(row[2], "\n")
+		if !hasValue {
+			value = "true"
+		}
+		switch row[0] {
+		case "local", "worktree":
+			repository[key] = value
+		case "global", "system":
 			key = strings.Replace(key, "gpg.openpgp.program", "gpg.program", 1)
 			s.config[key], s.files[key] = value, strings.TrimPrefix(row[1], "file:")
 		}
 	}
 	isOn := func(key string) bool {
-		return slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(s.config[key]))
+		return slices.ContainsFunc([]string{"true", "yes", "on", "1"}, func(on string) bool {
+			return strings.EqualFold(s.config[key], on) || strings.EqualFold(repository[key], on)
+		})
 	}
 	s.Commits, s.Tags = isOn("commit.gpgsign"), isOn("tag.gpgsign")
 	return s, nil

@@ -158,6 +158,10 @@ func (p *planner) grantSigning(origin string) error {
 		return nil
 	}
 	p.rule("sign", p.Signer, origin)
+	if !p.Signer.Commits && p.isFlag(config.Sign) {
+		p.Notes = append(p.Notes, hint.Errorf("your git config does not sign commits, so only git commit -S will in the box").
+			Hint("to sign all of them here: git config commit.gpgSign true"))
+	}
 	p.Layout.Add(layout.By(origin), mounts.Symlink("nsbox", guest.GitSigner))
 	// These outrank the repository's config, and the settings that turn signing off in other boxes.
 	p.addGitConfig(fmt.Sprintf("'commit.gpgSign=%t' 'tag.gpgSign=%t' 'gpg.format=openpgp' 'gpg.program=%s'", p.Signer.Commits, p.Signer.Tags, guest.GitSigner))
