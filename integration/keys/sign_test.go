@@ -100,3 +100,11 @@ func TestSigningThatOnlyTheRepositoryTurnsOn(t *testing.T) {
 	w.Box(commit, "--sign").OK().Omits(fix)
 	w.Sh("git verify-commit HEAD").OK()
 }
+
+func TestTheBoxVerifiesWithTheListOfSigners(t *testing.T) {
+	w := newUser(t)
+	w.Sh(signWithSSH + "; git config --global user.signingKey ~/.ssh/id_ed25519; git commit -q --allow-empty -m signed").OK()
+	w.Box("git verify-commit HEAD 2>/dev/null; ls -A " + w.Path("~/.ssh")).Prints("signers").Quiet()
+	w.Sh("git config --global gpg.ssh.allowedSignersFile ~/.ssh/id_ed25519").OK()
+	w.Box("cat " + w.Path("~/.ssh/id_ed25519")).Fails("which the box lacks").Omits("PRIVATE KEY")
+}

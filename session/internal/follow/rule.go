@@ -20,7 +20,10 @@ const (
 	Sets      Kind = "sets"      // a variable that the settings set, which may choose a provider
 )
 
-// Kinds lists every [Kind].
+// Signers is git's list of who may sign. Only nsbox's own rule for git has this kind.
+const Signers Kind = "signers"
+
+// Kinds lists every [Kind] that a profile can have.
 var Kinds = []Kind{Guards, Commands, Arguments, Files, Includes, Data, Keys, Models, Variables, Sets}
 
 // Rule says which settings of some files name something.

@@ -33,6 +33,8 @@ func (s *search) setting(from source, kind Kind, index int, text string) {
 				s.include(from, at)
 			case Files:
 				s.file(from, at)
+			case Signers:
+				s.signers(from, at)
 			default:
 				s.data(from, at, "--rw")
 			}
@@ -95,6 +97,28 @@ func (s *search) named(from source, kind Kind, text string) []place {
 		at.host = filepath.Join(from.real, "..", text) // some agents start from where a link leads
 	}
 	return s.glob(at)
+}
+
+// signers brings a file of public keys. People keep it in ~/.ssh, of which nothing is
+// mounted, so from there the box gets a copy of the lines that have such a key.
+func (s *search) signers(from source, at place) {
+	need, found, ok := s.look(from, at)
+	_, err := s.resolver.Resolve(at.host) // fails for a link that a box could have made
+	usersOwn := ok && err == nil && !from.hostile && from.confined == ""
+	if usersOwn && filepath.Dir(at.host) == filepath.Join(s.Home, ".ssh") && found.Mode.IsRegular() {
+		file, _ := safefs.ReadFile(safefs.Cwd, found.Real, maxSmall) // without text it is named as lacking
+		for line := range strings.Lines(string(file.Data)) {
+			if strings.Contains(line, " AAAA") && !strings.HasPrefix(line, "#") {
+				need.Text += line
+			}
+		}
+	}
+	if need.Text == "" {
+		s.file(from, at)
+		return
+	}
+	need.Refused = ""
+	s.add(need)
 }
 
 // include brings more settings, and reads them.

@@ -69,9 +69,10 @@ func (p *Profile) Follow() []follow.Rule {
 		Patterns: slices.Concat(
 			patterns(follow.Includes, "include.path includeif.*.path"),
 			patterns(follow.Commands, "hook.*.command"),
+			patterns(follow.Signers, "gpg.ssh.allowedsignersfile"),
 			patterns(follow.Files, `core.excludesfile core.attributesfile core.hookspath commit.template init.templatedir
 				blame.ignorerevsfile diff.orderfile mailmap.file format.signaturefile fsck.skiplist fetch.fsck.skiplist
-				gpg.ssh.allowedsignersfile gpg.ssh.revocationfile http.sslcainfo http.sslcapath http.*.sslcainfo http.*.sslcapath`),
+				gpg.ssh.revocationfile http.sslcainfo http.sslcapath http.*.sslcainfo http.*.sslcapath`),
 			patterns(follow.Arguments, `core.editor core.pager sequence.editor pager.* interactive.difffilter alias.*
 				diff.external diff.*.command diff.*.textconv merge.*.driver filter.*.clean filter.*.smudge filter.*.process
 				difftool.*.cmd mergetool.*.cmd trailer.*.cmd trailer.*.command`),
