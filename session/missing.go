@@ -33,7 +33,7 @@ func (m *missingKeys) add(host string) string {
 	if len(m.hosts) < maxSSHHosts && !slices.Contains(m.hosts, host) {
 		m.hosts = append(m.hosts, host)
 	}
-	return "nsbox: this box has none of the user's SSH keys\nhint: ask the user to start it again with --ssh " + host
+	return "nsbox: this box has no SSH key for " + host + "\nhint: ask the user to start it again with --ssh " + host
 }
 
 // addToken returns what to tell the box.

@@ -42,6 +42,7 @@ func TestErrors(t *testing.T) {
 		{"diff --net none", 125, "nsbox help diff"},
 		{"apply --fork x", 125, "nsbox apply NAME"},
 		{"allow --ssh github.com", 125, "start it again with --ssh"},
+		{"run --secret GITHUB_TOKEN true", 125, "use --secret GH_TOKEN"},
 		{"diff --session x", 125, "nsbox sessions"},
 		{"why", 125, "something to ask"},
 		{"completion csh", 125, "bash, zsh or fish"},

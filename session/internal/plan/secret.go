@@ -61,6 +61,9 @@ func (p *planner) addSecret(l *config.Layer, name string) error {
 }
 
 func (p *planner) unknownSecret(name string) error {
+	if name == "GITHUB_TOKEN" {
+		return hint.Errorf("--secret knows GitHub's token by another name").Hint("use --secret GH_TOKEN, which also reads $GITHUB_TOKEN")
+	}
 	fix := "name an agent that has it, as in nsbox run --profile claude --secret ANTHROPIC_API_KEY, or add secrets." + name + " to a profile"
 	if slices.Contains(p.Profile.Keys, name) {
 		fix = fmt.Sprintf("%s takes that server's address from its settings alone, so nsbox cannot step in between: leave out --secret, and limit where the key can go with --net allow", p.Profile.Name)
