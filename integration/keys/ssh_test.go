@@ -85,6 +85,8 @@ func TestSSHFailsClearly(t *testing.T) {
 	refused("where a box can write", "--ssh", host)
 	w.Write("~/.ssh/config", "")
 
+	w.Box("ssh -G github.com >/dev/null").OK().Omits("--ssh") // as gh does for each remote
+
 	// Without the option, the agent and the user are both told of it.
 	w.Box("ssh -o StrictHostKeyChecking=no -p "+port+" 127.0.0.1 true").Fails("Permission denied").
 		Says("ask the user to start it again with --ssh "+host, "add --ssh "+host)

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -40,10 +41,26 @@ func signForGit(args []string) error {
 // granted. Unless the box has a key of its own, that login will fail.
 func noticeSSH(host string) error {
 	own, _ := filepath.Glob(hostpath.QuoteGlob(os.Getenv("HOME")) + "/.ssh/id_*")
-	if len(own) > 0 || os.Getenv("SSH_AUTH_SOCK") != "" {
+	if len(own) > 0 || os.Getenv("SSH_AUTH_SOCK") != "" || sshOnlyPrints() {
 		return nil
 	}
 	return notice(WhySSH, strings.TrimSuffix(host, ":22"))
+}
+
+// sshOnlyPrints reports whether the caller is ssh -G, which connects to nothing. Gh runs
+// that for each remote. Ssh starts this program through a shell, which may still be there.
+func sshOnlyPrints() bool {
+	parent := "/proc/" + strconv.Itoa(os.Getppid())
+	status, _ := os.ReadFile(parent + "/status") // what cannot be read counts as a login
+	_, rest, _ := strings.Cut(string(status), "\nPPid:\t")
+	grandparent, _, _ := strings.Cut(rest, "\n")
+	for _, process := range []string{parent, "/proc/" + grandparent} {
+		line, _ := os.ReadFile(process + "/cmdline")
+		if program, args, _ := strings.Cut(string(line), "\x00"); filepath.Base(program) == "ssh" {
+			return strings.HasPrefix(args, "-G\x00")
+		}
+	}
+	return false
 }
 
 // notice tells the supervisor what the box lacks, and prints the answer.
