@@ -130,6 +130,12 @@ func TestPushAndPullRequest(t *testing.T) {
 	w.Sh("grep -r api.github.com ~/.local/state/nsbox/network; grep -r github: ~/.local/state/nsbox/keys").OK().Omits(token)
 }
 
+func TestAnExpiredTokenIsNamed(t *testing.T) {
+	w, _, _ := withGitHub(t)
+	w.Setenv("GH_TOKEN", token+"old")
+	w.Box("git push origin main", "--secret", "GH_TOKEN").Fails("GitHub refused the user's token").Omits("Username")
+}
+
 func TestOnlyGitHubSeesTheToken(t *testing.T) {
 	w, github, second := withGitHub(t)
 	w.Setenv("GH_TOKEN", token)

@@ -47,6 +47,13 @@ func run(name string, args []string) error {
 			return nil
 		}
 		return notice(WhyToken, "")
+	case len(args) == 2 && args[0] == "refused": // git's only helper where nsbox adds the token
+		if args[1] != "get" {
+			return nil
+		}
+		fmt.Println("quit=1") // or git would ask for a name and a password
+		return hint.Errorf("GitHub refused the user's token").
+			Hint("ask the user to renew it outside, with gh auth login or in $GH_TOKEN, and to start the box again")
 	case len(args) == 3 && args[0] == "connect": // ssh's ProxyCommand, with a service and a port
 		return callService(args[1], []byte(args[2]), os.Stdin, os.Stdout)
 	case len(args) == 2 && args[0] == "ssh":

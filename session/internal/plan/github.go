@@ -37,7 +37,8 @@ func (p *planner) grantGitHub(l *config.Layer, given string) (err error) {
 	p.Env.set(Variable{Name: keys.GitHubVariable, Value: "(a placeholder)", Origin: origin, Plain: true})
 	p.Env.setAll([]string{"GH_CONFIG_DIR=" + ghConfigDir, "GH_NO_UPDATE_NOTIFIER=1"}, Variable{Origin: origin, Plain: true})
 	p.Layout.Add(layout.By(origin), mounts.File(ghConfigDir+"/config.yml", "version: \"1\"\nhttp_unix_socket: "+guest.Services+"/github\n"))
-	p.addGitConfig("'credential.http://github.com.helper='") // the user's helpers have nothing to give
+	// Git asks a helper only once GitHub has refused the token. The user's have nothing to give.
+	p.addGitConfig("'credential.http://github.com.helper=' 'credential.http://github.com.helper=" + guest.Program + " refused'")
 	if p.Allowlist.Value {
 		_, err = p.tools.Allow("gh")
 	}
