@@ -157,4 +157,6 @@ func TestSlipsWithAForksName(t *testing.T) {
 	w.Box("true", "--snapshot").OK()
 	w.Nsbox("diff", "login").Exits(125).Says("nsbox diff --fork login")
 	w.Nsbox("diff", "logn").Exits(125).Omits("--fork")
+	w.Sh("rm " + list(w)[0].Folder + "/../format").OK() // as a kill during the copy leaves it
+	w.Nsbox("apply", "login").Exits(125).Says("not complete")
 }

@@ -64,6 +64,9 @@ func (f *Fork) Use() (release func(), err error) {
 
 // Missing is the error for a fork that does not exist.
 func (f *Fork) Missing() error {
+	if _, err := os.Lstat(f.Files()); err == nil {
+		return hint.Errorf("%q has no fork called %q yet, since its copy is not complete", f.Project, f.Name).Hint("nsbox --fork %s AGENT makes it", f.Name)
+	}
 	missing := hint.Errorf("%q has no fork called %q", f.Project, f.Name)
 	entries, _ := os.ReadDir(filepath.Dir(f.Dir)) // there is none before the first fork
 	var others []string
