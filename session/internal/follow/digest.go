@@ -19,7 +19,7 @@ const minDigested = 64 << 10
 type value struct {
 	kind      Kind
 	index     int
-	key, text string // the key is the last one
+	key, text string // the key is the last one, or the provider of a server
 }
 
 // digest is where the values of one version of a large file are kept.

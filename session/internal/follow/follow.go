@@ -61,6 +61,7 @@ type Result struct {
 	Needs  []Need
 	Pass   []string          // variables that the box gets
 	Sets   map[string]string // variables that the settings set
+	Server string            // the URL of the provider that the user's settings choose
 	Unread []Unread
 	Save   map[string][]byte // files for [Host.Digests], by path, which a run should write
 }
@@ -92,12 +93,14 @@ type search struct {
 	done     map[[2]string]bool
 	lookups  int
 	previous string // the last word of a command, which may have been an item of its own
+	provider string
+	servers  map[string]string // by provider
 }
 
 // Search follows the rules.
 func (h Host) Search(rules []Rule) Result {
 	s := search{Host: h, resolver: hostpath.NewStrictResolver(h.Writable...), done: map[[2]string]bool{}}
-	s.Sets, s.Save = map[string]string{}, map[string][]byte{}
+	s.Sets, s.Save, s.servers = map[string]string{}, map[string][]byte{}, map[string]string{}
 	// The project's files come last, so that they cannot use up the user's lookups.
 	for _, project := range []bool{false, true} {
 		for i := range rules {
@@ -112,6 +115,7 @@ func (h Host) Search(rules []Rule) Result {
 			break
 		}
 	}
+	s.Server = s.servers[s.provider]
 	return s.Result
 }
 

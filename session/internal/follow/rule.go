@@ -18,13 +18,15 @@ const (
 	Models    Kind = "models"    // PROVIDER or PROVIDER/MODEL; that provider's key passes
 	Variables Kind = "variables" // a variable that is only named to the user
 	Sets      Kind = "sets"      // a variable that the settings set, which may choose a provider
+	Provider  Kind = "provider"  // the name of the provider in use
+	Servers   Kind = "servers"   // the URL of a provider, in the table that has its name
 )
 
 // Signers is git's list of who may sign. Only nsbox's own rule for git has this kind.
 const Signers Kind = "signers"
 
 // Kinds lists every [Kind] that a profile can have.
-var Kinds = []Kind{Guards, Commands, Arguments, Files, Includes, Data, Keys, Models, Variables, Sets}
+var Kinds = []Kind{Guards, Commands, Arguments, Files, Includes, Data, Keys, Models, Variables, Sets, Provider, Servers}
 
 // Rule says which settings of some files name something.
 type Rule struct {

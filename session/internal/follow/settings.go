@@ -95,8 +95,12 @@ func (s *search) pick(from source, data []byte) (values []value, err error) {
 			if len(p.Keys) != len(keys) || !matches(p, keys) {
 				continue
 			}
+			key := keys[len(keys)-1]
+			if p.Kind == Servers && len(keys) > 1 {
+				key = keys[len(keys)-2]
+			}
 			// No path, command or variable can hold a NUL.
-			if key := keys[len(keys)-1]; !strings.Contains(key+text, "\x00") {
+			if !strings.Contains(key+text, "\x00") {
 				values = append(values, value{p.Kind, index, key, text})
 			}
 		}
@@ -109,9 +113,14 @@ func (s *search) apply(from source, values []value) {
 		switch {
 		case s.lookups > maxLookups:
 			return
-		case v.kind != Sets:
+		case v.kind != Sets && v.kind != Provider && v.kind != Servers:
 			s.setting(from, v.kind, v.index, v.text)
-		case !from.hostile && !from.project:
+		case from.hostile || from.project: // only the user chooses where the agent connects
+		case v.kind == Provider:
+			s.provider = v.text
+		case v.kind == Servers:
+			s.servers[v.key] = v.text
+		default:
 			s.Sets[v.key] = v.text
 		}
 	}

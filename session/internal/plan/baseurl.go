@@ -32,11 +32,7 @@ func (p *planner) checkBaseURLs() error {
 		if !ok || reaches(n, host, port) {
 			continue
 		}
-		fix := "--allow-host " + hostpath.Quote(allowlist.HostEntry(host, port))
-		if isHostPort(host) {
-			fix = "--host-port " + strconv.Itoa(port)
-		}
-		problem := hint.Errorf("%s names port %d of %s, which the box cannot reach", name, port, host).Hint("if you trust that server, add %s", fix)
+		problem := outOfReach(name, host, port)
 		// An agent of several providers may not be using this one.
 		onlyServer := slices.Equal(names, []string{name})
 		if onlyServer && isHostPort(host) {
@@ -44,7 +40,18 @@ func (p *planner) checkBaseURLs() error {
 		}
 		p.note(problem)
 	}
+	if host, port, ok := serverOf(p.named.Server); ok && !reaches(n, host, port) {
+		p.note(outOfReach("the provider in your settings", host, port))
+	}
 	return nil
+}
+
+func outOfReach(namedBy, host string, port int) hint.Message {
+	fix := "--allow-host " + hostpath.Quote(allowlist.HostEntry(host, port))
+	if isHostPort(host) {
+		fix = "--host-port " + strconv.Itoa(port)
+	}
+	return hint.Errorf("%s names port %d of %s, which the box cannot reach", namedBy, port, host).Hint("if you trust that server, add %s", fix)
 }
 
 // baseURLs adds the other variables that send the agent to a server.

@@ -90,6 +90,8 @@ func TestAgentsSettings(t *testing.T) {
 		"a base URL of no secret": {request: agent("codex").with("net", "allow"), env: []string{"OPENAI_BASE_URL=http://localhost:4000"}, has: []string{"--host-port 4000"}},
 		"a provider's base URL": {request: agent("claude").with("net", "allow"), env: []string{"CLAUDE_CODE_USE_FOUNDRY=1", "ANTHROPIC_FOUNDRY_BASE_URL=https://f.test"},
 			has: []string{"--allow-host f.test"}},
+		"codex's own provider": {request: agent("codex").with("net", "allow"), has: []string{"--host-port 4000"}, lacks: []string{"unused.test"},
+			files: files{"~/.codex/config.toml": "model_provider = 'work'\n[model_providers]\nwork.base_url = 'http://localhost:4000/v1'\nold.base_url = 'https://unused.test'"}},
 		"a base URL in reach": {request: agent("codex").with("allow-host", "g.test"), env: []string{"OPENAI_BASE_URL=https://g.test"}, lacks: []string{"cannot reach"}},
 
 		"maven keeps its proxy": {files: files{"~/.m2/settings.xml": maven}, has: []string{maven}},

@@ -74,6 +74,9 @@
 //	    Dotted settings whose values come along; * is any key. A model NAME/… brings
 //	    NAME_API_KEY. .data and .variables are only
 //	    named, and .sets sets variables.
+//	follow.NAME.provider, .servers
+//	    The setting that names the provider in use, and each provider's URL, in a table of
+//	    its name. A start says if the box cannot reach that one.
 //	providers.NAME.when, .env, .keys, .hosts, .login
 //	    The variables that choose a provider; what then passes; and broader credentials,
 //	    which never do.
