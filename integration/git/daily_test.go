@@ -62,7 +62,8 @@ func TestLayouts(t *testing.T) {
 func TestSubfolder(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `repo .; mkdir src`, "src")
-	w.box(`git status`).Fails("--project " + w.Project)
+	w.box(`git status`).Fails("add --repo")
+	w.box(`git status`, "--repo").OK().Quiet()
 	w.box(`git status`, "--project", w.Project).OK().Quiet()
 }
 

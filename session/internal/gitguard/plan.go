@@ -119,7 +119,7 @@ func (p *Plan) findRoot() {
 		p.scope.above = path
 		if path != "/" && !hostpath.Within(path, filepath.Clean(p.scope.home)) {
 			p.Root = path
-			p.Notes = append(p.Notes, hint.Errorf("the box sees only this subfolder of a git repository").Hint("for git to work, use --project %s", hostpath.Quote(path)))
+			p.Notes = append(p.Notes, hint.Errorf("the box sees only this subfolder of a git repository").Hint("for git to work, add --repo, which makes %q the project", path))
 		}
 		return
 	}

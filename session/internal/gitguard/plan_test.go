@@ -83,7 +83,7 @@ func TestSubfolder(t *testing.T) {
 	w := newWorld(t, `repo "a b"; mkdir -p "a b/c/d"`)
 	w.project += "/a b/c/d"
 	p := w.plan(Guarded)
-	if root := w.root + "/project/a b"; p.Root != root || len(p.Mounts) > 0 || len(p.Notes) != 1 || !strings.HasSuffix(p.Notes[0].Fix, "--project '"+root+"'") {
+	if root := w.root + "/project/a b"; p.Root != root || len(p.Mounts) > 0 || len(p.Notes) != 1 || !strings.Contains(p.Notes[0].Fix, root) {
 		t.Errorf("%+v", p)
 	}
 }
