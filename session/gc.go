@@ -70,6 +70,9 @@ func (h *History) GC(ctx context.Context) error {
 		for _, held := range gone {
 			failure = errors.Join(failure, h.free(ctx, in.State, held))
 		}
+	} else if len(gone) > 0 {
+		h.Request.notify(hint.Errorf("the snapshots and homes of what is gone are kept").
+			Hint("to restore a project, make its folder and run nsbox undo there; to free them: nsbox gc --yes"))
 	}
 	if h.JSON {
 		return errors.Join(failure, escape.JSON(h.Out, results))
@@ -118,8 +121,7 @@ func (h *History) offer(stateDir string, held *holdings) bool {
 		return false
 	}
 	if !mayBeUnmounted(held.project) {
-		h.Request.notify(hint.Errorf("%q is gone, and its snapshots and homes take %s", held.project, mib(held.Size+held.Homes)).
-			Hint("to restore it, make that folder and run nsbox undo there; to free them: nsbox gc --yes"))
+		h.Request.notify(hint.Errorf("%q is gone, and its snapshots and homes take %s", held.project, mib(held.Size+held.Homes)))
 		return true
 	}
 	var folders string

@@ -40,6 +40,8 @@ func TestGCFreesGoneProjectsOnlyWhenAsked(t *testing.T) {
 	if c := w.gc("~/work/old", "--yes"); !c.Removed {
 		t.Fatalf("after it: %+v", c)
 	}
+	w.Sh(`mkdir ../older; nsbox run --snapshot --project ../older touch a; rm -r ../older`).OK()
+	w.Nsbox("gc", "--yes").OK().Says("deleted its snapshots").Omits("hint:")
 	w.Nsbox("gc").OK().Says("nsbox takes 0.").Omits("old")
 	w.Sh(`stat -c %a ~/outside; cat ~/outside/file`).Prints("500\nmine")
 	w.agent(`test -e ~/note`).OK()
