@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/nsbox/nsbox/session"
@@ -79,6 +81,22 @@ func start(call *invocation) error {
 		return err
 	}
 	return show(call, policy, policyText)
+}
+
+// startAgent first names an option of nsbox's that stands after the agent's name, since
+// an agent may ignore it. Names that agents use too, such as --fork, are not listed.
+func startAgent(call *invocation) error {
+	ours := []string{"--net", "--allow-host", "--host-port", "--ro", "--rw", "--hide", "--secret", "--sign", "--clipboard", "--no-snapshot"}
+	for _, word := range call.request.Args {
+		if word == "--" {
+			break
+		}
+		if name, _, _ := strings.Cut(word, "="); slices.Contains(ours, name) {
+			printNotice(fmt.Sprintf("%s goes to %s, and does not change the box\nhint: put nsbox's options before %[2]s", name, call.request.Profile))
+			break
+		}
+	}
+	return start(call)
 }
 
 func why(call *invocation) error {

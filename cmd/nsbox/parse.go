@@ -75,7 +75,7 @@ func parse(args []string) (*invocation, error) {
 		if meant := mistypedCommand(words[0]); meant != "" && !slices.Contains(session.Agents(), words[0]) {
 			return nil, fmt.Errorf("no agent or command is called %q\nhint: did you mean nsbox %s?", words[0], meant)
 		}
-		call.command = command{name: words[0], run: start}
+		call.command = command{name: words[0], run: startAgent}
 		call.request.Profile, call.request.Agent, call.request.Args = words[0], true, words[1:]
 		return call, call.checkOptions("run")
 	}

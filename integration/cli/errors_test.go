@@ -26,6 +26,7 @@ func TestErrors(t *testing.T) {
 		{"''", 125, "no agent or command"},
 		{"-- ls", 125, "nsbox run -- COMMAND"},
 		{"clade", 125, "the nearest is claude"},
+		{"status", 125, "hint: the agents are claude"},
 		{"dif", 125, "did you mean nsbox diff?"},
 		{"'a$b'", 125, "nsbox run -- 'a$b'"},
 		{"--profile claude claude", 125, "does not apply to an agent"},
@@ -71,6 +72,8 @@ func TestErrors(t *testing.T) {
 		{"run --project ~/.. true", 125, "it holds your home"},
 		{"run --project / true", 125, "root folder"},
 		{"run --project /tmp true", 125, "sockets"},
+		{"run CC=clang make", 127, "use --env CC=VALUE"},
+		{"run cd src", 127, "part of the shell"},
 		{"run ./text", 126, "chmod +x"},
 		{"run ./bare", 126, "sh ./bare"},
 		{"run /usr", 126, "nsbox why /usr"},
@@ -99,4 +102,13 @@ func TestHintsCanBePasted(t *testing.T) {
 	w.Sh(after(t, refused(t, w.Nsbox("run", "./a script"), 126), ": ")).OK()
 	w.Sh(after(t, refused(t, w.Nsbox("run", "./a script"), 127, "carriage return"), ": ")).OK()
 	w.Nsbox("run", "./a script").Prints("ran")
+}
+
+// An agent that ignores an unknown option would run in a wider box than the user believes.
+func TestOptionAfterTheAgentIsNamed(t *testing.T) {
+	w := rig.New(t)
+	w.Write("~/.local/bin/claude", "#!/bin/sh\n")
+	w.Nsbox("claude", "-p", "hi", "--net=none").OK().Says("--net goes to claude, and does not change the box", "before claude")
+	w.Nsbox("claude", "--json", "--", "--net").OK().Omits("goes to")
+	w.Nsbox("--net", "none", "claude").OK().Omits("goes to")
 }

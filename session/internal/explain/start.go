@@ -6,11 +6,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/envfile"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/layout"
@@ -53,11 +55,16 @@ func (p box) lacking(name string) string {
 	quoted := hostpath.Quote(name)
 	if !strings.Contains(name, "/") {
 		a, installed := p.whyProgram(name)
+		variable, _, assigns := strings.Cut(name, "=")
 		switch {
 		case installed:
 			return a.Rule + "; add " + a.Change
 		case strings.Contains(name, " "):
 			return "for a whole command line: nsbox run -- sh -c " + quoted
+		case assigns && envfile.ValidName(variable):
+			return "to set a variable, use --env " + variable + "=VALUE"
+		case slices.Contains([]string{"cd", "source", "export", "ulimit"}, name):
+			return name + " is part of the shell: nsbox run -- bash -c 'COMMAND LINE'"
 		}
 		return quoted + " is not on your PATH outside either; install it there"
 	}

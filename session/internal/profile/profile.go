@@ -162,8 +162,11 @@ func Load(name string, user Tables) (*Profile, error) {
 	data, err := builtin.ReadFile("builtin/" + name + ".toml")
 	if _, defined := user[name]; err != nil && !defined {
 		names := Names(user)
-		return nil, hint.Errorf("no agent is called %q", name).
-			Hint("the nearest is %s (of %s); for any other program, use nsbox run -- %s", tomlfile.Nearest(name, names), strings.Join(names, ", "), hostpath.Quote(name))
+		choice := "the agents are " + strings.Join(names, ", ") + ", and nsbox --help lists the commands"
+		if nearest := tomlfile.Nearest(name, names); tomlfile.Resembles(name, nearest) {
+			choice = "the nearest is " + nearest
+		}
+		return nil, hint.Errorf("no agent is called %q", name).Hint("%s; for any other program, use nsbox run -- %s", choice, hostpath.Quote(name))
 	} else if err != nil || user.replaces(name) {
 		p.Find, data = []string{name}, nil
 	}

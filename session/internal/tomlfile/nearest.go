@@ -20,6 +20,11 @@ func Nearest(name string, known []string) string {
 	return best
 }
 
+// Resembles reports whether name could be a slip of the hand for known.
+func Resembles(name, known string) bool {
+	return distance(strings.ToLower(name), strings.ToLower(known)) <= 2
+}
+
 // distance counts insertions and deletions, so a replacement costs two. That
 // puts "network" nearer to "net" than to other short names.
 func distance(a, b string) int {
