@@ -111,3 +111,16 @@ func TestTheListSaysWhichForkWasApplied(t *testing.T) {
 	w.Nsbox("apply", "--yes", "x").OK()
 	w.Sh("nsbox forks | grep ' ago ' | cut -d' ' -f1").Prints("x")
 }
+
+func TestUndoOfOneApplyAloneLeavesTheNextApplied(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	in(w, "x", "sed -i 1s/.*/x/ a; touch new").OK()
+	in(w, "y", "sed -i 20s/.*/y/ a").OK()
+	w.Nsbox("apply", "--yes", "x").OK()
+	w.Nsbox("apply", "--yes", "y").OK()
+	w.Nsbox("undo", "--yes", "--session", "1", "--only").OK()
+	in(w, "y", "sed -i 20s/.*/20/ a").OK()
+	w.Nsbox("apply", "--yes", "y").OK()
+	w.Sh("sed -n '1p;20p' a").Prints("x\n20")
+}

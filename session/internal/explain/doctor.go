@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/nsbox/nsbox/mounts"
@@ -68,13 +67,7 @@ func Doctor(ctx context.Context, host plan.Host, request plan.Request) (checks [
 	checks = append(checks, checkOf("state", "ok", "failed", in.State, errors.Join(state.Check(in.State), canWrite(in.State))))
 	for _, name := range profile.Names(in.Config.Profiles) {
 		request.Profile = name
-		for _, check := range checkAgent(host, request) {
-			// What every box lacks is said for the first agent alone.
-			same := func(c Check) bool { return c.Status == check.Status && c.Detail == check.Detail }
-			if check.Name != name+" home" || !slices.ContainsFunc(checks, same) {
-				checks = append(checks, check)
-			}
-		}
+		checks = append(checks, checkAgent(host, request)...)
 	}
 	return checks, works
 }

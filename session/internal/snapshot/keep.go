@@ -3,6 +3,7 @@ package snapshot
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -72,7 +73,8 @@ func TakenBack(records []store.Record, id int) bool {
 	isTakenBack := func(id int) bool {
 		return slices.ContainsFunc(holding, func(r store.Record) bool {
 			start, _ := wentBackTo(r)
-			return r.Undoes == id || start != 0 && start < id
+			wentPast := start != 0 && start < id && !strings.HasSuffix(r.Label, aloneSuffix)
+			return r.Undoes == id || wentPast
 		})
 	}
 	for _, r := range slices.Backward(records) {

@@ -160,5 +160,8 @@ func (p *Plan) session() store.Session {
 	} else if p.Turn != 0 {
 		label += " of " + p.Name()
 	}
+	if p.merge == nil && p.query.Alone {
+		label += aloneSuffix
+	}
 	return store.Session{Label: label, Undoes: p.Session.ID}
 }

@@ -16,6 +16,7 @@ import (
 // The labels of the sessions in which nsbox itself writes the project begin with these.
 const (
 	undoLabel   = "undo"
+	aloneSuffix = " --only" // ends the label of an undo that spared later work
 	revertLabel = "revert of "
 	ApplyLabel  = "apply of "
 )
