@@ -87,6 +87,9 @@ func printMounts() {
 		if regexp.MustCompile(`(?m)^\d+ ` + m[0] + ` \S+ \S+ ` + regexp.QuoteMeta(m[4]) + ` `).MatchString(table) {
 			continue // another mount covers it
 		}
+		if strings.HasPrefix(m[4], "/sys/fs/cgroup/") {
+			continue // the throwaway host covers the folder, which has mounts under cgroup v1
+		}
 		propagation := regexp.MustCompile(`:\d+`).ReplaceAllString(strings.Join(m[6:], " "), "")
 		options := regexp.MustCompile(`dir=[^,]*|,mode=755`).ReplaceAllString(f[2], "")
 		lines = append(lines, fmt.Sprintln("mount", m[4], m[5], propagation, f[0], f[1], options))

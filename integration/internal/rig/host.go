@@ -46,7 +46,17 @@ func furnish(scratch string) error {
 			return err
 		}
 	}
-	return errors.Join(showNewestGit(), loopbackUp())
+	return errors.Join(showNewestGit(), loopbackUp(), coverCgroups())
+}
+
+// coverCgroups keeps limits, which nsbox doctor tries too, from changing the real
+// host's cgroups or calling its systemd.
+func coverCgroups() error {
+	err := unix.Mount("none", "/sys/fs/cgroup", "tmpfs", unix.MS_RDONLY, "mode=755")
+	if errors.Is(err, unix.ENOENT) {
+		return nil
+	}
+	return err
 }
 
 func loopbackUp() error {

@@ -29,10 +29,12 @@ var probes = map[string]probe{
 	"landlock scopes": {script: `perl -MSocket -e 'socket(S, AF_UNIX, SOCK_STREAM, 0); connect(S, pack_sockaddr_un("\0host-service")) or exit 1'`},
 	"--strict-exec":   {`cp /usr/bin/true copy; ./copy`, []string{"--strict-exec"}, 126},
 	"--pids":          {`perl -e 'for (1..40) { $pid = fork // exit 1; $pid or sleep 3, exit } 1 while wait > 0'`, []string{"--pids", "20"}, 1},
-	"--memory":        {`perl -e '$x = "x" x 50e6'`, []string{"--memory", "32M"}, 137},
-	"--cpus":          {`perl -e '$end = time + 2; 1 while time < $end; exit((times)[0] + (times)[1] < 0.3)'`, []string{"--cpus", "0.1"}, 1},
 	"--net none":      {`curl -sS allowed.test`, []string{"--net", "none"}, 7},
 	"--net allow":     {`curl -sS other.test`, []string{"--allow-host", "allowed.test"}, 6},
+
+	// The throwaway host has no cgroups, so these must be refused. Package hosts sees them hold.
+	"--memory": {script: "true", options: []string{"--memory", "32M"}},
+	"--cpus":   {script: "true", options: []string{"--cpus", "0.1"}},
 }
 
 // serve gives the throwaway host an abstract socket, and a web server under two names.
