@@ -55,8 +55,11 @@ func TestWhatIsSystemdsIsLeftAlone(t *testing.T) {
 		if err := os.Rename(files(t, "cgroup.procs"), dir); err != nil {
 			t.Fatal(err)
 		}
-		if got, ok := (host{own: dir + "/main", systemd: true}).handedOver(); ok != want || got != dir {
-			t.Errorf("%s: got %q, %v", name, got, ok)
+		// A container may see its host's cgroups, but not the systemd that owns them.
+		for _, systemd := range []bool{true, false} {
+			if got, ok := (host{own: dir + "/main", systemd: systemd}).handedOver(); ok != want || got != dir {
+				t.Errorf("%s, systemd %v: got %q, %v", name, systemd, got, ok)
+			}
 		}
 	}
 }

@@ -47,8 +47,9 @@ func (h host) handedOver() (dir string, ok bool) {
 }
 
 // mayWrite leaves out what is systemd's, which takes controllers back at each reload.
+// The names also tell of a systemd outside the caller's container.
 func (h host) mayWrite(dir string) bool {
-	if h.systemd && (dir == top || strings.HasSuffix(dir, ".slice") || strings.HasPrefix(path.Base(dir), "user@")) {
+	if h.systemd && dir == top || strings.HasSuffix(dir, ".slice") || strings.HasPrefix(path.Base(dir), "user@") {
 		return false
 	}
 	return unix.Access(dir, unix.W_OK) == nil && unix.Access(dir+"/cgroup.procs", unix.W_OK) == nil
