@@ -139,11 +139,11 @@ var (
 	Memory = add(Spec{Name: "memory", Shape: Single, Placeholder: "SIZE", Commands: policy,
 		Help:   "limit memory to, say, 4G",
 		Manual: "At the limit the kernel kills a process, and nsbox says which. It needs cgroup v2.",
-	}, Option[int64]{parse: parseMemory, widens: raises[int64], effect: "raises your limit on memory"})
+	}, Option[int64]{parse: parseMemory, widens: raisesCgroupLimit[int64], effect: "replaces your limit on memory, and any limits of your cgroup"})
 	CPUs = add(Spec{Name: "cpus", Shape: Single, Placeholder: "N", Commands: policy,
 		Help:   "limit processor time to, say, 1.5 cores",
 		Manual: "It needs cgroup v2.",
-	}, Option[float64]{parse: parseCPUs, widens: raises[float64], effect: "raises your limit on processor time"})
+	}, Option[float64]{parse: parseCPUs, widens: raisesCgroupLimit[float64], effect: "replaces your limit on processor time, and any limits of your cgroup"})
 	TmpSize = add(Spec{Name: "tmp-size", Shape: Single, Placeholder: "SIZE", Commands: policy,
 		Help:   "limit /tmp to, say, 512M",
 		Manual: "/dev/shm and /var/tmp each get the same limit.",

@@ -60,6 +60,12 @@ func raises[T ~int64 | float64](project, user T) bool {
 	return user != 0 && (project == 0 || project > user)
 }
 
+// raisesCgroupLimit is also true for a limit where the user has none. It takes the box
+// out of the user's cgroup, and so from under whatever limits that has.
+func raisesCgroupLimit[T int64 | float64](project, user T) bool {
+	return user == 0 && project != 0 || raises(project, user)
+}
+
 func raisesTmpSize(project, user int64) bool {
 	if user == 0 { // /tmp still has a limit then: half of the memory
 		return project > 1<<30
