@@ -8,13 +8,17 @@ import (
 	"github.com/nsbox/nsbox/nsbox/internal/wire"
 )
 
-// oomScore is the oom_score_adj of a command. At 1000 the kernel kills it before
-// anything else. Under a limit of its own that place is left to its helpers.
+// oomScore is the oom_score_adj of a command, or zero for the caller's. At 1000 the
+// kernel kills it before anything else. Under a limit of its own that place is left
+// to its helpers.
 func (s *Spec) oomScore() int {
-	if s.Memory > 0 {
+	switch {
+	case s.Memory > 0:
 		return 500
+	case s.KillFirst:
+		return 1000
 	}
-	return 1000
+	return 0
 }
 
 // limit puts init, and so all that it starts, in a cgroup of its own.

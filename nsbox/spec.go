@@ -61,8 +61,11 @@ type Spec struct {
 	// Memory limits, in bytes, all that the box holds in memory. It gets no swap, and
 	// no writable tmpfs gets more than a quarter. At the limit the kernel kills a
 	// process: a command's descendants before the command, and large before small.
-	// With or without a limit, commands are its first choice if the host runs out.
 	Memory int64
+
+	// KillFirst makes commands the kernel's first choice if the host runs out of
+	// memory, by raising their oom_score_adj. Memory implies it.
+	KillFirst bool
 
 	// CPUs limits the box's processor time: 1.5 is that of one and a half cores.
 	//

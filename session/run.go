@@ -59,7 +59,7 @@ func (r *run) execute(ctx context.Context, spare *nsbox.Spare) error {
 	r.addGateway(&spec)
 	spec.Network.OnEvent = r.onNetEvent
 	spec.PauseWithCaller, spec.OnSuspend = true, r.onSuspend
-	spec.OnOutOfMemory = r.onOutOfMemory
+	spec.KillFirst, spec.OnOutOfMemory = true, r.onOutOfMemory
 	cmd := spare.Command(ctx, spec, r.Command[0], r.Command[1:]...)
 	cmd.Stdin = cmp.Or[io.Reader](r.caller.Stdin, os.Stdin)
 	cmd.Stdout = cmp.Or[io.Writer](r.caller.Stdout, os.Stdout)

@@ -35,6 +35,15 @@ func TestIgnoredHangupIsInherited(t *testing.T) {
 	}, "sh", "-c", `trap '' HUP INT; exec "$0" "$@"`)
 }
 
+func TestCommandsKeepTheCallersOOMScore(t *testing.T) {
+	asUser(t, func(t *testing.T, spec nsbox.Spec) {
+		rig.Check(t, os.WriteFile("/proc/self/oom_score_adj", []byte("999"), 0))
+		prints(t, sh(t, spec, "cat /proc/self/oom_score_adj"), "999")
+		spec.KillFirst = true
+		prints(t, sh(t, spec, "cat /proc/self/oom_score_adj"), "1000")
+	})
+}
+
 func TestCallerClosedStdin(t *testing.T) {
 	asUser(t, func(t *testing.T, spec nsbox.Spec) {
 		rig.Check(t, os.Stdin.Close())

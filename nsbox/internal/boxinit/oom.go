@@ -13,7 +13,7 @@ import (
 type oomScore struct {
 	file     int // init's oom_score_adj, or -1
 	own      []byte
-	commands int
+	commands int // zero leaves them init's
 }
 
 // open must come before init is non-dumpable, which gives the file to root. For the
@@ -26,6 +26,12 @@ func (o *oomScore) open() {
 }
 
 // raise gives init the commands' score, for a child to inherit.
-func (o *oomScore) raise() { _, _ = unix.Write(o.file, []byte(strconv.Itoa(o.commands))) }
+func (o *oomScore) raise() { o.set([]byte(strconv.Itoa(o.commands))) }
 
-func (o *oomScore) restore() { _, _ = unix.Write(o.file, o.own) }
+func (o *oomScore) restore() { o.set(o.own) }
+
+func (o *oomScore) set(score []byte) {
+	if o.commands != 0 {
+		_, _ = unix.Write(o.file, score)
+	}
+}

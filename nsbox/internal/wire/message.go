@@ -79,7 +79,7 @@ type Setup struct {
 	NoNesting  bool // no new mount namespaces
 	Pids       int
 	Moved      bool // init is in a new cgroup
-	OOMScore   int  // of commands
+	OOMScore   int  // of commands; zero leaves them the caller's
 	Timeout    time.Duration
 	Grace      time.Duration
 
