@@ -33,7 +33,7 @@ func FindGitHub(o Outside, given string) (*GitHub, error) {
 	if token := strings.TrimSpace(answer); err == nil && token != "" {
 		return &GitHub{token, "gh auth token"}, nil
 	}
-	return nil, hint.Errorf("you have no token for GitHub: %v", cmp.Or(err, error(hint.Errorf("gh printed none")))).
+	return nil, hint.Errorf("you have no token for GitHub: %v", hint.Of(cmp.Or(err, error(hint.Errorf("gh printed none")))).Cause).
 		Hint("run gh auth login outside the box, or export %s", GitHubVariable)
 }
 
