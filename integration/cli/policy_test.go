@@ -145,3 +145,13 @@ func TestControlCharactersAreEscaped(t *testing.T) {
 	w.Dir = w.Home
 	check(w.Sh(after(t, hint, "with: ")).OK())
 }
+
+// Without this, why would call sudo runnable and leave it at that.
+func TestWhyASetuidProgramFails(t *testing.T) {
+	w := rig.New(t)
+	w.Write("~/tools/become", "#!/bin/sh\n")
+	why := func() rig.Result { return w.Sh("PATH=~/tools:$PATH nsbox why --ro ~/tools become").OK() }
+	why().Says("runnable as").Omits("privileges")
+	w.Sh("chmod u+s ~/tools/become").OK()
+	why().Says("a box gains no privileges")
+}

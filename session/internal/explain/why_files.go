@@ -124,6 +124,9 @@ func (p box) whyProgram(name string) (a Answer, installed bool) {
 			a.Rule, a.Change = "strict-exec, and "+a.Rule, "--strict-exec=false"
 		} else {
 			a.Verdict = "runnable as " + path
+			if place.Info != nil && place.Info.Mode()&os.ModeSetuid != 0 {
+				a.Rule += "; it is setuid, and a box gains no privileges"
+			}
 		}
 		return a, true
 	}
