@@ -57,7 +57,9 @@ func (h *History) GC(ctx context.Context) error {
 	for _, project := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(projects, maps.Keys(homes))))) {
 		held := &holdings{project: project, homes: homes[project], Homes: diskUse(homes[project])}
 		results[project] = held
-		if err := h.collect(ctx, in, held); err != nil {
+		if err := h.collect(ctx, in, held); errors.Is(err, store.ErrLocked) {
+			h.Request.notify(hint.Errorf("%q is left as it is: %w", project, store.ErrLocked))
+		} else if err != nil {
 			failure = errors.Join(failure, fmt.Errorf("%q: %w", project, err))
 		} else if held.Gone && h.offer(in.State, held) {
 			gone = append(gone, held)

@@ -23,7 +23,7 @@ func TestEverythingDeleted(t *testing.T) {
 			w.Sh(`ls -A`).Prints("")
 			emptied := w.picture()
 
-			w.Nsbox("undo", "--yes").OK().Says("restore  .env", "second nsbox undo")
+			w.Nsbox("undo", "--yes").OK().Says("restore  .env", "takes this back")
 			w.looksLike(before)
 			w.Sh(`git fsck --strict; git log --format=%s`).Prints("first")
 			w.Nsbox("undo", "--yes").OK()
