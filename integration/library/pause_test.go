@@ -120,7 +120,9 @@ func TestPausesNestAndLeaveStopsAlone(t *testing.T) {
 		_, err := box.Pause(ctx)
 		is(t, err, context.Canceled)
 		rig.Check(t, cmd.Signal(unix.SIGKILL))
-		exitOf(t, cmd.Wait())
+		if exit := exitOf(t, cmd.Wait()); exit.Signal() != unix.SIGKILL {
+			t.Fatal(exit)
+		}
 		_, err = box.Pause(t.Context())
 		is(t, err, nsbox.ErrClosed)
 	})
