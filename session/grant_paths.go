@@ -71,7 +71,8 @@ func (g *granting) mount(ctx context.Context, w *plan.Widening) (err error) {
 		claim.Close()
 		return err
 	}
-	g.claims, g.held = append(g.claims, claim), append(g.held, held)
+	g.claims = append(g.claims, claim)
+	g.keep(held)
 	if err := g.entry.AddWritable(w.Writable...); err != nil {
 		g.tell(err) // the claim still keeps an undo out
 	}

@@ -143,8 +143,9 @@ func (r *run) holdProtected(context.Context) (cleanUp, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.held = append(r.held, held)
+	r.keep(held)
 	return func(context.Context) {
+		r.reportCovers()
 		for _, held := range r.held {
 			r.repairs = append(r.repairs, held.MoveBack()...)
 			held.Close()

@@ -47,6 +47,7 @@ type run struct {
 	ports    ports
 	victims  victims
 	grants   grants
+	covers   covers
 	stopped  atomic.Bool               // by nsbox stop
 	widened  atomic.Pointer[plan.Plan] // the plan with the grants so far, if there are any
 }

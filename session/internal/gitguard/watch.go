@@ -31,7 +31,14 @@ type Events struct {
 	// Unseen gets the records of new worktrees that the box cannot see, and which
 	// its `git worktree prune` would delete. It must not block, or call the guard.
 	Unseen func(records []string)
+
+	// Looked is called after each look, so that other checks need no timer. It
+	// must not block, or call the guard.
+	Looked func()
 }
+
+// Watches reports whether the guard looks at all.
+func (g *Guard) Watches() bool { return g.record != nil }
 
 // Notify sets the events. Call it before the box runs.
 func (g *Guard) Notify(events Events) {
@@ -53,6 +60,9 @@ func (g *Guard) watch() time.Duration {
 		if added := g.newWorktrees(); len(added) > 0 && g.events.Unseen != nil {
 			g.events.Unseen(added)
 		}
+	}
+	if g.events.Looked != nil {
+		g.events.Looked()
 	}
 	pause := min(max(idleFactor*time.Since(began), minInterval), maxInterval)
 	if g.failures > 0 {

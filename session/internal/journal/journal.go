@@ -23,6 +23,7 @@ const (
 	Reverted Kind = "reverted" // the git guard took a change back
 	Restored Kind = "restored" // the user's undo, revert or apply wrote the project
 	Granted  Kind = "granted"  // the user widened the box
+	Covered  Kind = "covered"  // a protected file was replaced, and has its mount again
 	Killed   Kind = "killed"   // the kernel killed a process for lack of memory
 )
 

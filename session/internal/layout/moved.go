@@ -28,22 +28,29 @@ type point struct {
 	folder, fd int
 	root, path string // path lies in the writable folder root
 	report     bool   // the user should hear if it was replaced, which cannot be taken back
+	fixed      bool   // it lies in a read-only folder, where the box moves nothing
+
+	mount        mounts.Mount
+	watched      bool // it is a file whose mount can be put back
+	latest       int  // the file that replaced fd, or -1
+	id, latestID fileID
 }
 
-// Hold opens each hidden, pinned or read-only path in a writable host folder.
+// Hold opens each hidden, pinned or read-only path in a writable host folder,
+// and each hidden one in any host folder.
 func (l *Layout) Hold(tree Tree) (*Held, error) {
 	h := &Held{folders: map[string]int{}}
 	for _, e := range tree {
 		outer, ok := l.around(e.Target)
-		inWritableFolder := ok && outer.Writable && l.showsHost(outer)
-		if !inWritableFolder || e.Writable || e.Kind == mounts.KindSymlink {
+		atRisk := ok && l.showsHost(outer) && (outer.Writable || e.Kind == mounts.KindHidden)
+		if !atRisk || e.Writable || e.Kind == mounts.KindSymlink {
 			continue
 		}
 		path := outer.Source + e.Target[len(outer.Target):]
 		// The git guard judges the repository, and of a hidden file only the secret counts.
 		report := e.Origin.Kind == UserConfig || e.Kind == mounts.KindBind && e.Origin.Kind != Repository
-		err := h.hold(point{root: outer.Source, path: path, report: report})
-		if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EACCES) {
+		err := h.hold(point{root: outer.Source, path: path, report: report, fixed: !outer.Writable, mount: e.Mount, watched: e.coversFile(path)})
+		if err != nil && outer.Writable && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EACCES) {
 			h.Close()
 			return nil, hint.Errorf("cannot watch %q (%s): %w", path, e.Origin, err).Hint("hide whole folders, or raise ulimit -n")
 		}
@@ -62,6 +69,9 @@ func (h *Held) hold(p point) (err error) {
 		h.folders[filepath.Dir(p.path)] = p.folder
 	}
 	if p.fd, err = safefs.Open(p.folder, filepath.Base(p.path), safefs.AsIs); err == nil {
+		var regular bool
+		p.id, regular = idAt(p.fd, "")
+		p.latest, p.watched = -1, p.watched && regular
 		h.points = append(h.points, p)
 	}
 	return err
@@ -70,8 +80,10 @@ func (h *Held) hold(p point) (err error) {
 // MoveBack moves back what has moved, and says so. Call it when every process of
 // the box is dead or paused.
 func (h *Held) MoveBack() (notices []error) {
-	for _, p := range h.points {
-		if !p.at(p.folder, filepath.Base(p.path)) {
+	for i := range h.points {
+		p := &h.points[i]
+		p.passOn()
+		if !p.fixed && !p.at(p.folder, filepath.Base(p.path)) {
 			if notice := p.restore(); notice.Cause != nil {
 				notices = append(notices, notice)
 			}
@@ -163,6 +175,9 @@ func (p point) moveBack(now string) (swapped bool, err error) {
 func (h *Held) Close() {
 	for _, p := range h.points {
 		unix.Close(p.fd)
+		if p.latest >= 0 {
+			unix.Close(p.latest)
+		}
 	}
 	for _, fd := range h.folders {
 		unix.Close(fd)
