@@ -60,9 +60,12 @@ func (b *Box) suspend() (resume func(), ok bool) {
 	if !b.spec.PauseWithCaller {
 		return func() {}, true
 	}
-	resume, err := b.Pause(context.Background())
+	thaw, err := b.Pause(context.Background())
 	if b.spec.OnSuspend != nil {
 		b.spec.OnSuspend(err)
 	}
-	return resume, err == nil
+	if err != nil || b.spec.OnResume == nil {
+		return thaw, err == nil
+	}
+	return func() { b.spec.OnResume(); thaw() }, true
 }

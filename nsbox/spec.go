@@ -89,6 +89,10 @@ type Spec struct {
 	// stop the caller: the box is paused, and the shell does not have the terminal
 	// yet. If err is not nil the box could not be paused, and both go on running.
 	OnSuspend func(err error) `json:"-"`
+
+	// OnResume, if set with PauseWithCaller, is called when the caller goes on after
+	// such a stop. The box stays paused until it returns.
+	OnResume func() `json:"-"`
 }
 
 const (

@@ -96,7 +96,11 @@ func checkUmask() error {
 }
 
 func (r *run) register(context.Context) (cleanUp, error) {
-	claim, err := boxes.Register(r.State, r.Writable...)
+	register := boxes.Register
+	if r.entry == nil {
+		register = boxes.RegisterUnlisted
+	}
+	claim, err := register(r.State, r.Writable...)
 	if err != nil {
 		return nil, err
 	}

@@ -59,7 +59,7 @@ func (r *run) execute(ctx context.Context, spare *nsbox.Spare) error {
 	spec := r.Spec
 	r.addGateway(&spec)
 	spec.Network.OnEvent = r.onNetEvent
-	spec.PauseWithCaller, spec.OnSuspend = true, r.onSuspend
+	spec.PauseWithCaller, spec.OnSuspend, spec.OnResume = true, r.onSuspend, func() { r.waitForUndo(ctx) }
 	spec.KillFirst, spec.OnOutOfMemory = true, r.onOutOfMemory
 	cmd := spare.Command(ctx, spec, r.Command[0], r.Command[1:]...)
 	cmd.Stdin = cmp.Or[io.Reader](r.caller.Stdin, os.Stdin)
@@ -99,4 +99,19 @@ func (r *run) onSuspend(err error) {
 		return
 	}
 	r.checkSuspended()
+}
+
+// undoRetry is the time between two looks at an undo that the box waits for.
+const undoRetry = 50 * time.Millisecond
+
+// waitForUndo keeps the box paused while an undo writes, since that could not ask
+// a suspended supervisor for a pause.
+func (r *run) waitForUndo(ctx context.Context) {
+	undoing := func() bool { return ctx.Err() == nil && boxes.Undoing(r.State, r.current().Writable) }
+	if undoing() {
+		r.caller.notify(errors.New("the box stays paused until the undo in its project has finished"))
+	}
+	for undoing() {
+		time.Sleep(undoRetry)
+	}
 }

@@ -45,12 +45,22 @@ type Claim struct {
 // Any number of boxes can claim one folder. It fails, without waiting, while an
 // undo is rewriting one of them.
 func Register(state string, folders ...string) (*Claim, error) {
+	return register(state, margin, folders)
+}
+
+// RegisterUnlisted is [Register] for a box that [List] lacks. Nobody can ask for its
+// pause, so it leaves out the margin.
+func RegisterUnlisted(state string, folders ...string) (*Claim, error) {
+	return register(state, 0, folders)
+}
+
+func register(state string, margin int64, folders []string) (*Claim, error) {
 	c, err := open(state)
 	if err != nil {
 		return nil, err
 	}
 	for _, folder := range folders {
-		err := c.lockPath(filepath.Clean(folder))
+		err := c.lockPath(filepath.Clean(folder), margin)
 		if err == nil {
 			err = c.checkFree(unix.F_WRLCK, undoBelow(filepath.Clean(folder)))
 		}
@@ -90,7 +100,7 @@ func open(state string) (*Claim, error) {
 	return &Claim{fd: fd}, nil
 }
 
-func (c *Claim) lockPath(folder string) error {
+func (c *Claim) lockPath(folder string, margin int64) error {
 	err := c.lockBytes(unix.F_RDLCK, offsetOf(folder)+here-margin, 1+margin)
 	for err == nil && folder != filepath.Dir(folder) {
 		folder = filepath.Dir(folder)

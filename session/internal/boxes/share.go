@@ -45,7 +45,7 @@ func pausable(state, project string) ([]Box, error) {
 		return nil, hint.Errorf("%w, and nsbox cannot tell which: %w", ErrBusy, err).Hint(fix)
 	}
 	if old {
-		return nil, hint.Errorf("%w, and an older nsbox started it, so it cannot be paused", ErrBusy).Hint(fix)
+		return nil, hint.Errorf("%w, and it cannot be paused: an older nsbox started it, or it could not be listed", ErrBusy).Hint(fix)
 	}
 	all, err := List(state)
 	all = slices.DeleteFunc(all, func(b Box) bool { return !b.Writes(project) })
