@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/control"
@@ -40,7 +41,7 @@ func (b Running) Allow(ctx context.Context, save bool) error {
 
 // Review goes through what the box was refused and what the git guard reverted,
 // and allows each for which ask says yes. After a no, it is not asked about again.
-// An error of ask ends the review, and leaves the rest waiting.
+// An error of ask ends the review, and names the rest, which keep waiting.
 func (b Running) Review(ctx context.Context, save bool, ask func(event, question string) (bool, error)) error {
 	client, err := b.connect(ctx)
 	if err != nil {
@@ -55,17 +56,26 @@ func (b Running) Review(ctx context.Context, save bool, ask func(event, question
 		b.Request.notify(hint.Errorf("nothing in box %s waits for an answer", client.Box.ID))
 	}
 	var failures error
-	for _, e := range revertsFirst(status.Waiting) {
+	waiting := revertsFirst(status.Waiting)
+	for i, e := range waiting {
 		// One answer can settle others.
 		now, err := control.Describe.Call(ctx, client, control.None{})
 		if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(now.Waiting, func(still journal.Event) bool { return still.Number == e.Number }) {
+		waits := func(e journal.Event) bool {
+			return slices.ContainsFunc(now.Waiting, func(still journal.Event) bool { return still.Number == e.Number })
+		}
+		if !waits(e) {
 			continue
 		}
 		yes, err := ask(e.Text, question(e))
 		if err != nil {
+			for _, rest := range waiting[i+1:] {
+				if headline, _, _ := strings.Cut(rest.Text, "\n"); waits(rest) {
+					b.Request.notify(errors.New("also waiting: " + headline))
+				}
+			}
 			return err
 		}
 		if err := b.tell(control.Answer.Call(ctx, client, control.Verdict{Number: e.Number, Yes: yes, Save: save})); err != nil {

@@ -45,3 +45,9 @@ func Trust(request Request, approve func(path, content string, widenings []strin
 	}
 	return nil
 }
+
+// Trusted reports whether [Trust] has already recorded that content at that path.
+func Trusted(request Request, path, content string) bool {
+	in, err := plan.ReadUser(request.host(), request.wish())
+	return err == nil && config.Recorded(in.State, &config.File{Path: path, Data: []byte(content)})
+}

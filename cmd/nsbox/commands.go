@@ -134,6 +134,9 @@ func trust(call *invocation) error {
 		if call.on("yes") || len(widenings) == 0 {
 			return nil
 		}
+		if session.Trusted(call.sessionRequest(), path, content) {
+			return printText("Already trusted.\n")
+		}
 		if !isTerminal(os.Stdin) { // typing the command is consent
 			outcome = "Trusted without asking, since the input is not a terminal."
 			return nil

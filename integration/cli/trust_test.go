@@ -24,3 +24,15 @@ func TestValueWithoutQuotes(t *testing.T) {
 	w.Write(".nsbox.toml", "net = "+after(t, hint, "write ")+"\n")
 	w.Nsbox("run", "true").OK()
 }
+
+func TestTrustAsksOnlyAboutWhatIsNew(t *testing.T) {
+	rig.Need(t, "script")
+	w := rig.New(t)
+	const answerNo = "echo n | script -qec 'nsbox trust' /dev/null"
+	w.Write(".nsbox.toml", "env = 'A=b'\n")
+	w.Sh(answerNo).Exits(125).Says("Trust this file?")
+	w.Nsbox("trust", "--yes").OK()
+	w.Sh(answerNo).OK().Says("A=b", "Already trusted").Omits("Trust this file?")
+	w.Write(".nsbox.toml", "env = 'A=c'\n")
+	w.Sh(answerNo).Exits(125).Says("Trust this file?")
+}

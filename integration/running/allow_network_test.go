@@ -47,6 +47,7 @@ func TestReviewOfRefusals(t *testing.T) {
 	box := w.Background("--net", "allow")
 	w.Nsbox("allow").OK().Says("nothing in box")
 	box.Exec("for host in yes no later; do ! curl -fs http://$host.test; done").OK()
+	w.Sh("nsbox allow </dev/null").Exits(125).Says("yes.test", "no.test", "later.test", "no answer")
 	w.Sh("printf 'y\\nn\\n' | nsbox allow --save").Exits(125).Says("yes.test", "no.test", "later.test", "no answer")
 	box.Exec("! curl -fs http://no.test; curl -fs http://yes.test").Prints("yes.test")
 	w.Sh("echo y | nsbox allow").OK().Says("later.test").Omits("no.test", "yes.test")

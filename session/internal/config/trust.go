@@ -48,6 +48,13 @@ func Trusted(stateDir string, project, user *File) error {
 	return hint.Errorf("%s widens the box (%s) and %s", project.Path, widenings[0].Key, why).Hint("review it with: nsbox trust")
 }
 
+// Recorded reports whether [Trust] has recorded exactly this content at this path.
+func Recorded(stateDir string, project *File) bool {
+	path, want := project.record(stateDir)
+	got, err := read(path, unix.O_NOFOLLOW, 2*tomlfile.MaxSize)
+	return err == nil && bytes.Equal(got, want)
+}
+
 // NamesPathsAbove reports whether what the file grants depends on the folders around its own.
 func (f *File) NamesPathsAbove() bool {
 	for _, option := range []*Option[string]{RO, RW, EnvFile} {
