@@ -36,6 +36,14 @@ func (m *missingKeys) add(host string) string {
 	return "nsbox: this box has no SSH key for " + host + "\nhint: ask the user to start it again with --ssh " + host
 }
 
+// isAlias reports whether ssh had no key for a name without a dot. Only the user's
+// SSH config knows that name, so allowing it as a host would not help.
+func (m *missingKeys) isAlias(name string) bool {
+	m.Lock()
+	defer m.Unlock()
+	return name != "localhost" && !strings.Contains(name, ".") && slices.Contains(m.hosts, name)
+}
+
 // addToken returns what to tell the box.
 func (m *missingKeys) addToken(granted bool) string {
 	if granted {

@@ -70,9 +70,10 @@ func (r *run) reportNetwork() {
 }
 
 // isQuiet reports whether e is the refusal of a host that the agent does without. The log
-// still has it. If a command names that host, the work needs it.
+// still has it. If a command names that host, the work needs it. An SSH alias has
+// a hint of its own.
 func (r *run) isQuiet(e nsbox.NetEvent) bool {
 	hosts, _ := allowlist.ParseHosts(r.Profile.QuietHosts) // loading the profile has checked them
 	_, listed := hosts.Match(e.Host, e.Port)
-	return listed && e.Kind == nsbox.NetRefused && !e.Named
+	return e.Kind == nsbox.NetRefused && (listed && !e.Named || e.Rule != "" && r.missing.isAlias(e.Host))
 }

@@ -150,3 +150,9 @@ func TestAKilledSupervisorLeavesNoAgent(t *testing.T) {
 	rig.Eventually(t, "the agent to end", func() bool { return w.Sh(list).Status != 0 })
 	w.Sh("nsbox ps >/dev/null; ls -A ~/.local/state/nsbox/boxes").Prints("")
 }
+
+func TestAliasGetsOnlyTheHintForSSH(t *testing.T) {
+	rig.Need(t, "ssh")
+	w := newUser(t)
+	w.Box("ssh work true || ssh real.test true", "--net", "allow").Says("add --ssh work", "--allow-host real.test").Omits("--allow-host work")
+}

@@ -45,6 +45,9 @@ func (h host) newScope(ctx context.Context, unit string, keeper, init int) (stri
 	call.Env = []string{"XDG_RUNTIME_DIR=/run/user/" + uid}
 	call.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of reach of the terminal's signals
 	if output, err := call.CombinedOutput(); err != nil {
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			return "", fmt.Errorf("systemd did not answer in time (busctl %s)\nhint: try again, or see what it does with: systemctl %[1]s status", bus)
+		}
 		if line, _, _ := bytes.Cut(output, []byte("\n")); len(line) > 0 {
 			err = errors.New(string(line))
 		}
