@@ -2,11 +2,25 @@ package mounts
 
 import (
 	"errors"
+	"fmt"
 
 	"golang.org/x/sys/unix"
 )
 
-func (r *Root) bind(m Mount) error {
+// errSourceDeleted is the kernel's refusal to attach or change a mount of something deleted.
+var errSourceDeleted = fmt.Errorf("it was deleted meanwhile: %w", unix.ENOENT)
+
+// bind tries again if the host deletes or replaces the source while it is being mounted.
+func (r *Root) bind(m Mount) (err error) {
+	for range 5 {
+		if err = r.bindOnce(m); !errors.Is(err, errSourceDeleted) {
+			break
+		}
+	}
+	return err
+}
+
+func (r *Root) bindOnce(m Mount) error {
 	tree, err := r.cloneSource(m)
 	if m.Optional && isMissing(err) {
 		return nil
@@ -19,10 +33,17 @@ func (r *Root) bind(m Mount) error {
 	if err != nil {
 		return err
 	}
-	if err := r.attach(tree, isDir, m.Target); err != nil {
-		return err
+	if err = r.attach(tree, isDir, m.Target); err == nil {
+		err = r.restrict(tree, m.Source, m.attributes())
 	}
-	return r.restrict(tree, m.Source, m.attributes())
+	// A deleted mount point loses its mount, which then gives EINVAL.
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EINVAL) {
+		var st unix.Stat_t
+		if unix.Fstat(tree, &st) == nil && st.Nlink == 0 {
+			return errSourceDeleted
+		}
+	}
+	return err
 }
 
 func (r *Root) cloneSource(m Mount) (int, error) {
