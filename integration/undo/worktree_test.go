@@ -2,7 +2,11 @@
 
 package undo
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
 
 func TestRepositoryOfALinkedWorktree(t *testing.T) {
 	t.Parallel()
@@ -66,4 +70,27 @@ func TestUndoStaysInItsRepository(t *testing.T) {
 	w.agent(`true`).OK()
 	w.Sh(`touch b/work; cd a; git init -q; nsbox undo --yes`).Exits(125).Says("no snapshots")
 	w.Sh(`cd b; nsbox undo --yes work`).OK().Says("going back to", w.Project)
+}
+
+func TestUndoAloneKeepsAWorktreesReftableWhole(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, ``)
+	w.UseGit(rig.Gits[2])
+	w.Sh(`git init -q; echo a >a; git add a; git commit -qm first; git worktree add -q ../side`).OK()
+	w.Dir = w.Path("../side")
+	output := w.agent(`git commit -qm agent --allow-empty`).OK().Stderr
+	// Git merges small tables when it sees fit. Here the user's goes on top of the session's.
+	w.Sh(`GIT_TEST_REFTABLE_AUTOCOMPACTION=0 git commit -qm user --allow-empty`).OK()
+	w.paste(output)
+	w.Sh(`git fsck --no-dangling; git log -1 --format=%s`).Prints("user")
+}
+
+func TestUndoAloneKeepsARebaseThatTheUserWentOnWith(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `git init -q; for n in 1 2 3 4; do echo $n >f; git add .; git commit -qm $n; done`)
+	output := w.agent(`GIT_SEQUENCE_EDITOR='sed -i s/^pick/edit/' git rebase -qi HEAD~3; touch new`).OK().Stderr
+	w.Sh(`git rebase --continue`).OK()
+	w.paste(output)
+	w.Sh(`git rebase --continue; git rebase --continue`).OK()
+	w.Sh(`git symbolic-ref -q HEAD >/dev/null; git log --format=%s | xargs; ls | xargs`).Prints("4 3 2 1\nf")
 }

@@ -1,6 +1,7 @@
 package scope
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -21,6 +22,7 @@ func (r *repository) narrowFiles(work *refs.Work, staysPut []string) {
 			hasNewObjects, madeObjects = true, madeObjects || !ch.Since
 		}
 	}
+	keptSets := r.keptSets()
 	r.found.Drop(func(ch *compare.Change) bool {
 		part, rest := r.partOf(ch.Path)
 		named := slices.Contains(r.found.Only, ch.Path)
@@ -40,6 +42,8 @@ func (r *repository) narrowFiles(work *refs.Work, staysPut []string) {
 			return true // the snapshot caught a git at work
 		case !named && r.isNeighbours(ch, rest):
 			return true
+		case keptSets[filepath.Dir(ch.Path)] && !named && !ch.Risky:
+			return true
 		case rest == refs.Shallow && hasNewObjects && r.mergesShallow(ch, work):
 			return true
 		case rest == r.ownDir("index") && ch.Before != nil:
@@ -54,6 +58,21 @@ func (r *repository) narrowFiles(work *refs.Work, staysPut []string) {
 		ch.Needed = ch.Needed || r.cannotStayAlone(rest)
 		return false
 	})
+}
+
+// fileSets are the folders whose files make sense only together. A worktree's own reftable goes back by file.
+var fileSets = []string{"reftable", "rebase-merge", "rebase-apply", "sequencer"}
+
+// keptSets returns the file sets that stay whole, because somebody else has written in them.
+func (r *repository) keptSets() map[string]bool {
+	kept := map[string]bool{}
+	for i := range r.found.Changes {
+		ch := &r.found.Changes[i]
+		if dir := filepath.Dir(ch.Path); r.Alone && slices.Contains(fileSets, filepath.Base(dir)) && r.notItsOwn(ch) != "" {
+			kept[dir] = true
+		}
+	}
+	return kept
 }
 
 // cannotStayAlone picks the files that go back whoever changed them.
