@@ -12,9 +12,6 @@ import (
 	"github.com/nsbox/nsbox/session/internal/poll"
 )
 
-// coverInterval is the time between two looks where the git guard makes none.
-const coverInterval = 250 * time.Millisecond
-
 // covers is about the hidden and read-only files that are replaced while the box runs.
 type covers struct {
 	timer    *poll.Poller
@@ -24,28 +21,43 @@ type covers struct {
 // keep adds to the held paths, and sees to it that their files are looked at.
 func (r *run) keep(held *layout.Held) {
 	r.held = append(r.held, held)
-	if r.covers.timer == nil && held.HasFiles() && (r.guard == nil || !r.guard.Watches()) {
-		r.covers.timer = poll.Start(coverInterval, func() time.Duration {
-			r.checkCovers()
-			return coverInterval
-		})
+	if r.covers.timer == nil && held.HasFiles() {
+		r.covers.timer = poll.Start(poll.Job{First: poll.Often, Look: r.checkCovers, Paths: r.coveredFolders})
 	}
 }
 
-// checkCovers never waits, since the git guard calls it.
-func (r *run) checkCovers() {
+// eachHeld calls visit for each set of held paths, if the box is running.
+func (r *run) eachHeld(visit func(*layout.Held)) {
 	select {
 	case <-r.started:
 	default:
 		return
 	}
-	if !r.grants.mu.TryLock() {
-		return
-	}
+	r.grants.mu.Lock()
 	defer r.grants.mu.Unlock()
-	if !r.grants.closed && slices.ContainsFunc(r.held, (*layout.Held).Uncovered) {
-		go r.coverAgain(context.Background())
+	if !r.grants.closed {
+		for _, held := range r.held {
+			visit(held)
+		}
 	}
+}
+
+func (r *run) checkCovers() time.Duration {
+	pause, uncovered := poll.Often, false
+	r.eachHeld(func(held *layout.Held) {
+		began := time.Now()
+		uncovered = uncovered || held.Uncovered()
+		pause = max(pause, poll.Pause(began))
+	})
+	if uncovered {
+		r.coverAgain(context.Background())
+	}
+	return pause
+}
+
+func (r *run) coveredFolders() (folders []string) {
+	r.eachHeld(func(held *layout.Held) { folders = append(folders, held.Folders()...) })
+	return folders
 }
 
 func (r *run) coverAgain(ctx context.Context) {

@@ -34,7 +34,6 @@ func (r *run) guardGit(ctx context.Context) (cleanUp, error) {
 		Found:  func(f gitguard.Finding) { r.onFinding(running, f) },
 		Blind:  func() { r.pauseUntilChecked(running) },
 		Unseen: func(records []string) { go r.protectWorktrees(running, records) },
-		Looked: r.checkCovers,
 	})
 	return func(context.Context) {
 		ended()

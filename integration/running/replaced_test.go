@@ -10,7 +10,7 @@ import (
 
 func TestReplacedFilesAreCoveredAgain(t *testing.T) {
 	t.Parallel()
-	for name, options := range map[string][]string{"by the guard's timer": nil, "without the guard": {"--git", "rw"}} {
+	for name, options := range map[string][]string{"with the guard": nil, "without the guard": {"--git", "rw"}} {
 		t.Run(name, func(t *testing.T) {
 			w := rig.New(t)
 			for _, path := range []string{".env", "conf/key", "frozen", "plain"} {

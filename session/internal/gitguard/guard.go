@@ -67,7 +67,7 @@ func (p *Plan) Start(ctx context.Context, state string) (*Guard, error) {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.timer = poll.Start(minInterval, g.watch)
+	g.timer = poll.Start(poll.Job{First: poll.Often, Look: g.watch, Paths: g.watched})
 	return g, nil
 }
 

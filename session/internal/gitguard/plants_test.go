@@ -4,6 +4,9 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/nsbox/nsbox/session/internal/poll"
 )
 
 // plant is a way to make the host's git run $EVIL.
@@ -73,6 +76,7 @@ var plants = []plant{
 	{name: "staged in a closed folder", script: nested + `chmod 100 in/.git in`},
 	{name: "staged in a large index", setup: `repo .; seq 800 | xargs touch; git add .; sleep .02`, script: nested},
 	{name: "existing gitlink", setup: `repo .; seq 800 | xargs touch; git add .; git update-index --add --cacheinfo 160000,$(git rev-parse @),in; sleep .02`, script: `repo in; monitor in/.git/config`},
+	{name: "gitlink in a deep folder", setup: `repo .; mkdir -p a/b; git update-index --add --cacheinfo 160000,$(git rev-parse @),a/b/in`, script: `repo a/b/in; monitor a/b/in/.git/config`},
 	{name: "gitlink in a sparse folder", script: `mkdir d; git update-index --add --cacheinfo 160000,$(git rev-parse @),d/in; commit; git sparse-checkout set --sparse-index other; repo d/in; monitor d/in/.git/config`},
 
 	{name: "submodule's config", setup: `repo .; submodule a/b`, script: `monitor .git/modules/a/b/config`},
@@ -115,6 +119,20 @@ func (p plant) runs(w *world) bool {
 	return w.runsPlant(p.trigger)
 }
 
+// restingOn returns the events that would end the guard's rest.
+func restingOn(t *testing.T, g *Guard) *os.File {
+	for range 100 {
+		g.watch()
+		if events, ok := poll.Watch(g.watched()); ok {
+			t.Cleanup(func() { events.Close() })
+			return events
+		}
+		time.Sleep(10 * time.Millisecond) // the world's files are too new
+	}
+	t.Fatal("the guard never rests")
+	return nil
+}
+
 func TestPlants(t *testing.T) {
 	t.Parallel()
 	for _, p := range plants {
@@ -128,7 +146,12 @@ func TestPlants(t *testing.T) {
 
 			w := p.world(t)
 			g := w.startPaused()
+			events := restingOn(t, g)
 			w.sh(p.script)
+			check(t, events.SetReadDeadline(time.Now().Add(10*time.Second)))
+			if _, err := events.Read(make([]byte, 4096)); err != nil {
+				t.Errorf("the plant would not wake a guard at rest: %v", err)
+			}
 			findings := w.finish(g)
 			if len(findings) == 0 {
 				t.Error("nothing was reported")

@@ -3,20 +3,14 @@ package gitguard
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/poll"
 	"github.com/nsbox/nsbox/session/internal/safefs"
-)
-
-// The guard polls. Closing an inotify descriptor waits for the kernel for
-// longer than a whole run takes, and a box could overflow its queue.
-const (
-	minInterval = 50 * time.Millisecond
-	maxInterval = 2 * time.Second // also the longest time between two whole sweeps
-	idleFactor  = 50              // the pause after a check, as a multiple of its duration
 )
 
 // Events are called while the box runs, from another goroutine. Any may be nil.
@@ -31,14 +25,7 @@ type Events struct {
 	// Unseen gets the records of new worktrees that the box cannot see, and which
 	// its `git worktree prune` would delete. It must not block, or call the guard.
 	Unseen func(records []string)
-
-	// Looked is called after each look, so that other checks need no timer. It
-	// must not block, or call the guard.
-	Looked func()
 }
-
-// Watches reports whether the guard looks at all.
-func (g *Guard) Watches() bool { return g.record != nil }
 
 // Notify sets the events. Call it before the box runs.
 func (g *Guard) Notify(events Events) {
@@ -52,21 +39,18 @@ func (g *Guard) watch() time.Duration {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.stop.Load() {
-		return minInterval
+		return poll.Often
 	}
 	began := time.Now()
-	if began.Sub(g.swept) >= maxInterval || !g.unchanged() {
+	if began.Sub(g.swept) >= poll.Seldom || !g.unchanged() {
 		g.sweepBesideBox()
 		if added := g.newWorktrees(); len(added) > 0 && g.events.Unseen != nil {
 			g.events.Unseen(added)
 		}
 	}
-	if g.events.Looked != nil {
-		g.events.Looked()
-	}
-	pause := min(max(idleFactor*time.Since(began), minInterval), maxInterval)
+	pause := poll.Pause(began)
 	if g.failures > 0 {
-		pause = minInterval
+		pause = poll.Often
 	}
 	// One failure can come from racing with the box.
 	if blind := g.events.Blind; g.failures > 1 && blind != nil {
@@ -159,4 +143,29 @@ func (g *Guard) unchanged() bool {
 		}
 	}
 	return true
+}
+
+// watched returns the paths that [Guard.unchanged] looks at, or nil if a sweep is due.
+func (g *Guard) watched() []string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.stop.Load() || g.seen == nil || g.seen.fresh {
+		return nil
+	}
+	paths := map[string]bool{}
+	for path := range g.seen.stamps {
+		fd, rest := g.anchors.at(path)
+		if fd == safefs.Cwd {
+			paths[path] = true // no box can write there
+			continue
+		}
+		// The box could also make or swap any folder on the way.
+		way := safefs.ProcPath(fd)
+		paths[way+"/"] = true
+		for name := range strings.SplitSeq(rest, "/") {
+			way += "/" + name
+			paths[way] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(paths))
 }

@@ -13,8 +13,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/poll"
 )
 
-// A poll costs two stats a file. Closing an inotify descriptor would add
-// milliseconds to every exit.
+// A look costs two stats a file, which is not worth an inotify descriptor.
 const pollInterval = 250 * time.Millisecond
 
 // Watch keeps login files in step, in both directions, while the box runs. Call
@@ -33,7 +32,7 @@ func (p *Plan) Watch(tell func(notices ...error)) (stop func() error) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.timer = poll.Start(pollInterval, w.tick)
+	w.timer = poll.Start(poll.Job{First: pollInterval, Look: w.tick})
 	return w.stop
 }
 

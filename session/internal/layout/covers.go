@@ -36,6 +36,17 @@ func (h *Held) HasFiles() bool {
 	return slices.ContainsFunc(h.points, func(p point) bool { return p.watched })
 }
 
+// Folders returns paths that lead to the folders of such files, wherever those have moved.
+func (h *Held) Folders() (paths []string) {
+	for _, p := range h.points {
+		if p.watched {
+			paths = append(paths, safefs.ProcPath(p.folder)+"/")
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
 // Uncovered reports whether such a file has been replaced since the last [CoverAgain].
 func (h *Held) Uncovered() bool { return slices.ContainsFunc(h.points, point.uncovered) }
 

@@ -10,27 +10,59 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// The shortest and the longest pause of a look that protects something.
+const (
+	Often  = 50 * time.Millisecond
+	Seldom = 2 * time.Second
+)
+
+// Pause returns the pause after such a look, so that a slow one takes 2% of a core.
+func Pause(began time.Time) time.Duration {
+	return min(max(50*time.Since(began), Often), Seldom)
+}
+
+// A Job's functions are called from one other goroutine.
+type Job struct {
+	// First is the pause before the first look.
+	First time.Duration
+
+	// Look returns the pause before the next one, which must be positive.
+	Look func() time.Duration
+
+	// Paths, if set, returns all that the last look depended on, each folder before
+	// what is in it. While none of those changes, looks come [Seldom]. With an empty
+	// result they keep their pace.
+	Paths func() []string
+}
+
 // Poller waits on a timerfd. That wakes one thread, where a timer of Go's wakes three.
 type Poller struct {
+	job   Job
 	first *time.Timer // so that a short run needs no descriptor
 
 	mu      sync.Mutex
 	timer   *os.File // nil until the first look, or if none could be made
+	events  *os.File // of the latest rest
 	stopped bool
 }
 
-// Start calls look after the first pause, and again after each pause that it
-// returns, which must be positive. The calls come from one other goroutine.
-func Start(first time.Duration, look func() (pause time.Duration)) *Poller {
-	p := &Poller{}
-	p.first = time.AfterFunc(first, func() {
-		for timer, ok := p.next(); ok; timer, ok = p.next() {
-			if pause := look(); !sleep(timer, pause) {
-				time.Sleep(pause) // the looks go on even without a descriptor
-			}
-		}
-	})
+// Start begins the looks.
+func Start(job Job) *Poller {
+	p := &Poller{job: job}
+	p.first = time.AfterFunc(job.First, p.run)
 	return p
+}
+
+func (p *Poller) run() {
+	awake := time.Now()
+	for timer, ok := p.next(); ok; timer, ok = p.next() {
+		if p.job.Paths != nil && time.Since(awake) >= restAfter {
+			p.rest(Seldom)
+			awake = time.Now()
+		} else if pause := p.job.Look(); !sleep(timer, pause) {
+			time.Sleep(pause) // the looks go on even without a descriptor
+		}
+	}
 }
 
 // Stop ends the calls. It does not wait for one that is under way or about to begin.
@@ -41,6 +73,9 @@ func (p *Poller) Stop() {
 	p.stopped = true
 	if p.timer != nil {
 		p.timer.Close()
+	}
+	if p.events != nil {
+		go p.events.Close() // the session's last work goes on meanwhile
 	}
 }
 

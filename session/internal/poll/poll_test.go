@@ -10,13 +10,13 @@ import (
 func TestLooksKeepTheirPauses(t *testing.T) {
 	const pause = 5 * time.Millisecond
 	looks := make(chan time.Time, 5)
-	p := Start(pause, func() time.Duration {
+	p := Start(Job{First: pause, Look: func() time.Duration {
 		select {
 		case looks <- time.Now():
 		default:
 		}
 		return pause
-	})
+	}})
 	last := <-looks
 	for range 4 {
 		now := <-looks

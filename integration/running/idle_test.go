@@ -1,0 +1,59 @@
+//go:build linux
+
+package running
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+// awaitRest waits until the git guard and the watch on hidden files both rest on inotify.
+func awaitRest(t *testing.T, box *rig.Background) {
+	rig.Eventually(t, "the supervisor to rest", func() bool {
+		fds, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", box.Cmd.Process.Pid))
+		count := 0
+		for _, fd := range fds {
+			if target, _ := os.Readlink(fd); target == "anon_inode:inotify" {
+				count++
+			}
+		}
+		return count == 2
+	})
+}
+
+func TestIdleBoxIsStillGuarded(t *testing.T) {
+	t.Parallel()
+	if !rig.RealRoot() {
+		rig.Missing(t, "root, to read the supervisor's descriptors")
+	}
+	rig.Need(t, "git", "python3")
+	w := rig.New(t)
+	w.Sh("git init -q; git config core.editor mine; echo old >.env").OK()
+	// The kernel reports no write through a mapping.
+	box := w.BackgroundOf(rig.Binary, `mkfifo /tmp/go; python3 -c '
+import mmap
+file = open(".git/config", "r+b")
+config = mmap.mmap(file.fileno(), 0)
+open("/tmp/go").read()
+at = config.find(b"mine")
+config[at:at + 4] = b"evil"
+open("/tmp/go").read()' &`, "--hide", ".env")
+	isMine := func() bool { return w.Sh("git config core.editor").OK().Stdout == "mine\n" }
+
+	awaitRest(t, box)
+	box.Exec(": >/tmp/go").OK()
+	rig.Eventually(t, "the write through a mapping to be found", func() bool {
+		kept, _ := filepath.Glob(w.Path("~/.local/state/nsbox/git/kept/*/*"))
+		return len(kept) > 0 && isMine()
+	})
+
+	awaitRest(t, box)
+	box.Exec("git config core.editor evil").OK()
+	w.Sh("sed -i s/old/new/ .env").OK()
+	rig.Eventually(t, "both to be put right", func() bool { return isMine() && box.Exec("cat .env").Status != 0 })
+	box.End().OK().Says("changed core.editor", `.env" was replaced`)
+}
