@@ -19,7 +19,7 @@ NSBOX_TEST_GUEST ?= $(CURDIR)/.cache/guest
 TAGS := agents,compat,hosts,kernels,load,packaging,programs
 RELEASES := $(shell grep '^[0-9a-f]' integration/compat/releases.txt)
 PORTABLE := ./allowlist/... ./mounts/... ./nsbox/...
-SOURCES := go.mod go.sum $(shell find allowlist cmd mounts nsbox session -type f)
+SOURCES := go.mod go.sum $(shell find allowlist cmd internal mounts nsbox session -type f)
 BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w -X main.version=$(VERSION)'
 # Go's test cache cannot see that the binary under a black-box test has changed.
 TEST := go test -count=1 -timeout 50m $(TESTFLAGS)

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nsbox/nsbox/internal/poll"
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/journal"
 	"github.com/nsbox/nsbox/session/internal/layout"
-	"github.com/nsbox/nsbox/session/internal/poll"
 )
 
 // covers is about the hidden and read-only files that are replaced while the box runs.

@@ -55,8 +55,7 @@ func run() {
 		err = b.build(builder, &request.Setup)
 	}
 	if err == nil && request.Setup.Follow {
-		b.pauses.resumed = make(chan struct{}, 1)
-		go b.pauses.followSupervisor(request.Files[0])
+		b.pauses.followSupervisor(request.Files[0])
 	}
 	b.reply(request, err)
 	for err == nil {

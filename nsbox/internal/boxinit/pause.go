@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/internal/poll"
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox/internal/freeze"
 	"github.com/nsbox/nsbox/nsbox/internal/wire"
@@ -30,8 +31,8 @@ type pauses struct {
 	asked    int             // the supervisor's pauses
 	deferred []*wire.Message // Spawns that wait for the last of them to end
 
-	starting sync.Mutex    // held across a start, and while the supervisor is stopped
-	resumed  chan struct{} // wakes followSupervisor early
+	starting   sync.Mutex  // held across a start, and while the supervisor is stopped
+	supervisor *supervisor // nil unless the box follows it
 }
 
 // openProc returns a /proc of the box's processes, or -1. It comes before
@@ -68,9 +69,8 @@ func (b *box) resume() {
 	if p.asked--; p.asked > 0 {
 		return
 	}
-	select {
-	case p.resumed <- struct{}{}:
-	default:
+	if p.supervisor != nil {
+		go p.checkSupervisor() // so that the box need not wait for the next check
 	}
 	for _, request := range p.deferred {
 		b.serve(request)
@@ -81,28 +81,43 @@ func (b *box) resume() {
 // followSupervisor keeps the box frozen whenever the supervisor is stopped. stat
 // is the supervisor's file of that name in /proc.
 func (p *pauses) followSupervisor(stat int) {
-	frozen := false
-	buffer := make([]byte, 128)
-	for tick := time.Tick(watchInterval); ; {
-		select {
-		case <-tick:
-		case <-p.resumed:
-		}
-		// A raw call leaves the runtime's monitor asleep. It fails once the supervisor
-		// is dead, which ends the box.
-		n, _, _ := unix.RawSyscall6(unix.SYS_PREAD64, uintptr(stat), uintptr(unsafe.Pointer(&buffer[0])), uintptr(len(buffer)), 0, 0, 0)
-		line := buffer[:max(int(n), 0)]
-		state := line[bytes.LastIndexByte(line, ')')+1:]
-		stopped := bytes.HasPrefix(state, []byte(" T")) || bytes.HasPrefix(state, []byte(" t"))
-		switch {
-		case stopped && !frozen:
-			p.freezeOrExit()
-		case frozen && !stopped:
-			p.freezer.Thaw()
-			p.starting.Unlock()
-		}
-		frozen = stopped
+	p.supervisor = &supervisor{stat: stat}
+	poll.Start(poll.Job{First: watchInterval, Look: p.checkSupervisor})
+}
+
+// checkSupervisor freezes or thaws the box to match, and returns the time until the next check.
+func (p *pauses) checkSupervisor() time.Duration {
+	s := p.supervisor
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stopped := s.isStopped()
+	switch {
+	case stopped && !s.wasStopped:
+		p.freezeOrExit()
+	case s.wasStopped && !stopped:
+		p.freezer.Thaw()
+		p.starting.Unlock()
 	}
+	s.wasStopped = stopped
+	return watchInterval
+}
+
+// supervisor is what init knows of the process that made the box.
+type supervisor struct {
+	stat int
+
+	mu         sync.Mutex
+	wasStopped bool // at the last check
+}
+
+func (s *supervisor) isStopped() bool {
+	// A raw call leaves the runtime's monitor asleep. It fails once the supervisor
+	// is dead, which ends the box.
+	var buffer [128]byte
+	n, _, _ := unix.RawSyscall6(unix.SYS_PREAD64, uintptr(s.stat), uintptr(unsafe.Pointer(&buffer[0])), uintptr(len(buffer)), 0, 0, 0)
+	line := buffer[:max(int(n), 0)]
+	state := line[bytes.LastIndexByte(line, ')')+1:]
+	return bytes.HasPrefix(state, []byte(" T")) || bytes.HasPrefix(state, []byte(" t"))
 }
 
 // freezeOrExit ends a box that would otherwise run unwatched.

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nsbox/nsbox/session/internal/poll"
+	"github.com/nsbox/nsbox/internal/poll"
 )
 
 // plant is a way to make the host's git run $EVIL.

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/internal/poll"
 )
 
 const (
@@ -32,6 +34,23 @@ func TestRefreshReachesHostAndOtherBox(t *testing.T) {
 	w.must(stop())
 	w.must(stopOther())
 	w.want(hostLogin, token2)
+}
+
+func TestRefreshWakesARestingWatch(t *testing.T) {
+	for _, side := range []string{hostLogin, boxLogin} {
+		w := loggedIn(t)
+		p := w.start()
+		events, ok := poll.Watch((&watcher{dir: p.dir, logins: []watched{{Copy: p.Copies[0]}}}).folders())
+		if !ok {
+			t.Fatal("the watch cannot rest")
+		}
+		w.write(side, token2, 0)
+		w.must(events.SetReadDeadline(time.Now().Add(10 * time.Second)))
+		if _, err := events.Read(make([]byte, 4096)); err != nil {
+			t.Errorf("a change of %s: %v", side, err)
+		}
+		w.must(events.Close())
+	}
 }
 
 func TestWhatGoesBack(t *testing.T) {

@@ -9,11 +9,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/internal/poll"
 	"github.com/nsbox/nsbox/session/internal/hint"
-	"github.com/nsbox/nsbox/session/internal/poll"
 )
 
-// A look costs two stats a file, which is not worth an inotify descriptor.
 const pollInterval = 250 * time.Millisecond
 
 // Watch keeps login files in step, in both directions, while the box runs. Call
@@ -32,7 +31,7 @@ func (p *Plan) Watch(tell func(notices ...error)) (stop func() error) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.timer = poll.Start(poll.Job{First: pollInterval, Look: w.tick})
+	w.timer = poll.Start(poll.Job{First: pollInterval, Look: w.tick, Paths: w.folders})
 	return w.stop
 }
 
@@ -80,6 +79,16 @@ func (w *watcher) tick() time.Duration {
 		}
 	}
 	return pollInterval
+}
+
+// folders returns those of the login files, since an agent may write a login by replacing it.
+func (w *watcher) folders() (paths []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, l := range w.logins {
+		paths = append(paths, filepath.Dir(l.Source)+"/", filepath.Dir(filepath.Join(w.dir, l.Path))+"/")
+	}
+	return paths
 }
 
 func (w *watcher) stop() error {

@@ -1,5 +1,5 @@
-// Package poll repeats a look at the disk for as long as a box runs, at little cost
-// to an idle session.
+// Package poll repeats a check for as long as a box runs, at little cost to an idle
+// session.
 package poll
 
 import (

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 const (
@@ -68,7 +66,8 @@ func Watch(paths []string) (events *os.File, ok bool) {
 	}
 	events = os.NewFile(uintptr(fd), "inotify")
 	for _, path := range paths {
-		if _, err := unix.InotifyAddWatch(fd, path, changes|unix.IN_DONT_FOLLOW); err != nil && !safefs.Missing(err) {
+		_, err := unix.InotifyAddWatch(fd, path, changes|unix.IN_DONT_FOLLOW)
+		if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR) {
 			go events.Close()
 			return nil, false
 		}
