@@ -104,11 +104,13 @@ func (r *run) signalVisitor(_ *control.Call, to control.SignalTo) (control.None,
 
 func outcome(err error) (o control.Outcome) {
 	exit, ran := errors.AsType[*nsbox.ExitError](err)
+	// The session's end cancels the context of a command that has already ended, too.
+	cancelled := errors.Is(err, context.Canceled) && (!ran || exit.Signal() == syscall.SIGKILL)
 	switch {
 	case err == nil:
 	case errors.Is(err, nsbox.ErrTimeout):
 		o.Failure, o.TimedOut = "the box's time limit has passed", true
-	case errors.Is(err, nsbox.ErrClosed), errors.Is(err, context.Canceled):
+	case errors.Is(err, nsbox.ErrClosed), cancelled:
 		o.Failure = "the box has ended, and the command with it"
 	case !ran:
 		o.Failure, o.CannotExec, o.NotFound = control.Text(err.Error()), errors.Is(err, nsbox.ErrExec), errors.Is(err, fs.ErrNotExist)

@@ -31,7 +31,17 @@ func TestExecStatus(t *testing.T) {
 	box.Exec("kill -TERM $$").Exits(143).Quiet()
 	w.Nsbox("exec", "no-such-program").Exits(127).Says("no-such-program", "hint:")
 	w.Nsbox("exec", w.Write("plain", "text")).Exits(126).Says("chmod +x")
-	w.Sh("nsbox exec sh -c 'echo; exec sleep 600' | { read; nsbox stop; }; exit ${PIPESTATUS[0]}").Exits(143)
+}
+
+// The end of the box's own command must not overtake the news of the others.
+func TestExecStatusAfterStop(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	for range 5 {
+		w.Background()
+		w.Sh(`for i in {1..30}; do { nsbox exec sh -c 'echo; exec sleep 600' || echo $?; } & done |
+			{ for i in {1..30}; do read; done; nsbox stop; sort -u; }`).Prints("143")
+	}
 }
 
 func TestExecStreams(t *testing.T) {

@@ -103,10 +103,7 @@ func (c *children) reap() {
 				c.endBox()
 			}
 		}
-		for i := range c.late {
-			_ = c.conn.Send(&c.late[i]) // as in report
-		}
-		c.late = nil
+		c.reportLate()
 		if c.shuttingDown.Load() {
 			c.endBox()
 		}
@@ -137,6 +134,17 @@ func (c *children) report(pid int, status unix.WaitStatus) (end bool) {
 	}
 	_ = c.conn.Send(&event) // without a supervisor the box is about to end
 	return id == c.last && event.Op == wire.OpExited
+}
+
+// reportLate holds mu, since the supervisor may close the box at the first of
+// these exits, and killAll must not end it before the last is sent.
+func (c *children) reportLate() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i := range c.late {
+		_ = c.conn.Send(&c.late[i]) // as in report
+	}
+	c.late = nil
 }
 
 // signalAll reaches every process of the PID namespace but init.
