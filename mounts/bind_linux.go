@@ -7,15 +7,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// errSourceDeleted is the kernel's refusal to attach or change a mount of something deleted.
-var errSourceDeleted = fmt.Errorf("it was deleted meanwhile: %w", unix.ENOENT)
+// errDeleted is the kernel's refusal to attach or change a mount of, or in, something deleted.
+var errDeleted = fmt.Errorf("it was deleted meanwhile: %w", unix.ENOENT)
 
-// bind tries again if the host deletes or replaces the source while it is being mounted.
+// bind tries again if the host deletes or replaces the source, or the folder of
+// the mount point, while it is being mounted.
 func (r *Root) bind(m Mount) (err error) {
 	for range 5 {
-		if err = r.bindOnce(m); !errors.Is(err, errSourceDeleted) {
+		if err = r.bindOnce(m); !errors.Is(err, errDeleted) {
 			break
 		}
+		r.parent.close() // its path may lead to a new folder by now
 	}
 	return err
 }
@@ -38,12 +40,16 @@ func (r *Root) bindOnce(m Mount) error {
 	}
 	// A deleted mount point loses its mount, which then gives EINVAL.
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EINVAL) {
-		var st unix.Stat_t
-		if unix.Fstat(tree, &st) == nil && st.Nlink == 0 {
-			return errSourceDeleted
+		if isDeleted(tree) || isDeleted(r.parent.fd) {
+			return errDeleted
 		}
 	}
 	return err
+}
+
+func isDeleted(fd int) bool {
+	var st unix.Stat_t
+	return unix.Fstat(fd, &st) == nil && st.Nlink == 0
 }
 
 func (r *Root) cloneSource(m Mount) (int, error) {
