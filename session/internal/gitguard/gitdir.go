@@ -18,6 +18,9 @@ type gitDir struct {
 	hashSize int // bytes in an object name
 }
 
+// isWorktreeRecord reports whether a git directory lies where a linked worktree's does.
+func isWorktreeRecord(path string) bool { return filepath.Base(filepath.Dir(path)) == "worktrees" }
+
 // gitDirAt checks the git directory at path. It returns nil if there is none.
 func (s *sweep) gitDirAt(path string) *gitDir {
 	if g := s.gitDirs[path]; g != nil || path == "" {
@@ -90,7 +93,7 @@ func (s *sweep) check(d dir) *gitDir {
 // folder, and then that folder.
 func (s *sweep) commonDir(d dir) *gitDir {
 	now, changed := s.compare(d, "commondir")
-	standard := filepath.Base(filepath.Dir(d.path)) == "worktrees" && now.kind == file && (now.data == UsualCommonDir || now.data == "")
+	standard := isWorktreeRecord(d.path) && now.kind == file && (now.data == UsualCommonDir || now.data == "")
 	if changed && !standard {
 		now = s.revert(d, "commondir", now, "it would lead git to another config and other hooks")
 	}
@@ -151,7 +154,7 @@ func (s *sweep) treesOf(d dir, settings []gitconfig.Setting) (trees []string) {
 	if filepath.Base(d.path) == ".git" {
 		trees = append(trees, filepath.Dir(d.path))
 	}
-	if filepath.Base(filepath.Dir(d.path)) == "worktrees" {
+	if isWorktreeRecord(d.path) {
 		s.look(d.join("gitdir"))
 		back, ok := s.anchors.readPointer(d.path, "gitdir")
 		own := filepath.Join(s.project, ".git")

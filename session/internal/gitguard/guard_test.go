@@ -253,3 +253,16 @@ func TestIndexCacheSurvivesRuns(t *testing.T) {
 		}
 	}
 }
+
+func TestLastCheckLetsAWorktreeBeRemoved(t *testing.T) {
+	t.Parallel()
+	// The gitlink makes the guard enter the record even once it has begun to go.
+	w := newWorld(t, `repo .; git worktree add -q in; git add in`)
+	g := w.startPaused()
+	w.sh(`rm .git/worktrees/in/commondir`)
+	time.AfterFunc(50*time.Millisecond, func() { _ = os.RemoveAll(w.project + "/.git/worktrees") })
+	check(t, g.sweep(sweep{purpose: finishing, indexes: g.indexes, deadline: time.Now().Add(time.Minute)}))
+	if findings := w.finish(g); len(findings) > 0 {
+		t.Errorf("found %+v", findings)
+	}
+}

@@ -34,7 +34,7 @@ func (p *Plan) follow(dotGit entry) error {
 	}
 
 	common, pointsBack := gitDir, false
-	if filepath.Base(filepath.Dir(gitDir)) == "worktrees" {
+	if isWorktreeRecord(gitDir) {
 		common = filepath.Dir(filepath.Dir(gitDir))
 		back, _ := readPointer(gitDir, "gitdir")
 		stated, _ := readPointer(gitDir, "commondir")

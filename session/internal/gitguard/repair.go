@@ -13,14 +13,34 @@ import (
 // rejectedMark is part of the new name of what is set aside where it lies.
 const rejectedMark = ".nsbox-rejected-"
 
-// lockPatience is how long one sweep waits for git's locks, all together.
+// lockPatience is how long one sweep waits for git, all together.
 const lockPatience = 100 * time.Millisecond
+
+// waitUntil returns the sweep's deadline, which its first wait sets.
+func (s *sweep) waitUntil() time.Time {
+	if s.deadline.IsZero() {
+		s.deadline = time.Now().Add(lockPatience)
+	}
+	return s.deadline
+}
+
+// awaitRemoval lets a `git worktree remove` of the user's finish with the record d.
+// Putting its files back would make that fail, and leave half a record.
+func (s *sweep) awaitRemoval(d dir) {
+	var st unix.Stat_t
+	for unix.Fstat(d.fd, &st) == nil && st.Nlink > 0 && time.Now().Before(s.waitUntil()) {
+		time.Sleep(time.Millisecond)
+	}
+}
 
 // revert puts back what the baseline has for a name, and returns that.
 func (s *sweep) revert(d dir, name string, now entry, what string) entry {
 	before := s.baseline[d.join(name)]
 	if before.kind != file && before.kind != link {
 		before = entry{}
+	}
+	if now.kind == absent && s.purpose == finishing && isWorktreeRecord(d.path) {
+		s.awaitRemoval(d)
 	}
 	return s.replace(d, name, change{rejected: now}, before, what)
 }

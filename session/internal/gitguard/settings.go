@@ -3,7 +3,6 @@ package gitguard
 import (
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
@@ -54,10 +53,7 @@ func (s *sweep) repairConfig(d dir, name string, depth int, locked bool) entry {
 		return now
 	}
 	if s.repairs() && !locked {
-		if s.deadline.IsZero() {
-			s.deadline = time.Now().Add(lockPatience)
-		}
-		defer d.lock(name, s.deadline)()
+		defer d.lock(name, s.waitUntil())()
 		return s.repairConfig(d, name, depth, true) // git may have written it meanwhile
 	}
 	mode := now.mode

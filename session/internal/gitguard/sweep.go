@@ -35,7 +35,7 @@ type sweep struct {
 	anchors  anchors
 	seen     *seen       // if set, it is filled
 	outdated func() bool // when repairing: whether the baseline has changed since the sweep began
-	deadline time.Time   // for git's locks
+	deadline time.Time   // of all waits for git; see waitUntil
 	moved    anchors     // read-only folders that were not at their paths when the sweep began
 
 	gitDirs map[string]*gitDir // those visited
