@@ -21,7 +21,9 @@ type covers struct {
 // keep adds to the held paths, and sees to it that their files are looked at.
 func (r *run) keep(held *layout.Held) {
 	r.held = append(r.held, held)
-	if r.covers.timer == nil && held.HasFiles() {
+	if r.covers.timer != nil {
+		r.covers.timer.Wake()
+	} else if held.HasFiles() {
 		r.covers.timer = poll.Start(poll.Job{First: poll.Often, Look: r.checkCovers, Paths: r.coveredFolders})
 	}
 }

@@ -11,25 +11,40 @@ import (
 	"github.com/nsbox/nsbox/integration/internal/rig"
 )
 
-// awaitRest waits until the git guard and the watch on hidden files both rest on inotify.
-func awaitRest(t *testing.T, box *rig.Background) {
-	rig.Eventually(t, "the supervisor to rest", func() bool {
-		fds, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", box.Cmd.Process.Pid))
-		count := 0
-		for _, fd := range fds {
-			if target, _ := os.Readlink(fd); target == "anon_inode:inotify" {
-				count++
-			}
+// resting counts the supervisor's pollers that rest on inotify.
+func resting(box *rig.Background) (count int) {
+	fds, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", box.Cmd.Process.Pid))
+	for _, fd := range fds {
+		if target, _ := os.Readlink(fd); target == "anon_inode:inotify" {
+			count++
 		}
-		return count == 2
-	})
+	}
+	return count
+}
+
+// awaitRest waits until the git guard and the watch on hidden files both rest.
+func awaitRest(t *testing.T, box *rig.Background) {
+	if !rig.RealRoot() {
+		rig.Missing(t, "root, to read the supervisor's descriptors")
+	}
+	rig.Eventually(t, "the supervisor to rest", func() bool { return resting(box) == 2 })
+}
+
+// A rest watches only the paths from before the grant.
+func TestGrantEndsTheRest(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, "git")
+	w := rig.New(t)
+	w.Sh("git init -q; echo secret >.env; mkdir ~/more").OK()
+	box := w.Background("--hide", ".env")
+	awaitRest(t, box)
+	w.Nsbox("allow", "--rw", w.Path("~/more")).OK()
+	rig.Eventually(t, "both rests to end", func() bool { return resting(box) == 0 })
+	box.End().OK()
 }
 
 func TestIdleBoxIsStillGuarded(t *testing.T) {
 	t.Parallel()
-	if !rig.RealRoot() {
-		rig.Missing(t, "root, to read the supervisor's descriptors")
-	}
 	rig.Need(t, "git", "python3")
 	w := rig.New(t)
 	w.Sh("git init -q; git config core.editor mine; echo old >.env").OK()

@@ -69,13 +69,20 @@ func (p *Poller) run() {
 func (p *Poller) Stop() {
 	p.first.Stop()
 	p.mu.Lock()
-	defer p.mu.Unlock()
 	p.stopped = true
 	if p.timer != nil {
 		p.timer.Close()
 	}
+	p.mu.Unlock()
+	p.Wake()
+}
+
+// Wake ends a rest. Call it when the job's paths change for a reason that no file shows.
+func (p *Poller) Wake() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if p.events != nil {
-		go p.events.Close() // the session's last work goes on meanwhile
+		go p.events.Close() // the caller's work goes on meanwhile
 	}
 }
 

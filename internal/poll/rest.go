@@ -46,7 +46,7 @@ func (p *Poller) rest(pause time.Duration) {
 	}
 }
 
-// restOn lets Stop end a rest. It returns false once p is stopped.
+// restOn lets Wake end a rest. It returns false once p is stopped.
 func (p *Poller) restOn(events *os.File) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -178,6 +178,7 @@ func (g *Guard) withPeers(ctx context.Context, work func(sessions dir, all []pee
 		return err
 	}
 	g.seen = nil
+	g.timer.Wake()
 	return work(sessions, slices.DeleteFunc(all, func(p peer) bool { return !p.alive }))
 }
 
