@@ -92,7 +92,11 @@ func (r *run) waitForVisitor(_ *control.Call, number int64) (control.Outcome, er
 	if err != nil {
 		return control.Outcome{}, err
 	}
-	return outcome(cmd.Wait()), nil
+	err = cmd.Wait()
+	if exit, ran := errors.AsType[*nsbox.ExitError](err); ran && r.stopped.Load() {
+		err = exit // the signal of nsbox stop is the cause, even if the session has ended since
+	}
+	return outcome(err), nil
 }
 
 func (r *run) signalVisitor(_ *control.Call, to control.SignalTo) (control.None, error) {

@@ -44,6 +44,14 @@ func TestExecStatusAfterStop(t *testing.T) {
 	}
 }
 
+func TestExecStatusAfterStopHasToKill(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Background()
+	w.Sh(`for i in {1..30}; do { nsbox exec sh -c 'trap "" TERM; echo; exec sleep 600' || echo $?; } & done |
+		{ for i in {1..30}; do read; done; nsbox stop; sort -u; }`).Prints("137")
+}
+
 func TestExecStreams(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
