@@ -59,7 +59,7 @@ func (r *run) execute(ctx context.Context, spare *nsbox.Spare) error {
 	spec := r.Spec
 	r.addGateway(&spec)
 	spec.Network.OnEvent = r.onNetEvent
-	spec.PauseWithCaller, spec.OnSuspend, spec.OnResume = true, r.onSuspend, func() { r.waitForUndo(ctx) }
+	spec.PauseWithCaller, spec.OnSuspend, spec.OnResume = true, r.onSuspend, func() { r.onResume(ctx) }
 	spec.KillFirst, spec.OnOutOfMemory = true, r.onOutOfMemory
 	cmd := spare.Command(ctx, spec, r.Command[0], r.Command[1:]...)
 	cmd.Stdin = cmp.Or[io.Reader](r.caller.Stdin, os.Stdin)
@@ -99,6 +99,13 @@ func (r *run) onSuspend(err error) {
 		return
 	}
 	r.checkSuspended()
+}
+
+// onResume runs before a suspended box goes on. An editor or an undo may have
+// replaced a hidden file meanwhile.
+func (r *run) onResume(ctx context.Context) {
+	r.waitForUndo(ctx)
+	r.checkCovers()
 }
 
 // undoRetry is the time between two looks at an undo that the box waits for.

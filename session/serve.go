@@ -85,7 +85,11 @@ func (r *run) pause(call *control.Call, none control.None) (control.None, error)
 	if r.guard != nil {
 		watch = r.guard.Rest()
 	}
-	context.AfterFunc(call.Context, func() { watch(); resume() })
+	context.AfterFunc(call.Context, func() {
+		watch()
+		r.checkCovers() // an undo may have replaced a hidden file
+		resume()
+	})
 	return none, nil
 }
 

@@ -48,6 +48,44 @@ func TestBoxThatContinuesWaitsForTheUndo(t *testing.T) {
 	}
 }
 
+// The box's loop starts no process, so it reads the file the moment it runs again.
+const readsSecret = `look() { read line 2>/dev/null <.env && echo "read $line"; }
+	echo armed; until test -e out; do look; done; look; echo over`
+
+func TestUndoShowsTheBoxNoHiddenFile(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, numbers)
+	w.Write(".env", "secret\n")
+	w.agent("true").OK()
+	for range 5 {
+		w.Sh("rm -f out; echo changed >.env").OK()
+		box := w.start("run", "--hide", ".env", "--", "bash", "-c", readsSecret)
+		box.await("armed")
+		w.Nsbox("undo", "--yes", "--session", "1", ".env").OK()
+		w.Sh("cat .env; touch out").Prints("secret")
+		rig.Check(t, box.Wait())
+		if strings.Contains(box.output(), "read secret") {
+			t.Fatal("the box read the restored file")
+		}
+	}
+}
+
+func TestFileReplacedDuringASuspensionStaysHidden(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, numbers)
+	w.Write(".env", "old\n")
+	const script = `nsbox run --hide .env -- bash -c "$0"; sed -i s/old/secret/ .env; touch out; fg >/dev/null`
+	shell := &running{Cmd: w.Command("bash", "-mc", script, readsSecret), t: t}
+	keyboard := w.onTerminal(shell)
+	shell.await("armed")
+	press(t, keyboard, "\x1a")
+	rig.Check(t, shell.Wait())
+	shell.await("over\r")
+	if strings.Contains(shell.output(), "read secret") {
+		t.Error("the box read the new file")
+	}
+}
+
 func TestUndoRefusesBesideAnUnlistedBox(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, numbers)
