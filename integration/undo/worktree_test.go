@@ -94,3 +94,34 @@ func TestUndoAloneKeepsARebaseThatTheUserWentOnWith(t *testing.T) {
 	w.Sh(`git rebase --continue; git rebase --continue`).OK()
 	w.Sh(`git symbolic-ref -q HEAD >/dev/null; git log --format=%s | xargs; ls | xargs`).Prints("4 3 2 1\nf")
 }
+
+func TestUndoAloneLeavesAWorktreeOnABranchThatExists(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ later, want string }{
+		"switch": {`git checkout -q one`, "one agent"},
+		"commit": {`git commit -qm user --allow-empty`, "two user"},
+		"gc":     {`git gc -q`, "side first|two agent"}, // a reftable that was packed since stays
+	} {
+		t.Run(name, func(t *testing.T) {
+			rig.EachGit(t, func(t *testing.T, git rig.Git) {
+				w := newWorld(t, ``)
+				w.UseGit(git)
+				w.Sh(`git init -q; echo a >a; git add a; git commit -qm first; git worktree add -q ../side`).OK()
+				w.Dir = w.Path("../side")
+				output := w.agent(`git checkout -qb one; git commit -qm agent --allow-empty; git checkout -qb two`).OK().Stderr
+				w.Sh(c.later).OK()
+				w.paste(output)
+				w.Sh(`git fsck --no-dangling; echo $(git branch --show-current) $(git log -1 --format=%s) |
+					grep -Ex '` + c.want + `'`).OK()
+			})
+		})
+	}
+}
+
+// A rename logs a commit that the worktree did not make.
+func TestNeighboursRenameKeepsNoBranchAtItsCommit(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, repository+`; git worktree add -q ../side; git commit -qam second`)
+	w.agent(`git reset -q --hard HEAD~; git reflog expire --expire=all HEAD`).OK()
+	w.Sh(`git -C ../side branch -m renamed; nsbox undo --yes >&2; git log -1 --format=%s`).Prints("second")
+}

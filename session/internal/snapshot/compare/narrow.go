@@ -14,6 +14,7 @@ const (
 	ChangedSince Reason = "changed since the session ended"
 	ChangedLater Reason = "changed later"
 	Overlapped   Reason = "changed while another session ran"
+	CheckedOut   Reason = "HEAD stays on it"
 	FromFork     Reason = "came from a fork"
 	MayHoldLost  Reason = "may hold what is not in the snapshot"
 	MayBePlanted Reason = "recorded while a box ran, and can make git run commands"

@@ -22,7 +22,7 @@ func (r *repository) narrowFiles(work *refs.Work, staysPut []string) {
 			hasNewObjects, madeObjects = true, madeObjects || !ch.Since
 		}
 	}
-	keptSets := r.keptSets()
+	keptSets, headStays := r.keptSets(), r.headStays(staysPut)
 	r.found.Drop(func(ch *compare.Change) bool {
 		part, rest := r.partOf(ch.Path)
 		named := slices.Contains(r.found.Only, ch.Path)
@@ -46,11 +46,13 @@ func (r *repository) narrowFiles(work *refs.Work, staysPut []string) {
 			return true
 		case rest == refs.Shallow && hasNewObjects && r.mergesShallow(ch, work):
 			return true
+		case rest == r.ownDir("HEAD") && headStays:
+			ch.Since = true
 		case rest == r.ownDir("index") && ch.Before != nil:
 			// Even "git status" rewrites the index, so it follows the branch and not its own times.
 			touched := r.End.Root == nil || differ(ch.Before, r.End.Root.Find(ch.Path))
-			headStays := r.owner == "" && slices.Contains(staysPut, "HEAD") || slices.Contains(staysPut, r.now.Heads[r.owner].Value)
-			if r.Alone && !named && (headStays || !touched) {
+			branchStays := slices.Contains(staysPut, r.now.Heads[r.owner].Value)
+			if r.Alone && !named && (headStays || branchStays || !touched) {
 				return true
 			}
 			ch.Needed, ch.Staged, work.Index = true, madeObjects, r.ownDir(".")

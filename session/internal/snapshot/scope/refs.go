@@ -71,14 +71,33 @@ func (r *repository) chooseRefs(ctx context.Context, work *refs.Work) (back []co
 	return r.keepBranchOfHead(work, back, staysPut)
 }
 
+// headStays reports whether the session's checkout has another HEAD than at the start, and keeps it.
+func (r *repository) headStays(staysPut []string) bool {
+	if r.owner == "" {
+		return slices.Contains(staysPut, "HEAD")
+	}
+	// A linked worktree's HEAD goes back as a file, or with the files of its reftable.
+	path, now := tree.Join(r.Dir, r.ownDir("HEAD")), r.now.Heads[r.owner].Value
+	if !r.Alone || now == r.before.Heads[r.owner].Value || slices.Contains(r.found.Only, path) {
+		return false
+	}
+	return r.isBranchInUse(now) || r.changedSince(path, r.Now.Root.Find(path)) || r.keptSets()[tree.Join(r.Dir, r.ownDir("reftable"))]
+}
+
+// isBranchInUse reports whether a value of HEAD names a branch that has moved since the session.
+func (r *repository) isBranchInUse(head string) bool {
+	return strings.HasPrefix(head, "refs/") && r.movedSince(head)
+}
+
 // keepBranchOfHead leaves a new branch in place if HEAD stays on it.
 func (r *repository) keepBranchOfHead(work *refs.Work, back []compare.Ref, staysPut []string) ([]compare.Ref, []string) {
-	branch := r.now.Values["HEAD"]
-	if r.owner != "" || !slices.Contains(staysPut, "HEAD") || r.before.Values[branch] != "" {
+	branch := r.now.Heads[r.owner].Value
+	if !r.headStays(staysPut) || r.before.Values[branch] != "" {
 		return back, staysPut
 	}
 	work.Moves = slices.DeleteFunc(work.Moves, func(m refs.Move) bool { return m.Name == branch })
 	if at := slices.IndexFunc(back, func(ref compare.Ref) bool { return ref.Name == branch }); at >= 0 {
+		r.found.Kept = append(r.found.Kept, compare.Kept{Path: tree.Join(r.Dir, branch), Reason: compare.CheckedOut})
 		return slices.Delete(back, at, at+1), append(staysPut, branch)
 	}
 	return back, staysPut
@@ -110,8 +129,7 @@ func (r *repository) notItsOwnRef(ref compare.Ref) compare.Reason {
 	if !r.Alone {
 		return ""
 	}
-	onBranchInUse := ref.Name == r.ownDir("HEAD") && strings.HasPrefix(ref.New, "refs/") && r.movedSince(ref.New)
-	if ref.Since || onBranchInUse {
+	if ref.Since || ref.Name == r.ownDir("HEAD") && r.isBranchInUse(ref.New) {
 		return r.later()
 	}
 	if ref.New != "" && strings.HasPrefix(ref.Name, "refs/heads/"+refs.ForkBranch) {

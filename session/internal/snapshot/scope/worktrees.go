@@ -118,7 +118,7 @@ func (r *repository) activityOf(names ...string) activity {
 			if move, ok := strings.CutPrefix(entry.Message, "checkout: moving from "); ok {
 				from, to, _ := strings.Cut(move, " to ")
 				a.branches["refs/heads/"+from], a.branches["refs/heads/"+to] = true, true
-			} else if entry.Message != "" && !strings.HasPrefix(entry.Message, "reset: ") {
+			} else if entry.Message != "" && !strings.HasPrefix(entry.Message, "reset: ") && !strings.HasPrefix(entry.Message, "Branch: renamed ") {
 				a.commits[entry.ID] = true
 			}
 		}
