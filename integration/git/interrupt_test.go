@@ -3,9 +3,7 @@
 package git
 
 import (
-	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -15,14 +13,6 @@ import (
 
 	"github.com/nsbox/nsbox/integration/internal/rig"
 )
-
-func hasOpen(pid int, path string) bool {
-	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
-	return slices.ContainsFunc(descriptors, func(fd string) bool {
-		target, _ := os.Readlink(fd) // it may have been closed
-		return target == path
-	})
-}
 
 func TestSignalWhileWaitingForTheGuardsLock(t *testing.T) {
 	t.Parallel()
@@ -41,7 +31,7 @@ func TestSignalWhileWaitingForTheGuardsLock(t *testing.T) {
 			waiting := w.Command(rig.Binary, "run", "touch", "ran")
 			waiting.Stderr = &stderr
 			rig.Check(t, waiting.Start())
-			rig.Eventually(t, "the start to reach the lock", func() bool { return hasOpen(waiting.Process.Pid, lock.Name()) })
+			rig.Eventually(t, "the start to reach the lock", func() bool { return slices.Contains(rig.OpenFiles(waiting.Process.Pid), lock.Name()) })
 			rig.Check(t, waiting.Process.Signal(sig))
 			// The lock is still held, so an nsbox that waits on ends with an error about it.
 			_ = waiting.Wait() // the status is the result

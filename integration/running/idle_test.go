@@ -3,8 +3,6 @@
 package running
 
 import (
-	"fmt"
-	"os"
 	"path/filepath"
 	"testing"
 
@@ -13,9 +11,8 @@ import (
 
 // resting counts the supervisor's pollers that rest on inotify.
 func resting(box *rig.Background) (count int) {
-	fds, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", box.Cmd.Process.Pid))
-	for _, fd := range fds {
-		if target, _ := os.Readlink(fd); target == "anon_inode:inotify" {
+	for _, target := range rig.OpenFiles(box.Cmd.Process.Pid) {
+		if target == "anon_inode:inotify" {
 			count++
 		}
 	}

@@ -3,7 +3,6 @@
 package undo
 
 import (
-	"fmt"
 	"os"
 	"strings"
 	"syscall"
@@ -32,7 +31,7 @@ func TestBoxThatContinuesWaitsForTheUndo(t *testing.T) {
 	rig.Check(t, syscall.Flock(int(lock.Fd()), syscall.LOCK_EX))
 	undo := w.start("undo", "--yes", "--session", "1", "n")
 	rig.Eventually(t, "the undo to wait", func() bool {
-		files := w.Sh(fmt.Sprintf("readlink /proc/%d/fd/*", undo.Process.Pid)).Stdout
+		files := strings.Join(rig.OpenFiles(undo.Process.Pid), "\n") + "\n"
 		return strings.Contains(files, "/running\n") && strings.Contains(files, "/lock\n")
 	})
 	press(t, keyboard, "\n")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -46,6 +47,17 @@ func Eventually(t testing.TB, what string, done func() bool) {
 			t.Fatalf("still waiting for %s", what)
 		}
 	}
+}
+
+// OpenFiles returns what each descriptor of a process leads to.
+func OpenFiles(pid int) (targets []string) {
+	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+	for _, fd := range descriptors {
+		if target, err := os.Readlink(fd); err == nil { // it may have been closed
+			targets = append(targets, target)
+		}
+	}
+	return targets
 }
 
 // KernelAtLeast reports whether the running kernel is that version of Linux, or a later one.
