@@ -3,6 +3,7 @@
 package rig
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -110,8 +111,14 @@ func (w *World) Write(path, content string) string {
 	if strings.HasPrefix(content, "#!") {
 		mode = 0o755
 	}
-	Check(w.T, os.WriteFile(path, []byte(content), mode))
-	w.own(path)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
+	Check(w.T, err)
+	// Not by its path: a box that waits for the file may have deleted it already.
+	if RealRoot() {
+		Check(w.T, file.Chown(w.UID, w.UID))
+	}
+	_, err = file.WriteString(content)
+	Check(w.T, errors.Join(err, file.Close()))
 	return path
 }
 
