@@ -7,9 +7,10 @@ type NetMode uint8
 
 // The network modes.
 const (
-	NetNone  NetMode = iota // a loopback of its own, and nothing else
-	NetHost                 // the host's network, local services included
-	NetAllow                // a loopback of its own, and TCP to what Network names
+	NetNone   NetMode = iota // a loopback of its own, and nothing else
+	NetHost                  // the host's network, local services included
+	NetAllow                 // a loopback of its own, and TCP to what Network names
+	NetPublic                // a loopback of its own, TCP to the internet, and what Network names
 )
 
 // Network describes what a box can reach, and what can reach it. The zero

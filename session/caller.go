@@ -8,6 +8,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/nsbox/nsbox/session/internal/account"
+	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
@@ -59,4 +60,13 @@ func (r *Request) notify(messages ...error) {
 			r.Notify(message.Error())
 		}
 	}
+}
+
+// newLog returns a session's log, which feeds OnEvent and Notify.
+func (r *Request) newLog() *event.Log {
+	listen := r.OnEvent
+	if listen == nil {
+		listen = func(Event) {}
+	}
+	return event.NewLog(listen, func(e Event) { r.notify(e.Message()) })
 }

@@ -3,63 +3,68 @@ package session
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/nsbox/nsbox/session/escape"
 	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/explain"
 	"github.com/nsbox/nsbox/session/internal/guest"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
-	"github.com/nsbox/nsbox/session/internal/journal"
+	"github.com/nsbox/nsbox/session/internal/plan"
+	"github.com/nsbox/nsbox/session/internal/words"
 )
 
 // maxNews bounds the events that an agent hears of at once.
 const maxNews = 20
 
-// serveChannel answers the box's own questions. It needs the box's entry.
-func (r *run) serveChannel(context.Context) (cleanUp, error) {
-	if r.entry == nil || r.Host.Program == "" {
-		return nil, nil
-	}
-	listener, err := r.entry.ListenChannel()
-	if err != nil {
-		return nil, fmt.Errorf("cannot open the box's channel: %w", err)
-	}
-	told := 0 // the last event that the agent has heard of
-	go guest.Serve(listener, func(question guest.Request) string {
-		switch question.Op {
-		case guest.WhySSH:
-			return r.missing.add(question.Text)
-		case guest.WhyToken:
-			return r.missing.addToken(r.GitHub != nil)
-		case guest.Start:
-			return r.current().Brief()
-		case guest.Turn, guest.News:
-			if question.Op == guest.Turn {
-				r.turns.mark(question.Text)
-			}
-			for _, line := range r.entry.News() {
-				r.journal.Add(journal.Event{Kind: journal.Restored, Text: line})
-			}
-			events := r.journal.Since(told)
-			if len(events) > 0 {
-				told = events[len(events)-1].Number
-			}
-			return r.news(events[max(0, len(events)-maxNews):])
+// serveChannel answers the box's own questions.
+func serveChannel(live *liveBox, log *event.Log, turns *turns, missing *missingKeys) step {
+	return func(context.Context) (cleanUp, error) {
+		p := live.plan()
+		if live.entry == nil || p.Host.Program == "" {
+			return nil, nil
 		}
-		return explain.Inside(r.current(), question).String()
-	})
-	return func(context.Context) { listener.Close() }, nil
+		listener, err := live.entry.ListenChannel()
+		if err != nil {
+			return nil, fmt.Errorf("cannot open the box's channel: %w", err)
+		}
+		record := &event.Reader{Path: event.Path(p.State, p.BoxID)}
+		go guest.Serve(listener, func(question guest.Request) string {
+			switch question.Op {
+			case guest.WhySSH:
+				return missing.add(question.Text)
+			case guest.WhyToken:
+				return missing.addToken(p.GitHub != nil)
+			case guest.Start:
+				return live.plan().Brief()
+			case guest.Turn:
+				log.Add(event.Event{Kind: event.Turn})
+				turns.mark(question.Text)
+				fallthrough
+			case guest.News:
+				events, _ := record.Next() // the user hears at exit if the record has failed
+				return news(p, events)
+			}
+			return explain.Inside(live.plan(), question).String()
+		})
+		return func(context.Context) { listener.Close() }, nil
+	}
 }
 
-// news tells an agent what happened, with the line to ask the user for.
-func (r *run) news(events []journal.Event) string {
+// news tells an agent what happened to its box, with the line to ask the user for.
+func news(p *plan.Plan, events []event.Event) string {
+	concerns := []event.Kind{event.Refused, event.Granted, event.Reverted, event.Restored, event.Covered, event.Killed}
+	events = slices.DeleteFunc(events, func(e event.Event) bool { return !slices.Contains(concerns, e.Kind) || e.Expected })
+	waiting := sync.OnceValues(p.RequestStore().Waiting)
 	var text strings.Builder
-	for _, e := range events {
+	for _, e := range events[max(0, len(events)-maxNews):] {
 		headline, details, _ := strings.Cut(e.Text, "\n")
 		text.WriteString("nsbox: " + escape.Text(headline) + ".")
-		if e.Waiting {
-			text.WriteString(" If the work needs it, ask the user to run this in another terminal, and then retry: " + r.AllowCommand(allowArguments(e)))
+		if list, _ := waiting(); slices.ContainsFunc(list, func(r AccessRequest) bool { return r.ID == e.Request }) {
+			text.WriteString(" If the work needs it, ask the user to run this in another terminal, and then retry: " + p.AllowCommand(allowArguments(e.Grant)))
 		}
 		text.WriteString("\n")
 		for line := range strings.Lines(details) {
@@ -69,14 +74,20 @@ func (r *run) news(events []journal.Event) string {
 	return text.String()
 }
 
-// allowArguments returns what nsbox allow needs to answer an event. With
-// nothing, it asks the user about each one that waits.
-func allowArguments(e journal.Event) string {
-	switch e.Option {
-	case "":
+// allowArguments returns what nsbox allow needs to give a grant. With
+// nothing, it asks the user about each request that waits.
+func allowArguments(grant *event.Option) string {
+	switch {
+	case grant == nil:
 		return ""
-	case config.AllowHost.Name:
-		return hostpath.Quote(e.Value)
+	case grant.Name == config.AllowHost.Name:
+		return hostpath.Quote(string(grant.Value))
 	}
-	return "--" + e.Option + " " + hostpath.Quote(e.Value)
+	return planOption(*grant).String()
+}
+
+func planOption(o event.Option) plan.Option { return plan.Option{Name: o.Name, Value: string(o.Value)} }
+
+func eventOption(o plan.Option) *event.Option {
+	return &event.Option{Name: o.Name, Value: words.Exact(o.Value)}
 }

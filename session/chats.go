@@ -6,32 +6,42 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
-// copyChats brings in, and takes back, the parts of the project's chats that no mount covers.
-func (r *run) copyChats(context.Context) (cleanUp, error) {
-	if r.Chats == nil || r.Call.NoProject {
-		return nil, nil
-	}
-	r.caller.notify(r.Chats.CopyIn())
-	r.chatsReady = time.Now()
-	return func(context.Context) { r.repairs = append(r.repairs, r.Chats.CopyOut(r.chatsReady)) }, nil
+// chatCopy brings in, and takes back, the parts of the project's chats that no mount covers.
+type chatCopy struct {
+	live        *liveBox
+	log         *event.Log
+	offerResume bool
+	ready       time.Time // what changes in the chats after this is the box's work
 }
 
-// offerResume has the last word on the screen. An agent ends with its own command
+func (c *chatCopy) copy(context.Context) (cleanUp, error) {
+	p := c.live.plan()
+	if p.Chats == nil || p.Call.NoProject {
+		return nil, nil
+	}
+	c.log.Say(p.Chats.CopyIn())
+	c.ready = time.Now()
+	return func(context.Context) { c.log.SayAtExit(p.Chats.CopyOut(c.ready)) }, nil
+}
+
+// sayHowToResume comes after the other notices. An agent ends with its own command
 // for going on, which would run it with no box, and often with no prompts.
-func (r *run) offerResume(context.Context) (cleanUp, error) {
+func (c *chatCopy) sayHowToResume(context.Context) (cleanUp, error) {
 	return func(context.Context) {
-		if r.built == nil || !r.Request.Agent || !r.caller.ownsProcess() || !term.IsTerminal(0) || !term.IsTerminal(1) {
+		p := c.live.plan()
+		if !c.live.hasStarted() || !p.Request.Agent || !c.offerResume || !term.IsTerminal(0) || !term.IsTerminal(1) {
 			return
 		}
 		chat := ""
-		if r.Chats != nil {
-			chat = r.Chats.Newest(r.chatsReady)
+		if p.Chats != nil {
+			chat = p.Chats.Newest(c.ready)
 		}
-		if command := r.current().ResumeCommand(chat); command != "" {
-			r.caller.notify(hint.Errorf("this resumes the chat in the same box; %s's own command would run outside it", r.Profile.Name).Hint("%s", command))
+		if command := p.ResumeCommand(chat); command != "" {
+			c.log.SayAtExit(hint.Errorf("this resumes the chat in the same box; %s's own command would run outside it", p.Profile.Name).Hint("%s", command))
 		}
 	}, nil
 }

@@ -7,76 +7,100 @@ import (
 
 	"github.com/nsbox/nsbox/internal/poll"
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/hint"
-	"github.com/nsbox/nsbox/session/internal/journal"
 	"github.com/nsbox/nsbox/session/internal/layout"
 )
 
-// covers is about the hidden and read-only files that are replaced while the box runs.
+// covers keeps hidden and read-only files so, when they are replaced while the box runs.
 type covers struct {
+	live *liveBox
+	log  *event.Log
+
+	held     []*layout.Held // the start's, and one for each grant of paths
 	timer    *poll.Poller
 	replaced []layout.Replaced // the latest outcome for each path
 }
 
+func (c *covers) start(context.Context) (cleanUp, error) {
+	p := c.live.plan()
+	held, err := p.Layout.Hold(p.Tree)
+	if err != nil {
+		return nil, err
+	}
+	c.keep(held)
+	return func(context.Context) {
+		c.report()
+		c.log.SayAtExit(c.moveBack()...)
+		for _, held := range c.held {
+			held.Close()
+		}
+	}, nil
+}
+
+func (c *covers) moveBack() (notices []error) {
+	for _, held := range c.held {
+		notices = append(notices, held.MoveBack()...)
+	}
+	return notices
+}
+
 // keep adds to the held paths, and sees to it that their files are looked at.
-func (r *run) keep(held *layout.Held) {
-	r.held = append(r.held, held)
-	if r.covers.timer != nil {
-		r.covers.timer.Wake()
+func (c *covers) keep(held *layout.Held) {
+	c.held = append(c.held, held)
+	if c.timer != nil {
+		c.timer.Wake()
 	} else if held.HasFiles() {
-		r.covers.timer = poll.Start(poll.Job{First: poll.Often, Look: r.checkCovers, Paths: r.coveredFolders})
+		c.timer = poll.Start(poll.Job{First: poll.Often, Look: c.check, Paths: c.folders})
 	}
 }
 
 // eachHeld calls visit for each set of held paths, if the box is running.
-func (r *run) eachHeld(visit func(*layout.Held)) {
-	select {
-	case <-r.started:
-	default:
-		return
-	}
-	r.grants.mu.Lock()
-	defer r.grants.mu.Unlock()
-	if !r.grants.closed {
-		for _, held := range r.held {
-			visit(held)
-		}
+func (c *covers) eachHeld(visit func(*layout.Held)) {
+	if c.live.hasStarted() {
+		_ = c.live.change(context.Background(), func(*nsbox.Box) error {
+			for _, held := range c.held {
+				visit(held)
+			}
+			return nil
+		})
 	}
 }
 
-func (r *run) checkCovers() time.Duration {
+func (c *covers) check() time.Duration {
 	pause, uncovered := poll.Often, false
-	r.eachHeld(func(held *layout.Held) {
+	c.eachHeld(func(held *layout.Held) {
 		began := time.Now()
 		uncovered = uncovered || held.Uncovered()
 		pause = max(pause, poll.Pause(began))
 	})
 	if uncovered {
-		r.coverAgain(context.Background())
+		c.coverAgain(context.Background())
 	}
 	return pause
 }
 
-func (r *run) coveredFolders() (folders []string) {
-	r.eachHeld(func(held *layout.Held) { folders = append(folders, held.Folders()...) })
+func (c *covers) folders() (folders []string) {
+	c.eachHeld(func(held *layout.Held) { folders = append(folders, held.Folders()...) })
 	return folders
 }
 
-func (r *run) coverAgain(ctx context.Context) {
-	// It fails only if the box is ending, and then reportCovers takes over.
-	_, _ = r.inTurn(ctx, func(g *granting) error {
-		mount := g.live.AddMounts
-		if resume, err := g.live.Pause(ctx); err != nil {
+func (c *covers) coverAgain(ctx context.Context) {
+	// It fails only if the box is ending, and then report takes over.
+	_ = c.live.change(ctx, func(box *nsbox.Box) error {
+		mount := box.AddMounts
+		if resume, err := box.Pause(ctx); err != nil {
 			mount = func(...mounts.Mount) error { return err }
 		} else {
 			defer resume()
 		}
-		for _, file := range layout.CoverAgain(r.held, r.current().Tree, mount) {
-			isNews := r.covers.note(file)
+		for _, file := range layout.CoverAgain(c.held, c.live.plan().Tree, mount) {
+			isNews := c.note(file)
 			if file.Err == nil {
-				r.journal.Add(journal.Event{Kind: journal.Covered, Text: aboutReplaced(file).Cause.Error()})
+				c.log.Add(event.Event{Kind: event.Covered, Subject: file.Path, Text: aboutReplaced(file).Cause.Error()})
 			} else if isNews {
-				r.caller.notify(aboutReplaced(file)) // not in the journal, which the agent reads
+				c.log.Say(aboutReplaced(file)) // a notice, which the agent does not hear
 			}
 		}
 		return nil
@@ -95,18 +119,18 @@ func (c *covers) note(file layout.Replaced) bool {
 	return wasCovered != (file.Err == nil)
 }
 
-// reportCovers comes after the box has ended. It includes what was replaced since the last look.
-func (r *run) reportCovers() {
-	if r.covers.timer != nil {
-		r.covers.timer.Stop()
+// report comes after the box has ended. It includes what was replaced since the last look.
+func (c *covers) report() {
+	if c.timer != nil {
+		c.timer.Stop()
 	}
-	for _, file := range layout.CoverAgain(r.held, r.current().Tree, func(...mounts.Mount) error { return nil }) {
-		if !slices.ContainsFunc(r.covers.replaced, func(old layout.Replaced) bool { return old.Path == file.Path }) {
-			r.covers.replaced = append(r.covers.replaced, file)
+	for _, file := range layout.CoverAgain(c.held, c.live.plan().Tree, func(...mounts.Mount) error { return nil }) {
+		if !slices.ContainsFunc(c.replaced, func(old layout.Replaced) bool { return old.Path == file.Path }) {
+			c.replaced = append(c.replaced, file)
 		}
 	}
-	for _, file := range r.covers.replaced {
-		r.repairs = append(r.repairs, aboutReplaced(file))
+	for _, file := range c.replaced {
+		c.log.SayAtExit(aboutReplaced(file))
 	}
 }
 

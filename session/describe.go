@@ -74,6 +74,9 @@ func Describe(request Request) (*Policy, error) {
 	for _, v := range p.Env.Variables {
 		policy.Env = append(policy.Env, Setting{v.Name, v.Shown(), v.Origin})
 	}
+	for _, r := range p.Requests {
+		policy.Notes = append(policy.Notes, "a start would ask: "+r.Text)
+	}
 	if p.Refusal != nil {
 		policy.Notes = append(policy.Notes, p.Refusal.Error())
 	}

@@ -7,12 +7,12 @@ import (
 	"slices"
 
 	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/fork"
 	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostgit"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
-	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
@@ -20,19 +20,15 @@ import (
 	"github.com/nsbox/nsbox/session/internal/state"
 )
 
-// enterFork comes before the plan, which reads the fork. A signal ends the copy, and what there is of it is removed.
-func (r *run) enterFork(ctx context.Context, in *plan.Inputs) (release func(), err error) {
-	if r.caller.ownsProcess() {
-		r.signals = catchSignals()
+// enterFork makes the fork if it is new. A signal ends the copy, and what there is of it is removed.
+func (in stores) enterFork(log *event.Log) step {
+	return func(ctx context.Context) (cleanUp, error) {
+		release, err := in.openFork(ctx, log.Say)
+		if release == nil {
+			return nil, err
+		}
+		return func(context.Context) { release() }, err
 	}
-	err = interruptibly(ctx, r.signals, func(ctx context.Context) (err error) {
-		release, err = stores{in, r.caller.Progress}.openFork(ctx, r.caller.notify)
-		return err
-	})
-	if err != nil && release != nil {
-		release()
-	}
-	return release, err
 }
 
 // openFork makes the fork if it is new, and keeps it from being dropped until release is called.
@@ -113,13 +109,13 @@ func (in stores) changesIn(ctx context.Context, f *fork.Fork) (compare.Summary, 
 }
 
 // reportFork says at exit what has changed in the fork, unless the session's snapshot does.
-func (r *run) reportFork(context.Context) (cleanUp, error) {
-	if r.Fork == nil || r.Snapshot {
+func (r *recorder) reportFork(context.Context) (cleanUp, error) {
+	if r.plan.Fork == nil || r.plan.Snapshot {
 		return nil, nil
 	}
 	return func(ctx context.Context) {
-		err := interruptibly(ctx, r.signals, func(ctx context.Context) error {
-			summary, err := stores{r.Inputs, r.caller.Progress}.changesIn(ctx, r.Fork)
+		err := r.interruptibly(ctx, func(ctx context.Context) error {
+			summary, err := r.stores.changesIn(ctx, r.plan.Fork)
 			if err == nil {
 				summary.Lost = nil // the project still has them
 				r.reportChanges(summary, "", "")
@@ -127,22 +123,22 @@ func (r *run) reportFork(context.Context) (cleanUp, error) {
 			return err
 		})
 		if _, stopped := errors.AsType[Interrupted](err); !stopped {
-			r.caller.notify(err)
+			r.log.SayAtExit(err)
 		}
 	}, nil
 }
 
 // forkLine is what a session in a fork says in place of the hint to undo.
-func (r *run) forkLine(changed store.Counts) error {
+func (r *recorder) forkLine(changed store.Counts) error {
 	what := counts(changed)
 	if changed == (store.Counts{}) {
 		what = "nothing changed"
 	}
-	if r.Snapshot {
+	if r.plan.Snapshot {
 		what += " in this session"
 	} else if changed == (store.Counts{}) { // nor did an earlier box, so there is nothing to review
-		return hint.Errorf("fork %s: %s", r.Fork.Name, what)
+		return hint.Errorf("fork %s: %s", r.plan.Fork.Name, what)
 	}
-	options := r.OptionsToFindProject()
-	return hint.Errorf("fork %s: %s; review with `nsbox diff%s --fork %[1]s`, and take it with `nsbox apply%[3]s %[1]s`", r.Fork.Name, what, options)
+	options := r.plan.OptionsToFindProject()
+	return hint.Errorf("fork %s: %s; review with `nsbox diff%s --fork %[1]s`, and take it with `nsbox apply%[3]s %[1]s`", r.plan.Fork.Name, what, options)
 }

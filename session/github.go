@@ -8,18 +8,18 @@ import (
 
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/guest"
+	"github.com/nsbox/nsbox/session/internal/keys"
 )
 
 // openGateway listens for the box's gh and git, which the engine then serves.
 // Gh takes only a Unix socket, so the service joins one to that listener.
-func (r *run) openGateway(ctx context.Context, log func(string)) (service, error) {
+func openGateway(ctx context.Context, github *keys.GitHub, spec *nsbox.Spec) (service, error) {
 	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		return nil, err
 	}
 	context.AfterFunc(ctx, func() { listener.Close() })
-	r.gateway = listener
-	log("github: the box can use your token; the network log has its connections")
+	addGateway(spec, github, listener)
 	return func(ctx context.Context, box *net.UnixConn) error {
 		gateway, err := net.DialTCP("tcp4", nil, listener.Addr().(*net.TCPAddr))
 		if err != nil {
@@ -33,15 +33,12 @@ func (r *run) openGateway(ctx context.Context, log func(string)) (service, error
 }
 
 // addGateway completes the spec with what a plan cannot know: a port, and a random placeholder.
-func (r *run) addGateway(spec *nsbox.Spec) {
-	if r.gateway == nil {
-		return
-	}
-	gateway := r.GitHub.Gateway(r.gateway, rand.Text()+"-nsbox-placeholder")
-	spec.Env = r.GitHub.Env(spec.Env, gateway)
+func addGateway(spec *nsbox.Spec, github *keys.GitHub, listener *net.TCPListener) {
+	gateway := github.Gateway(listener, rand.Text()+"-nsbox-placeholder")
+	spec.Env = github.Env(spec.Env, gateway)
 	n := &spec.Network
 	n.Gateways = []nsbox.Gateway{gateway}
 	if n.Mode == nsbox.NetAllow {
-		n.HostPorts = append(slices.Clip(n.HostPorts), r.gateway.Addr().(*net.TCPAddr).Port)
+		n.HostPorts = append(slices.Clip(n.HostPorts), listener.Addr().(*net.TCPAddr).Port)
 	}
 }

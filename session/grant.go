@@ -2,197 +2,130 @@ package session
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"slices"
-	"strings"
-	"sync"
 
-	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/config"
-	"github.com/nsbox/nsbox/session/internal/control"
+	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/guest"
-	"github.com/nsbox/nsbox/session/internal/hint"
-	"github.com/nsbox/nsbox/session/internal/hostpath"
-	"github.com/nsbox/nsbox/session/internal/journal"
 	"github.com/nsbox/nsbox/session/internal/plan"
 )
 
-// grants takes the user's answers one at a time, and none once the clean-up has begun.
+// grants widens the running box for the user.
 type grants struct {
-	mu     sync.Mutex
-	closed bool
+	live    *liveBox
+	log     *event.Log
+	inbox   *inbox
+	claims  *claims
+	network *network
+	covers  *covers
+	guard   *guard
+
+	queue *event.Reader // finds what the user granted while the box was suspended
 }
 
-func (g *grants) close() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.closed = true
-}
-
-// granting is one request to widen the box, while it has the turn.
+// granting is one grant, while it has the box to itself.
 type granting struct {
-	*run
-	live    *nsbox.Box
-	notices []control.Text
+	*grants
+	box     *nsbox.Box
+	notices []error // for the user who gave it
 }
 
-// inTurn calls work while no other grant and no clean-up is under way.
-func (r *run) inTurn(ctx context.Context, work func(*granting) error) ([]control.Text, error) {
-	box, err := r.box(ctx)
-	if err != nil {
-		return nil, err
-	}
-	r.grants.mu.Lock()
-	defer r.grants.mu.Unlock()
-	if r.grants.closed {
-		return nil, errEnding
-	}
-	g := &granting{run: r, live: box}
-	err = work(g)
-	return g.notices, err
-}
-
-func (r *run) allow(call *control.Call, grant control.Grant) ([]control.Text, error) {
-	var options []plan.Option
-	for _, option := range grant.Options {
-		options = append(options, plan.Option{Name: option.Name, Value: string(option.Value)})
-	}
-	return r.inTurn(call.Context, func(g *granting) error { return g.grant(call.Context, string(grant.Dir), options, grant.Save) })
-}
-
-func (r *run) answer(call *control.Call, verdict control.Verdict) ([]control.Text, error) {
-	return r.inTurn(call.Context, func(g *granting) (err error) {
-		isMeant := func(e journal.Event) bool { return e.Number == verdict.Number }
-		waiting := r.journal.Waiting()
-		at := slices.IndexFunc(waiting, isMeant)
-		switch {
-		case at < 0:
-			return errors.New("that no longer waits for an answer")
-		case !verdict.Yes:
-		case waiting[at].Accept != nil:
-			if err = waiting[at].Accept(); err == nil {
-				headline, _, _ := strings.Cut(waiting[at].Text, "\n")
-				g.record("the user has put back what was " + headline)
-				g.tell(errors.New("that is put back, and counts as yours"))
-			}
-		default:
-			err = g.grant(call.Context, "", []plan.Option{{Name: waiting[at].Option, Value: waiting[at].Value}}, verdict.Save)
-		}
-		if err == nil {
-			r.journal.Settle(isMeant)
-		}
-		return err
+// give applies options whose relative paths start at dir.
+func (g *grants) give(ctx context.Context, dir string, options []plan.Option, save bool) (notices []error, err error) {
+	err = g.live.change(ctx, func(box *nsbox.Box) error {
+		one := &granting{grants: g, box: box}
+		defer func() { notices = one.notices }()
+		return one.apply(ctx, dir, options, save)
 	})
+	return notices, err
 }
 
-// grant checks all of the options before it applies any.
-func (g *granting) grant(ctx context.Context, dir string, options []plan.Option, save bool) error {
-	whole, err := g.current().Widen(dir, options)
+// giveQueued applies what the user granted while the supervisor was stopped.
+func (g *grants) giveQueued(ctx context.Context) {
+	if p := g.live.plan(); g.queue == nil {
+		g.queue = &event.Reader{Path: event.Path(p.State, p.BoxID)}
+	}
+	events, _ := g.queue.Next() // without a record, nothing could be queued
+	for _, e := range events {
+		if e.Kind == event.Queued && e.Grant != nil {
+			_, err := g.give(ctx, "", []plan.Option{planOption(*e.Grant)}, false)
+			g.log.Say(err)
+		}
+	}
+}
+
+// apply checks all of the options before it applies any.
+func (g *granting) apply(ctx context.Context, dir string, options []plan.Option, save bool) error {
+	whole, err := g.live.plan().Widen(dir, options)
 	if err != nil {
 		return err
 	}
 	// Paths come together, so that no part of a folder is writable before its --ro.
-	paths := slices.DeleteFunc(slices.Clone(whole.Options), func(o plan.Option) bool { return !o.IsPath() })
+	paths := slices.DeleteFunc(slices.Clone(whole.Options), func(o plan.Option) bool { return !o.ChangesMounts() })
 	if len(paths) > 0 {
 		if err := g.addPaths(ctx, paths); err != nil {
 			return err
 		}
 	}
 	for _, option := range whole.Options {
-		if !option.IsPath() {
-			if err := g.openNetwork(option); err != nil {
+		if option.OpensNetwork() {
+			if err := g.openNetwork(ctx, option); err != nil {
 				return err
 			}
 		}
 	}
 	if save {
 		saved, err := saveGrant(ctx, whole)
-		g.notices = append(g.notices, saved...)
+		g.tell(saved)
 		return err
 	}
 	return nil
 }
 
-func (g *granting) openNetwork(option plan.Option) error {
-	if g.Spec.Network.Mode == nsbox.NetHost {
-		g.tell(errors.New("the box has the host's whole network, so it needs no " + grantText(option)))
+func (g *granting) openNetwork(ctx context.Context, option plan.Option) error {
+	p := g.live.plan()
+	if p.Spec.Network.Mode == nsbox.NetHost {
+		g.tell(fmt.Errorf("the box has the host's whole network, so it needs no %v", option))
 		return nil
 	}
-	w, err := g.current().Widen("", []plan.Option{option})
+	w, err := p.Widen("", []plan.Option{option})
 	if err != nil {
 		return err
 	}
 	switch option.Name {
 	case config.AllowHost.Name:
-		err = g.live.Allow(option.Value)
+		err = g.box.Allow(option.Value)
 	case config.HostPort.Name:
-		err = g.live.AddHostPort(int(config.HostPort.In(w.Grant)[0]))
+		err = g.box.AddHostPort(int(config.HostPort.In(w.Grant)[0]))
 	case config.Publish.Name:
-		err = g.publish(nsbox.PortMap(config.Publish.In(w.Grant)[0]))
+		err = g.network.publish(g.box, nsbox.PortMap(config.Publish.In(w.Grant)[0]))
 	}
 	if err == nil {
-		g.commit(w)
+		g.commit(ctx, w)
 	}
 	return err
 }
 
-// publish tries the host's port first. The engine would report it only later, in the box's terminal.
-func (g *granting) publish(port nsbox.PortMap) error {
-	isOwn := slices.ContainsFunc(g.ports.list(), func(p control.Port) bool { return p.Host == port.Host })
-	if err := probePort(port.Host); err != nil && !isOwn {
-		return hint.Errorf("port %d of the box cannot appear on the host: %w", port.Box, err).Hint("%s", g.hintToMove(port))
-	}
-	return g.live.Publish(port)
-}
-
 // commit notes a widening that the box now has.
-func (g *granting) commit(w *plan.Widening) {
-	had := g.current()
-	g.widened.Store(w.Plan)
+func (g *granting) commit(ctx context.Context, w *plan.Widening) {
+	had := g.live.current.Swap(w.Plan)
 	// The grant holds even where the kernel cannot replace the file, and why is always current.
 	if readme := w.Plan.Brief(); readme != had.Brief() {
-		_ = g.live.AddMounts(mounts.File(guest.Readme, readme))
+		_ = g.box.AddMounts(mounts.File(guest.Readme, readme))
 	}
-	g.journal.Settle(func(e journal.Event) bool { return e.Kind == journal.Refused && g.nowAllows(e.Option, e.Value) })
+	g.inbox.withdraw(ctx, func(r AccessRequest) bool { return w.Plan.Grants(plan.Option{Name: r.Option, Value: r.Value}) })
 	for _, option := range w.Options {
-		g.record("the user has allowed " + grantText(option))
-		g.notices = append(g.notices, control.Text("box "+g.BoxID+" now has "+grantText(option)))
+		g.log.Add(event.Event{Kind: event.Granted, Text: fmt.Sprint("the user has allowed ", option), Grant: eventOption(option)})
+		g.tell(fmt.Errorf("box %s now has %v", had.BoxID, option))
 	}
 	for _, note := range w.Notes {
 		g.tell(note)
 	}
 }
 
-func (g *granting) record(text string) {
-	g.journal.Add(journal.Event{Kind: journal.Granted, Text: text})
-}
-
 func (g *granting) tell(notices ...error) {
-	for _, notice := range notices {
-		g.notices = append(g.notices, control.Text(notice.Error()))
-	}
+	g.notices = append(g.notices, slices.DeleteFunc(notices, func(notice error) bool { return notice == nil })...)
 }
-
-// nowAllows reports whether the grants so far cover the option that a refusal asked for.
-func (r *run) nowAllows(option, value string) bool {
-	p := r.widened.Load()
-	if p == nil {
-		return false
-	}
-	if option != config.AllowHost.Name {
-		return slices.ContainsFunc(p.Rules, func(rule plan.Rule) bool { return rule.Name == option && rule.Value == value })
-	}
-	allowed, _ := allowlist.ParseHosts(p.Spec.Network.Allow) // the plan has checked them
-	wanted, err := allowlist.ParseHosts([]string{value})
-	if err != nil {
-		return false
-	}
-	return !slices.ContainsFunc(wanted.Ports(wanted[0].Host), func(port int) bool {
-		_, ok := allowed.Match(wanted[0].Host, port)
-		return !ok
-	})
-}
-
-func grantText(o plan.Option) string { return "--" + o.Name + " " + hostpath.Quote(o.Value) }

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/keys"
 )
@@ -18,6 +19,9 @@ const maxSSHHosts = 10
 
 // missingKeys remembers the logins that the box tried without a key.
 type missingKeys struct {
+	live *liveBox
+	log  *event.Log
+
 	sync.Mutex
 	hosts []string
 	token bool // for GitHub
@@ -55,31 +59,32 @@ func (m *missingKeys) addToken(granted bool) string {
 	return "nsbox: this box has no token for GitHub\nhint: ask the user to start it again with --secret GH_TOKEN"
 }
 
-// noticeMissingKeys names, at exit, the options that the work turned out to need.
-func (r *run) noticeMissingKeys(context.Context) (cleanUp, error) {
+// report names, at exit, the options that the work turned out to need.
+func (m *missingKeys) report(context.Context) (cleanUp, error) {
+	p := m.live.plan()
 	lastCommit := func() (st unix.Stat_t) {
-		if gitDir := r.GitDir(); gitDir != "" && r.Signer == nil {
+		if gitDir := p.GitDir(); gitDir != "" && p.Signer == nil {
 			_ = unix.Lstat(gitDir+"/COMMIT_EDITMSG", &st) // zero before the first commit
 		}
 		return st
 	}
 	before := lastCommit()
 	return func(context.Context) {
-		r.missing.Lock()
-		defer r.missing.Unlock()
-		if hosts := r.missing.hosts; len(hosts) > 0 {
-			r.caller.notify(hint.Errorf("ssh in the box had no key for %s", strings.Join(hosts, ", ")).
+		m.Lock()
+		defer m.Unlock()
+		if hosts := m.hosts; len(hosts) > 0 {
+			m.log.SayAtExit(hint.Errorf("ssh in the box had no key for %s", strings.Join(hosts, ", ")).
 				Hint("to let it log in as you, add --ssh %s", strings.Join(hosts, " --ssh ")))
 		}
-		if r.missing.token {
-			r.caller.notify(hint.Errorf("git in the box had no token for github.com").Hint("to let it use yours, add --secret GH_TOKEN"))
+		if m.token {
+			m.log.SayAtExit(hint.Errorf("git in the box had no token for github.com").Hint("to let it use yours, add --secret GH_TOKEN"))
 		}
 		if now := lastCommit(); now.Ino == 0 || now.Ctim == before.Ctim {
 			return
 		}
 		// A grant may have let the box write a folder on PATH.
-		if signer, err := keys.ReadSigner(r.current().Outside(), r.GitDir()); err == nil && signer.Commits {
-			r.caller.notify(hint.Errorf("commits made in the box are unsigned, although your git config signs").Hint("to have them signed, add --sign"))
+		if signer, err := keys.ReadSigner(m.live.plan().Outside(), p.GitDir()); err == nil && signer.Commits {
+			m.log.SayAtExit(hint.Errorf("commits made in the box are unsigned, although your git config signs").Hint("to have them signed, add --sign"))
 		}
 	}, nil
 }

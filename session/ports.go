@@ -6,40 +6,49 @@ import (
 	"maps"
 	"net"
 	"slices"
-	"sync"
 
 	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/control"
+	"github.com/nsbox/nsbox/session/internal/event"
+	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
-// ports follows which of a box's ports are on the host.
-type ports struct {
-	mu        sync.Mutex
-	published map[control.Port]bool
-}
-
-func (p *ports) note(e nsbox.NetEvent) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	switch port := (control.Port{Host: cmp.Or(e.HostPort, e.Port), Box: e.Port}); e.Kind {
-	case nsbox.NetPublished:
-		if p.published == nil {
-			p.published = map[control.Port]bool{}
+// notePort follows which of the box's ports are on the host.
+func (n *network) notePort(e nsbox.NetEvent) {
+	port, kind := control.Port{Host: cmp.Or(e.HostPort, e.Port), Box: e.Port}, event.Withdrawn
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	delete(n.published, port)
+	if e.Kind == nsbox.NetPublished {
+		if n.published == nil {
+			n.published = map[control.Port]bool{}
 		}
-		p.published[port] = true
-	case nsbox.NetWithdrawn:
-		delete(p.published, port)
+		n.published[port], kind = true, event.Published
+		if n.live.entry != nil {
+			n.live.entry.MarkBusy()
+		}
 	}
+	n.log.Add(event.Event{Kind: kind, Subject: config.PortMap(port).String()})
 }
 
-func (p *ports) list() []control.Port {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return slices.SortedFunc(maps.Keys(p.published), func(a, b control.Port) int { return a.Host - b.Host })
+func (n *network) ports() []control.Port {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.SortedFunc(maps.Keys(n.published), func(a, b control.Port) int { return a.Host - b.Host })
+}
+
+// publish tries the host's port first. The engine would report it only later, in the box's terminal.
+func (n *network) publish(box *nsbox.Box, port nsbox.PortMap) error {
+	isOwn := slices.ContainsFunc(n.ports(), func(p control.Port) bool { return p.Host == port.Host })
+	if err := probePort(port.Host); err != nil && !isOwn {
+		return hint.Errorf("port %d of the box cannot appear on the host: %w", port.Box, err).Hint("%s", n.hintToMove(port))
+	}
+	return box.Publish(port)
 }
 
 // hintToMove suggests the next port of the host that is free.
-func (r *run) hintToMove(taken nsbox.PortMap) string {
+func (n *network) hintToMove(taken nsbox.PortMap) string {
 	const lowest, tries = 1024, 100
 	free := max(taken.Host+1, lowest)
 	if free+tries >= 1<<16 {
@@ -48,7 +57,7 @@ func (r *run) hintToMove(taken nsbox.PortMap) string {
 	for last := free + tries; free < last && probePort(free) != nil; {
 		free++
 	}
-	return "free that port, or use another: " + r.AllowCommand(fmt.Sprintf("--publish %d:%d", free, taken.Box))
+	return "free that port, or use another: " + n.live.plan().AllowCommand(fmt.Sprintf("--publish %d:%d", free, taken.Box))
 }
 
 // probePort reports why this user cannot listen on a port of the host's loopback.

@@ -11,6 +11,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/control"
 	"github.com/nsbox/nsbox/session/internal/fork"
 	"github.com/nsbox/nsbox/session/internal/plan"
+	"github.com/nsbox/nsbox/session/internal/requests"
 )
 
 // BoxStatus describes a running box.
@@ -22,7 +23,7 @@ type BoxStatus struct {
 	PID     int       `json:"pid"` // of its supervisor
 	Started time.Time `json:"started"`
 	// State is "starting", "running", "suspended" or "unreachable". The last two
-	// have no Ports and no Waiting.
+	// have no Ports.
 	State   string          `json:"state"`
 	Ports   []PublishedPort `json:"ports"`
 	Waiting []string        `json:"waiting"` // what [Running.Review] would ask about
@@ -60,6 +61,10 @@ func Boxes(ctx context.Context, request Request) ([]BoxStatus, error) {
 	asking.Wait()
 	for i, b := range all {
 		list[i].Fork = forkOf(in, b)
+		waiting, _ := requests.Store{StateDir: in.State, Project: b.Project}.Waiting() // nsbox allow says what is wrong with them
+		for _, r := range waiting {
+			list[i].Waiting = append(list[i].Waiting, r.Text)
+		}
 	}
 	return slices.DeleteFunc(list, func(s BoxStatus) bool { return s.State == "" }), err
 }
@@ -92,9 +97,6 @@ func statusOf(ctx context.Context, b boxes.Box) BoxStatus {
 	s.Memory, s.MemoryLimit, s.CPUSeconds, s.CPULimit = status.Memory, status.MemoryLimit, status.CPU.Seconds(), status.CPULimit
 	for _, port := range status.Ports {
 		s.Ports = append(s.Ports, PublishedPort(port))
-	}
-	for _, e := range status.Waiting {
-		s.Waiting = append(s.Waiting, e.Text)
 	}
 	return s
 }

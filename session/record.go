@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
@@ -19,68 +21,75 @@ import (
 // maxRisky bounds the files that the report at exit names.
 const maxRisky = 100
 
+// recorder takes a session's snapshots, and says at exit what has changed.
+type recorder struct {
+	plan          *plan.Plan
+	log           *event.Log
+	stores        stores
+	turns         turns
+	passed        func(path string) bool // the git guard found the change to that file harmless
+	interruptibly func(context.Context, func(context.Context) error) error
+}
+
 // takeSnapshots records the project, and its git directory if that lies outside it.
-func (r *run) takeSnapshots(ctx context.Context) (cleanUp, error) {
-	if !r.Snapshot {
+func (r *recorder) takeSnapshots(ctx context.Context) (cleanUp, error) {
+	if !r.plan.Snapshot {
 		return nil, nil
 	}
-	label := r.Profile.Name
-	if !r.Request.Agent {
-		label = "run " + filepath.Base(r.Command[0])
+	label := r.plan.Profile.Name
+	if !r.plan.Request.Agent {
+		label = "run " + filepath.Base(r.plan.Command[0])
 	}
-	stores := stores{r.Inputs, r.caller.Progress}
-	project, err := stores.of(r.Files(), snapshot.Options{Tracked: r.Git.Tracked, Repository: repositoryOf(r.Project.Path, r.Git)}).Begin(ctx, label)
+	project, err := r.stores.of(r.plan.Files(), snapshot.Options{Tracked: r.plan.Git.Tracked, Repository: repositoryOf(r.plan.Project.Path, r.plan.Git)}).Begin(ctx, label)
 	if err != nil {
 		return nil, err
 	}
 	r.reportLeftOut(project.LeftOut)
 	var repository *snapshot.Run
-	if r.Git.Outside != "" {
-		repository, err = stores.of(r.Git.Outside, snapshot.Options{GitDir: true, Repository: r.Git.Outside}).Begin(ctx, label+snapshot.InWorktree+filepath.Base(r.Project.Path))
+	if r.plan.Git.Outside != "" {
+		repository, err = r.stores.of(r.plan.Git.Outside, snapshot.Options{GitDir: true, Repository: r.plan.Git.Outside}).Begin(ctx, label+snapshot.InWorktree+filepath.Base(r.plan.Project.Path))
 	}
-	endTurns := r.turns.begin(ctx, !r.MarksTurns, project, repository)
+	endTurns := r.turns.begin(ctx, !r.plan.MarksTurns, project, repository)
 	return func(ctx context.Context) {
-		r.caller.notify(endTurns())
-		r.endSession(ctx, project, r.Files(), "", r.OptionsToFind(r.Project.Path))
+		r.log.SayAtExit(endTurns())
+		r.endSession(ctx, project, r.plan.Files(), "", r.plan.OptionsToFind(r.plan.Project.Path))
 		if repository != nil {
-			r.endSession(ctx, repository, r.Git.Outside, "the repository, outside the project: ", r.OptionsToFind(r.Git.Outside))
+			r.endSession(ctx, repository, r.plan.Git.Outside, "the repository, outside the project: ", r.plan.OptionsToFind(r.plan.Git.Outside))
 		}
 	}, err
 }
 
 // endSession reports what changed in a folder. With options, a later command finds the same store.
-func (r *run) endSession(ctx context.Context, recorded *snapshot.Run, folder, prefix, options string) {
+func (r *recorder) endSession(ctx context.Context, recorded *snapshot.Run, folder, prefix, options string) {
 	options += fmt.Sprint(" --session ", recorded.ID)
-	err := interruptibly(ctx, r.signals, func(ctx context.Context) error {
+	err := r.interruptibly(ctx, func(ctx context.Context) error {
 		summary, err := recorded.Finish(ctx)
 		for _, note := range recorded.Notes {
-			r.caller.notify(note)
+			r.log.SayAtExit(note)
 		}
 		if recorded.MovedTo != "" && !summary.Empty() {
-			r.caller.notify(hint.Errorf("%sthe folder is now %q, and its snapshots belong to its old path", prefix, recorded.MovedTo).
+			r.log.SayAtExit(hint.Errorf("%sthe folder is now %q, and its snapshots belong to its old path", prefix, recorded.MovedTo).
 				Hint("move it back before you use diff or undo"))
 		}
-		if r.guard != nil {
-			summary.Risky = slices.DeleteFunc(summary.Risky, func(path string) bool { return r.guard.Passed(filepath.Join(folder, path)) })
-		}
+		summary.Risky = slices.DeleteFunc(summary.Risky, func(path string) bool { return r.passed(filepath.Join(folder, path)) })
 		r.reportChanges(summary, prefix, options)
 		return err
 	})
 	if _, stopped := errors.AsType[Interrupted](err); stopped {
 		err = hint.Errorf("the list of changes was interrupted").Hint("nsbox diff%s shows them", options)
 	}
-	r.caller.notify(err)
+	r.log.SayAtExit(err)
 }
 
 // reportLeftOut names, once, the files that undo will not bring back.
-func (r *run) reportLeftOut(all []tree.Omission) {
+func (r *recorder) reportLeftOut(all []tree.Omission) {
 	large := slices.DeleteFunc(slices.Clone(all), func(o tree.Omission) bool { return !o.New || o.Reason != tree.TooLarge })
 	if len(large) > 0 {
-		r.caller.notify(hint.Errorf("the snapshot leaves out %s", omissions(large)).Hint("to include larger files, set max-file-size in %s", r.ConfigPath))
+		r.log.Say(hint.Errorf("the snapshot leaves out %s", omissions(large)).Hint("to include larger files, set max-file-size in %s", r.plan.ConfigPath))
 	}
 	dead := slices.DeleteFunc(slices.Clone(all), func(o tree.Omission) bool { return o.Reason != tree.Mounted })
 	if len(dead) > 0 {
-		r.caller.notify(hint.Errorf("the snapshot leaves out %s, which does not answer", omissions(dead)).Hint("unmount it, or mount it again"))
+		r.log.Say(hint.Errorf("the snapshot leaves out %s, which does not answer", omissions(dead)).Hint("unmount it, or mount it again"))
 	}
 }
 
@@ -92,21 +101,21 @@ func omissions(list []tree.Omission) string {
 	return words.Some(names)
 }
 
-func (r *run) reportChanges(s compare.Summary, prefix, options string) {
+func (r *recorder) reportChanges(s compare.Summary, prefix, options string) {
 	if len(s.Risky) > 0 {
 		var names []string
 		for _, path := range s.Risky {
 			names = append(names, strconv.Quote(path))
 		}
-		r.caller.notify(hint.Errorf("%sreview these, which make tools on the host run commands: %s", prefix, words.First(maxRisky, names)))
+		r.log.SayAtExit(hint.Errorf("%sreview these, which make tools on the host run commands: %s", prefix, words.First(maxRisky, names)))
 	}
 	if len(s.Lost) > 0 {
-		r.caller.notify(hint.Errorf("%sgone or changed, and not in the snapshot: %s", prefix, omissions(s.Lost)))
+		r.log.SayAtExit(hint.Errorf("%sgone or changed, and not in the snapshot: %s", prefix, omissions(s.Lost)))
 	}
-	if r.Fork != nil {
-		r.caller.notify(r.forkLine(s.Counts))
+	if r.plan.Fork != nil {
+		r.log.SayAtExit(r.forkLine(s.Counts))
 	} else if s.Counts != (store.Counts{}) {
-		r.caller.notify(hint.Errorf("%s%s", prefix, counts(s.Counts)).Hint("nsbox diff%s shows it, and nsbox undo%[1]s --only takes it back", options))
+		r.log.SayAtExit(hint.Errorf("%s%s", prefix, counts(s.Counts)).Hint("nsbox diff%s shows it, and nsbox undo%[1]s --only takes it back", options))
 	}
 }
 

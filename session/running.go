@@ -40,17 +40,27 @@ func (b Running) Stop(ctx context.Context) error {
 }
 
 func (b Running) connect(ctx context.Context) (*control.Client, error) {
-	in, all, err := listBoxes(b.Request)
-	var box boxes.Box
-	if err == nil {
-		box, err = b.choose(in, all)
-	}
-	if inside := in.Host.Getenv("NSBOX_BOX"); err != nil && inside != "" && len(all) == 0 {
-		return nil, hint.Errorf("this is box %s, and a box is controlled only from outside", inside).Hint("run that command in another terminal of the host")
-	} else if err != nil {
+	box, err := b.find()
+	if err != nil {
 		return nil, err
 	}
 	return control.Connect(ctx, box)
+}
+
+func (b Running) find() (boxes.Box, error) {
+	in, all, err := listBoxes(b.Request)
+	if err := cmp.Or(refuseInsideBox(in, all), err); err != nil {
+		return boxes.Box{}, err
+	}
+	return b.choose(in, all)
+}
+
+// refuseInsideBox fails in a box, unless that has started boxes of its own.
+func refuseInsideBox(in *plan.Inputs, all []boxes.Box) error {
+	if inside := in.Host.Getenv("NSBOX_BOX"); inside != "" && len(all) == 0 {
+		return hint.Errorf("this is box %s, and a box is controlled only from outside", inside).Hint("run that command in another terminal of the host")
+	}
+	return nil
 }
 
 // listBoxes needs only the state folder, so a config that is broken does not
@@ -64,32 +74,42 @@ func listBoxes(request Request) (*plan.Inputs, []boxes.Box, error) {
 	return in, all, err
 }
 
-// choose never guesses: a grant or a command must not reach the wrong agent.
-func (b Running) choose(in *plan.Inputs, all []boxes.Box) (none boxes.Box, err error) {
+// candidates returns the boxes that the request could mean.
+func (b Running) candidates(in *plan.Inputs, all []boxes.Box) ([]boxes.Box, error) {
 	if b.ID != "" {
 		if at := slices.IndexFunc(all, func(box boxes.Box) bool { return box.ID == b.ID }); at >= 0 {
-			return all[at], nil
+			return all[at : at+1], nil
 		}
-		return none, hint.Errorf("no running box has the ID %q", b.ID).Hint("nsbox ps lists them")
+		return nil, hint.Errorf("no running box has the ID %q", b.ID).Hint("nsbox ps lists them")
 	}
-	if args := b.Request.Args; len(args) > 0 && slices.ContainsFunc(all, func(box boxes.Box) bool { return box.ID == args[0] }) {
+	dir, err := namedFolder(in)
+	if err != nil {
+		return nil, err
+	}
+	name, err := in.Request.ForkName()
+	return slices.DeleteFunc(boxes.Around(all, dir), func(box boxes.Box) bool {
+		return name != "" && forkOf(in, box) != name || b.Request.Profile != "" && box.Profile != in.Profile.Name
+	}), err
+}
+
+// namedFolder returns the real path of the project that was named, or else of the current folder.
+func namedFolder(in *plan.Inputs) (string, error) {
+	dir, err := in.Absolute(cmp.Or(in.Request.Project, in.Host.Getenv("PROJECT_DIR"), "."), in.Cwd)
+	return in.Real(dir), err
+}
+
+// choose never guesses: a grant or a command must not reach the wrong agent.
+func (b Running) choose(in *plan.Inputs, all []boxes.Box) (none boxes.Box, err error) {
+	if args := b.Request.Args; b.ID == "" && len(args) > 0 && slices.ContainsFunc(all, func(box boxes.Box) bool { return box.ID == args[0] }) {
 		return none, hint.Errorf("%s is the ID of a box", args[0]).Hint("put --box before it")
 	}
-	dir := cmp.Or(in.Request.Project, in.Host.Getenv("PROJECT_DIR"), ".")
-	if dir, err = in.Absolute(dir, in.Cwd); err != nil {
-		return none, err
-	}
-	dir = in.Real(dir)
-	nearest := boxes.Around(all, dir)
-	name, err := in.Request.ForkName()
+	nearest, err := b.candidates(in, all)
 	if err != nil {
 		return none, err
-	} else if name != "" {
-		nearest = slices.DeleteFunc(nearest, func(box boxes.Box) bool { return forkOf(in, box) != name })
 	}
-	if b.Request.Profile != "" {
-		nearest = slices.DeleteFunc(nearest, func(box boxes.Box) bool { return box.Profile != in.Profile.Name })
-	}
+	// Candidates has checked both.
+	dir, _ := namedFolder(in)
+	name, _ := in.Request.ForkName()
 	switch {
 	case len(nearest) == 0 && b.Request.Profile != "":
 		return none, hint.Errorf("%w with the profile %s in %q", errNoBox, in.Profile.Name, dir).Hint("nsbox ps lists the boxes")

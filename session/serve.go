@@ -8,69 +8,81 @@ import (
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/control"
+	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/hint"
-	"github.com/nsbox/nsbox/session/internal/journal"
+	"github.com/nsbox/nsbox/session/internal/plan"
 )
 
-// handlers is what a supervisor does for the user's other commands. Each runs on
-// its client's goroutine, at any time from the preparation to the clean-up.
-func (r *run) handlers() []control.Handler {
+// controller is what a supervisor does for the user's other commands. Each handler runs
+// on its client's goroutine, at any time from the preparation to the clean-up.
+type controller struct {
+	live    *liveBox
+	grants  *grants
+	network *network
+	guard   *guard
+	covers  *covers
+}
+
+func (c controller) handlers(visitors *visitors) []control.Handler {
 	return []control.Handler{
-		control.News.Handle(func(_ *control.Call, after int) ([]journal.Event, error) { return r.journal.Since(after), nil }),
-		control.Describe.Handle(r.describe),
-		control.Pause.Handle(r.pause),
-		control.Stop.Handle(r.stop),
-		control.Allow.Handle(r.allow),
-		control.Answer.Handle(r.answer),
-		control.OpenPty.Handle(r.openPty),
-		control.Start.Handle(r.startVisitor),
-		control.Wait.Handle(r.waitForVisitor),
-		control.Signal.Handle(r.signalVisitor),
+		control.Describe.Handle(c.describe),
+		control.Pause.Handle(c.pause),
+		control.Stop.Handle(c.stop),
+		control.Allow.Handle(c.allow),
+		control.Accept.Handle(func(call *control.Call, id string) (control.None, error) {
+			return control.None{}, c.guard.accept(call.Context, id)
+		}),
+		control.OpenPty.Handle(visitors.openPty),
+		control.Start.Handle(visitors.start),
+		control.Wait.Handle(visitors.wait),
+		control.Signal.Handle(visitors.signal),
 	}
 }
 
-// serve lists the box and opens its control socket. A state folder that cannot
+// serveControl lists the box and opens its control socket. A state folder that cannot
 // hold a socket takes nothing from the box's protection, so the run goes on.
-func (r *run) serve(context.Context) (cleanUp, error) {
-	entry, err := boxes.Enter(r.State, boxes.Box{ID: r.BoxID, Profile: r.Profile.Name, Project: r.Project.Path, Writable: r.Writable})
-	if err != nil {
-		r.caller.notify(hint.Errorf("ps, exec, allow and stop will not find this box: %w", err).Hint("set XDG_STATE_HOME to a folder on a local disk"))
-		return nil, nil
-	}
-	r.entry, r.journal.OnAdd = entry, entry.MarkNews
-	finish := control.Serve(entry.Listener, r.handlers)
-	return func(context.Context) {
-		entry.Close()
-		finish()
-	}, nil
-}
-
-var errEnding = errors.New("the box is ending")
-
-// box waits until the session's command has started, and returns its box.
-func (r *run) box(ctx context.Context) (*nsbox.Box, error) {
-	select {
-	case <-r.started:
-		return r.built, nil
-	case <-ctx.Done():
-		return nil, errEnding
+func serveControl(c controller, log *event.Log) step {
+	return func(context.Context) (cleanUp, error) {
+		p := c.live.plan()
+		entry, err := boxes.Enter(p.State, boxes.Box{ID: p.BoxID, Profile: p.Profile.Name, Project: p.Project.Path, Writable: p.Writable})
+		if err != nil {
+			log.Say(hint.Errorf("ps, exec, allow and stop will not find this box: %w", err).Hint("set XDG_STATE_HOME to a folder on a local disk"))
+			return nil, nil
+		}
+		c.live.entry = entry
+		visitors := &visitors{live: c.live}
+		finish := control.Serve(entry.Listener, func() []control.Handler { return c.handlers(visitors) })
+		return func(context.Context) {
+			entry.Close()
+			finish()
+		}, nil
 	}
 }
 
-func (r *run) describe(*control.Call, control.None) (control.Status, error) {
-	status := control.Status{Ports: r.ports.list(), Waiting: r.journal.Waiting(), MemoryLimit: r.Spec.Memory, CPULimit: r.Spec.CPUs}
-	select {
-	case <-r.started:
-		usage := r.built.Usage()
+func (c controller) describe(*control.Call, control.None) (control.Status, error) {
+	spec := c.live.plan().Spec
+	status := control.Status{Ports: c.network.ports(), MemoryLimit: spec.Memory, CPULimit: spec.CPUs, Starting: !c.live.hasStarted()}
+	if !status.Starting {
+		usage := c.live.built.Usage()
 		status.Memory, status.CPU = usage.Memory, usage.CPU
-	default:
-		status.Starting = true
 	}
 	return status, nil
 }
 
-func (r *run) pause(call *control.Call, none control.None) (control.None, error) {
-	box, err := r.box(call.Context)
+func (c controller) allow(call *control.Call, grant control.Grant) (texts []control.Text, err error) {
+	var options []plan.Option
+	for _, option := range grant.Options {
+		options = append(options, planOption(option))
+	}
+	notices, err := c.grants.give(call.Context, string(grant.Dir), options, grant.Save)
+	for _, notice := range notices {
+		texts = append(texts, control.Text(notice.Error()))
+	}
+	return texts, err
+}
+
+func (c controller) pause(call *control.Call, none control.None) (control.None, error) {
+	box, err := c.live.box(call.Context)
 	if err != nil {
 		return none, nil //nolint:nilerr // it never ran
 	}
@@ -81,13 +93,10 @@ func (r *run) pause(call *control.Call, none control.None) (control.None, error)
 	} else if err != nil {
 		return none, err
 	}
-	watch := func() {}
-	if r.guard != nil {
-		watch = r.guard.Rest()
-	}
+	watch := c.guard.rest()
 	context.AfterFunc(call.Context, func() {
 		watch()
-		r.checkCovers() // an undo may have replaced a hidden file
+		c.covers.check() // an undo may have replaced a hidden file
 		resume()
 	})
 	return none, nil
@@ -96,12 +105,12 @@ func (r *run) pause(call *control.Call, none control.None) (control.None, error)
 // stopGrace is the time between the SIGTERM of nsbox stop and its SIGKILL.
 const stopGrace = 3 * time.Second
 
-func (r *run) stop(call *control.Call, none control.None) (control.None, error) {
-	box, err := r.box(call.Context)
+func (c controller) stop(call *control.Call, none control.None) (control.None, error) {
+	box, err := c.live.box(call.Context)
 	if err != nil {
 		return none, nil //nolint:nilerr // it has ended by itself
 	}
-	r.stopped.Store(true)
+	c.live.stopped.Store(true)
 	box.Shutdown(stopGrace)
 	<-call.Context.Done()
 	return none, nil

@@ -16,6 +16,8 @@ import (
 
 // visitors are the commands that nsbox exec has started, by number.
 type visitors struct {
+	live *liveBox
+
 	mu   sync.Mutex
 	all  map[int64]*nsbox.Cmd
 	last int64
@@ -48,8 +50,8 @@ func (v *visitors) find(number int64) (*nsbox.Cmd, error) {
 	return nil, errEnding
 }
 
-func (r *run) openPty(call *control.Call, none control.None) (control.None, error) {
-	box, err := r.box(call.Context)
+func (v *visitors) openPty(call *control.Call, none control.None) (control.None, error) {
+	box, err := v.live.box(call.Context)
 	if err != nil {
 		return none, err
 	}
@@ -60,15 +62,15 @@ func (r *run) openPty(call *control.Call, none control.None) (control.None, erro
 	return none, err
 }
 
-func (r *run) startVisitor(call *control.Call, c control.Command) (control.Outcome, error) {
-	box, err := r.box(call.Context)
+func (v *visitors) start(call *control.Call, c control.Command) (control.Outcome, error) {
+	box, err := v.live.box(call.Context)
 	if err != nil {
 		return control.Outcome{}, err
 	}
 	if len(call.Files) < 3 {
 		return control.Outcome{}, errors.New("the box's supervisor has too many open files")
 	}
-	p := *r.current()
+	p := *v.live.plan()
 	if p.Command = control.Convert[string](c.Args); len(p.Command) == 0 {
 		p.Command = []string{p.Env.Find("SHELL").Value}
 	}
@@ -84,23 +86,23 @@ func (r *run) startVisitor(call *control.Call, c control.Command) (control.Outco
 	if err := cmd.Start(); err != nil {
 		return outcome(explain.Start(&p, err)), nil
 	}
-	return control.Outcome{Number: r.visitors.add(call.Context, cmd)}, nil
+	return control.Outcome{Number: v.add(call.Context, cmd)}, nil
 }
 
-func (r *run) waitForVisitor(_ *control.Call, number int64) (control.Outcome, error) {
-	cmd, err := r.visitors.find(number)
+func (v *visitors) wait(_ *control.Call, number int64) (control.Outcome, error) {
+	cmd, err := v.find(number)
 	if err != nil {
 		return control.Outcome{}, err
 	}
 	err = cmd.Wait()
-	if exit, ran := errors.AsType[*nsbox.ExitError](err); ran && r.stopped.Load() {
+	if exit, ran := errors.AsType[*nsbox.ExitError](err); ran && v.live.stopped.Load() {
 		err = exit // the signal of nsbox stop is the cause, even if the session has ended since
 	}
 	return outcome(err), nil
 }
 
-func (r *run) signalVisitor(_ *control.Call, to control.SignalTo) (control.None, error) {
-	if cmd, err := r.visitors.find(to.Number); err == nil {
+func (v *visitors) signal(_ *control.Call, to control.SignalTo) (control.None, error) {
+	if cmd, err := v.find(to.Number); err == nil {
 		_ = cmd.SignalGroup(to.Signal) // it may just have ended
 	}
 	return control.None{}, nil

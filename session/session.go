@@ -12,10 +12,10 @@ import (
 	"context"
 	"io"
 
-	"github.com/nsbox/nsbox/nsbox"
-	"github.com/nsbox/nsbox/session/internal/boxes"
+	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/profile"
+	"github.com/nsbox/nsbox/session/internal/requests"
 )
 
 // Request is what the user asked for.
@@ -34,6 +34,16 @@ type Request struct {
 	// Notify, if set, is told what the user should know. It may be called from
 	// another goroutine.
 	Notify func(notice string)
+	// OnEvent, if set, gets all that happens in the session, as its record does. Calls
+	// come one at a time, from any goroutine, and the session waits for each.
+	OnEvent func(Event)
+
+	// Ask, if set, is given the requests that wait before the command starts, and those
+	// that the session has left when it ends. It returns an answer for each, in order.
+	// Without it, or after an error, they keep waiting and the box does without. An
+	// [Interrupted] before the start ends the session.
+	Ask func([]AccessRequest) (yes []bool, err error)
+
 	// Progress, if set, is called while a walk of the project takes over a
 	// second, and once more, with done set, at its end.
 	Progress func(files, bytes int64, done bool)
@@ -56,37 +66,31 @@ type Request struct {
 // Option is a key of the config with one value. That of a switch is "true" or "false".
 type Option struct{ Name, Value string }
 
-// Run runs a session. Its error is that of [nsbox.Cmd.Run], an [Interrupted],
-// or the reason why it could not begin. If the agent is not installed, that
-// matches [nsbox.ErrExec] and [io/fs.ErrNotExist].
+// Event is one thing that happened in a session. Its Kind is a string such as
+// "started", "refused", "granted", "key-used", "notice" or "ended".
+type Event = event.Event
+
+// AccessRequest is something that a box lacks, or made and may not hand over. Its
+// State is "waiting", "allowed" or "denied".
+type AccessRequest = requests.Request
+
+// Result says how a session went.
+type Result struct {
+	// Status is the command's exit status, or 128+n after signal n.
+	Status int
+	// Cause is "exit", "signal", "timeout", "stopped" or "failed".
+	Cause string
+	// Waiting are the project's requests that this session made, and that have no answer.
+	Waiting []AccessRequest
+}
+
+// Run is [Start], and then [Session.Wait].
 func Run(ctx context.Context, request Request) error {
-	in, err := plan.Read(request.host(), request.wish())
-	if err != nil {
-		return err
+	s, err := Start(ctx, request)
+	if err == nil {
+		_, err = s.Wait()
 	}
-	in.BoxID = boxes.NewID()
-	r := &run{caller: request, started: make(chan struct{})}
-	if in.Fork != nil {
-		release, err := r.enterFork(ctx, in)
-		if err != nil {
-			return err
-		}
-		defer release()
-	}
-	// Init starts up while the plan is made.
-	spare := nsbox.NewSpare(in.NetMode())
-	defer spare.Close()
-	if r.Plan, err = plan.New(in); err != nil {
-		return err
-	}
-	if request.ownsProcess() && r.signals == nil {
-		r.signals = catchSignals()
-	}
-	defer r.finish(ctx)
-	if err := interruptibly(ctx, r.signals, r.prepare); err != nil {
-		return err
-	}
-	return r.execute(ctx, spare)
+	return err
 }
 
 // Agents returns the names of the built-in agents, and of the user's own.

@@ -39,7 +39,7 @@ func commands() []command {
 		{"run", "[--] [COMMAND...]", "run any command in a box; with none, a shell", start, reserved | wraps},
 		{"ps", "", "list the running boxes", ps, 0},
 		{"exec", "[--] [COMMAND...]", "run a command in a running box; with none, a shell", execute, wraps},
-		{"allow", "[HOST...]", "widen a running box; with nothing, answer what it was refused", allow, 0},
+		{"allow", "[HOST...]", "widen a box; with nothing, answer the requests that wait", allow, 0},
 		{"stop", "", "end a running box in good order", stop, 0},
 		{"diff", "[PATH...]", "show what the latest session changed", diff, reserved},
 		{"undo", "[PATH...]", "take that back; a second undo takes the first back", undo, reserved},
@@ -74,6 +74,9 @@ func findCommand(all []command, name string) (command, bool) {
 func start(call *invocation) error {
 	request := call.sessionRequest()
 	if !call.on("dry-run") && !call.on("json") {
+		if canAsk() {
+			request.Ask = askAtOnce
+		}
 		return session.Run(context.Background(), request)
 	}
 	policy, err := session.Describe(request)
@@ -86,7 +89,7 @@ func start(call *invocation) error {
 // startAgent first names an option of nsbox's that stands after the agent's name, since
 // an agent may ignore it. Names that agents use too, such as --fork, are not listed.
 func startAgent(call *invocation) error {
-	ours := []string{"--net", "--allow-host", "--host-port", "--ro", "--rw", "--hide", "--secret", "--sign", "--clipboard", "--no-snapshot"}
+	ours := []string{"--net", "--allow-host", "--host-port", "--ro", "--rw", "--hide", "--reveal", "--nested", "--secret", "--sign", "--clipboard", "--no-snapshot"}
 	for _, word := range call.request.Args {
 		if word == "--" {
 			break

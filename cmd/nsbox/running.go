@@ -102,36 +102,3 @@ func execute(call *invocation) error {
 }
 
 func stop(call *invocation) error { return call.running().Stop(context.Background()) }
-
-// notAHost catches what people give to allow in place of a host.
-func notAHost(word string) error {
-	_, notPort := strconv.ParseUint(word, 10, 16)
-	switch {
-	case strings.HasPrefix(word, "/"), strings.HasPrefix(word, "~"), strings.HasPrefix(word, "./"), strings.HasPrefix(word, ".."):
-		return fmt.Errorf("%q is a path, not a host\nhint: put --ro or --rw before it", word)
-	case notPort == nil:
-		return fmt.Errorf("%s is a port, not a host\nhint: put --host-port before it to reach yours, or --publish to show the box's", word)
-	}
-	return nil
-}
-
-func allow(call *invocation) error {
-	for _, word := range call.request.Args {
-		if err := notAHost(word); err != nil {
-			return err
-		}
-	}
-	grants := slices.ContainsFunc(call.request.Options, func(o session.Option) bool { return o.Name != "fork" })
-	if len(call.request.Args) > 0 || grants {
-		return call.running().Allow(context.Background(), call.on("save"))
-	}
-	return call.running().Review(context.Background(), call.on("save"), func(event, question string) (bool, error) {
-		// The margin keeps a line of the box's from passing for one of nsbox's.
-		margin := ""
-		for line := range strings.Lines(event) {
-			fmt.Fprintln(os.Stderr, margin+escape.Content(strings.TrimSuffix(line, "\n")))
-			margin = "  | "
-		}
-		return ask(escape.Text(question))
-	})
-}

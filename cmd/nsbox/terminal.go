@@ -5,11 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"strings"
 	"sync"
+	"syscall"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
+	"github.com/nsbox/nsbox/session"
 	"github.com/nsbox/nsbox/session/escape"
 )
 
@@ -57,4 +61,24 @@ func confirm(question string) error {
 		return errors.New("nothing was changed\nhint: answer y, or add --yes")
 	}
 	return nil
+}
+
+// readFreshLine reads a line that was typed after the question. What was typed ahead, or
+// what a box made the terminal send, is no answer. Ctrl-C and a hang-up give an error.
+func readFreshLine() (string, error) {
+	ending := make(chan os.Signal, 1)
+	signal.Notify(ending, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	defer signal.Stop(ending)
+	stdin := int(os.Stdin.Fd())
+	if err := unix.IoctlSetInt(stdin, unix.TCFLSH, unix.TCIFLUSH); err != nil {
+		return "", err
+	}
+	// Polling leaves no read behind that would take the command's first keys.
+	for len(ending) == 0 {
+		if ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(stdin), Events: unix.POLLIN}}, 50); ready > 0 {
+			return answers().ReadString('\n')
+		}
+	}
+	fmt.Fprintln(os.Stderr)
+	return "", session.Interrupted{Signal: (<-ending).(syscall.Signal)}
 }

@@ -45,8 +45,8 @@ type Box struct {
 	Project  string   // a real path, or empty; from [List], where the folder is now
 	Writable []string // real paths, as given to [Register]
 
-	// Quiet means that the box has started, and has had no port and no question for
-	// the user. Most have not, and ps is much quicker for not asking them.
+	// Quiet means that the box has started, and has had no port and no limit to
+	// report on. Most have not, and ps is much quicker for not asking them.
 	Quiet bool
 
 	state     string
@@ -64,7 +64,6 @@ type Entry struct {
 	dir     int
 	project int // lets [List] follow a rename, or is -1
 	record  *os.File
-	told    int // bytes of news
 
 	marked sync.Once
 	loud   sync.Once
@@ -133,12 +132,12 @@ func (e *Entry) ListenChannel() (*net.UnixListener, error) {
 	return net.ListenUnix("unix", socketAddress(e.dir, e.id+channelSuffix))
 }
 
-// MarkStarted makes the box [Box.Quiet], unless it has news already. The mark is
+// MarkStarted makes the box [Box.Quiet], unless it is busy already. The mark is
 // that the record is read-only. Without it, ps only takes longer.
 func (e *Entry) MarkStarted() { e.marked.Do(func() { _ = e.record.Chmod(0o400) }) }
 
-// MarkNews ends [Box.Quiet] for good.
-func (e *Entry) MarkNews() {
+// MarkBusy ends [Box.Quiet] for good.
+func (e *Entry) MarkBusy() {
 	e.marked.Do(func() {})
 	e.loud.Do(func() { _ = e.record.Chmod(0o600) }) // it worked before, or was not needed
 }
@@ -170,7 +169,7 @@ func (e *Entry) Close() {
 // remove takes the record last, so that [List] tries again if something stays.
 func remove(dir int, id string) {
 	_ = os.RemoveAll(safefs.ProcPath(dir) + "/" + id + servicesSuffix)
-	for _, name := range []string{id + socketSuffix, id + channelSuffix, id + newsSuffix, id} {
+	for _, name := range []string{id + socketSuffix, id + channelSuffix, id} {
 		_ = unix.Unlinkat(dir, name, 0)
 	}
 }

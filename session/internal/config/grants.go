@@ -3,32 +3,57 @@ package config
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/hint"
-	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/state"
 )
 
-// A project's saved grants are a config file in the state folder, where no box
-// can write. It has only the keys that a running box can take.
+// Grant is an option with one value, as nsbox allow gives it.
+type Grant struct{ Name, Value string }
 
-func grantable() []string {
-	return []string{AllowHost.Name, RO.Name, RW.Name, HostPort.Name, Publish.Name}
+// grantable returns the options that nsbox allow takes.
+func grantable() (names []string) {
+	for _, spec := range Table {
+		if spec.Scope == Anywhere && slices.Contains(strings.Fields(spec.Commands), "allow") {
+			names = append(names, spec.Name)
+		}
+	}
+	return names
 }
 
-// GrantsPath returns the file of a project's saved grants.
+// GrantsPath returns the file of a project's saved grants. It is a config file in
+// the state folder, where no box can write.
 func GrantsPath(stateDir, project string) string {
-	sum, name := sha256.Sum256([]byte(project)), filepath.Base(project)
-	return filepath.Join(stateDir, "grants", name[:min(len(name), 64)]+"-"+hex.EncodeToString(sum[:16])+".toml")
+	return filepath.Join(stateDir, "grants", state.ProjectName(project)+".toml")
+}
+
+// SavedGrants lists a project's saved grants.
+func SavedGrants(stateDir, project string) (all []Grant, err error) {
+	layer, err := LoadGrants(stateDir, project)
+	if layer == nil {
+		return nil, err
+	}
+	return layer.grants(), nil
+}
+
+func (s Settings) grants() (all []Grant) {
+	for _, name := range slices.Sorted(maps.Keys(s)) {
+		for _, value := range s[name].texts {
+			if !s[name].implied {
+				all = append(all, Grant{name, value})
+			}
+		}
+	}
+	return all
 }
 
 // LoadGrants returns the saved grants as a layer, or nil if there are none.
@@ -40,7 +65,7 @@ func LoadGrants(stateDir, project string) (*Layer, error) {
 	return GrantLayer(file.Settings, project)
 }
 
-// GrantLayer makes a layer that can only widen: it leaves the network's mode as it is.
+// GrantLayer makes a layer of grants. A host in it does not imply another mode of the network.
 func GrantLayer(settings Settings, dir string) (*Layer, error) {
 	for name, s := range settings {
 		switch {
@@ -56,34 +81,92 @@ func GrantLayer(settings Settings, dir string) (*Layer, error) {
 }
 
 // SaveGrant adds a value to a project's saved grants, and keeps the user's own
-// lines as they are.
+// lines as they are. It replaces the value of an option that has only one.
 func SaveGrant(ctx context.Context, stateDir, project, name, value string) error {
+	return editGrants(ctx, stateDir, project, func(file *File) ([]byte, error) {
+		if slices.Contains(file.Settings.grants(), Grant{name, value}) {
+			return file.Data, nil
+		}
+		if file.Data == nil {
+			file.Data = fmt.Appendf(nil, "# What nsbox allow has granted the boxes of %q.\n# Edit it freely. Its keys are those of config.toml.\n", project)
+		}
+		edited := withValue(file.Data, name, value)
+		if find(name, Anywhere).Shape != List {
+			edited = fmt.Appendf(bytes.TrimRight(withoutKey(file.Data, name), "\r\n"), "\n\n%s = %s\n", name, quote(value))
+		}
+		if !slices.Contains(grantsIn(edited), Grant{name, value}) {
+			return nil, hint.Errorf("cannot add %q to %q", value, file.Path).Hint("add it to %s there yourself", name)
+		}
+		return edited, nil
+	})
+}
+
+// RemoveGrant reverses [SaveGrant].
+func RemoveGrant(ctx context.Context, stateDir, project, name, value string) error {
+	return editGrants(ctx, stateDir, project, func(file *File) ([]byte, error) {
+		rest := slices.DeleteFunc(file.Settings.grants(), func(g Grant) bool { return g == Grant{name, value} })
+		// The text may stand in other places too, so each edit is read back until one is right.
+		edits := [][]byte{withoutKey(file.Data, name)}
+		spellings := regexp.QuoteMeta(quote(value)) + "|'?" + regexp.QuoteMeta(value) + "'?"
+		if item, err := regexp.Compile(`(\r?\n)?[ \t]*(` + spellings + `)[ \t]*,?`); err == nil {
+			for _, at := range item.FindAllIndex(file.Data, -1) {
+				edits = append(edits, slices.Concat(file.Data[:at[0]], file.Data[at[1]:]))
+			}
+		}
+		for _, edited := range edits {
+			if after := grantsIn(edited); after != nil && slices.Equal(after, rest) {
+				return edited, nil
+			}
+		}
+		return nil, hint.Errorf("cannot remove %q from %q", value, file.Path).Hint("remove it from %s there yourself", name)
+	})
+}
+
+func editGrants(ctx context.Context, stateDir, project string, edit func(*File) ([]byte, error)) error {
 	path := GrantsPath(stateDir, project)
-	dir, err := safefs.MkdirAll(filepath.Dir(path), safefs.ForListing)
+	unlock, err := state.LockFolder(ctx, filepath.Dir(path))
 	if err != nil {
-		return safefs.PathError("open", filepath.Dir(path), err)
-	}
-	defer safefs.Release(dir)
-	if err := safefs.Lock(ctx, dir); err != nil {
 		return err
 	}
+	defer unlock()
 	file, err := load(path, unix.O_NOFOLLOW, false)
-	if err != nil || slices.Contains(file.Settings[name].texts, value) {
+	if err != nil {
 		return err
 	}
-	if file.Data == nil {
-		file.Data = fmt.Appendf(nil, "# What nsbox allow --save has granted the boxes of %q.\n# Edit it freely. Its keys are those of config.toml.\n", project)
+	edited, err := edit(file)
+	if err != nil {
+		return err
 	}
-	edited := &File{Path: path, Data: withValue(file.Data, name, value)}
-	if edited.parse(false) != nil || !slices.Contains(edited.Settings[name].texts, value) {
-		return hint.Errorf("cannot add %q to %q", value, path).Hint("add it to the list %s yourself", name)
+	return state.WriteFile(path, edited)
+}
+
+// grantsIn returns nil only if data is no valid config.
+func grantsIn(data []byte) []Grant {
+	file := &File{Data: data}
+	if file.parse(false) != nil {
+		return nil
 	}
-	return state.WriteFile(path, edited.Data)
+	return append([]Grant{}, file.Settings.grants()...)
+}
+
+func quote(value string) string {
+	quoted, _ := json.Marshal(value) // TOML has JSON's escapes, and a string cannot fail
+	return string(quoted)
+}
+
+// withoutKey drops the line that sets name.
+func withoutKey(data []byte, name string) (rest []byte) {
+	for line := range strings.Lines(string(data)) {
+		if key, _, _ := strings.Cut(line, "="); strings.Trim(key, "\ufeff \t") != name {
+			rest = append(rest, line...)
+		}
+	}
+	return rest
 }
 
 // withValue puts value first in the list called name, or adds that list.
 func withValue(data []byte, name, value string) []byte {
-	quoted, _ := json.Marshal(value) // TOML has JSON's escapes, and a string cannot fail
+	quoted := []byte(quote(value))
 	start := 0
 	for line := range strings.Lines(string(data)) {
 		key, list, _ := strings.Cut(line, "=")

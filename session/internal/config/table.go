@@ -4,8 +4,8 @@ import "time"
 
 // The values of [Net] and [Git].
 const (
-	NetHost, NetAllow, NetNone = "host", "allow", "none"
-	GitRW, GitGuard, GitRO     = "rw", "guard", "ro"
+	NetHost, NetPublic, NetAllow, NetNone = "host", "public", "allow", "none"
+	GitRW, GitGuard, GitRO                = "rw", "guard", "ro"
 )
 
 // Sets of commands, for [Spec.Commands]. An agent takes the options of run.
@@ -49,11 +49,20 @@ var (
 		Manual: "Outside the project, give a path that starts with ~/ or /.",
 	}, Option[string]{parse: parseText, widens: doesMoreThanHide, effect: "can uncover what you hide, or cover a file outside the project"})
 
-	Bin = add(Spec{Name: "bin", Shape: List, Placeholder: "NAME", Commands: policy,
+	Reveal = add(Spec{Name: "reveal", Shape: List, Placeholder: "PATTERN", Commands: grant,
+		Help:   "show matching .env files as they are, secrets included",
+		Manual: "The pattern is written as in .gitignore.",
+	}, Option[string]{parse: parseText, widens: always[string], effect: "the box can read the secrets in these files"})
+	Nested = add(Spec{Name: "nested", Shape: Switch, Commands: grant,
+		Help:   "allow sandboxes inside the box, such as bubblewrap",
+		Manual: "From one, a box can move .git or a hidden file out of its protection.",
+	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "the box can move .git and hidden files out of their protection"})
+
+	Bin = add(Spec{Name: "bin", Shape: List, Placeholder: "NAME", Commands: grant,
 		Help:   "have only the base programs, and those named",
 		Manual: "This is allowlist mode.",
 	}, Option[string]{parse: parseText, widens: always[string], effect: "the box can run this program in allowlist mode"})
-	AllBins = add(Spec{Name: "all-bins", Shape: Switch, Commands: policy,
+	AllBins = add(Spec{Name: "all-bins", Shape: Switch, Commands: grant,
 		Help: "have all programs",
 	}, Option[bool]{parse: parseBool, widens: isOn, effect: "turns the program allowlist off"})
 	StrictExec = add(Spec{Name: "strict-exec", Shape: Switch, Commands: policy,
@@ -61,18 +70,18 @@ var (
 		Manual: "It rules out nested sandboxes.",
 	}, Option[bool]{parse: parseBool, widens: turnsOff, effect: "the kernel no longer enforces the allowlist"})
 
-	Env = add(Spec{Name: "env", Shape: List, Placeholder: "NAME[=VALUE]", Commands: policy, sensitive: true,
+	Env = add(Spec{Name: "env", Shape: List, Placeholder: "NAME[=VALUE]", Commands: grant, sensitive: true,
 		Help: "pass or set a variable; PREFIX_* passes several",
 	}, Option[string]{parse: parseEnv, widens: always[string], effect: "passes or sets a variable, which can reveal a secret or redirect the agent's login"})
-	EnvFile = add(Spec{Name: "env-file", Shape: List, Placeholder: "FILE", Commands: policy,
+	EnvFile = add(Spec{Name: "env-file", Shape: List, Placeholder: "FILE", Commands: grant,
 		Help:   "load NAME=VALUE lines",
 		Manual: "Nothing in them is expanded.",
 	}, Option[string]{parse: parseText, widens: always[string], effect: "loads variables from this file, whatever it holds then"})
-	InheritEnv = add(Spec{Name: "inherit-env", Shape: Switch, Commands: policy,
+	InheritEnv = add(Spec{Name: "inherit-env", Shape: Switch, Commands: grant,
 		Help: "pass all variables",
 	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "the box gets all your variables"})
 
-	Net = add(Spec{Name: "net", Shape: Single, Placeholder: "host|none|allow", Commands: policy,
+	Net = add(Spec{Name: "net", Shape: Single, Placeholder: "host|none|allow", Commands: grant,
 		Help:   "the network (default: host)",
 		Manual: "The box has the host's, none, or only what is allowed.",
 	}, Option[string]{parse: oneOf(NetHost, NetAllow, NetNone), unset: NetHost,
@@ -88,25 +97,25 @@ var (
 		Help:   "in allow mode, publish only these (or HOST:BOX), or none",
 		Manual: "By default, all of the box's ports appear on the host's loopback. 8080:3000 shows the box's port 3000 as 8080.",
 	}, Option[PortMap]{parse: parsePublish, widens: publishes, effect: "the box answers on this port of the host"})
-	Secret = add(Spec{Name: "secret", Shape: List, Placeholder: "NAME", Commands: policy, sensitive: true,
+	Secret = add(Spec{Name: "secret", Shape: List, Placeholder: "NAME", Commands: grant, sensitive: true,
 		Help:   "give the box a placeholder for this key, and add the key outside",
 		Manual: "GH_TOKEN works in every profile, for gh and for git over HTTPS.",
 	}, Option[string]{parse: parseName, widens: always[string], effect: "the box can use this key"})
 
-	SSH = add(Spec{Name: "ssh", Shape: List, Placeholder: "HOST", Commands: policy,
+	SSH = add(Spec{Name: "ssh", Shape: List, Placeholder: "HOST", Commands: grant,
 		Help:   "let git and ssh log in to this host as you, with the keys outside",
 		Manual: "HOST may be an alias, and have USER@ or :PORT.",
 	}, Option[string]{parse: parseSSHHost, widens: always[string], effect: "the box can do all that you can on this host"})
-	Sign = add(Spec{Name: "sign", Shape: Switch, Commands: policy,
+	Sign = add(Spec{Name: "sign", Shape: Switch, Commands: grant,
 		Help: "sign commits and tags as your git config says, with the key outside",
 	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "the box can sign commits and tags as you"})
-	Clipboard = add(Spec{Name: "clipboard", Shape: Switch, Commands: policy,
+	Clipboard = add(Spec{Name: "clipboard", Shape: Switch, Commands: grant,
 		Help: "let the box paste images, and no text",
 	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "the box can read any image that you copy"})
-	IDE = add(Spec{Name: "ide", Shape: Switch, Commands: policy,
+	IDE = add(Spec{Name: "ide", Shape: Switch, Commands: grant,
 		Help: "connect the agent to this project's editor window",
 	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "the box can use your editor's tools, which run outside it"})
-	Git = add(Spec{Name: "git", Shape: Single, Placeholder: "guard|ro|rw", Commands: policy,
+	Git = add(Spec{Name: "git", Shape: Single, Placeholder: "guard|ro|rw", Commands: grant,
 		Help:   "what the box may do to the repository (default: guard)",
 		Manual: "The guard allows daily work, and reverts what would make git run a command outside.",
 	}, Option[string]{parse: oneOf(GitGuard, GitRO, GitRW), unset: GitGuard,
@@ -121,7 +130,7 @@ var (
 		Help:   "do not tell the agent about its box",
 		Manual: "Without its hooks, a checkpoint is taken every five minutes and not at each prompt.",
 	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "the agent is not told of its box, and its prompts get no checkpoints"})
-	AllowMissing = add(Spec{Name: "allow-missing", Shape: Switch, Commands: policy,
+	AllowMissing = add(Spec{Name: "allow-missing", Shape: Switch, Commands: grant,
 		Help: "start even if the box lacks a blocking hook, a policy or a provider's login",
 	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "the agent starts without your blocking hooks or company policy"})
 	NoContinue = add(Spec{Name: "no-continue", Shape: Switch, Commands: policy,
@@ -148,7 +157,7 @@ var (
 		Help:   "limit /tmp to, say, 512M",
 		Manual: "/dev/shm and /var/tmp each get the same limit.",
 	}, Option[int64]{parse: parseSize, widens: raisesTmpSize, effect: "lets /tmp take more memory"})
-	HostProc = add(Spec{Name: "host-proc", Shape: Switch, Commands: policy,
+	HostProc = add(Spec{Name: "host-proc", Shape: Switch, Commands: grant,
 		Help:   "use the host's /proc, which shows its processes and their command lines",
 		Manual: "It is for hosts where a fresh one cannot be mounted.",
 	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "the box sees the host's processes and their command lines"})
@@ -168,7 +177,7 @@ var (
 		Help:   "print the policy with its origins, and change nothing",
 		Manual: "Secrets are masked.",
 	}, Option[bool]{parse: parseFlagBool})
-	_ = add(Spec{Name: "json", Shape: Switch, Commands: policy + "diff show sessions gc ps forks", Scope: CommandLine,
+	_ = add(Spec{Name: "json", Shape: Switch, Commands: policy + "diff show sessions gc ps forks allow", Scope: CommandLine,
 		Help: "print JSON; with an agent or run, as --dry-run",
 	}, Option[bool]{parse: parseFlagBool})
 	_ = add(Spec{Name: "box", Shape: Single, Placeholder: "ID", Commands: running, Scope: CommandLine,
@@ -176,6 +185,12 @@ var (
 	}, Option[string]{parse: parseText})
 	_ = add(Spec{Name: "save", Shape: Switch, Commands: "allow", Scope: CommandLine,
 		Help: "keep the grant for the project's later boxes",
+	}, Option[bool]{parse: parseFlagBool})
+	_ = add(Spec{Name: "list", Shape: Switch, Commands: "allow", Scope: CommandLine,
+		Help: "list the requests that wait, and the saved answers",
+	}, Option[bool]{parse: parseFlagBool})
+	_ = add(Spec{Name: "revoke", Shape: Switch, Commands: "allow", Scope: CommandLine,
+		Help: "withdraw the saved answers with these IDs",
 	}, Option[bool]{parse: parseFlagBool})
 	_ = add(Spec{Name: "session", Shape: Single, Placeholder: "ID", Commands: "diff undo", Scope: CommandLine,
 		Help: "start from this session or turn, not the latest",
@@ -189,7 +204,7 @@ var (
 	_ = add(Spec{Name: "exit-code", Shape: Switch, Commands: "diff show", Scope: CommandLine,
 		Help: "exit with 1 if there is a difference",
 	}, Option[bool]{parse: parseFlagBool})
-	_ = add(Spec{Name: "yes", Shape: Switch, Commands: "undo revert gc trust apply drop", Scope: CommandLine,
-		Help: "do not ask",
+	_ = add(Spec{Name: "yes", Shape: Switch, Commands: "undo revert gc trust apply drop allow", Scope: CommandLine,
+		Help: "do not ask; with allow, accept the requests with these IDs",
 	}, Option[bool]{parse: parseFlagBool})
 )

@@ -20,13 +20,14 @@ import (
 	"io"
 	"net"
 	"os"
-	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/words"
 )
 
 // Version changes when a message changes its meaning. A new operation or field needs no change.
-const Version = 1
+const Version = 2
 
 // The limits of one message. The size has room for the longest command line, escaped.
 const (
@@ -44,19 +45,8 @@ type message struct {
 	files []*os.File
 }
 
-// Text is a string that keeps its bytes in JSON, which would replace those that
-// are not UTF-8. Use it for paths and arguments.
-type Text string
-
-// MarshalText quotes as Go does.
-func (t Text) MarshalText() ([]byte, error) { return strconv.AppendQuote(nil, string(t)), nil }
-
-// UnmarshalText reverses MarshalText.
-func (t *Text) UnmarshalText(quoted []byte) error {
-	text, err := strconv.Unquote(string(quoted))
-	*t = Text(text)
-	return err
-}
+// Text is a string that keeps its bytes in JSON.
+type Text = words.Exact
 
 // Convert turns strings into [Text], or back.
 func Convert[To, From ~string](list []From) (converted []To) {

@@ -4,7 +4,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/nsbox/nsbox/session/internal/journal"
+	"github.com/nsbox/nsbox/session/internal/event"
 )
 
 // Op names an operation, and ties together the types of its request and reply.
@@ -18,17 +18,14 @@ type None struct{}
 const (
 	// Describe returns what ps shows.
 	Describe Op[None, Status] = "describe"
-	// News returns the events after the one with the given number.
-	News Op[int, []journal.Event] = "news"
 	// Pause stops every process of the box, and its git guard, until the client's connection closes.
 	Pause Op[None, None] = "pause"
 	// Stop ends the box, and replies when its session has cleaned up.
 	Stop Op[None, None] = "stop"
 	// Allow widens the box, and returns notices for the user.
 	Allow Op[Grant, []Text] = "allow"
-	// Answer settles an event that waits, and returns notices too.
-	Answer Op[Verdict, []Text] = "answer"
-
+	// Accept hands over the change to git that has the given request ID.
+	Accept Op[string, None] = "accept"
 	// OpenPty replies with two files: the master and the terminal of a new pty in the box.
 	OpenPty Op[None, None] = "open-pty"
 	// Start starts a command, which is killed when the connection closes. Its files
@@ -44,7 +41,6 @@ const (
 type Status struct {
 	Starting    bool
 	Ports       []Port
-	Waiting     []journal.Event
 	Memory      int64
 	CPU         time.Duration
 	MemoryLimit int64
@@ -56,21 +52,9 @@ type Port struct{ Host, Box int }
 
 // Grant is what the user gives a running box.
 type Grant struct {
-	Options []Option
+	Options []event.Option
 	Dir     Text // where relative paths start
 	Save    bool
-}
-
-// Option is a key of the config with one value.
-type Option struct {
-	Name  string
-	Value Text
-}
-
-// Verdict is the user's answer to an event.
-type Verdict struct {
-	Number    int
-	Yes, Save bool
 }
 
 // Command is a command to run in the box.

@@ -89,7 +89,7 @@ func (p *planner) readEnvFile(resolver *hostpath.Resolver, path string) ([]envfi
 		file, err = safefs.ReadFile(safefs.Cwd, found.Real, envfile.MaxSize)
 		data = file.Data
 	} else {
-		data, err = readOwnFile(path)
+		data, err = p.readOwnFile(path)
 	}
 	if err != nil {
 		return nil, hint.Errorf("cannot read the env file %q: %w", path, cause(err)).Hint("it must be a file of NAME=VALUE lines, of at most 1 MiB")
@@ -108,11 +108,21 @@ func (p *planner) readEnvFile(resolver *hostpath.Resolver, path string) ([]envfi
 
 // readOwnFile reads a file that no box can write. It may be a pipe, as with
 // --env-file <(pass show keys).
-func readOwnFile(path string) ([]byte, error) {
+func (p *planner) readOwnFile(path string) ([]byte, error) {
+	if data, ok := p.found.piped[path]; ok {
+		return data, nil
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, envfile.MaxSize+1))
+	data, err := io.ReadAll(io.LimitReader(file, envfile.MaxSize+1))
+	if err == nil && !p.found.settled {
+		if p.found.piped == nil {
+			p.found.piped = map[string][]byte{}
+		}
+		p.found.piped[path] = data
+	}
+	return data, err
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/mounts"
@@ -21,14 +22,39 @@ func (in *Inputs) addSavedGrants() error {
 		return nil
 	}
 	saved, err := config.LoadGrants(in.State, in.Project.Path)
+	in.Layers = slices.DeleteFunc(slices.Clone(in.Layers), func(l *config.Layer) bool { return l.Grants })
 	if saved != nil {
-		in.Layers = slices.Insert(in.Layers, len(in.Layers)-2, saved)
+		afterFiles := slices.IndexFunc(in.Layers, func(l *config.Layer) bool { return l.File == nil })
+		in.Layers = slices.Insert(in.Layers, afterFiles, saved)
 	}
 	return err
 }
 
 // IsPath reports whether the option shows a host path.
 func (o Option) IsPath() bool { return o.Name == config.RO.Name || o.Name == config.RW.Name }
+
+// ChangesMounts reports whether a running box takes the option as new mounts.
+func (o Option) ChangesMounts() bool { return o.IsPath() || o.Name == config.Reveal.Name }
+
+// OpensNetwork reports whether a running box takes the option as a change to its network.
+func (o Option) OpensNetwork() bool {
+	return o.Name == config.AllowHost.Name || o.Name == config.HostPort.Name || o.Name == config.Publish.Name
+}
+
+// NeedsRestart reports whether a box can get the option only at its start.
+func (o Option) NeedsRestart() bool { return !o.ChangesMounts() && !o.OpensNetwork() }
+
+// String returns the option as it is typed in a shell. A value that may be a key stays off the screen.
+func (o Option) String() string {
+	if o.Name == config.Env.Name && strings.Contains(o.Value, "=") {
+		name, _, _ := strings.Cut(o.Value, "=")
+		o.Value = name + "=" + masked
+	}
+	if switchOn(o.Name) != "" {
+		return strings.TrimSuffix("--"+o.Name+"="+o.Value, "=true")
+	}
+	return "--" + o.Name + " " + hostpath.Quote(o.Value)
+}
 
 // Widening is what a grant adds to a box that is running.
 type Widening struct {
@@ -57,7 +83,7 @@ func (p *Plan) Widen(dir string, options []Option) (*Widening, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.Spec.Network.Mode == nsbox.NetNone && slices.ContainsFunc(options, func(o Option) bool { return !o.IsPath() }) {
+	if p.Spec.Network.Mode == nsbox.NetNone && slices.ContainsFunc(options, Option.OpensNetwork) {
 		return nil, hint.Errorf("the box has no network, by %s", config.Net.Last(p.Layers).Origin).Hint("start it with --net allow")
 	}
 	// With the host's network a plan does not look at hosts, but they may be saved.
@@ -117,7 +143,9 @@ func without(all, unwanted []string) []string {
 // checkGranted refuses a grant that a stronger rule would cancel in silence. It
 // returns the value as it is to be saved.
 func (p *Plan) checkGranted(grant *config.Layer, option Option) (string, error) {
-	if !option.IsPath() {
+	if option.Name == config.EnvFile.Name {
+		return p.Absolute(option.Value, grant.Dir)
+	} else if !option.IsPath() {
 		return option.Value, nil
 	}
 	spec := config.RO
@@ -155,4 +183,20 @@ func overruled(wanted mounts.Mount, got *layout.Entry) error {
 		return hint.Errorf("%q stays writable (%s)", wanted.Target, got.Origin).Hint("start the box without that rule")
 	}
 	return nil
+}
+
+// Grants reports whether the box has all that an option would give it.
+func (p *Plan) Grants(o Option) bool {
+	if o.Name != config.AllowHost.Name {
+		return slices.Contains(p.granted, o) || slices.ContainsFunc(p.Rules, func(rule Rule) bool { return rule.Name == o.Name && rule.Value == o.Value })
+	}
+	allowed, _ := allowlist.ParseHosts(p.Spec.Network.Allow) // the plan has checked them
+	wanted, err := allowlist.ParseHosts([]string{o.Value})
+	if err != nil {
+		return false
+	}
+	return !slices.ContainsFunc(wanted.Ports(wanted[0].Host), func(port int) bool {
+		_, ok := allowed.Match(wanted[0].Host, port)
+		return !ok
+	})
 }

@@ -31,7 +31,8 @@ type found struct {
 	github    *keys.GitHub
 	clipboard *keys.Clipboard
 	window    *editor.Window
-	obeyed    []string // the programs that may run outside, and their settings
+	piped     map[string][]byte // env files, by path, since one that is a pipe can be read only once
+	obeyed    []string          // the programs that may run outside, and their settings
 }
 
 // canWrite reports whether a box can change what a host path leads to.

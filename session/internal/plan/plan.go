@@ -17,6 +17,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/keys"
 	"github.com/nsbox/nsbox/session/internal/layout"
+	"github.com/nsbox/nsbox/session/internal/requests"
 	"github.com/nsbox/nsbox/session/internal/toolchain"
 	"github.com/nsbox/nsbox/session/internal/words"
 )
@@ -33,6 +34,9 @@ type Plan struct {
 	// why this box, which can be described, may not start.
 	Differences []Difference
 	Refusal     error
+
+	// Requests are what the box lacks and the user has not answered yet.
+	Requests []requests.Request
 
 	// Digests are files, by path, that spare the next start the search of large settings.
 	Digests map[string][]byte
@@ -72,7 +76,8 @@ type Rule struct{ Name, Value, Origin string }
 // planner is a plan in the making, with what only its steps need.
 type planner struct {
 	*Plan
-	private []string // real host paths that no box sees
+	answers []requests.Request // the user's, once a step has asked for one
+	private []string           // real host paths that no box sees
 
 	system chan []mounts.Mount // they depend on nothing, and are a third of the work
 	files  string              // where to read what the box will have as its project

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/control"
+	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
@@ -79,7 +80,7 @@ func (still *standstill) tell(ctx context.Context, p *Plan, found *compare.Resul
 	err := gitguard.Adopt(ctx, filepath.Join(p.store.state, "git"), folder, func(path string) bool { return written[path] })
 	news := fmt.Sprintf("the user %s, which changed %s. That was meant: read those again before you rely on them", p.deed(), words.Some(names))
 	for _, box := range still.boxes {
-		err = errors.Join(err, box.Tell(news))
+		err = errors.Join(err, event.Append(p.store.state, box.ID, event.Event{Kind: event.Restored, Text: news}))
 	}
 	if err != nil {
 		return fmt.Errorf("the running boxes were not told of this: %w", err)

@@ -2,6 +2,9 @@
 package state
 
 import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"io/fs"
 	"os"
@@ -15,7 +18,7 @@ import (
 )
 
 // format is the content of the file "format". It covers the folder's layout:
-// homes, snapshots, trust, git, network, running, boxes, grants and forks.
+// homes, snapshots, trust, git, events, requests, running, boxes, grants and forks.
 const format = "nsbox-state 1"
 
 // Check refuses a folder that this version cannot read. A missing one is fine.
@@ -83,4 +86,26 @@ func WriteFile(path string, data []byte) error {
 
 func unusable(err error) error {
 	return hint.Errorf("cannot use the state folder: %w", err).Hint("set XDG_STATE_HOME to a folder that you can write")
+}
+
+// ProjectName returns a file name that stands for a project, given its real path.
+func ProjectName(project string) string {
+	sum, name := sha256.Sum256([]byte(project)), filepath.Base(project)
+	return name[:min(len(name), 64)] + "-" + hex.EncodeToString(sum[:16])
+}
+
+// LockFolder makes a folder if it is missing, and keeps other processes from locking it until unlock is called.
+func LockFolder(ctx context.Context, path string) (unlock func(), err error) {
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, err
+	}
+	dir, err := safefs.OpenTrusted(path, safefs.ForListing)
+	if err != nil {
+		return nil, safefs.PathError("open", path, err)
+	}
+	if err := safefs.Lock(ctx, dir); err != nil {
+		safefs.Release(dir)
+		return nil, err
+	}
+	return func() { safefs.Release(dir) }, nil
 }

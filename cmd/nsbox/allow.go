@@ -1,0 +1,147 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session"
+	"github.com/nsbox/nsbox/session/escape"
+)
+
+func allow(call *invocation) error {
+	ctx, running, words := context.Background(), call.running(), call.request.Args
+	hasOptions := slices.ContainsFunc(call.request.Options, func(o session.Option) bool { return o.Name != "fork" })
+	modes := slices.DeleteFunc([]string{"list", "yes", "revoke"}, func(name string) bool { return !call.on(name) })
+	switch {
+	case len(modes) > 1, len(modes) == 1 && hasOptions, call.on("list") && len(words) > 0:
+		return errors.New("allow does one thing at a time\nhint: give --list, or --yes or --revoke with IDs, or options that widen the box")
+	case call.on("json") && !call.on("list"):
+		return errors.New("allow prints JSON only for its list\nhint: nsbox allow --list --json")
+	case call.on("list"):
+		all, err := running.Requests()
+		if err != nil {
+			return err
+		}
+		return show(call, all, requestsText)
+	case len(modes) == 1 && len(words) == 0:
+		return fmt.Errorf("--%s needs the IDs of requests\nhint: nsbox allow --list shows them", modes[0])
+	case call.on("yes"):
+		return running.Accept(ctx, words...)
+	case call.on("revoke"):
+		return running.Revoke(ctx, words...)
+	case len(words) == 0 && !hasOptions:
+		return running.Review(ctx, true, func(event, question string) (bool, error) {
+			printRequest("", event)
+			return ask(escape.Text(question))
+		})
+	}
+	for _, word := range words {
+		if err := notAHost(word); err != nil {
+			return err
+		}
+	}
+	return running.Allow(ctx, call.on("save"))
+}
+
+// notAHost catches what people give to allow in place of a host.
+func notAHost(word string) error {
+	_, notPort := strconv.ParseUint(word, 10, 16)
+	switch {
+	case strings.HasPrefix(word, "/"), strings.HasPrefix(word, "~"), strings.HasPrefix(word, "./"), strings.HasPrefix(word, ".."):
+		return fmt.Errorf("%q is a path, not a host\nhint: put --ro or --rw before it", word)
+	case len(word) == 12 && strings.Trim(word, "0123456789abcdef") == "":
+		return fmt.Errorf("%s is the ID of a request, not a host\nhint: put --yes before it", word)
+	case notPort == nil:
+		return fmt.Errorf("%s is a port, not a host\nhint: put --host-port before it to reach yours, or --publish to show the box's", word)
+	}
+	return nil
+}
+
+func requestsText(all []session.AccessRequest) string {
+	if len(all) == 0 {
+		return "Nothing waits, and no answer is saved.\n"
+	}
+	var out strings.Builder
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "ID\tSTATE\tKIND\tSUBJECT\tWHY")
+	for _, r := range all {
+		if r.Text == "" {
+			r.Text = "saved as --" + r.Option
+		}
+		if r.Everywhere {
+			r.Text += " (for all projects)"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", r.ID, r.State, r.Kind, escape.Text(r.Subject), escape.Text(r.Text))
+	}
+	_ = table.Flush() // a Builder cannot fail
+	return out.String()
+}
+
+// printRequest shows a request's line, and then its change. The margin keeps a line
+// of the box's from passing for one of nsbox's.
+func printRequest(margin, text string) {
+	for line := range strings.Lines(text) {
+		fmt.Fprintln(os.Stderr, margin+escape.Content(strings.TrimSuffix(line, "\n")))
+		margin = "  | "
+	}
+}
+
+// canAsk reports whether a person is there to answer. A job in the background would stop at its first read.
+func canAsk() bool {
+	foreground, err := unix.IoctlGetInt(int(os.Stdin.Fd()), unix.TIOCGPGRP)
+	return err == nil && foreground == unix.Getpgrp() && isTerminal(os.Stdout) && isTerminal(os.Stderr)
+}
+
+// askAtOnce shows requests on one screen, and reads one line that answers them all.
+func askAtOnce(list []session.AccessRequest) (yes []bool, err error) {
+	if !canAsk() { // the user may have sent the job to the background since its start
+		return nil, errors.New("there is no terminal to ask on")
+	}
+	heading, verb := "nsbox: this box does without these, unless you allow them:", "Allow"
+	if list[0].IsChange() {
+		heading, verb = "nsbox: these changes would run outside the box, so they are held until you accept them:", "Accept"
+	}
+	fmt.Fprintln(os.Stderr, heading)
+	for i, r := range list {
+		printRequest(fmt.Sprintf("%3d. ", i+1), strings.TrimSpace(escape.Text(r.Text)+"\n"+r.Detail))
+	}
+	for {
+		fmt.Fprintf(os.Stderr, "%s which? Numbers, y for all, n for none, or Enter to decide later: ", verb)
+		line, err := readFreshLine()
+		if err != nil || strings.TrimSpace(line) == "" {
+			return nil, cmp.Or(err, errors.New("the user will decide later"))
+		}
+		if yes, ok := parseChoice(line, len(list)); ok {
+			return yes, nil
+		}
+	}
+}
+
+// parseChoice reads an answer such as "y", "none" or "1, 3" to count questions.
+func parseChoice(line string, count int) (yes []bool, ok bool) {
+	yes = make([]bool, count)
+	switch line = strings.ToLower(strings.TrimSpace(line)); line {
+	case "y", "yes", "a", "all":
+		return slices.Repeat([]bool{true}, count), true
+	case "n", "no", "none":
+		return yes, true
+	}
+	numbers := strings.Fields(strings.ReplaceAll(line, ",", " "))
+	for _, word := range numbers {
+		n, err := strconv.Atoi(word)
+		if err != nil || n < 1 || n > count {
+			return nil, false
+		}
+		yes[n-1] = true
+	}
+	return yes, len(numbers) > 0
+}

@@ -1,0 +1,200 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/boxes"
+	"github.com/nsbox/nsbox/session/internal/control"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/plan"
+	"github.com/nsbox/nsbox/session/internal/requests"
+	"github.com/nsbox/nsbox/session/internal/state"
+)
+
+// answer carries out the user's answer to a request, and remembers it. The boxes
+// that run already get a yes from [Running.deliver].
+func answer(ctx context.Context, store requests.Store, r AccessRequest, yes bool) error {
+	if yes && r.Kind == requests.Git {
+		if err := acceptGit(ctx, store, r); err != nil {
+			return err
+		}
+		return store.Forget(ctx, r) // the same change can be made, and reverted, again
+	}
+	return store.Answer(ctx, r, yes)
+}
+
+// acceptGit finds the guard that holds a change.
+func acceptGit(ctx context.Context, store requests.Store, r AccessRequest) error {
+	all, _ := boxes.List(store.StateDir) // with none, the error below is right
+	var failure error = hint.Errorf("the box that made that change has ended").Hint("make the change yourself")
+	for _, box := range boxes.Around(all, store.Project) {
+		client, err := control.Connect(ctx, box)
+		if err == nil {
+			_, err = control.Accept.Call(ctx, client, r.ID)
+			client.Close()
+		}
+		if failure = err; err == nil {
+			break
+		}
+	}
+	return failure
+}
+
+// Requests returns what waits in the project, and the answers that are saved for it.
+func (b Running) Requests() ([]AccessRequest, error) {
+	store, _, err := b.openRequests()
+	if err != nil {
+		return nil, err
+	}
+	all, err := store.All()
+	return append([]AccessRequest{}, all...), err
+}
+
+// Accept says yes to the requests with these IDs. The answer is saved, and reaches the boxes that are running.
+func (b Running) Accept(ctx context.Context, ids ...string) error {
+	return b.eachRequest(ids, func(store requests.Store, running []boxes.Box, r AccessRequest) error {
+		if r.State == requests.Allowed {
+			return nil
+		}
+		return b.accept(ctx, store, running, r)
+	})
+}
+
+// Revoke withdraws the saved answers with these IDs, so that each is asked again when it comes up.
+func (b Running) Revoke(ctx context.Context, ids ...string) error {
+	return b.eachRequest(ids, func(store requests.Store, running []boxes.Box, r AccessRequest) error {
+		if r.State == requests.Waiting {
+			return hint.Errorf("%s has no answer yet", r.ID).Hint("nsbox allow asks about it")
+		}
+		err := store.Forget(ctx, r)
+		if err == nil && r.State == requests.Allowed && r.Option != "" && len(running) > 0 {
+			b.Request.notify(fmt.Errorf("a box that is running keeps %v until it ends", plan.Option{Name: r.Option, Value: r.Value}))
+		}
+		return err
+	})
+}
+
+// eachRequest checks all of the IDs before it acts on any.
+func (b Running) eachRequest(ids []string, act func(requests.Store, []boxes.Box, AccessRequest) error) error {
+	store, running, err := b.openRequests()
+	if err != nil {
+		return err
+	}
+	all, err := store.All()
+	if err != nil {
+		return err
+	}
+	var chosen []AccessRequest
+	for _, id := range ids {
+		at := slices.IndexFunc(all, func(r AccessRequest) bool { return r.ID == id })
+		if at < 0 {
+			return hint.Errorf("no request of %q has the ID %q", store.Project, id).Hint("nsbox allow --list shows them")
+		}
+		chosen = append(chosen, all[at])
+	}
+	for _, r := range chosen {
+		if err := act(store, running, r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Review goes through the requests that wait, and allows each for which ask says yes.
+// A no is remembered. So is a yes, unless save is false and the box that is running
+// can take it. An error of ask ends the review, and names the rest, which keep waiting.
+func (b Running) Review(ctx context.Context, save bool, ask func(event, question string) (bool, error)) error {
+	store, running, err := b.openRequests()
+	if err != nil {
+		return err
+	}
+	waiting, err := store.Waiting()
+	if err == nil && len(waiting) == 0 {
+		b.Request.notify(hint.Errorf("nothing in %q waits for an answer", store.Project))
+	}
+	// A change must not hide behind the hosts that an agent tries by itself.
+	changes := slices.DeleteFunc(slices.Clone(waiting), func(r AccessRequest) bool { return !r.IsChange() })
+	waiting = append(changes, slices.DeleteFunc(waiting, AccessRequest.IsChange)...)
+	for i, r := range waiting {
+		if now, _ := store.Waiting(); !slices.Contains(now, r) {
+			continue // one answer can settle others
+		}
+		yes, failure := ask(strings.TrimSpace(r.Text+"\n"+r.Detail), question(r))
+		option := plan.Option{Name: r.Option, Value: r.Value}
+		switch {
+		case failure != nil:
+			for _, rest := range waiting[i+1:] {
+				b.Request.notify(errors.New("also waiting: " + rest.Text))
+			}
+			return failure
+		case !yes:
+			failure = answer(ctx, store, r, false)
+		case !save && len(running) > 0 && !option.NeedsRestart():
+			failure = b.deliver(ctx, running, option)
+		default:
+			failure = b.accept(ctx, store, running, r)
+		}
+		if failure != nil {
+			b.Request.notify(failure)
+			err = errors.New("not all of that could be allowed")
+		}
+	}
+	return err
+}
+
+func question(r AccessRequest) string {
+	switch {
+	case r.IsChange():
+		return "Accept this change? It will then act outside the box."
+	case r.Option == "":
+		return "Allow that?"
+	}
+	return fmt.Sprintf("Allow %v?", plan.Option{Name: r.Option, Value: r.Value})
+}
+
+func (b Running) accept(ctx context.Context, store requests.Store, running []boxes.Box, r AccessRequest) error {
+	if err := answer(ctx, store, r, true); err != nil {
+		return err
+	}
+	option := plan.Option{Name: r.Option, Value: r.Value}
+	switch {
+	case r.IsChange():
+		b.Request.notify(errors.New("accepted " + describe(r) + ", which now counts as yours"))
+	case len(running) == 0 || option.NeedsRestart():
+		b.Request.notify(errors.New("later boxes will have " + describe(r)))
+	default:
+		// The answer is saved, so a box that cannot take it now is no failure.
+		b.Request.notify(b.deliver(ctx, running, option))
+	}
+	return nil
+}
+
+// openRequests returns the requests of the project that is meant, and its running boxes.
+func (b Running) openRequests() (store requests.Store, running []boxes.Box, err error) {
+	in, all, err := listBoxes(b.Request)
+	if err == nil {
+		err = refuseInsideBox(in, all)
+	}
+	if err != nil {
+		return store, nil, err
+	}
+	if running, err = b.candidates(in, all); err != nil {
+		return store, nil, err
+	}
+	if len(running) > 0 {
+		in.Project.Path = running[0].Project
+		return in.RequestStore(), running, nil
+	}
+	if err := in.FindProject(); err != nil {
+		return store, nil, err
+	}
+	store = in.RequestStore()
+	if !(stores{Inputs: in}).projectIsNamed() {
+		store = store.Nearest()
+	}
+	return store, nil, state.Make(in.State)
+}

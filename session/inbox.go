@@ -1,0 +1,141 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/nsbox/nsbox/session/internal/event"
+	"github.com/nsbox/nsbox/session/internal/plan"
+	"github.com/nsbox/nsbox/session/internal/requests"
+	"github.com/nsbox/nsbox/session/internal/words"
+)
+
+// maxOnScreen bounds the requests that are asked about at once. The others keep waiting.
+const maxOnScreen = 20
+
+// inbox is a session's way to the project's requests. Any goroutine may add to it.
+type inbox struct {
+	store     requests.Store
+	ask       func([]AccessRequest) ([]bool, error) // nil if nobody can answer
+	log       *event.Log
+	findAgain string // the options with which nsbox allow finds the project
+
+	mu     sync.Mutex
+	made   map[string]bool // the IDs of this session's requests
+	failed bool
+}
+
+// add stores a request, and reports whether it waits for an answer.
+func (b *inbox) add(ctx context.Context, r AccessRequest) (waits bool) {
+	state, err := b.store.Add(ctx, r)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if err != nil && !b.failed {
+		b.failed = true
+		b.log.SayAtExit(fmt.Errorf("nsbox allow will lack some of this session's requests: %w", err))
+	}
+	if b.made == nil {
+		b.made = map[string]bool{}
+	}
+	b.made[r.ID] = true
+	return state == requests.Waiting
+}
+
+// withdraw drops the waiting requests that need no answer any more. One that stays only costs a question.
+func (b *inbox) withdraw(ctx context.Context, isSettled func(AccessRequest) bool) {
+	_ = b.store.Withdraw(ctx, isSettled)
+}
+
+// settle asks about what a plan lacks, before the box starts, and returns the plan with the answers.
+func (b *inbox) settle(ctx context.Context, p *plan.Plan) (_ *plan.Plan, err error) {
+	for _, r := range p.Requests {
+		b.add(ctx, r)
+	}
+	if err := b.askAbout(ctx, p.Requests); errors.As(err, new(Interrupted)) {
+		return nil, err
+	} else if err == nil {
+		if p, err = p.WithAnswers(); err != nil {
+			return nil, err
+		}
+		for _, r := range p.Requests { // a yes can bring up others
+			b.add(ctx, r)
+		}
+	}
+	if p.Refusal == nil {
+		b.sayWaiting("the box does without", p.Requests)
+	}
+	return p, nil
+}
+
+var errUnanswered = errors.New("there is no answer")
+
+// askAbout returns nil if the user has answered.
+func (b *inbox) askAbout(ctx context.Context, list []AccessRequest) error {
+	if b.ask == nil || len(list) == 0 {
+		return errUnanswered
+	}
+	list = list[:min(len(list), maxOnScreen)]
+	answers, err := b.ask(list)
+	if err != nil || len(answers) != len(list) {
+		return cmp.Or(err, errUnanswered)
+	}
+	for i, r := range list {
+		if err := answer(ctx, b.store, r, answers[i]); err != nil {
+			b.log.Say(err)
+		} else if answers[i] {
+			b.log.Add(event.Event{Kind: event.Granted, Subject: r.Subject, Text: "the user has allowed " + describe(r), Request: r.ID})
+		}
+	}
+	return nil
+}
+
+// sayWaiting names requests in one line.
+func (b *inbox) sayWaiting(lead string, list []AccessRequest) {
+	var names []string
+	for _, r := range list {
+		names = append(names, describe(r))
+	}
+	if len(names) > 0 {
+		b.log.Say(fmt.Errorf("%s %s; to decide, run: nsbox allow%s", lead, words.First(5, names), b.findAgain))
+	}
+}
+
+// close asks about what the box made and may not hand over. It returns the session's requests that still wait.
+func (b *inbox) close(ctx context.Context) []AccessRequest {
+	held := func() []AccessRequest {
+		return slices.DeleteFunc(b.waiting(), func(r AccessRequest) bool { return !r.IsChange() })
+	}
+	b.log.Flush()
+	_ = b.askAbout(ctx, held()) // without an answer they keep waiting
+	b.sayWaiting("held for your review:", held())
+	return b.waiting()
+}
+
+// waiting returns the requests of this session that have no answer.
+func (b *inbox) waiting() []AccessRequest {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.made) == 0 {
+		return nil
+	}
+	all, _ := b.store.Waiting() // add has said what is wrong with the store
+	return slices.DeleteFunc(all, func(r AccessRequest) bool { return !b.made[r.ID] })
+}
+
+// describe names what a request is about, in a few words.
+func describe(r AccessRequest) string {
+	switch r.Kind {
+	case requests.Masked:
+		return fmt.Sprintf("the secrets in %q", r.Subject)
+	case requests.Port:
+		return "your port " + r.Subject
+	case requests.Nested:
+		return "sandboxes of its own"
+	}
+	return strconv.Quote(r.Subject)
+}

@@ -1,0 +1,131 @@
+package event
+
+import (
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
+)
+
+// The box decides how many events there are, and what they say.
+const (
+	// MaxText is the longest text of an event that is recorded.
+	MaxText = 4096
+	// maxPerKind is each kind's share of a record, in bytes. With a share for each,
+	// a flood of refusals cannot push out the use of a key.
+	maxPerKind = 1 << 20
+	// maxAtExit bounds the lines that wait for the terminal.
+	maxAtExit = 500
+)
+
+// Log takes a session's events. It is safe for concurrent use.
+type Log struct {
+	listen func(Event)
+	show   func(Event)
+
+	mu     sync.Mutex
+	record *os.File
+	failed error // why the record is incomplete
+	used   map[Kind]int
+	seen   map[sameness]bool
+	atExit []Event
+}
+
+// sameness is what two events share if one only repeats the other.
+type sameness struct {
+	kind          Kind
+	subject, text string
+	expected      bool
+}
+
+// NewLog returns a log that passes each event to listen, and those that are meant
+// for the user to show. Calls come one at a time.
+func NewLog(listen, show func(Event)) *Log {
+	return &Log{listen: listen, show: show, used: map[Kind]int{}, seen: map[sameness]bool{}}
+}
+
+// Record appends all later events to the record of a box. A session goes on
+// without a record, and says so at exit.
+func (l *Log) Record(stateDir, box string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.record, l.failed = create(stateDir, box)
+}
+
+// Add takes an event. One that only repeats an earlier one about the network is
+// left out, since programs try again and again.
+func (l *Log) Add(e Event) {
+	e.Time = time.Now()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	hasRoom := l.used[e.Kind] < maxPerKind
+	if e.Kind == Connected || e.Kind == Failed || e.Kind == Refused || e.Kind == Limit {
+		key := sameness{e.Kind, e.Subject, e.Text, e.Expected}
+		if l.seen[key] || !hasRoom {
+			return
+		}
+		l.seen[key] = true
+	}
+	if hasRoom {
+		l.write(e)
+	}
+	l.listen(e)
+	if e.Show == Now {
+		l.show(e)
+	} else if e.Show == AtExit && len(l.atExit) < maxAtExit {
+		l.atExit = append(l.atExit, e)
+	}
+}
+
+func (l *Log) write(e Event) {
+	line := encode(e)
+	if l.used[e.Kind] += len(line); l.used[e.Kind] >= maxPerKind {
+		line = append(line, encode(Event{Time: e.Time, Kind: Limit, Text: "the record has no room for more events of the kind " + string(e.Kind)})...)
+	}
+	if l.record != nil && l.failed == nil {
+		_, l.failed = l.record.Write(line)
+	}
+}
+
+// Say tells the user at once of each message that is not nil.
+func (l *Log) Say(messages ...error) { l.notices(Now, messages) }
+
+// SayAtExit is [Log.Say] for what can wait until [Log.Flush].
+func (l *Log) SayAtExit(messages ...error) { l.notices(AtExit, messages) }
+
+func (l *Log) notices(when When, messages []error) {
+	for _, err := range messages {
+		if err != nil {
+			message := hint.Of(err)
+			l.Add(Event{Kind: Notice, Text: message.Cause.Error(), Hint: message.Fix, Show: when})
+		}
+	}
+}
+
+// Flush shows what has waited for the exit. Call it after the work that must not
+// be cut short, because writing to a closed terminal ends the process.
+func (l *Log) Flush() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, e := range l.atExit {
+		l.show(e)
+	}
+	l.atExit = nil
+}
+
+// Close flushes the log, and closes the record.
+func (l *Log) Close() {
+	l.mu.Lock()
+	failed, record := l.failed, l.record
+	l.record = nil
+	l.mu.Unlock()
+	if record != nil {
+		record.Close()
+	}
+	if failed != nil {
+		l.SayAtExit(fmt.Errorf("the record of this session is incomplete: %w", failed))
+	}
+	l.Flush()
+}

@@ -1,0 +1,43 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/requests"
+)
+
+// RequestStore returns the project's requests.
+func (in *Inputs) RequestStore() requests.Store {
+	return requests.Store{StateDir: in.State, Project: in.Project.Path}
+}
+
+// ask returns the user's answer to a request, and lists the request in the plan if
+// there is none yet. The step that asks widens the box only for [requests.Allowed].
+func (p *planner) ask(r requests.Request) requests.State {
+	if p.answers == nil {
+		all, err := p.RequestStore().All()
+		if p.answers = append([]requests.Request{}, all...); err != nil {
+			p.note(hint.Of(err)) // without its answers, the box is only narrower
+		}
+	}
+	same := func(other requests.Request) bool { return other.ID == r.ID }
+	if at := slices.IndexFunc(p.answers, same); at >= 0 && p.answers[at].State != requests.Waiting {
+		return p.answers[at].State
+	}
+	if !slices.ContainsFunc(p.Requests, same) {
+		p.Requests = append(p.Requests, r)
+	}
+	return requests.Waiting
+}
+
+// WithAnswers plans again, after the user has answered requests and before the box starts.
+func (p *Plan) WithAnswers() (*Plan, error) {
+	in := *p.Inputs
+	in.resolver = hostpath.NewResolver()
+	if err := in.addSavedGrants(); err != nil {
+		return nil, err
+	}
+	return New(&in)
+}

@@ -1,0 +1,195 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/nsbox/nsbox/allowlist"
+	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/control"
+	"github.com/nsbox/nsbox/session/internal/event"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/plan"
+	"github.com/nsbox/nsbox/session/internal/requests"
+)
+
+// maxProblems bounds the problems of each kind that the exit names. The record has the rest.
+const maxProblems = 50
+
+// network turns what happens on the box's network into events and requests.
+type network struct {
+	live    *liveBox
+	log     *event.Log
+	inbox   *inbox
+	missing *missingKeys
+
+	mu        sync.Mutex
+	published map[control.Port]bool
+	problems  []nsbox.NetEvent // each refusal, failure, limit and taken port, once
+	unlisted  int              // refusals past maxProblems
+}
+
+func (n *network) onEvent(e nsbox.NetEvent) {
+	ctx, at := context.Background(), address(e)
+	for _, solved := range n.dropSolved(e) {
+		n.inbox.withdraw(ctx, func(r AccessRequest) bool { return r.ID == requestFor(solved).ID })
+	}
+	switch e.Kind {
+	case nsbox.NetConnected:
+		n.log.Add(event.Event{Kind: event.Connected, Subject: at})
+	case nsbox.NetPublished, nsbox.NetWithdrawn:
+		n.notePort(e)
+	case nsbox.NetPortTaken:
+		// This cannot wait for the exit, since the user's browser would reach another server.
+		if n.addProblem(e) {
+			n.log.Say(hint.Errorf("port %d of the box cannot appear on the host: %s", e.Port, e.Reason).
+				Hint("%s", n.hintToMove(nsbox.PortMap{Host: cmp.Or(e.HostPort, e.Port), Box: e.Port})))
+		}
+	case nsbox.NetLimit:
+		n.addProblem(e)
+		n.log.Add(event.Event{Kind: event.Limit, Text: problemText(e)})
+	case nsbox.NetFailed:
+		n.addProblem(e)
+		n.log.Add(event.Event{Kind: event.Failed, Subject: at, Text: problemText(e)})
+	case nsbox.NetRefused:
+		refusal := event.Event{Kind: event.Refused, Subject: at, Text: problemText(e), Expected: n.isExpected(e)}
+		worthTelling := !refusal.Expected
+		if worthTelling && e.Rule != "" {
+			r := requestFor(e)
+			refusal.Request, refusal.Grant = r.ID, eventOption(plan.Option{Name: r.Option, Value: r.Value})
+			worthTelling = n.inbox.add(ctx, r)
+		}
+		if worthTelling {
+			n.addProblem(e)
+		}
+		n.log.Add(refusal)
+	}
+}
+
+// isExpected reports whether e refuses a host that the agent does without. If a command
+// names that host, the work needs it. An SSH alias has a hint of its own.
+func (n *network) isExpected(e nsbox.NetEvent) bool {
+	hosts, _ := allowlist.ParseHosts(n.live.plan().Profile.QuietHosts) // loading the profile has checked them
+	_, listed := hosts.Match(e.Host, e.Port)
+	return listed && !e.Named || e.Rule != "" && n.missing.isAlias(e.Host)
+}
+
+// addProblem reports whether e is new. Each kind has its own share, so that a flood of one cannot crowd out the others.
+func (n *network) addProblem(e nsbox.NetEvent) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	alike := slices.DeleteFunc(slices.Clone(n.problems), func(old nsbox.NetEvent) bool { return old.Kind != e.Kind })
+	switch {
+	case slices.ContainsFunc(alike, func(old nsbox.NetEvent) bool { return sameProblem(old, e) }):
+	case len(alike) < maxProblems:
+		n.problems = append(n.problems, e)
+		return true
+	case e.Kind == nsbox.NetRefused:
+		n.unlisted++
+	}
+	return false
+}
+
+// dropSolved forgets the problems that e shows to be over, and returns the refusals among them.
+func (n *network) dropSolved(e nsbox.NetEvent) (refusals []nsbox.NetEvent) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.problems = slices.DeleteFunc(n.problems, func(old nsbox.NetEvent) bool {
+		solved := solves(e, old)
+		if solved && old.Kind == nsbox.NetRefused {
+			refusals = append(refusals, old)
+		}
+		return solved
+	})
+	return refusals
+}
+
+func solves(e, old nsbox.NetEvent) bool {
+	allowable := old.Kind == nsbox.NetRefused && old.Rule != ""
+	switch e.Kind {
+	case nsbox.NetPublished, nsbox.NetPortTaken: // a client was waiting for the box's own server
+		return allowable && old.Host == "localhost" && old.Port == e.Port
+	case nsbox.NetConnected: // the server has come up, or the user has allowed it
+		if allowable {
+			return old.Host == e.Host && (old.Port == e.Port || old.Rule == allowlist.HostEntry(e.Host, e.Port))
+		}
+		return old.Kind == nsbox.NetFailed && old.Host == e.Host && old.Port == e.Port
+	}
+	return false
+}
+
+func sameProblem(a, b nsbox.NetEvent) bool {
+	switch a.Kind {
+	case nsbox.NetLimit:
+		return a.Reason == b.Reason
+	case nsbox.NetFailed:
+		return a.Host == b.Host && a.Port == b.Port
+	}
+	return a == b || a.Rule != "" && a.Rule == b.Rule
+}
+
+// report names, at exit, the problems that are left.
+func (n *network) report(context.Context) (cleanUp, error) {
+	return func(context.Context) {
+		p := n.live.plan()
+		var refused, options []string
+		for _, e := range n.problems {
+			switch {
+			case e.Kind == nsbox.NetPortTaken, e.Kind == nsbox.NetRefused && n.isExpected(e):
+			case e.Kind != nsbox.NetRefused || e.Rule == "":
+				n.log.SayAtExit(errors.New(problemText(e)))
+			case !p.Grants(grantFor(e)):
+				refused, options = append(refused, address(e)), append(options, grantFor(e).String())
+			}
+		}
+		if n.unlisted > 0 {
+			n.log.SayAtExit(hint.Errorf("%d more refusals are not listed", n.unlisted).Hint("see %s", hostpath.Quote(event.Path(p.State, p.BoxID))))
+		}
+		if len(refused) > 0 {
+			n.log.SayAtExit(hint.Errorf("refused %s", strings.Join(refused, ", ")).Hint("allow what you trust: %s", strings.Join(options, " ")))
+		}
+	}, nil
+}
+
+func problemText(e nsbox.NetEvent) string {
+	switch {
+	case e.Kind == nsbox.NetLimit:
+		return "the network refused the box: " + e.Reason
+	case e.Kind == nsbox.NetFailed && e.Host == "" && e.Port == 0:
+		return e.Reason
+	case e.Kind == nsbox.NetFailed:
+		return "cannot reach " + address(e) + ": " + e.Reason
+	case e.Rule == "":
+		return "refused " + address(e) + ": " + e.Reason
+	}
+	return "refused " + address(e)
+}
+
+// grantFor returns the option that would allow what e refused.
+func grantFor(e nsbox.NetEvent) plan.Option {
+	if e.Host == "localhost" {
+		return plan.Option{Name: config.HostPort.Name, Value: strconv.Itoa(e.Port)}
+	}
+	return plan.Option{Name: config.AllowHost.Name, Value: e.Rule}
+}
+
+func requestFor(e nsbox.NetEvent) AccessRequest {
+	grant := grantFor(e)
+	return requests.ForOption(grant.Name, grant.Value, problemText(e))
+}
+
+// address returns HOST, HOST:PORT or :PORT.
+func address(e nsbox.NetEvent) string {
+	if e.Port == 0 && e.Host != "" {
+		return e.Host
+	}
+	return net.JoinHostPort(e.Host, strconv.Itoa(e.Port))
+}

@@ -1,0 +1,73 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/event"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/plan"
+)
+
+// startEvent says how a session was started.
+func startEvent(p *plan.Plan) event.Event {
+	start := &event.Start{Profile: p.Profile.Name, Project: p.Project.Path, Command: p.ShownCommand(), Options: []string{}}
+	for _, option := range p.Request.Options {
+		start.Options = append(start.Options, option.String())
+	}
+	return event.Event{Kind: event.Started, Start: start}
+}
+
+// The exit statuses that are not the command's own, as timeout(1) and env(1) have them.
+const (
+	statusTimeout     = 124
+	statusFailed      = 125
+	statusCannotExec  = 126
+	statusNotFound    = 127
+	statusFirstSignal = 128
+)
+
+// ExitStatus returns the status with which the nsbox command ends after an error of this package, or after nil.
+func ExitStatus(err error) int { return endOf(err, false).Status }
+
+func endOf(err error, stopped bool) event.End {
+	end := event.End{Status: statusFailed, Cause: event.ByFailure}
+	exited, ran := errors.AsType[*nsbox.ExitError](err)
+	interrupted, early := errors.AsType[Interrupted](err)
+	switch {
+	case err == nil:
+		end = event.End{Cause: event.ByExit}
+	case errors.Is(err, nsbox.ErrTimeout):
+		end = event.End{Status: statusTimeout, Cause: event.ByTimeout}
+	case ran && exited.Signal() != 0:
+		end = event.End{Status: exited.ExitCode(), Cause: event.BySignal}
+	case ran:
+		end = event.End{Status: exited.ExitCode(), Cause: event.ByExit}
+	case early:
+		end = event.End{Status: statusFirstSignal + int(interrupted.Signal), Cause: event.BySignal}
+	case errors.Is(err, nsbox.ErrExec) && errors.Is(err, fs.ErrNotExist):
+		end.Status = statusNotFound
+	case errors.Is(err, nsbox.ErrExec):
+		end.Status = statusCannotExec
+	}
+	if stopped || errors.Is(err, context.Canceled) {
+		end.Cause = event.ByStop
+	}
+	return end
+}
+
+// explainEnd says what the command's status alone would leave the user to guess.
+func explainEnd(p *plan.Plan, stopped bool, err error) (notices []error) {
+	if _, failed := errors.AsType[*nsbox.ExitError](err); failed && p.Call.RefusesRoot && p.Account.UID == 0 {
+		notices = append(notices, hint.Errorf("%s refuses %s as root, which is its own rule", p.Profile.Name, p.Profile.SkipPrompts[0]).Hint("%s", p.Profile.RootHint))
+	}
+	if stopped {
+		notices = append(notices, errors.New("the box was ended by nsbox stop"))
+	}
+	if errors.Is(err, nsbox.ErrTimeout) {
+		notices = append(notices, hint.Errorf("the time limit of %v has passed", p.Spec.Timeout).Hint("raise it with --timeout"))
+	}
+	return notices
+}

@@ -1,0 +1,52 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nsbox/nsbox/session/internal/boxes"
+	"github.com/nsbox/nsbox/session/internal/event"
+	"github.com/nsbox/nsbox/session/internal/hint"
+)
+
+// undoRetry is the time between two checks on an undo that the box waits for.
+const undoRetry = 50 * time.Millisecond
+
+// suspension is what a session does around Ctrl-Z. The box is paused during both calls.
+type suspension struct {
+	live   *liveBox
+	log    *event.Log
+	guard  *guard
+	covers *covers
+	grants *grants
+}
+
+// begin runs just before the shell gets the terminal.
+func (s suspension) begin(err error) {
+	if err != nil {
+		s.log.Say(hint.Errorf("not suspended, since the box would run unwatched: %w", err).Hint("use another terminal, or quit the command"))
+		return
+	}
+	s.guard.check()
+}
+
+// end catches up with the user, who may have given a grant or replaced a hidden file.
+func (s suspension) end(ctx context.Context) {
+	s.waitForUndo(ctx)
+	s.covers.check()
+	s.grants.giveQueued(ctx)
+}
+
+// waitForUndo keeps the box paused while an undo writes, since that could not ask
+// a suspended supervisor for a pause.
+func (s suspension) waitForUndo(ctx context.Context) {
+	p := s.live.plan()
+	undoing := func() bool { return ctx.Err() == nil && boxes.Undoing(p.State, p.Writable) }
+	if undoing() {
+		s.log.Say(errors.New("the box stays paused until the undo in its project has finished"))
+	}
+	for undoing() {
+		time.Sleep(undoRetry)
+	}
+}
