@@ -28,26 +28,33 @@ func (b Running) Allow(ctx context.Context, save bool) error {
 	}
 	later := slices.DeleteFunc(slices.Clone(options), func(o plan.Option) bool { return !o.NeedsRestart() })
 	if len(later) > 0 && !save {
-		return hint.Errorf("a box gets --%s only at its start", later[0].Name).Hint("start it again with that option, or add --save to grant it to the project's later boxes")
+		return hint.Errorf("a box gets --%s only at its start", later[0].Name).Hint("start it again with --%s, or add --save to grant that to the project's later boxes", later[0].Name)
 	}
+	dir := b.Request.host().Dir
 	box, err := b.find()
 	switch {
 	case errors.Is(err, errNoBox) && save:
-		return b.saveOnly(ctx, "", options)
+		widening, err := b.check("", dir, options)
+		if err != nil {
+			return err
+		}
+		return b.save(ctx, widening)
 	case errors.Is(err, errNoBox):
 		return hint.Of(err).Hint("name another with --box ID, or add --save to grant this to the project's later boxes")
 	case err != nil:
 		return err
-	case len(later) > 0:
-		if err := b.saveOnly(ctx, box.Project, later); err != nil {
-			return err
-		}
-		b.Request.notify(fmt.Errorf("box %s does not get %v until you start it again", box.ID, later[0]))
+	case len(later) == 0:
+		return b.send(ctx, box, dir, options, save)
 	}
-	if options = slices.DeleteFunc(options, plan.Option.NeedsRestart); len(options) == 0 {
-		return nil
+	widening, err := b.check(box.Project, dir, later)
+	if now := slices.DeleteFunc(options, plan.Option.NeedsRestart); err == nil && len(now) > 0 {
+		err = b.send(ctx, box, dir, now, save)
 	}
-	return b.send(ctx, box, b.Request.host().Dir, options, save)
+	if err != nil {
+		return err
+	}
+	b.Request.notify(fmt.Errorf("box %s does not get %v until you start it again", box.ID, later[0]))
+	return b.save(ctx, widening)
 }
 
 // deliver gives running boxes an option whose paths start at their project.
@@ -100,9 +107,7 @@ func (b Running) queue(ctx context.Context, box boxes.Box, dir string, options [
 	if !save {
 		return nil
 	}
-	saved, err := saveGrant(ctx, widening)
-	b.Request.notify(saved)
-	return err
+	return b.save(ctx, widening)
 }
 
 // check plans a grant as a start would. An empty project means the request's.
@@ -117,11 +122,7 @@ func (b Running) check(project, dir string, options []plan.Option) (*plan.Wideni
 	return p.Widen(dir, options)
 }
 
-func (b Running) saveOnly(ctx context.Context, project string, options []plan.Option) error {
-	widening, err := b.check(project, b.Request.host().Dir, options)
-	if err != nil {
-		return err
-	}
+func (b Running) save(ctx context.Context, widening *plan.Widening) error {
 	if err := state.Make(widening.Plan.State); err != nil {
 		return err
 	}

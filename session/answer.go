@@ -185,16 +185,21 @@ func (b Running) openRequests() (store requests.Store, running []boxes.Box, err 
 	if running, err = b.candidates(in, all); err != nil {
 		return store, nil, err
 	}
-	if len(running) > 0 {
-		in.Project.Path = running[0].Project
-		return in.RequestStore(), running, nil
-	}
-	if err := in.FindProject(); err != nil {
+	dir, err := namedFolder(in)
+	if err != nil {
 		return store, nil, err
 	}
-	store = in.RequestStore()
-	if !(stores{Inputs: in}).projectIsNamed() {
-		store = store.Nearest()
+	// The deeper of the two wins: a project with a box, or one with requests.
+	store, found := requests.Store{StateDir: in.State, Project: dir}.Nearest()
+	if len(running) > 0 && (b.ID != "" || !found || len(running[0].Project) >= len(store.Project)) {
+		store.Project = running[0].Project
+		return store, running, nil
+	}
+	if !found || in.Request.Project != "" {
+		if err := in.FindProject(); err != nil {
+			return store, nil, err
+		}
+		store = in.RequestStore()
 	}
 	return store, nil, state.Make(in.State)
 }

@@ -140,13 +140,18 @@ func sameProblem(a, b nsbox.NetEvent) bool {
 func (n *network) report(context.Context) (cleanUp, error) {
 	return func(context.Context) {
 		p := n.live.plan()
+		answers := sync.OnceValues(p.RequestStore().All)
+		denied := func(e nsbox.NetEvent) bool {
+			all, _ := answers() // without them, every refusal is named
+			return slices.ContainsFunc(all, func(r AccessRequest) bool { return r.ID == requestFor(e).ID && r.State == requests.Denied })
+		}
 		var refused, options []string
 		for _, e := range n.problems {
 			switch {
 			case e.Kind == nsbox.NetPortTaken, e.Kind == nsbox.NetRefused && n.isExpected(e):
 			case e.Kind != nsbox.NetRefused || e.Rule == "":
 				n.log.SayAtExit(errors.New(problemText(e)))
-			case !p.Grants(grantFor(e)):
+			case !p.Grants(grantFor(e)) && !denied(e):
 				refused, options = append(refused, address(e)), append(options, grantFor(e).String())
 			}
 		}

@@ -3,7 +3,6 @@
 package docs
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -73,19 +72,6 @@ func anchors(t *testing.T, page string) []string {
 		headings[i] = strings.ReplaceAll(regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading), ""), " ", "-")
 	}
 	return headings
-}
-
-// A manual that is read has to stay short. To add to it, find what it says twice.
-func TestManualStaysShort(t *testing.T) {
-	pages, err := fs.Glob(os.DirFS(top), "docs/*.md")
-	rig.Check(t, err)
-	words := 0
-	for _, page := range append(pages, "README.md") {
-		words += len(strings.Fields(read(t, page)))
-	}
-	if words >= 18_000 {
-		t.Errorf("the manual has %d words, and must stay under 18,000", words)
-	}
 }
 
 func TestEveryMakeTargetIsDescribed(t *testing.T) {

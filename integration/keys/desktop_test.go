@@ -31,7 +31,7 @@ func TestClipboardGivesOnlyImages(t *testing.T) {
 		w.Box(pasteImage+` | cmp - image.png; wl-paste --type image/png | cmp - image.png; test -z "$DISPLAY"
 			wl-paste -l; xclip -selection clipboard -o -t TARGETS`, strings.Fields(options)...).Prints("image/png\nimage/png")
 	}
-	w.Sh("grep -r 'clipboard: an image/png' ~/.local/state/nsbox/keys").OK()
+	w.Sh("grep -r 'clipboard: an image/png' ~/.local/state/nsbox/events").OK()
 
 	w.Copy("UTF8_STRING", copiedText)
 	w.Sh(pasteImage).Prints(copiedText) // xclip hands over its text for any type
@@ -90,7 +90,7 @@ func TestOnlyTheProjectsWindow(t *testing.T) {
 	inBox("curl -sS 127.0.0.1:$CLAUDE_CODE_SSE_PORT", "--net", "allow").Prints("window of token-mine")
 	inBox("curl -sS 127.0.0.1:"+other, "--net", "allow").Fails("connect")
 	w.Nsbox("run", "--json", "--profile", "claude", "--ide", "true").OK().Says(port + ".lock").Omits("token-mine")
-	w.Sh("grep -r 'window at port " + port + "' ~/.local/state/nsbox/keys").OK()
+	w.Sh("grep -r 'window at port " + port + "' ~/.local/state/nsbox/events").OK()
 
 	inBox("true", "--net", "none").Exits(125).Says("needs a network")
 	inBox("true", "--rw", "~/.claude/ide").Exits(125).Says("can write the editor's locks")

@@ -127,7 +127,7 @@ func TestPushAndPullRequest(t *testing.T) {
 			t.Errorf("%s: the server has no pull request", options)
 		}
 	}
-	w.Sh("grep -r api.github.com ~/.local/state/nsbox/network; grep -r github: ~/.local/state/nsbox/keys").OK().Omits(token)
+	w.Sh("grep -r api.github.com ~/.local/state/nsbox/events; grep -r github: ~/.local/state/nsbox/events").OK().Omits(token)
 }
 
 func TestAnExpiredTokenIsNamed(t *testing.T) {

@@ -33,7 +33,7 @@ func TestCloneFetchAndPush(t *testing.T) {
 				w.Box(fmt.Sprintf("git clone -q %s /tmp/c; cd /tmp/c; git fetch -q; git push -q origin HEAD:refs/heads/b%d", c.url, i), strings.Fields(c.options)...).OK().Quiet()
 				w.Sh(fmt.Sprintf("git -C %s rev-parse --verify b%d", remote, i)).OK()
 			}
-			w.Sh("grep -r 'login to far' ~/.local/state/nsbox/keys; test -z \"$(ls ~/.local/state/nsbox/boxes)\"").OK()
+			w.Sh("grep -r 'login to far' ~/.local/state/nsbox/events; test -z \"$(ls ~/.local/state/nsbox/boxes)\"").OK()
 		})
 	}
 }

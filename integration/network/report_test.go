@@ -42,11 +42,11 @@ func TestConnectionLog(t *testing.T) {
 	w := online(t, site)
 	w.Box("curl -fs https://"+allowed+" https://"+other, "--allow-host", allowed).Fails("--allow-host " + other)
 	w.Box("curl -fs http://"+api, "--allow-host", api).OK()
-	logs, err := filepath.Glob(w.Path("~/.local/state/nsbox/network/*.log"))
+	logs, err := filepath.Glob(w.Path("~/.local/state/nsbox/events/*.jsonl"))
 	if err != nil || len(logs) != 2 {
 		t.Fatalf("the logs of two sessions are %q (%v)", logs, err)
 	}
-	w.Sh("cat ~/.local/state/nsbox/network/*.log").OK().Says("connected "+allowed+":443", "refused "+other, "connected "+api+":80")
+	w.Sh("cat ~/.local/state/nsbox/events/*.jsonl").OK().Says(`"connected","subject":"`+allowed+":443", "refused "+other, `"connected","subject":"`+api+":80")
 	w.Box("cat '"+logs[0]+"'", "--allow-host", api).Fails("No such file")
 }
 

@@ -45,14 +45,14 @@ func TestAllowHost(t *testing.T) {
 func TestReviewOfRefusals(t *testing.T) {
 	w := proxied(t)
 	box := w.Background("--net", "allow")
-	w.Nsbox("allow").OK().Says("nothing in box")
+	w.Nsbox("allow").OK().Says("nothing in", "waits")
 	box.Exec("for host in yes no later; do ! curl -fs http://$host.test; done").OK()
 	w.Sh("nsbox allow </dev/null").Exits(125).Says("yes.test", "no.test", "later.test", "no answer")
-	w.Sh("printf 'y\\nn\\n' | nsbox allow --save").Exits(125).Says("yes.test", "no.test", "later.test", "no answer")
+	w.Sh("printf 'y\\nn\\n' | nsbox allow").Exits(125).Says("yes.test", "no.test", "later.test", "no answer")
 	box.Exec("! curl -fs http://no.test; curl -fs http://yes.test").Prints("yes.test")
 	w.Sh("echo y | nsbox allow").OK().Says("later.test").Omits("no.test", "yes.test")
-	box.End().OK().Says("--allow-host no.test").Omits("yes.test", "later.test")
-	w.Box("! curl -fs http://later.test; curl -fs http://yes.test", "--net", "allow").Prints("yes.test")
+	box.End().OK().Quiet()
+	w.Box("! curl -fs http://no.test; curl -fs http://yes.test http://later.test", "--net", "allow").Prints("yes.testlater.test").Quiet()
 }
 
 func TestAllowPorts(t *testing.T) {

@@ -79,15 +79,16 @@ func TestBadGrantsChangeNothing(t *testing.T) {
 	box := w.Background("--hide", ".env", "--net", "none")
 	box.Exec("ln -s ~/.ssh docs").OK()
 	for says, args := range map[string][]string{
-		"link":             {"--ro", "docs"},
-		"nsbox's state":    {"--rw", "~/.local/state/nsbox/boxes"},
-		"no such file":     {"--ro", "~/missing"},
-		"root folder":      {"--ro", "/"},
-		"stays hidden":     {"--ro", ".env"},
-		"stays read-only":  {"--rw", ".git/hooks"},
-		"has no network":   {"example.com"},
-		"does not apply":   {"--net", "host"},
-		"cannot take port": {"--publish", "none"},
+		"link":                {"--ro", "docs"},
+		"nsbox's state":       {"--rw", "~/.local/state/nsbox/boxes"},
+		"no such file":        {"--ro", "~/missing"},
+		"root folder":         {"--ro", "/"},
+		"stays hidden":        {"--ro", ".env"},
+		"stays read-only":     {"--rw", ".git/hooks"},
+		"has no network":      {"example.com"},
+		"does not apply":      {"--timeout", "1"},
+		"cannot read the env": {"--env-file", "~/missing"},
+		"cannot take port":    {"--publish", "none"},
 	} {
 		w.Nsbox(append([]string{"allow", "--save", "--ro", "~/good"}, args...)...).Exits(125).Says(says, "hint:")
 	}
@@ -149,8 +150,8 @@ func TestSavedGrants(t *testing.T) {
 	w.Sh("nsbox run --dry-run --net allow | grep example.com").OK().Says("nsbox/grants/app-")
 	w.Sh("nsbox run --dry-run --net allow | awk '$1 == \"publish\" { print $2 }'").OK().Says("all")
 
-	w.Sh("echo 'git = \"rw\"' >>$(echo " + file + ")").OK()
-	w.Box("true").Exits(125).Says("git is not a grant", "nsbox/grants/app-")
+	w.Sh("echo 'timeout = 1' >>$(echo " + file + ")").OK()
+	w.Box("true").Exits(125).Says("timeout is not a grant", "nsbox/grants/app-")
 }
 
 func TestTheReadmeFollowsGrants(t *testing.T) {

@@ -62,7 +62,7 @@ func TestSuspendedSupervisor(t *testing.T) {
 	rig.Check(t, box.Cmd.Process.Signal(syscall.SIGSTOP))
 	rig.Eventually(t, "ps to say so", func() bool { return ps(w)[0].State == "suspended" })
 	fix := fmt.Sprint("kill -CONT ", box.Cmd.Process.Pid)
-	for _, args := range [][]string{{"exec", "touch", "late"}, {"stop"}, {"allow"}, {"allow", "--ro", "/opt"}} {
+	for _, args := range [][]string{{"exec", "touch", "late"}, {"stop"}} {
 		w.Nsbox(args...).Exits(125).Says(box.ID+" is suspended", fix)
 	}
 	w.Sh(fix).OK()
@@ -74,7 +74,7 @@ func TestNoCommandGuesses(t *testing.T) {
 	w := rig.New(t)
 	first, second := w.Background(), w.Background()
 	inner := w.Background("--project", w.Mkdir("packages/inner"))
-	for _, args := range [][]string{{"exec", "true"}, {"stop"}, {"allow"}, {"allow", "--save", "--ro", "/opt"}} {
+	for _, args := range [][]string{{"exec", "true"}, {"stop"}, {"allow", "--save", "--ro", "/opt"}} {
 		w.Nsbox(args...).Exits(125).Says("2 boxes", "--box "+first.ID, "--box "+second.ID).Omits(inner.ID)
 	}
 	second.Exec("echo $NSBOX_BOX").Prints(second.ID)

@@ -18,7 +18,7 @@ func TestNoBoxReachesAControlSocket(t *testing.T) {
 	target := w.Background()
 	greet := "./tests greeting " + w.Path("~/one/nsbox/boxes/"+target.ID+".sock")
 	const refusal = "only its user can control a box"
-	w.Sh(greet).OK().Says(`{"Version":1}`).Omits(refusal)
+	w.Sh(greet).OK().Says(`{"Version":2}`).Omits(refusal)
 
 	for _, net := range []string{"host", "allow", "none"} {
 		options := []string{"--net", net, "--rw", w.Home}

@@ -156,7 +156,7 @@ func TestWidenings(t *testing.T) {
 		{"memory = '2G'", "memory = '1G'", true}, {"memory = 0", "memory = '1G'", true},
 		{"cpus = 10000", "", true}, {"cpus = 1.5", "cpus = 2", false}, {"cpus = 2", "cpus = 1.5", true}, {"cpus = 0", "cpus = 1", true},
 		{"tmp-size = '1G'", "", false}, {"tmp-size = '1T'", "", true}, {"tmp-size = '2M'", "tmp-size = '1M'", true},
-		{"allow-missing = true", "", true},
+		{"allow-missing = true", "", true}, {"reveal = '.env'", "", true}, {"nested = true", "", true},
 		{"keep-sessions = 1", "", true}, {"keep-size = 1", "", true}, {"max-file-size = 1", "", true},
 		{"snapshot-include = '.venv'", "", true},
 	} {

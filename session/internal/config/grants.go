@@ -178,3 +178,11 @@ func withValue(data []byte, name, value string) []byte {
 	}
 	return fmt.Appendf(bytes.TrimRight(data, "\r\n"), "\n\n%s = [\n  %s,\n]\n", name, quoted)
 }
+
+// Shown returns the value of an option as it may be printed, since that of a variable may be a key.
+func Shown(name, value string) string {
+	if variable, _, sets := strings.Cut(value, "="); sets && name == Env.Name {
+		return variable + "=***"
+	}
+	return value
+}

@@ -46,14 +46,10 @@ func (o Option) NeedsRestart() bool { return !o.ChangesMounts() && !o.OpensNetwo
 
 // String returns the option as it is typed in a shell. A value that may be a key stays off the screen.
 func (o Option) String() string {
-	if o.Name == config.Env.Name && strings.Contains(o.Value, "=") {
-		name, _, _ := strings.Cut(o.Value, "=")
-		o.Value = name + "=" + masked
-	}
 	if switchOn(o.Name) != "" {
 		return strings.TrimSuffix("--"+o.Name+"="+o.Value, "=true")
 	}
-	return "--" + o.Name + " " + hostpath.Quote(o.Value)
+	return "--" + o.Name + " " + hostpath.Quote(config.Shown(o.Name, o.Value))
 }
 
 // Widening is what a grant adds to a box that is running.

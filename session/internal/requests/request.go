@@ -54,7 +54,7 @@ type Request struct {
 	// Option and Value are the option that a yes gives. Without an option, Value tells
 	// apart the requests about one subject, as the hash of a file's content does.
 	Option string `json:"option,omitempty"`
-	Value  string `json:"value,omitempty"`
+	Value  string `json:"-"` // it may be a key
 
 	// Everywhere marks a request about the user's own set-up, whose answer holds for
 	// all projects. A yes to it counts only in the boxes that make the same request.
@@ -77,7 +77,7 @@ func ForOption(name, value, text string) Request {
 	kinds := map[string]Kind{
 		config.AllowHost.Name: Host, config.HostPort.Name: Port, config.RO.Name: Path, config.RW.Name: Path, config.Reveal.Name: Masked,
 	}
-	return New(Request{Kind: cmp.Or(kinds[name], Kind(name)), Subject: value, Text: text, Option: name, Value: value})
+	return New(Request{Kind: cmp.Or(kinds[name], Kind(name)), Subject: config.Shown(name, value), Text: text, Option: name, Value: value})
 }
 
 // isGrant reports whether a yes is kept among the project's saved grants, where every start finds it as an option.

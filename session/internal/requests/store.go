@@ -120,17 +120,17 @@ func without(list []Request, id string) []Request {
 }
 
 // Nearest returns the store of the closest folder at or above the project that has
-// requests or grants of its own, within one repository. Without one, it returns s.
-func (s Store) Nearest() Store {
+// requests or grants of its own, within one repository.
+func (s Store) Nearest() (_ Store, found bool) {
 	for at := s; at.Project != filepath.Dir(at.Project); at.Project = filepath.Dir(at.Project) {
 		if exists(at.path(false)) || exists(config.GrantsPath(at.StateDir, at.Project)) {
-			return at
+			return at, true
 		}
 		if exists(filepath.Join(at.Project, ".git")) {
 			break
 		}
 	}
-	return s
+	return s, false
 }
 
 func exists(path string) bool {
