@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox"
@@ -23,7 +24,8 @@ type grants struct {
 	covers  *covers
 	guard   *guard
 
-	queue *event.Reader // finds what the user granted while the box was suspended
+	queueMu sync.Mutex
+	queue   *event.Reader // finds what the user granted while the box was suspended
 }
 
 // granting is one grant, while it has the box to itself.
@@ -45,6 +47,8 @@ func (g *grants) give(ctx context.Context, dir string, options []plan.Option, sa
 
 // giveQueued applies what the user granted while the supervisor was stopped.
 func (g *grants) giveQueued(ctx context.Context) {
+	g.queueMu.Lock()
+	defer g.queueMu.Unlock()
 	if p := g.live.plan(); g.queue == nil {
 		g.queue = &event.Reader{Path: event.Path(p.State, p.BoxID)}
 	}

@@ -26,13 +26,14 @@ func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
 
 	spec.Network.OnEvent = network.onEvent
 	spec.KillFirst, spec.OnOutOfMemory = true, victims.add
-	suspension := suspension{live: live, log: log, guard: guard, covers: covers, grants: grants}
+	suspension := suspension{live: live, log: log, guard: guard, covers: covers, grants: grants, ownsProcess: s.caller.ownsProcess()}
 	spec.PauseWithCaller, spec.OnSuspend, spec.OnResume = true, suspension.begin, func() { suspension.end(s.ctx) }
 
 	return []step{
 		chats.sayHowToResume,
 		makeMissingConfig(p),
 		serveControl(controller{live: live, grants: grants, network: network, guard: guard, covers: covers}, log),
+		suspension.watchShortStops,
 		claims.register,
 		serveChannel(live, log, &recorder.turns, missing),
 		serveKeys(live, log, spec),

@@ -3,6 +3,9 @@ package session
 import (
 	"context"
 	"errors"
+	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/nsbox/nsbox/session/internal/boxes"
@@ -20,6 +23,8 @@ type suspension struct {
 	guard  *guard
 	covers *covers
 	grants *grants
+
+	ownsProcess bool
 }
 
 // begin runs just before the shell gets the terminal.
@@ -36,6 +41,27 @@ func (s suspension) end(ctx context.Context) {
 	s.waitForUndo(ctx)
 	s.covers.check()
 	s.grants.giveQueued(ctx)
+}
+
+// watchShortStops finds the grants of a stop that was too short for the engine to notice.
+func (s suspension) watchShortStops(context.Context) (cleanUp, error) {
+	if !s.ownsProcess {
+		return nil, nil
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		continued := make(chan os.Signal, 1)
+		signal.Notify(continued, syscall.SIGCONT)
+		for {
+			select {
+			case <-continued:
+				s.grants.giveQueued(ctx)
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return func(context.Context) { cancel() }, nil
 }
 
 // waitForUndo keeps the box paused while an undo writes, since that could not ask

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/nsbox/nsbox/integration/internal/rig"
 )
@@ -75,16 +76,21 @@ func TestARequestSurvivesAKill(t *testing.T) {
 }
 
 func TestASuspendedBoxGetsItsGrantsWhenItGoesOn(t *testing.T) {
+	t.Run("at once", func(t *testing.T) { grantWhileSuspended(t, 0) })
+	t.Run("once the box is paused", func(t *testing.T) { grantWhileSuspended(t, time.Second) })
+}
+
+func grantWhileSuspended(t *testing.T, stopped time.Duration) {
 	w := proxied(t)
 	w.Write("~/data/file", "data")
-	w.Write("ticks", "")
-	box := w.BackgroundOf(rig.Binary, "while :; do echo >>ticks; sleep .01; done &", "--net", "allow")
+	box := w.Background("--net", "allow")
 	box.Exec("! cat ~/data/file; ! curl -fs http://one.test").OK()
 	rig.Check(t, box.Cmd.Process.Signal(syscall.SIGSTOP))
 	rig.Eventually(t, "ps to say so", func() bool { return ps(w)[0].State == "suspended" })
 	w.Nsbox("allow", "--yes", onlyRequest(w, "host", "one.test", "waiting")).OK().Says("when it goes on")
 	w.Nsbox("allow", "--ro", "../../data").OK().Says("when it goes on")
 	w.Nsbox("allow", "--ro", "~/missing").Exits(125).Says("no such file")
+	time.Sleep(stopped)
 	rig.Check(t, box.Cmd.Process.Signal(syscall.SIGCONT))
 	rig.Eventually(t, "both grants", func() bool { return box.Exec("cat ~/data/file; curl -fs http://one.test").Stdout == "dataone.test" })
 	w.Box("cat ~/data/file").Fails("No such file")
