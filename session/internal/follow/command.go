@@ -44,6 +44,9 @@ func (s *search) command(c command, text string, program bool) {
 func (s *search) word(c command, w word) {
 	previous := filepath.Base(s.previous)
 	s.previous = w.text
+	if isBridge(previous) && strings.Contains(w.text, "://") {
+		s.addURL(c.source, w.text)
+	}
 	if name, value, ok := strings.Cut(w.text, "="); ok && !strings.Contains(name, "/") {
 		previous, w.text, w.program = name, value, false
 	}

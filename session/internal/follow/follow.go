@@ -2,6 +2,7 @@ package follow
 
 import (
 	"errors"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,9 +24,10 @@ type Host struct {
 	Flag   func(name string) []string // the values that the user typed for a flag of the agent
 	Moved  func(entry string) string  // where the host has a path of the home
 
-	Writable []string // real paths that the box can write
-	Private  []string // real paths that no box sees
-	Digests  string   // a folder, out of every box's reach, for what is known of large files
+	Writable []string              // real paths that the box can write
+	Logins   map[string][][]string // real paths of the files that take members back from a box, and those members
+	Private  []string              // real paths that no box sees
+	Digests  string                // a folder, out of every box's reach, for what is known of large files
 }
 
 // Need is one thing that the settings name, and that the host has. One of
@@ -58,12 +60,15 @@ type Unread struct {
 
 // Result is what a search found.
 type Result struct {
-	Needs  []Need
-	Pass   []string          // variables that the box gets
-	Sets   map[string]string // variables that the settings set
-	Server string            // the URL of the provider that the user's settings choose
-	Unread []Unread
-	Save   map[string][]byte // files for [Host.Digests], by path, which a run should write
+	Needs    []Need
+	Pass     []string          // variables that the box gets
+	Sets     map[string]string // variables that the settings set
+	Provider string            // the provider that the user's settings choose
+	URLs     []URL
+	SetURLs  []SetURL
+	Server   string // the URL of that provider
+	Unread   []Unread
+	Save     map[string][]byte // files for [Host.Digests], by path, which a run should write
 }
 
 // place is a path as the host and the box spell it.
@@ -92,14 +97,16 @@ type search struct {
 	resolver *hostpath.Resolver
 	done     map[[2]string]bool
 	lookups  int
-	previous string // the last word of a command, which may have been an item of its own
-	provider string
+	previous string            // the last word of a command, which may have been an item of its own
+	folders  []string          // what the box can write, but for the logins
 	servers  map[string]string // by provider
 }
 
 // Search follows the rules.
 func (h Host) Search(rules []Rule) Result {
-	s := search{Host: h, resolver: hostpath.NewStrictResolver(h.Writable...), done: map[[2]string]bool{}}
+	folders := h.Writable
+	h.Writable = slices.AppendSeq(slices.Clip(folders), maps.Keys(h.Logins))
+	s := search{Host: h, folders: folders, resolver: hostpath.NewStrictResolver(h.Writable...), done: map[[2]string]bool{}}
 	s.Sets, s.Save, s.servers = map[string]string{}, map[string][]byte{}, map[string]string{}
 	// The project's files come last, so that they cannot use up the user's lookups.
 	for _, project := range []bool{false, true} {
@@ -115,12 +122,20 @@ func (h Host) Search(rules []Rule) Result {
 			break
 		}
 	}
-	s.Server = s.servers[s.provider]
+	s.Server = s.servers[s.Provider]
 	return s.Result
 }
 
 func (r *Rule) has(kind Kind) bool {
 	return slices.ContainsFunc(r.Patterns, func(p Pattern) bool { return p.Kind == kind })
+}
+
+// onlyKind returns the kind that all of a rule's patterns have, or "".
+func (r *Rule) onlyKind() Kind {
+	if len(r.Patterns) == 0 || slices.ContainsFunc(r.Patterns, func(p Pattern) bool { return p.Kind != r.Patterns[0].Kind }) {
+		return ""
+	}
+	return r.Patterns[0].Kind
 }
 
 // first reports whether this is the first call with these words.

@@ -27,6 +27,8 @@ func formatOf(name string) format {
 		return formatMarkdown
 	case filepath.Ext(name) == ".toml":
 		return formatTOML
+	case filepath.Ext(name) == ".env":
+		return formatPairs
 	}
 	return formatJSON
 }
@@ -82,7 +84,7 @@ func Holds(name string, data []byte, paths [][]string) []bool {
 // walkPairs reads a=b, a: b and a "b" alike, as the package managers write them.
 func walkPairs(text string, visit visitor) {
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
-		line = strings.TrimSpace(line)
+		line = strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(line), "export "))
 		if end := strings.IndexAny(line, "=: \t"); end > 0 {
 			value, _, _ := strings.Cut(line[end:], " #")
 			visit([]string{line[:end]}, 0, strings.Trim(value, "=: \t\"'"))

@@ -20,13 +20,14 @@ const (
 	Sets      Kind = "sets"      // a variable that the settings set, which may choose a provider
 	Provider  Kind = "provider"  // the name of the provider in use
 	Servers   Kind = "servers"   // the URL of a provider, in the table that has its name
+	URLs      Kind = "urls"      // the URL of a model server, a proxy or an MCP server
 )
 
 // Signers is git's list of who may sign. Only nsbox's own rule for git has this kind.
 const Signers Kind = "signers"
 
 // Kinds lists every [Kind] that a profile can have.
-var Kinds = []Kind{Guards, Commands, Arguments, Files, Includes, Data, Keys, Models, Variables, Sets, Provider, Servers}
+var Kinds = []Kind{Guards, Commands, Arguments, Files, Includes, Data, Keys, Models, Variables, Sets, Provider, Servers, URLs}
 
 // Rule says which settings of some files name something.
 type Rule struct {
@@ -39,12 +40,12 @@ type Rule struct {
 	//	.../NAME        the same, up to the repository's top; it may be a folder, and is only named
 	//	./NAME          that file in the project
 	//	$NAME, --flag   the file that the value names, or the value if it is JSON or KEY=VALUE
-	//	                (in a rule with [Models], a flag's value is the model)
+	//	                (in a rule that has only [Models], [Provider] or [URLs], a flag's value is that)
 	//	environment     the caller's variables, each as a setting
 	In []string
 
 	// Git is set for git's syntax. Otherwise a file's name tells its format:
-	// .toml, .md, and JSON for the rest. In Markdown, each @import is followed, unless
+	// .toml, .md, .env, and JSON for the rest. In Markdown, each @import is followed, unless
 	// the rule has patterns. Those pick from the front matter, and what it names is only said.
 	Git bool
 

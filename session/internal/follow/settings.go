@@ -113,11 +113,17 @@ func (s *search) apply(from source, values []value) {
 		switch {
 		case s.lookups > maxLookups:
 			return
+		case v.kind == Sets && strings.Contains(v.text, "://"):
+			s.SetURLs = append(s.SetURLs, SetURL{v.key, URL{Text: v.text, By: from.host, Own: !from.hostile && !from.project}})
+		case v.kind == Servers:
+			s.addURL(from, v.text)
+		}
+		switch {
 		case v.kind != Sets && v.kind != Provider && v.kind != Servers:
 			s.setting(from, v.kind, v.index, v.text)
 		case from.hostile || from.project: // only the user chooses where the agent connects
 		case v.kind == Provider:
-			s.provider = v.text
+			s.Provider = v.text
 		case v.kind == Servers:
 			s.servers[v.key] = v.text
 		default:

@@ -23,11 +23,11 @@ func (s *search) open(rule *Rule, in string) {
 			s.openValue(rule, in, value)
 		}
 	case in[0] == '-':
-		for _, value := range s.Flag(in) {
-			if rule.has(Models) {
-				s.model(source{Rule: rule}, value)
+		for _, text := range s.Flag(in) {
+			if kind := rule.onlyKind(); kind == Models || kind == Provider || kind == URLs {
+				s.apply(source{Rule: rule, place: place{host: in}}, []value{{kind: kind, text: text}})
 			} else {
-				s.openValue(rule, in, value)
+				s.openValue(rule, in, text)
 			}
 		}
 	case strings.HasPrefix(in, ".../"):

@@ -16,6 +16,8 @@ func (s *search) setting(from source, kind Kind, index int, text string) {
 	switch kind {
 	case Guards, Commands, Arguments:
 		s.command(command{from, kind, kind == Guards && !from.project}, text, index == 0 && kind != Arguments)
+	case URLs:
+		s.addURL(from, text)
 	case Models:
 		s.model(from, text)
 	case Keys, Variables:

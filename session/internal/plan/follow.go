@@ -25,7 +25,8 @@ func (p *planner) followSettings() error {
 		Moved: func(entry string) string {
 			return cmp.Or(p.Profile.SettingsPath(p.Host.Getenv, entry), filepath.Join(realHome, entry))
 		},
-		Writable: slices.Concat(p.homeWritable(), p.logins(), p.Writable), Private: p.private, Digests: filepath.Dir(p.Layout.Home.Source),
+		Writable: slices.Concat(p.homeWritable(), p.Writable), Logins: p.logins(),
+		Private: p.private, Digests: filepath.Dir(p.Layout.Home.Source),
 	}.Search(append(p.Profile.Follow(), p.settingsRule()))
 	p.Digests = p.named.Save
 
@@ -52,13 +53,14 @@ func (p *planner) followSettings() error {
 
 // logins returns the host's files that take changes back from a box. A key that a box
 // has put there could be the name of any variable.
-func (p *planner) logins() (paths []string) {
+func (p *planner) logins() map[string][][]string {
+	members := map[string][][]string{}
 	for _, c := range p.HomePlan.Copies {
 		if c.Kind == home.Login {
-			paths = append(paths, c.Source)
+			members[c.Source] = c.Return
 		}
 	}
-	return paths
+	return members
 }
 
 func (p *planner) bringProgram(name string) (err error) {

@@ -115,6 +115,7 @@ func New(in *Inputs) (*Plan, error) {
 		p.planLimits,
 		p.planMounts,
 		p.planSettings,
+		p.planServers,
 		p.planFetched,
 		p.sayDifferences,
 		p.finishFork,

@@ -77,6 +77,9 @@
 //	follow.NAME.provider, .servers
 //	    The setting that names the provider in use, and each provider's URL, in a table of
 //	    its name. A start says if the box cannot reach that one.
+//	follow.NAME.urls
+//	    Settings that hold the URL of a model server, a proxy or an MCP server. The public
+//	    network opens those that the user wrote, and asks about the project's.
 //	providers.NAME.when, .env, .keys, .hosts, .login
 //	    The variables that choose a provider; what then passes; and broader credentials,
 //	    which never do.

@@ -69,6 +69,7 @@ func (p *Profile) Follow() []follow.Rule {
 		Patterns: slices.Concat(
 			patterns(follow.Includes, "include.path includeif.*.path"),
 			patterns(follow.Commands, "hook.*.command"),
+			patterns(follow.URLs, "http.proxy http.*.proxy"),
 			patterns(follow.Signers, "gpg.ssh.allowedsignersfile"),
 			patterns(follow.Files, `core.excludesfile core.attributesfile core.hookspath commit.template init.templatedir
 				blame.ignorerevsfile diff.orderfile mailmap.file format.signaturefile fsck.skiplist fetch.fsck.skiplist

@@ -1,0 +1,96 @@
+package follow
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+)
+
+// URL is the address of a server that the settings send the agent to.
+type URL struct {
+	Text string // as it is written; it may hold variables and a password
+	By   string // the settings that name it
+	Own  bool   // the user wrote it, and no box could have
+}
+
+// SetURL is a variable that the settings set to a URL.
+type SetURL struct {
+	Name string
+	URL
+}
+
+// addURL notes a model server, a proxy or an MCP server.
+func (s *search) addURL(from source, text string) {
+	own := !from.project && (!from.hostile || s.urlsStayOnHost(from))
+	s.URLs = append(s.URLs, URL{Text: text, By: from.host, Own: own})
+}
+
+// urlsStayOnHost reports whether a file is a login that takes back only members
+// which are none of its URLs. Some agents keep their server beside its key.
+func (s *search) urlsStayOnHost(from source) bool {
+	members := s.Logins[from.real]
+	if len(members) == 0 || from.depth > 0 || hostpath.WithinAny(s.folders, from.real) {
+		return false
+	}
+	return !slices.ContainsFunc(from.Patterns, func(p Pattern) bool {
+		return p.Kind == URLs && slices.ContainsFunc(members, func(member []string) bool { return overlap(p.Keys, member) })
+	})
+}
+
+// overlap reports whether two paths of keys can lead to the same value.
+func overlap(a, b []string) bool {
+	n := min(len(a), len(b))
+	return slices.EqualFunc(a[:n], b[:n], func(x, y string) bool { return x == y || x == "*" || y == "*" })
+}
+
+// isBridge reports whether a word is a program that connects an agent to the MCP
+// server whose URL follows.
+func isBridge(word string) bool {
+	return strings.HasPrefix(word, "mcp-remote") || strings.HasPrefix(word, "mcp-proxy")
+}
+
+// registryWords are in the names of the settings that say where packages come from.
+var registryWords = strings.Fields("registry registries index mirror source channel proxy find-links find_links sumdb")
+
+// Registries returns the URLs in a package manager's settings, or in one NAME=VALUE,
+// that packages come from. It reads INI, TOML, YAML and XML alike: a URL counts
+// if the name before it, or the section around it, speaks of such a server.
+func Registries(text string) (urls []string) {
+	isSource := func(name string) bool {
+		name = strings.ToLower(name)
+		return slices.ContainsFunc(registryWords, func(word string) bool { return strings.Contains(name, word) })
+	}
+	var section, name string
+	for line := range strings.Lines(withoutXMLComments(strings.TrimPrefix(text, "\ufeff"))) {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' || line[0] == ';' {
+			continue
+		}
+		if line[0] == '[' && !strings.Contains(line, "://") {
+			section, name = line, ""
+			continue
+		}
+		line, _, _ = strings.Cut(line, " #")
+		for word := range strings.FieldsFuncSeq(line, func(r rune) bool { return strings.ContainsRune(" \t\"'=,|<>{}", r) }) {
+			switch {
+			case !strings.Contains(word, "://"):
+				if nameLength(strings.TrimLeft(word, "@:-")) > 0 && word != "direct" {
+					name = word
+				}
+			case isSource(section) || isSource(name) || name == "url":
+				urls = append(urls, strings.TrimLeft(strings.TrimSuffix(word, "]"), "["))
+			}
+		}
+	}
+	return urls
+}
+
+func withoutXMLComments(text string) string {
+	var kept strings.Builder
+	for text != "" {
+		before, comment, _ := strings.Cut(text, "<!--")
+		kept.WriteString(before)
+		_, text, _ = strings.Cut(comment, "-->")
+	}
+	return kept.String()
+}
