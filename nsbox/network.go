@@ -5,13 +5,17 @@ import "net"
 // NetMode says which network a box has.
 type NetMode uint8
 
-// The network modes.
+// The network modes. NetPublic closes this machine's own addresses, and all that are
+// private, link-local or reserved.
 const (
 	NetNone   NetMode = iota // a loopback of its own, and nothing else
 	NetHost                  // the host's network, local services included
 	NetAllow                 // a loopback of its own, and TCP to what Network names
 	NetPublic                // a loopback of its own, TCP to the internet, and what Network names
 )
+
+// Relayed reports whether nsbox carries the connections of a box with this network.
+func (m NetMode) Relayed() bool { return m == NetAllow || m == NetPublic }
 
 // Network describes what a box can reach, and what can reach it. The zero
 // value is no network.
@@ -20,7 +24,8 @@ type Network struct {
 
 	// Allow lists what the box may connect to: "example.com" (ports 80 and
 	// 443), "*.example.com", "db.example.com:5432", "192.0.2.7:22" or a set
-	// such as "@npm". It needs NetAllow.
+	// such as "@npm". It needs NetAllow, or NetPublic, where it opens private hosts.
+	// A wildcard never matches a private address.
 	Allow []string
 
 	// HostPorts are ports of the host's loopback that appear on the box's.
@@ -74,7 +79,7 @@ type Secret struct {
 // Gateway keeps a token outside the box for clients that can be sent to a proxy,
 // such as git and gh. It takes plain HTTP, and passes each request on over HTTPS
 // to the host that it names. The caller tells the box of the listener and the
-// placeholder, and with NetAllow adds the listener's port to HostPorts.
+// placeholder, and with NetAllow or NetPublic adds the listener's port to HostPorts.
 type Gateway struct {
 	Listener *net.TCPListener // on the host's loopback; a box that has started closes it
 
@@ -88,7 +93,7 @@ type Gateway struct {
 }
 
 // Proxy holds the values of the usual proxy variables. The zero value
-// connects directly.
+// connects directly. A proxy is http://, https:// or socks5://.
 type Proxy struct {
 	HTTP    string // HTTP_PROXY: for plain HTTP
 	HTTPS   string // HTTPS_PROXY: for all else
@@ -107,6 +112,7 @@ const (
 	NetWithdrawn                     // a published port went away
 	NetPortTaken                     // a port could not be published
 	NetLimit                         // something was refused because a limit was reached
+	NetReduced                       // the kernel lacks something, so the box reaches less than its mode says
 )
 
 // NetEvent is one thing that happened on a box's network.

@@ -12,12 +12,12 @@ func (n *Network) check() error {
 		ports = append(ports, p.Host, p.Box)
 	}
 	switch {
-	case n.Mode > NetAllow:
+	case n.Mode > NetPublic:
 		return fmt.Errorf("unknown network mode %d", n.Mode)
-	case n.Mode != NetAllow && len(n.Allow) > 0:
-		return errors.New("allowed hosts need the network mode allow\nhint: use that mode, or name no hosts")
+	case !n.Mode.Relayed() && len(n.Allow) > 0:
+		return errors.New("allowed hosts need the network mode allow or public\nhint: use one of them, or name no hosts")
 	case n.Mode == NetNone && len(n.Secrets)+len(n.Gateways) > 0:
-		return errors.New("a secret needs a network\nhint: use the network mode allow or host")
+		return errors.New("a secret needs a network\nhint: use the network mode public, allow or host")
 	case n.Mode == NetNone && (n.PublishAll || len(ports) > 0):
 		return errors.New("host ports and published ports need a network\nhint: use the network mode allow; with no allowed hosts it opens nothing else")
 	}
@@ -29,8 +29,8 @@ func (n *Network) check() error {
 	for _, p := range published {
 		switch port := p.Box; {
 		case n.Mode == NetHost && p.Host != p.Box:
-			return fmt.Errorf("cannot move port %d with the host's network, where every port is the host's\nhint: use the network mode allow", port)
-		case n.Mode != NetAllow:
+			return fmt.Errorf("cannot move port %d with the host's network, where every port is the host's\nhint: use the network mode public or allow", port)
+		case !n.Mode.Relayed():
 		case slices.Contains(n.HostPorts, port):
 			return fmt.Errorf("port %d is both a host port and published\nhint: keep it as a host port if the server runs outside the box, else publish it", port)
 		case port < 1024:

@@ -25,7 +25,7 @@ func newNetwork(spec *Spec) (*network, error) {
 	if err := want.check(); err != nil {
 		return nil, err
 	}
-	n := &network{isolated: want.Mode == NetAllow}
+	n := &network{isolated: want.Mode.Relayed()}
 	if !n.isolated && len(want.Secrets)+len(want.Gateways) == 0 {
 		return n, nil
 	}
@@ -73,7 +73,7 @@ func (n *network) close() {
 }
 
 func (n *Network) relayConfig() (config relay.Config, err error) {
-	config = relay.Config{HostPorts: slices.Clone(n.HostPorts), PublishAll: n.PublishAll, NextFreePort: n.NextFreePort}
+	config = relay.Config{Public: n.Mode == NetPublic, HostPorts: slices.Clone(n.HostPorts), PublishAll: n.PublishAll, NextFreePort: n.NextFreePort}
 	for _, port := range n.published() {
 		config.Publish = append(config.Publish, relay.PortMap(port))
 	}

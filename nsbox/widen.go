@@ -22,7 +22,8 @@ func (b *Box) AddMounts(list ...mounts.Mount) error {
 }
 
 // Allow adds entries to [Network.Allow] while the box runs. They hold from the next
-// lookup or connection on. After an error none of them does. It needs NetAllow.
+// lookup or connection on. After an error none of them does. It needs NetAllow
+// or NetPublic.
 func (b *Box) Allow(entries ...string) error {
 	return b.widen(Network{Allow: entries})
 }

@@ -38,7 +38,7 @@ func addGateway(spec *nsbox.Spec, github *keys.GitHub, listener *net.TCPListener
 	spec.Env = github.Env(spec.Env, gateway)
 	n := &spec.Network
 	n.Gateways = []nsbox.Gateway{gateway}
-	if n.Mode == nsbox.NetAllow {
+	if n.Mode.Relayed() {
 		n.HostPorts = append(slices.Clip(n.HostPorts), listener.Addr().(*net.TCPAddr).Port)
 	}
 }

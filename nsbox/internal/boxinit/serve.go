@@ -64,7 +64,11 @@ func (b *box) openSocket(request *wire.Message) {
 		return
 	}
 	b.reply(request, nil, fd)
-	unix.Close(fd)
+	// The last close of such a socket waits for the kernel to clean up after new rules.
+	// Init keeps it, since nobody waits for init's end.
+	if request.Socket.Domain != unix.AF_NETLINK || request.Socket.Protocol != unix.NETLINK_NETFILTER {
+		unix.Close(fd)
+	}
 }
 
 func (b *box) reply(request *wire.Message, err error, files ...int) {

@@ -69,10 +69,18 @@ func (r *Relay) admitWaiting(l *net.TCPListener, handle func(client)) {
 	})
 }
 
-func (r *Relay) admit(conn *net.TCPConn, handle func(client)) {
+// takeSlot counts one more connection, if there is room for it.
+func (r *Relay) takeSlot() bool {
 	if r.connections.Add(1) > maxConnections && !r.evict() {
 		r.connections.Add(-1)
 		r.report(Event{Kind: Limit, Reason: fmt.Sprintf("more than %d connections at once", maxConnections)})
+		return false
+	}
+	return true
+}
+
+func (r *Relay) admit(conn *net.TCPConn, handle func(client)) {
+	if !r.takeSlot() {
 		reset(conn)
 		return
 	}
@@ -127,6 +135,9 @@ func (c client) refuse(response string) {
 func cause(err error) string {
 	if errno, ok := errors.AsType[unix.Errno](err); ok {
 		return errno.Error()
+	}
+	if closed, ok := errors.AsType[notPublic](err); ok {
+		return closed.Error()
 	}
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
 		return dns.Err

@@ -3,16 +3,13 @@ package relay
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
-	"slices"
 	"syscall"
 	"time"
 
 	"github.com/nsbox/nsbox/allowlist"
-	"github.com/nsbox/nsbox/nsbox/internal/relay/web"
 )
 
 const (
@@ -21,8 +18,6 @@ const (
 	// proxyLookupTime is short because behind a proxy there may be no DNS at all.
 	proxyLookupTime = time.Second
 )
-
-var errNotPublic = errors.New("a name that a wildcard matches must have a public address")
 
 // dial connects to a destination and reports the outcome. The caller must
 // release the connection.
@@ -34,11 +29,11 @@ func (r *Relay) dial(to destination, via route) (conn stream, err error) {
 	}
 	switch {
 	case err == nil:
-		r.report(Event{Kind: Connected, Host: to.host, Port: to.port})
-	case errors.Is(err, errNotPublic):
-		r.report(Event{Kind: Refused, Host: to.host, Port: to.port, Rule: allowlist.HostEntry(to.host, to.port), Reason: errNotPublic.Error()})
+		r.report(Event{Kind: Connected, Host: r.answered.nameOf(to.host), Port: to.port})
+	case isNotPublic(err):
+		r.report(Event{Kind: Refused, Host: to.host, Port: to.port, Rule: allowlist.HostEntry(to.host, to.port), Reason: cause(err)})
 	default:
-		r.reportFailure(to.host, to.port, err)
+		r.reportFailure(r.answered.nameOf(to.host), to.port, err)
 	}
 	return conn, err
 }
@@ -48,10 +43,11 @@ func (r *Relay) dialDirect(to destination) (stream, error) {
 	if to.publicOnly {
 		// The check is on the address in use, which a second lookup could not change.
 		dialer.Control = func(_, address string, _ syscall.RawConn) error {
-			if at, err := netip.ParseAddrPort(address); err != nil || !isPublic(at.Addr()) {
-				return errNotPublic
+			at, err := netip.ParseAddrPort(address)
+			if err != nil {
+				return err
 			}
-			return nil
+			return r.check(at.Addr(), to.port)
 		}
 	}
 	addresses := []string{to.String()}
@@ -75,8 +71,10 @@ func (r *Relay) dialProxy(to destination, via route) (stream, error) {
 		ctx, cancel := context.WithTimeout(r.aborted, proxyLookupTime)
 		addrs, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", to.host)
 		cancel()
-		if slices.ContainsFunc(addrs, func(a netip.Addr) bool { return !isPublic(a) }) {
-			return nil, errNotPublic
+		for _, addr := range addrs {
+			if err := r.check(addr, to.port); err != nil {
+				return nil, err
+			}
 		}
 	}
 	conn, err := r.dialDirect(via.proxy.destination)
@@ -89,14 +87,7 @@ func (r *Relay) dialProxy(to destination, via route) (stream, error) {
 	if !via.tunnel {
 		return conn, nil
 	}
-	req := &web.Request{Method: "CONNECT", Target: to.String(), Version: "HTTP/1.1"}
-	req.Header.Set("Host", to.String())
-	via.proxy.authorize(req)
-	response, err := exchange(conn, req)
-	if err == nil && response.Status/100 != 2 {
-		err = fmt.Errorf("answered with status %d", response.Status)
-	}
-	if err != nil {
+	if err := via.proxy.openTunnel(r.aborted, conn, to); err != nil {
 		r.release(conn)
 		return nil, fmt.Errorf("proxy %s: %s", via.proxy, cause(err))
 	}

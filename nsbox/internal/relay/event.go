@@ -5,7 +5,9 @@
 // The resolver answers an allowed name with a virtual address on the box's
 // loopback. A listener there accepts the box's connections, and the relay
 // checks the site that they ask for, dials the real host and copies the bytes.
-// In the other direction it publishes the box's listeners on the host.
+// A box with the public internet gets real addresses, and nftables brings its
+// connections to all of them to one listener.
+// In the other direction the relay publishes the box's listeners on the host.
 package relay
 
 import "sync"
@@ -22,6 +24,7 @@ const (
 	Withdrawn
 	PortTaken
 	Limit
+	Reduced
 )
 
 // Event is what nsbox.NetEvent describes.

@@ -2,13 +2,13 @@ package relay
 
 import (
 	"bufio"
-	"net/netip"
 	"path"
 	"strings"
 	"testing"
 
 	"golang.org/x/net/dns/dnsmessage"
 
+	"github.com/nsbox/nsbox/nsbox/internal/relay/netlink"
 	"github.com/nsbox/nsbox/nsbox/internal/relay/web"
 )
 
@@ -23,7 +23,7 @@ func FuzzAnswerQuery(f *testing.F) {
 			}
 		}})
 		defer r.Close()
-		reply := respondToQuery(packet, r.resolve)
+		reply := r.respondToQuery("udp", packet)
 		if reply == nil {
 			return
 		}
@@ -35,10 +35,10 @@ func FuzzAnswerQuery(f *testing.F) {
 	})
 }
 
-func FuzzPacketSource(f *testing.F) {
+func FuzzEndpoints(f *testing.F) {
 	f.Add([]byte("\x45\x00\x00\x28\x00\x00\x00\x00\x40\x06\x00\x00\xc6\x12\x00\x02\xc6\x12\x00\x01\x00\x16"))
 	f.Fuzz(func(t *testing.T, packet []byte) {
-		if from := packetSource(packet); from.IsValid() && string(from.Addr().AsSlice()) != string(packet[12:16]) {
+		if from, _ := netlink.Endpoints(packet); from.Addr().Is4() && string(from.Addr().AsSlice()) != string(packet[12:16]) {
 			t.Error(from)
 		}
 	})
@@ -104,17 +104,4 @@ func FuzzProxies(f *testing.F) {
 			t.Errorf("%+v", way.proxy)
 		}
 	})
-}
-
-func TestIsPublic(t *testing.T) {
-	for want, list := range map[bool]string{
-		true:  "11.0.0.1 172.32.0.1 100.128.0.1 2600::1 ::ffff:11.0.0.1 64:ff9b::b00:1",
-		false: "0.0.0.0 10.0.0.1 100.64.0.1 127.0.0.1 169.254.0.1 172.16.0.1 192.168.0.1 198.18.0.2 224.0.0.1 255.255.255.255 :: ::1 fd00::1 fe80::1%lo ff02::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1::",
-	} {
-		for addr := range strings.FieldsSeq(list) {
-			if isPublic(netip.MustParseAddr(addr)) != want {
-				t.Errorf("%s: want %v", addr, want)
-			}
-		}
-	}
 }

@@ -17,7 +17,7 @@ type Gateway struct {
 	Hosts            []string
 	Downloads        allowlist.Hosts
 
-	// Isolated is set if the box can reach only the hosts that are allowed.
+	// Isolated is set if the box has a network of its own.
 	Isolated bool
 }
 
@@ -66,6 +66,9 @@ func (r *Relay) admitDownload(g Gateway, host string) (publicOnly bool, refusal 
 	}
 	if !g.Isolated {
 		return false, ""
+	}
+	if r.Public {
+		return r.publicDestination(host, 443).publicOnly, ""
 	}
 	rule, allowed := r.allowed.Load().Match(host, 443)
 	if !allowed {

@@ -1,19 +1,23 @@
 package relay
 
 import (
+	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 
+	socks "golang.org/x/net/proxy"
+
 	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/nsbox/internal/relay/web"
 )
 
-// Proxies are the caller's HTTP proxies. The zero value connects directly.
+// Proxies are the caller's HTTP or SOCKS5 proxies. The zero value connects directly.
 type Proxies struct {
 	http, https *proxy
 	direct      []string
@@ -28,6 +32,8 @@ type server struct {
 type proxy struct {
 	server
 	authorization string
+	socks         bool
+	socksLogin    *socks.Auth
 }
 
 // route says how to reach a destination. The zero value connects directly.
@@ -38,7 +44,7 @@ type route struct {
 
 // ParseProxies reads the values of HTTP_PROXY, HTTPS_PROXY and NO_PROXY.
 func ParseProxies(http, https, noProxy string) (p Proxies, err error) {
-	const hint = "\nhint: set it to http://[USER:PASSWORD@]HOST:PORT, or unset it"
+	const hint = "\nhint: set it to http://[USER:PASSWORD@]HOST:PORT, the same with socks5://, or unset it"
 	if p.http, err = parseProxy(http); err != nil {
 		return p, fmt.Errorf("bad HTTP_PROXY: %w%s", err, hint)
 	}
@@ -59,7 +65,7 @@ func parseProxy(s string) (*proxy, error) {
 		scheme, rest = "http", s
 	}
 	// People write CORP\me and passwords as they are, which package url refuses.
-	p := &proxy{}
+	p := &proxy{socks: slices.Contains([]string{"socks", "socks5", "socks5h"}, strings.ToLower(scheme))}
 	if i := strings.LastIndexByte(rest, '@'); i >= 0 {
 		login, err := url.PathUnescape(rest[:i])
 		if err != nil {
@@ -69,7 +75,14 @@ func parseProxy(s string) (*proxy, error) {
 			login += ":"
 		}
 		p.authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(login))
+		user, password, _ := strings.Cut(login, ":")
+		p.socksLogin = &socks.Auth{User: user, Password: password}
 		rest = rest[i+1:]
+	}
+	if p.socks {
+		if scheme = "http"; !strings.Contains(rest, ":") {
+			rest = strings.TrimSuffix(rest, "/") + ":1080"
+		}
 	}
 	var err error
 	if p.server, _, err = parseServer(scheme + "://" + rest); err != nil {
@@ -111,7 +124,12 @@ func (p Proxies) plainFor(to destination) route {
 	if p.http == nil || p.isDirect(to) {
 		return route{}
 	}
-	return route{proxy: p.http}
+	return route{proxy: p.http, tunnel: p.http.socks}
+}
+
+// carry reports whether a connection to host may go through a proxy.
+func (p Proxies) carry(host string) bool {
+	return (p.http != nil || p.https != nil) && !p.isDirect(destination{host: host})
 }
 
 func (p Proxies) isDirect(to destination) bool {
@@ -136,6 +154,32 @@ func (w route) address(req *web.Request, to destination) {
 		w.proxy.authorize(req)
 	}
 }
+
+// openTunnel has the proxy at the other end of conn connect it to a destination.
+func (p *proxy) openTunnel(ctx context.Context, conn stream, to destination) error {
+	if p.socks {
+		ctx, cancel := context.WithTimeout(ctx, dialTime)
+		defer cancel()
+		dialer, err := socks.SOCKS5("tcp", p.String(), p.socksLogin, connected{conn})
+		if err == nil {
+			_, err = dialer.(socks.ContextDialer).DialContext(ctx, "tcp", to.String())
+		}
+		return err
+	}
+	req := &web.Request{Method: "CONNECT", Target: to.String(), Version: "HTTP/1.1"}
+	req.Header.Set("Host", to.String())
+	p.authorize(req)
+	response, err := exchange(conn, req)
+	if err == nil && response.Status/100 != 2 {
+		err = fmt.Errorf("answered with status %d", response.Status)
+	}
+	return err
+}
+
+// connected is a dialer that has its connection already.
+type connected struct{ conn net.Conn }
+
+func (c connected) Dial(_, _ string) (net.Conn, error) { return c.conn, nil }
 
 func (p *proxy) authorize(req *web.Request) {
 	if p.authorization != "" {

@@ -17,6 +17,13 @@ import (
 // The kernel refuses them, since nothing listens there; a raw socket
 // only sees it do so.
 func (r *Relay) startRefusals() error {
+	if err := r.watchResets(unix.AF_INET); err != nil {
+		return err
+	}
+	return r.watchResets(unix.AF_INET6)
+}
+
+func (r *Relay) watchResets(domain int) error {
 	// The reply to such a SYN is RST and ACK with sequence number zero (RFC 9293, 3.10.7.1).
 	filter := []unix.SockFilter{
 		{Code: unix.BPF_LDX | unix.BPF_B | unix.BPF_MSH},       // the length of the IP header
@@ -27,31 +34,42 @@ func (r *Relay) startRefusals() error {
 		{Code: unix.BPF_RET, K: 64},
 		{Code: unix.BPF_RET, K: 0},
 	}
-	file, err := r.boxSocket(unix.AF_INET, unix.SOCK_RAW, unix.IPPROTO_TCP, func(fd int) error {
+	if domain == unix.AF_INET6 { // whose raw sockets get no IP header
+		filter[0] = unix.SockFilter{Code: unix.BPF_LDX | unix.BPF_IMM}
+	}
+	file, err := r.boxSocket(domain, unix.SOCK_RAW, unix.IPPROTO_TCP, func(fd int) error {
 		return unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]})
 	})
-	if errors.Is(err, unix.EPERM) {
+	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.EAFNOSUPPORT) {
 		return nil // without CAP_NET_RAW the ports are refused all the same, unreported
 	}
 	if err != nil {
 		return err
 	}
 	var host hostListeners
-	return r.servePackets(file, func(packet []byte) []byte {
-		from := packetSource(packet)
-		port := int(from.Port())
-		if from.Addr() == loopback4() {
-			// Most such connections wait for a server of the box's own.
-			if _, isOurs := r.onHost.Load(port); !isOurs && host.has(port) {
-				r.report(Event{Kind: Refused, Host: "localhost", Port: port, Rule: destination{host: "localhost", port: port}.String(), Reason: "not a host port"})
-			}
-		} else if name := r.names.host(from.Addr()); name != "" && !from.Addr().IsLoopback() {
-			if _, allowed := r.hosts().Match(name, port); !allowed {
-				r.reportNotAllowed(name, port)
-			}
+	return r.servePackets(file, func(packet []byte, sender unix.Sockaddr) {
+		from, _ := netlink.Endpoints(packet)
+		if sender, is6 := sender.(*unix.SockaddrInet6); is6 && len(packet) >= 2 {
+			from = netip.AddrPortFrom(netip.AddrFrom16(sender.Addr), binary.BigEndian.Uint16(packet))
 		}
-		return nil
+		r.reportReset(from, &host)
 	})
+}
+
+func (r *Relay) reportReset(from netip.AddrPort, host *hostListeners) {
+	addr, port := from.Addr(), int(from.Port())
+	switch {
+	case addr == loopback4() || addr == netip.IPv6Loopback():
+		// Most such connections wait for a server of the box's own.
+		if _, isOurs := r.onHost.Load(port); !isOurs && host.has(port) {
+			r.report(Event{Kind: Refused, Host: "localhost", Port: port, Rule: destination{host: "localhost", port: port}.String(), Reason: "not a host port"})
+		}
+	case !r.intercepts && !addr.IsLoopback():
+		name := r.names.host(addr)
+		if _, allowed := r.hosts().Match(name, port); name != "" && !allowed {
+			r.reportNotAllowed(name, port)
+		}
+	}
 }
 
 // hostListeners knows what the host listens on without connecting to it. It keeps
@@ -65,7 +83,6 @@ type hostListeners struct {
 func (h *hostListeners) has(port int) bool {
 	if time.Since(h.read) > publishInterval {
 		h.list, h.read = nil, time.Now()
-		hostSocket := func(domain, typ, proto int) (int, error) { return unix.Socket(domain, typ|unix.SOCK_CLOEXEC, proto) }
 		if diag, err := netlink.Open(hostSocket, unix.NETLINK_SOCK_DIAG); err == nil {
 			h.list, _ = diag.Listeners() // without tcp_diag the port is refused all the same, unreported
 			diag.Close()
@@ -75,16 +92,4 @@ func (h *hostListeners) has(port int) bool {
 		addr := at.Addr()
 		return int(at.Port()) == port && (addr.IsUnspecified() || addr == loopback4() || addr == netip.IPv6Loopback())
 	})
-}
-
-// packetSource returns the sender of a TCP segment in an IPv4 packet, or zero.
-func packetSource(packet []byte) netip.AddrPort {
-	if len(packet) < 20 {
-		return netip.AddrPort{}
-	}
-	segment := int(packet[0]&15) * 4
-	if len(packet) < segment+2 {
-		return netip.AddrPort{}
-	}
-	return netip.AddrPortFrom(netip.AddrFrom4([4]byte(packet[12:])), binary.BigEndian.Uint16(packet[segment:]))
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 
@@ -16,6 +17,7 @@ import (
 
 // Config says what a relay lets through.
 type Config struct {
+	Public       bool // every public address is allowed, besides Hosts
 	Hosts        allowlist.Hosts
 	HostPorts    []int
 	Publish      []PortMap // the last for a port counts; guarded by Relay.mu
@@ -42,6 +44,11 @@ type Relay struct {
 	names   virtualAddrs
 	pipes   pipePool
 
+	intercepts bool // one listener gets the connections to every address
+	dialed     dialed
+	answered   answered
+	machine    machine
+
 	publishing bool     // the box's listeners are being watched
 	onHost     sync.Map // each port that the relay listens on outside
 
@@ -62,6 +69,8 @@ type Relay struct {
 func New(config Config) *Relay {
 	r := &Relay{Config: config, open: map[io.Closer]bool{}, unfinished: map[*net.TCPConn]bool{}}
 	r.allowed.Store(new(allowlist.Hosts))
+	r.names.byName, r.names.byAddr, r.names.served = map[string]netip.Addr{}, map[netip.Addr]string{}, map[netip.AddrPort]bool{}
+	r.names.last = virtualPrefix().Addr()
 	r.onEvent = config.OnEvent
 	r.closing, r.stop = context.WithCancel(context.Background())
 	r.aborted, r.cancel = context.WithCancel(context.Background())
@@ -77,6 +86,7 @@ func (r *Relay) Start(socket func(domain, typ, proto int) (int, error)) error {
 		run  func() error
 	}{
 		{"serve the keys", r.startSecrets},
+		{"open the internet", r.startIntercepting},
 		{"open the host ports and the allowed addresses", r.startAddresses},
 		{"start the resolver", r.startResolver},
 		{"watch for refused ports", r.startRefusals},
@@ -98,6 +108,7 @@ func (r *Relay) Close() {
 	r.abort()
 	r.running.Wait()
 	r.names.close()
+	r.machine.close()
 	r.pipes.close()
 }
 

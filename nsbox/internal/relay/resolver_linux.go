@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +20,11 @@ import (
 // which would fail every name without a dot.
 const ResolvConf = "nameserver 127.0.0.1\nsearch .\noptions ndots:0\n"
 
+const (
+	maxLookups   = 256 // at once, of a public box
+	maxUDPAnswer = 512 // bytes; a client asks again over TCP for a longer one
+)
+
 func (r *Relay) startResolver() error {
 	at := netip.AddrPortFrom(loopback4(), 53)
 	if _, isHostPort := r.own.Load(at); !isHostPort {
@@ -31,52 +37,89 @@ func (r *Relay) startResolver() error {
 	if err != nil {
 		return err
 	}
-	return r.servePackets(file, func(query []byte) []byte { return respondToQuery(query, r.resolve) })
+	raw, err := file.SyscallConn()
+	if err != nil {
+		file.Close()
+		return err
+	}
+	respond := func(query []byte, from unix.Sockaddr) {
+		if reply := r.respondToQuery("udp", query); reply != nil {
+			_ = raw.Control(func(fd uintptr) { _ = unix.Sendto(int(fd), reply, 0, from) })
+		}
+	}
+	if !r.Public {
+		return r.servePackets(file, respond)
+	}
+	// One slow name must not hold up the others.
+	lookups := make(chan struct{}, maxLookups)
+	return r.servePackets(file, func(packet []byte, from unix.Sockaddr) {
+		query := slices.Clone(packet)
+		lookups <- struct{}{}
+		r.running.Go(func() {
+			respond(query, from)
+			<-lookups
+		})
+	})
 }
 
-// resolveOverTCP answers queries that each follow their length (RFC 1035, 4.2.2).
 func (r *Relay) resolveOverTCP(c client) {
-	c.sent() // a query carries nothing out
+	c.sent() // the end of the box need not wait for a query
 	for {
 		_ = c.SetDeadline(time.Now().Add(headTimeout))
-		var size uint16
-		if binary.Read(c, binary.BigEndian, &size) != nil || size > maxPacket {
+		query, err := readFramed(c)
+		if err != nil || len(query) > maxPacket {
 			return
 		}
-		query := make([]byte, size)
-		if _, err := io.ReadFull(c, query); err != nil {
-			return
-		}
-		reply := respondToQuery(query, r.resolve)
-		if reply == nil {
-			return
-		}
-		if _, err := c.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(reply))), reply...)); err != nil {
+		if reply := r.respondToQuery("tcp", query); reply == nil || writeFramed(c, reply) != nil {
 			return
 		}
 	}
 }
 
-var errNotAllowed = errors.New("not an allowed host")
+// readFramed reads a message that follows its length (RFC 1035, 4.2.2).
+func readFramed(conn io.Reader) ([]byte, error) {
+	var size uint16
+	if err := binary.Read(conn, binary.BigEndian, &size); err != nil {
+		return nil, err
+	}
+	message := make([]byte, size)
+	_, err := io.ReadFull(conn, message)
+	return message, err
+}
 
-// resolve returns the virtual address for name. It asks nobody, so a query carries
-// nothing out of the box.
-func (r *Relay) resolve(name string, wantsAddress bool) (netip.Addr, error) {
+func writeFramed(conn io.Writer, message []byte) error {
+	_, err := conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(message))), message...))
+	return err
+}
+
+var (
+	errNotAllowed = errors.New("not an allowed host")
+	errNoSuchName = errors.New("no such name")
+)
+
+// resolve returns the addresses for name. In allow mode it asks nobody, so a query
+// carries nothing out of the box. An allowed name then has one A record and no other,
+// so clients use neither IPv6 nor the HTTPS record's encrypted ClientHello.
+func (r *Relay) resolve(name string, wantsAddress bool) ([]netip.Addr, error) {
 	host, port, err := allowlist.SplitHost(name)
 	if err != nil || port != 0 || isAddress(host) {
-		return netip.Addr{}, errNotAllowed
+		return nil, errNoSuchName
 	}
 	if host == "localhost" || strings.HasSuffix(host, ".localhost") { // RFC 6761
-		return loopback4(), nil
+		return []netip.Addr{loopback4()}, nil
+	}
+	if r.Public {
+		return r.resolvePublic(host)
 	}
 	rule, ok := r.hosts().Match(host, 0)
 	if !ok {
 		if wantsAddress {
 			r.reportLookup(host)
 		}
-		return netip.Addr{}, errNotAllowed
+		return nil, errNoSuchName
 	}
-	return r.virtualAddr(host, rule.Wildcard)
+	addr, err := r.virtualAddr(host, rule.Wildcard)
+	return []netip.Addr{addr}, err
 }
 
 func (r *Relay) reportLookup(name string) {
@@ -96,10 +139,8 @@ func isAddress(host string) bool {
 	return err == nil
 }
 
-// respondToQuery returns the answer to a DNS query, or nil if it is none. An
-// allowed name has one A record and no other, so clients use neither IPv6 nor
-// the HTTPS record's encrypted ClientHello.
-func respondToQuery(query []byte, resolve func(name string, wantsAddress bool) (netip.Addr, error)) []byte {
+// respondToQuery returns the answer to a DNS query that came over network, or nil if it is no query.
+func (r *Relay) respondToQuery(network string, query []byte) []byte {
 	var parser dnsmessage.Parser
 	header, err := parser.Start(query)
 	if err != nil || header.Response {
@@ -110,20 +151,37 @@ func respondToQuery(query []byte, resolve func(name string, wantsAddress bool) (
 		RCode: dnsmessage.RCodeFormatError,
 	}}
 	if q, err := parser.Question(); err == nil && header.OpCode == 0 && q.Class == dnsmessage.ClassINET {
-		reply.Questions, reply.RCode = []dnsmessage.Question{q}, dnsmessage.RCodeSuccess
-		addr, err := resolve(q.Name.String(), q.Type == dnsmessage.TypeA || q.Type == dnsmessage.TypeAAAA)
-		switch {
-		case errors.Is(err, errNotAllowed):
-			reply.RCode = dnsmessage.RCodeNameError
-		case err != nil:
-			reply.RCode = dnsmessage.RCodeServerFailure
-		case q.Type == dnsmessage.TypeA:
-			reply.Answers = []dnsmessage.Resource{{
-				Header: dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class, TTL: 3600},
-				Body:   &dnsmessage.AResource{A: addr.As4()},
-			}}
+		reply.Questions, reply.RCode = []dnsmessage.Question{q}, dnsmessage.RCodeServerFailure
+		if wantsAddress := q.Type == dnsmessage.TypeA || q.Type == dnsmessage.TypeAAAA; wantsAddress || !r.Public {
+			switch addrs, err := r.resolve(q.Name.String(), wantsAddress); {
+			case err == nil:
+				reply.RCode, reply.Answers = dnsmessage.RCodeSuccess, addressRecords(q, addrs)
+			case errors.Is(err, errNoSuchName):
+				reply.RCode = dnsmessage.RCodeNameError
+			}
+		} else if answer := r.askNameservers(network, header.ID, q); answer != nil {
+			return answer
 		}
 	}
 	packet, _ := reply.Pack() // nil if it fails
+	if network == "udp" && len(packet) > maxUDPAnswer {
+		reply.Truncated, reply.Answers = true, nil
+		packet, _ = reply.Pack()
+	}
 	return packet
+}
+
+// addressRecords returns those of addrs that q asks for.
+func addressRecords(q dnsmessage.Question, addrs []netip.Addr) (records []dnsmessage.Resource) {
+	const seconds = 30 // the host's resolver does not tell the real time to live
+	header := dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class, TTL: seconds}
+	for _, addr := range addrs {
+		switch {
+		case q.Type == dnsmessage.TypeA && addr.Is4():
+			records = append(records, dnsmessage.Resource{Header: header, Body: &dnsmessage.AResource{A: addr.As4()}})
+		case q.Type == dnsmessage.TypeAAAA && addr.Is6():
+			records = append(records, dnsmessage.Resource{Header: header, Body: &dnsmessage.AAAAResource{AAAA: addr.As16()}})
+		}
+	}
+	return records
 }

@@ -117,9 +117,9 @@ func tcpConn(file *os.File) (*net.TCPConn, error) {
 	return conn.(*net.TCPConn), nil
 }
 
-// servePackets sends back what respond returns for each packet, unless that is
-// nil. It takes in what is waiting when the relay closes, and closes file.
-func (r *Relay) servePackets(file *os.File, respond func(packet []byte) []byte) error {
+// servePackets calls handle for each packet, whose bytes last only for the call.
+// It takes in what is waiting when the relay closes, and closes file.
+func (r *Relay) servePackets(file *os.File, handle func(packet []byte, from unix.Sockaddr)) error {
 	raw, err := file.SyscallConn()
 	if err != nil {
 		file.Close()
@@ -131,9 +131,7 @@ func (r *Relay) servePackets(file *os.File, respond func(packet []byte) []byte) 
 		if err != nil {
 			return false
 		}
-		if reply := respond(buffer[:n]); reply != nil {
-			_ = unix.Sendto(int(fd), reply, 0, from)
-		}
+		handle(buffer[:n], from)
 		return true
 	}
 	r.sending.Go(func() {

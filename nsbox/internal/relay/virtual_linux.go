@@ -13,8 +13,14 @@ import (
 	"github.com/nsbox/nsbox/nsbox/internal/relay/netlink"
 )
 
-// maxWildcardNames bounds the listeners that a box can cause by making up names.
-const maxWildcardNames = 1024
+// A box can make up names. Each costs listeners, or only memory if the relay intercepts.
+const (
+	maxWildcardNames    = 1024
+	maxInterceptedNames = 1 << 16
+)
+
+// usualPorts are those that a public box reaches without nftables: SSH, HTTP and HTTPS.
+var usualPorts = []int{22, 80, 443}
 
 // firstUserPort is the lowest port that a box, having no capabilities, can bind.
 const firstUserPort = 1024
@@ -40,12 +46,11 @@ type virtualAddrs struct {
 
 // startAddresses makes the virtual addresses and the allowed addresses local to the box.
 func (r *Relay) startAddresses() error {
-	if err := r.addAddress(virtualPrefix()); err != nil {
-		return err
+	if !r.intercepts {
+		if err := r.addAddress(virtualPrefix()); err != nil {
+			return err
+		}
 	}
-	s := &r.names
-	s.byName, s.byAddr, s.last = map[string]netip.Addr{}, map[netip.Addr]string{}, virtualPrefix().Addr()
-	s.served = map[netip.AddrPort]bool{}
 	return r.allow(r.rules())
 }
 
@@ -58,8 +63,14 @@ func (r *Relay) virtualAddr(name string, wildcard bool) (netip.Addr, error) {
 		return addr, nil
 	}
 	if wildcard {
-		if s.wildcards == maxWildcardNames {
-			err := fmt.Errorf("more than %d names matched by wildcards", maxWildcardNames)
+		limit, what := maxWildcardNames, "matched by wildcards"
+		if r.intercepts {
+			limit, what = maxInterceptedNames, "that are private or behind a proxy"
+		} else if r.Public {
+			what = "without nftables"
+		}
+		if s.wildcards == limit {
+			err := fmt.Errorf("more than %d names %s", limit, what)
 			r.report(Event{Kind: Limit, Reason: err.Error()})
 			return netip.Addr{}, err
 		}
@@ -89,8 +100,14 @@ func (s *virtualAddrs) host(addr netip.Addr) string {
 // bind, and an address translation leads there. A kernel without nftables
 // leaves the port to whoever binds it first.
 func (r *Relay) listenFor(host string, addr netip.Addr, rules allowlist.Hosts) error {
+	if r.intercepts && !addr.IsLoopback() {
+		return nil
+	}
 	var errs []error
 	ports := rules.Ports(host)
+	if r.Public && !addr.IsLoopback() {
+		ports = append(ports, usualPorts...)
+	}
 	for _, port := range ports {
 		wanted := netip.AddrPortFrom(addr, uint16(port))
 		if r.names.served[wanted] {
@@ -113,11 +130,14 @@ func (r *Relay) forwardIfAllowed(c client, host string, port int) {
 	r.names.mu.Lock() // allow may be about to let this listener's rule count
 	rule, ok := r.hosts().Match(host, port)
 	r.names.mu.Unlock()
-	if !ok {
+	switch {
+	case ok && !rule.Wildcard, ok && !r.Public:
+		r.forward(c, destination{host: host, port: port, publicOnly: rule.Wildcard})
+	case r.Public:
+		r.forwardPublic(c, destination{host: host, port: port, publicOnly: true})
+	default:
 		reset(c.TCPConn)
-		return
 	}
-	r.forward(c, destination{host: host, port: port, publicOnly: rule.Wildcard})
 }
 
 // sparePort returns a port of addr that neither the box nor the relay wants, or zero.
@@ -130,14 +150,18 @@ func (r *Relay) sparePort(addr netip.Addr, allowed []int) uint16 {
 	return 0
 }
 
-func (r *Relay) movePort(from netip.AddrPort, to uint16) (err error) {
-	// Closing this socket waits for the kernel's cleanup, so it stays open.
-	if r.names.nftables == nil {
-		if r.names.nftables, err = netlink.Open(r.socket, unix.NETLINK_NETFILTER); err != nil {
-			return err
-		}
+func (r *Relay) movePort(from netip.AddrPort, to uint16) error {
+	if err := r.openNftables(); err != nil {
+		return err
 	}
 	return r.names.nftables.MovePort(from, to)
+}
+
+func (r *Relay) openNftables() (err error) {
+	if r.names.nftables == nil {
+		r.names.nftables, err = netlink.Open(r.socket, unix.NETLINK_NETFILTER)
+	}
+	return err
 }
 
 func (s *virtualAddrs) close() {

@@ -74,7 +74,7 @@ func (r *Relay) serveRules(rules, all allowlist.Hosts) error {
 			continue
 		}
 		switch name := r.names.byAddr[addr]; {
-		case name == "" && !addr.IsLoopback():
+		case name == "" && !addr.IsLoopback() && !r.intercepts:
 			if err := r.addAddress(netip.PrefixFrom(addr, addr.BitLen())); err != nil {
 				return fmt.Errorf("%s: %w", addr, err)
 			}

@@ -82,7 +82,7 @@ func isHostPort(host string) bool {
 }
 
 func reaches(n *nsbox.Network, host string, port int) bool {
-	hosts, _ := allowlist.ParseHosts(n.Allow) // planAllow has checked them
+	hosts, _ := allowlist.ParseHosts(n.Allow) // planRelay has checked them
 	_, allowed := hosts.Match(host, port)
 	_, asLocalhost := hosts.Match("localhost", port)
 	return allowed || isHostPort(host) && (asLocalhost || slices.Contains(n.HostPorts, port))

@@ -26,20 +26,20 @@ func (p *planner) planNetwork() error {
 	movesPort := slices.ContainsFunc(config.Publish.In(flags), func(p config.PortMap) bool { return p.Host != p.Box })
 	needsNetwork := publishPorts || len(config.HostPort.In(flags)) > 0 || len(config.Secret.In(flags)) > 0
 	switch {
-	case n.Mode != nsbox.NetAllow && len(config.AllowHost.In(flags)) > 0 && !flags.Grants:
+	case !n.Mode.Relayed() && len(config.AllowHost.In(flags)) > 0 && !flags.Grants:
 		return hint.Errorf("--allow-host has no effect with --net %s", mode.Value).Hint("leave out --net")
 	case n.Mode == nsbox.NetNone && needsNetwork:
-		return hint.Errorf("--host-port, --publish and --secret need a network, and %s turns it off", mode.Origin).Hint("add --net allow")
+		return hint.Errorf("--host-port, --publish and --secret need a network, and %s turns it off", mode.Origin).Hint("add --net public")
 	case n.Mode == nsbox.NetHost && publishNone:
-		return hint.Errorf("--publish none has no effect with the host's network, where every port is the host's").Hint("add --net allow")
+		return hint.Errorf("--publish none has no effect with the host's network, where every port is the host's").Hint("add --net public")
 	case n.Mode == nsbox.NetHost && movesPort:
-		return hint.Errorf("--publish cannot move a port with the host's network, where every port is the host's").Hint("add --net allow")
-	case n.Mode == nsbox.NetAllow:
-		if err := p.planAllow(n); err != nil {
+		return hint.Errorf("--publish cannot move a port with the host's network, where every port is the host's").Hint("add --net public")
+	case n.Mode.Relayed():
+		if err := p.planRelay(n); err != nil {
 			return err
 		}
 	}
-	if err := p.planSecrets(); err != nil || n.Mode != nsbox.NetAllow && len(n.Secrets) == 0 && p.GitHub == nil {
+	if err := p.planSecrets(); err != nil || !n.Mode.Relayed() && len(n.Secrets) == 0 && p.GitHub == nil {
 		return err
 	}
 	var err error
@@ -58,9 +58,9 @@ func (p *planner) planProxy(name string) (url string, err error) {
 		from = "ALL_PROXY"
 	}
 	url = p.eitherCase(from)
-	if strings.HasPrefix(strings.ToLower(url), "socks") && strings.Contains(url, "://") {
-		return "", hint.Errorf("%s is a SOCKS proxy, which nsbox cannot connect through", from).
-			Hint("set HTTP_PROXY and HTTPS_PROXY to an http:// proxy, or unset %s", from)
+	if strings.HasPrefix(strings.ToLower(url), "socks4") && strings.Contains(url, "://") {
+		return "", hint.Errorf("%s is a SOCKS4 proxy, which nsbox cannot connect through", from).
+			Hint("set HTTP_PROXY and HTTPS_PROXY to an http:// or socks5:// proxy, or unset %s", from)
 	}
 	if url != "" {
 		p.rule(strings.ToLower(name), url[strings.LastIndexByte(url, '@')+1:], "$"+from)
@@ -72,7 +72,7 @@ func (p *planner) eitherCase(name string) string {
 	return cmp.Or(p.Host.Getenv(name), p.Host.Getenv(strings.ToLower(name)))
 }
 
-func (p *planner) planAllow(n *nsbox.Network) error {
+func (p *planner) planRelay(n *nsbox.Network) error {
 	// The supervisor uses the proxy; the box could not reach it.
 	p.Env.remove(func(v Variable) bool { return allowlist.IsProxyVariable(v.Name) })
 	allow := func(hosts []string, origin string) error {
@@ -85,8 +85,11 @@ func (p *planner) planAllow(n *nsbox.Network) error {
 		}
 		return nil
 	}
-	if err := allow(slices.Concat(p.Profile.Hosts, p.providerHosts()), p.ByProfile()); err != nil {
-		return err
+	// In public mode an entry would also open a private address that the name comes to have.
+	if n.Mode == nsbox.NetAllow {
+		if err := allow(slices.Concat(p.Profile.Hosts, p.providerHosts()), p.ByProfile()); err != nil {
+			return err
+		}
 	}
 	var ports []config.PortMap
 	publish := config.Choice[string]{Value: "all", Origin: config.Default}

@@ -56,7 +56,7 @@ func (p *Plan) Brief() string {
 		line("\n`%s why PATH|HOST|PROGRAM|VARIABLE` tells whether the box is the cause.", guest.Program)
 	}
 	line("\nOnly the user can widen the box. Give them the exact line to run in another terminal. It acts at once, so then retry:\n")
-	if p.Spec.Network.Mode == nsbox.NetAllow {
+	if p.Spec.Network.Mode.Relayed() {
 		line("    %s\n    %s", p.AllowCommand("HOST"), p.AllowCommand("--host-port PORT"))
 	}
 	line("    %s\n    %s", p.AllowCommand("--ro ABSOLUTE_PATH"), p.AllowCommand("--rw ABSOLUTE_PATH"))
@@ -67,6 +67,8 @@ func (p *Plan) networkInWords() string {
 	switch n := p.Spec.Network; n.Mode {
 	case nsbox.NetHost:
 		return "the user's own, unrestricted"
+	case nsbox.NetPublic:
+		return "the internet over TCP, but no private address. localhost is the box's own, not the user's"
 	case nsbox.NetAllow:
 		return "only " + cmp.Or(words.First(30, n.Allow), "loopback") + ". localhost is the box's own, not the user's"
 	}

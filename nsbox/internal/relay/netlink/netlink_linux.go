@@ -1,5 +1,5 @@
-// Package netlink makes the three requests that the relay has for a box's
-// network namespace: add an address, list the listeners, and move a port.
+// Package netlink makes the relay's requests to the kernel: about addresses and routes,
+// listeners, nftables rules, and the queue in which new connections wait.
 package netlink
 
 import (
@@ -34,19 +34,22 @@ type message struct {
 	body        []byte
 }
 
-// exchange sends messages and passes each reply to each, until the first
-// acknowledgement, error or end of a dump.
-func (c *Conn) exchange(each func(body []byte), messages ...message) error {
-	c.sequence++
-	var packet []byte
+func encode(sequence uint32, messages ...message) (packet []byte) {
 	for _, m := range messages {
 		packet = binary.NativeEndian.AppendUint32(packet, uint32(unix.SizeofNlMsghdr+len(m.body)))
 		packet = binary.NativeEndian.AppendUint16(packet, m.kind)
 		packet = binary.NativeEndian.AppendUint16(packet, m.flags|unix.NLM_F_REQUEST)
-		packet = binary.NativeEndian.AppendUint32(packet, c.sequence)
+		packet = binary.NativeEndian.AppendUint32(packet, sequence)
 		packet = append(append(packet, 0, 0, 0, 0), m.body...)
 	}
-	if err := unix.Sendto(c.fd, packet, 0, &unix.SockaddrNetlink{}); err != nil {
+	return packet
+}
+
+// exchange sends messages and passes each reply to each, until the first
+// acknowledgement, error or end of a dump.
+func (c *Conn) exchange(each func(body []byte), messages ...message) error {
+	c.sequence++
+	if err := unix.Sendto(c.fd, encode(c.sequence, messages...), 0, &unix.SockaddrNetlink{}); err != nil {
 		return err
 	}
 	for {
@@ -89,16 +92,6 @@ func family(addr netip.Addr) byte {
 		return unix.AF_INET
 	}
 	return unix.AF_INET6
-}
-
-// AddAddress gives the loopback device an address. On that device, the whole
-// of an IPv4 prefix becomes local. The protocol of c is NETLINK_ROUTE.
-func (c *Conn) AddAddress(prefix netip.Prefix) error {
-	const loopbackIndex = 1
-	body := []byte{family(prefix.Addr()), byte(prefix.Bits()), unix.IFA_F_NODAD, unix.RT_SCOPE_UNIVERSE}
-	body = binary.NativeEndian.AppendUint32(body, loopbackIndex)
-	body = append(body, attribute(unix.IFA_LOCAL, prefix.Addr().AsSlice())...)
-	return c.exchange(nil, message{unix.RTM_NEWADDR, unix.NLM_F_CREATE | unix.NLM_F_REPLACE | unix.NLM_F_ACK, body})
 }
 
 // Listeners returns the addresses of the listening TCP sockets. The protocol
