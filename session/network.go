@@ -56,8 +56,14 @@ func (n *network) onEvent(e nsbox.NetEvent) {
 	case nsbox.NetLimit:
 		n.addProblem(e)
 		n.log.Add(event.Event{Kind: event.Limit, Text: problemText(e)})
+	case nsbox.NetReduced:
+		n.log.Add(event.Event{Kind: event.Limit, Text: e.Reason})
 	case nsbox.NetFailed:
-		n.addProblem(e)
+		// On the internet servers fail all the time, and the program has seen the error.
+		// What it cannot see is that a proxy failed, or nsbox itself.
+		if !n.isPublic() || e.Host == "" || e.Host == "localhost" || strings.HasPrefix(e.Reason, "proxy ") {
+			n.addProblem(e)
+		}
 		n.log.Add(event.Event{Kind: event.Failed, Subject: at, Text: problemText(e)})
 	case nsbox.NetRefused:
 		refusal := event.Event{Kind: event.Refused, Subject: at, Text: problemText(e), Expected: n.isExpected(e)}
@@ -73,6 +79,8 @@ func (n *network) onEvent(e nsbox.NetEvent) {
 		n.log.Add(refusal)
 	}
 }
+
+func (n *network) isPublic() bool { return n.live.plan().Spec.Network.Mode == nsbox.NetPublic }
 
 // isExpected reports whether e refuses a host that the agent does without. If a command
 // names that host, the work needs it. An SSH alias has a hint of its own.
@@ -157,6 +165,9 @@ func (n *network) report(context.Context) (cleanUp, error) {
 		}
 		if n.unlisted > 0 {
 			n.log.SayAtExit(hint.Errorf("%d more refusals are not listed", n.unlisted).Hint("see %s", hostpath.Quote(event.Path(p.State, p.BoxID))))
+		}
+		if n.isPublic() && slices.ContainsFunc(options, func(o string) bool { return strings.HasPrefix(o, "--"+config.AllowHost.Name) }) {
+			options = slices.Insert(options, 0, "--net public") // or the box would lose the internet
 		}
 		if len(refused) > 0 {
 			n.log.SayAtExit(hint.Errorf("refused %s", strings.Join(refused, ", ")).Hint("allow what you trust: %s", strings.Join(options, " ")))

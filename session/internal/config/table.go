@@ -81,20 +81,20 @@ var (
 		Help: "pass all variables",
 	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "the box gets all your variables"})
 
-	Net = add(Spec{Name: "net", Shape: Single, Placeholder: "host|none|allow", Commands: grant,
-		Help:   "the network (default: host)",
-		Manual: "The box has the host's, none, or only what is allowed.",
-	}, Option[string]{parse: oneOf(NetHost, NetAllow, NetNone), unset: NetHost,
-		widens: looser(NetNone, NetAllow, NetHost), effect: "opens more of the network"})
+	Net = add(Spec{Name: "net", Shape: Single, Placeholder: "public|allow|none|host", Commands: grant,
+		Help:   "the network (default: public)",
+		Manual: "The box has the internet but no private address, only what is allowed, no network, or the host's.",
+	}, Option[string]{parse: oneOf(NetPublic, NetAllow, NetNone, NetHost), unset: NetPublic,
+		widens: looser(NetNone, NetAllow, NetPublic, NetHost), effect: "opens more of the network"})
 	AllowHost = add(Spec{Name: "allow-host", Shape: List, Placeholder: "HOST[:PORT]", Commands: grant, implies: assignment{Net.Name, NetAllow},
 		Help:   "allow a host, *.domain or @set, and imply --net allow",
-		Manual: "Without a port, it allows 80 and 443.",
+		Manual: "Without a port, it allows 80 and 443. With --net public, it opens a private host.",
 	}, Option[string]{parse: parseText, widens: always[string], effect: "the box can reach this host"})
 	HostPort = add(Spec{Name: "host-port", Shape: List, Placeholder: "PORT", Commands: grant,
-		Help: "in allow mode, reach this port of the host",
+		Help: "reach this port of the host",
 	}, Option[uint16]{parse: parsePort, widens: always[uint16], effect: "the box can reach this local service"})
 	Publish = add(Spec{Name: "publish", Shape: List, Placeholder: "PORT", Commands: grant, alone: "none",
-		Help:   "in allow mode, publish only these (or HOST:BOX), or none",
+		Help:   "publish only these ports (or HOST:BOX), or none",
 		Manual: "By default, all of the box's ports appear on the host's loopback. 8080:3000 shows the box's port 3000 as 8080.",
 	}, Option[PortMap]{parse: parsePublish, widens: publishes, effect: "the box answers on this port of the host"})
 	Secret = add(Spec{Name: "secret", Shape: List, Placeholder: "NAME", Commands: grant, sensitive: true,

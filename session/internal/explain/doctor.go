@@ -117,7 +117,7 @@ func checkBoxes(ctx context.Context, base nsbox.Spec) (checks []Check, works boo
 	protection("seccomp", "no typing into the terminal, keyrings, bpf, io_uring or vsock", shows("Seccomp:2"))
 	var scopes error
 	if !nsbox.Supported().Scopes {
-		scopes = hint.Errorf(NoScopes).Hint("--net allow and --net none close that")
+		scopes = hint.Errorf(NoScopes).Hint("every other --net closes that")
 	}
 	protection("landlock scopes", "no abstract sockets of the host, and no signals to init", scopes)
 	protection("--strict-exec", "Landlock can enforce the allowlist", try(func(s *nsbox.Spec) { s.StrictExec = true }))
@@ -128,5 +128,17 @@ func checkBoxes(ctx context.Context, base nsbox.Spec) (checks []Check, works boo
 	protection("--net allow", "connections can be relayed", try(func(s *nsbox.Spec) {
 		s.Network = nsbox.Network{Mode: nsbox.NetAllow, Allow: []string{"example.com"}}
 	}))
+	var reduced error
+	err = try(func(s *nsbox.Spec) {
+		s.Network = nsbox.Network{Mode: nsbox.NetPublic, OnEvent: func(e nsbox.NetEvent) {
+			if e.Kind == nsbox.NetReduced {
+				reduced = hint.Errorf("%s", e.Reason).Hint("as root, run: modprobe -a nf_tables nft_nat nft_chain_nat")
+			}
+		}}
+	})
+	if err == nil && reduced != nil {
+		return append(checks, checkOf("--net public", "", "warning", "", reduced)), true
+	}
+	protection("--net public", "a box reaches the internet on any TCP port, and nothing private", err)
 	return checks, true
 }

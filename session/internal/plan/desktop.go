@@ -79,7 +79,7 @@ func (p *planner) planEditor() (err error) {
 	if name := p.Profile.IDE.PortVariable; name != "" {
 		p.Env.set(Variable{Name: name, Value: port, Origin: choice.Origin, Plain: true})
 	}
-	if n := &p.Spec.Network; n.Mode == nsbox.NetAllow {
+	if n := &p.Spec.Network; n.Mode.Relayed() {
 		n.HostPorts = append(n.HostPorts, window.Port)
 	}
 	p.Editor = window
@@ -92,7 +92,7 @@ func (p *planner) findWindow() (*editor.Window, error) {
 	case ide.Locks == "":
 		return nil, hint.Errorf("the profile %s has no link to an editor", p.Profile.Name).Hint("claude has one; for your own agent, set ide.locks")
 	case p.Spec.Network.Mode == nsbox.NetNone:
-		return nil, hint.Errorf("it needs a network").Hint("add --net allow")
+		return nil, hint.Errorf("it needs a network").Hint("add --net public")
 	}
 	dir := p.Profile.HostPath(p.Host.Getenv, ide.Locks)
 	if dir == "" {

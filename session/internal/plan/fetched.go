@@ -77,7 +77,8 @@ func (p *Plan) OptionsToRun(path string) string {
 // sayGoModules speaks up where the box may be unable to fetch modules itself. The
 // host's cache is not shown unasked: it holds the source of the user's private modules.
 func (p *planner) sayGoModules() {
-	if p.Spec.Network.Mode == nsbox.NetHost && p.Env.Find("GOPRIVATE") == nil || !p.projectHas("go.sum") || p.projectHas("vendor/modules.txt") {
+	hasInternet := p.Spec.Network.Mode == nsbox.NetHost || p.Spec.Network.Mode == nsbox.NetPublic
+	if hasInternet && p.Env.Find("GOPRIVATE") == nil || !p.projectHas("go.sum") || p.projectHas("vendor/modules.txt") {
 		return
 	}
 	if slices.Contains(p.Spec.Network.Allow, "@go") && p.Env.Find("GOPRIVATE") == nil {

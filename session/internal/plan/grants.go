@@ -80,7 +80,7 @@ func (p *Plan) Widen(dir string, options []Option) (*Widening, error) {
 		return nil, err
 	}
 	if p.Spec.Network.Mode == nsbox.NetNone && slices.ContainsFunc(options, Option.OpensNetwork) {
-		return nil, hint.Errorf("the box has no network, by %s", config.Net.Last(p.Layers).Origin).Hint("start it with --net allow")
+		return nil, hint.Errorf("the box has no network, by %s", config.Net.Last(p.Layers).Origin).Hint("start it with --net public")
 	}
 	// With the host's network a plan does not look at hosts, but they may be saved.
 	if _, err := allowlist.ParseHosts(config.AllowHost.In(grant)); err != nil {

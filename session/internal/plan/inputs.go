@@ -173,6 +173,8 @@ func (in *Inputs) NetMode() nsbox.NetMode {
 	switch config.Net.Last(in.Layers).Value {
 	case config.NetHost:
 		return nsbox.NetHost
+	case config.NetPublic:
+		return nsbox.NetPublic
 	case config.NetAllow:
 		return nsbox.NetAllow
 	}

@@ -118,7 +118,7 @@ func (p *planner) planKeys() error {
 func (p *planner) grantSSH(l *config.Layer, grant string) (err error) {
 	if p.Spec.Network.Mode == nsbox.NetNone {
 		if l.Flags {
-			return hint.Errorf("it needs a network").Hint("add --net allow")
+			return hint.Errorf("it needs a network").Hint("add --net public")
 		}
 		return nil
 	}

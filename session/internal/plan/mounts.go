@@ -4,7 +4,6 @@ import (
 	"os"
 
 	"github.com/nsbox/nsbox/mounts"
-	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/account"
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/layout"
@@ -29,9 +28,9 @@ func (p *planner) planMounts() error {
 		return err
 	}
 	p.showNamed()
-	if p.Spec.Network.Mode == nsbox.NetAllow {
+	if p.Spec.Network.Mode.Relayed() {
 		// The engine fills these in, so that its relay answers for every name.
-		p.Layout.Add(layout.By("net allow"), mounts.File("/etc/hosts", ""), mounts.File("/etc/resolv.conf", ""), mounts.File("/etc/nsswitch.conf", ""))
+		p.Layout.Add(layout.By("net "+config.Net.Last(p.Layers).Value), mounts.File("/etc/hosts", ""), mounts.File("/etc/resolv.conf", ""), mounts.File("/etc/nsswitch.conf", ""))
 	}
 	if p.Git != nil {
 		for _, m := range p.Git.Mounts {
@@ -80,7 +79,7 @@ func (p *planner) addSystem() {
 	p.Layout.Add(layout.By(bySystem), mounts.File("/etc/passwd", ""), mounts.File("/etc/group", p.Account.Groups()))
 
 	p.Spec.Hostname = p.Profile.Hostname
-	if p.Spec.Network.Mode != nsbox.NetAllow {
+	if !p.Spec.Network.Mode.Relayed() {
 		name := p.Spec.Hostname
 		if name == "" {
 			name, _ = os.Hostname()
