@@ -33,6 +33,7 @@ type network struct {
 
 	mu        sync.Mutex
 	published map[control.Port]bool
+	moved     []control.Port   // those that the user has been told of
 	problems  []nsbox.NetEvent // each refusal, failure, limit and taken port, once
 	unlisted  int              // refusals past maxProblems
 }

@@ -28,8 +28,20 @@ func (n *network) notePort(e nsbox.NetEvent) {
 		if n.live.entry != nil {
 			n.live.entry.MarkBusy()
 		}
+		n.sayIfMoved(port)
 	}
 	n.log.Add(event.Event{Kind: kind, Subject: config.PortMap(port).String()})
+}
+
+// sayIfMoved speaks up once about a port that was taken, since the address that the
+// box's server prints leads to another server. The caller holds n.mu.
+func (n *network) sayIfMoved(port control.Port) {
+	asked := slices.Contains(n.live.plan().Spec.Network.PublishAt, nsbox.PortMap(port))
+	if port.Host == port.Box || asked || n.live.plan().Fork != nil || slices.Contains(n.moved, port) || len(n.moved) == maxProblems {
+		return
+	}
+	n.moved = append(n.moved, port)
+	n.log.Say(fmt.Errorf("port %d is in use on the host, so the box's is at localhost:%d", port.Box, port.Host))
 }
 
 func (n *network) ports() []control.Port {

@@ -82,7 +82,7 @@ func TestRawTCP(t *testing.T) {
 	for target, reason := range map[string]string{
 		other + "/7000": "not known", address + "/7000": "unreachable", allowed + "/7001": "refused", "localhost/7000": "refused",
 	} {
-		w.Box(read(target)).Prints("hello")
+		w.Box(read(target), "--net", "host").Prints("hello")
 		w.Box(read(target), "--allow-host", allowed+":7000").Fails(reason).Omits("hello")
 	}
 }
@@ -91,7 +91,7 @@ func TestAnotherSiteAtAnAllowedAddress(t *testing.T) {
 	w := online(t, site)
 	for _, scheme := range []string{"http", "https"} {
 		script := "curl -fsS --connect-to ::" + allowed + ": " + scheme + "://" + other
-		w.Box(script).OK().Says(other + " HTTP/")
+		w.Box(script, "--net", "host").OK().Says(other + " HTTP/")
 		w.Box(script, "--allow-host", allowed).Fails("another site, " + other).Omits(other + " HTTP/")
 	}
 }

@@ -99,7 +99,7 @@ func TestLoopbackBaseURL(t *testing.T) {
 
 func TestMovedPort(t *testing.T) {
 	w := rig.New(t)
-	w.Box("true", "--publish", "4000:3000").Exits(125).Says("--net allow")
+	w.Box("true", "--net", "host", "--publish", "4000:3000").Exits(125).Says("--net public")
 	w.Box("true", "--net", "allow", "--publish", "4000:").Exits(125).Says("HOST:BOX")
 	w.Write("~/.config/nsbox/config.toml", `publish = [3001, "4002:3002"]`)
 	box := startPuppet(w, "--net", "allow", "--publish", "4000:3000")

@@ -35,7 +35,7 @@ func TestPortsAppearAndGo(t *testing.T) {
 
 func TestPublishOption(t *testing.T) {
 	w := rig.New(t)
-	w.Box("true", "--publish", "none").Exits(125).Says("--net allow")
+	w.Box("true", "--net", "host", "--publish", "none").Exits(125).Says("--net public")
 	none, named := startPuppet(w, "--net", "allow", "--publish", "none"), startPuppet(w, "--net", "allow", "--publish", "3002")
 	none.do("listen", ":3000")
 	named.do("listen", ":3001")
@@ -71,7 +71,7 @@ func TestHostPort(t *testing.T) {
 	go serveTCP(listen(t, "127.0.0.1:6379"), say("cache"))
 	options := []string{"--net", "allow", "--host-port", "5432"}
 	w.Box("cat </dev/tcp/localhost/5432", options...).Prints("database").Quiet()
-	w.Box("cat </dev/tcp/localhost/6379").Prints("cache")
+	w.Box("cat </dev/tcp/localhost/6379", "--net", "host").Prints("cache")
 	w.Box("cat </dev/tcp/localhost/6379", options...).Fails("Connection refused")
 }
 

@@ -67,7 +67,8 @@ func TestCallersProxy(t *testing.T) {
 			w.Box("curl -fsS https://"+api, options...).Fails("Could not resolve host")
 			asked()
 
-			w.Box("env").Says("hunter2")
+			w.Box("env", "--net", "host").Says("hunter2")
+			w.Box("env").OK().Omits("hunter2")
 			w.Box("env", options...).OK().Omits("hunter2")
 		})
 	}
@@ -79,6 +80,6 @@ func TestAllProxy(t *testing.T) {
 	w.Box("curl -fsS https://"+allowed, "--allow-host", allowed).OK()
 	asked("CONNECT " + allowed + ":443")
 	w.Nsbox("run", "--allow-host", allowed, "--dry-run").OK().Says("$ALL_PROXY").Omits("hunter2")
-	w.Setenv("ALL_PROXY", "socks5h://127.0.0.1:1080")
-	w.Box("true", "--allow-host", allowed).Exits(125).Says("ALL_PROXY is a SOCKS proxy")
+	w.Setenv("ALL_PROXY", "socks4://127.0.0.1:1080")
+	w.Box("true", "--allow-host", allowed).Exits(125).Says("ALL_PROXY is a SOCKS4 proxy")
 }

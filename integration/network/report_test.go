@@ -75,7 +75,7 @@ func TestBadOptions(t *testing.T) {
 	} {
 		w.Box("touch ran", strings.Fields(options)...).Exits(125).Says(want)
 	}
-	w.Setenv("HTTPS_PROXY", "socks5://me:hunter2@127.0.0.1:1080")
+	w.Setenv("HTTPS_PROXY", "socks4://me:hunter2@127.0.0.1:1080")
 	w.Box("touch ran", "--net", "allow").Exits(125).Says("HTTPS_PROXY").Omits("hunter2")
 	if w.Exists("ran") {
 		t.Error("the command ran")

@@ -74,7 +74,7 @@ func TestNoProxy(t *testing.T) {
 }
 
 func TestBadProxyKeepsItsPassword(t *testing.T) {
-	for _, url := range []string{"socks5://me:hunter2@proxy.test", "http://me:hunter2@", "http://me:hunter2%@proxy.test"} {
+	for _, url := range []string{"socks4://me:hunter2@proxy.test", "http://me:hunter2@", "http://me:hunter2%@proxy.test"} {
 		_, err := ParseProxies("", url, "")
 		wantText(t, fmt.Sprint(err), "bad HTTPS_PROXY")
 		wantNoText(t, fmt.Sprint(err), "hunter2")

@@ -7,11 +7,13 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/internal/poll"
 	"github.com/nsbox/nsbox/nsbox/internal/relay/netlink"
 )
 
@@ -19,9 +21,11 @@ const (
 	maxPublished = 256
 	portSearch   = 100 // how far NextFreePort looks
 
-	// publishInterval is how often the box's listeners are listed. The kernel
-	// sends no notice of a new one.
+	// The kernel sends no notice of a new listener, so the box's are listed at every
+	// publishInterval, and at every idleInterval once it has been quiet for idleAfter.
 	publishInterval = 100 * time.Millisecond
+	idleInterval    = 700 * time.Millisecond
+	idleAfter       = 3 * time.Second
 )
 
 // publication is a port of the box on the host's loopback.
@@ -45,24 +49,35 @@ func (r *Relay) startPublishing() error {
 		return err
 	}
 	r.publishing = true
-	r.sending.Go(func() {
-		defer diag.Close()
-		ticker := time.NewTicker(publishInterval)
-		defer ticker.Stop()
-		published := map[int]*publication{}
-		for {
-			select {
-			case <-r.closing.Done():
-				return
-			case <-ticker.C:
-			}
-			listening, err := diag.Listeners()
-			if err != nil {
-				r.reportUnlisted(err)
-				return
-			}
-			r.updatePublished(published, r.publishable(listening))
+	var mu sync.Mutex // keeps a check apart from the closing
+	published, busy := map[int]*publication{}, time.Now()
+	poller := poll.Start(poll.Job{First: publishInterval, Look: func() time.Duration {
+		mu.Lock()
+		defer mu.Unlock()
+		if r.closing.Err() != nil {
+			return time.Hour
 		}
+		listening, err := diag.Listeners()
+		if err != nil {
+			r.reportUnlisted(err)
+			return time.Hour
+		}
+		before := len(published)
+		r.updatePublished(published, r.publishable(listening))
+		if r.active.Swap(false) || len(published) != before {
+			busy = time.Now()
+		}
+		if time.Since(busy) < idleAfter {
+			return publishInterval
+		}
+		return idleInterval
+	}})
+	r.sending.Go(func() {
+		<-r.closing.Done()
+		poller.Stop()
+		mu.Lock()
+		defer mu.Unlock()
+		diag.Close()
 	})
 	return nil
 }

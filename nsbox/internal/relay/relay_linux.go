@@ -49,8 +49,9 @@ type Relay struct {
 	answered   answered
 	machine    machine
 
-	publishing bool     // the box's listeners are being watched
-	onHost     sync.Map // each port that the relay listens on outside
+	publishing bool        // the box's listeners are being watched
+	active     atomic.Bool // bytes have moved since they were last listed
+	onHost     sync.Map    // each port that the relay listens on outside
 
 	closing, aborted context.Context // the two stages of Close
 	stop, cancel     context.CancelFunc

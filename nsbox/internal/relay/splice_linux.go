@@ -86,6 +86,7 @@ func (r *Relay) copy(dst, src stream) error {
 		var p *pipe
 		var n int
 		p, n, err = r.pipes.fill(in)
+		r.active.Store(true)
 		switch {
 		case p != nil:
 			err = drain(out, p, n)

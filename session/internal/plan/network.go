@@ -118,6 +118,8 @@ func (p *planner) planRelay(n *nsbox.Network) error {
 		n.PublishAt = append(n.PublishAt, nsbox.PortMap(port))
 	}
 	n.PublishAll = publish.Origin == config.Default
+	// On the host a dev server would find its port taken, and move by itself.
+	n.NextFreePort = n.NextFreePort || n.Mode == nsbox.NetPublic && n.PublishAll && len(ports) == 0
 	p.rule("publish", publish.Value, publish.Origin)
 	return nil
 }

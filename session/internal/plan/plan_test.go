@@ -93,7 +93,7 @@ func TestPlans(t *testing.T) {
 		fails      string
 	}{
 		"by default": {env: []string{"TOKEN=x", "LANG=C"},
-			has: []string{"rw ~/app", "net host", "git guard", "snapshot false", "env LANG=C", "env USER=me"}, lacks: []string{"env TOKEN=x"}},
+			has: []string{"rw ~/app", "net public", "git guard", "snapshot false", "env LANG=C", "env USER=me"}, lacks: []string{"env TOKEN=x"}},
 		"an agent": {env: []string{"ANTHROPIC_API_KEY=k"}, request: Request{Profile: "claude", Agent: true, Args: []string{"hi"}},
 			has: []string{"snapshot true", "env ANTHROPIC_API_KEY=k", "ro ~/bin"}},
 		"the project's key wins": {env: []string{"ANTHROPIC_API_KEY=k"}, request: Request{Profile: "claude"},
