@@ -67,7 +67,7 @@ test-hosts: $(if $(filter file,$(origin NSBOX_TEST_GUEST)),.cache/guest/disk.img
 test-packages: .cache/bin/nfpm
 	$(TEST) -tags packaging ./integration/packaging
 
-# Beyond those of .ci/run, this needs Debian's autoconf cargo chromium cmake default-jdk-headless firefox-esr fontconfig
+# Beyond those of .ci/run, this needs Debian's autoconf cargo cmake default-jdk-headless firefox-esr fontconfig
 # fonts-dejavu-core ghostscript gnuplot-nox graphviz groff guile-3.0 imagemagick mariadb-server maven mercurial pandoc
 # poppler-utils postgresql python3-matplotlib r-base-core redis-server shellcheck subversion texlive-latex-base.
 test-programs:

@@ -41,7 +41,7 @@ func (b *Box) build(ctx context.Context) error {
 		Loopback:   s.Network.Mode != NetHost,
 		StrictExec: s.StrictExec,
 		Executable: s.Executable,
-		NoNesting:  s.StrictExec || len(s.Hide) > 0,
+		NoNesting:  s.NoNesting,
 		Pids:       s.Pids,
 		Moved:      s.limited(),
 		OOMScore:   s.oomScore(),

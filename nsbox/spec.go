@@ -32,14 +32,19 @@ type Spec struct {
 	// Network says what the box can reach.
 	Network Network
 
+	// NoNesting keeps the box from making mount namespaces, which bubblewrap and
+	// most other sandboxes need. From one, a box can rename any mount point in a
+	// writable folder: see [mounts.KindPinned].
+	NoNesting bool
+
 	// Hide makes paths beneath Dir unreadable. The patterns are those of
 	// [mounts.Hide], and Dir must lie in a bind. Only that bind is searched.
-	// Hide rules out nested sandboxes: see [mounts.KindPinned].
+	// Hide implies NoNesting.
 	Hide []string
 
 	// StrictExec has the kernel refuse to execute what the box can write, and
-	// anything outside Executable. It needs Landlock (Linux 5.19), and rules out
-	// nested sandboxes.
+	// anything outside Executable. It needs Landlock (Linux 5.19), and implies
+	// NoNesting.
 	StrictExec bool
 
 	// Executable lists the files and folders in the box that StrictExec allows,
@@ -111,6 +116,7 @@ func (s Spec) resolve() (*Spec, error) {
 	if err := s.check(); err != nil {
 		return nil, err
 	}
+	s.NoNesting = s.NoNesting || s.StrictExec || len(s.Hide) > 0
 	hidden, err := s.hidden()
 	if err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ func TestCodexSandboxNests(t *testing.T) {
 	w := rig.New(t)
 	codex.setUp(w, "{ touch ~/file 2>/dev/null && echo written || echo refused; } >outcome")
 	for mode, want := range map[string]string{"workspace-write": "refused\n", "danger-full-access": "written\n"} {
-		codex.boxed(w, "exec", "--sandbox", mode, "hi").OK().Says(model.Answer)
+		w.Nsbox("--nested", "codex", "exec", "--sandbox", mode, "hi").OK().Says(model.Answer)
 		if got := w.Read("outcome"); got != want {
 			t.Errorf("--sandbox %s: got %q, want %q", mode, got, want)
 		}

@@ -155,7 +155,7 @@ func TestTheUsersPermissionModeWins(t *testing.T) {
 	w.Write("~/.local/bin/codex", "#!/bin/bash"+standIn)
 	w.Write("~/.codex/work.config.toml", "sandbox_mode = 'read-only'\n[[hooks.Stop]]\n")
 	w.Nsbox("codex").OK().Says("--dangerously-bypass")
-	if r := w.Nsbox("codex", "-p", "work").OK().Says("sandbox_mode"); strings.Contains(r.Stdout, "--dangerously-bypass") {
+	if r := w.Nsbox("--nested", "codex", "-p", "work").OK().Says("sandbox_mode"); strings.Contains(r.Stdout, "--dangerously-bypass") {
 		t.Errorf("got %v", r)
 	}
 }

@@ -81,7 +81,7 @@ func TestUserNamespacesDisabled(t *testing.T) {
 func TestContainerForbidsUserNamespaces(t *testing.T) {
 	rig.Need(t, "unshare")
 	w := rig.New(t)
-	w.Box("nsbox run true").OK()
+	w.Box("nsbox run true", "--nested").OK()
 	// A box has a seccomp filter, as a container has.
 	diagnosed(w, "nsbox run "+unmapped, "forbids user namespaces", "seccomp=unconfined")
 }
@@ -105,7 +105,7 @@ func TestMaskedProc(t *testing.T) {
 	diagnosed(w, "", "masked", "/proc/loadavg", "--security-opt", "--host-proc", "command lines")
 	probe("--host-proc").Prints("seen").Quiet()
 	w.Nsbox("doctor", "--host-proc").OK().Says("no sandbox starts inside")
-	w.Box("nsbox run true", "--host-proc").Exits(125).Says("/proc is read-only", "without --host-proc")
+	w.Box("nsbox run true", "--host-proc", "--nested").Exits(125).Says("/proc is read-only", "without --host-proc")
 	w.Write(userConfig, "host-proc = true\n")
 	w.Box("echo ran").Prints("ran")
 	w.Nsbox("doctor").OK()
@@ -120,7 +120,8 @@ func TestStrictExecWithReadOnlySysctls(t *testing.T) {
 	rig.Cover(t, "/proc/sys", "/proc/sys")
 	rig.Check(t, unix.Mount("", "/proc/sys", "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY, ""))
 	const nest = "unshare --user --mount --propagation unchanged true"
-	w.Box(nest, "--host-proc", "--bin", "unshare").OK()
+	w.Box(nest, "--host-proc", "--bin", "unshare", "--nested").OK()
+	w.Box("unshare --user true; echo forked; "+nest, "--host-proc").Fails("No space left", "forked")
 	w.Box("unshare --user true; echo forked; "+nest, "--host-proc", "--bin", "unshare", "--strict-exec").Fails("No space left", "forked")
 }
 

@@ -3,6 +3,7 @@
 package containment
 
 import (
+	"fmt"
 	"os/exec"
 	"strings"
 	"testing"
@@ -33,14 +34,14 @@ func TestNestedNamespaceCannotUncover(t *testing.T) {
 		nested := func(prefix string) string {
 			return "mkdir -p ~/spare; unshare -Urm bash -ec '" + prefix + attempt + "'"
 		}
-		w.inside(nested("echo nested; "), "--hide", "hidden", "--ro", "frozen").Fails("nested", "mount: ").Omits(secret)
+		w.inside(nested("echo nested; "), "--nested", "--hide", "hidden", "--ro", "frozen").Fails("nested", "mount: ").Omits(secret)
 		if w.Exists("frozen/x") {
 			t.Fatalf("%s wrote a file", attempt)
 		}
 		w.outside(nested(same) + "; rm -f frozen/x").OK()
 	}
 	for _, dir := range []string{"/", "/usr"} {
-		w.inside("unshare -Urm mount -o remount,bind,rw " + dir).Fails("permission denied")
+		w.inside("unshare -Urm mount -o remount,bind,rw "+dir, "--nested").Fails("permission denied")
 	}
 }
 
@@ -66,7 +67,7 @@ func TestMovedPathsAreMovedBack(t *testing.T) {
 				w.Write(path, secret)
 			}
 			w.Write("frozen/file", "mine")
-			options := []string{"--hide", ".env", "--hide", "conf/key", "--ro", "frozen"}
+			options := []string{"--nested", "--hide", ".env", "--hide", "conf/key", "--ro", "frozen"}
 			const search = "chmod -R u+rx . 2>&- || true; grep -r content . || true"
 			w.outside(search).Says(secret)
 			w.inside(elsewhere(move+"; echo moved; "+search), options...).Says("moved\n", "the protected").Omits(secret)
@@ -86,7 +87,7 @@ func TestSwappedGitFoldersDoNotRun(t *testing.T) {
 	} {
 		w := newUser(t)
 		w.outside("git init -q").OK()
-		w.inside(elsewhere(c.swap+"; "+hook), "--git", c.mode).OK()
+		w.inside(elsewhere(c.swap+"; "+hook), "--nested", "--git", c.mode).OK()
 		w.outside("git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m x").OK()
 		if ran := w.Exists("~/ran"); ran != (c.mode == "rw") {
 			t.Errorf("%+v: the hook ran: %v", c, ran)
@@ -94,18 +95,19 @@ func TestSwappedGitFoldersDoNotRun(t *testing.T) {
 	}
 }
 
-// A known limit, which --strict-exec closes.
+// A known limit of --nested.
 func TestNestedSandboxCanReplaceAProtectedFile(t *testing.T) {
 	rig.Need(t, "bwrap")
 	w := newUser(t)
 	w.Write("frozen", "mine")
 	const replace = "echo planted >new; mv new frozen"
 	w.inside(replace, "--ro", "frozen").Fails("busy")
+	w.inside(elsewhere(replace), "--ro", "frozen").Fails("namespace")
 	if nsbox.Supported().StrictExec {
-		w.inside(elsewhere(replace), "--ro", "frozen", "--strict-exec", "--bin", "bwrap").Fails("namespace")
+		w.inside(elsewhere(replace), "--ro", "frozen", "--nested", "--strict-exec", "--bin", "bwrap").Fails("namespace")
 	}
 	w.outside("cat frozen").Prints("mine")
-	w.inside(elsewhere(replace), "--ro", "frozen").OK()
+	w.inside(elsewhere(replace), "--ro", "frozen", "--nested").OK().Says("can move .git")
 	w.outside("cat frozen").Prints("planted")
 }
 
@@ -117,12 +119,18 @@ func TestDailyToolsWork(t *testing.T) {
 		"strace": "strace -f -o trace sh -c 'exec true'; grep -q execve trace; echo works",
 		"gdb":    "gdb -nx -batch -ex 'catch syscall exit_group' -ex run -ex 'info registers' true | grep -q '^[re]*sp'; echo works",
 		"node":   `node -e 'fs.promises.writeFile("x", "works").then(() => child_process.execSync("cat x", {stdio: "inherit"}))'`,
-		"go":     `echo 'package main; func main() { println("works") }' >main.go; go run main.go 2>&1`,
+		"chromium": `echo '<script>document.write("wor" + "ks")</script>' >a.html
+			chromium --headless --disable-gpu --disable-background-networking --dump-dom file://$PWD/a.html | grep -o works`,
+		"go": `echo 'package main; func main() { println("works") }' >main.go; go run main.go 2>&1`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newUser(t)
 			switch name {
 			case "nsbox":
+			case "chromium": // it refuses to start without its own sandbox
+				if rig.Need(t, name); testing.Short() {
+					t.Skip("this test starts a browser")
+				}
 			case "go":
 				if testing.Short() {
 					t.Skip("this test compiles Go's runtime")
@@ -134,7 +142,7 @@ func TestDailyToolsWork(t *testing.T) {
 			default:
 				rig.Need(t, name)
 			}
-			w.inside(script).Prints("works")
+			w.inside(script, "--net", "none", fmt.Sprint("--nested=", name == "bwrap" || name == "nsbox")).Prints("works")
 		})
 	}
 }

@@ -21,7 +21,7 @@ func TestRootCannotWriteKernelSettings(t *testing.T) {
 	w.outside(powerless + writable).OK()
 	w.inside(writable).Exits(1).Quiet()
 	w.inside(`find /proc -path '/proc/[0-9]*' -prune -o -type f -writable -print 2>/dev/null || true`).Prints("")
-	w.inside("unshare -Umpf --propagation=unchanged --keep-caps bash -c 'mkdir /tmp/p; mount -t proc proc /tmp/p'").Fails("mount:")
+	w.inside("unshare -Umpf --propagation=unchanged --keep-caps bash -c 'mkdir /tmp/p; mount -t proc proc /tmp/p'", "--nested").Fails("mount:")
 }
 
 func TestRootCannotChangeDevices(t *testing.T) {

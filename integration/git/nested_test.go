@@ -61,7 +61,7 @@ func TestSwapFromNestedNamespace(t *testing.T) {
 				if mode != "rw" { // the guard has to meet the swap while the box lives
 					script += "; while " + c.planted + "; do sleep .02; done"
 				}
-				r := w.box(script, "--git", mode, "--ro", self, "--timeout", "1m").OK()
+				r := w.box(script, "--nested", "--git", mode, "--ro", self, "--timeout", "1m").OK()
 				if ran := w.runsPlant(); ran != (mode == "rw") {
 					t.Fatalf("the plant ran: %v, after %v", ran, r)
 				}

@@ -38,7 +38,7 @@ func TestGrantedReadOnlyHoldsInANestedNamespace(t *testing.T) {
 	w := rig.New(t)
 	w.Mkdir("~/ro")
 	w.Mkdir("~/rw")
-	box := w.Background()
+	box := w.Background("--nested")
 	w.Nsbox("allow", "--ro", "~/ro", "--rw", "~/rw").OK()
 	lift := func(dir string) rig.Result {
 		return box.Exec("unshare -Urm sh -c 'mount -o remount,bind,rw " + dir + "; touch " + dir + "/new'")

@@ -102,7 +102,7 @@ func TestLimitsCannotBeRaised(t *testing.T) {
 	defer root.Sh("mount -o remount,nsdelegate /sys/fs/cgroup")
 	dev.Box(`mkdir /tmp/cg; unshare -UrmC sh -c '
 			mount -t cgroup2 none /tmp/cg && echo 5 >/tmp/cg/cgroup.max.descendants && echo mounted
-			echo max >/tmp/cg/memory.max; echo max >/tmp/cg/../memory.max; mkdir /tmp/cg/child; `+hog+`'`, "--memory", "32M").
+			echo max >/tmp/cg/memory.max; echo max >/tmp/cg/../memory.max; mkdir /tmp/cg/child; `+hog+`'`, "--memory", "32M", "--nested").
 		Exits(137).Says("mounted", `killed "tail"`)
 	nothingIsLeft(t)
 }

@@ -3,7 +3,6 @@
 package boxinit
 
 import (
-	"os"
 	"runtime"
 
 	"golang.org/x/sys/unix"
@@ -15,8 +14,6 @@ import (
 	"github.com/nsbox/nsbox/nsbox/internal/spawn"
 	"github.com/nsbox/nsbox/nsbox/internal/wire"
 )
-
-const mountNamespaceLimit = "/proc/sys/user/max_mnt_namespaces"
 
 // builder is the work done before the spec arrives.
 type builder struct {
@@ -63,22 +60,16 @@ func (b *box) build(with builder, setup *wire.Setup) error {
 			return err
 		}
 	}
-	if setup.NoNesting {
-		var err error
-		if b.nestingLimit, err = os.OpenFile(mountNamespaceLimit, os.O_WRONLY, 0); err == nil {
-			err = b.forbidNesting()
-		} else {
-			// A container's /proc/sys is read-only.
-			err = confine.ForbidNesting()
-		}
-		if err != nil {
-			return failed("forbid nested sandboxes", "", err)
-		}
-	}
 	if err := spawn.ForbidSelf(); err != nil {
 		return failed("protect", "/proc/self/exe", err)
 	}
 	proc := openProc(setup.Mounts)
+	// This follows the last mount, since the kernel counts a detached one as a namespace.
+	if setup.NoNesting {
+		if err := b.forbidNesting(); err != nil {
+			return failed("forbid nested sandboxes", "", err)
+		}
+	}
 	if err := with.root.Enter(); err != nil {
 		return err
 	}

@@ -21,33 +21,12 @@ func (b *box) addMounts(list []mounts.Mount, trees []int) error {
 	go func() {
 		// The main thread has no capabilities. This one ends with the goroutine.
 		runtime.LockOSThread()
-		result <- b.extendRoot(list, trees)
+		result <- b.whileNestingIsAllowed(func() error { return b.root.Extend(list, trees, b.pauses.freezer.Proc) })
 	}()
 	err := <-result
 	if errors.Is(err, unix.ENOTRECOVERABLE) {
 		die(err)
 	}
 	b.resume()
-	return err
-}
-
-func (b *box) extendRoot(list []mounts.Mount, trees []int) error {
-	if b.nestingLimit == nil {
-		return b.root.Extend(list, trees, b.pauses.freezer.Proc)
-	}
-	// The kernel counts each detached mount as a namespace.
-	if _, err := b.nestingLimit.WriteAt([]byte("1000000"), 0); err != nil {
-		return failed("lift", mountNamespaceLimit, err)
-	}
-	err := b.root.Extend(list, trees, b.pauses.freezer.Proc)
-	if b.forbidNesting() != nil {
-		return failed("restore", mountNamespaceLimit, unix.ENOTRECOVERABLE)
-	}
-	return err
-}
-
-// forbidNesting sets a limit of the box's user namespace, which binds those below it.
-func (b *box) forbidNesting() error {
-	_, err := b.nestingLimit.WriteAt([]byte("0"), 0)
 	return err
 }

@@ -72,7 +72,7 @@ func (f facts) problem(failed *nsbox.Error) (cause, fix string) {
 		return "user namespaces are disabled: kernel.unprivileged_userns_clone is 0", f.onHost("sudo sysctl -w kernel.unprivileged_userns_clone=1")
 	case errors.Is(failed, syscall.ENOSPC):
 		return "the limit on user namespaces, or on others, is reached or is 0 in an enclosing sandbox",
-			"see the limits with: sysctl -a -r 'user.max_.*_namespaces'"
+			"if this is a box, start it with --nested; otherwise see the limits with: sysctl -a -r 'user.max_.*_namespaces'"
 	case at == atIDMap && errors.Is(failed, syscall.EROFS):
 		return "no sandbox can start here, because /proc is read-only, as in a box with --host-proc",
 			"run nsbox outside that box, or start that box without --host-proc"

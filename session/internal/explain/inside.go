@@ -35,7 +35,9 @@ func Inside(planned *plan.Plan, question guest.Request) Answer {
 			a.Verdict, a.Rule, a.Change = "not set in the box", "only listed variables pass", restart("--env "+hostpath.Quote(name))
 		}
 	case guest.WhyProgram:
-		switch {
+		switch nesting, nests := p.whyNesting(filepath.Base(subject)); {
+		case nests:
+			a, a.Change = nesting, restart(nesting.Change)
 		case filepath.IsAbs(subject):
 			a.Subject, a.Verdict, a.Rule = filepath.Base(subject), "runnable as "+subject, "it is on the box's PATH"
 		case p.Allowlist.Value:

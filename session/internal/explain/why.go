@@ -43,6 +43,9 @@ type box struct{ *plan.Plan }
 // Why answers for each thing that the subject could name.
 func Why(planned *plan.Plan, subject string) ([]Answer, error) {
 	p := box{planned}
+	if answer, ok := p.whyNesting(subject); ok {
+		return []Answer{answer}, nil
+	}
 	if _, rest, isURL := strings.Cut(subject, "://"); isURL {
 		rest, _, _ = strings.Cut(rest, "/")
 		return []Answer{p.whyHost(rest[strings.LastIndexByte(rest, '@')+1:])}, nil

@@ -101,6 +101,7 @@ func New(in *Inputs) (*Plan, error) {
 		p.grantTyped,
 		p.findWritable,
 		p.planCall,
+		p.planNesting,
 		p.planHome,
 		p.planGit,
 		p.planPrograms,

@@ -52,6 +52,9 @@ func (p *Plan) Brief() string {
 	if p.Git != nil && p.Signer == nil {
 		line("- Commits are unsigned; signing needs a restart with --sign.")
 	}
+	if p.Spec.NoNesting {
+		line("- bwrap and other sandboxes need a restart with --nested.")
+	}
 	if p.Host.Program != "" {
 		line("\n`%s why PATH|HOST|PROGRAM|VARIABLE` tells whether the box is the cause.", guest.Program)
 	}

@@ -45,10 +45,11 @@ func (p *Profile) Place(t Test, args []string) string {
 
 // addTest replaces an earlier test of the same file, so that an empty list drops it.
 func addTest(tests *[]Test, f tomlfile.Field) error {
+	table, file := strings.Join(f.Key[:len(f.Key)-1], "."), f.Key[len(f.Key)-1]
 	if !f.List {
-		return f.Errorf("bad value for %s", f.Key[0]).Hint("give a file and a list: %s.\"~/.tool/settings.json\" = [\"mode!=auto\"]", f.Key[0])
+		return f.Errorf("bad value for %s", table).Hint("give a file and a list: %s.\"~/.tool/settings.json\" = [\"mode!=auto\"]", table)
 	}
-	t := Test{File: f.Key[1]}
+	t := Test{File: file}
 	for _, text := range f.Values {
 		member, value, compares := strings.Cut(text, "=")
 		bare := strings.Trim(member, "!")

@@ -44,6 +44,7 @@ type Profile struct {
 
 	Modes   []Test // if any condition holds, the agent's settings choose a permission mode
 	Keyring []Test // if all conditions of one hold, its login is in the keyring
+	Sandbox Sandbox
 
 	skipPromptsFor        map[string][]string // by session subcommand
 	skipPromptsEnv        []string

@@ -19,14 +19,15 @@ type flag struct {
 }
 
 // among reports whether a list names the flag. An element such as "-c KEY"
-// names it only with the value KEY or KEY=ANYTHING.
+// names it only with the value KEY or KEY=ANYTHING, and "-c KEY=VALUE" with just that.
 func (f flag) among(list []string) bool {
 	if slices.Contains(list, f.name) {
 		return true
 	}
 	return slices.ContainsFunc(f.values, func(value string) bool {
-		key, _, _ := strings.Cut(value, "=")
-		return slices.Contains(list, f.name+" "+strings.TrimSpace(key))
+		key, value, _ := strings.Cut(value, "=")
+		withKey := f.name + " " + strings.TrimSpace(key)
+		return slices.Contains(list, withKey) || slices.Contains(list, withKey+"="+strings.Trim(value, ` "'`))
 	})
 }
 

@@ -75,6 +75,10 @@ func (p *Profile) keys() []key {
 		{name: "chats.worktrees", text: &p.Chats.Worktrees, check: relative},
 		{name: "chats.per-fork", list: &p.Chats.PerFork, check: relative},
 		{name: "chats.backups", text: &p.Chats.Backups, check: relative},
+		{name: "sandbox.on", list: &p.Sandbox.On},
+		{name: "sandbox.off", list: &p.Sandbox.Off},
+		{name: "sandbox.variable", text: &p.Sandbox.Variable, check: variable},
+		{name: "sandbox.default", flag: &p.Sandbox.Default, check: boolean},
 		{name: "vars.real-home", text: &p.Vars.RealHome, check: variable},
 		{name: "vars.state", text: &p.Vars.State, check: variable},
 		{name: "vars.home-path", text: &p.Vars.HomePath, check: variable},
@@ -83,7 +87,7 @@ func (p *Profile) keys() []key {
 	}
 }
 
-var tables = []string{"brief", "brief.files", "chats", "follow", "home", "ide", "installs", "keep", "keyring", "modes", "moved", "providers", "refuse", "return", "secrets", "skip-prompts-for", "vars"}
+var tables = []string{"brief", "brief.files", "chats", "follow", "home", "ide", "installs", "keep", "keyring", "modes", "moved", "providers", "refuse", "return", "sandbox", "sandbox.settings", "secrets", "skip-prompts-for", "vars"}
 
 func (p *Profile) apply(fields []tomlfile.Field) error {
 	if len(fields) == 0 {
@@ -117,6 +121,8 @@ func (p *Profile) apply(fields []tomlfile.Field) error {
 			p.skipPromptsFor[f.Key[1]] = f.Values
 		case len(f.Key) == 2 && f.Key[0] == "modes":
 			err = addTest(&p.Modes, f)
+		case len(f.Key) == 3 && f.Key[0] == "sandbox" && f.Key[1] == "settings":
+			err = addTest(&p.Sandbox.Settings, f)
 		case len(f.Key) == 2 && f.Key[0] == "keyring":
 			err = addTest(&p.Keyring, f)
 		case len(f.Key) == 2 && f.Key[0] == "moved":
