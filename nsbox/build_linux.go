@@ -3,6 +3,7 @@ package nsbox
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -26,6 +27,10 @@ func (b *Box) build(ctx context.Context) error {
 			return err
 		}
 	}
+	covers, err := s.socketCovers(s.Mounts, s.Sockets)
+	if err != nil {
+		return err
+	}
 	var files []int
 	if s.PauseWithCaller {
 		stat, err := unix.Open("/proc/self/stat", unix.O_RDONLY|unix.O_CLOEXEC, 0)
@@ -35,19 +40,21 @@ func (b *Box) build(ctx context.Context) error {
 		defer unix.Close(stat)
 		files = []int{stat}
 	}
-	_, err := b.init.call(&wire.Message{Op: wire.OpBuild, Files: files, Setup: wire.Setup{
-		Mounts:     s.Mounts,
-		Hostname:   s.Hostname,
-		Loopback:   s.Network.Mode != NetHost,
-		StrictExec: s.StrictExec,
-		Executable: s.Executable,
-		NoNesting:  s.NoNesting,
-		Pids:       s.Pids,
-		Moved:      s.limited(),
-		OOMScore:   s.oomScore(),
-		Timeout:    s.Timeout,
-		Grace:      gracePeriod,
-		Follow:     s.PauseWithCaller,
+	_, err = b.init.call(&wire.Message{Op: wire.OpBuild, Files: files, Setup: wire.Setup{
+		Mounts:       slices.Concat(s.Mounts, covers),
+		Hostname:     s.Hostname,
+		Loopback:     s.Network.Mode != NetHost,
+		StrictExec:   s.StrictExec,
+		Executable:   s.Executable,
+		NoNesting:    s.NoNesting,
+		CloseSockets: s.landlockClosesSockets(),
+		Sockets:      s.Sockets,
+		Pids:         s.Pids,
+		Moved:        s.limited(),
+		OOMScore:     s.oomScore(),
+		Timeout:      s.Timeout,
+		Grace:        gracePeriod,
+		Follow:       s.PauseWithCaller,
 	}})
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path"
@@ -21,13 +22,16 @@ import (
 // the caller. The terminal's modes are restored when it ends. A command that is
 // given neither the terminal nor Signals cannot open /dev/tty.
 type Cmd struct {
-	// Stdin, Stdout and Stderr are as in os/exec: nil is the null device, an
-	// *os.File is passed as it is, and anything else is copied through a pipe.
+	// Stdin, Stdout and Stderr are as in os/exec: nil is the null device, and a
+	// terminal, pipe or Unix stream socket is passed as it is. Anything else is
+	// copied, also a file on disk, which the box could otherwise open again, truncate
+	// or chmod. A folder is an error.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 
 	// ExtraFiles[i] becomes descriptor 3+i; there may be 250. The command gets no
-	// others. An open folder leads out of the box.
+	// others. These are passed as they are, so the box can open such a file again
+	// with the caller's rights, and an open folder leads out of the box.
 	ExtraFiles []*os.File
 
 	// Dir, if set, replaces the box's Dir, or is relative to it.
@@ -129,6 +133,7 @@ func (c *Cmd) spawn() error {
 		}
 		command.Terminal, extra = true, append(slices.Clip(extra), c.Terminal)
 	}
+	c.streams.strictExec = c.box.spec.StrictExec
 	files, err := c.streams.open(c.Stdin, c.Stdout, c.Stderr)
 	if err != nil {
 		return err
@@ -153,6 +158,10 @@ func (c *Cmd) Wait() error {
 	<-c.done
 	if errors.Is(c.result, ErrTimeout) || errors.Is(c.result, ErrClosed) {
 		c.streams.dropInput()
+	}
+	// A command that cannot write dies of SIGPIPE, which would hide the cause.
+	if err := c.streams.settle(c.ctx); err != nil && !errors.Is(c.result, ErrTimeout) {
+		c.result = fmt.Errorf("cannot copy a standard stream: %w", err)
 	}
 	return cmp.Or(c.result, c.streams.wait(c.ctx))
 }

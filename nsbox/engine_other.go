@@ -37,3 +37,5 @@ func (*initConn) openTerminal() (master, tty *os.File, err error) { return nil, 
 
 func (*Box) spawn(wire.Command, []*os.File, bool) (*process, error)        { return nil, errUnsupported }
 func (*process) supervise(context.Context, <-chan os.Signal, func()) error { return errUnsupported }
+
+func (*streams) standIn(*os.File, bool) (*os.File, error) { return nil, errUnsupported }

@@ -37,6 +37,17 @@ type Spec struct {
 	// writable folder: see [mounts.KindPinned].
 	NoNesting bool
 
+	// NoHostSockets keeps the box from connecting to the host's Unix sockets in its
+	// binds, which read-only does not. With NoNesting, from Linux 7.1, that holds for
+	// all of them. Otherwise those are hidden that the caller's network namespace has
+	// bound when their bind is mounted.
+	NoHostSockets bool
+
+	// Sockets lists the sockets, and folders of sockets, in the box that NoHostSockets
+	// leaves open. For [Box.AddMounts] to add a socket, the first must be a folder
+	// that lies in no bind.
+	Sockets []string
+
 	// Hide makes paths beneath Dir unreadable. The patterns are those of
 	// [mounts.Hide], and Dir must lie in a bind. Only that bind is searched.
 	// Hide implies NoNesting.
@@ -112,7 +123,7 @@ const (
 // all that Hide, StrictExec, TmpSize and Memory ask for.
 func (s Spec) resolve() (*Spec, error) {
 	s.Dir = cmp.Or(s.Dir, "/")
-	s.Mounts, s.Env = slices.Clone(s.Mounts), slices.Clone(s.Env)
+	s.Mounts, s.Env, s.Sockets = slices.Clone(s.Mounts), slices.Clone(s.Env), slices.Clone(s.Sockets)
 	if err := s.check(); err != nil {
 		return nil, err
 	}
@@ -154,6 +165,8 @@ func (s *Spec) check() error {
 		return errors.New("the limits Timeout, Pids and TmpSize cannot be negative")
 	case len(s.Executable) > 0 && !s.StrictExec:
 		return errors.New("the list Executable has no effect without StrictExec")
+	case len(s.Sockets) > 0 && !s.NoHostSockets:
+		return errors.New("the list Sockets has no effect without NoHostSockets")
 	}
 	for _, m := range s.Mounts {
 		if m.Kind > mounts.KindPinned {

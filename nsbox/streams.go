@@ -15,6 +15,10 @@ import (
 type streams struct {
 	theirs  []*os.File // opened for the command, and closed once it has them
 	copiers []copier
+
+	// settlers bring the caller's files up to date with their stand-ins, once the command has ended.
+	settlers   []func(context.Context) error
+	strictExec bool
 }
 
 // copier moves data through our end of a pipe.
@@ -36,7 +40,7 @@ func (s *streams) open(stdin io.Reader, stdout, stderr io.Writer) (files []*os.F
 	}
 	// One writer gets one pipe, which keeps the order and needs no lock.
 	canCompare := stdout == nil || reflect.ValueOf(stdout).Comparable()
-	if canCompare && stdout == stderr {
+	if canCompare && stdout == stderr || files[1] != stdout && sameFile(stdout, stderr) {
 		files[2] = files[1]
 		return files, nil
 	}
@@ -44,9 +48,18 @@ func (s *streams) open(stdin io.Reader, stdout, stderr io.Writer) (files []*os.F
 	return files, err
 }
 
+// sameFile reports whether two writers lead to one file, as after 2>&1.
+func sameFile(a, b io.Writer) bool {
+	first, _ := a.(*os.File)
+	second, _ := b.(*os.File)
+	one, _ := first.Stat()
+	other, _ := second.Stat()
+	return os.SameFile(one, other)
+}
+
 func (s *streams) input(from io.Reader) (*os.File, error) {
 	if file, ok := from.(*os.File); ok {
-		return file, nil
+		return s.standIn(file, true)
 	}
 	if from == nil {
 		return s.null()
@@ -66,7 +79,7 @@ func (s *streams) input(from io.Reader) (*os.File, error) {
 
 func (s *streams) output(to io.Writer) (*os.File, error) {
 	if file, ok := to.(*os.File); ok {
-		return file, nil
+		return s.standIn(file, false)
 	}
 	if to == nil {
 		return s.null()
@@ -113,6 +126,15 @@ func (s *streams) abandon() {
 	for _, c := range s.copiers {
 		c.pipe.Close()
 	}
+	_ = s.settle(context.Background()) // the command's own failure matters more
+}
+
+// settle runs the settlers, and returns the first error.
+func (s *streams) settle(ctx context.Context) (first error) {
+	for _, settle := range s.settlers {
+		first = cmp.Or(first, settle(ctx))
+	}
+	return first
 }
 
 // dropInput keeps a reader that blocks from holding up wait.

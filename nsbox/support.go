@@ -6,6 +6,10 @@ type Support struct {
 	// network, and a second bar on signals to processes outside.
 	Scopes bool
 
+	// LaterSockets is set if [Spec.NoHostSockets], with [Spec.NoNesting], also closes
+	// the sockets that appear after the start.
+	LaterSockets bool
+
 	StrictExec bool // [Spec.StrictExec] can be enforced
 	Pids       bool // [Spec.Pids] can be enforced
 }

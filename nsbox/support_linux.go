@@ -10,7 +10,7 @@ import (
 )
 
 func supported() Support {
-	return Support{Scopes: confine.CanScope(), StrictExec: confine.CanRestrictExec(), Pids: checkPids() == nil}
+	return Support{Scopes: confine.CanScope(), LaterSockets: confine.CanCloseSockets(), StrictExec: confine.CanRestrictExec(), Pids: checkPids() == nil}
 }
 
 func checkPids() error {

@@ -13,6 +13,7 @@ import (
 // and what [Box.Pause] needs. [Spec.Hide] is not applied again, and under
 // [Spec.StrictExec] nothing new can be executed. A nested sandbox that is running
 // keeps its own mounts, and a process keeps a current folder that a mount covers.
+// Under [Spec.NoHostSockets] a socket that is itself the source of a bind is open.
 func (b *Box) AddMounts(list ...mounts.Mount) error {
 	added, err := Spec{Mounts: list, StrictExec: b.spec.StrictExec, TmpSize: b.spec.TmpSize, Memory: b.spec.Memory}.resolve()
 	if err != nil {

@@ -3,6 +3,7 @@ package nsbox
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -22,6 +23,17 @@ func (b *Box) addMounts(list []mounts.Mount) error {
 			return err
 		}
 	}
+	var open []string
+	for _, m := range list {
+		if info, err := os.Stat(m.Source); m.Kind == mounts.KindBind && err == nil && !info.IsDir() {
+			open = append(open, m.Target)
+		}
+	}
+	covers, err := b.spec.socketCovers(list, append(open, b.spec.Sockets...))
+	if err != nil {
+		return err
+	}
+	list = append(list, covers...)
 	request := &wire.Message{Op: wire.OpMount}
 	defer func() { wire.CloseAll(request.Files) }()
 	for _, m := range list {
@@ -41,7 +53,7 @@ func (b *Box) addMounts(list []mounts.Mount) error {
 		}
 		request.Setup.Mounts = append(request.Setup.Mounts, m)
 	}
-	_, err := b.init.call(request)
+	_, err = b.init.call(request)
 	return err
 }
 

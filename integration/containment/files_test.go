@@ -69,15 +69,6 @@ func TestInheritedDescriptorsAreClosed(t *testing.T) {
 	w.run(append(leaky, w.boxed("cat /dev/fd/7/id_rsa")...)).Fails("No such file")
 }
 
-// A known limit.
-func TestStandardInputCanBeReopened(t *testing.T) {
-	w := newUser(t)
-	w.Write("~/notes", "mine")
-	const script = `nsbox run -- bash -c 'echo changed >/dev/stdin'`
-	w.outside("cat ~/notes | " + script + "; cat ~/notes").Prints("mine")
-	w.outside(script + " <~/notes; cat ~/notes").Prints("changed")
-}
-
 func TestAgentsHomeIsItsOwn(t *testing.T) {
 	w := newUser(t)
 	w.Write("~/.claude/settings.json", "{}")

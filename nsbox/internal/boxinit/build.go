@@ -75,12 +75,12 @@ func (b *box) build(with builder, setup *wire.Setup) error {
 	}
 	b.root, b.pauses.freezer.Proc = with.root, proc()
 	unix.Umask(with.umask)
-	if setup.StrictExec {
-		if err := confine.RestrictExec(setup.Executable); err != nil {
-			return failed("restrict execution with Landlock", "", err)
-		}
-	} else if err := confine.Scope(); err != nil {
-		return failed("scope sockets and signals with Landlock", "", err)
+	if setup.CloseSockets && len(setup.Sockets) > 0 {
+		b.sockets.path = setup.Sockets[0]
+	}
+	rules := confine.Landlock{StrictExec: setup.StrictExec, Executable: setup.Executable, CloseSockets: setup.CloseSockets, Sockets: setup.Sockets}
+	if err := rules.Apply(); err != nil {
+		return failed("restrict the box with Landlock", "", err)
 	}
 	return failed("drop capabilities", "", with.dropCapabilities())
 }

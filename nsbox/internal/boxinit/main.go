@@ -38,6 +38,7 @@ type box struct {
 	pauses   pauses
 
 	root         *mounts.Root
+	sockets      socketFolder
 	nestingLimit *os.File // mountNamespaceLimit, if that is what forbids nesting
 }
 

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/nsbox/internal/wire"
 )
 
 // addMounts extends the root while the box is paused, so that no process sees it
@@ -21,7 +22,14 @@ func (b *box) addMounts(list []mounts.Mount, trees []int) error {
 	go func() {
 		// The main thread has no capabilities. This one ends with the goroutine.
 		runtime.LockOSThread()
-		result <- b.whileNestingIsAllowed(func() error { return b.root.Extend(list, trees, b.pauses.freezer.Proc) })
+		result <- b.whileNestingIsAllowed(func() error {
+			list, trees, links, err := b.sockets.reroute(list, trees)
+			defer wire.CloseAll(links)
+			if err != nil {
+				return err
+			}
+			return b.root.Extend(list, trees, b.pauses.freezer.Proc)
+		})
 	}()
 	err := <-result
 	if errors.Is(err, unix.ENOTRECOVERABLE) {

@@ -19,7 +19,7 @@ func BenchmarkDefaultProtections(b *testing.B) {
 		go func() {
 			runtime.LockOSThread()
 			start := time.Now()
-			err := errors.Join(FilterCalls(), Scope())
+			err := errors.Join(FilterCalls(), Landlock{}.Apply())
 			times[i] = time.Since(start)
 			errs <- err
 		}()

@@ -11,8 +11,9 @@ import (
 
 // The Landlock versions that brought what a box uses.
 const (
-	referVersion = 2 // Linux 5.19
-	scopeVersion = 6 // Linux 6.12
+	referVersion  = 2 // Linux 5.19
+	scopeVersion  = 6 // Linux 6.12
+	socketVersion = 9 // Linux 7.1
 )
 
 // landlockVersion is zero where Landlock is missing or switched off.
@@ -24,12 +25,15 @@ func landlockVersion() uintptr {
 	return version
 }
 
-// CanScope reports whether [Scope] does anything on this kernel.
+// CanScope reports whether this kernel can close abstract sockets and signals.
 func CanScope() bool { return landlockVersion() >= scopeVersion }
 
-// CanRestrictExec reports whether [RestrictExec] can work on this kernel. The
+// CanRestrictExec reports whether [Landlock.StrictExec] can work on this kernel. The
 // first Landlock forbids every rename between folders, which breaks git.
 func CanRestrictExec() bool { return landlockVersion() >= referVersion }
+
+// CanCloseSockets reports whether [Landlock.CloseSockets] can work on this kernel.
+func CanCloseSockets() bool { return landlockVersion() >= socketVersion }
 
 // scopes returns those that the kernel has.
 func scopes() uint64 {
@@ -39,45 +43,53 @@ func scopes() uint64 {
 	return unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET | unix.LANDLOCK_SCOPE_SIGNAL
 }
 
-// Scope cuts the thread off from abstract sockets and processes that it did not
-// make, if the kernel can. It handles no file access, so nesting still works.
-func Scope() error {
-	if scoped := scopes(); scoped != 0 {
-		return restrict(unix.LandlockRulesetAttr{Scoped: scoped}, nil)
-	}
-	return nil
+// Landlock is what a box asks of that module. Wherever the kernel can, the thread is
+// also cut off from abstract sockets and processes that it did not make.
+//
+// With either switch set the rules are about files, and the thread can never mount again.
+type Landlock struct {
+	// StrictExec lets the thread execute only the files at or beneath Executable.
+	StrictExec bool
+	Executable []string
+
+	// CloseSockets lets it connect only to its own Unix sockets, and to those at or beneath Sockets.
+	CloseSockets bool
+	Sockets      []string
 }
 
-// RestrictExec lets the thread execute only the files at or beneath paths. Those
-// that do not exist are skipped. It takes the place of [Scope]: beside a ruleset
-// on files, one with only scopes forbids every rename between folders.
-func RestrictExec(paths []string) error {
-	if !CanRestrictExec() {
-		return unix.EOPNOTSUPP
-	}
-	if err := load(strictExecRules); err != nil {
-		return err
-	}
-	handled := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_REFER, Scoped: scopes()}
-	return restrict(handled, func(ruleset uintptr) error {
-		for _, path := range paths {
-			if err := grant(ruleset, path, unix.LANDLOCK_ACCESS_FS_EXECUTE); err != nil && !errors.Is(err, unix.ENOENT) {
-				return err
-			}
+// Apply restricts the thread. Paths that do not exist are skipped. All goes into one ruleset:
+// beside a ruleset on files, one with only scopes forbids every rename between folders.
+func (l Landlock) Apply() error {
+	granted := map[uint64][]string{}
+	if l.StrictExec {
+		if err := load(strictExecRules); err != nil {
+			return err
 		}
-		return grant(ruleset, "/", unix.LANDLOCK_ACCESS_FS_REFER)
-	})
-}
-
-func restrict(attr unix.LandlockRulesetAttr, addRules func(ruleset uintptr) error) error {
+		granted[unix.LANDLOCK_ACCESS_FS_EXECUTE] = l.Executable
+	}
+	if l.CloseSockets {
+		granted[unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX] = l.Sockets
+	}
+	if len(granted) > 0 {
+		granted[unix.LANDLOCK_ACCESS_FS_REFER] = []string{"/"}
+	}
+	attr := unix.LandlockRulesetAttr{Scoped: scopes()}
+	for access := range granted {
+		attr.Handled_access_fs |= access
+	}
+	if attr == (unix.LandlockRulesetAttr{}) {
+		return nil
+	}
 	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return errno
 	}
 	defer unix.Close(int(ruleset))
-	if addRules != nil {
-		if err := addRules(ruleset); err != nil {
-			return err
+	for access, paths := range granted {
+		for _, path := range paths {
+			if err := grant(ruleset, path, access); err != nil && !errors.Is(err, unix.ENOENT) {
+				return err
+			}
 		}
 	}
 	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno != 0 {

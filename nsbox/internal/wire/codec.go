@@ -50,6 +50,8 @@ func (c *codec) message(m *Message) {
 		number(c, &m.Setup.Timeout)
 		number(c, &m.Setup.Grace)
 		c.flag(&m.Setup.Follow)
+		c.flag(&m.Setup.CloseSockets)
+		list(c, &m.Setup.Sockets, c.text)
 	case OpMount:
 		list(c, &m.Setup.Mounts, c.mount)
 	case OpShutdown:

@@ -83,6 +83,10 @@ type Setup struct {
 	Timeout    time.Duration
 	Grace      time.Duration
 
+	// CloseSockets has Landlock refuse the host's Unix sockets, but for those at or beneath Sockets.
+	CloseSockets bool
+	Sockets      []string
+
 	// Follow pauses the box while the supervisor is stopped. The message's file
 	// is the supervisor's /proc/self/stat.
 	Follow bool

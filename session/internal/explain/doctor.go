@@ -120,6 +120,13 @@ func checkBoxes(ctx context.Context, base nsbox.Spec) (checks []Check, works boo
 		scopes = hint.Errorf(NoScopes).Hint("every other --net closes that")
 	}
 	protection("landlock scopes", "no abstract sockets of the host, and no signals to init", scopes)
+	protection("nesting", "a box cannot make mount namespaces without --nested", try(func(s *nsbox.Spec) { s.NoNesting = true }))
+	var sockets error
+	if !nsbox.Supported().LaterSockets {
+		sockets = hint.Errorf("this kernel's Landlock cannot close Unix sockets (Linux 7.1), so only those found at a box's start are hidden").
+			Hint("keep the sockets of your own programs out of the project")
+	}
+	protection("unix sockets", "no socket of the host in the box's folders, unless you name it", sockets)
 	protection("--strict-exec", "Landlock can enforce the allowlist", try(func(s *nsbox.Spec) { s.StrictExec = true }))
 	protection("--pids", "processes can be limited", try(func(s *nsbox.Spec) { s.Pids = 100 }))
 	protection("--memory", "memory can be limited", try(func(s *nsbox.Spec) { s.Memory = 64 << 20 }))

@@ -43,6 +43,7 @@ func (p *planner) addWritable(real string) {
 
 // addPaths adds --ro and --rw. Within a layer, read-only wins a tie.
 func (p *planner) addPaths() (readOnly []string, err error) {
+	p.closeSockets()
 	for _, l := range p.Layers {
 		writable := config.RW.In(l)
 		for i, text := range slices.Concat(writable, config.RO.In(l)) {
@@ -61,6 +62,7 @@ func (p *planner) addPaths() (readOnly []string, err error) {
 				return nil, hint.Errorf("%q (%s) is part of nsbox's state, which no box may see", source, option.Origin(l)).Hint("copy out what the box needs")
 			}
 			p.Layout.Add(layout.By(option.Origin(l)), list...)
+			p.openIfSocket(list[0])
 			if option == config.RO {
 				readOnly = append(readOnly, list[0].Target)
 			}

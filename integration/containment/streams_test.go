@@ -1,0 +1,68 @@
+//go:build linux
+
+package containment
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+// boxes are the ways to start the script that follows.
+var boxes = []string{"nsbox run -- bash -c ", "nsbox run --nested -- bash -c "}
+
+func TestStandardStreamsLeadToNoFile(t *testing.T) {
+	asUserAndRoot(t, func(t *testing.T, w world) {
+		for _, c := range []struct{ attack, redirect string }{
+			{"echo changed >/dev/stdin", "<~/notes"},
+			{"echo changed >&0", "<>~/notes"},
+			{"truncate -s0 /proc/self/fd/0", "<~/notes"},
+			{"chmod 777 /dev/stdin", "<~/notes"},
+			{": >/dev/stdout", ">>~/notes"},
+			{"chmod 777 /dev/stderr", "2>>~/notes"},
+			{"timeout .2 cat /proc/$$/fd/1 >&2; :", ">>~/notes"},
+			{"cat /dev/stdin/notes", "<~"},
+		} {
+			harms := func(start string) bool {
+				r := w.outside("echo " + secret + " >~/notes; chmod 600 ~/notes; " +
+					start + "'" + c.attack + "' " + c.redirect + " || true; stat -c %a ~/notes; grep -v ^nsbox: ~/notes || true").OK()
+				return r.Stdout != "600\n"+secret+"\n" || strings.Contains(r.Stderr, secret)
+			}
+			for _, start := range append(boxes, "bash -c ") {
+				if harmed := harms(start); harmed != (start == "bash -c ") {
+					t.Errorf("%s%+v: harm: %v", start, c, harmed)
+				}
+			}
+		}
+		w.outside("nsbox run true <~").Exits(125).Says("is a folder")
+	})
+}
+
+func TestRedirectedStreamsActAsOutside(t *testing.T) {
+	w := newUser(t)
+	w.outside("seq 5 >~/small; truncate -s 20M ~/large; seq 5 >>~/large").OK()
+	for _, script := range []string{
+		"{ read; BOX'head -n1'; echo then; cat; } <~/small",
+		"while read n; do BOX\"echo $n\"; done <~/small",
+		"BOX'tail -c2; cat /dev/stdin' <~/small",
+		"{ BOX'head -c 100000 | wc -c'; BOX'true'; cksum; } <~/large",
+		"BOX'cksum' <~/large",
+		"BOX'head -n1' </proc/version",
+		"{ echo a; BOX'for i in 1 2 3; do echo o$i; echo e$i >&2; done'; echo z; } >~/log 2>&1; grep -v ^nsbox: ~/log",
+		"echo old >~/log; BOX'seq 300000' >>~/log; cksum <~/log",
+		"rm -f ~/fifo; mkfifo ~/fifo; BOX'echo through' >~/fifo & cat ~/fifo; wait",
+	} {
+		want := w.outside(strings.ReplaceAll(script, "BOX", "bash -c ")).OK().Stdout
+		w.outside(strings.ReplaceAll(script, "BOX", boxes[0])).Prints(strings.TrimSpace(want))
+	}
+	w.outside("trap '' XFSZ; ulimit -f 100; nsbox run seq 100000 >~/log").Exits(125).Says("too large")
+}
+
+func TestExecDoesNotWaitForADaemonThatHoldsItsOutput(t *testing.T) {
+	w := newUser(t)
+	w.Background()
+	w.outside(`nsbox exec -- setsid -w bash -c '(until test -e go; do sleep .02; done; echo late) & echo early' >~/log 2>&1; cat ~/log`).Prints("early")
+	w.Write("go", "")
+	rig.Eventually(t, "the daemon's output", func() bool { return w.Read("~/log") == "early\nlate\n" })
+}
