@@ -3,7 +3,9 @@
 package cli
 
 import (
+	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,7 +42,43 @@ func paste(t *testing.T, r rig.Result) []string {
 	return strings.Fields(line[strings.LastIndex(line, "add --")+len("add "):])
 }
 
-func TestHooksComeWithWhatTheyLoad(t *testing.T) {
+// acceptPaths checks that exactly these paths wait for an answer, and says yes to them.
+func acceptPaths(t *testing.T, w *rig.World, paths ...string) {
+	t.Helper()
+	var list []struct{ ID, Kind, Subject, State string }
+	rig.Check(t, json.Unmarshal([]byte(w.Nsbox("allow", "--list", "--json").OK().Stdout), &list))
+	var waiting []string
+	accept := []string{"allow", "--yes"}
+	for _, r := range list {
+		if r.Kind == "path" && r.State == "waiting" {
+			waiting, accept = append(waiting, strings.Replace(r.Subject, w.Home, "~", 1)), append(accept, r.ID)
+		}
+	}
+	if slices.Sort(waiting); !slices.Equal(waiting, paths) {
+		t.Fatalf("%q wait for an answer; want %q", waiting, paths)
+	}
+	w.Nsbox(accept...).OK()
+}
+
+func TestAnAliasBringsNoOtherProject(t *testing.T) {
+	rig.Need(t, "git")
+	w := withAgent(t, "claude")
+	w.Write("~/work/billing/scripts/x.js", "#!/bin/sh\necho ran")
+	const private = "~/work/billing/package.json ~/work/billing/src/.env ~/work/billing/lib/key.pem"
+	for path := range strings.FieldsSeq(private) {
+		w.Write(path, "{}")
+	}
+	w.Write("~/.gitconfig", "[alias]\nx = !~/work/billing/scripts/x.js")
+	w.Box("git x; "+present(private)).Prints("ran").Says(w.Path("~/work/billing"), "nsbox allow")
+
+	acceptPaths(t, w, "~/work/billing")
+	w.Dir = w.Mkdir("~/work/other")
+	w.Box("cat ~/work/billing/package.json; test ! -w ~/work/billing").Prints("{}").Quiet()
+	w.Write("~/.gitconfig", "")
+	w.Box(present(private)).Prints("")
+}
+
+func TestWhatHooksLoadIsARequest(t *testing.T) {
 	rig.Need(t, "/usr/bin/python3")
 	w := withAgent(t, "claude")
 	w.Write("~/tools/guard.sh", "#!/bin/bash\n. \"$(dirname \"$0\")/lib/common.sh\"\nsay; ~/other/check")
@@ -55,6 +93,8 @@ func TestHooksComeWithWhatTheyLoad(t *testing.T) {
 	const guard = `~/tools/guard.sh && python3 -B "$HOME/my hooks/rules.py"`
 	w.Write(claudeSettings, "\ufeff// mine\r\n"+`{"statusLine": {"command": "sh -c '~/.claude/line.sh'",},`+guardedBy(guard)[1:])
 
+	do(w, "claude", "echo ran").Exits(125).Says("not starting", "nsbox allow")
+	acceptPaths(t, w, "~/my hooks/helper.py", "~/other/check", "~/tools/lib/common.sh")
 	same(w, "claude", guard+"; ~/.claude/line.sh", "blocked\nchecked\nrule\nstatus").Quiet()
 	do(w, "claude", present(private)).Prints("")
 	do(w, "claude", "echo >~/tools/guard.sh").Fails("Read-only file system")
@@ -74,10 +114,12 @@ func TestServersComeWithoutTheirData(t *testing.T) {
 		%q: {"mcpServers": {"n": {"command": "node", "args": [%q, %q], "env": {"T": "${NOTES_TOKEN}"}}}},
 		"/other": {"mcpServers": {"n": {"command": %q}}}}}`, w.Project, server, w.Path("~/notes"), w.Path("~/elsewhere.js")))
 
-	said := same(w, "claude", "node "+server, "served").Says("--ro "+w.Path("~/notes"), "--env NOTES_TOKEN")
-	do(w, "claude", present("~/mcp/.env ~/notes ~/elsewhere.js")).Prints("")
-	do(w, "claude", "cat ~/notes/diary", paste(t, said)...).Prints("dear diary").Omits("--ro")
+	do(w, "claude", "ls "+server+"; "+present("~/mcp/.env ~/mcp/node_modules ~/notes ~/elsewhere.js")).Prints(server).Says("nsbox allow", "--env NOTES_TOKEN")
 	w.Nsbox("doctor").Says("--ro " + w.Path("~/notes"))
+	do(w, "claude", "cat ~/notes/diary", "--ro", "~/notes").Prints("dear diary").Omits(w.Path("~/notes"))
+
+	acceptPaths(t, w, "~/mcp", "~/notes")
+	same(w, "claude", "node "+server+"; cat ~/notes/diary", "served\ndear diary").Omits("nsbox allow")
 }
 
 func TestInstructionsComeWithTheirImports(t *testing.T) {

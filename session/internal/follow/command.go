@@ -15,12 +15,8 @@ type command struct {
 	guard bool
 }
 
-var (
-	// The word after one of these is a script, whatever its name.
-	interpreters = []string{"sh", "bash", "zsh", "dash", "fish", "python", "python3", "node", "bun", "ruby", "perl", "php"}
-	// The word after one of these is a program's own folder.
-	beforeFolder = []string{"--directory", "--project", "--prefix", "--from", "cd", "node"}
-)
+// The word after one of these is a script, whatever its name.
+var interpreters = []string{"sh", "bash", "zsh", "dash", "fish", "python", "python3", "node", "bun", "ruby", "perl", "php"}
 
 // command follows shell text, or one item of a list of words. Program says that
 // it starts with a program's name.
@@ -55,6 +51,9 @@ func (s *search) word(c command, w word) {
 	if !isPath {
 		if w.program && c.kind != Arguments && !c.hostile && c.confined == "" && text != "" && !strings.ContainsAny(text, "/$") {
 			s.add(Need{By: c.host, Guard: c.guard, Program: text})
+			if c.guard {
+				s.guardOnPath(c, text)
+			}
 		}
 		return
 	}
@@ -69,7 +68,7 @@ func (s *search) word(c command, w word) {
 	}
 	switch {
 	case need.Refused != "":
-		need.Guard = c.guard && (isScript || sourced)
+		need.Guard = c.guard && (isScript || sourced || need.Ask) // a folder may hold its code or its rules
 	case sourced && isSecret(found.Real):
 		need.Guard = c.guard
 		need.refuse(becauseCredential, "--ro")
@@ -78,18 +77,25 @@ func (s *search) word(c command, w word) {
 		return
 	case w.output:
 		need.refuse("it is a file that the command writes", "--rw")
-	case found.Mode.IsDir() && (w.program || slices.Contains(beforeFolder, previous)):
-		s.code(c, at, "")
-		return
-	case found.Mode.IsDir() || !isReadable(found.Real):
-		need.refuse(becauseData, "--ro")
+	case !isReadable(found.Real):
+		need.asData()
 	case isSecret(found.Real):
 		need.Guard = c.guard
 		need.refuse(becauseCredential, "--ro")
 	}
 	// Git's aliases name all sorts of things, which matter only when one is used.
-	if !c.Git || c.kind != Arguments || need.Refused == "" {
+	if !c.Git || c.kind != Arguments || need.Refused == "" || need.Ask && (previous == "cd" || slices.Contains(interpreters, previous)) {
 		s.add(need)
+	}
+}
+
+// guardOnPath asks for what a guard loads, since a folder on PATH brings only its programs.
+func (s *search) guardOnPath(c command, name string) {
+	for dir := range strings.SplitSeq(s.Getenv("PATH"), ":") {
+		if found, err := s.resolver.Resolve(dir + "/" + name); err == nil && found.Mode.IsRegular() && filepath.IsAbs(dir) {
+			s.askForParts(c, place{found.Real, filepath.Base(found.Real)}, found.Real)
+			return
+		}
 	}
 }
 

@@ -33,11 +33,11 @@ type Host struct {
 // Need is one thing that the settings name, and that the host has. One of
 // Variable, Program and Path is set.
 type Need struct {
-	By    string // the settings that name it
+	By    string // the settings, or the script, that name it
 	Guard bool   // without it, a safety measure is off
 
 	Variable string
-	Program  string // a name on PATH or a path, to bring with its interpreter
+	Program  string // a name on PATH or a path, to bring with its interpreter and its installed package
 	Path     string // as the host spells it
 
 	Target string // where the box will look for Path
@@ -47,6 +47,8 @@ type Need struct {
 
 	Refused string // why it may not be shown unasked
 	Option  string // the option by which the user can show it, if that is wise
+	Ask     bool   // it is a request, and Real may be shown after a yes
+	Own     bool   // the user's own settings name it, so the answer holds for all projects
 
 	unread string // Real, until it is judged
 }
@@ -88,7 +90,6 @@ type source struct {
 	hostile  bool   // a box could write it, so it brings nothing
 	project  bool   // it is the project's, and not the user's
 	confined string // if set, it may be a stranger's, and brings only Markdown from this folder
-	clone    string // if set, a checkout whose links are followed only within it
 }
 
 type search struct {

@@ -14,10 +14,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
-const (
-	becauseCredential = "it seems to hold a credential"
-	becauseData       = "it is data, and no program or instructions"
-)
+const becauseCredential = "it seems to hold a credential"
 
 // locate returns the place of an absolute path, or of one that starts from the home.
 func (s *search) locate(path string) (place, bool) {
@@ -58,7 +55,10 @@ func (s *search) offLimits(path string, found hostpath.Path) bool {
 
 func (n *Need) refuse(why, option string) { n.Real, n.Refused, n.Option = "", why, option }
 
-// look applies the rules that hold for every path. It is not ok if the host has
+func (n *Need) ask(why string) { n.Ask, n.Refused, n.Option = true, why, "--ro" }
+
+// look applies the rules that hold for every path, of which one is that no folder comes unasked.
+// It is not ok if the host has
 // nothing there, or the box has its own.
 func (s *search) look(from source, at place) (need Need, found hostpath.Path, ok bool) {
 	boxHasOwn := at.host == "/" || at.host == "/tmp" || hostpath.WithinAny([]string{"/dev", "/proc", "/sys"}, at.host) && !hostpath.Within(s.Home, at.host)
@@ -71,60 +71,74 @@ func (s *search) look(from source, at place) (need Need, found hostpath.Path, ok
 	}
 	need = Need{By: from.host, Path: at.host, Target: at.box, Real: found.Real}
 	ownProse := isProse(found.Real) && hostpath.Within(from.confined, found.Real)
+	need.Own = !from.hostile && !from.project
 	switch {
 	case err != nil:
 		need.refuse(err.Error(), "")
 	case s.offLimits(at.host, found):
 		need.refuse("it is, or holds, a place for credentials, sockets or nsbox's state", "")
+	case found.Mode.IsDir():
+		need.ask("a folder comes only if you allow it")
+		need.Own = need.Own && !s.resolver.HoldsWritable(found.Real) // a folder around the project is that project's question
 	case from.hostile:
 		need.refuse("a box can write those settings", "--ro")
 	case from.confined != "" && !ownProse:
 		need.refuse("a clone or an earlier box may have written that", "--ro")
-	case from.clone != "" && !hostpath.Within(from.clone, found.Real):
-		need.refuse("it leads out of a clone", "--ro")
 	case found.Mode&fs.ModeIrregular != 0:
 		need.refuse("it is neither a file nor a folder", "--ro")
-	case found.Mode.IsDir() && (s.resolver.HoldsWritable(found.Real) || filepath.Dir(found.Real) == "/"):
-		need.refuse(becauseData, "--ro")
 	}
 	return need, found, true
 }
 
-// data names a path to the user, and shows nothing.
-func (s *search) data(from source, at place, option string) {
-	if need, found, ok := s.look(from, at); ok {
-		if !found.Mode.IsDir() && option == "--rw" {
-			option = "--ro"
-		}
-		if need.Refused == "" {
-			need.refuse(becauseData, option)
-		}
+// data asks for a path, and shows nothing unasked.
+func (s *search) data(from source, at place) {
+	if need, _, ok := s.look(from, at); ok {
+		need.asData()
 		s.add(need)
 	}
 }
 
-// file brings a file, or a folder with what the links in it lead to.
+// asData makes a request of a file that is no program, and no instructions.
+func (n *Need) asData() {
+	switch {
+	case n.Refused != "":
+	case isSecret(n.Real):
+		n.refuse(becauseCredential, "--ro")
+	default:
+		n.ask("it is data, and no program or instructions")
+	}
+}
+
+// file brings a file, or asks for a folder.
 func (s *search) file(from source, at place) {
 	need, found, ok := s.look(from, at)
 	switch {
 	case !ok:
 		return
 	case need.Refused != "":
-	case !found.Mode.IsDir() && isCode(found):
+	case isCode(found):
 		s.script(command{source: from}, at)
 		return
-	case !found.Mode.IsDir():
+	default:
 		need.unread, need.Real = need.Real, "" // see [Need.Judge]
 	}
 	s.add(need)
-	if need.Refused == "" && found.Mode.IsDir() && !hostpath.WithinAny(s.Writable, found.Real) && s.first("list", found.Real) {
-		entries, _ := os.ReadDir(found.Real) // the box cannot list it either
-		if hostpath.IsClone(entries) {
-			from.clone = found.Real
-		}
+}
+
+// gitHooks brings the hooks in a folder, and nothing else of it. Git passes over a
+// missing hook in silence, so those that can stop a commit or a push are guards.
+func (s *search) gitHooks(from source, dir place) {
+	need, found, ok := s.look(from, dir)
+	if ok && (!need.Ask || !need.Own) {
+		s.add(need)
+	} else if ok {
+		entries, _ := os.ReadDir(found.Real) // git could not run them either
 		for _, e := range entries {
-			if e.Type() == fs.ModeSymlink {
-				s.file(from, at.join(e.Name()))
+			name, at := e.Name(), dir.join(e.Name())
+			blocks := strings.HasPrefix(name, "pre-") || strings.HasSuffix(name, "-msg") || name == "reference-transaction"
+			hook, _ := s.resolver.Resolve(at.host) // git skips what it cannot execute
+			if (blocks || strings.HasPrefix(name, "post-")) && filepath.Ext(name) == "" && hook.Mode.IsRegular() && hook.Mode&0o111 != 0 {
+				s.script(command{source: from, guard: blocks}, at)
 			}
 		}
 	}

@@ -11,9 +11,9 @@ const (
 	Guards    Kind = "guards"    // a command that can block an action; no box starts without it
 	Commands  Kind = "commands"  // a command, as shell text or a list of words
 	Arguments Kind = "arguments" // as Commands, but a program's bare name is not looked up
-	Files     Kind = "files"     // a file or folder of instructions or code
+	Files     Kind = "files"     // a file of instructions or code; a folder is a request
 	Includes  Kind = "includes"  // more settings, under the same rule
-	Data      Kind = "data"      // a path that is only named to the user
+	Data      Kind = "data"      // a path that is a request
 	Keys      Kind = "keys"      // a variable that the agent's provider needs; it passes
 	Models    Kind = "models"    // PROVIDER or PROVIDER/MODEL; that provider's key passes
 	Variables Kind = "variables" // a variable that is only named to the user
@@ -23,8 +23,11 @@ const (
 	URLs      Kind = "urls"      // the URL of a model server, a proxy or an MCP server
 )
 
-// Signers is git's list of who may sign. Only nsbox's own rule for git has this kind.
-const Signers Kind = "signers"
+// Only nsbox's own rule for git has these kinds.
+const (
+	Signers Kind = "signers" // the list of who may sign
+	Hooks   Kind = "hooks"   // the folder of hooks
+)
 
 // Kinds lists every [Kind] that a profile can have.
 var Kinds = []Kind{Guards, Commands, Arguments, Files, Includes, Data, Keys, Models, Variables, Sets, Provider, Servers, URLs}

@@ -102,7 +102,7 @@ func (s *search) openParents(rule *Rule, name string) {
 			if name[0] == '.' {
 				// The agent's folder has a rule of its own. A file such as ~/.env is only named.
 				if !strings.Contains(name, "/") {
-					s.data(from, place{dir, dir}.join(name), "--ro")
+					s.data(from, place{dir, dir}.join(name))
 				}
 				continue
 			}
@@ -119,7 +119,7 @@ func (s *search) openParents(rule *Rule, name string) {
 	}
 }
 
-// nameInRepository tells of skills and settings above the project, up to the top of its
+// nameInRepository asks for skills and settings above the project, up to the top of its
 // repository. They may hold scripts and tokens, so they do not come along unasked.
 func (s *search) nameInRepository(rule *Rule, name string) {
 	if s.Project == "" {
@@ -129,7 +129,7 @@ func (s *search) nameInRepository(rule *Rule, name string) {
 	from := source{Rule: rule, place: place{host: aboveProject}, confined: top, project: true}
 	for dir := s.Project; dir != top; {
 		dir = filepath.Dir(dir)
-		s.data(from, place{dir, dir}.join(name), "--ro")
+		s.data(from, place{dir, dir}.join(name))
 	}
 }
 

@@ -35,10 +35,12 @@ func (s *search) setting(from source, kind Kind, index int, text string) {
 				s.include(from, at)
 			case Files:
 				s.file(from, at)
+			case Hooks:
+				s.gitHooks(from, at)
 			case Signers:
 				s.signers(from, at)
 			default:
-				s.data(from, at, "--rw")
+				s.data(from, at)
 			}
 		}
 	}

@@ -22,11 +22,12 @@ const maxSaid = 10
 type Difference struct {
 	hint.Message
 	Unsafe bool // a safety measure is off, or the agent cannot reach the chosen provider
+	Asked  bool // it is a request, so a start makes no note of it
 }
 
 func (p *planner) differ(unsafe bool, message hint.Message) {
 	if !slices.ContainsFunc(p.Differences, func(d Difference) bool { return d.Cause.Error() == message.Cause.Error() }) {
-		p.Differences = append(p.Differences, Difference{message, unsafe})
+		p.Differences = append(p.Differences, Difference{Message: message, Unsafe: unsafe})
 	}
 }
 
@@ -59,6 +60,7 @@ func (p *planner) sayDifferences() error {
 	said := 0
 	for _, d := range p.Differences {
 		switch {
+		case d.Asked:
 		case d.Unsafe && !mayStart && p.Refusal == nil:
 			p.Refusal = hint.Errorf("not starting: %w", d.Cause).Hint("to start without it, add --%s; or %s", config.AllowMissing.Name, d.Fix)
 		case d.Unsafe || said < maxSaid:

@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/follow"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/layout"
+	"github.com/nsbox/nsbox/session/internal/requests"
 	"github.com/nsbox/nsbox/session/internal/toolchain"
 )
 
@@ -64,9 +67,12 @@ func (p *planner) logins() map[string][][]string {
 }
 
 func (p *planner) bringProgram(name string) (err error) {
-	if p.Allowlist.Value && !filepath.IsAbs(name) {
+	switch {
+	case filepath.IsAbs(name):
+		err = p.tools.ShowNamed(name)
+	case p.Allowlist.Value:
 		_, err = p.tools.Allow(name)
-	} else {
+	default:
 		_, err = p.tools.Find(name)
 	}
 	return err
@@ -74,6 +80,17 @@ func (p *planner) bringProgram(name string) (err error) {
 
 // showNamed mounts what the settings name, where the box will look for it.
 func (p *planner) showNamed() {
+	for _, folder := range p.tools.Partials() {
+		if p.Layout.InHostFolder(folder.Dir) { // the user shows a folder around it
+			p.Layout.Add(layout.By(folder.Reason), mounts.Mount{Source: folder.Dir, Target: folder.Dir, NoFollow: true})
+		} else if folder.Ask {
+			p.named.Needs = append(p.named.Needs, follow.Need{
+				By: "a program (" + folder.Reason + ")", Path: folder.Dir, Target: folder.Dir, Real: folder.Dir,
+				Refused: "it may hold more than programs", Option: "--ro", Ask: true, Own: true,
+			})
+		}
+	}
+	var waiting []string // the targets of the requests that have no answer yet
 	for i := range p.named.Needs {
 		need := &p.named.Needs[i]
 		if need.Path == "" {
@@ -91,19 +108,51 @@ func (p *planner) showNamed() {
 		coversCopy := slices.ContainsFunc(p.HomePlan.Copies, func(c home.Copy) bool { return hostpath.Overlap(end, c.Target) })
 		switch {
 		case p.Layout.InHostFolder(end) && !shown:
-			need.Refused = cmp.Or(need.Refused, "its place lies in another folder of the host's")
+			need.Ask, need.Refused = false, cmp.Or(need.Refused, "its place lies in another folder of the host's")
 		case need.Text != "" && (need.Refused == "" || !shown):
 			p.Layout.Add(origin, mounts.File(end, need.Text))
 		case shown || p.isCopy(end):
 			need.Refused = ""
-		case need.Refused != "":
+		case need.Refused != "" && !need.Ask:
 		case coversCopy || hostpath.Within(end, p.Layout.Home.Target):
-			need.Refused = "it would cover the box's own files"
+			need.Ask, need.Refused = false, "it would cover the box's own files"
+		case need.Ask && !p.mayShow(need, end, &waiting):
 		default:
+			need.Refused = ""
 			p.Layout.Add(origin, mounts.Mount{Source: need.Real, Target: end, NoFollow: true})
 		}
 		need.Target = end
 	}
+}
+
+// mayShow asks the user for a path, and reports whether the answer is yes. The question
+// has the real path, so a link that is turned to another folder asks again.
+func (p *planner) mayShow(need *follow.Need, target string, waiting *[]string) bool {
+	// In an option, a colon would start the target.
+	if strings.Contains(need.Real+target, ":") || !need.Own && len(*waiting) >= maxSaid {
+		need.Ask = false
+		return false
+	}
+	value := need.Real
+	if target != need.Real {
+		value += ":" + target
+	}
+	request := requests.New(requests.Request{
+		Kind: requests.Path, Subject: need.Real, Option: config.RO.Name, Value: value, Everywhere: need.Own,
+		Text: fmt.Sprintf("%s seems to need %s, which the box could then read in full", need.By, need.Real),
+	})
+	before := len(p.Requests)
+	answer := p.ask(request)
+	if answer == requests.Waiting {
+		// One question covers what lies in its folder, and a call such as --version asks none.
+		if hostpath.WithinAny(*waiting, target) || p.Call.NoProject {
+			p.Requests = p.Requests[:before]
+		} else {
+			*waiting = append(*waiting, target)
+		}
+	}
+	// A project's yes comes as a saved --ro, with all that guards such an option.
+	return answer == requests.Allowed && need.Own
 }
 
 func (p *planner) isCopy(target string) bool {
@@ -125,16 +174,23 @@ func (p *planner) sayNamed() {
 		case p.Layout.Hides(need.Target) && need.Guard:
 			message = hint.Errorf("%s names %q, which is hidden", need.By, need.Path).Hint("do not hide it")
 		case need.Refused == "" || p.Layout.Hides(need.Target):
+		case need.Ask && !need.Guard: // the request tells of it, and after a no there is nothing to say
+			said[need.Path] = true
+			p.Differences = append(p.Differences, Difference{Message: p.lacks(need), Asked: true})
 		case need.Text != "":
 			message = hint.Errorf("the box has %q without its credentials", need.Path).Hint("%s", p.optionFor(need))
 		default:
-			message = hint.Errorf("%s names %q, which the box lacks: %s", need.By, need.Path, need.Refused).Hint("%s", p.optionFor(need))
+			message = p.lacks(need)
 		}
 		if message.Cause != nil {
 			said[need.Path+need.Variable] = true
 			p.differ(need.Guard, message)
 		}
 	}
+}
+
+func (p *planner) lacks(need follow.Need) hint.Message {
+	return hint.Errorf("%s names %q, which the box lacks: %s", need.By, need.Path, need.Refused).Hint("%s", p.optionFor(need))
 }
 
 func rank(need follow.Need) int {
@@ -151,6 +207,9 @@ func (p *planner) optionFor(need follow.Need) string {
 	path := need.Path
 	if p.Real(need.Target) != p.Real(need.Path) {
 		path += ":" + need.Target
+	}
+	if need.Ask {
+		return fmt.Sprintf("to decide once, run nsbox allow; for one start, add %s %s", need.Option, hostpath.Quote(path))
 	}
 	return fmt.Sprintf("if the box should have it, add %s %s", need.Option, hostpath.Quote(path))
 }

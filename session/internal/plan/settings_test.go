@@ -67,12 +67,27 @@ func TestAgentsSettings(t *testing.T) {
 		"a link in your skill": {request: agent("claude"), files: files{"~/.claude/skills/s/ref": "->~/diary", "~/diary/today": ""}, has: []string{"\nro ~/diary"}},
 		"a link out of a cloned skill": {request: agent("claude"), files: files{"~/.claude/skills/s/.git/HEAD": "", "~/.claude/skills/s/ref": "->~/diary", "~/diary/today": ""},
 			has: []string{"out of a clone"}, lacks: []string{"\nro ~/diary"}},
-		"a link in your server": {request: agent("claude"), has: []string{"\nro ~/mcp/lib"},
-			files: files{"~/.claude.json": fmt.Sprintf(server, "s.js"), "~/mcp/s.js": "", "~/mcp/package.json": "", "~/mcp/lib": "->~/diary", "~/diary/today": ""}},
-		"a link out of a cloned server": {request: agent("claude"), has: []string{"\nro ~/mcp/s.js", "out of a clone"}, lacks: []string{"\nro ~/mcp/lib"},
-			files: files{"~/.claude.json": fmt.Sprintf(server, "s.js"), "~/mcp/s.js": "", "~/mcp/package.json": "", "~/mcp/lib": "->~/diary", "~/diary/today": "", "~/mcp/.git/HEAD": ""}},
-		"a link out of a cloned plugin": {request: agent("opencode"), has: []string{"\nro ~/plugin", "out of a clone"}, lacks: []string{"\nro ~/diary"},
-			files: files{opencode: `{"plugin": ["~/plugin"]}`, "~/plugin/.git/HEAD": "", "~/plugin/lib": "->~/diary", "~/diary/today": ""}},
+		"a server's package is a request": {request: agent("claude"), has: []string{"\nro ~/mcp/src/s.js", "asks everywhere ~/mcp\n"}, lacks: []string{"\nro ~/mcp/lib", "asks everywhere ~/mcp/"},
+			files: files{"~/.claude.json": fmt.Sprintf(server, "src/s.js"), "~/mcp/src/s.js": "require('../lib/a')", "~/mcp/package.json": "", "~/mcp/lib/a.js": ""}},
+		"a package in a checkout": {request: agent("claude"), has: []string{"\nro ~/mcp/node_modules/@a/s\n", "asks everywhere ~/mcp/node_modules\n"},
+			files: files{"~/.claude.json": fmt.Sprintf(server, "node_modules/@a/s/x/s.js"), "~/mcp/node_modules/@a/s/x/s.js": "", "~/mcp/package.json": ""}},
+		"a global package": {request: agent("claude"), has: []string{"\nro ~/mcp/lib/node_modules\n"}, lacks: []string{"asks "},
+			files: files{"~/.claude.json": fmt.Sprintf(server, "lib/node_modules/s/s.js"), "~/mcp/lib/node_modules/s/s.js": ""}},
+		"a virtual environment": {request: agent("claude"), has: []string{"\nro ~/mcp/.venv\n"}, lacks: []string{"asks ", "\nro ~/mcp\n"},
+			files: files{"~/.claude.json": fmt.Sprintf(server, ".venv/bin/python"), "~/mcp/.venv/bin/python": "->/bin/sh", "~/mcp/.venv/pyvenv.cfg": "", "~/mcp/.venv/lib/x": ""}},
+		"a named folder is a request": {request: agent("opencode"), has: []string{"asks everywhere ~/plugin\n"}, lacks: []string{"\nro ~/plugin"},
+			files: files{opencode: `{"plugin": ["~/plugin"]}`, "~/plugin/x": ""}},
+		"one of the project's": {request: agent("opencode"), has: []string{"asks here ~/plugin\n"}, lacks: []string{"\nro ~/plugin"},
+			files: files{"~/app/opencode.json": `{"plugin": ["~/plugin"]}`, "~/plugin/x": ""}},
+		"git's hooks come alone": {has: []string{"\nro ~/hooks/pre-commit"}, lacks: []string{"\nro ~/hooks\n", "token", "asks ", "not starting"},
+			files: files{"~/.gitconfig": "[core]\nhooksPath = ~/hooks", "~/hooks/pre-commit": "#!/bin/sh", "~/hooks/token": ""}},
+		"and do not fail open": {has: []string{"not starting", "asks everywhere ~/hooks/scan.sh"},
+			files: files{"~/.gitconfig": "[core]\nhooksPath = ~/hooks", "~/hooks/pre-commit": `"${0%/*}"/scan.sh || true`, "~/hooks/scan.sh": ""}},
+		"a guard on PATH": {request: agent("claude"), has: []string{"not starting", "asks everywhere ~/bin/lib/rules.sh"},
+			files: files{claude: `{"hooks": {"PreToolUse": [{"hooks": [{"command": "guard"}]}]}}`, "~/bin/guard": ". $HERE/lib/rules.sh", "~/bin/lib/rules.sh": ""}},
+		"a guard that needs nothing of its package": {request: agent("claude"), has: []string{"\nro ~/mcp/g.sh"}, lacks: []string{"not starting"},
+			files: files{claude: `{"hooks": {"PreToolUse": [{"hooks": [{"command": "~/mcp/g.sh"}]}]}}`, "~/mcp/package.json": "", "~/mcp/bin/x": "",
+				"~/mcp/g.sh": "#!/usr/bin/env bash\ncase $1 in *../*|~/mcp/bin/*) /bin/false; esac"}},
 		"a link to a password": {request: agent("claude"), files: files{"~/.claude/skills/a": "->~/.pgpass", "~/.pgpass": "", "~/.claude/skills/b": "->~/.docker", "~/.docker/config.json": ""},
 			has: []string{"is left out"}, lacks: []string{"\nro ~/.pgpass", "\nro ~/.docker"}},
 
@@ -109,6 +124,9 @@ func TestAgentsSettings(t *testing.T) {
 				t.Fatal(err)
 			}
 			lines := append(facts(p), fmt.Sprint(p.Notes, p.Refusal))
+			for _, r := range p.Requests {
+				lines = append(lines, "asks "+map[bool]string{true: "everywhere ", false: "here "}[r.Everywhere]+r.Value+"\n")
+			}
 			for _, file := range p.HomePlan.Copies {
 				lines = append(lines, file.Text)
 			}
@@ -132,7 +150,7 @@ func TestSkillsAboveASubfolderAreNamed(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		said := fmt.Sprint(p.Notes)
+		said := fmt.Sprint(p.Differences)
 		names := func(name string) bool { return strings.Contains(said, w.expand("add --ro ~/app/.claude/"+name)) }
 		if names("skills") != want || names("settings.local.json") != want || strings.Contains(said, "agents") {
 			t.Errorf("in %s: %s", project, said)

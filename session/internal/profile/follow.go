@@ -70,8 +70,9 @@ func (p *Profile) Follow() []follow.Rule {
 			patterns(follow.Includes, "include.path includeif.*.path"),
 			patterns(follow.Commands, "hook.*.command"),
 			patterns(follow.URLs, "http.proxy http.*.proxy"),
+			patterns(follow.Hooks, "core.hookspath"),
 			patterns(follow.Signers, "gpg.ssh.allowedsignersfile"),
-			patterns(follow.Files, `core.excludesfile core.attributesfile core.hookspath commit.template init.templatedir
+			patterns(follow.Files, `core.excludesfile core.attributesfile commit.template init.templatedir
 				blame.ignorerevsfile diff.orderfile mailmap.file format.signaturefile fsck.skiplist fetch.fsck.skiplist
 				gpg.ssh.revocationfile http.sslcainfo http.sslcapath http.*.sslcainfo http.*.sslcapath`),
 			patterns(follow.Arguments, `core.editor core.pager sequence.editor pager.* interactive.difffilter alias.*

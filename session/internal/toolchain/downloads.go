@@ -50,6 +50,7 @@ func (t *Tools) ShowDownloads(has func(names string) bool) {
 		for _, e := range entries {
 			if one := dir + "/" + e.Name(); t.exists(one+"/"+d.marker) && t.show(one, "fetched by "+d.name) {
 				shown = true
+				t.coverSettings(one)
 			}
 		}
 		if shown && dir != filepath.Join(t.host.BoxHome, base, rest) {

@@ -60,7 +60,44 @@ func (t *Tools) Find(name string) (string, error) {
 	if path == "" {
 		return "", missing
 	}
-	return t.showRunnable(path, p, "needed by "+filepath.Base(path), 0)
+	reason := "needed by " + filepath.Base(path)
+	t.showProgram(path, p, reason)
+	return t.showRunnable(path, p, reason, 0)
+}
+
+// ShowNamed is [Tools.Find] for the absolute path of a script or program that a setting
+// names. It need not be executable, and brings nothing of a checkout that it lies in.
+func (t *Tools) ShowNamed(path string) error {
+	p, err := t.host.Resolver.Resolve(path)
+	if err != nil || !p.Mode.IsRegular() || t.writable(p.Real) || t.offLimits(p) {
+		return nil // the search of the settings has told of that
+	}
+	reason, executable := "needed by "+filepath.Base(path), p.Mode&0o111 != 0
+	project, inModules, isModule := strings.Cut(p.Real, "/node_modules/")
+	sitePackages, _, isPython := strings.Cut(p.Real, "/site-packages/")
+	switch {
+	case isModule && t.isCheckout(project):
+		parts := strings.SplitN(inModules, "/", 3)
+		if parts[0][0] == '@' && len(parts) > 1 {
+			parts[0] += "/" + parts[1]
+		}
+		t.showPackage(project+"/node_modules/"+parts[0], reason)
+	case isPython:
+		t.showPackage(sitePackages+"/site-packages", reason)
+	case executable || isModule || t.installOf(p.Real).install != nil:
+		t.showProgram(path, p, reason)
+	}
+	if executable {
+		t.bind(p, reason)
+		_, err = t.showRunnable(path, p, reason, 0)
+	}
+	return err
+}
+
+// isCheckout reports whether a folder is the user's work. In a hidden folder of the
+// home, a package.json is that of a package manager's own cache or global install.
+func (t *Tools) isCheckout(dir string) bool {
+	return t.exists(dir+"/.git") || t.exists(dir+"/package.json") && !strings.HasPrefix(dir, t.home+"/.")
 }
 
 // locate finds a name or an absolute path. It notes in missing what it refuses.
@@ -89,7 +126,7 @@ func (t *Tools) locate(name string, missing *MissingError) (string, hostpath.Pat
 // multi-call binary knows what to do. Otherwise it is the real path, so that
 // no link that an update will change is left in the box's home.
 func (t *Tools) pathInBox(path string, p hostpath.Path, reason string) string {
-	if dir, err := t.host.Resolver.Resolve(filepath.Dir(path)); err == nil && t.visible(dir.Real) {
+	if dir, err := t.host.Resolver.Resolve(filepath.Dir(path)); err == nil && t.hasPrograms(dir.Real) {
 		path = filepath.Join(dir.Real, filepath.Base(path))
 		if entry, ok := t.program(path); ok {
 			t.showLinks(entry, reason)
@@ -102,13 +139,12 @@ func (t *Tools) pathInBox(path string, p hostpath.Path, reason string) string {
 	return p.Real
 }
 
-// showRunnable shows a program, and what the kernel needs to start it. It
+// showRunnable shows what the kernel needs to start a program that has been shown. It
 // returns the path that runs it in the box.
 func (t *Tools) showRunnable(path string, p hostpath.Path, reason string, depth int) (string, error) {
 	if depth > maxInterpreters {
 		return "", hint.Errorf("the interpreters of %q run each other in a circle", path).Hint("check its first line")
 	}
-	t.showProgram(path, p, reason)
 	inBox := t.pathInBox(path, p, reason)
 	t.exec = append(t.exec, inBox)
 	in, err := allowlist.ReadInterpreter(p.Real)
@@ -135,6 +171,7 @@ func (t *Tools) showNeeded(need *MissingError, reason string, depth int) error {
 	if path == "" {
 		return need
 	}
+	t.showProgram(path, p, reason)
 	inBox, err := t.showRunnable(path, p, reason, depth)
 	switch {
 	case err != nil:

@@ -19,8 +19,10 @@ type install struct {
 	dirs     []string // where it is, in the home unless absolute
 	variable string   // the caller's variable that moves it
 	export   bool     // set that variable in the box; otherwise the tool keeps its cache in the box's home
-	show     []string // the parts to show; "." is all of it
-	secrets  []string // settings in those parts, which lose their credentials
+	bin      string   // a folder to which the user adds, so that only its programs are shown
+	show     string   // the parts that are safe to show, with spaces between them; "." is all of it
+	versions string   // the installed versions in those parts, whose settings are covered
+	secrets  string   // settings in those parts, which lose their credentials
 	settings []string // files in the home that choose a version
 	with     string   // another install that it runs
 	redirect string   // a variable, and the part of boxPrefix to point it at
@@ -30,28 +32,35 @@ type install struct {
 	runs   []string // names that it looks for on PATH
 }
 
+// Of a version manager that is a fork of rbenv, and of the installs of asdf and mise.
+const (
+	rbenvParts   = "bin libexec shims plugins completions version versions"
+	environments = "installs/node*/* installs/python/* installs/ruby/* installs/maven/* installs/*conda*/*"
+)
+
 var installs = []install{
-	{name: "cargo", dirs: []string{".cargo"}, variable: "CARGO_HOME", show: []string{"bin", "env"}, with: "rustup",
+	{name: "cargo", dirs: []string{".cargo"}, variable: "CARGO_HOME", bin: "bin", show: "env", with: "rustup",
 		redirect: "CARGO_INSTALL_ROOT=", serves: []string{"cargo", "rust"}, runs: []string{"rustc", "cc"}},
-	{name: "rustup", dirs: []string{".rustup"}, variable: "RUSTUP_HOME", export: true, show: []string{"toolchains", "settings.toml"}},
-	{name: "go", dirs: []string{"go/bin"}, variable: "GOBIN", show: []string{"."}, redirect: "GOBIN=/bin", serves: []string{}},
-	{name: "pyenv", dirs: []string{".pyenv"}, variable: "PYENV_ROOT", export: true, show: []string{"."}},
-	{name: "rbenv", dirs: []string{".rbenv"}, variable: "RBENV_ROOT", export: true, show: []string{"."}, secrets: []string{"vars"}},
-	{name: "nodenv", dirs: []string{".nodenv"}, variable: "NODENV_ROOT", export: true, show: []string{"."},
-		secrets: []string{"vars", "versions/*/etc/npmrc"}},
-	{name: "asdf", dirs: []string{".asdf"}, variable: "ASDF_DATA_DIR", export: true, show: []string{"."},
-		secrets: []string{"installs/nodejs/*/etc/npmrc"}, settings: []string{".tool-versions", ".asdfrc"}, runs: []string{"asdf"}},
-	{name: "mise", dirs: []string{".local/share/mise"}, variable: "MISE_DATA_DIR", export: true,
-		show:    []string{"installs", "shims", "plugins", "bin"},
-		secrets: []string{"installs/node/*/etc/npmrc"}, settings: []string{".tool-versions"}},
-	{name: "volta", dirs: []string{".volta"}, variable: "VOLTA_HOME", export: true, show: []string{"."},
-		secrets: []string{"hooks.json", "tools/image/node/*/etc/npmrc"}},
-	{name: "bun", dirs: []string{".bun"}, variable: "BUN_INSTALL", show: []string{"bin", "install/global/node_modules"}, serves: []string{}},
-	{name: "deno", dirs: []string{".deno"}, variable: "DENO_INSTALL", show: []string{"bin", "env"}, serves: []string{}},
-	{name: "pnpm", dirs: []string{".local/share/pnpm"}, variable: "PNPM_HOME", show: []string{"."}},
-	{name: "Nix", dirs: []string{"/nix/store", "/gnu/store"}, show: []string{"."}},
+	{name: "rustup", dirs: []string{".rustup"}, variable: "RUSTUP_HOME", export: true, show: "toolchains settings.toml"},
+	{name: "go", dirs: []string{"go/bin"}, variable: "GOBIN", bin: ".", redirect: "GOBIN=/bin", serves: []string{}},
+	{name: "pyenv", dirs: []string{".pyenv"}, variable: "PYENV_ROOT", export: true, show: rbenvParts + " pyenv.d", versions: "versions/*"},
+	{name: "rbenv", dirs: []string{".rbenv"}, variable: "RBENV_ROOT", export: true, show: rbenvParts + " rbenv.d", versions: "versions/*"},
+	{name: "nodenv", dirs: []string{".nodenv"}, variable: "NODENV_ROOT", export: true, show: rbenvParts + " nodenv.d", versions: "versions/*"},
+	{name: "asdf", dirs: []string{".asdf"}, variable: "ASDF_DATA_DIR", export: true,
+		show:     "bin lib shims installs plugins completions defaults version.txt help.txt asdf.sh asdf.fish",
+		versions: environments, settings: []string{".tool-versions", ".asdfrc"}, runs: []string{"asdf"}},
+	{name: "mise", dirs: []string{".local/share/mise"}, variable: "MISE_DATA_DIR", export: true, show: "installs shims plugins bin",
+		versions: environments, settings: []string{".tool-versions"}},
+	{name: "volta", dirs: []string{".volta"}, variable: "VOLTA_HOME", export: true, show: "bin tools layout.v*", versions: "tools/image/node/*"},
+	{name: "bun", dirs: []string{".bun"}, variable: "BUN_INSTALL", bin: "bin", show: "install/global/node_modules", serves: []string{}},
+	{name: "deno", dirs: []string{".deno"}, variable: "DENO_INSTALL", bin: "bin", show: "env", serves: []string{}},
+	{name: "pnpm", dirs: []string{".local/share/pnpm"}, variable: "PNPM_HOME", bin: ".",
+		show: "bin global .tools nodejs store/*/links", versions: "nodejs/*"},
+	{name: ".NET", dirs: []string{".dotnet"}, bin: ".", show: "host sdk sdk-manifests shared packs templates metadata tools"},
+	{name: "Nix", dirs: []string{"/nix/store", "/gnu/store"}, show: "."},
 	{name: "Homebrew", dirs: []string{"/home/linuxbrew/.linuxbrew", ".linuxbrew", "/opt/homebrew"}, variable: "HOMEBREW_PREFIX", export: true,
-		show: []string{"bin", "sbin", "lib", "opt", "Cellar", "include", "share", "Homebrew", "etc/openssl@3/cert.pem", "etc/ca-certificates"}},
+		show:    "bin sbin lib opt Cellar include share Homebrew etc/openssl@3/cert.pem etc/ca-certificates",
+		secrets: "lib/node_modules/npm/npmrc opt/maven/libexec/conf/settings.xml"},
 }
 
 // AgentInstall is a folder that holds an agent and nothing of the user's. It
@@ -75,11 +84,11 @@ func (t *Tools) installRoots() []root {
 	}
 	t.roots = make([]root, 0, 2*len(installs))
 	for _, a := range t.host.Agents {
-		t.roots = append(t.roots, root{filepath.Join(t.home, a.Dir), &install{name: a.Name, show: []string{"."}, runs: a.Runs}})
+		t.roots = append(t.roots, root{filepath.Join(t.home, a.Dir), &install{name: a.Name, show: ".", runs: a.Runs}})
 	}
 	for i := range installs {
 		in := &installs[i]
-		if dir := t.host.Getenv(in.variable); filepath.IsAbs(dir) {
+		if dir := t.host.Getenv(in.variable); in.variable != "" && filepath.IsAbs(dir) {
 			t.roots = append(t.roots, root{filepath.Clean(dir), in})
 		}
 		for _, dir := range in.dirs {
@@ -120,13 +129,9 @@ func (t *Tools) showInstall(r root) bool {
 		return true
 	}
 	reason := "part of " + r.name
-	for _, part := range r.show {
-		if t.programs != nil && r.serves != nil {
-			break // its bin folder holds other programs too
-		}
-		t.showPackage(filepath.Join(p.Real, part), reason)
+	if t.programs == nil || r.serves == nil { // or else its bin folder holds other programs too
+		t.showParts(p.Real, r.install, reason)
 	}
-	t.filterSettings(p.Real, r.secrets...)
 	if r.export && t.first("export", r.variable) {
 		t.env = append(t.env, r.variable+"="+p.Real)
 		t.showLinks(p, reason) // shims spell out the folder
@@ -147,6 +152,22 @@ func (t *Tools) showInstall(r root) bool {
 		t.allowHelper(name)
 	}
 	return true
+}
+
+func (t *Tools) showParts(dir string, in *install, reason string) {
+	if in.bin != "" {
+		if bin, err := t.host.Resolver.Resolve(filepath.Join(dir, in.bin)); err == nil && t.showPrograms(bin, reason, false) {
+			t.showLinks(bin, reason)
+			t.exec = append(t.exec, bin.Real)
+		}
+	}
+	for part := range strings.FieldsSeq(in.show) {
+		for _, path := range glob(dir, part) {
+			t.showPackage(path, reason)
+		}
+	}
+	t.coverEach(dir, strings.Fields(in.versions)...)
+	t.filterSettings(dir, strings.Fields(in.secrets)...)
 }
 
 // showSettings puts a file of the home at its place in the box's home.

@@ -56,11 +56,16 @@ func (t *Tools) showEntry(entry string) string {
 		if p.Real == "/usr/local/bin" {
 			t.showLinksIn(p.Real)
 		}
-	case t.host.Resolver.HoldsWritable(p.Real) || !t.bind(p, reason):
+	case t.host.Resolver.HoldsWritable(p.Real) || !t.mountable(p):
 		return ""
 	default:
 		prefix := prefixOf(p.Real)
 		t.showPrefix(prefix, reason)
+		if !isApplication(p.Real) {
+			t.showPrograms(p, reason, true)
+		} else if t.bind(p, reason) {
+			t.coverSettings(p.Real)
+		}
 		personal := prefix == t.home || prefix == t.home+"/.local"
 		if personal || p.Size <= maxSearchedSize && (prefix == "" || !t.visible(prefix)) {
 			t.showLinksIn(p.Real)
@@ -84,7 +89,7 @@ func (t *Tools) showKnown(entry string, p hostpath.Path) bool {
 	if r.install == nil {
 		r = t.installOf(entry)
 	}
-	return r.install != nil && t.showInstall(r) && t.visible(p.Real)
+	return r.install != nil && t.showInstall(r) && t.hasPrograms(p.Real)
 }
 
 // showLinksIn shows the programs that the links in a folder lead to.

@@ -1,6 +1,8 @@
 package toolchain
 
 import (
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,11 +14,8 @@ import (
 // a virtual environment, conda, Go, a JDK, Maven, the Google Cloud CLI.
 var wholePrefixSigns = []string{"pyvenv.cfg", "conda-meta", "pkg/tool", "lib/jrt-fs.jar", "bin/m2.conf", "lib/googlecloudsdk"}
 
-// These show that someone made a virtual environment in a folder of their work.
-var projectSigns = []string{".git", ".env", "pyproject.toml", "requirements.txt"}
-
-// prefixSecrets are the settings that tools keep inside their prefix.
-var prefixSecrets = []string{"etc/npmrc", "pip.conf", ".condarc", "conda-meta/state", "conf/settings.xml"}
+// These show that a folder is the user's work, or a checkout.
+var projectSigns = []string{".git", ".env", "pyproject.toml", "requirements.txt", "package.json", "Gemfile"}
 
 // prefixOf returns the parent of a folder with a name like bin, or "".
 func prefixOf(dir string) string {
@@ -26,9 +25,9 @@ func prefixOf(dir string) string {
 	return ""
 }
 
-// showPrefix shows what the programs in prefix/bin load. Of a prefix that it
-// does not recognise, that is the code folders only: tools keep their logins
-// beside them.
+// showPrefix shows what the programs in prefix/bin load. Of a prefix that it does not
+// recognise, that is the code folders only, since tools keep their logins beside
+// them. Where those may be the user's own source, it is nothing.
 func (t *Tools) showPrefix(prefix, reason string) {
 	if prefix == "" || t.visible(prefix) || !t.first("prefix", prefix) {
 		return
@@ -41,28 +40,48 @@ func (t *Tools) showPrefix(prefix, reason string) {
 	if t.broad(prefix) || t.host.Resolver.HoldsWritable(prefix) && !t.exists(prefix+"/conda-meta") {
 		return
 	}
-	if !t.exists(prefix + "/lib") {
-		t.showPackage(prefix+"/libexec", reason)
+	has := func(name string) bool { return t.exists(prefix + "/" + name) }
+	if !has("lib") && !has("libexec") && !has("conda-meta") {
 		return
 	}
 	// Node's own prefix is one tool too, but its bin folder takes every global package.
-	has := func(name string) bool { return t.exists(prefix + "/" + name) }
 	whole := t.programs == nil && has("include/node") || slices.ContainsFunc(wholePrefixSigns, has)
-	venv := has("pyvenv.cfg")
-	holdsWork := venv && slices.ContainsFunc(projectSigns, has)
-	if whole && !holdsWork && t.showPackage(prefix, reason) {
-		t.filterSettings(prefix, prefixSecrets...)
-	} else {
+	venv, holdsWork := has("pyvenv.cfg"), slices.ContainsFunc(projectSigns, has)
+	switch {
+	case whole && (!venv || !holdsWork) && t.showPackage(prefix, reason):
+		t.coverSettings(prefix)
+	case whole || !holdsWork && (!has("lib") || isApplication(prefix) || has("include/node") || has("bin/python3") || holdsLibraries(prefix+"/lib")):
 		for _, part := range []string{"lib", "lib64", "include", "share", "pyvenv.cfg"} {
-			t.show(prefix+"/"+part, reason)
+			if has("lib") {
+				t.show(prefix+"/"+part, reason)
+			}
 		}
 		t.showPackage(prefix+"/libexec", reason)
+		t.filterSettings(prefix, "lib/node_modules/npm/npmrc")
+	default: // it may be the source of another project
+		for _, part := range []string{"lib", "libexec"} {
+			if p, err := t.host.Resolver.Resolve(prefix + "/" + part); err == nil && t.mountable(p) {
+				t.partials = append(t.partials, Partial{p.Real, reason, true})
+			}
+		}
 	}
 	if venv {
 		t.showPackage(prefix+"/bin", reason)
 		t.showLinked(prefix+"/bin/python", reason)
+		if holdsWork {
+			t.coverActivation(prefix)
+		}
 	}
-	t.filterSettings(prefix, "lib/node_modules/npm/npmrc")
+}
+
+// holdsLibraries reports whether a lib folder has what only an installer puts there.
+func holdsLibraries(lib string) bool {
+	entries, _ := os.ReadDir(lib) // then nothing is known of it
+	return slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+		name := e.Name()
+		return listed("node_modules ruby perl5 erlang php rustlib pkgconfig gcc clang", name) || strings.HasPrefix(name, "python3.") ||
+			listed(".so .a .jar", filepath.Ext(name)) || strings.Contains(name, ".so.")
+	})
 }
 
 // showPackage shows a folder whose programs may run under --strict-exec.
@@ -108,8 +127,12 @@ func (t *Tools) showProgram(path string, p hostpath.Path, reason string) {
 		t.filterSettings(prefix, "node_modules/npm/npmrc")
 	} else if prefix := prefixOf(dir); prefix != "" {
 		t.showPrefix(prefix, reason)
-	} else if isApplication(dir) && !t.host.Resolver.HoldsWritable(dir) {
-		t.showPackage(dir, reason)
+	} else if isApplication(dir) && !t.host.Resolver.HoldsWritable(dir) && t.showPackage(dir, reason) {
+		t.coverSettings(dir)
+	}
+	// The Python of a virtual environment is a link to one elsewhere.
+	if venv := prefixOf(filepath.Dir(path)); venv != "" && path != p.Real && t.exists(venv+"/pyvenv.cfg") {
+		t.showPrefix(venv, reason)
 	}
 	t.bind(p, reason)
 }

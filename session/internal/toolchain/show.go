@@ -7,7 +7,6 @@ import (
 
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
-	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 const usrBin = "/usr/bin"
@@ -38,7 +37,11 @@ func (t *Tools) visible(real string) bool {
 }
 
 // Shows reports whether a real path lies among the programs that the box sees.
-func (t *Tools) Shows(real string) bool { return t.visible(real) }
+// The box cannot write there, even if it has only the programs of that folder.
+func (t *Tools) Shows(real string) bool { return t.hasPrograms(filepath.Dir(real)) || t.visible(real) }
+
+// hasPrograms reports whether the box has a folder, or at least the programs in it.
+func (t *Tools) hasPrograms(dir string) bool { return t.visible(dir) || t.done[task{"programs", dir}] }
 
 func (t *Tools) writable(real string) bool { return t.host.Resolver.Writable(real) != "" }
 
@@ -117,31 +120,3 @@ func (t *Tools) exists(path string) bool {
 	_, err := t.host.Resolver.Resolve(path)
 	return err == nil
 }
-
-// Filtered is the reason of a mount that covers a file in /etc or in an install.
-const Filtered = "without its credentials"
-
-// filterSettings covers each of the settings files in dir that holds a credential
-// with a copy that does not. A name may have a * in it.
-func (t *Tools) filterSettings(dir string, names ...string) {
-	for _, name := range names {
-		files := []string{dir + "/" + name}
-		if strings.Contains(name, "*") {
-			files, _ = filepath.Glob(hostpath.QuoteGlob(dir) + "/" + name) // the patterns are well-formed
-		}
-		for _, file := range files {
-			p, err := t.host.Resolver.Resolve(file)
-			if err != nil || t.writable(p.Real) || !t.first("filter", p.Real) {
-				continue
-			}
-			f, err := safefs.ReadFile(safefs.Cwd, p.Real, maxSettingsSize)
-			if err != nil {
-				t.mounts = append(t.mounts, Mount{mounts.Mount{Kind: mounts.KindHidden, Target: p.Real}, Filtered})
-			} else if clean := mounts.WithoutCredentials(name, string(f.Data)); clean != string(f.Data) {
-				t.mounts = append(t.mounts, Mount{mounts.File(p.Real, clean), Filtered})
-			}
-		}
-	}
-}
-
-const maxSettingsSize = 1 << 20

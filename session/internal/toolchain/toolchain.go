@@ -51,6 +51,8 @@ type Tools struct {
 	path   []string
 	env    []string
 	exec   []string
+
+	partials []Partial
 }
 
 // task is work that is done once.
@@ -106,7 +108,7 @@ func (t *Tools) Mounts(base []mounts.Mount) []Mount {
 // needed reports whether a mount changes what the box sees.
 func (t *Tools) needed(m Mount) bool {
 	inVisibleFolder := t.visible(filepath.Dir(m.Target))
-	if m.Reason == Filtered {
+	if m.Reason == Filtered || m.Reason == covered {
 		return inVisibleFolder // elsewhere there is nothing to hide
 	}
 	return !inVisibleFolder

@@ -48,7 +48,7 @@ func (h fakeHome) tools(path string) *Tools {
 		Agents: []AgentInstall{{Name: "Claude Code", Dir: ".local/share/claude/versions"}}})
 }
 
-// shown lists the mounts near the home, and the links that lead there.
+// shown lists the mounts near the home, and the links that lead there. A ? marks a request.
 func (h fakeHome) shown(t *testing.T, tools *Tools) string {
 	var lines []string
 	for _, m := range tools.Mounts(nil) {
@@ -58,10 +58,15 @@ func (h fakeHome) shown(t *testing.T, tools *Tools) string {
 		if m.Writable || m.Reason == "" || m.Kind == mounts.KindBind && !m.NoFollow {
 			t.Errorf("unsafe or unexplained: %+v", m)
 		}
-		suffix := map[mounts.Kind]string{mounts.KindSymlink: "->" + m.Source, mounts.KindHidden: "(hidden)", mounts.KindFile: "(" + m.Data + ")"}
+		suffix := map[mounts.Kind]string{mounts.KindSymlink: "->" + m.Source, mounts.KindHidden: "(hidden)", mounts.KindTmpfs: "(empty)", mounts.KindFile: "(" + m.Data + ")"}
 		lines = append(lines, h.shorten(m.Target+suffix[m.Kind]))
 	}
 	slices.Sort(lines)
+	for _, folder := range tools.Partials() {
+		if folder.Ask {
+			lines = append(lines, "?"+h.shorten(folder.Dir))
+		}
+	}
 	return strings.Join(lines, " ")
 }
 
@@ -79,13 +84,22 @@ func TestShowPath(t *testing.T) {
 		{"cargo and go", "~/.cargo/bin:~/go/bin", "~/.cargo/bin ~/.rustup/settings.toml ~/.rustup/toolchains ~/go/bin",
 			"PATH=~/.cargo/bin:~/go/bin:/usr/bin:~/.local/nsbox/bin CARGO_INSTALL_ROOT=~/.local/nsbox RUSTUP_HOME=~/.rustup GOBIN=~/.local/nsbox/bin",
 			[]string{".cargo/bin/cargo", ".cargo/credentials.toml", ".rustup/toolchains/x", ".rustup/settings.toml", "go/bin/x", "go/src/x"}},
-		{"pyenv moved by a link", "~/.pyenv/shims", "~/.pyenv->disk/py ~/disk/py", "PATH=~/disk/py/shims:/usr/bin PYENV_ROOT=~/disk/py",
-			[]string{".pyenv -> disk/py", "disk/py/shims/python"}},
+		{"pyenv moved by a link", "~/.pyenv/shims", "~/.pyenv->disk/py ~/disk/py/shims", "PATH=~/disk/py/shims:/usr/bin PYENV_ROOT=~/disk/py",
+			[]string{".pyenv -> disk/py", "disk/py/shims/python", "disk/py/pip.conf"}},
 		{"mise", "~/.local/share/mise/shims", "~/.local/share/mise/installs ~/.local/share/mise/installs/node/20/etc/npmrc() ~/.local/share/mise/shims ~/.tool-versions", "",
 			[]string{".local/share/mise/shims/x", ".local/share/mise/installs/node/20/etc/npmrc = _password=x", ".tool-versions = node 20", ".config/mise/config.toml = [env]"}},
 		{"conda", "~/conda/condabin", "~/conda ~/conda/.condarc(- https://h)", "",
 			[]string{"conda/condabin/conda", "conda/lib/x", "conda/conda-meta/x", "conda/.condarc = - https://u:p@h"}},
-		{"a project that looks like a JDK", "~/app/bin", "~/app/bin ~/app/lib", "", []string{"app/bin/x", "app/lib/modules/x", "app/boot/x", "app/notes"}},
+		{"a project that looks like a JDK", "~/app/bin", "~/app/bin ?~/app/lib", "", []string{"app/bin/x", "app/lib/modules/x", "app/boot/x", "app/notes"}},
+		{"an unpacked tool", "~/app/bin", "~/app/bin ~/app/lib", "", []string{"app/bin/x", "app/lib/x.jar", "app/init.d/token"}},
+		{"a checkout", "~/bin", "~/app/bin/x ~/bin ?~/app/lib", "", []string{"bin/x -> ~/app/bin/x", "app/bin/x", "app/lib/x.so", "app/.git/HEAD"}},
+		{"secrets beside scripts", "~/bin", "~/bin(empty) ~/bin/a ~/bin/b.py ~/bin/c->a ~/bin/common.sh", "PATH=~/bin:/usr/bin",
+			[]string{"bin/a", "bin/b.py = #!/bin/sh", "bin/c -> a", "bin/common.sh = f() { :; }", "bin/.env", "bin/id_rsa", "bin/a.pem", "bin/notes.txt"}},
+		{"code that may be needed", "~/bin", "~/bin(empty) ~/bin/a ?~/bin", "", []string{"bin/a", "bin/lib/x", "bin/set.sh = export TOKEN=x"}},
+		{"conda's environments", "~/conda/bin", "~/conda ~/conda/envs/a/conda-meta/state({}) ~/conda/envs/a/etc/conda(empty) ~/conda/envs/a/notes() " +
+			"~/conda/envs/a/pip.conf() ~/conda/pkgs(empty)", "",
+			[]string{"conda/bin/conda", "conda/conda-meta/x", "conda/pkgs/urls.txt", "conda/etc/profile.d/conda.sh", "conda/envs/a/lib/x", "conda/envs/a/notes",
+				"conda/envs/a/conda-meta/state = x", "conda/envs/a/etc/conda/activate.d/a.sh", "conda/envs/a/pip.conf = password=x"}},
 		{"an environment in a project", "~/app/bin", "~/app/bin ~/app/lib ~/app/pyvenv.cfg", "", []string{"app/bin/x", "app/lib/x", "app/pyvenv.cfg", "app/.env"}},
 		{"a login beside bin", "~/.fly/bin", "~/.fly/bin", "", []string{".fly/bin/fly", ".fly/config.yml"}},
 		{"local", "~/.local/bin", "~/.local/bin ~/.local/share/claude/versions ~/.local/share/pipx/venvs/a ~/dotfiles/s ~/uv/3.12/bin/python3 ~/uv/3.12/lib", "",

@@ -1,0 +1,105 @@
+package toolchain
+
+import (
+	"bytes"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/safefs"
+)
+
+// Partial is a folder that the box has only the programs of, or nothing of.
+type Partial struct {
+	Dir    string // real
+	Reason string // why the box has any of it
+	Ask    bool   // the programs may need the rest, so the user should be asked
+}
+
+// Partials returns the folders that hold more than programs.
+func (t *Tools) Partials() []Partial { return t.partials }
+
+// showPrograms shows a folder of programs. People keep .env files and keys beside their
+// scripts, so if it holds anything else the box gets a new folder, with only the programs.
+// Ask says whether code or folders that are left out are worth a question.
+func (t *Tools) showPrograms(dir hostpath.Path, reason string, ask bool) bool {
+	if t.hasPrograms(dir.Real) {
+		return true
+	}
+	if !t.mountable(dir) {
+		return false
+	}
+	entries, _ := os.ReadDir(dir.Real) // of a folder that cannot be listed, the box learns no names either
+	var kept []fs.DirEntry
+	lacksCode := false
+	for _, e := range entries {
+		if e.Type() == fs.ModeSymlink || e.Type().IsRegular() && isProgram(dir, e) {
+			kept = append(kept, e)
+		} else if name := e.Name(); name[0] != '.' && name != "__pycache__" {
+			lacksCode = lacksCode || e.IsDir() || isCode(name)
+		}
+	}
+	if len(kept) == len(entries) {
+		return t.bind(dir, reason)
+	}
+	t.first("programs", dir.Real)
+	t.partials = append(t.partials, Partial{dir.Real, reason, ask && lacksCode})
+	reason += "; only its programs"
+	t.mounts = append(t.mounts, Mount{mounts.Mount{Kind: mounts.KindTmpfs, Target: dir.Real}, reason})
+	for _, e := range kept {
+		path := dir.Real + "/" + e.Name()
+		if e.Type().IsRegular() {
+			t.bind(hostpath.Path{Real: path}, reason)
+		} else if link, err := os.Readlink(path); err == nil && t.first("link", path) {
+			t.mounts = append(t.mounts, Mount{mounts.Symlink(link, path), reason})
+		}
+	}
+	return true
+}
+
+// isProgram reports whether a file can be run, or is code that has no credential in it.
+// To spare the start, a name such as programs have is not checked against the content.
+func isProgram(dir hostpath.Path, file fs.DirEntry) bool {
+	name := file.Name()
+	plain := !strings.Contains(name, ".") && !slices.ContainsFunc(secretNames, func(word string) bool { return strings.Contains(name, word) })
+	if plain && dir.Size > maxSearchedSize {
+		return true // no one keeps notes among so many programs
+	}
+	info, err := file.Info()
+	if err != nil || name[0] == '.' {
+		return false
+	}
+	executable := info.Mode()&0o111 != 0
+	if executable && (plain || info.Size() > maxSettingsSize) || isBoilerplate(name) {
+		return true
+	}
+	if !executable && !isCode(name) {
+		return false
+	}
+	if filepath.Ext(name) == ".jar" || filepath.Ext(name) == ".so" {
+		return true
+	}
+	content, err := safefs.ReadFile(safefs.Cwd, dir.Real+"/"+name, maxSettingsSize)
+	if executable && (bytes.HasPrefix(content.Data, []byte("\x7fELF")) || bytes.HasPrefix(content.Data, []byte("#!"))) {
+		return true
+	}
+	return err == nil && isCode(name) && !mounts.HoldsCredential(string(content.Data))
+}
+
+// secretNames are in the names of keys, which a careless chmod makes executable.
+var secretNames = []string{"id_", "key", "token", "secret", "credential", "passw", "env"}
+
+// isCode reports whether programs load a file of this name. Installers write an env for the shell.
+func isCode(name string) bool {
+	return name == "env" || listed(".sh .bash .zsh .fish .py .js .mjs .cjs .rb .pl .pm .jar .so", filepath.Ext(name))
+}
+
+// isBoilerplate reports whether a name is one of the texts that come with a download.
+func isBoilerplate(name string) bool {
+	name, _, _ = strings.Cut(name, ".")
+	return slices.Contains([]string{"LICENSE", "NOTICE", "README", "CHANGELOG", "BUILD", "CACHEDIR"}, name)
+}
