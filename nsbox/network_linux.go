@@ -37,7 +37,7 @@ func newNetwork(spec *Spec) (*network, error) {
 	spec.Env = slices.Clone(spec.Env)
 	if n.isolated {
 		spec.Env = slices.DeleteFunc(spec.Env, allowlist.IsProxyVariable)
-		spec.Mounts = withResolverFiles(spec.Mounts, spec.Hostname, config.Hosts)
+		spec.Mounts = withResolverFiles(spec.Mounts, spec.Hostname, config)
 	}
 	if spec.Env, err = n.addSecrets(spec.Env, want.Secrets); err == nil {
 		err = n.addGateways(spec.Env, want.Gateways)
@@ -91,18 +91,22 @@ func (n *Network) relayConfig() (config relay.Config, err error) {
 
 // withResolverFiles sends every lookup to the relay. The host's files could name
 // a service that is out of reach, or give an allowed name its real address.
-func withResolverFiles(list []mounts.Mount, hostname string, allowed allowlist.Hosts) []mounts.Mount {
+func withResolverFiles(list []mounts.Mount, hostname string, config relay.Config) []mounts.Mount {
 	if hostname == "" {
 		hostname, _ = os.Hostname()
 	}
 	hosts := "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
-	if name, _, err := allowlist.SplitHost(hostname); err == nil && len(allowed.Ports(name)) == 0 {
+	if name, _, err := allowlist.SplitHost(hostname); err == nil && len(config.Hosts.Ports(name)) == 0 {
 		hosts += "127.0.0.1 " + name + "\n"
 	}
 	files := []mounts.Mount{
 		mounts.File("/etc/hosts", hosts),
 		mounts.File("/etc/resolv.conf", relay.ResolvConf),
 		mounts.File("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
+	}
+	// A public box can connect to any address, so a hosts file that was made for it works.
+	if config.Public && slices.ContainsFunc(list, isOwnHostsFile) {
+		files = files[1:]
 	}
 	// A file that covers another costs a mount, so the other goes. One that was
 	// to be hidden stays hidden.
@@ -115,4 +119,8 @@ func withResolverFiles(list []mounts.Mount, hostname string, allowed allowlist.H
 		return replaced
 	})
 	return slices.Concat(list, files, hidden)
+}
+
+func isOwnHostsFile(m mounts.Mount) bool {
+	return m.Target == "/etc/hosts" && m.Kind == mounts.KindBind && m.Source != m.Target
 }

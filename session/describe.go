@@ -80,7 +80,7 @@ func Describe(request Request) (*Policy, error) {
 	if p.Refusal != nil {
 		policy.Notes = append(policy.Notes, p.Refusal.Error())
 	}
-	if !nsbox.Supported().Scopes {
+	if p.Spec.Network.Mode == nsbox.NetHost && !nsbox.Supported().Scopes {
 		policy.Notes = append(policy.Notes, explain.NoScopes)
 	}
 	return policy, nil

@@ -64,10 +64,10 @@ func TestCursorBox(t *testing.T) {
 
 	const links = "readlink /lib /lib64 || true"
 	do(w, "cursor", links).Prints(strings.TrimSpace(w.Sh(links).Stdout))
-	for name, shared := range map[string]bool{"pid": false, "ipc": false, "uts": false, "mnt": false, "net": true} {
+	for _, name := range []string{"pid", "ipc", "uts", "mnt", "net"} {
 		script := "readlink /proc/self/ns/" + name
-		if same := do(w, "cursor", script).OK().Stdout == w.Sh(script).OK().Stdout; same != shared {
-			t.Errorf("the %s namespace is the host's: %v", name, same)
+		if do(w, "cursor", script).OK().Stdout == w.Sh(script).OK().Stdout {
+			t.Errorf("the %s namespace is the host's", name)
 		}
 	}
 }

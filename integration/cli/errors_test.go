@@ -48,7 +48,7 @@ func TestErrors(t *testing.T) {
 		{"why", 125, "something to ask"},
 		{"completion csh", 125, "bash, zsh or fish"},
 		{"trust", 125, "there is no"},
-		{"run --net off true", 125, "host, allow, none"},
+		{"run --net off true", 125, "public, allow, none, host"},
 		{"run --timeout soon true", 125, "90s"},
 		{"run --pids -1 true", 125, "whole number"},
 		{"run --tmp-size big true", 125, "512M"},

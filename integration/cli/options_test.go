@@ -127,7 +127,8 @@ func TestNetworkOptions(t *testing.T) {
 	defer server.Close()
 	_, port, _ := net.SplitHostPort(server.Addr().String())
 	connect := ": </dev/tcp/127.0.0.1/" + port
-	w.Box(connect).OK()
+	w.Box(connect, "--net", "host").OK()
+	w.Box(connect).Fails("Connection refused")
 	w.Box(connect, "--net", "none").Fails("Connection refused")
 	w.Box(connect, "--net", "allow").Fails("Connection refused")
 	w.Box(connect, "--net", "allow", "--host-port", port, "--publish", "none").OK()

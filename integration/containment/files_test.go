@@ -98,12 +98,15 @@ func TestSocketsOfTheHost(t *testing.T) {
 	w.refuses(tcp, "refused", "--net", "none")
 	w.refuses(abstract, "refused", "--net", "none")
 
-	w.inside(tcp + "; probe talk-to-self @own").OK()
+	w.refuses(tcp, "refused")
+	w.refuses(abstract, "refused")
+
+	w.inside(tcp+"; probe talk-to-self @own", "--net", "host").OK()
 	if !nsbox.Supported().Scopes {
-		w.inside(abstract).OK()
-		w.Nsbox("run", "--dry-run").Says("abstract sockets")
+		w.inside(abstract, "--net", "host").OK()
+		w.Nsbox("run", "--net", "host", "--dry-run").Says("abstract sockets")
 		return
 	}
-	w.refuses(abstract, "not permitted")
-	w.refuses(abstract, "not permitted", "--strict-exec", "--bin", w.selfOnPath())
+	w.refuses(abstract, "not permitted", "--net", "host")
+	w.refuses(abstract, "not permitted", "--net", "host", "--strict-exec", "--bin", w.selfOnPath())
 }

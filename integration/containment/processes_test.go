@@ -33,7 +33,8 @@ func TestNamespacesAreNew(t *testing.T) {
 	const script = "cd /proc/self/ns; readlink user pid mnt ipc uts cgroup net"
 	outside := strings.Fields(w.outside(script).OK().Stdout)
 	w.inside(script, "--net", "none").OK().Omits(outside...)
-	w.inside(script).Says(outside[6]).Omits(outside[:6]...)
+	w.inside(script).OK().Omits(outside...)
+	w.inside(script, "--net", "host").Says(outside[6]).Omits(outside[:6]...)
 }
 
 func TestNoPrivileges(t *testing.T) {

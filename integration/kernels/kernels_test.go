@@ -16,11 +16,12 @@ import (
 )
 
 // suites are the packages that each kernel has to pass.
-var suites = []string{"../library", "../containment", "./guest"}
+var suites = []string{"../library", "../containment", "../network/public", "./guest"}
 
 // slow are the tests that take long under emulation, and check nothing that differs between kernels.
 var slow = []string{
 	"TestSystemWithholdsCredentials", "TestEightSessionsAtOnce", "TestPlantedFiles", "TestDailyToolsWork/gdb", "TestDailyToolsWork/node",
+	"TestManyRefusals", "TestToolsFetch", "TestEveryTypeOfQuestion",
 }
 
 func TestKernels(t *testing.T) {

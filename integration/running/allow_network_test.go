@@ -38,7 +38,7 @@ func TestAllowHost(t *testing.T) {
 	w.Nsbox("allow", "bad host").Exits(125).Says("bad host")
 	box.End().OK().Says("--allow-host two.test").Omits("one.test")
 
-	w.Background()
+	w.Background("--net", "host")
 	w.Nsbox("allow", "one.test").OK().Says("the host's whole network")
 }
 

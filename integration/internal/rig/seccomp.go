@@ -32,7 +32,11 @@ func Refuse(errno unix.Errno, calls ...Call) error {
 			{Code: answer, K: unix.SECCOMP_RET_ERRNO | uint32(errno)},
 		}...)
 	}
-	filter = append(filter, unix.SockFilter{Code: answer, K: unix.SECCOMP_RET_ALLOW})
+	return LoadFilter(append(filter, unix.SockFilter{Code: answer, K: unix.SECCOMP_RET_ALLOW}))
+}
+
+// LoadFilter gives this process, and all that it starts, a seccomp filter.
+func LoadFilter(filter []unix.SockFilter) error {
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 
 	runtime.LockOSThread()

@@ -29,6 +29,7 @@ var probes = map[string]probe{
 	"landlock scopes": {script: `perl -MSocket -e 'socket(S, AF_UNIX, SOCK_STREAM, 0); connect(S, pack_sockaddr_un("\0host-service")) or exit 1'`},
 	"--strict-exec":   {`cp /usr/bin/true copy; ./copy`, []string{"--strict-exec"}, 126},
 	"--pids":          {`perl -e 'for (1..40) { $pid = fork // exit 1; $pid or sleep 3, exit } 1 while wait > 0'`, []string{"--pids", "20"}, 1},
+	"--net public":    {script: `curl -sS allowed.test`, status: 7},
 	"--net none":      {`curl -sS allowed.test`, []string{"--net", "none"}, 7},
 	"--net allow":     {`curl -sS other.test`, []string{"--allow-host", "allowed.test"}, 6},
 
@@ -63,7 +64,11 @@ func TestDoctorTellsTheTruth(t *testing.T) {
 		t.Logf("%s: %s", check.Name, check.Status)
 		p := probes[check.Name]
 		w.Sh(p.script).OK()
-		switch result := w.Box("echo started; "+p.script, p.options...); {
+		options := p.options
+		if check.Name == "landlock scopes" { // a network of the box's own would hide the socket anyway
+			options = []string{"--net", "host"}
+		}
+		switch result := w.Box("echo started; "+p.script, options...); {
 		case check.Status == "on":
 			result.Exits(cmp.Or(p.status, 1)).Says("started\n")
 		case p.options == nil:

@@ -27,8 +27,11 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if filepath.Base(os.Args[0]) == meterName {
+	switch filepath.Base(os.Args[0]) {
+	case meterName:
 		os.Exit(meterMain())
+	case withoutNftablesName:
+		log.Fatal(execWithoutNftables(os.Args[1:]))
 	}
 	rig.Main(m)
 }

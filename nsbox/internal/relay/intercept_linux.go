@@ -108,7 +108,7 @@ func (r *Relay) dialFirst(queue *netlink.Queue, next netlink.Attempt) {
 	}
 	r.running.Go(func() {
 		defer r.connections.Add(-1)
-		upstream, err := r.dial(to, r.Proxies.tunnelFor(to))
+		upstream, err := r.dial(to, r.Proxies.byPort(to))
 		if err != nil {
 			r.dialed.end(key, nil)
 			queue.Refuse(next)
@@ -164,12 +164,11 @@ func (r *Relay) forwardIntercepted(c client) {
 	}
 	from := c.RemoteAddr().(*net.TCPAddr).AddrPort()
 	upstream := r.dialed.claim(attempt{netip.AddrPortFrom(from.Addr().Unmap(), from.Port()), at}, nil)
-	if upstream == nil {
+	if upstream != nil {
+		r.forwardOpaque(c, upstream)
+	} else {
 		r.forwardPublic(c, r.interceptedDestination(at))
-		return
 	}
-	defer r.release(upstream)
-	r.join(c.TCPConn, upstream, func() error { return r.copy(upstream, c.TCPConn) }, c.sent)
 }
 
 func (r *Relay) interceptedDestination(at netip.AddrPort) destination {

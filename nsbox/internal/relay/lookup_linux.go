@@ -24,9 +24,9 @@ const (
 
 // resolvePublic returns the addresses that a public box gets for a name. They are the
 // real ones, unless the relay has to know the name when the box connects: to see whether
-// the user has allowed it, or to tell it to a proxy. Such a name gets a virtual address.
+// the user has allowed it, or whether a proxy is for it. Such a name gets a virtual address.
 func (r *Relay) resolvePublic(name string) ([]netip.Addr, error) {
-	ctx, proxied := r.closing, r.Proxies.carry(name)
+	ctx, proxied := r.closing, r.Proxies.inUse() && !r.Proxies.isDirect(destination{host: name})
 	if proxied {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, proxyLookupTime)
@@ -49,7 +49,7 @@ func (r *Relay) resolvePublic(name string) ([]netip.Addr, error) {
 	switch {
 	case (!allowed || rule.Wildcard) && all(func(a netip.Addr) bool { return a.IsLoopback() || a.IsUnspecified() }):
 		return addrs, nil // which lead to the box itself
-	case r.intercepts && !proxied && all(func(a netip.Addr) bool { return r.isPublic(a) && !virtualPrefix().Contains(a) }):
+	case r.intercepts && !r.Proxies.inUse() && all(func(a netip.Addr) bool { return r.isPublic(a) && !virtualPrefix().Contains(a) }):
 		r.answered.add(name, addrs)
 		return addrs, nil
 	}

@@ -127,10 +127,15 @@ func (p Proxies) plainFor(to destination) route {
 	return route{proxy: p.http, tunnel: p.http.socks}
 }
 
-// carry reports whether a connection to host may go through a proxy.
-func (p Proxies) carry(host string) bool {
-	return (p.http != nil || p.https != nil) && !p.isDirect(destination{host: host})
+// byPort returns the route for a connection whose protocol is not known.
+func (p Proxies) byPort(to destination) route {
+	if to.port == 80 {
+		return p.plainFor(to)
+	}
+	return p.tunnelFor(to)
 }
+
+func (p Proxies) inUse() bool { return p.http != nil || p.https != nil }
 
 func (p Proxies) isDirect(to destination) bool {
 	addr, _ := netip.ParseAddr(to.host)

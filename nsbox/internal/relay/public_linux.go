@@ -85,20 +85,30 @@ func (r *Relay) isOpaque(to destination) bool {
 }
 
 func (r *Relay) isProxiedHTTP(to destination) bool {
-	via := r.Proxies.plainFor(to)
-	return to.port == 80 && via != r.Proxies.tunnelFor(to)
+	via := r.Proxies.byPort(to)
+	return via.proxy != nil && !via.tunnel
 }
 
 // forwardPublic relays one connection of a public box.
 func (r *Relay) forwardPublic(c client, to destination) {
 	switch {
-	case r.isOpaque(to):
-		r.dialAndJoin(c, to, func(upstream stream) error { return r.copy(upstream, c.TCPConn) })
 	case r.isProxiedHTTP(to):
 		r.forwardWeb(c, to)
-	default:
+	case !r.isOpaque(to):
 		r.forward(c, to)
+	default:
+		if upstream, err := r.dial(to, r.Proxies.byPort(to)); err == nil {
+			r.forwardOpaque(c, upstream)
+		} else {
+			reset(c.TCPConn)
+		}
 	}
+}
+
+// forwardOpaque copies in both directions, and then releases upstream.
+func (r *Relay) forwardOpaque(c client, upstream stream) {
+	defer r.release(upstream)
+	r.join(c.TCPConn, upstream, func() error { return r.copy(upstream, c.TCPConn) }, c.sent)
 }
 
 func isNotPublic(err error) bool {

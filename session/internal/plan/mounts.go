@@ -4,6 +4,7 @@ import (
 	"os"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/account"
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/layout"
@@ -30,7 +31,11 @@ func (p *planner) planMounts() error {
 	p.showNamed()
 	if p.Spec.Network.Mode.Relayed() {
 		// The engine fills these in, so that its relay answers for every name.
-		p.Layout.Add(layout.By("net "+config.Net.Last(p.Layers).Value), mounts.File("/etc/hosts", ""), mounts.File("/etc/resolv.conf", ""), mounts.File("/etc/nsswitch.conf", ""))
+		by := layout.By("net " + config.Net.Last(p.Layers).Value)
+		if p.Spec.Network.Mode == nsbox.NetAllow { // in public mode, the user may bring a hosts file
+			p.Layout.Add(by, mounts.File("/etc/hosts", ""))
+		}
+		p.Layout.Add(by, mounts.File("/etc/resolv.conf", ""), mounts.File("/etc/nsswitch.conf", ""))
 	}
 	if p.Git != nil {
 		for _, m := range p.Git.Mounts {
@@ -79,7 +84,7 @@ func (p *planner) addSystem() {
 	p.Layout.Add(layout.By(bySystem), mounts.File("/etc/passwd", ""), mounts.File("/etc/group", p.Account.Groups()))
 
 	p.Spec.Hostname = p.Profile.Hostname
-	if !p.Spec.Network.Mode.Relayed() {
+	if p.Spec.Network.Mode != nsbox.NetAllow {
 		name := p.Spec.Hostname
 		if name == "" {
 			name, _ = os.Hostname()
