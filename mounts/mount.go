@@ -21,7 +21,7 @@ const (
 	KindFile                // a file that holds Data
 
 	// KindHidden is an unreadable mask over what is there, if anything is. It is
-	// pinned too.
+	// pinned too. With a Mode, it covers only a file, and with one that holds Data.
 	KindHidden
 
 	// KindPinned makes what is there, if anything is, a mount point, which cannot
@@ -96,3 +96,12 @@ func Symlink(source, target string) Mount {
 func File(target, data string) Mount {
 	return Mount{Kind: KindFile, Target: target, Data: data}
 }
+
+// Masked covers the file at target, if there is one, with a read-only file that
+// holds data. Unlike [File], it never makes a mount point.
+func Masked(target, data string) Mount {
+	return Mount{Kind: KindHidden, Target: target, Data: data, Mode: 0o644}
+}
+
+// IsMasked reports whether m is like those that [Masked] returns.
+func (m Mount) IsMasked() bool { return m.Kind == KindHidden && m.Mode != 0 }

@@ -1,6 +1,10 @@
 package mounts
 
-import "golang.org/x/sys/unix"
+import (
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
 
 // scratch is a tmpfs outside the new root, for files that are mounted into it.
 // It is made on first use.
@@ -34,6 +38,13 @@ func (s *scratch) open(stage int) (err error) {
 	return unix.Mknodat(s.fd, hiddenFile, unix.S_IFREG, 0)
 }
 
+// write makes a file in the open scratch folder, and returns its name.
+func (s *scratch) write(data string, mode uint32) (name string, err error) {
+	s.files++
+	name = strconv.Itoa(s.files)
+	return name, writeNew(s.fd, name, data, mode)
+}
+
 func (s *scratch) close() {
 	if s.fd != 0 {
 		unix.Close(s.fd)
@@ -55,8 +66,15 @@ func (r *Root) hide(m Mount) error {
 		return err
 	}
 	mask := hiddenFile
-	if st.Mode&unix.S_IFMT == unix.S_IFDIR {
+	switch isFolder := st.Mode&unix.S_IFMT == unix.S_IFDIR; {
+	case isFolder && m.IsMasked():
+		return nil
+	case isFolder:
 		mask = hiddenFolder
+	case m.IsMasked():
+		if mask, err = r.scratch.write(m.Data, permissions(m.Mode, 0)); err != nil {
+			return err
+		}
 	}
 	tree, err := cloneTree(r.scratch.fd, mask)
 	if err != nil {

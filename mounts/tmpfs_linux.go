@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"slices"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 )
@@ -82,9 +81,8 @@ func (r *Root) file(m Mount) error {
 	if err := r.scratch.open(r.stage); err != nil {
 		return err
 	}
-	r.scratch.files++
-	source := strconv.Itoa(r.scratch.files)
-	if err := writeNew(r.scratch.fd, source, m.Data, mode); err != nil {
+	source, err := r.scratch.write(m.Data, mode)
+	if err != nil {
 		return err
 	}
 	tree, err := cloneTree(r.scratch.fd, source)

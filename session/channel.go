@@ -21,7 +21,7 @@ import (
 const maxNews = 20
 
 // serveChannel answers the box's own questions.
-func serveChannel(live *liveBox, log *event.Log, turns *turns, missing *missingKeys) step {
+func serveChannel(live *liveBox, log *event.Log, turns *turns, missing *missingKeys, covers *covers) step {
 	return func(context.Context) (cleanUp, error) {
 		p := live.plan()
 		if live.entry == nil || p.Host.Program == "" {
@@ -42,6 +42,7 @@ func serveChannel(live *liveBox, log *event.Log, turns *turns, missing *missingK
 				return live.plan().Brief()
 			case guest.Turn:
 				log.Add(event.Event{Kind: event.Turn})
+				covers.catchUp()
 				turns.mark(question.Text)
 				fallthrough
 			case guest.News:

@@ -1,8 +1,13 @@
 package session
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/nsbox/nsbox/internal/poll"
@@ -11,138 +16,178 @@ import (
 	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/layout"
+	"github.com/nsbox/nsbox/session/internal/plan"
 )
 
-// covers keeps hidden and read-only files so, when they are replaced while the box runs.
+// covers keeps masked, hidden and read-only files so, when they are replaced while the box runs.
 type covers struct {
-	live *liveBox
-	log  *event.Log
+	live  *liveBox
+	log   *event.Log
+	inbox *inbox
 
-	held     []*layout.Held // the start's, and one for each grant of paths
-	timer    *poll.Poller
-	replaced []layout.Replaced // the latest outcome for each path
+	running context.Context // ends with the box
+	held    []*layout.Held  // the start's, and one for each later set of mounts
+	watcher poll.Watcher
+	timer   *poll.Poller     // for what inotify misses, such as a change on a network's other machine
+	blind   atomic.Bool      // the kernel has refused a watch
+	open    map[string]error // the files that could not be covered again
 }
 
-func (c *covers) start(context.Context) (cleanUp, error) {
+func (c *covers) start(ctx context.Context) (cleanUp, error) {
 	p := c.live.plan()
+	if err := p.Masks.Record.Save(ctx); err != nil {
+		return nil, err
+	}
 	held, err := p.Layout.Hold(p.Tree)
 	if err != nil {
 		return nil, err
 	}
+	running, end := context.WithCancel(context.Background())
+	c.running, c.open = running, map[string]error{}
+	c.watcher.Changed = func() { c.check() }
 	c.keep(held)
 	return func(context.Context) {
-		c.report()
-		c.log.SayAtExit(c.moveBack()...)
+		end()
+		c.watcher.Close()
+		if c.timer != nil {
+			c.timer.Stop()
+		}
+		for _, path := range slices.Sorted(maps.Keys(c.open)) {
+			c.log.SayAtExit(c.open[path])
+		}
+		c.log.SayAtExit(c.moved()...)
 		for _, held := range c.held {
 			held.Close()
 		}
 	}, nil
 }
 
-func (c *covers) moveBack() (notices []error) {
+// keep adds to the held paths, and watches their files.
+func (c *covers) keep(held *layout.Held) {
+	c.held = append(c.held, held)
+	for folder, names := range held.Watched() {
+		if !c.watcher.Add(folder, names) {
+			c.blind.Store(true)
+		}
+		if c.timer == nil {
+			c.timer = poll.Start(poll.Job{First: poll.Often, Look: c.check})
+		}
+	}
+}
+
+func (c *covers) mayNest() bool { return !c.live.plan().Spec.NoNesting }
+
+// moved names the protected paths that are out of their places.
+func (c *covers) moved() (notices []error) {
 	for _, held := range c.held {
-		notices = append(notices, held.MoveBack()...)
+		notices = append(notices, held.Moved(c.mayNest())...)
 	}
 	return notices
 }
 
-// keep adds to the held paths, and sees to it that their files are looked at.
-func (c *covers) keep(held *layout.Held) {
-	c.held = append(c.held, held)
-	if c.timer != nil {
-		c.timer.Wake()
-	} else if held.HasFiles() {
-		c.timer = poll.Start(poll.Job{First: poll.Often, Look: c.check, Paths: c.folders})
+// checkInPlace fails if the box may have moved a hidden file, which a new mount of its
+// folder would show under the new name. The box must be paused.
+func (c *covers) checkInPlace() error {
+	if !c.mayNest() {
+		return nil
 	}
+	return cmp.Or(c.moved()...)
 }
 
-// eachHeld calls visit for each set of held paths, if the box is running.
-func (c *covers) eachHeld(visit func(*layout.Held)) {
-	if c.live.hasStarted() {
-		_ = c.live.change(context.Background(), func(*nsbox.Box) error {
-			for _, held := range c.held {
-				visit(held)
-			}
-			return nil
-		})
-	}
-}
-
+// check covers what is stale, and returns the pause before the next poll.
 func (c *covers) check() time.Duration {
-	pause, uncovered := poll.Often, false
-	c.eachHeld(func(held *layout.Held) {
+	pause := poll.Seldom
+	_ = c.live.change(c.running, func(box *nsbox.Box) error { // it fails only if the box is ending
 		began := time.Now()
-		uncovered = uncovered || held.Uncovered()
-		pause = max(pause, poll.Pause(began))
-	})
-	if uncovered {
-		c.coverAgain(context.Background())
-	}
-	return pause
-}
-
-func (c *covers) folders() (folders []string) {
-	c.eachHeld(func(held *layout.Held) { folders = append(folders, held.Folders()...) })
-	return folders
-}
-
-func (c *covers) coverAgain(ctx context.Context) {
-	// It fails only if the box is ending, and then report takes over.
-	_ = c.live.change(ctx, func(box *nsbox.Box) error {
-		mount := box.AddMounts
-		if resume, err := box.Pause(ctx); err != nil {
-			mount = func(...mounts.Mount) error { return err }
-		} else {
-			defer resume()
+		isStale := slices.ContainsFunc(c.held, (*layout.Held).Stale)
+		if c.blind.Load() {
+			pause = poll.Pause(began)
 		}
-		for _, file := range layout.CoverAgain(c.held, c.live.plan().Tree, mount) {
-			isNews := c.note(file)
-			if file.Err == nil {
-				c.log.Add(event.Event{Kind: event.Covered, Subject: file.Path, Text: aboutReplaced(file).Cause.Error()})
-			} else if isNews {
-				c.log.Say(aboutReplaced(file)) // a notice, which the agent does not hear
-			}
+		if isStale {
+			c.coverAgain(box)
 		}
 		return nil
 	})
+	return pause
 }
 
-// note reports whether the user has yet to hear of this outcome.
-func (c *covers) note(file layout.Replaced) bool {
-	at := slices.IndexFunc(c.replaced, func(old layout.Replaced) bool { return old.Path == file.Path })
-	if at < 0 {
-		c.replaced = append(c.replaced, file)
-		return true
+// coverAgain pauses the box before all else, since until then it can use the new file.
+func (c *covers) coverAgain(box *nsbox.Box) {
+	mount := box.AddMounts
+	if resume, err := box.Pause(c.running); err != nil {
+		mount = func(...mounts.Mount) error { return err }
+	} else {
+		defer resume()
 	}
-	wasCovered := c.replaced[at].Err == nil
-	c.replaced[at] = file
-	return wasCovered != (file.Err == nil)
-}
-
-// report comes after the box has ended. It includes what was replaced since the last look.
-func (c *covers) report() {
-	if c.timer != nil {
-		c.timer.Stop()
-	}
-	for _, file := range layout.CoverAgain(c.held, c.live.plan().Tree, func(...mounts.Mount) error { return nil }) {
-		if !slices.ContainsFunc(c.replaced, func(old layout.Replaced) bool { return old.Path == file.Path }) {
-			c.replaced = append(c.replaced, file)
+	for _, file := range layout.CoverAgain(c.held, c.live.plan().Tree, mount) {
+		switch {
+		case errors.Is(file.Err, nsbox.ErrClosed):
+		case file.Err == nil:
+			delete(c.open, file.Path)
+			c.log.Add(event.Event{Kind: event.Covered, Subject: file.Path, Text: fmt.Sprintf("the protected %q was replaced, and is covered again", file.Path)})
+			// From a nested sandbox the box itself can put a file in the place of a read-only one.
+			if c.mayNest() && !file.Hidden {
+				c.open[file.Path] = hint.Errorf("the protected %q was replaced during the run", file.Path).Hint(reviewIt)
+			}
+		case c.open[file.Path] == nil:
+			c.open[file.Path] = stillOpen(file)
+			c.log.Say(c.open[file.Path]) // a notice, which the agent does not hear
 		}
 	}
-	for _, file := range c.replaced {
-		c.log.SayAtExit(aboutReplaced(file))
-	}
 }
 
-func aboutReplaced(file layout.Replaced) hint.Message {
-	const fix = "unless that was you, review it before the next start; edit it only between boxes"
+const reviewIt = "unless that was you, review it before the next start"
+
+func stillOpen(file layout.Replaced) error {
 	use := "write"
 	if file.Hidden {
 		use = "read"
 	}
-	if file.Err != nil {
-		return hint.Errorf("the protected %q was replaced during the run, and could not be covered again, which lets the box %s it: %w",
-			file.Path, use, hint.Of(file.Err).Cause).Hint(fix)
+	return hint.Errorf("the protected %q was replaced during the run, and could not be covered again, which lets the box %s it: %w",
+		file.Path, use, hint.Of(file.Err).Cause).Hint(reviewIt)
+}
+
+// catchUp follows a time in which the user was at work and the box was not: a prompt, a
+// suspension or an undo. It also masks the env files that are new, as a start would. That
+// is not done at once, since the kernel does not say who made a file, and the box must be
+// able to finish one of its own.
+func (c *covers) catchUp() {
+	if !c.live.hasStarted() {
+		return
 	}
-	return hint.Errorf("the protected %q was replaced during the run, so for a moment the box could %s it", file.Path, use).Hint(fix)
+	c.check()
+	err := c.live.change(c.running, func(box *nsbox.Box) error {
+		w, err := c.live.plan().MaskNew()
+		if err != nil || len(w.Added) == 0 {
+			return err
+		}
+		if err := c.mount(box, w); err != nil {
+			return err
+		}
+		c.live.current.Store(w.Plan)
+		for _, r := range w.Plan.Masks.Requests {
+			c.inbox.add(c.running, r)
+		}
+		return nil
+	})
+	if err != nil && !errors.Is(err, errEnding) && !errors.Is(err, nsbox.ErrClosed) {
+		c.log.Say(fmt.Errorf("a new .env file may not be masked: %w", err))
+	}
+}
+
+// mount gives the box more mounts, and keeps those covered too.
+func (c *covers) mount(box *nsbox.Box, w *plan.Widening) error {
+	if err := w.Plan.Masks.Record.Save(c.running); err != nil {
+		return err
+	}
+	held, err := w.Plan.Layout.Hold(w.Added)
+	if err != nil {
+		return err
+	}
+	if err := box.AddMounts(w.Added.Mounts()...); err != nil {
+		held.Close()
+		return err
+	}
+	c.keep(held)
+	return nil
 }

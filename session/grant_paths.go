@@ -24,7 +24,9 @@ func (g *granting) addPaths(ctx context.Context, paths []plan.Option) error {
 			return err
 		}
 		defer resume()
-		g.tell(g.covers.moveBack()...)
+		if err := g.covers.checkInPlace(); err != nil {
+			return err
+		}
 		if w, err = g.live.plan().Widen("", paths); err != nil {
 			return err
 		}
@@ -55,21 +57,17 @@ func (g *granting) mount(ctx context.Context, w *plan.Widening) (err error) {
 	if err != nil {
 		return err
 	}
-	held, err := w.Plan.Layout.Hold(w.Added)
-	if err != nil {
-		claim.Close()
-		return err
-	}
 	if err = g.guard.widen(ctx, w); err == nil {
-		err = g.box.AddMounts(w.Added.Mounts()...)
+		err = g.covers.mount(g.box, w)
 	}
 	if err != nil {
-		held.Close()
 		claim.Close()
 		return err
 	}
 	g.claims.all = append(g.claims.all, claim)
-	g.covers.keep(held)
+	for _, r := range w.Plan.Masks.Requests {
+		g.inbox.add(ctx, r)
+	}
 	if err := g.live.entry.AddWritable(w.Writable...); err != nil {
 		g.tell(err) // the claim still keeps an undo out
 	}

@@ -120,9 +120,8 @@ func (g *guard) protectWorktrees(ctx context.Context, records []string) {
 		}
 		defer resume()
 		// A new mount would uncover a hidden file that the box has moved into a record.
-		if notices := g.covers.moveBack(); len(notices) > 0 {
-			g.log.Say(notices...)
-			return nil
+		if err := g.covers.checkInPlace(); err != nil {
+			return err
 		}
 		return box.AddMounts(g.live.plan().Tree.ReadOnlyRecords(records)...)
 	})

@@ -96,7 +96,7 @@ func (c controller) pause(call *control.Call, none control.None) (control.None, 
 	watch := c.guard.rest()
 	context.AfterFunc(call.Context, func() {
 		watch()
-		c.covers.check() // an undo may have replaced a hidden file
+		c.covers.catchUp() // an undo may have replaced a hidden file, or brought back a .env
 		resume()
 	})
 	return none, nil

@@ -18,7 +18,7 @@ func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
 	chats := &chatCopy{live: live, log: log, offerResume: s.caller.ownsProcess()}
 	recorder := &recorder{plan: p, log: log, stores: stores{p.Inputs, s.caller.Progress}, interruptibly: s.interruptibly}
 	network := &network{live: live, log: log, inbox: s.inbox, missing: missing}
-	covers := &covers{live: live, log: log}
+	covers := &covers{live: live, log: log, inbox: s.inbox}
 	guard := &guard{live: live, log: log, inbox: s.inbox, covers: covers}
 	grants := &grants{live: live, log: log, inbox: s.inbox, claims: claims, network: network, covers: covers, guard: guard}
 	victims := &victims{limit: p.Spec.Memory, log: log}
@@ -35,7 +35,7 @@ func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
 		serveControl(controller{live: live, grants: grants, network: network, guard: guard, covers: covers}, log),
 		suspension.watchShortStops,
 		claims.register,
-		serveChannel(live, log, &recorder.turns, missing),
+		serveChannel(live, log, &recorder.turns, missing, covers),
 		serveKeys(live, log, spec),
 		makeHome(p),
 		recorder.reportFork,

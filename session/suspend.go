@@ -39,7 +39,7 @@ func (s suspension) begin(err error) {
 // end catches up with the user, who may have given a grant or replaced a hidden file.
 func (s suspension) end(ctx context.Context) {
 	s.waitForUndo(ctx)
-	s.covers.check()
+	s.covers.catchUp()
 	s.grants.giveQueued(ctx)
 }
 

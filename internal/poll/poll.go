@@ -82,7 +82,8 @@ func (p *Poller) Wake() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.events != nil {
-		go p.events.Close() // the caller's work goes on meanwhile
+		discard(p.events)
+		p.events = nil
 	}
 }
 

@@ -10,12 +10,9 @@ import (
 )
 
 const (
-	// Closing an inotify descriptor waits for the kernel for longer than a short
-	// run takes. So a poller opens one only after this long, and no more often.
+	// Watches are costly to set up and to take down. So a poller rests only after
+	// this long, and no more often.
 	restAfter = 2 * time.Second
-
-	// All of the user's programs share one quota of watches.
-	maxWatches = 1000
 
 	changes = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_ATTRIB |
 		unix.IN_DELETE_SELF | unix.IN_MOVE_SELF
@@ -30,7 +27,7 @@ func (p *Poller) rest(pause time.Duration) {
 	if !ok {
 		return
 	}
-	defer func() { go events.Close() }() // the next look must not wait for this
+	defer discard(events)
 	if !p.restOn(events) {
 		return
 	}
@@ -60,15 +57,13 @@ func Watch(paths []string) (events *os.File, ok bool) {
 	if len(paths) == 0 || len(paths) > maxWatches {
 		return nil, false
 	}
-	fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
-	if err != nil {
+	if events = newEvents(); events == nil {
 		return nil, false
 	}
-	events = os.NewFile(uintptr(fd), "inotify")
 	for _, path := range paths {
-		_, err := unix.InotifyAddWatch(fd, path, changes|unix.IN_DONT_FOLLOW)
+		_, err := addWatch(events, path, changes)
 		if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR) {
-			go events.Close()
+			discard(events)
 			return nil, false
 		}
 	}

@@ -1,5 +1,5 @@
-// Package envfile parses files of NAME=VALUE lines. Nothing is expanded, and
-// no error repeats text from the file, since any part of it may be a secret.
+// Package envfile finds, parses and masks files of NAME=VALUE lines. Nothing is
+// expanded, and no error repeats text from a file, since any part of it may be a secret.
 package envfile
 
 import (
@@ -28,7 +28,7 @@ func Parse(data []byte) ([]Var, error) {
 	if strings.Contains(text, "\x00") || strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
 		return nil, hint.Errorf("the file is UTF-16 or binary").Hint("save it as UTF-8")
 	}
-	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+	text = plainText(data)
 
 	var vars []Var
 	for line := 1; text != ""; {
@@ -53,22 +53,36 @@ const blanks = " \t\u00a0"
 // assignment reads the assignment that text starts with, and returns the text
 // after its last line.
 func assignment(text string) (name, value, rest string, err error) {
-	line, rest, _ := strings.Cut(text, "\n")
-	left, right, ok := strings.Cut(line, "=")
-	words := strings.Fields(left)
-	if len(words) == 2 && words[0] == "export" {
-		words = words[1:]
-	}
-	if !ok || len(words) != 1 || !ValidName(words[0]) {
+	line, _, _ := strings.Cut(text, "\n")
+	_, name, ok := leftSide(line)
+	if !ok || !ValidName(name) {
 		return "", "", "", hint.Errorf("not an assignment").Hint("write NAME=VALUE, with letters, digits and _ in NAME")
 	}
-	name, value = words[0], strings.TrimLeft(right, blanks)
-	switch {
+	value, rest, err = rightSide(text[strings.IndexByte(text, '=')+1:])
+	return name, value, rest, err
+}
+
+// leftSide returns the name that a line assigns to, and "export " if that comes first.
+func leftSide(line string) (prefix, name string, ok bool) {
+	left, _, ok := strings.Cut(line, "=")
+	words := strings.Fields(left)
+	if len(words) == 2 && words[0] == "export" {
+		prefix, words = "export ", words[1:]
+	}
+	if !ok || len(words) != 1 {
+		return "", "", false
+	}
+	return prefix, words[0], true
+}
+
+// rightSide reads the value in the text after an equals sign.
+func rightSide(text string) (value, rest string, err error) {
+	right, rest, _ := strings.Cut(text, "\n")
+	switch value = strings.TrimLeft(right, blanks); {
 	case strings.HasPrefix(value, `"`), strings.HasPrefix(value, "'"):
-		value, rest, err = quoted(text[len(line)-len(value):])
-		return name, value, rest, err
+		return quoted(text[len(right)-len(value):])
 	case strings.HasPrefix(value, "“"), strings.HasPrefix(value, "‘"):
-		return "", "", "", hint.Errorf("the value starts with a typographic quote").Hint("use straight quotes")
+		return "", "", hint.Errorf("the value starts with a typographic quote").Hint("use straight quotes")
 	}
 	for i := 1; i < len(right); i++ {
 		if right[i] == '#' && (right[i-1] == ' ' || right[i-1] == '\t') {
@@ -76,7 +90,7 @@ func assignment(text string) (name, value, rest string, err error) {
 			break
 		}
 	}
-	return name, strings.Trim(right, blanks), rest, nil
+	return strings.Trim(right, blanks), rest, nil
 }
 
 // quoted reads the quoted value that text starts with; it may span lines.

@@ -62,7 +62,9 @@ func (p box) pathInside(path string) Answer {
 	}
 	a.Rule = e.KindName() + " " + e.Target
 	switch isHosts := e.Kind == mounts.KindBind && !p.Layout.IsHome(e.Mount); {
-	case e.Kind == mounts.KindHidden:
+	case e.Origin.Kind == layout.Secrets:
+		a.Verdict, a.Change = maskedVerdict, p.askFor(p.RevealOption(e.Target).String())
+	case e.Kind == mounts.KindHidden && e.Origin.Kind != layout.Repository:
 		a.Verdict, a.Change = "hidden on purpose", ""
 	case e.Origin.Kind != layout.Other || hostpath.Within(guest.Dir, path):
 		a.Verdict, a.Change = "read-only on purpose", ""

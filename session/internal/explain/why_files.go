@@ -15,6 +15,8 @@ import (
 	"github.com/nsbox/nsbox/session/internal/plan"
 )
 
+const maskedVerdict = "masked: a read-only copy with placeholders for its secrets"
+
 func ruleOf(e *layout.Entry) string {
 	return fmt.Sprintf("%s %s (%s)", e.KindName(), e.Target, e.Origin)
 }
@@ -38,6 +40,10 @@ func (p box) whyPath(path string) Answer {
 			a.Verdict = "visible, read-only"
 		}
 	case p.whyHomeFile(&a, path, place):
+	case e != nil && e.Origin.Kind == layout.Secrets:
+		a.Verdict, a.Rule, a.Change = maskedVerdict, ruleOf(e), p.RevealOption(e.Target).String()
+	case e != nil && e.Origin.Kind == layout.Repository && e.IsMasked():
+		a.Verdict, a.Rule, a.Change = "visible, read-only, and extended by nsbox", ruleOf(e), "list those files in .gitignore"
 	case e != nil && e.Kind == mounts.KindHidden:
 		a.Verdict, a.Rule, a.Change = "hidden", ruleOf(e), "take away that rule"
 	case e != nil && e.Kind == mounts.KindBind && !p.Layout.IsHome(e.Mount):

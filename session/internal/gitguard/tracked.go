@@ -1,12 +1,42 @@
 package gitguard
 
 import (
+	"bytes"
+	"crypto/sha1"
+	"crypto/sha256"
+	"fmt"
 	"path/filepath"
 	"slices"
 
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
+
+// HasContent reports whether git's index has a file with exactly this content, under
+// any name. A box can then read that content from the repository.
+func (p *Plan) HasContent(content []byte) bool {
+	if p.scope.gitDir == "" {
+		return false
+	}
+	index, _ := safefs.ReadFile(safefs.Cwd, filepath.Join(p.scope.gitDir, "index"), maxIndex) // without one, it has nothing
+	// Git may have stored the file with other line ends.
+	for _, content := range [][]byte{content, bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))} {
+		blob := fmt.Appendf(nil, "blob %d\x00%s", len(content), content)
+		short, long := sha1.Sum(blob), sha256.Sum256(blob)
+		if bytes.Contains(index.Data, short[:]) || bytes.Contains(index.Data, long[:]) {
+			return true
+		}
+	}
+	return false
+}
+
+// ExcludeFile returns the path of the repository's own list of files to ignore, or "".
+func (p *Plan) ExcludeFile() string {
+	if p.scope.common == "" {
+		return ""
+	}
+	return filepath.Join(p.scope.common, "info", "exclude")
+}
 
 // Tracked returns those of the paths, relative to the project, that git's index
 // has as a file or a folder and will look at. It is for advice only: it knows

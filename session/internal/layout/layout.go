@@ -27,6 +27,7 @@ const (
 	Other      OriginKind = iota
 	UserConfig            // the mount protects nsbox's own config
 	Repository            // the mount protects a part of the git repository
+	Secrets               // the mount is the masked copy of an env file
 )
 
 // By returns an origin of no special kind.

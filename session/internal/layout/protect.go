@@ -63,6 +63,16 @@ func (l *Layout) mask(origin Origin, target string) {
 	l.AddLast(origin, mounts.Mount{Kind: mounts.KindHidden, Target: target})
 }
 
+// Places returns the paths at which the box sees a file of the host's, or of the fork.
+func (l *Layout) Places(host string) (targets []string) {
+	for _, m := range l.placesOnHost(host) {
+		if !l.Hides(m.Target) {
+			targets = append(targets, m.Target)
+		}
+	}
+	return targets
+}
+
 // MakeReadOnly makes the host's real path read-only wherever the box could write it.
 func (l *Layout) MakeReadOnly(origin Origin, real string) {
 	for _, m := range l.places(real) {

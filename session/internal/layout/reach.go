@@ -48,13 +48,24 @@ func (l *Layout) content(path string) (link string, shown bool) {
 	return link, !safefs.Missing(err)
 }
 
+// Beneath returns the bind that would show what a mask at target covers.
+func (l *Layout) Beneath(target string) mounts.Mount {
+	e, _ := l.around(target)
+	if i, isBound := l.at[target]; isBound {
+		e = l.entries[i]
+	}
+	return mounts.Mount{Source: e.Source + target[len(e.Target):], Target: target, Writable: e.Writable}
+}
+
 // InHostFolder reports whether a new mount at path would have to be made in a folder of the host.
 func (l *Layout) InHostFolder(path string) bool {
 	outer, ok := l.around(path)
 	return ok && l.showsHost(outer)
 }
 
-// Hides reports whether a path without links is hidden.
+// Hides reports whether a path without links is hidden. A masked copy does not count.
 func (l *Layout) Hides(path string) bool {
-	return slices.ContainsFunc(l.last, func(e Entry) bool { return e.Kind == mounts.KindHidden && hostpath.Within(e.Target, path) })
+	return slices.ContainsFunc(l.last, func(e Entry) bool {
+		return e.Kind == mounts.KindHidden && e.Origin.Kind != Secrets && e.Origin.Kind != Repository && hostpath.Within(e.Target, path)
+	})
 }

@@ -96,6 +96,8 @@ func (e Entry) KindName() string {
 		return "rw"
 	case e.Kind == mounts.KindTmpfs && !e.Writable:
 		return "ro-tmpfs"
+	case e.IsMasked():
+		return "masked"
 	}
 	return [...]string{
 		mounts.KindBind: "ro", mounts.KindTmpfs: "tmpfs", mounts.KindProc: "proc", mounts.KindDev: "dev", mounts.KindSymlink: "link",

@@ -47,6 +47,19 @@ func (t Tree) reopening(old Tree) Tree {
 	return t
 }
 
+// Unmasking returns the binds that lay the real files over those masks of t whose
+// targets are in revealed. A running box cannot lose a mount.
+func (l *Layout) Unmasking(t Tree, revealed map[string]bool) (added Tree) {
+	for _, e := range t {
+		if e.Origin.Kind == Secrets && revealed[e.Target] {
+			real := l.Beneath(e.Target)
+			real.NoFollow, real.Optional = true, true
+			added = append(added, Entry{real, By("--reveal")})
+		}
+	}
+	return added
+}
+
 // writes reports whether the box can write the host's path, at that same path.
 func (t Tree) writes(path string) bool {
 	e := t.Deciding(path)

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -110,7 +111,8 @@ func (p *Plan) Widen(dir string, options []Option) (*Widening, error) {
 	has, gets := &widened.Spec.Network, after.Spec.Network
 	has.Allow, has.HostPorts, has.PublishAt = gets.Allow, gets.HostPorts, gets.PublishAt
 	widened.Writable = slices.Concat(p.Writable, w.Writable)
-	if w.Added = after.Tree.Since(before.Tree); len(w.Added) > 0 {
+	if w.Added = append(after.Tree.Since(before.Tree), after.Layout.Unmasking(p.Tree, after.Masks.revealed)...); len(w.Added) > 0 {
+		widened.Masks = after.Masks
 		widened.Layout, widened.Git, widened.MissingConfig = after.Layout, after.Git, after.MissingConfig
 		widened.Tree = p.Tree.With(w.Added)
 		widened.Spec.Mounts = widened.Tree.Mounts()
@@ -139,9 +141,12 @@ func without(all, unwanted []string) []string {
 // checkGranted refuses a grant that a stronger rule would cancel in silence. It
 // returns the value as it is to be saved.
 func (p *Plan) checkGranted(grant *config.Layer, option Option) (string, error) {
-	if option.Name == config.EnvFile.Name {
+	switch {
+	case option.Name == config.EnvFile.Name:
 		return p.Absolute(option.Value, grant.Dir)
-	} else if !option.IsPath() {
+	case option.Name == config.Reveal.Name && isRelative(option.Value):
+		return filepath.Join(hostpath.QuoteGlob(grant.Dir), option.Value), nil
+	case !option.IsPath():
 		return option.Value, nil
 	}
 	spec := config.RO
@@ -171,6 +176,8 @@ func (p *Plan) checkGranted(grant *config.Layer, option Option) (string, error) 
 func overruled(wanted mounts.Mount, got *layout.Entry) error {
 	switch {
 	case got == nil:
+	case got.Origin.Kind == layout.Secrets:
+		return hint.Errorf("%q stays masked", wanted.Target).Hint("use --reveal %s", hostpath.Quote(hostpath.QuoteGlob(wanted.Source)))
 	case got.Kind == mounts.KindHidden:
 		return hint.Errorf("%q stays hidden (%s)", wanted.Target, got.Origin).Hint("start the box without that rule, or copy out what it needs")
 	case wanted.Writable && !got.Writable:
@@ -184,7 +191,8 @@ func overruled(wanted mounts.Mount, got *layout.Entry) error {
 // Grants reports whether the box has all that an option would give it.
 func (p *Plan) Grants(o Option) bool {
 	if o.Name != config.AllowHost.Name {
-		return slices.Contains(p.granted, o) || slices.ContainsFunc(p.Rules, func(rule Rule) bool { return rule.Name == o.Name && rule.Value == o.Value })
+		return slices.Contains(p.granted, o) || slices.Contains(p.Masks.settled, o) ||
+			slices.ContainsFunc(p.Rules, func(rule Rule) bool { return rule.Name == o.Name && rule.Value == o.Value })
 	}
 	allowed, _ := allowlist.ParseHosts(p.Spec.Network.Allow) // the plan has checked them
 	wanted, err := allowlist.ParseHosts([]string{o.Value})

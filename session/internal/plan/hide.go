@@ -2,6 +2,7 @@ package plan
 
 import (
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/envfile"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/layout"
@@ -29,11 +31,16 @@ func (p *planner) protect() error {
 	for _, file := range p.Env.keyFiles {
 		p.Layout.Mask(layout.By("holds a --secret"), file)
 	}
-	return p.hide()
+	hidden, err := p.hide()
+	if err != nil {
+		return err
+	}
+	return p.maskEnvFiles(hidden)
 }
 
-// hide applies every layer's patterns in one walk of the project.
-func (p *planner) hide() error {
+// hide applies every layer's patterns in one walk of the project. It returns the host's
+// paths that it has hidden there.
+func (p *planner) hide() (hidden []string, err error) {
 	var patterns, origins []string
 	for _, l := range p.Layers {
 		for _, pattern := range config.Hide.In(l) {
@@ -42,12 +49,12 @@ func (p *planner) hide() error {
 			origins = append(origins, origin)
 			inProject, err := p.hideOutside(origin, l.Dir, pattern)
 			if err != nil {
-				return err
+				return nil, err
 			}
 			if inProject == pattern && p.fromProject(l) {
 				rebased, err := p.rebase(pattern, l.Dir)
 				if err != nil {
-					return err
+					return nil, err
 				}
 				patterns = append(patterns, rebased...)
 			} else if inProject != "" {
@@ -56,26 +63,43 @@ func (p *planner) hide() error {
 		}
 	}
 	if len(patterns) == 0 || p.Project.Path == "" {
-		return nil
+		return nil, nil
 	}
-	hidden, err := mounts.Hide(p.files, p.Project.Path, patterns)
+	list, err := mounts.Hide(p.files, p.Project.Path, patterns)
 	if err != nil {
-		return hint.Errorf("%s", err.Error()).Hint("check the patterns of --hide, which are written as in .gitignore")
+		return nil, hint.Errorf("%s", err.Error()).Hint("check the patterns of --hide, which are written as in .gitignore")
 	}
-	p.Layout.AddLast(layout.By(strings.Join(slices.Compact(origins), ", ")), hidden...)
-	p.warnTracked(hidden)
-	return nil
+	var names []string
+	for _, m := range list {
+		if m.Kind == mounts.KindHidden {
+			names, hidden = append(names, m.Target[len(p.Project.Path)+1:]), append(hidden, p.toFiles(m.Target))
+		}
+	}
+	tracked := p.Git.Tracked(names)
+	for i, m := range list {
+		// Agents and the tools that they run load env files unasked, and fail on one that they cannot read.
+		if len(p.Profile.Find) > 0 && p.isUntrackedEnvFile(m, tracked) {
+			list[i] = mounts.Masked(m.Target, "")
+		}
+	}
+	p.Layout.AddLast(layout.By(strings.Join(slices.Compact(origins), ", ")), list...)
+	p.warnTracked(tracked)
+	return hidden, nil
+}
+
+// isUntrackedEnvFile reports whether an empty file can stand in for what m hides. Git
+// would take that for a change to a file that it tracks.
+func (p *planner) isUntrackedEnvFile(m mounts.Mount, tracked []string) bool {
+	if m.Kind != mounts.KindHidden || !envfile.IsName(filepath.Base(m.Target)) || slices.Contains(tracked, m.Target[len(p.Project.Path)+1:]) {
+		return false
+	}
+	info, err := os.Lstat(p.toFiles(m.Target))
+	return err == nil && !info.IsDir()
 }
 
 // warnTracked says why git will fail: it cannot read a file that it tracks.
-func (p *planner) warnTracked(hidden []mounts.Mount) {
-	var paths []string
-	for _, m := range hidden {
-		if m.Kind == mounts.KindHidden {
-			paths = append(paths, strings.TrimPrefix(m.Target, p.Project.Path+"/"))
-		}
-	}
-	if tracked := p.Git.Tracked(paths); len(tracked) > 0 {
+func (p *planner) warnTracked(tracked []string) {
+	if len(tracked) > 0 {
 		p.note(hint.Errorf("git tracks the hidden %s, so git diff and git add can fail in the box", words.Some(tracked)).
 			Hint("show it with --hide %s, or have git pass over it: git ls-files -z -- %s | git update-index -z --skip-worktree --stdin",
 				hostpath.Quote("!/"+tracked[0]), hostpath.Quote(tracked[0])))

@@ -60,6 +60,7 @@ type Plan struct {
 	// MissingConfig is the real path of a config that has to be made before it can be hidden.
 	MissingConfig string
 
+	Masks  Masks
 	Layout layout.Layout
 	Tree   layout.Tree
 

@@ -24,6 +24,10 @@ func (p *Plan) Brief() string {
 		line("- The project is a private copy. The user brings your work over with `nsbox apply %s`.", p.Fork.Name)
 	}
 	line("- Read-only: the system and the user's tools. The rest of their files, keys included, do not exist here.")
+	if masked := p.Masks.Names; len(masked) > 0 {
+		line("- Masked: %s, with placeholders for secrets, and read-only. If the work needs the real values: `%s`",
+			quoted(masked), p.AllowCommand(revealOption(masked[0]).String()))
+	}
 	line("- $HOME is the box's own and lasts; the user does not see it. /tmp and all processes end with the box.")
 	line("- Network: %s.", p.networkInWords())
 	if p.Spec.Memory > 0 {

@@ -162,6 +162,17 @@ func (s State) Enter(name string) (inside State) {
 	return inside
 }
 
+// Covers reports whether the file at a relative path matches, or a folder above it.
+func (s State) Covers(path string) bool {
+	for {
+		name, rest, isDir := strings.Cut(path, "/")
+		if matched, _ := s.Match(name, isDir); matched || !isDir {
+			return matched
+		}
+		s, path = s.Enter(name), rest
+	}
+}
+
 func matches(part, name string) bool {
 	ok, _ := path.Match(part, name) // parse has checked the syntax
 	return ok

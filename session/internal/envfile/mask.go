@@ -1,0 +1,160 @@
+package envfile
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/safefs"
+)
+
+// Placeholder stands for a secret. It has the 32 characters that programs often demand of a key.
+const Placeholder = "masked-by-nsbox-0000000000000000"
+
+// Header is the first line of a masked copy.
+const Header = "# nsbox has masked the secrets in this read-only copy. The user can show them with: nsbox allow\n"
+
+// File is an env file as a box may see it.
+type File struct {
+	Masked string // the copy: no comments, and a placeholder for each value that is not [Harmless]
+	Secret bool   // the file may hold a secret, so the box gets the copy
+	Ports  []int  // of the loopback, as the file names them
+
+	// Content is the real file. It is nil, and Problem says why, if that could not be read.
+	Content []byte
+	Problem error
+}
+
+// Read masks the file at a path without links. A file that it cannot read counts as
+// secret. So does a FIFO, through which some password managers hand over keys.
+// It reports false if nothing is there, or a folder such as a virtual environment.
+func Read(dir int, path string) (f File, exists bool) {
+	var st unix.Stat_t
+	if unix.Fstatat(dir, path, &st, unix.AT_SYMLINK_NOFOLLOW) != nil || st.Mode&unix.S_IFMT == unix.S_IFDIR {
+		return f, false
+	}
+	// Merely to open a FIFO would wake the program that waits to write to it.
+	file, err := safefs.File{}, safefs.ErrNotRegular
+	if st.Mode&unix.S_IFMT == unix.S_IFREG {
+		file, err = safefs.ReadFile(dir, path, MaxSize)
+	}
+	if errors.Is(err, unix.EFBIG) {
+		err = errors.New("it is larger than 1 MiB")
+	}
+	if err != nil {
+		return File{Masked: Header, Secret: true, Problem: err}, true
+	}
+	return Mask(file.Data), true
+}
+
+// Mask takes any content. Programs read more dialects than [Parse] does, so the copy
+// keeps only the lines that are known to be harmless.
+func Mask(content []byte) File {
+	f := File{Content: content}
+	var masked strings.Builder
+	var vars []Var
+	masked.WriteString(Header)
+	for text := plainText(content); text != ""; {
+		line, rest, _ := strings.Cut(text, "\n")
+		prefix, name, isAssignment := leftSide(line)
+		if !isAssignment || !isName(name, line) {
+			comment, isComment := strings.CutPrefix(strings.TrimSpace(line), "#")
+			f.Secret = f.Secret || !isComment && comment != "" || !harmlessComment(comment)
+			text = rest
+			continue
+		}
+		value, after, err := rightSide(text[strings.IndexByte(text, '=')+1:])
+		if err == nil {
+			rest = after
+			vars = append(vars, Var{Name: name, Value: value})
+		}
+		if err == nil && !strings.Contains(value, "#") && Harmless(name, withoutReferences(value)) {
+			kept, comment, _ := strings.Cut(line, "#")
+			masked.WriteString(strings.TrimSpace(kept) + "\n")
+			f.Secret = f.Secret || !harmlessComment(comment)
+		} else {
+			masked.WriteString(prefix + name + "=" + placeholderFor(value) + "\n")
+			f.Secret = true
+		}
+		text = rest
+	}
+	f.Masked, f.Ports = masked.String(), loopbackPorts(vars)
+	return f
+}
+
+// plainText undoes what editors do to a file. UTF-16 without its zero bytes is right
+// for ASCII, and no other character is harmless.
+func plainText(content []byte) string {
+	text := strings.ReplaceAll(string(content), "\x00", "")
+	for _, mark := range []string{"\ufeff", "\xff\xfe", "\xfe\xff"} {
+		text = strings.TrimPrefix(text, mark)
+	}
+	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+}
+
+// isName reports whether the left side of a line is a name. The last line of a key in
+// base64 also has an equals sign, at its end.
+func isName(name, line string) bool {
+	_, right, _ := strings.Cut(line, "=")
+	right = strings.Trim(right, blanks+"\"'`")
+	isPadding := strings.Trim(right, "=") == "" && (right != "" || name != strings.ToUpper(name) && !plain(name))
+	return !isPadding && ValidName(strings.ReplaceAll(strings.ReplaceAll(name, ".", "_"), "-", "_"))
+}
+
+// withoutReferences puts a 0 in the place of each ${NAME}, which holds no secret itself.
+func withoutReferences(value string) string {
+	parts := strings.Split(value, "${")
+	for i, part := range parts[1:] {
+		name, rest, closed := strings.Cut(part, "}")
+		if !closed || !ValidName(name) {
+			return value
+		}
+		parts[i+1] = "0" + rest
+	}
+	return strings.Join(parts, "")
+}
+
+// placeholderFor keeps a URL a URL of its kind, since programs check that as they start.
+func placeholderFor(value string) string {
+	scheme, rest, isURL := strings.Cut(value, "://")
+	if _, ok := parseURL(scheme + "://host"); !isURL || !ok || strings.Contains(scheme, " ") {
+		return Placeholder
+	}
+	login := ""
+	if strings.Contains(rest, "@") {
+		login = "masked:masked@"
+	}
+	return scheme + "://" + login + "masked-by-nsbox.invalid/0"
+}
+
+// harmlessComment reports whether a comment is prose, or a harmless setting that is
+// turned off. People keep old keys in comments.
+func harmlessComment(comment string) bool {
+	words := strings.Fields(comment)
+	for i, word := range words {
+		name, value, assigns := strings.Cut(word, "=")
+		next := words[i+1:]
+		switch {
+		case assigns && value != "" && !strings.Contains(name, "://"):
+			if !harmlessWord(name) || !Harmless(name, strings.Trim(value, `"'=`)) {
+				return false
+			}
+		case !harmlessWord(word):
+			return false
+		case secretName(word) && len(next) > 0:
+			if assigns || strings.HasSuffix(word, ":") || slices.Contains([]string{"=", "is", "was"}, next[0]) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func harmlessWord(word string) bool {
+	word = strings.TrimFunc(word, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	isWord := len(word) <= maxWord && !strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsLower(r) && r != '\'' })
+	return isWord || Harmless("", word)
+}

@@ -1,0 +1,118 @@
+package layout
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/safefs"
+)
+
+// Held is a set of protected host paths. It has them open, and so can tell when one
+// is replaced or moved.
+type Held struct {
+	folders map[string]int
+	points  []point
+}
+
+// A point is one protected path.
+type point struct {
+	Entry
+	around     mounts.Mount // the host folder that it lies in
+	path       string       // on the host
+	folder, fd int
+	id         fileID // of fd, which keeps a later file from getting that number
+	coverable  bool   // its mount can be put back
+	shown      string // what a masked file holds in the box now
+	changed    unix.Timespec
+}
+
+type fileID struct{ dev, ino uint64 }
+
+// statAt returns zero values if nothing is there. With no name it describes the descriptor.
+func statAt(fd int, name string) (id fileID, st unix.Stat_t) {
+	if unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH) != nil {
+		return id, unix.Stat_t{}
+	}
+	return fileID{st.Dev, st.Ino}, st
+}
+
+// Hold opens each hidden, pinned or read-only path in a writable host folder,
+// and each hidden one in any host folder.
+func (l *Layout) Hold(tree Tree) (*Held, error) {
+	h := &Held{folders: map[string]int{}}
+	for _, e := range tree {
+		outer, ok := l.around(e.Target)
+		atRisk := ok && l.showsHost(outer) && (outer.Writable || e.Kind == mounts.KindHidden)
+		if !atRisk || e.Writable || e.Kind == mounts.KindSymlink {
+			continue
+		}
+		path := outer.Source + e.Target[len(outer.Target):]
+		err := h.hold(point{Entry: e, around: outer.Mount, path: path, shown: e.Data})
+		if err != nil && outer.Writable && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EACCES) {
+			h.Close()
+			return nil, hint.Errorf("cannot watch %q (%s): %w", path, e.Origin, err).Hint("hide whole folders, or raise ulimit -n")
+		}
+	}
+	return h, nil
+}
+
+func (h *Held) hold(p point) (err error) {
+	var ok bool
+	if p.folder, ok = h.folders[filepath.Dir(p.path)]; !ok {
+		if p.folder, err = safefs.Open(safefs.Cwd, filepath.Dir(p.path), safefs.AsFolder); err != nil {
+			return err
+		}
+		h.folders[filepath.Dir(p.path)] = p.folder
+	}
+	if p.fd, err = safefs.Open(p.folder, p.name(), safefs.AsIs); err != nil {
+		return err
+	}
+	id, st := statAt(p.fd, "")
+	isReadOnlyFile := p.Kind == mounts.KindBind && p.Source == p.path && st.Mode&unix.S_IFMT == unix.S_IFREG
+	p.id, p.changed, p.coverable = id, st.Ctim, p.Origin.Kind != Repository && (p.Kind == mounts.KindHidden || isReadOnlyFile)
+	h.points = append(h.points, p)
+	return nil
+}
+
+func (p *point) name() string { return filepath.Base(p.path) }
+
+// Moved names the protected paths that are no longer in their places. The kernel keeps
+// a mount point from being renamed only in namespaces that have the mount, so a box
+// can do that if it may nest. Otherwise the user did it, which matters only for a
+// read-only folder: its successor was writable.
+func (h *Held) Moved(nested bool) (notices []error) {
+	for _, p := range h.points {
+		isReadOnly := p.Kind == mounts.KindBind && p.Origin.Kind != Repository
+		if !p.around.Writable || !nested && (p.coverable || !isReadOnly) {
+			continue
+		}
+		_, st := statAt(p.fd, "")
+		switch there, _ := statAt(p.folder, p.name()); {
+		case there == p.id:
+		case st.Nlink > 0:
+			now, _ := os.Readlink(safefs.ProcPath(p.fd))
+			notices = append(notices, hint.Errorf("the protected %q was moved to %q during the run", p.path, now).
+				Hint("unless that was you, before the next start: mv -T %s %s", hostpath.Quote(now), hostpath.Quote(p.path)))
+		case isReadOnly: // of a hidden file only the secret counts, and the git guard judges the repository
+			notices = append(notices, hint.Errorf("the protected %q was replaced or removed during the run", p.path).
+				Hint("unless that was you, review it before the next start"))
+		}
+	}
+	return notices
+}
+
+// Close lets go of the paths.
+func (h *Held) Close() {
+	for _, p := range h.points {
+		unix.Close(p.fd)
+	}
+	for _, fd := range h.folders {
+		unix.Close(fd)
+	}
+}

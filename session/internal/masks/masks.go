@@ -1,0 +1,181 @@
+// Package masks decides which env files a box sees only as copies without their
+// secrets, and keeps git in the box from taking such a copy for the user's work.
+//
+// All paths here are the host's, and have no links. A box can have arranged the
+// folders and git's index to get a file past the next start.
+package masks
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/nsbox/nsbox/session/internal/envfile"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/safefs"
+)
+
+// maxRead bounds the bytes of all env files and their copies. Further files are masked whole.
+const maxRead = 16 << 20
+
+var errTooMuch = errors.New("the .env files are larger than 16 MiB together")
+
+// Folder is a folder of the user's that a box sees.
+type Folder struct {
+	Path     string
+	Reach    envfile.Reach
+	Writable bool
+	Original string // for a fork, the project that it was copied from
+}
+
+// File is an env file that a search has found.
+type File struct {
+	envfile.File
+	Path    string
+	Tracked bool // git has it, and it is masked all the same
+}
+
+// Result is what a search has found.
+type Result struct {
+	Files  []File   // those that are not [envfile.File.Secret] stay as they are
+	Closed []string // folders to hide, since they may hold a file that was masked before
+	Record Record
+}
+
+// Search finds and reads the env files in the folders. It passes over those that shown rejects.
+func Search(stateDir string, folders []Folder, git *Git, shown func(path string) bool) (r Result, err error) {
+	if r.Record, err = loadRecord(stateDir); err != nil {
+		return r, err
+	}
+	var paths []string
+	for _, folder := range folders {
+		found, err := r.find(folder)
+		if err != nil {
+			return r, hint.Errorf("cannot mask the .env files in %q: %w", folder.Path, err).Hint("move away what is not needed, or show the box a smaller folder")
+		}
+		paths = append(paths, found...)
+	}
+	paths = slices.DeleteFunc(followLinks(paths, folders), func(path string) bool { return !shown(path) })
+	tracked, size := git.Tracked(paths), 0
+	for _, path := range paths {
+		f := File{File: envfile.File{Masked: envfile.Header, Secret: true, Problem: errTooMuch}, Path: path}
+		if exists := true; size < maxRead {
+			if f.File, exists = envfile.Read(safefs.Cwd, path); !exists {
+				continue
+			}
+		}
+		if f.Secret && tracked[path] {
+			// A box can add a file to git's index, but cannot give it the real content.
+			isPrivate := r.Record.has(path) || git.ignores(path) && !isTemplate(path)
+			f.Secret = isPrivate && (f.Problem != nil || !git.hasContent(path, f.Content))
+			f.Tracked = f.Secret
+		}
+		r.Record.set(path, f.Secret)
+		size += len(f.Content) + len(f.Masked)
+		f.Content = nil
+		r.Files = append(r.Files, f)
+	}
+	return r, nil
+}
+
+// isTemplate reports whether a file's name says that it is meant to be committed.
+func isTemplate(path string) bool {
+	return slices.Contains([]string{".example", ".sample", ".template", ".dist"}, filepath.Ext(path))
+}
+
+// find returns the env files within a folder's reach, and those that were masked before.
+func (r *Result) find(folder Folder) (paths []string, err error) {
+	found, err := envfile.Find(folder.Path, folder.Reach)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range found.Files {
+		path := filepath.Join(folder.Path, name)
+		if paths = append(paths, path); folder.Original != "" && r.Record.has(filepath.Join(folder.Original, name)) {
+			r.Record.set(path, true)
+		}
+	}
+	var lost []string
+	for _, path := range r.Record.within(folder.Path) {
+		if isFile(path) {
+			paths = append(paths, path)
+		} else if folder.Writable {
+			lost = append(lost, path)
+		}
+	}
+	if len(lost) == 0 {
+		return paths, nil
+	}
+	moved, err := r.findLost(folder.Path, lost)
+	return append(paths, moved...), err
+}
+
+// findLost looks everywhere for files that were masked before. A box cannot rename such
+// a file, but it can close its folder, or move that out of the usual reach.
+func (r *Result) findLost(folder string, lost []string) (paths []string, err error) {
+	found, err := envfile.Find(folder, envfile.Everywhere)
+	if err != nil {
+		return nil, err
+	}
+	closed := len(r.Closed)
+	for _, name := range found.Closed {
+		if path := filepath.Join(folder, name); isOwn(path) {
+			r.Closed = append(r.Closed, path)
+		}
+	}
+	names := map[string]bool{}
+	for _, path := range lost {
+		names[filepath.Base(path)] = true
+		r.Record.set(path, len(r.Closed) > closed)
+	}
+	for _, name := range found.Files {
+		if names[filepath.Base(name)] {
+			paths = append(paths, filepath.Join(folder, name))
+		}
+	}
+	return paths, nil
+}
+
+// isFile reports whether something other than a folder or a link is at a path without links.
+func isFile(path string) bool {
+	fd, err := safefs.Open(safefs.Cwd, path, safefs.AsIs)
+	if err != nil {
+		return false
+	}
+	file := os.NewFile(uintptr(fd), path)
+	defer file.Close()
+	info, err := file.Stat()
+	return err == nil && info.Mode()&(os.ModeDir|os.ModeSymlink) == 0
+}
+
+// isOwn reports whether a box could open a folder again.
+func isOwn(path string) bool {
+	var st syscall.Stat_t
+	return syscall.Lstat(path, &st) == nil && int(st.Uid) == os.Geteuid()
+}
+
+// followLinks puts the file that a link leads to in its place, if that is in one of the
+// folders. It returns each path once.
+func followLinks(paths []string, folders []Folder) (files []string) {
+	for _, path := range paths {
+		if _, err := os.Readlink(path); err != nil {
+			files = append(files, path)
+			continue
+		}
+		real, _ := filepath.EvalSymlinks(path) // a link to nothing is in no folder
+		for _, folder := range folders {
+			if hostpath.Within(folder.Original, real) { // in the box, that path leads to the fork
+				real = folder.Path + real[len(folder.Original):]
+			}
+			if hostpath.Within(folder.Path, real) && isFile(real) && !strings.Contains(real, "/.git/") {
+				files = append(files, real)
+			}
+		}
+	}
+	slices.Sort(files)
+	return slices.Compact(files)
+}

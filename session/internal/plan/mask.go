@@ -1,0 +1,257 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/internal/pattern"
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/envfile"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/layout"
+	"github.com/nsbox/nsbox/session/internal/masks"
+	"github.com/nsbox/nsbox/session/internal/requests"
+)
+
+// maxMaskRequests bounds the files that the user is asked about. A pattern serves for more.
+const maxMaskRequests = 10
+
+var (
+	byMask     = layout.Origin{Text: "an untracked .env file with secrets", Kind: layout.Secrets}
+	byExcludes = layout.Origin{Text: "git passes over masked and hidden files", Kind: layout.Repository}
+)
+
+// Masks says what becomes of the env files in the folders that a box sees.
+type Masks struct {
+	Names    []string // of the masked files: relative in the project, and otherwise absolute
+	Requests []requests.Request
+	Record   masks.Record
+
+	folders  []masks.Folder
+	hidden   []string // the host's paths that --hide covers in the project
+	entries  layout.Tree
+	revealed map[string]bool // targets
+	settled  []Option        // those that would reveal a file that is revealed already
+	ports    map[int]string  // of the loopback, each with a file that names it
+	notes    []hint.Message
+}
+
+// maskEnvFiles comes after all that is hidden.
+func (p *planner) maskEnvFiles(hidden []string) (err error) {
+	if p.Masks, err = p.findMasks(p.maskedFolders(), hidden); err != nil {
+		return err
+	}
+	for _, l := range p.Layers {
+		for _, pattern := range config.Reveal.In(l) {
+			p.rule(config.Reveal.Name, pattern, config.Reveal.Origin(l))
+		}
+	}
+	for _, e := range p.Masks.entries {
+		p.Layout.AddLast(e.Origin, e.Mount)
+	}
+	p.note(p.Masks.notes...)
+	for _, r := range p.Masks.Requests {
+		p.ask(r) // a yes comes back as --reveal
+	}
+	for _, r := range portRequests(p.Spec.Network, p.Masks.ports) {
+		p.ask(r)
+	}
+	return nil
+}
+
+// maskedFolders returns the project, and the folders of --ro and --rw.
+func (p *planner) maskedFolders() (folders []masks.Folder) {
+	if p.Project.Path != "" {
+		project := masks.Folder{Path: p.files, Writable: true}
+		if p.Snapshot {
+			project.Reach = envfile.AnyDepth
+		}
+		if p.files != p.Project.Path {
+			project.Original = p.Project.Path
+		}
+		folders = append(folders, project)
+	}
+	for _, l := range p.Layers {
+		for _, option := range []*config.Option[string]{config.RO, config.RW} {
+			for _, text := range option.In(l) {
+				if list, _ := p.hostMount(l, option, text); list != nil && !list[0].Devices { // addPaths has checked it
+					folders = append(folders, masks.Folder{Path: p.toFiles(list[0].Source), Writable: list[0].Writable})
+				}
+			}
+		}
+	}
+	return folders
+}
+
+// toFiles returns where to read what the box will have for a real path.
+func (p *planner) toFiles(real string) string {
+	if hostpath.Within(p.Project.Path, real) {
+		return p.files + real[len(p.Project.Path):]
+	}
+	return real
+}
+
+func (p *Plan) findMasks(folders []masks.Folder, hidden []string) (Masks, error) {
+	m := Masks{folders: folders, hidden: hidden, revealed: map[string]bool{}, ports: map[int]string{}}
+	isRevealed, err := p.revealed()
+	if err != nil {
+		return m, err
+	}
+	places := func(path string) []string { return p.Layout.Places(p.Layout.Fork.OnHost(path)) }
+	git := masks.NewGit(folders, p.Host.Getenv("HOME"))
+	found, err := masks.Search(p.State, folders, git, func(path string) bool { return len(places(path)) > 0 })
+	if err != nil {
+		return m, err
+	}
+	m.Record = found.Record
+	cover := func(path string, origin layout.Origin, mount mounts.Mount) {
+		for _, mount.Target = range places(path) {
+			m.entries = append(m.entries, layout.Entry{Mount: mount, Origin: origin})
+		}
+	}
+	covered := slices.Clone(hidden)
+	var masked []masks.File
+	for _, file := range found.Files {
+		name := p.nameOf(file.Path)
+		for _, port := range file.Ports {
+			m.ports[port] = name
+		}
+		if isRevealed(name) {
+			m.settled = append(m.settled, revealOption(name))
+			for _, target := range places(file.Path) {
+				m.revealed[target] = true
+			}
+		} else if file.Secret {
+			cover(file.Path, byMask, mounts.Masked("", file.Masked))
+			covered, file.Path = append(covered, file.Path), name
+			masked = append(masked, file)
+		}
+	}
+	excludes := git.Excludes(covered)
+	for _, path := range slices.Sorted(maps.Keys(excludes)) {
+		cover(path, byExcludes, mounts.Masked("", excludes[path]))
+	}
+	for _, dir := range found.Closed {
+		cover(dir, layout.By("it is closed, and may hold a .env file"), mounts.Mount{Kind: mounts.KindHidden})
+	}
+	m.describe(masked)
+	return m, nil
+}
+
+// nameOf returns what the user calls a file of the host's, or of the fork.
+func (p *Plan) nameOf(path string) string {
+	for _, top := range []string{p.Files(), p.Project.Path} {
+		if hostpath.Within(top, path) {
+			return path[len(top)+1:]
+		}
+	}
+	return path
+}
+
+// revealed returns the test for --reveal. A pattern may fit a file's name in the project, or its whole path.
+func (in *Inputs) revealed() (func(name string) bool, error) {
+	var texts []string
+	for _, l := range in.Layers {
+		for _, text := range config.Reveal.In(l) {
+			path, sign := strings.TrimSpace(text), ""
+			if rest, ok := strings.CutPrefix(path, "!"); ok {
+				path, sign = rest, "!"
+			}
+			switch {
+			case strings.HasPrefix(path, "~/"):
+				text = sign + hostpath.QuoteGlob(in.Home) + path[1:]
+			case l.Dir != "" && isRelative(path):
+				text = sign + filepath.Join(hostpath.QuoteGlob(l.Dir), path)
+			}
+			if _, err := pattern.Parse([]string{text}); err != nil {
+				return nil, hint.Errorf("cannot reveal by %w", err).Hint("write the patterns of --reveal as in .gitignore")
+			}
+			// Each becomes a pattern for whole paths.
+			if path, _ = strings.CutPrefix(text, "!"); strings.Contains(strings.TrimSuffix(path, "/"), "/") {
+				top := in.Project.Path
+				if in.fromProject(l) {
+					top = l.Dir
+				}
+				texts = append(texts, sign+hostpath.QuoteGlob(top)+"/"+path)
+			}
+			if path[0] != '/' || strings.Count(strings.TrimSuffix(path, "/"), "/") > 1 {
+				texts = append(texts, text)
+			}
+		}
+	}
+	patterns, err := pattern.Parse(texts)
+	return func(name string) bool {
+		if !filepath.IsAbs(name) {
+			name = filepath.Join(in.Project.Path, name)
+		}
+		return patterns.Covers(name[1:])
+	}, err
+}
+
+// isRelative reports whether a pattern starts in the folder of whoever gave it.
+func isRelative(pattern string) bool {
+	return strings.HasPrefix(pattern, "./") || strings.HasPrefix(pattern, "../")
+}
+
+// RevealOption returns the option that shows the masked file at a path in the box.
+func (p *Plan) RevealOption(target string) Option {
+	return revealOption(p.nameOf(p.Layout.Beneath(target).Source))
+}
+
+func revealOption(name string) Option {
+	return Option{config.Reveal.Name, hostpath.QuoteGlob(filepath.Join("/", name))}
+}
+
+// describe makes the requests and the notes for masked files, whose paths are their names.
+func (m *Masks) describe(masked []masks.File) {
+	slices.SortStableFunc(masked, func(a, b masks.File) int { return strings.Count(a.Path, "/") - strings.Count(b.Path, "/") })
+	var unread, tracked []string
+	var problem error
+	for i, file := range masked {
+		m.Names = append(m.Names, file.Path)
+		if option := revealOption(file.Path); i < maxMaskRequests {
+			r := requests.ForOption(option.Name, option.Value, fmt.Sprintf("%q has secrets, for which the box gets placeholders", file.Path))
+			r.Subject = file.Path
+			m.Requests = append(m.Requests, r)
+		}
+		if file.Problem != nil {
+			unread, problem = append(unread, file.Path), cmp.Or(problem, file.Problem)
+		}
+		if file.Tracked {
+			tracked = append(tracked, file.Path)
+		}
+	}
+	if len(masked) > maxMaskRequests {
+		m.notes = append(m.notes, hint.Errorf("%d .env files are masked", len(masked)).Hint("--reveal PATTERN shows the real ones"))
+	}
+	if len(unread) > 0 {
+		m.notes = append(m.notes, hint.Errorf("the box gets an empty %s: %w", quoted(unread), problem).Hint("%v shows the real one", revealOption(unread[0])))
+	}
+	if len(tracked) > 0 {
+		m.notes = append(m.notes, hint.Errorf("git tracks the masked %s, so a commit or a checkout can put placeholders in the place of your secrets", quoted(tracked)).
+			Hint("git rm --cached -f -- %s", hostpath.Quote(tracked[0])))
+	}
+}
+
+// MaskNew plans masks for the env files that have appeared, or gained a secret, since the start.
+func (p *Plan) MaskNew() (*Widening, error) {
+	now, err := p.findMasks(p.Masks.folders, p.Masks.hidden)
+	if err != nil {
+		return nil, err
+	}
+	has := map[mounts.Mount]bool{}
+	for _, e := range p.Tree {
+		has[e.Mount] = true
+	}
+	widened := *p
+	w := &Widening{Plan: &widened, Added: slices.DeleteFunc(slices.Clone(now.entries), func(e layout.Entry) bool { return has[e.Mount] })}
+	widened.Masks, widened.Tree = now, p.Tree.With(w.Added)
+	widened.Spec.Mounts = widened.Tree.Mounts()
+	return w, nil
+}
