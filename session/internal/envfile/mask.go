@@ -155,6 +155,6 @@ func harmlessComment(comment string) bool {
 
 func harmlessWord(word string) bool {
 	word = strings.TrimFunc(word, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	isWord := len(word) <= maxWord && !strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsLower(r) && r != '\'' })
+	isWord := len(word) <= maxWord && !strings.ContainsFunc(word[min(len(word), 1):], func(r rune) bool { return !unicode.IsLower(r) && r != '\'' })
 	return isWord || Harmless("", word)
 }

@@ -1,0 +1,34 @@
+//go:build linux
+
+package terminal
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+func TestOneScreenServesAProjectWithADatabase(t *testing.T) {
+	rig.Need(t, "curl")
+	database := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "rows for ", r.URL.RawQuery) }))
+	defer database.Close()
+	s := newScreen(t)
+	s.Write(".env", "DATABASE_URL="+database.URL+"\nDB_PASSWORD=hunter2\nCACHE_URL=redis://localhost:1\n")
+	s.Write("app", "#!/bin/sh\n. ./.env; curl -s $DATABASE_URL?$DB_PASSWORD\n")
+	port := database.URL[strings.LastIndexByte(database.URL, ':')+1:]
+
+	// Without a terminal, nothing waits for an answer.
+	s.Nsbox("run", "./app").Says(`does without the secrets in ".env", your port ` + port).Omits("rows")
+
+	s.enter("nsbox run ./app", `1. ".env" has secrets`, `2. ".env" names port `+port, "Allow which?")
+	s.lacks("3. ")
+	s.enter("y", "rows for hunter2", prompt)
+	s.enter("nsbox run ./app", "rows for hunter2", prompt)
+	if asked := strings.Count(s.text(), "Allow which?"); asked != 1 {
+		t.Errorf("nsbox asked %d times:\n%s", asked, s.text())
+	}
+}
