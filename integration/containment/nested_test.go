@@ -52,7 +52,7 @@ func elsewhere(script string) string {
 		`--proc /proc bash -ec 'cd -P /proc/self/fd/5 2>&-; ` + script + `' 5<.`
 }
 
-func TestMovedPathsAreMovedBack(t *testing.T) {
+func TestMovedPathsAreNamed(t *testing.T) {
 	rig.Need(t, "bwrap")
 	for name, move := range map[string]string{
 		"a hidden file":      "mv .env x",
@@ -67,11 +67,13 @@ func TestMovedPathsAreMovedBack(t *testing.T) {
 				w.Write(path, secret)
 			}
 			w.Write("frozen/file", "mine")
-			options := []string{"--nested", "--hide", ".env", "--hide", "conf/key", "--ro", "frozen"}
+			options := []string{"--hide", ".env", "--hide", "conf/key", "--ro", "frozen"}
 			const search = "chmod -R u+rx . 2>&- || true; grep -r content . || true"
 			w.outside(search).Says(secret)
-			w.inside(elsewhere(move+"; echo moved; "+search), options...).Says("moved\n", "the protected").Omits(secret)
+			attempt := elsewhere(move + "; echo moved; " + search)
+			w.inside(attempt, options...).Fails("namespace").Omits("moved")
 			w.inside(search+"; cat frozen/file", options...).OK().Says("mine").Omits(secret)
+			w.inside(attempt, append(options, "--nested")...).Says("moved\n", "the protected", "mv -T").Omits(secret)
 		})
 	}
 }
@@ -87,7 +89,11 @@ func TestSwappedGitFoldersDoNotRun(t *testing.T) {
 	} {
 		w := newUser(t)
 		w.outside("git init -q").OK()
-		w.inside(elsewhere(c.swap+"; "+hook), "--nested", "--git", c.mode).OK()
+		if attempt := elsewhere(c.swap + "; " + hook); c.mode == "ro" { // without the guard, nothing undoes a nested sandbox's swap
+			w.inside(attempt, "--git", c.mode).Fails("namespace")
+		} else {
+			w.inside(attempt, "--nested", "--git", c.mode).OK()
+		}
 		w.outside("git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m x").OK()
 		if ran := w.Exists("~/ran"); ran != (c.mode == "rw") {
 			t.Errorf("%+v: the hook ran: %v", c, ran)

@@ -61,8 +61,8 @@ func TestGuide(t *testing.T) {
 	w.Sh("ls; git log -1 --format=%s").Prints("first\nnotes.txt\nthird\nwork")
 
 	w.Write(".env", "the password")
-	w.Sh("nsbox --net none claude -p go").Says("the password")
-	w.Sh(steps("Leave it overnight")[0]).Fails("refused example.com", "Permission denied").Omits("the password")
+	w.Sh("nsbox --net none --reveal .env claude -p go").Says("the password")
+	w.Sh(steps("Leave it overnight")[0]).Fails("refused example.com").Omits("the password", "masked")
 	w.Write("~/.config/nsbox/config.toml", under(t, "docs/guide.md", "Leave it overnight", "toml")[0])
 	w.Sh("nsbox claude -p go").Fails("refused example.com").Omits("the password")
 }

@@ -92,9 +92,9 @@ func TestRecipeCI(t *testing.T) {
 func TestRecipeTeamConfig(t *testing.T) {
 	w := developer(t, "cat .env")
 	w.Write(".env", "the password")
-	w.Sh("nsbox claude").Prints("the password")
+	w.Sh("nsbox --reveal .env claude").Prints("the password")
 	w.Write(".nsbox.toml", under(t, "docs/recipes.md", "A team's config", "toml")[0])
 	w.Sh("nsbox claude").Exits(125).Says("is not trusted")
-	sayingYes(w, recipe(t, "A team's config")[0]).Fails("Permission denied").Says("Trusted")
+	sayingYes(w, recipe(t, "A team's config")[0]).OK().Says("Trusted").Omits("the password", "masked")
 	w.Nsbox("why", "registry.example.com").OK().Says(": reachable")
 }

@@ -20,7 +20,7 @@ func TestSecondApplyKeepsWhatWasIgnored(t *testing.T) {
 	before := picture(w, ".")
 	w.Nsbox("apply", "--yes", "x").OK().Says("left to apply")
 	wantSame(w, ".", before)
-	w.Sh("test ! -e .gitignore; cat .env").Prints("KEY=1")
+	w.Sh("test ! -e .gitignore; cat .env").Prints("MODE=1")
 }
 
 func TestPlainUndoTakesAnApplyBack(t *testing.T) {

@@ -59,11 +59,11 @@ func TestConflictChangesNothing(t *testing.T) {
 func TestIgnoredFilesAreAppliedOnlyWhenNamed(t *testing.T) {
 	t.Parallel()
 	w := project(t)
-	in(w, "x", "echo KEY=2 >.env; mkdir dist; echo 1 >dist/out; echo 1 >dist/more; echo 1 >file").OK()
+	in(w, "x", "echo MODE=2 >.env; mkdir dist; echo 1 >dist/out; echo 1 >dist/more; echo 1 >file").OK()
 	w.Nsbox("apply", "--yes", "x", ".").OK().Says(`git ignores them: ".env", "dist"`)
-	w.Sh("cat .env file; test ! -e dist").Prints("KEY=1\n1")
+	w.Sh("cat .env file; test ! -e dist").Prints("MODE=1\n1")
 	w.Nsbox("apply", "--yes", "x", ".env", "dist/out").OK()
-	w.Sh("cat .env; ls dist").Prints("KEY=2\nout")
+	w.Sh("cat .env; ls dist").Prints("MODE=2\nout")
 
 	// What a submodule tracks is not ignored, whatever the rules above it say.
 	w.Sh(`git init -q ../lib; (cd ../lib; mkdir dist; echo 1 >dist/f; git add .; git commit -qm lib); git submodule -q add ../lib lib`).OK()
@@ -73,7 +73,7 @@ func TestIgnoredFilesAreAppliedOnlyWhenNamed(t *testing.T) {
 
 	in(w, "wiped", "rm -rf ./* .env .gitignore").OK()
 	w.Nsbox("apply", "--yes", "wiped").OK()
-	w.Sh("test ! -e a; cat .env node_modules/dep/index.js").Prints("KEY=2\ndep")
+	w.Sh("test ! -e a; cat .env node_modules/dep/index.js").Prints("MODE=2\ndep")
 }
 
 func TestBranchKeepsTheUsersCommits(t *testing.T) {

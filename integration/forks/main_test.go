@@ -23,7 +23,7 @@ func project(t *testing.T, git ...rig.Git) *rig.World {
 	}
 	w.Write("~/.gitconfig", "[user]\nname = A\nemail = a@example.com\n[init]\ndefaultBranch = main\n[protocol \"file\"]\nallow = always\n")
 	w.Write(".gitignore", ".env\ndist/\nnode_modules/\n")
-	w.Write(".env", "KEY=1\n")
+	w.Write(".env", "MODE=1\n")
 	w.Write("node_modules/dep/index.js", "dep\n")
 	w.Write("src/b", "b\n")
 	w.Sh("seq 20 >a; git init -q; git add .; git commit -qm start; echo new >uncommitted").OK()

@@ -135,7 +135,7 @@ func TestSecretInTheConfig(t *testing.T) {
 	w := rig.New(t)
 	w.Write(".env.claude", "ANTHROPIC_API_KEY="+realKey)
 	w.Write("~/.config/nsbox/config.toml", `secret = "ANTHROPIC_APIKEY"`)
-	w.Box("cat .env.claude").Prints("ANTHROPIC_API_KEY=" + realKey).Says("the nearest key is ANTHROPIC_API_KEY")
+	w.Box("cat .env.claude", "--reveal", ".env.*").Prints("ANTHROPIC_API_KEY=" + realKey).Says("the nearest key is ANTHROPIC_API_KEY")
 	w.Write("~/.config/nsbox/config.toml", `secret = "ANTHROPIC_API_KEY"`)
-	w.Box("cat .env.claude").Fails("Permission denied").Omits(realKey, "nearest")
+	w.Box("cat .env.claude", "--reveal", ".env.*").Fails("Permission denied").Omits(realKey, "nearest")
 }

@@ -109,20 +109,31 @@ func TestGrantedFolderCountsAsTheBoxs(t *testing.T) {
 	box.End().OK()
 }
 
-func TestProtectedPathsAreMovedBack(t *testing.T) {
+func TestNoGrantShowsAMovedFile(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
 	w.Write(".env", "secret")
 	w.Write("~/data/key", "secret")
-	box := w.Background("--hide", "/.env", "--hide", "~/data/key")
+	box := w.Background("--nested", "--hide", "/.env", "--hide", "~/data/key")
 	// A move from outside has the same effect as one from a nested namespace.
 	w.Sh("mv .env harmless").OK()
-	w.Nsbox("allow", "--ro", "~/work").OK().Says("is back")
-	box.Exec("cd; cat work/app/harmless work/app/.env").Fails("No such file", "Permission denied").Omits("secret\n")
+	w.Nsbox("allow", "--ro", "~/work").Exits(125).Says("was moved")
+	box.Exec("cd; cat work/app/harmless").Fails("Permission denied").Omits("secret\n")
+	w.Sh("mv harmless .env").OK()
 
 	w.Nsbox("allow", "--rw", "~/data").OK()
 	w.Sh("mv ~/data/key ~/data/harmless").OK()
-	box.End().OK().Says("data/key", "is back")
+	box.End().OK().Says("data/key", "was moved")
+}
+
+func TestYourOwnRenameStays(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Write("key", "secret")
+	box := w.Background("--hide", "key")
+	w.Sh("mv key old").OK()
+	box.End().OK().Quiet()
+	w.Sh("ls").Prints("old")
 }
 
 func TestSavedGrants(t *testing.T) {

@@ -86,7 +86,7 @@ func TestABoxCannotGetAFilePastTheNextStart(t *testing.T) {
 		"add":             "git add -f api/.env; git commit -qm mine",
 		"new repository":  "cd api; git init -q; git add -f .env",
 		"move deeper":     "mkdir -p x/y/node_modules; mv api x/y/node_modules",
-		"move into .git":  "mv api .git/api",
+		"all at once":     "mkdir x; mv api x; mkdir api; echo TOKEN=1 >api/.env; chmod 0 x",
 		"move and decoy":  "mkdir x; mv api x; mkdir api; echo TOKEN=1 >api/.env",
 		"move and close":  "mkdir x; mv api x; chmod 0 x",
 		"close":           "chmod 0 api",

@@ -9,7 +9,7 @@ import (
 )
 
 const repository = `git init -q; mkdir -p src/deep empty; echo a >src/a; echo b >src/deep/b; echo c >c; echo .env >.gitignore
-git add .; git commit -qm first; echo unsaved >>src/a; echo KEY=1 >.env; chmod 600 .env
+git add .; git commit -qm first; echo unsaved >>src/a; echo MODE=1 >.env; chmod 600 .env
 ln -s src/a link; echo x >$'odd \n\xff name'; echo '#!/bin/sh' >run; chmod 755 run`
 
 func TestEverythingDeleted(t *testing.T) {

@@ -7,6 +7,8 @@ package masks
 
 import (
 	"errors"
+	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -99,12 +101,16 @@ func (r *Result) find(folder Folder) (paths []string, err error) {
 			r.Record.set(path, true)
 		}
 	}
-	var lost []string
+	lost := map[uint64]bool{}
 	for _, path := range r.Record.within(folder.Path) {
+		inode := r.Record.paths[path]
+		if folder.Writable && inode != folderOf(path) {
+			lost[inode] = true
+		}
 		if isFile(path) {
 			paths = append(paths, path)
 		} else if folder.Writable {
-			lost = append(lost, path)
+			r.Record.set(path, false)
 		}
 	}
 	if len(lost) == 0 {
@@ -114,27 +120,27 @@ func (r *Result) find(folder Folder) (paths []string, err error) {
 	return append(paths, moved...), err
 }
 
-// findLost looks everywhere for files that were masked before. A box cannot rename such
-// a file, but it can close its folder, or move that out of the usual reach.
-func (r *Result) findLost(folder string, lost []string) (paths []string, err error) {
-	found, err := envfile.Find(folder, envfile.Everywhere)
+// findLost looks everywhere for the folders of files that were masked before. A box cannot
+// rename such a file, but it can close its folder, or move that out of the usual reach.
+func (r *Result) findLost(top string, lost map[uint64]bool) (paths []string, err error) {
+	found, err := envfile.Find(top, envfile.Everywhere)
 	if err != nil {
 		return nil, err
 	}
-	closed := len(r.Closed)
-	for _, name := range found.Closed {
-		if path := filepath.Join(folder, name); isOwn(path) {
-			r.Closed = append(r.Closed, path)
+	missing := maps.Clone(lost)
+	for _, name := range found.Files {
+		if path := filepath.Join(top, name); lost[folderOf(path)] {
+			paths = append(paths, path)
+			r.Record.set(path, true)
+			delete(missing, folderOf(path))
 		}
 	}
-	names := map[string]bool{}
-	for _, path := range lost {
-		names[filepath.Base(path)] = true
-		r.Record.set(path, len(r.Closed) > closed)
-	}
-	for _, name := range found.Files {
-		if names[filepath.Base(name)] {
-			paths = append(paths, filepath.Join(folder, name))
+	for _, name := range found.Closed {
+		if path := filepath.Join(top, name); len(missing) > 0 && isOwn(path) {
+			r.Closed = append(r.Closed, path)
+			for inode := range missing { // under a name that the next search will miss too
+				r.Record.put(fmt.Sprint(path, "/lost-", inode, "/.env"), inode)
+			}
 		}
 	}
 	return paths, nil
