@@ -85,8 +85,11 @@ func (p *point) holdAgain() error {
 	if err != nil {
 		return err
 	}
-	unix.Close(p.fd)
 	id, st := statAt(fd, "")
+	if id != p.id && !hasName(p.former) {
+		p.former, p.fd = p.fd, p.former
+	}
+	unix.Close(p.fd)
 	p.fd, p.id, p.changed = fd, id, st.Ctim
 	if p.Origin.Kind == Secrets {
 		file, _ := envfile.Read(p.folder, p.name()) // a folder gets no mask

@@ -27,6 +27,7 @@ type point struct {
 	path       string       // on the host
 	folder, fd int
 	id         fileID // of fd, which keeps a later file from getting that number
+	former     int    // a file that was there before fd, and may have been moved; or -1
 	coverable  bool   // its mount can be put back
 	shown      string // what a masked file holds in the box now
 	changed    unix.Timespec
@@ -42,6 +43,12 @@ func statAt(fd int, name string) (id fileID, st unix.Stat_t) {
 	return fileID{st.Dev, st.Ino}, st
 }
 
+// hasName reports whether fd is an open file that has not been deleted.
+func hasName(fd int) bool {
+	_, st := statAt(fd, "")
+	return st.Nlink > 0
+}
+
 // Hold opens each hidden, pinned or read-only path in a writable host folder,
 // and each hidden one in any host folder.
 func (l *Layout) Hold(tree Tree) (*Held, error) {
@@ -53,7 +60,7 @@ func (l *Layout) Hold(tree Tree) (*Held, error) {
 			continue
 		}
 		path := outer.Source + e.Target[len(outer.Target):]
-		err := h.hold(point{Entry: e, around: outer.Mount, path: path, shown: e.Data})
+		err := h.hold(point{Entry: e, around: outer.Mount, path: path, former: -1, shown: e.Data})
 		if err != nil && outer.Writable && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EACCES) {
 			h.Close()
 			return nil, hint.Errorf("cannot watch %q (%s): %w", path, e.Origin, err).Hint("hide whole folders, or raise ulimit -n")
@@ -92,11 +99,15 @@ func (h *Held) Moved(nested bool) (notices []error) {
 		if !p.around.Writable || !nested && (p.coverable || !isReadOnly) {
 			continue
 		}
-		_, st := statAt(p.fd, "")
+		fd := p.fd
+		if hasName(p.former) {
+			fd = p.former
+		}
+		id, _ := statAt(fd, "")
 		switch there, _ := statAt(p.folder, p.name()); {
-		case there == p.id:
-		case st.Nlink > 0:
-			now, _ := os.Readlink(safefs.ProcPath(p.fd))
+		case there == id:
+		case hasName(fd):
+			now, _ := os.Readlink(safefs.ProcPath(fd))
 			notices = append(notices, hint.Errorf("the protected %q was moved to %q during the run", p.path, now).
 				Hint("unless that was you, before the next start: mv -T %s %s", hostpath.Quote(now), hostpath.Quote(p.path)))
 		case isReadOnly: // of a hidden file only the secret counts, and the git guard judges the repository
@@ -111,6 +122,7 @@ func (h *Held) Moved(nested bool) (notices []error) {
 func (h *Held) Close() {
 	for _, p := range h.points {
 		unix.Close(p.fd)
+		unix.Close(p.former)
 	}
 	for _, fd := range h.folders {
 		unix.Close(fd)
