@@ -84,6 +84,16 @@ var others = []agent{
 	},
 }
 
+// The server is on the host's loopback, which only the agent's own settings open.
+func TestTurnWithNoOption(t *testing.T) {
+	each(t, others, func(t *testing.T, a agent) {
+		w := rig.New(t)
+		a.setUp(w, "echo ran >found")
+		a.boxed(w, a.turn...).OK().Says(model.Answer).Omits("nsbox allow", "--host-port")
+		w.Sh("cat found").Prints("ran")
+	})
+}
+
 // With a network of its own, a box has nothing that it lacks with the host's. So
 // one turn shows both, and that the agent's telemetry is refused without a word.
 func TestTurnUnderNetAllow(t *testing.T) {
