@@ -40,7 +40,8 @@ func (in stores) findForked() error {
 }
 
 func (in stores) projectIsNamed() bool {
-	return in.Request.Project != "" || in.Host.Getenv("PROJECT_DIR") != ""
+	named, _ := in.NamedProject()
+	return named != ""
 }
 
 // nearestForked returns the first folder with forks from dir up to the top of its repository, or "".

@@ -70,6 +70,7 @@ func listBoxes(request Request) (*plan.Inputs, []boxes.Box, error) {
 	if err != nil && (in.State == "" || request.Profile != "") {
 		return in, nil, err
 	}
+	followLastStart(in)
 	all, err := boxes.List(in.State)
 	return in, all, err
 }
@@ -94,7 +95,8 @@ func (b Running) candidates(in *plan.Inputs, all []boxes.Box) ([]boxes.Box, erro
 
 // namedFolder returns the real path of the project that was named, or else of the current folder.
 func namedFolder(in *plan.Inputs) (string, error) {
-	dir, err := in.Absolute(cmp.Or(in.Request.Project, in.Host.Getenv("PROJECT_DIR"), "."), in.Cwd)
+	named, _ := in.NamedProject()
+	dir, err := in.Absolute(cmp.Or(named, "."), in.Cwd)
 	return in.Real(dir), err
 }
 

@@ -26,7 +26,7 @@ type Request struct {
 	// and none means a shell.
 	Agent bool
 	Args  []string
-	// Project is the workspace. Empty means $PROJECT_DIR, or the current folder.
+	// Project is the workspace. Empty means the current folder, or for Cursor $PROJECT_DIR.
 	Project string
 	// Options are applied in order, over the config.
 	Options []Option

@@ -16,7 +16,7 @@ func TestConfigLayers(t *testing.T) {
 	w.Write(userConfig, "env = ['A=user', 'B=user', 'C=user', 'DATA="+w.Home+"/data']\nrw = '~/data/user'\nro = '~/data/variable'\n")
 	do(w, "cursor", show).Prints("user user user\nuser")
 	w.Write(".nsbox.toml", "env = ['B=project', 'C=project']\nrw = '../../data/project'\n")
-	w.Nsbox("trust").OK()
+	w.Nsbox("trust", "--yes").OK()
 	w.Setenv("CURSOR_AGENT_SANDBOX_BINDS", w.Home+"/data/variable")
 	w.Dir = w.Mkdir("sub")
 	do(w, "cursor", show, "--project", "..", "--env", "C=flag", "--rw", "../../../data/flag").Prints("user project flag\nuser project variable flag")
@@ -46,7 +46,7 @@ func TestTrust(t *testing.T) {
 	refused(t, w.Box("true", "--project", "../clone"), 125, "not trusted", "nsbox trust --project "+w.Home+"/work/clone")
 
 	// What a box trusts counts only in its own home.
-	w.Box(`echo "rw = ['~/data']" >>.nsbox.toml; nsbox trust`).OK()
+	w.Box(`echo "rw = ['~/data']" >>.nsbox.toml; nsbox trust --yes`).OK()
 	refused(t, w.Box("true"), 125, "has changed since")
 }
 

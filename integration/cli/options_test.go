@@ -28,7 +28,7 @@ func TestProjectOption(t *testing.T) {
 	w.Box("pwd; touch made; "+present(w.Project), "--project", "../other").Prints(other)
 	w.Read(other + "/made")
 	w.Setenv("PROJECT_DIR", other)
-	w.Box("pwd").Prints(other)
+	w.Box("pwd").Prints(w.Project).Says("$PROJECT_DIR is ignored", "--project "+other)
 	w.Dir = w.Mkdir("sub")
 	w.Box("pwd; touch ../made", "--project", w.Project).Prints(w.Dir)
 }

@@ -12,7 +12,10 @@ func TestTrustSaysWhatItDid(t *testing.T) {
 	w := rig.New(t)
 	w.Write(".nsbox.toml", "env = 'A=b'\n")
 	refused(t, w.Nsbox("run", "true"), 125, "is not trusted")
-	w.Sh("nsbox trust </dev/null").OK().Says("Trusted without asking")
+	w.Sh("nsbox trust </dev/null").Exits(125).Says("--yes")
+	w.Sh("echo y | nsbox trust").Exits(125).Says("--yes")
+	w.Box("true").Exits(125).Says("not trusted")
+	w.Sh("nsbox trust --yes </dev/null").OK().Says("Trusted.")
 	w.Nsbox("run", "printenv", "A").Prints("b")
 	w.Nsbox("trust", "--yes").OK().Says("Trusted. ")
 }

@@ -25,7 +25,7 @@ var commands = map[string]use{
 	"gc":       {script: `bot --do 'rm -v file'; nsbox gc >&2 && nsbox undo --yes >&2; cat file`, want: "removed 'file'\none"},
 	"why":      {script: `nsbox why ./file ~/data | grep -oe 'visible, writable' -e 'not visible'`, want: "visible, writable\nnot visible"},
 	"doctor":   {script: `nsbox doctor >report; echo $?; grep -om1 seccomp report`, want: "0\nseccomp"},
-	"trust":    {script: `echo 'env = "A=b"' >.nsbox.toml; box true; echo $?; nsbox trust >&2; box 'echo $A'`, want: "125\nb"},
+	"trust":    {script: `echo 'env = "A=b"' >.nsbox.toml; box true; echo $?; nsbox trust --yes >&2; box 'echo $A'`, want: "125\nb"},
 	"bwrap":    {script: `nsbox bwrap --ro-bind / / --setenv A b printenv A`, want: "b"},
 	"completion": {
 		script: `for shell in bash zsh fish; do nsbox completion $shell | grep -q allow-host && echo $shell; done`,

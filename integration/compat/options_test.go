@@ -76,7 +76,7 @@ func TestOptions(t *testing.T) {
 
 // variables are those that nsbox reads. With is the value.
 var variables = map[string]use{
-	"PROJECT_DIR":     {"~/data", `box pwd`, "~/data"},
+	"PROJECT_DIR":     {"~/data", `nsbox cursor --do pwd`, "~/data"},
 	"XDG_STATE_HOME":  {"~/state", `bot --do true; test -d ~/state/nsbox/homes/bot && echo moved`, "moved"},
 	"XDG_CONFIG_HOME": {"~/data", `mkdir ~/data/nsbox; echo 'env = "A=b"' >~/data/nsbox/config.toml; box 'echo $A'`, "b"},
 	"XDG_DATA_HOME":   {"~/data", login("opencode", "~/data/opencode", "~/.local/share/opencode", "auth.json"), "{}"},

@@ -82,7 +82,7 @@ func TestTrustLasts(t *testing.T) {
 	afterUpgrade(t, func(t *testing.T, w *rig.World, upgrade func()) {
 		w.Write(".nsbox.toml", "ro = ['~/data']\r\n")
 		w.Sh("nsbox run true").Exits(125).Says("not trusted")
-		w.Sh("nsbox trust").OK()
+		w.Sh("nsbox trust --yes").OK()
 		upgrade()
 		w.Box("cat ~/data/file").Prints("data")
 		w.Write(".nsbox.toml", "rw = ['~/data']\r\n")

@@ -39,6 +39,7 @@ func TestSocketsInMountedFoldersAreClosed(t *testing.T) {
 		for _, path := range []string{"a b.sock", "deep/er/s", "~/bin/s", "~/data/s", "renamed", "relative"} {
 			w.refuses("probe connect unix '"+w.Path(path)+"'", "permission denied", nested, "--ro", "~/data", "--net", "none")
 		}
+		w.Nsbox("why", "deep/er/s").OK().Says("closed", "--ro")
 		w.inside("probe talk-to-self own; probe talk-to-self /tmp/own; nsbox why /usr", nested).OK().Says("read-only")
 	})
 }

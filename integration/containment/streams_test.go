@@ -3,10 +3,14 @@
 package containment
 
 import (
+	"errors"
+	"os"
 	"strings"
 	"testing"
 
 	"github.com/nsbox/nsbox/integration/internal/rig"
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/nsbox"
 )
 
 // boxes are the ways to start the script that follows.
@@ -59,10 +63,19 @@ func TestRedirectedStreamsActAsOutside(t *testing.T) {
 	w.outside("trap '' XFSZ; ulimit -f 100; nsbox run seq 100000 >~/log").Exits(125).Says("too large")
 }
 
-func TestExecDoesNotWaitForADaemonThatHoldsItsOutput(t *testing.T) {
+func TestWaitIsNotHeldUpByADaemonThatHoldsAnOutputFile(t *testing.T) {
 	w := newUser(t)
-	w.Background()
-	w.outside(`nsbox exec -- setsid -w bash -c '(until test -e go; do sleep .02; done; echo late) & echo early' >~/log 2>&1; cat ~/log`).Prints("early")
-	w.Write("go", "")
-	rig.Eventually(t, "the daemon's output", func() bool { return w.Read("~/log") == "early\nlate\n" })
+	box, err := nsbox.Start(t.Context(), nsbox.Spec{Mounts: mounts.System(), Env: []string{"PATH=/usr/bin:/bin"}})
+	rig.Check(t, err)
+	defer box.Close()
+	log, err := os.Create(w.Path("log"))
+	rig.Check(t, err)
+	cmd := box.Command(t.Context(), "sh", "-c", "(until test -e /tmp/go; do sleep .02; done; echo late) & echo early")
+	cmd.Stdout = log
+	rig.Check(t, errors.Join(cmd.Start(), log.Close(), cmd.Wait()))
+	if got := w.Read("log"); got != "early\n" {
+		t.Fatalf("the file holds %q", got)
+	}
+	rig.Check(t, box.Command(t.Context(), "touch", "/tmp/go").Run())
+	rig.Eventually(t, "the daemon's output", func() bool { return w.Read("log") == "early\nlate\n" })
 }

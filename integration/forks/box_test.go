@@ -14,7 +14,7 @@ func TestOptionsAndCommandsWorkInAFork(t *testing.T) {
 	w := project(t)
 	w.Write(".nsbox.toml", "env = [\"FROM=config\"]\nhide = [\".env\", \"*.key\"]\n")
 	in(w, "x", "true").Exits(125).Says("nsbox trust").Omits("--fork")
-	w.Nsbox("trust").OK()
+	w.Nsbox("trust", "--yes").OK()
 	w.Nsbox("run", "--fork", "x", "--dry-run").OK().Says("/forks/")
 	if len(list(w)) != 0 {
 		t.Fatal("a dry run has made the fork")

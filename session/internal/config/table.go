@@ -21,8 +21,8 @@ const (
 // written, so the code that uses one resolves ~/ and relative paths.
 var (
 	_ = add(Spec{Name: "project", Shape: Single, Placeholder: "DIR", Commands: policy + history + running + forks + "trust", Scope: CommandLine,
-		Help:   "the writable workspace (default: $PROJECT_DIR, or the current folder)",
-		Manual: "Your home, its parents and /tmp are refused.",
+		Help:   "the writable workspace (default: the current folder)",
+		Manual: "Your home, its parents and /tmp are refused, and a folder of keys or settings needs your yes.",
 	}, Option[string]{parse: parseText})
 	_ = add(Spec{Name: "profile", Shape: Single, Placeholder: "NAME", Commands: history + running + forks + "run why trust gc ps", Scope: CommandLine,
 		Help: "use that agent's box; with run, for another command",
@@ -55,7 +55,7 @@ var (
 	}, Option[string]{parse: parseText, widens: always[string], effect: "the box can read the secrets in these files"})
 	Nested = add(Spec{Name: "nested", Shape: Switch, Commands: grant,
 		Help:   "allow sandboxes inside the box, such as bubblewrap",
-		Manual: "From one, a box can move .git or a hidden file out of its protection.",
+		Manual: "From one, a box can move .git or a hidden file out of its protection. It also reaches host sockets that appear after its start.",
 	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "the box can move .git and hidden files out of their protection"})
 
 	Bin = add(Spec{Name: "bin", Shape: List, Placeholder: "NAME", Commands: grant,

@@ -46,6 +46,8 @@ func (p box) whyPath(path string) Answer {
 		a.Verdict, a.Rule, a.Change = "visible, read-only, and extended by nsbox", ruleOf(e), "list those files in .gitignore"
 	case e != nil && e.Kind == mounts.KindHidden:
 		a.Verdict, a.Rule, a.Change = "hidden", ruleOf(e), "take away that rule"
+	case place.Info != nil && place.Info.Mode().Type() == os.ModeSocket && !hostpath.WithinAny(p.Spec.Sockets, place.Path):
+		a.Verdict, a.Rule = "closed, if a program of the host listens there", "a box connects only to its own sockets, and to those that you name"
 	case e != nil && e.Kind == mounts.KindBind && !p.Layout.IsHome(e.Mount):
 		p.whyBind(&a, place)
 	case e != nil && e.Kind == mounts.KindFile:

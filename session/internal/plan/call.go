@@ -45,7 +45,7 @@ func (p *Plan) ResumeCommand(chat string) string {
 	}
 
 	words = append(words, "nsbox")
-	if p.Request.Project != "" || p.Host.Getenv("PROJECT_DIR") != "" {
+	if named, _ := p.NamedProject(); named != "" {
 		words = append(words, "--project", hostpath.Quote(p.Project.Path))
 	}
 	for _, o := range p.optionsNow() {

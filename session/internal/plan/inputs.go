@@ -82,6 +82,9 @@ func Read(host Host, request Request) (*Inputs, error) {
 	if err := in.FindProject(); err != nil && !in.doesWithoutProject(err) {
 		return nil, err
 	}
+	if in.doesWithoutProject(errUnfit) && in.Project.Path != "" && in.settingsAround(in.Project.Path) != "" {
+		in.Project = Project{} // so there is nothing to ask about
+	}
 	own, err := in.TrustedConfig(in.Project.Path)
 	if err != nil {
 		return nil, err

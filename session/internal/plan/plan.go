@@ -98,6 +98,7 @@ func New(in *Inputs) (*Plan, error) {
 	p := &planner{Plan: &Plan{Inputs: in}, system: make(chan []mounts.Mount, 1)}
 	go func() { p.system <- mounts.System() }()
 	for _, step := range []func() error{
+		p.checkProject,
 		p.beginFork,
 		p.grantTyped,
 		p.findWritable,

@@ -25,12 +25,40 @@ const byCwd = "the current folder"
 // errUnfit says that a folder is too broad to be a project.
 var errUnfit = errors.New("cannot be the project")
 
+// ProjectVariable names the project for the profiles that say so. A value that is left
+// from other work must not choose what another agent gets.
+const ProjectVariable = "PROJECT_DIR"
+
+// NamedProject returns the project as --project or the profile's variable names it, if either does.
+func (in *Inputs) NamedProject() (path, origin string) {
+	if in.Request.Project != "" || in.Profile == nil {
+		return in.Request.Project, "--project"
+	}
+	return in.Host.Getenv(in.Profile.Vars.Project), "$" + in.Profile.Vars.Project
+}
+
+// ProjectByVariable returns the real path that [ProjectVariable] names, or "".
+func (in *Inputs) ProjectByVariable() string {
+	value := in.Host.Getenv(ProjectVariable)
+	if value == "" {
+		return ""
+	}
+	path, _ := in.Absolute(value, in.Cwd)
+	return cmp.Or(in.Real(path), value)
+}
+
+// IgnoredProjectVariable returns a notice if [ProjectVariable] names another folder in vain.
+func (in *Inputs) IgnoredProjectVariable() error {
+	named, _ := in.NamedProject()
+	if dir := in.ProjectByVariable(); named == "" && dir != "" && dir != in.Cwd {
+		return hint.Errorf("$%s is ignored, so the project is not %q", ProjectVariable, dir).Hint("to work there, add --project %s", hostpath.Quote(dir))
+	}
+	return nil
+}
+
 // FindProject sets the project: the one that was named, or else the working folder.
 func (in *Inputs) FindProject() error {
-	path, origin := in.Request.Project, "--project"
-	if path == "" {
-		path, origin = in.Host.Getenv("PROJECT_DIR"), "$PROJECT_DIR"
-	}
+	path, origin := in.NamedProject()
 	if path == "" && in.Cwd == "" && in.Host.ShellDir != "" {
 		return hint.Errorf("the folder %q does not exist", in.Host.ShellDir).Hint("start in a folder that exists, or name one with --project DIR")
 	}

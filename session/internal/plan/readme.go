@@ -56,6 +56,7 @@ func (p *Plan) Brief() string {
 	if p.Git != nil && p.Signer == nil {
 		line("- Commits are unsigned; signing needs a restart with --sign.")
 	}
+	line("- The user's Unix sockets are closed until granted with --ro.")
 	if p.Spec.NoNesting {
 		line("- bwrap and other sandboxes need a restart with --nested.")
 	}

@@ -42,6 +42,18 @@ func (p *Profile) HostPath(getenv func(string) string, path string) (host string
 	return host
 }
 
+// MovedBy returns the host's places to which a variable moves the settings of any agent.
+func MovedBy(variable string, getenv func(string) string, user Tables) (places []string) {
+	for p := range mentioning(variable, user) {
+		for _, m := range p.Moves {
+			if m.Variable == variable {
+				places = append(places, m.hostPath(getenv, filepath.Clean(m.Path)))
+			}
+		}
+	}
+	return places
+}
+
 // Account tells apart the sets of settings that the caller's variables choose
 // between. It is empty for the usual one.
 func (p *Profile) Account(getenv func(string) string, realHome string) (id string) {

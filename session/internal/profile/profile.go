@@ -120,6 +120,7 @@ const NoUpstream = "none"
 // Vars holds the names of variables by which a caller adjusts the box. An empty
 // name means that the profile has no such variable.
 type Vars struct {
+	Project  string // names the project, as --project does
 	RealHome string // replaces the login home
 	State    string // replaces Profile.State
 	HomePath string // replaces Profile.HomePath

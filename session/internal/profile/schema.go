@@ -79,6 +79,7 @@ func (p *Profile) keys() []key {
 		{name: "sandbox.off", list: &p.Sandbox.Off},
 		{name: "sandbox.variable", text: &p.Sandbox.Variable, check: variable},
 		{name: "sandbox.default", flag: &p.Sandbox.Default, check: boolean},
+		{name: "vars.project", text: &p.Vars.Project, check: variable},
 		{name: "vars.real-home", text: &p.Vars.RealHome, check: variable},
 		{name: "vars.state", text: &p.Vars.State, check: variable},
 		{name: "vars.home-path", text: &p.Vars.HomePath, check: variable},
