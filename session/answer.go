@@ -9,6 +9,7 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/control"
+	"github.com/nsbox/nsbox/session/internal/held"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/requests"
@@ -23,6 +24,11 @@ func answer(ctx context.Context, store requests.Store, r AccessRequest, yes bool
 			return err
 		}
 		return store.Forget(ctx, r) // the same change can be made, and reverted, again
+	}
+	if yes && r.Kind == requests.Held {
+		if err := (&held.Project{State: store.StateDir, Path: store.Project}).Accept(ctx, r.ID); err != nil {
+			return err
+		}
 	}
 	return store.Answer(ctx, r, yes)
 }

@@ -85,7 +85,7 @@ func (a applying) carryOut(ctx context.Context, approve func() error) error {
 		}
 		return a.work.Begin(ctx, willChange)
 	}
-	outcome, err := a.history.carryOut(ctx, a.plan, render.Verbs{Change: "change", Add: "add"}, a.remark, begin)
+	outcome, err := a.history.carryOut(ctx, a.in.holding(a.history.Request, a.plan.Apply), a.plan, render.Verbs{Change: "change", Add: "add"}, a.remark, begin)
 	if err == nil && a.plan.Empty() {
 		err = begin()
 	}
@@ -110,7 +110,7 @@ func (a applying) remark() {
 		a.history.printf("branch   %s at %.12s%s\n", a.fork.Branch(), c.Head, inCheckout(c))
 	}
 	if len(w.Ignored) > 0 {
-		notify(hint.Errorf("not applied, since git ignores them: %s", words.First(maxRisky, quoteAll(w.Ignored))).
+		notify(hint.Errorf("not applied, since git ignores them: %s", words.First(maxNamed, quoteAll(w.Ignored))).
 			Hint("name one to apply it: nsbox apply%s %s %s", a.in.OptionsToFindProject(), a.fork.Name, hostpath.Quote(filepath.Join(a.fork.Project, w.Ignored[0]))))
 	}
 	if len(w.LeftOut) > 0 {

@@ -23,7 +23,8 @@ type inbox struct {
 	store     requests.Store
 	ask       func([]AccessRequest) ([]bool, error) // nil if nobody can answer
 	log       *event.Log
-	findAgain string // the options with which nsbox allow finds the project
+	findAgain string          // the options with which nsbox allow finds the project
+	asked     map[string]bool // the IDs of the latest question, which the exit does not repeat
 
 	mu     sync.Mutex
 	made   map[string]bool // the IDs of this session's requests
@@ -79,6 +80,10 @@ func (b *inbox) askAbout(ctx context.Context, list []AccessRequest) error {
 	if b.ask == nil || len(list) == 0 {
 		return errUnanswered
 	}
+	b.asked = map[string]bool{}
+	for _, r := range list {
+		b.asked[r.ID] = true
+	}
 	list = list[:min(len(list), maxOnScreen)]
 	answers, err := b.ask(list)
 	if err != nil || len(answers) != len(list) {
@@ -111,7 +116,8 @@ func (b *inbox) close(ctx context.Context) []AccessRequest {
 		return slices.DeleteFunc(b.waiting(), func(r AccessRequest) bool { return !r.IsChange() })
 	}
 	b.log.Flush()
-	_ = b.askAbout(ctx, held()) // without an answer they keep waiting
+	// Without an answer they keep waiting.
+	_ = b.askAbout(ctx, slices.DeleteFunc(held(), func(r AccessRequest) bool { return b.asked[r.ID] }))
 	b.sayWaiting("held for your review:", held())
 	return b.waiting()
 }

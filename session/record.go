@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strconv"
 
 	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/hint"
@@ -17,9 +16,6 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 	"github.com/nsbox/nsbox/session/internal/words"
 )
-
-// maxRisky bounds the files that the report at exit names.
-const maxRisky = 100
 
 // recorder takes a session's snapshots, and says at exit what has changed.
 type recorder struct {
@@ -71,7 +67,11 @@ func (r *recorder) endSession(ctx context.Context, recorded *snapshot.Run, folde
 			r.log.SayAtExit(hint.Errorf("%sthe folder is now %q, and its snapshots belong to its old path", prefix, recorded.MovedTo).
 				Hint("move it back before you use diff or undo"))
 		}
-		summary.Risky = slices.DeleteFunc(summary.Risky, func(path string) bool { return r.passed(filepath.Join(folder, path)) })
+		summary.Risky = slices.DeleteFunc(summary.Risky, func(path string) bool {
+			// The holder has dealt with the project's files, but for its own git directory.
+			holders := r.plan.Fork == nil && folder == r.plan.Files() && !tree.Within(".git", path)
+			return holders || r.passed(filepath.Join(folder, path))
+		})
 		r.reportChanges(summary, prefix, options)
 		return err
 	})
@@ -102,13 +102,7 @@ func omissions(list []tree.Omission) string {
 }
 
 func (r *recorder) reportChanges(s compare.Summary, prefix, options string) {
-	if len(s.Risky) > 0 {
-		var names []string
-		for _, path := range s.Risky {
-			names = append(names, strconv.Quote(path))
-		}
-		r.log.SayAtExit(hint.Errorf("%sreview these, which make tools on the host run commands: %s", prefix, words.First(maxRisky, names)))
-	}
+	r.log.SayAtExit(reviewThese(prefix, s.Risky))
 	if len(s.Lost) > 0 {
 		r.log.SayAtExit(hint.Errorf("%sgone or changed, and not in the snapshot: %s", prefix, omissions(s.Lost)))
 	}

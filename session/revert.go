@@ -37,7 +37,7 @@ func (h *History) Revert(ctx context.Context, approve func() error) error {
 	if in.Project.Path != in.Cwd {
 		h.Request.notify(hint.Errorf("taking back %s in %q", plan.Title(), in.Project.Path))
 	}
-	outcome, err := h.carryOut(ctx, plan, takingBack, func() { u.tellOfKept(); u.tellOfOpenEnd() }, approve)
+	outcome, err := h.carryOut(ctx, u.write(), plan, takingBack, func() { u.tellOfKept(); u.tellOfOpenEnd() }, approve)
 	u.tellOf(outcome, err == nil, fmt.Sprint("nsbox revert", in.OptionsToFind(in.Project.Path), " ", outcome.ID, " takes this back"))
 	return errors.Join(append(plan.Problems(), u.explainConflict(err))...)
 }

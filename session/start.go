@@ -52,6 +52,9 @@ func Start(ctx context.Context, request Request) (*Session, error) {
 }
 
 func (s *Session) start(in *plan.Inputs) error {
+	if err := holdAfterKill(s.ctx, in, in.Project.Path, s.caller); err != nil {
+		return err
+	}
 	if in.Fork != nil { // the plan reads the fork, so that is made first
 		if err := s.take(stores{in, s.caller.Progress}.enterFork(s.log)); err != nil {
 			return err

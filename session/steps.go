@@ -21,12 +21,13 @@ func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
 	covers := &covers{live: live, log: log, inbox: s.inbox}
 	guard := &guard{live: live, log: log, inbox: s.inbox, covers: covers}
 	grants := &grants{live: live, log: log, inbox: s.inbox, claims: claims, network: network, covers: covers, guard: guard}
+	holder := &holder{live: live, inbox: s.inbox, interruptibly: s.interruptibly}
 	victims := &victims{limit: p.Spec.Memory, log: log}
 	recorder.passed = guard.passed
 
 	spec.Network.OnEvent = network.onEvent
 	spec.KillFirst, spec.OnOutOfMemory = true, victims.add
-	suspension := suspension{live: live, log: log, guard: guard, covers: covers, grants: grants, ownsProcess: s.caller.ownsProcess()}
+	suspension := suspension{live: live, log: log, holder: holder, guard: guard, covers: covers, grants: grants, ownsProcess: s.caller.ownsProcess()}
 	spec.PauseWithCaller, spec.OnSuspend, spec.OnResume = true, suspension.begin, func() { suspension.end(s.ctx) }
 
 	return []step{
@@ -42,6 +43,7 @@ func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
 		recorder.takeSnapshots,
 		missing.report,
 		network.report,
+		holder.start,
 		chats.copy,
 		syncLogins(p, log),
 		guard.start,

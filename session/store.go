@@ -71,14 +71,9 @@ func (in stores) afterwards(project string) (*snapshot.Store, error) {
 	return in.of(project, snapshot.Options{KeepAll: untrusted != nil, Tracked: tracked}), nil
 }
 
-// risky returns what every profile says runs commands, and what git's configs name.
+// risky returns what the user's profiles say runs commands, and what git's configs name.
 func (in stores) risky(p *project.Project) (globs, paths []string) {
-	for _, name := range append(profile.Names(in.Config.Profiles), profile.Run) {
-		if agent, err := profile.Load(name, in.Config.Profiles); err == nil {
-			globs = append(globs, agent.RunsCommands...)
-		}
-	}
-	return globs, p.NamedByGit(in.Host.Getenv)
+	return in.ownRunsCommands(), p.NamedByGit(in.Host.Getenv)
 }
 
 // litter takes a session's label, which for an agent is its profile's name.

@@ -23,6 +23,7 @@ type suspension struct {
 	guard  *guard
 	covers *covers
 	grants *grants
+	holder *holder
 
 	ownsProcess bool
 }
@@ -34,12 +35,14 @@ func (s suspension) begin(err error) {
 		return
 	}
 	s.guard.check()
+	s.holder.look()
 }
 
 // end catches up with the user, who may have given a grant or replaced a hidden file.
 func (s suspension) end(ctx context.Context) {
 	s.waitForUndo(ctx)
 	s.covers.catchUp()
+	s.holder.look()
 	s.grants.giveQueued(ctx)
 }
 

@@ -42,7 +42,7 @@ func (h *History) Undo(ctx context.Context, approve func() error) error {
 	if in.Project.Path != in.Cwd {
 		h.Request.notify(hint.Errorf("going back to %s in %q", plan.Began().Local().Format(time.DateTime), in.Project.Path))
 	}
-	outcome, err := h.carryOut(ctx, plan, takingBack, func() { u.tellOfKept(); u.tellOfLaterWork() }, approve)
+	outcome, err := h.carryOut(ctx, u.write(), plan, takingBack, func() { u.tellOfKept(); u.tellOfLaterWork() }, approve)
 	u.tellOf(outcome, err == nil, u.wayBack(outcome.ID))
 	return errors.Join(append(plan.Problems(), err)...)
 }
@@ -51,7 +51,8 @@ var takingBack = render.Verbs{Change: "revert", Add: "restore"}
 
 // carryOut lists a plan, lets remark add to that, asks, and then records the project and writes it.
 // The outcome's ID is zero if nothing was done.
-func (h *History) carryOut(ctx context.Context, plan *snapshot.Plan, verbs render.Verbs, remark func(), approve func() error) (restore.Outcome, error) {
+func (h *History) carryOut(ctx context.Context, write writer, plan *snapshot.Plan, verbs render.Verbs,
+	remark func(), approve func() error) (restore.Outcome, error) {
 	if err := render.List(h.Out, plan.Report, render.Style{Color: h.Color}, verbs); err != nil {
 		return restore.Outcome{}, err
 	}
@@ -62,14 +63,25 @@ func (h *History) carryOut(ctx context.Context, plan *snapshot.Plan, verbs rende
 	if err := approve(); err != nil {
 		return restore.Outcome{}, err
 	}
-	return plan.Apply(ctx)
+	return write(ctx)
 }
+
+// A writer carries out a plan.
+type writer func(context.Context) (restore.Outcome, error)
 
 // undoing has what the messages of an undo need.
 type undoing struct {
 	*History
 	in   stores
 	plan *snapshot.Plan
+}
+
+// write holds what comes from a turn's snapshot, which has the box's files as they were before they were held.
+func (u undoing) write() writer {
+	if u.Turn == 0 || u.in.Fork != nil {
+		return u.plan.Apply
+	}
+	return u.in.holding(u.Request, u.plan.Apply)
 }
 
 // command returns the start of an undo of a session, in a form that can be pasted.

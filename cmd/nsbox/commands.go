@@ -32,27 +32,29 @@ const (
 	// wraps means that the operands are another program's command line, so
 	// nsbox's options end where they start.
 	wraps
+	// inProject means that the command first finishes the work of a session that was killed there.
+	inProject
 )
 
 func commands() []command {
 	return []command{
 		{"run", "[--] [COMMAND...]", "run any command in a box; with none, a shell", start, reserved | wraps},
-		{"ps", "", "list the running boxes", ps, 0},
-		{"exec", "[--] [COMMAND...]", "run a command in a running box; with none, a shell", execute, wraps},
-		{"allow", "[HOST...]", "widen a box; with nothing, answer the requests that wait", allow, 0},
-		{"stop", "", "end a running box in good order", stop, 0},
-		{"diff", "[PATH...]", "show what the latest session changed", diff, reserved},
-		{"undo", "[PATH...]", "take that back; a second undo takes the first back", undo, reserved},
-		{"sessions", "", "list the project's sessions and their turns", sessions, reserved},
-		{"show", "ID [PATH...]", "show what one session or turn changed", showChanges, 0},
-		{"revert", "ID [PATH...]", "take back one session or turn, and keep later work", revert, 0},
-		{"forks", "", "list the project's forks", forks, 0},
-		{"apply", "NAME [PATH...]", "merge a fork's work into the project", apply, 0},
-		{"drop", "NAME", "delete a fork", drop, 0},
-		{"gc", "", "drop old snapshots and free their space", collect, reserved},
-		{"why", "PATH|PROGRAM|VARIABLE|HOST...", "say whether the box has it, why, and what changes that", why, reserved},
-		{"doctor", "", "check this machine and the installed agents", doctor, reserved},
-		{"trust", "", "review the project's .nsbox.toml, and let it apply", trust, reserved},
+		{"ps", "", "list the running boxes", ps, inProject},
+		{"exec", "[--] [COMMAND...]", "run a command in a running box; with none, a shell", execute, wraps | inProject},
+		{"allow", "[HOST...]", "widen a box; with nothing, answer the requests that wait", allow, inProject},
+		{"stop", "", "end a running box in good order", stop, inProject},
+		{"diff", "[PATH...]", "show what the latest session changed", diff, reserved | inProject},
+		{"undo", "[PATH...]", "take that back; a second undo takes the first back", undo, reserved | inProject},
+		{"sessions", "", "list the project's sessions and their turns", sessions, reserved | inProject},
+		{"show", "ID [PATH...]", "show what one session or turn changed", showChanges, inProject},
+		{"revert", "ID [PATH...]", "take back one session or turn, and keep later work", revert, inProject},
+		{"forks", "", "list the project's forks", forks, inProject},
+		{"apply", "NAME [PATH...]", "merge a fork's work into the project", apply, inProject},
+		{"drop", "NAME", "delete a fork", drop, inProject},
+		{"gc", "", "drop old snapshots and free their space", collect, reserved | inProject},
+		{"why", "PATH|PROGRAM|VARIABLE|HOST...", "say whether the box has it, why, and what changes that", why, reserved | inProject},
+		{"doctor", "", "check this machine and the installed agents", doctor, reserved | inProject},
+		{"trust", "", "review the project's .nsbox.toml, and let it apply", trust, reserved | inProject},
 		{"bwrap", "ARG...", "take bubblewrap's command line", misplacedBwrap, reserved},
 		{"completion", "bash|zsh|fish", "print a completion script", completion, reserved},
 		{"version", "", "print the version", printVersion, reserved},
@@ -74,9 +76,6 @@ func findCommand(all []command, name string) (command, bool) {
 func start(call *invocation) error {
 	request := call.sessionRequest()
 	if !call.on("dry-run") && !call.on("json") {
-		if canAsk() {
-			request.Ask = askAtOnce
-		}
 		return session.Run(context.Background(), request)
 	}
 	policy, err := session.Describe(request)

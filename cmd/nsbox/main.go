@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 
@@ -28,6 +29,9 @@ func main() {
 		os.Exit(bwrap.Main(args))
 	}
 	call, err := parse(args)
+	if err == nil && call.command.marks&inProject != 0 {
+		err = session.Recover(context.Background(), call.sessionRequest())
+	}
 	if err == nil {
 		err = call.command.run(call)
 	}

@@ -139,5 +139,8 @@ func (call *invocation) sessionRequest() session.Request {
 		what = "fork"
 	}
 	request.Notify, request.Progress = printNotice, newProgress(what)
+	if canAsk() && !call.on("yes") && !call.on("json") {
+		request.Ask = askAtOnce
+	}
 	return request
 }

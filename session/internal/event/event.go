@@ -27,6 +27,7 @@ const (
 	Queued    Kind = "queued"    // the user widened a suspended box, which acts when it goes on
 	Granted   Kind = "granted"   // the user widened the box
 	Reverted  Kind = "reverted"  // the git guard took a change back
+	Held      Kind = "held"      // a change to a file that starts by itself was taken out of the project
 	Restored  Kind = "restored"  // the user's undo, revert or apply wrote the project
 	Covered   Kind = "covered"   // a protected file was replaced, and has its mount again
 	Killed    Kind = "killed"    // the kernel killed a process for lack of memory

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nsbox/nsbox/session/internal/profile"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/render"
@@ -95,12 +94,7 @@ func TestRiskyFiles(t *testing.T) {
 	harmless := []string{".claude/notes.md", "settings.json", ".vscode/extensions.json", "x.envrc", "tools/hooks2/x", "scripts/other.sh",
 		"nested/.git/hooks/pre-push.sample", ".git/refs/heads/config", ".git/config"}
 	f := newFixture(t, Options{Risky: func(*project.Project) (globs, paths []string) {
-		for _, name := range profile.Names(nil) {
-			agent, err := profile.Load(name, nil)
-			equal(t, "error", err, nil)
-			globs = append(globs, agent.RunsCommands...)
-		}
-		return globs, []string{"tools/hooks/", "/elsewhere"}
+		return nil, []string{"tools/hooks/", "/elsewhere"}
 	}})
 	f.sh("mkdir linked; ln -s ../scripts/env.sh linked/.envrc")
 	summary := f.session(func() {

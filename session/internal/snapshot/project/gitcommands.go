@@ -23,11 +23,16 @@ var commandNames = []string{"command", "cmd", "fsmonitor", "clean", "smudge", "p
 	"editor", "pager", "sshcommand", "askpass", "helper", "program", "difffilter", "uploadpack", "receivepack", "gitproxy",
 	"alternaterefscommand", "defaultkeycommand", "recentobjectshook", "tocmd", "cccmd", "sendmailcmd"}
 
+// usualHooks are the hooks that git runs in a user's own checkout.
+const usualHooks = `applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg commit-msg
+	post-commit pre-rebase post-checkout post-merge pre-push pre-auto-gc post-rewrite post-index-change reference-transaction`
+
 // NamedByGit returns the paths that the user's git configs, or the repository's, would take hooks,
 // scripts or more config from. A path is absolute or relative to the project. Every include counts as in force.
 func (p *Project) NamedByGit(getenv func(string) string) (paths []string) {
 	home := getenv("HOME")
 	expand := func(path string) string {
+		path = strings.TrimPrefix(path, ":(optional)")
 		if rest, ok := strings.CutPrefix(path, "~/"); ok {
 			return filepath.Join(home, rest)
 		}
@@ -35,7 +40,7 @@ func (p *Project) NamedByGit(getenv func(string) string) (paths []string) {
 	}
 	configs := []string{cmp.Or(getenv("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"), getenv("GIT_CONFIG_GLOBAL"), home + "/.gitconfig",
 		cmp.Or(getenv("XDG_CONFIG_HOME"), home+"/.config") + "/git/config"}
-	for _, dir := range p.gitDirs() {
+	for _, dir := range p.GitDirs() {
 		configs = append(configs, dir+"/config", dir+"/config.worktree")
 		if target, err := os.Readlink(dir + "/hooks"); err == nil {
 			paths = append(paths, From(dir, target))
@@ -49,6 +54,8 @@ func (p *Project) NamedByGit(getenv func(string) string) (paths []string) {
 			case s.IsInclude():
 				value = From(filepath.Dir(configs[i]), value)
 				configs, paths = append(configs, value), append(paths, value)
+			case s.Key == "core.hookspath" && From(p.Path, value) == p.Path: // the whole project is no folder of hooks
+				paths = append(paths, strings.Fields(usualHooks)...)
 			case s.Key == "core.hookspath":
 				paths = append(paths, value)
 			case section == "alias" || section == "pager" || slices.Contains(commandNames, name):
@@ -61,8 +68,8 @@ func (p *Project) NamedByGit(getenv func(string) string) (paths []string) {
 	return paths
 }
 
-// gitDirs returns the project's git directory, and the common one if the project is a linked worktree.
-func (p *Project) gitDirs() []string {
+// GitDirs returns the project's git directory, and the common one if the project is a linked worktree.
+func (p *Project) GitDirs() []string {
 	own := filepath.Join(p.Path, ".git")
 	if named := Pointer(own); named != "" {
 		own = named
@@ -110,7 +117,7 @@ func (p *Project) script(word string) (paths []string) {
 	return paths
 }
 
-// readGitConfig follows links, as git would. What it reads only adds to a warning.
+// readGitConfig follows links, as git would.
 func readGitConfig(path string) []gitconfig.Setting {
 	real, err := filepath.EvalSymlinks(path)
 	if err != nil {

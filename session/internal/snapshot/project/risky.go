@@ -9,29 +9,57 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
+// CommonList is the list of files that run commands, as text.
+//
 //go:embed runs-commands.txt
-var commonGlobs string
+var CommonList string
+
+// A Class says what becomes of a box's change to a file.
+type Class uint8
+
+// The classes, which are the sections of runs-commands.txt.
+const (
+	Harmless Class = iota
+	Named
+	Held
+)
+
+type rule struct {
+	glob  []string // its parts
+	class Class
+}
 
 // Risky knows the files and folders that make a host tool run commands.
 type Risky struct {
-	paths    []string
-	byName   map[string][][]string // the parts of the globs that begin with a plain name
-	wildcard [][]string            // and of the others
+	paths []string
+	rules map[string][]rule // by keyOf their first part
 }
+
+// keyOf returns the first two bytes of a name, which spare most names every comparison.
+func keyOf(name string) string { return name[:min(len(name), 2)] }
 
 // NewRisky adds to the common list some globs, and some paths that are relative to the project.
 func NewRisky(globs, paths []string) Risky {
-	r := Risky{paths: paths, byName: map[string][][]string{}}
-	for line := range strings.Lines(commonGlobs) {
-		line, _, _ = strings.Cut(line, "#")
-		globs = append(slices.Clip(globs), strings.Fields(line)...)
+	r := Risky{paths: paths, rules: map[string][]rule{}}
+	add := func(glob string, class Class) {
+		key := keyOf(glob)
+		if strings.ContainsAny(key, `*?[\/`) {
+			key = ""
+		}
+		r.rules[key] = append(r.rules[key], rule{strings.Split(glob, "/"), class})
 	}
+	class := Held
 	for _, glob := range globs {
-		parts := strings.Split(filepath.Clean(glob), "/")
-		if strings.ContainsAny(parts[0], `*?[\`) {
-			r.wildcard = append(r.wildcard, parts)
-		} else {
-			r.byName[parts[0]] = append(r.byName[parts[0]], parts)
+		add(filepath.Clean(glob), class)
+	}
+	for line := range strings.Lines(CommonList) {
+		line, _, _ = strings.Cut(line, "#")
+		for word := range strings.FieldsSeq(line) {
+			if section := slices.Index([]string{Harmless: "[harmless]", Named: "[named]", Held: "[held]"}, word); section >= 0 {
+				class = Class(section)
+			} else {
+				add(word, class)
+			}
 		}
 	}
 	return r
@@ -45,13 +73,32 @@ func (r Risky) Matches(path string) bool {
 	if dir, rest, ok := SplitGit(path); ok {
 		return riskyInGit(dir, rest)
 	}
-	for names := strings.Split(path, "/"); len(names) > 0; names = names[1:] {
-		matches := func(glob []string) bool { return beginAlike(glob, names) }
-		if slices.ContainsFunc(r.byName[names[0]], matches) || slices.ContainsFunc(r.wildcard, matches) {
-			return true
+	class, beneath := r.Classify(path)
+	return max(class, beneath) != Harmless
+}
+
+// Classify returns the class that the globs give a path, and the strictest of those globs that it is on the way to.
+// The outermost held folder decides, so a harmless name deep inside it hides nothing.
+func (r Risky) Classify(path string) (class, beneath Class) {
+	for names := strings.Split(path, "/"); len(names) > 0; {
+		var longest rule
+		for _, rules := range [][]rule{r.rules[keyOf(names[0])], r.rules[""]} {
+			for _, next := range rules {
+				switch {
+				case !beginAlike(next.glob, names):
+				case len(next.glob) > len(names):
+					beneath = max(beneath, next.class)
+				case len(next.glob) > len(longest.glob):
+					longest = next
+				}
+			}
 		}
+		if class = max(class, longest.class); class == Held {
+			break
+		}
+		names = names[max(len(longest.glob), 1):]
 	}
-	return false
+	return class, beneath
 }
 
 // beginAlike matches names against the parts of a glob, until either ends.

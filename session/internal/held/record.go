@@ -1,0 +1,165 @@
+package held
+
+import (
+	"errors"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/snapshot/project"
+	"github.com/nsbox/nsbox/session/internal/state"
+)
+
+const (
+	recordHeader  = "nsbox-held 1\x00"
+	maxRecordSize = 256 << 20
+)
+
+// An entry is a file, a link or a folder as a scan found it.
+type entry struct {
+	mode    uint32
+	size    int64
+	changed int64 // its ctime, which no box can set
+	inode   uint64
+	class   project.Class
+	marks   mark
+	data    string // a file's hash, a link's target, or a folder's names of interest with a slash after each
+}
+
+type mark uint8
+
+const (
+	fresh    mark = 1 << iota // it changed so shortly before the scan that another change could keep its ctime
+	unlisted                  // a folder that lies deeper than the scan went
+	crowded                   // a folder that is past a limit, and so counts as one file
+	inGitDir                  // a file that git reads as its config, or as the way to one
+)
+
+func (e entry) kind() uint32   { return e.mode & unix.S_IFMT }
+func (e entry) exists() bool   { return e.mode != 0 }
+func (e entry) isFolder() bool { return e.kind() == unix.S_IFDIR && e.marks&crowded == 0 }
+func (e entry) isHashed() bool { return e.kind() == unix.S_IFREG && e.data != "" }
+
+// untouched reports whether the status of two entries shows them to be one file that has not changed.
+func (e entry) untouched(other entry) bool {
+	return e.mode == other.mode && e.size == other.size && e.changed == other.changed && e.inode == other.inode
+}
+
+// same reports whether a tool would find the same in two entries. What a folder holds has its own entries.
+func (e entry) same(other entry) bool {
+	switch {
+	case e.mode != other.mode || e.isFolder() != other.isFolder():
+		return false
+	case e.isFolder():
+		return true
+	case e.data != "" && other.data != "":
+		return e.data == other.data
+	}
+	return e.untouched(other)
+}
+
+// entries has a scan's result by path, relative to the project.
+type entries map[string]entry
+
+// cover reports whether the scan would have found a path.
+func (all entries) cover(path string) bool {
+	for ; path != "."; path = filepath.Dir(path) {
+		if e, ok := all[path]; ok {
+			return e.marks&unlisted == 0
+		}
+	}
+	return true
+}
+
+// A record is what the host counts as the user's own, with all that is needed to compare the project with it.
+type record struct {
+	entries entries
+	list    []string // one item, the hash of the globs that chose the folders' names
+	globs   []string // of the user's own profiles
+	paths   []string // held whatever their names: what git's configs name, and the targets of links
+	skipped []string // git directories that are not ours to look after, or anyGitDir
+	tips    []string // commits that the user had
+	foreign []string // commits that appeared while a box ran
+	head    []string // the commit that was checked out at the start, if any
+}
+
+func (r *record) lists() []namedList {
+	return []namedList{{"list", &r.list}, {"glob", &r.globs}, {"path", &r.paths}, {"skip", &r.skipped},
+		{"tip", &r.tips}, {"foreign", &r.foreign}, {"head", &r.head}}
+}
+
+type namedList struct {
+	tag   string
+	items *[]string
+}
+
+// encode writes rows of three fields, which each end in a NUL: a tag or an entry's numbers, a name, and data.
+func (r *record) encode() []byte {
+	out := []byte(recordHeader)
+	row := func(name, data string) {
+		out = append(append(out, 0), name...)
+		out = append(append(append(out, 0), data...), 0)
+	}
+	for _, list := range r.lists() {
+		for _, item := range *list.items {
+			out = append(out, list.tag...)
+			row(item, "")
+		}
+	}
+	for path, e := range r.entries {
+		for _, n := range [...]uint64{uint64(e.mode), uint64(e.size), uint64(e.changed), e.inode, uint64(e.class), uint64(e.marks)} {
+			out = append(strconv.AppendUint(out, n, 10), ' ')
+		}
+		row(path, e.data)
+	}
+	return out
+}
+
+var errDamaged = errors.New("it is damaged, or has another format")
+
+func decode(text string) (*record, error) {
+	r := &record{entries: entries{}}
+	body, ok := strings.CutPrefix(text, recordHeader)
+	fields := strings.Split(body, "\x00")
+	if text != "" && (!ok || len(fields)%3 != 1) { // it can be empty after a power cut
+		return nil, errDamaged
+	}
+	lists := map[string]*[]string{}
+	for _, list := range r.lists() {
+		lists[list.tag] = list.items
+	}
+	for ; len(fields) > 3; fields = fields[3:] {
+		if list, ok := lists[fields[0]]; ok {
+			*list = append(*list, fields[1])
+			continue
+		}
+		var n [6]uint64
+		var err error
+		for i, rest := 0, fields[0]; i < len(n) && err == nil; i++ {
+			var number string
+			number, rest, _ = strings.Cut(rest, " ")
+			n[i], err = strconv.ParseUint(number, 10, 64)
+		}
+		if err != nil || !filepath.IsLocal(fields[1]) {
+			return nil, errDamaged
+		}
+		r.entries[fields[1]] = entry{uint32(n[0]), int64(n[1]), int64(n[2]), n[3], project.Class(n[4]), mark(n[5]), fields[2]}
+	}
+	return r, nil
+}
+
+// readRecord returns an empty record if there is no file.
+func readRecord(path string) (r *record, err error) {
+	data, err := state.ReadFile(path, unix.O_NOFOLLOW, maxRecordSize)
+	if err == nil || safefs.Missing(err) {
+		r, err = decode(string(data))
+	}
+	if err != nil {
+		return nil, hint.Errorf("cannot read %q: %w", path, err).Hint("upgrade nsbox, or remove that file")
+	}
+	return r, nil
+}

@@ -1,0 +1,285 @@
+package held
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/snapshot/project"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+)
+
+// The box decides what a scan meets.
+const (
+	maxFile       = 8 << 20   // a larger file is known by its status alone, and has no copy
+	maxBytes      = 256 << 20 // so is each file after this much was read
+	maxEntries    = 150_000   // a held folder in which a scan gets past this many is crowded
+	maxPathLength = 2048      // so is one that lies deeper
+	maxTargets    = 1000      // of links
+
+	// A change has the time of the kernel's last tick, or on some file systems that of the last second.
+	fineTick, coarseTick = 20 * time.Millisecond, 2 * time.Second
+)
+
+// installed are the folders of other people's packages. Nobody opens an editor or an agent in one.
+var installed = []string{"node_modules", ".venv", "venv", "site-packages", "__pycache__", ".tox"}
+
+// A scanner finds the files that run commands. It follows no link.
+type scanner struct {
+	project *project.Project
+	record  *record // what to look for; the scan adds to its paths
+	risky   project.Risky
+
+	enter  func(folder string) bool       // whether to look in an ordinary folder
+	cache  entries                        // an earlier scan, which spares this one the reading of what is untouched
+	keep   func(hash string, data []byte) // if set, it gets each held file that was read
+	follow bool                           // add the targets of links to the paths
+
+	found   entries
+	counted []string // the paths in found that count towards maxEntries
+	read    int64
+	began   time.Time
+}
+
+// scan looks at the project's top, and at each of the record's paths.
+func (s *scanner) scan(root int) entries {
+	s.found, s.began = entries{}, time.Now()
+	s.visit(root, ".", ".", project.Harmless, 0)
+	for i := 0; i < len(s.record.paths); i++ {
+		s.visitPath(root, s.record.paths[i])
+	}
+	return s.found
+}
+
+// scanPaths returns all that is at or beneath some paths.
+func scanPaths(root int, paths []string, keep func(string, []byte)) entries {
+	s := &scanner{record: &record{}, keep: keep, found: entries{}, began: time.Now()}
+	for _, path := range paths {
+		s.visitPath(root, path)
+	}
+	return s.found
+}
+
+// visitPath takes a path as held. A link on the way to it is held in its place.
+func (s *scanner) visitPath(root int, path string) {
+	for at := path; at != "."; at = filepath.Dir(at) {
+		dir, err := openFolder(root, filepath.Dir(at), safefs.AsFolder)
+		if err == nil {
+			s.visit(dir, filepath.Base(at), at, project.Held, 0)
+			unix.Close(dir)
+		}
+		if !errors.Is(err, unix.ELOOP) && !errors.Is(err, unix.ENOTDIR) {
+			return
+		}
+	}
+}
+
+// visit records one name in a folder. Its class is at least the one given.
+func (s *scanner) visit(dir int, name, path string, class project.Class, marks mark) {
+	var st unix.Statx_t
+	const flags = unix.AT_SYMLINK_NOFOLLOW | unix.AT_NO_AUTOMOUNT | unix.AT_STATX_DONT_SYNC // a dead mount would never answer
+	if s.skips(path) || unix.Statx(dir, name, flags, unix.STATX_BASIC_STATS, &st) != nil {
+		return
+	}
+	e := entry{mode: uint32(st.Mode), size: int64(st.Size), changed: st.Ctime.Sec*1e9 + int64(st.Ctime.Nsec), inode: st.Ino, class: class, marks: marks}
+	if age := s.began.Sub(time.Unix(0, e.changed)); age < fineTick || st.Ctime.Nsec == 0 && age < coarseTick {
+		e.marks |= fresh
+	}
+	var beneath project.Class
+	if class != project.Held && path != "." {
+		e.class, beneath = s.risky.Classify(path)
+	}
+	old := s.cache[path]
+	cached := old.untouched(e) && old.marks&(fresh|unlisted|crowded) == 0 && old.class == e.class
+	switch {
+	case e.isFolder():
+		mounted := st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 && path != "."
+		if max(e.class, beneath) == project.Harmless && name != ".git" && (mounted || !s.enter(path)) {
+			s.found[path] = entry{mode: unix.S_IFDIR, marks: unlisted}
+			return
+		}
+		if cached {
+			e.data = old.data
+		}
+		s.visitFolder(dir, name, path, e, cached, class)
+		return
+	case name == ".git" && class != project.Held:
+		e.class, e.marks = project.Held, e.marks|inGitDir
+	case e.kind() == unix.S_IFLNK || s.cache[path].isFolder(): // it stands where a folder on the way would
+		e.class = max(e.class, beneath)
+	}
+	switch {
+	case e.class == project.Harmless:
+		return
+	case e.kind() == unix.S_IFLNK:
+		e.data, _ = safefs.Readlink(dir, name) // without it, the status decides
+		s.addTarget(path, e)
+	case e.kind() == unix.S_IFREG && cached:
+		e.data = old.data
+	case e.kind() == unix.S_IFREG && s.read < maxBytes:
+		if data, err := readFile(dir, name); err == nil {
+			s.read += int64(len(data))
+			if e.data = hashOf(data); s.keep != nil && e.class == project.Held {
+				s.keep(e.data, data)
+			}
+		}
+	}
+	s.add(path, e)
+}
+
+func (s *scanner) add(path string, e entry) {
+	if _, known := s.found[path]; !known && e.class != project.Harmless {
+		s.counted = append(s.counted, path)
+	}
+	s.found[path] = e
+}
+
+func (s *scanner) skips(path string) bool {
+	return strings.HasPrefix(path, asidePrefix) || slices.ContainsFunc(s.record.skipped, func(dir string) bool {
+		return tree.Within(dir, path) || dir == anyGitDir && project.InGit(path)
+	})
+}
+
+// addTarget holds what a held link leads to, since a tool that opens the link runs what the target says.
+func (s *scanner) addTarget(link string, e entry) {
+	if !s.follow || e.class != project.Held || e.marks&inGitDir != 0 {
+		return
+	}
+	target, inside := s.project.Relative(project.From(filepath.Join(s.project.Path, filepath.Dir(link)), e.data))
+	if inside && target != "." && len(s.record.paths) < maxTargets && !slices.Contains(s.record.paths, target) {
+		s.record.paths = append(s.record.paths, target)
+	}
+}
+
+// visitFolder records a folder and what it holds, which has at least the class that is inherited.
+func (s *scanner) visitFolder(parent int, name, path string, e entry, cached bool, inherited project.Class) {
+	if cached && e.data == "" {
+		s.add(path, e)
+		return
+	}
+	handle, err := safefs.Open(parent, name, safefs.AsFolder)
+	if err != nil {
+		return
+	}
+	defer unix.Close(handle)
+	if e.mode&0o500 != 0o500 { // a box may have closed it to hide what it wrote
+		defer safefs.Grant(handle, 0o500)()
+	}
+	complete := len(path) < maxPathLength
+	if !cached && complete {
+		e.data, complete = s.list(handle, path, e.class != project.Harmless)
+	}
+	s.add(path, e)
+	before := len(s.counted)
+	isGitDir := inherited != project.Held && (name == ".git" || looksLikeGitDir(e.data))
+	for child := range strings.SplitSeq(e.data, "/") {
+		if complete = complete && (e.class == project.Harmless || len(s.counted) < maxEntries); !complete {
+			break
+		}
+		class, marks, matters := inherited, mark(0), child != ""
+		if isGitDir && matters {
+			class, marks, matters = classInGitDir(child)
+		} else if name == "hooks" && inherited == project.Held && strings.HasSuffix(child, ".sample") {
+			matters = false
+		}
+		if matters {
+			s.visit(handle, child, tree.Join(path, child), class, marks)
+		}
+	}
+	if !complete && e.class != project.Harmless {
+		for _, inside := range s.counted[before:] {
+			delete(s.found, inside)
+		}
+		s.counted = s.counted[:before]
+		e.marks, e.data = e.marks|crowded, ""
+		s.found[path] = e
+	}
+}
+
+// list returns the names in a folder that can matter, each with a slash after it. It returns false if there are too many.
+func (s *scanner) list(handle int, path string, all bool) (joined string, complete bool) {
+	fd, err := safefs.Open(handle, ".", safefs.ForListing)
+	if err != nil {
+		return "", true // it is someone else's, so the box could not write it either
+	}
+	folder := os.NewFile(uintptr(fd), safefs.ProcPath(fd))
+	defer folder.Close()
+	var names []string
+	for err == nil {
+		var batch []fs.DirEntry
+		batch, err = folder.ReadDir(1024)
+		for _, item := range batch {
+			if all || s.canMatter(path, item) {
+				names = append(names, item.Name()+"/")
+			}
+		}
+		if all && len(names) > maxEntries {
+			return "", false
+		}
+	}
+	slices.Sort(names)
+	return strings.Join(names, ""), true
+}
+
+func (s *scanner) canMatter(folder string, item fs.DirEntry) bool {
+	if item.IsDir() {
+		return !slices.Contains(installed, item.Name())
+	}
+	if slices.Contains(gitNames, item.Name()) {
+		return true
+	}
+	class, beneath := s.risky.Classify(tree.Join(folder, item.Name()))
+	return max(class, beneath) != project.Harmless
+}
+
+// openFolder opens a folder of the project, though a box may have closed those on the way.
+func openFolder(root int, path string, flags int) (int, error) {
+	fd, err := safefs.Open(root, path, flags)
+	if !errors.Is(err, unix.EACCES) || path == "." {
+		return fd, err
+	}
+	parent, err := openFolder(root, filepath.Dir(path), safefs.AsFolder)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(parent)
+	defer safefs.Grant(parent, 0o500)()
+	return safefs.Open(parent, filepath.Base(path), flags)
+}
+
+// readFile reads a regular file of up to maxFile bytes, though a box may have closed it.
+func readFile(root int, path string) ([]byte, error) {
+	file, err := safefs.ReadFile(root, path, maxFile)
+	if errors.Is(err, unix.EACCES) {
+		if handle, failure := openFolder(root, path, safefs.AsIs); failure == nil {
+			defer unix.Close(handle)
+			defer safefs.Grant(handle, 0o400)()
+			file, err = safefs.ReadFile(root, path, maxFile)
+		}
+	}
+	return file.Data, err
+}
+
+func hashOf(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// pathsOf returns the paths in any of the scans, each folder before what it holds.
+func pathsOf(scans ...entries) (paths []string) {
+	for _, scan := range scans {
+		paths = slices.AppendSeq(paths, maps.Keys(scan))
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
