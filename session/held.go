@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -76,13 +77,15 @@ func (in stores) heldFiles(project string) *held.Project {
 }
 
 func (in stores) beginHolding(ctx context.Context, deep bool) (*held.Session, error) {
-	options := held.Options{Globs: in.ownRunsCommands(), Deep: deep, Getenv: in.Host.Getenv, AnyGit: config.Git.Last(in.Layers).Value == config.GitRW}
+	options := held.Options{Globs: in.ownRunsCommands(), Deep: deep, Getenv: in.Host.Getenv, AnyGit: in.anyGit()}
 	session, err := in.heldFiles(in.Project.Path).Begin(ctx, options)
 	if err != nil {
 		return nil, fmt.Errorf("cannot record the files that start by themselves: %w", err)
 	}
 	return session, nil
 }
+
+func (in stores) anyGit() bool { return config.Git.Last(in.Layers).Value == config.GitRW }
 
 // ownRunsCommands returns what the user's own profiles add to the common list.
 func (in stores) ownRunsCommands() (globs []string) {
@@ -122,7 +125,9 @@ func endHolding(ctx context.Context, session *held.Session, inbox *inbox, ask fu
 	}
 	if err != nil {
 		session.Abandon()
-		inbox.log.SayAtExit(hint.Errorf("cannot hold the files that start by themselves: %w", err).Hint("the next nsbox command in the project tries again"))
+		if !errors.Is(err, fs.ErrNotExist) { // the project is gone
+			inbox.log.SayAtExit(hint.Errorf("cannot hold the files that start by themselves: %w", err).Hint("the next nsbox command in the project tries again"))
+		}
 		return
 	}
 	defer review.Close()

@@ -106,7 +106,7 @@ func (b *inbox) sayWaiting(lead string, list []AccessRequest) {
 		names = append(names, describe(r))
 	}
 	if len(names) > 0 {
-		b.log.Say(fmt.Errorf("%s %s; to decide, run: nsbox allow%s", lead, words.First(5, names), b.findAgain))
+		b.log.Say(fmt.Errorf("%s %s; to decide, run: nsbox allow%s", lead, words.First(maxOnScreen, names), b.findAgain))
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
+	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 	"github.com/nsbox/nsbox/session/internal/words"
@@ -68,9 +69,7 @@ func (r *recorder) endSession(ctx context.Context, recorded *snapshot.Run, folde
 				Hint("move it back before you use diff or undo"))
 		}
 		summary.Risky = slices.DeleteFunc(summary.Risky, func(path string) bool {
-			// The holder has dealt with the project's files, but for its own git directory.
-			holders := r.plan.Fork == nil && folder == r.plan.Files() && !tree.Within(".git", path)
-			return holders || r.passed(filepath.Join(folder, path))
+			return r.holderHasSeen(folder, path) || r.passed(filepath.Join(folder, path))
 		})
 		r.reportChanges(summary, prefix, options)
 		return err
@@ -79,6 +78,12 @@ func (r *recorder) endSession(ctx context.Context, recorded *snapshot.Run, folde
 		err = hint.Errorf("the list of changes was interrupted").Hint("nsbox diff%s shows them", options)
 	}
 	r.log.SayAtExit(err)
+}
+
+// holderHasSeen is false in a fork, and in the git directories that the holder leaves alone.
+func (r *recorder) holderHasSeen(folder, path string) bool {
+	inGit := tree.Within(".git", path) || project.InGit(path) && r.stores.anyGit()
+	return r.plan.Fork == nil && folder == r.plan.Files() && !inGit
 }
 
 // reportLeftOut names, once, the files that undo will not bring back.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 )
 
@@ -28,14 +29,18 @@ func catchSignals() chan os.Signal {
 	return signals
 }
 
-// interruptibly runs work, and cancels it on a signal that asks the process to
-// end. Any other signal stays in the channel, for the command.
-func interruptibly(ctx context.Context, signals chan os.Signal, work func(context.Context) error) error {
+// endingSignals ask the process to end. All but the first can be meant for a clean-up: a terminal that
+// closes sends SIGHUP more than once, and nobody is then waiting.
+var endingSignals = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT}
+
+// interruptibly runs work, and cancels it on one of the ending signals. Any other
+// signal stays in the channel, for the command.
+func interruptibly(ctx context.Context, signals chan os.Signal, ending []os.Signal, work func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	done, interrupted := make(chan struct{}), make(chan error, 1)
 	go func() {
-		interrupted <- awaitEnding(signals, done)
+		interrupted <- awaitEnding(signals, ending, done)
 		cancel()
 	}()
 	// The work stays on this goroutine, whose thread is awake and whose stack has grown.
@@ -45,7 +50,7 @@ func interruptibly(ctx context.Context, signals chan os.Signal, work func(contex
 }
 
 // awaitEnding returns an [Interrupted], or nil once done is closed.
-func awaitEnding(signals chan os.Signal, done <-chan struct{}) error {
+func awaitEnding(signals chan os.Signal, ending []os.Signal, done <-chan struct{}) error {
 	others := map[os.Signal]bool{}
 	for {
 		select {
@@ -58,7 +63,7 @@ func awaitEnding(signals chan os.Signal, done <-chan struct{}) error {
 			}
 			return nil
 		case sig := <-signals:
-			if sig == syscall.SIGINT || sig == syscall.SIGTERM || sig == syscall.SIGHUP || sig == syscall.SIGQUIT {
+			if slices.Contains(ending, sig) {
 				return Interrupted{sig.(syscall.Signal)}
 			}
 			others[sig] = true

@@ -95,7 +95,7 @@ func (s *Session) take(steps ...step) error {
 	if s.caller.ownsProcess() && s.signals == nil {
 		s.signals = catchSignals()
 	}
-	return interruptibly(s.ctx, s.signals, func(ctx context.Context) error {
+	return interruptibly(s.ctx, s.signals, endingSignals, func(ctx context.Context) error {
 		for _, next := range steps {
 			if err := ctx.Err(); err != nil {
 				return err

@@ -55,5 +55,5 @@ func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
 // interruptibly lets a signal end a long piece of a clean-up.
 func (s *Session) interruptibly(ctx context.Context, work func(context.Context) error) error {
 	s.log.Flush() // the user should not wait for what is known already
-	return interruptibly(ctx, s.signals, work)
+	return interruptibly(ctx, s.signals, endingSignals[1:], work)
 }

@@ -39,6 +39,8 @@ type Project struct {
 	Git func() (*hostgit.Git, error)
 	// AllowsConfig reports whether a box may turn one git config into another.
 	AllowsConfig func(before, after string) bool
+
+	folder *os.File // the project as a session found it, wherever it is now
 }
 
 // Options say what a session looks after.
@@ -79,7 +81,7 @@ func (p *Project) open(ctx context.Context) (*opened, error) {
 	}
 	o := &opened{Project: p}
 	if o.record, err = readRecord(p.file("record")); err == nil {
-		o.root, err = (&project.Project{Path: p.Path}).Open()
+		o.root, err = p.openFolder()
 	}
 	if err != nil {
 		unlock()
@@ -87,6 +89,14 @@ func (p *Project) open(ctx context.Context) (*opened, error) {
 	}
 	o.close = func() { unix.Close(o.root); unlock() }
 	return o, nil
+}
+
+func (p *Project) openFolder() (int, error) {
+	var st unix.Stat_t
+	if p.folder != nil && unix.Fstat(int(p.folder.Fd()), &st) == nil && st.Nlink > 0 {
+		return unix.FcntlInt(p.folder.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	}
+	return (&project.Project{Path: p.Path}).Open() // a box that can write the parent may have made it anew
 }
 
 func (o *opened) save() error { return state.WriteFile(o.file("record"), o.record.encode()) }
@@ -133,6 +143,9 @@ func (p *Project) Begin(ctx context.Context, options Options) (*Session, error) 
 	}
 	if s.marker, err = os.CreateTemp(p.file(), markerPrefix); err != nil {
 		return nil, err
+	}
+	if fd, err := p.openFolder(); err == nil { // without it, the path will do
+		p.folder = os.NewFile(uintptr(fd), p.Path)
 	}
 	return s, boxes.Hold(int(s.marker.Fd()))
 }
@@ -216,6 +229,7 @@ func (s *Session) Abandon() {
 	if s.marker != nil {
 		s.showLife()
 		s.marker.Close()
+		s.project.folder.Close()
 	}
 }
 
@@ -229,6 +243,7 @@ func (r *Review) End() error {
 	if marker := r.session.marker; marker != nil {
 		markers = []string{marker.Name()}
 		defer marker.Close()
+		defer r.folder.Close()
 	}
 	for _, marker := range markers {
 		err = errors.Join(err, os.Remove(marker))

@@ -192,8 +192,11 @@ func (s *scanner) visitFolder(parent int, name, path string, e entry, cached boo
 		} else if name == "hooks" && inherited == project.Held && strings.HasSuffix(child, ".sample") {
 			matters = false
 		}
-		if matters {
-			s.visit(handle, child, tree.Join(path, child), class, marks)
+		inside := tree.Join(path, child)
+		if old := s.cache[inside]; cached && old.marks&unlisted != 0 && class != project.Held && !s.enter(inside) {
+			s.found[inside] = old // it is a folder still, since its parent is untouched
+		} else if matters {
+			s.visit(handle, child, inside, class, marks)
 		}
 	}
 	if !complete && e.class != project.Harmless {

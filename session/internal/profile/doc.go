@@ -84,7 +84,8 @@
 //	    The variables that choose a provider; what then passes; and broader credentials,
 //	    which never do.
 //	runs-commands
-//	    Globs for the project's files that make the agent run commands.
+//	    Globs for the project's files that make the agent run commands. A box's changes to them
+//	    are held. Those of the built-in agents are in snapshot/project/runs-commands.txt.
 //	litter
 //	    Globs for what the agent keeps in the project for itself, which is no change of its
 //	    session.

@@ -2,9 +2,11 @@ package project
 
 import (
 	_ "embed"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
@@ -24,6 +26,8 @@ const (
 	Held
 )
 
+const wildcards = `*?[\`
+
 type rule struct {
 	glob  []string // its parts
 	class Class
@@ -38,31 +42,36 @@ type Risky struct {
 // keyOf returns the first two bytes of a name, which spare most names every comparison.
 func keyOf(name string) string { return name[:min(len(name), 2)] }
 
-// NewRisky adds to the common list some globs, and some paths that are relative to the project.
-func NewRisky(globs, paths []string) Risky {
-	r := Risky{paths: paths, rules: map[string][]rule{}}
-	add := func(glob string, class Class) {
-		key := keyOf(glob)
-		if strings.ContainsAny(key, `*?[\/`) {
-			key = ""
-		}
-		r.rules[key] = append(r.rules[key], rule{strings.Split(glob, "/"), class})
-	}
-	class := Held
-	for _, glob := range globs {
-		add(filepath.Clean(glob), class)
-	}
+var common = sync.OnceValue(func() Risky {
+	r, class := Risky{rules: map[string][]rule{}}, Held
 	for line := range strings.Lines(CommonList) {
 		line, _, _ = strings.Cut(line, "#")
 		for word := range strings.FieldsSeq(line) {
 			if section := slices.Index([]string{Harmless: "[harmless]", Named: "[named]", Held: "[held]"}, word); section >= 0 {
 				class = Class(section)
 			} else {
-				add(word, class)
+				r.add(word, class)
 			}
 		}
 	}
 	return r
+})
+
+// NewRisky adds to the common list some globs, which are held, and some paths that are relative to the project.
+func NewRisky(globs, paths []string) Risky {
+	r := Risky{paths: paths, rules: maps.Clone(common().rules)}
+	for _, glob := range globs {
+		r.add(filepath.Clean(glob), Held)
+	}
+	return r
+}
+
+func (r Risky) add(glob string, class Class) {
+	key := keyOf(glob)
+	if strings.ContainsAny(key, wildcards+"/") {
+		key = ""
+	}
+	r.rules[key] = append(slices.Clip(r.rules[key]), rule{strings.Split(glob, "/"), class})
 }
 
 // Matches reports whether a file or link is risky. A link counts if it stands where a folder on the way would.
@@ -88,7 +97,7 @@ func (r Risky) Classify(path string) (class, beneath Class) {
 				case !beginAlike(next.glob, names):
 				case len(next.glob) > len(names):
 					beneath = max(beneath, next.class)
-				case len(next.glob) > len(longest.glob):
+				case len(next.glob) > len(longest.glob), len(next.glob) == len(longest.glob) && next.class > longest.class:
 					longest = next
 				}
 			}
@@ -104,7 +113,11 @@ func (r Risky) Classify(path string) (class, beneath Class) {
 // beginAlike matches names against the parts of a glob, until either ends.
 func beginAlike(glob, names []string) bool {
 	for i := range min(len(glob), len(names)) {
-		if ok, _ := filepath.Match(glob[i], names[i]); !ok { // a bad glob matches nothing
+		if ending, ok := strings.CutPrefix(glob[i], "*"); ok && !strings.ContainsAny(ending, wildcards) {
+			if !strings.HasSuffix(names[i], ending) { // every name meets these globs, and Match would try each position
+				return false
+			}
+		} else if ok, _ := filepath.Match(glob[i], names[i]); !ok { // a bad glob matches nothing
 			return false
 		}
 	}

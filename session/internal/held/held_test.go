@@ -1,0 +1,75 @@
+package held
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/nsbox/nsbox/session/internal/gitconfig"
+)
+
+func FuzzRecord(f *testing.F) {
+	f.Add(string((&record{entries: entries{".mcp.json": {mode: 0o100644, data: "00"}}, tips: []string{"a"}}).encode()))
+	f.Fuzz(func(t *testing.T, text string) {
+		first, err := decode(text)
+		if err != nil {
+			return
+		}
+		if second, err := decode(string(first.encode())); err != nil || !first.equal(second) {
+			t.Fatalf("%q does not survive being written: %v", text, err)
+		}
+	})
+}
+
+func FuzzFindInTree(f *testing.F) {
+	f.Add("100644 a\x0001234567890123456789", "a")
+	f.Fuzz(func(t *testing.T, tree, name string) {
+		if mode, id := findInTree(tree, name, 20); mode != "" && len(id) != 40 {
+			t.Fatalf("the ID is %q", id)
+		}
+	})
+}
+
+// The part of a config that stays must not bring in another setting.
+func FuzzConfigText(f *testing.F) {
+	f.Add("[remote \"a\\\"b\"]\nurl = \"x\\n[core]\\nfsmonitor = y\"\n[core]\nbare")
+	f.Fuzz(func(t *testing.T, config string) {
+		settings, _ := gitconfig.Parse(config)
+		for _, s := range settings {
+			if again, err := gitconfig.Parse(configText(s)); err == nil && (len(again) != 1 || !again[0].Same(s)) {
+				t.Fatalf("%+v became %+v", s, again)
+			}
+		}
+	})
+}
+
+// BenchmarkSession is what a session that changes nothing pays, at its start and its end together.
+func BenchmarkSession(b *testing.B) {
+	p := &Project{State: b.TempDir(), Path: b.TempDir()}
+	script := `git init -q; mkdir -p .claude/commands .vscode .husky/_; touch .mcp.json .vscode/tasks.json .claude/commands/{1..10}.md .husky/_/{1..15}
+		mkdir -p d{1..15}/e{1..10}/f{1..10}; touch {1..20}.c d{1..15}/{1..20}.c; git -c user.name=T -c user.email=t@example.com commit -qm x --allow-empty`
+	setup := exec.CommandContext(b.Context(), "bash", "-ec", script)
+	setup.Dir, setup.Env = p.Path, []string{"PATH=" + os.Getenv("PATH")}
+	if out, err := setup.CombinedOutput(); err != nil {
+		b.Fatal(err, string(out))
+	}
+	time.Sleep(2 * fineTick)
+	for _, deep := range []bool{false, true} {
+		b.Run(fmt.Sprint("deep=", deep), func(b *testing.B) {
+			for b.Loop() {
+				s, err := p.Begin(b.Context(), Options{Deep: deep, Getenv: func(string) string { return filepath.Join(p.State, "none") }})
+				if err != nil {
+					b.Fatal(err)
+				}
+				r, err := s.Review(b.Context())
+				if err != nil || len(r.Changes) > 0 || r.End() != nil {
+					b.Fatal(r, err)
+				}
+				r.Close()
+			}
+		})
+	}
+}
