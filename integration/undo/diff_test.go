@@ -19,7 +19,7 @@ func TestReportAtExit(t *testing.T) {
 		t.Error(r)
 	}
 	w.agent(`mkdir tools $'\e[2J'; touch .mcp.json tools/pre-commit $'\e[2J/.envrc' plain; rmdir node_modules`).OK().
-		Says(`run commands: "\x1b[2J/.envrc", ".mcp.json", "tools/pre-commit"`, `not in the snapshot: "node_modules"`).Omits("\x1b", "plain")
+		Says(`run commands: "\x1b[2J/.envrc"`, `held for your review: ".mcp.json", "tools/pre-commit"`, `not in the snapshot: "node_modules"`).Omits("\x1b", "plain")
 }
 
 func TestLargeFileIsNamedOnce(t *testing.T) {
