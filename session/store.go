@@ -92,15 +92,17 @@ func beginHistory(request Request) (stores, error) {
 		return stores{}, err
 	}
 	in.State = cmp.Or(in.Real(in.State), in.State)
+	followLastStart(in)
 	return stores{in, request.Progress}, state.Check(in.State)
 }
 
 // findRecorded sets the project to the one that was named, or else to the
 // nearest folder at or above the current one that has sessions, within a repository.
 func (in stores) findRecorded(request Request) error {
-	if in.Request.Project != "" || in.Host.Getenv("PROJECT_DIR") != "" {
+	if in.projectIsNamed() {
 		return in.FindProject()
 	}
+	request.notify(in.IgnoredProjectVariable())
 	start := in.Cwd
 	if start == "" && request.Dir == "" {
 		// The box deleted the current folder. $PWD would not do: a link in its place could lead to another project.

@@ -130,7 +130,6 @@ func doctor(call *invocation) error {
 }
 
 func trust(call *invocation) error {
-	outcome := "Trusted."
 	err := session.Trust(call.sessionRequest(), func(path, content string, widenings []string) error {
 		printReview(path, content, widenings)
 		if call.on("yes") || len(widenings) == 0 {
@@ -139,16 +138,15 @@ func trust(call *invocation) error {
 		if session.Trusted(call.sessionRequest(), path, content) {
 			return printText("Already trusted.\n")
 		}
-		if !isTerminal(os.Stdin) { // typing the command is consent
-			outcome = "Trusted without asking, since the input is not a terminal."
-			return nil
+		if !isTerminal(os.Stdin) {
+			return errors.New("nothing was trusted, since there is no terminal to ask on\nhint: if you accept the above, add --yes")
 		}
 		return confirm("Trust this file?")
 	})
 	if err != nil {
 		return err
 	}
-	return printText(outcome + " This covers the file until it changes.\n")
+	return printText("Trusted. This covers the file until it changes.\n")
 }
 
 func misplacedBwrap(*invocation) error {

@@ -121,7 +121,7 @@ func TestDailyToolsWork(t *testing.T) {
 	t.Parallel()
 	for name, script := range map[string]string{
 		"bwrap":  "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev echo works",
-		"nsbox":  "nsbox run -- echo works",
+		"nsbox":  "nsbox run -- sh -ec 'mkdir a b; touch a/x; ln a/x b/x; echo works'",
 		"strace": "strace -f -o trace sh -c 'exec true'; grep -q execve trace; echo works",
 		"gdb":    "gdb -nx -batch -ex 'catch syscall exit_group' -ex run -ex 'info registers' true | grep -q '^[re]*sp'; echo works",
 		"node":   `node -e 'fs.promises.writeFile("x", "works").then(() => child_process.execSync("cat x", {stdio: "inherit"}))'`,

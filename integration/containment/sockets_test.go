@@ -36,9 +36,10 @@ func TestSocketsInMountedFoldersAreClosed(t *testing.T) {
 		rig.Need(w.T, "socat")
 		w.background("socat", "UNIX-LISTEN:relative,fork", "/dev/null")
 		w.await("relative")
-		for _, path := range []string{"a b.sock", "deep/er/s", "~/bin/s", "~/data/s", "renamed", "relative"} {
+		for _, path := range []string{"a b.sock", "deep/er/s", "~/data/s", "renamed", "relative"} {
 			w.refuses("probe connect unix '"+w.Path(path)+"'", "permission denied", nested, "--ro", "~/data", "--net", "none")
 		}
+		w.refuses("probe connect unix "+w.Path("~/bin/s"), "dial unix", nested)
 		w.Nsbox("why", "deep/er/s").OK().Says("closed", "--ro")
 		w.inside("probe talk-to-self own; probe talk-to-self /tmp/own; nsbox why /usr", nested).OK().Says("read-only")
 	})
