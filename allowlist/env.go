@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/nsbox/nsbox/mounts"
 )
 
 var defaultEnv = []string{
@@ -39,7 +41,7 @@ var mirrorEnv = []string{"GOPROXY", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "NPM_CO
 // Env returns the NAME=VALUE entries of environ that may enter a box, in their
 // order. Those are the settings for the terminal, locale, time zone,
 // proxies, CA certificates, editor, pager and compilers, and package mirrors
-// whose URL has no user or query. PATH and HOME are not among them.
+// whose URL has no user, query or token. PATH and HOME are not among them.
 func Env(environ []string) (kept []string) {
 	for _, entry := range environ {
 		if name, value, ok := strings.Cut(entry, "="); ok && passesByDefault(name, value) {
@@ -51,7 +53,7 @@ func Env(environ []string) (kept []string) {
 
 func passesByDefault(name, value string) bool {
 	return slices.Contains(defaultEnv, name) || slices.Contains(caEnv, name) ||
-		slices.Contains(mirrorEnv, name) && !strings.ContainsAny(value, "@?")
+		slices.Contains(mirrorEnv, name) && mounts.WithoutCredentials("", name+"="+value) == name+"="+value
 }
 
 // EnvPath is a file or folder that a variable names.

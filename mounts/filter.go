@@ -1,18 +1,20 @@
 package mounts
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
 	"unicode"
 )
 
-// WithoutCredentials returns the text of a settings file, less each setting that
-// seems to hold a credential. A URL loses only its login, so that a private
-// package is not asked of a public registry. The file's name tells its syntax:
-// XML, YAML, TOML and the like, or else a setting to a line.
+// WithoutCredentials returns the settings of a package manager's file that are known
+// to be harmless: those with a known name, and any switch, version or address. A URL
+// loses only its login and its tokens, so that a private package is not asked of a
+// public registry. The file's name tells its syntax: XML, YAML, TOML and the like, or
+// else a setting to a line.
 //
-// Text in which nothing is found comes back unchanged. Like [HoldsCredential], it guesses.
+// Text from which nothing is withheld comes back unchanged.
 func WithoutCredentials(name, text string) string {
 	if strings.Contains(text, "\x00") {
 		return "" // UTF-16, in which no word would be found
@@ -25,7 +27,8 @@ func WithoutCredentials(name, text string) string {
 	nests := yaml || extension == ".toml" || extension == ".site" || strings.HasPrefix(strings.TrimSpace(text), "{")
 
 	var out strings.Builder
-	inSecretTable, droppedIndent := false, -1
+	inSecretTable, inKnownTable, droppedIndent := false, false, -1
+	lastName := "" // which the items of a list belong to
 	for text != "" {
 		statement := text[:statementEnd(text, nests)]
 		text = text[len(statement):]
@@ -41,8 +44,13 @@ func WithoutCredentials(name, text string) string {
 			statement = cleanInlineTables(statement)
 		}
 		secret := isSecret(statement)
-		if strings.HasPrefix(start, "[") {
+		switch key, value := splitSetting(statement); {
+		case strings.HasPrefix(start, "["):
 			inSecretTable = secret
+			inKnownTable = slices.ContainsFunc(knownTables, func(table string) bool { return strings.HasPrefix(start, table) })
+		case !inKnownTable && !strings.HasPrefix(statement, "local({"): // R's way to choose a mirror
+			lastName = cmp.Or(key, lastName)
+			secret = secret || !isKnown(lastName, value)
 		}
 		switch key, _, isPair := strings.Cut(statement, ": "); {
 		case inSecretTable:
@@ -61,7 +69,7 @@ func WithoutCredentials(name, text string) string {
 	return out.String()
 }
 
-// isSecret judges a statement whose URLs are clean.
+// isSecret finds a credential in a comment, or in the value of a known setting. Its URLs are clean.
 func isSecret(statement string) bool {
 	const url = "\x00"
 	statement = mapURLs(statement, func(string) string { return url })
@@ -70,8 +78,8 @@ func isSecret(statement string) bool {
 		name, value = statement[:at], strings.Trim(statement[at:], "= \t\r\n\"'")
 	}
 	// The name may be a scope such as @compass, which is no password.
-	plainValue := value == url || value == "true" || value == "false"
-	if plainValue && !strings.Contains(name, "://") && !looksRandom(name) {
+	isPlain := value == url || value == "true" || value == "false"
+	if isPlain && !strings.Contains(name, "://") && !looksRandom(name) {
 		return false
 	}
 	setsVariables := name == "env" || strings.HasPrefix(name, "env.")

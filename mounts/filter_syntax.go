@@ -83,7 +83,7 @@ func cleanInlineTables(statement string) string {
 			members, start = append(members, statement[start:i]), i+1
 		case c == '}' && start >= 0:
 			members = append(members, statement[start:i])
-			out.WriteString(strings.Join(slices.DeleteFunc(members, isSecret), ","))
+			out.WriteString(strings.Join(slices.DeleteFunc(members, func(m string) bool { return isSecret(m) || !isKnown(splitSetting(m)) }), ","))
 			copied, start = i, -1
 		}
 	}

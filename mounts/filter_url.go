@@ -34,7 +34,7 @@ func mapURLs(text string, replace func(url string) string) string {
 	}
 }
 
-// cleanURLs takes the login, the query and what looks like a token out of each URL.
+// cleanURLs takes the login, the query and all that is no plain word out of each URL.
 func cleanURLs(text string) string {
 	return mapURLs(text, func(url string) string {
 		scheme, rest, _ := strings.Cut(url, "://")
@@ -45,7 +45,7 @@ func cleanURLs(text string) string {
 		rest, _, _ = strings.Cut(rest, "?")
 		parts := strings.Split(rest, "/")
 		for i := 1; i < len(parts); i++ {
-			if parts[i-1] == "t" || looksRandom(parts[i]) { // conda's /t/TOKEN
+			if parts[i-1] == "t" || !plainSegment(parts[i]) { // conda's /t/TOKEN
 				parts[i] = "withheld"
 			}
 		}

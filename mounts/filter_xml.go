@@ -6,6 +6,7 @@ import "strings"
 // runs to the end of the text.
 func filterXML(text string) string {
 	var out strings.Builder
+	element := "" // the one that was opened last
 	for text != "" {
 		piece, keep := "", false
 		switch {
@@ -14,18 +15,21 @@ func filterXML(text string) string {
 			keep = !HoldsCredential(piece)
 		case strings.HasPrefix(text, "<![CDATA["):
 			piece = through(text, "]]>")
-			keep = !isSecret(cleanURLs(piece))
+			keep = !isSecret(cleanURLs(piece)) && knownName(element)
 		case text[0] == '<':
 			piece = through(text, ">")
 			name, _, _ := strings.Cut(strings.Trim(piece, "<>\t\r\n "), " ")
 			// A server is nothing but a login, which can be any HTTP header.
 			keep = name != "server" && !isSecret(cleanURLs(piece)) && !HoldsCredential(name+"=")
+			if content, _, _ := strings.Cut(text[len(piece):], "<"); !strings.HasPrefix(name, "/") && !strings.HasSuffix(piece, "/>") {
+				element, keep = name, keep && isKnown(name, content)
+			}
 			if !keep && !strings.HasSuffix(piece, "/>") {
 				piece = through(text, "</"+name+">")
 			}
 		default:
 			piece, _, _ = strings.Cut(text, "<")
-			keep = !isSecret(cleanURLs(piece))
+			keep = !isSecret(cleanURLs(piece)) && isKnown(element, piece)
 		}
 		text = text[len(piece):]
 		if keep {

@@ -8,12 +8,13 @@ import (
 	"github.com/nsbox/nsbox/session/internal/state"
 )
 
-func makeHome(p *plan.Plan) step {
+func makeHome(p *plan.Plan, log *event.Log) step {
 	return func(ctx context.Context) (cleanUp, error) {
 		defer p.HomePlan.NoteProject(p.State, p.Project.Path)
 		if err := p.HomePlan.Prepare(ctx, p.Spec.Mounts); err != nil {
 			return nil, err
 		}
+		log.Say(p.HomePlan.Notices...)
 		for path, data := range p.Digests {
 			_ = state.WriteFile(path, data) // without it the next start is only slower
 		}

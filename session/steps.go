@@ -38,7 +38,7 @@ func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
 		claims.register,
 		serveChannel(live, log, &recorder.turns, missing, covers),
 		serveKeys(live, log, spec),
-		makeHome(p),
+		makeHome(p, log),
 		recorder.reportFork,
 		recorder.takeSnapshots,
 		missing.report,

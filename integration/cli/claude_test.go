@@ -101,8 +101,9 @@ func TestClaudeHistoryAndSettings(t *testing.T) {
 	w.Sh("ls -A ~/.claude/plugins/data").Prints("")
 
 	const login = "~/.claude/.credentials.json"
-	do(w, "claude", `echo '{"token":"made inside"}' >`+login).OK()
-	holds(w, login, `{"token":"made inside"}`)
+	do(w, "claude", `echo '{"token":"made inside"}' >`+login).OK().Says("does not go back")
+	lacks(w, login)
+	do(w, "claude", "cat "+login).Prints(`{"token":"made inside"}`).Omits("does not go back")
 }
 
 func TestClaudeEnvFile(t *testing.T) {
@@ -171,13 +172,13 @@ func TestLoginInTheKeyringIsSaid(t *testing.T) {
 
 func TestLoginCarriesNoCommandBack(t *testing.T) {
 	w := rig.New(t)
-	const login, renewed = "~/.pi/agent/auth.json", `{"a":{"key":"2","type":"api_key"}}`
+	const login, renewed = "~/.pi/agent/auth.json", `{"a":{"access":"2","type":"oauth"}}`
 	w.Write("~/.local/bin/pi", "#!/bin/bash"+standIn)
 	w.AddPath("~/.local/bin")
-	w.Write(login, `{"a":{"key":"1","type":"api_key"}}`)
+	w.Write(login, `{"a":{"access":"1","type":"oauth"}}`)
 	do(w, "pi", "echo '"+renewed+"' >"+login).OK().Quiet()
 	holds(w, login, renewed)
-	do(w, "pi", `sed -i 's/"2"/"!touch ran"/' `+login).OK().Says("a.key", "does not go back")
+	do(w, "pi", `sed -i 's/"2"/"!touch ran"/' `+login).OK().Says("no renewal", "does not go back")
 	holds(w, login, renewed)
 }
 

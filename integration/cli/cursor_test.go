@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"crypto/md5"
 	"fmt"
 	"strings"
 	"testing"
@@ -13,6 +14,9 @@ import (
 )
 
 const cursorHome = "~/.local/state/cursor-agent-sandbox/home"
+
+// cursorChats returns Cursor's name for the folder of a project's chats.
+func cursorChats(project string) string { return fmt.Sprintf("%x", md5.Sum([]byte(project))) }
 
 func TestCursorUsesNodeRgAndGit(t *testing.T) {
 	w := withCursor(t)
@@ -93,12 +97,13 @@ func TestCursorCopiesAndShares(t *testing.T) {
 		holds(w, "~/"+name, "# host")
 	}
 	own := "~/.cursor/projects/" + slug(w.Project)[1:]
-	do(w, "cursor", "echo chat >~/.cursor/chats/1; echo index >"+own+"/1").OK()
-	holds(w, "~/.cursor/chats/1", "chat")
+	chat := "~/.cursor/chats/" + cursorChats(w.Project) + "/1"
+	do(w, "cursor", "echo chat >"+chat+"; echo index >"+own+"/1").OK()
+	holds(w, chat, "chat")
 	holds(w, own+"/1", "index")
 
 	w.Dir = w.Mkdir("~/work/second")
-	do(w, "cursor", "cat ~/.cursor/chats/1 ~/.gitconfig; stat -c %a ~/.config/cursor/auth.json").Prints("chat\n# box\n600")
+	do(w, "cursor", present(chat)+"; cat ~/.gitconfig; stat -c %a ~/.config/cursor/auth.json").Prints("# box\n600")
 }
 
 func TestCursorVariables(t *testing.T) {
@@ -116,9 +121,9 @@ func TestCursorVariables(t *testing.T) {
 	} {
 		w.Setenv(name, value)
 	}
-	do(w, "cursor", "pwd; echo ~; cat ~/note ~/.cursor/cli-config.json; tar --version >made; seq 1 | tee ~/.cursor/chats/1 "+w.Home+"/{a,b}/x; "+present(w.Project)).
+	do(w, "cursor", "pwd; echo ~; cat ~/note ~/.cursor/cli-config.json; tar --version >made; seq 1 | tee ~/.cursor/chats/"+cursorChats(other)+"/1 "+w.Home+"/{a,b}/x; "+present(w.Project)).
 		Prints(other+"\n/home/elsewhere\nleft by the script\nfrom the real home\n1").Says("$CURSOR_AGENT_SANDBOX_BINS", "no-such-tool")
-	for _, path := range []string{"~/a/x", "~/b/x", w.Root + "/real/.cursor/chats/1"} {
+	for _, path := range []string{"~/a/x", "~/b/x", w.Root + "/real/.cursor/chats/" + cursorChats(other) + "/1"} {
 		holds(w, path, "1")
 	}
 	w.Read(other + "/made")

@@ -64,7 +64,7 @@ func TestDryRunIsWhatRuns(t *testing.T) {
 
 func TestWhy(t *testing.T) {
 	w := withCursor(t)
-	for _, path := range []string{"main.go", ".env", "~/.ssh/id_rsa", "~/.gitconfig", "~/.cursor/chats/1", stateDir + "/format", userConfig} {
+	for _, path := range []string{"main.go", ".env", "~/.ssh/id_rsa", "~/.gitconfig", "~/.cursor/chats/" + cursorChats(w.Project) + "/1", stateDir + "/format", userConfig} {
 		w.Write(path, "")
 	}
 	w.Sh("git init -q; mkdir -p .git/hooks").OK()
@@ -83,8 +83,8 @@ func TestWhy(t *testing.T) {
 		{"tar", "runnable as /usr/bin/tar", "system", ""},
 		{"no-such", "not runnable", "PATH", "install it outside the box"},
 		{"--profile cursor tar", "not runnable", "profile cursor", "--bin tar"},
-		{"--profile cursor ~/.cursor/chats/1", "visible, writable", "profile cursor",
-			"--ro " + w.Home + "/.cursor/chats/1:/home/agent/.cursor/chats/1 or --hide " + w.Home + "/.cursor/chats/1"},
+		{"--profile cursor ~/.cursor/chats/" + cursorChats(w.Project) + "/1", "visible, writable", "profile cursor",
+			"--ro " + w.Home + "/.cursor/chats/" + cursorChats(w.Project) + "/1:/home/agent/.cursor/chats/" + cursorChats(w.Project) + "/1 or --hide " + w.Home + "/.cursor/chats/" + cursorChats(w.Project) + "/1"},
 		{"TOKEN", "not set", "only listed", "--env TOKEN"},
 		{"--env TOKEN TOKEN", "set to ***", "--env", "--env TOKEN=VALUE"},
 		{"$LANG", "set to C.UTF-8", "default", "--env LANG=VALUE"},
@@ -102,7 +102,7 @@ func TestWhy(t *testing.T) {
 func TestWhyProposesWhatWorks(t *testing.T) {
 	w := withCursor(t)
 	w.Write("~/it's $a dir/file", "")
-	w.Write("~/.cursor/chats/1", "")
+	w.Write("~/.cursor/chats/"+cursorChats(w.Project)+"/1", "")
 	w.Write("pages/[id].js", "")
 	w.Setenv("TOKEN", "x")
 	for _, c := range []struct {
@@ -112,7 +112,7 @@ func TestWhyProposesWhatWorks(t *testing.T) {
 		{"", `~/"it's \$a dir"`, "ls ~/it*/file", 2},
 		{"--bin ls", "tar", "tar --version", 127},
 		{"", "TOKEN", "printenv TOKEN", 1},
-		{"--profile cursor", "~/.cursor/chats/1", "! echo >>~/.cursor/chats/1", 1},
+		{"--profile cursor", "~/.cursor/chats/" + cursorChats(w.Project) + "/1", "! echo >>~/.cursor/chats/" + cursorChats(w.Project) + "/1", 1},
 		{"", "'pages/[id].js'", "! echo >>pages/[id].js", 1},
 	} {
 		change := after(t, w.Sh("nsbox why "+c.options+" "+c.subject).OK().Stdout, "change: ")

@@ -87,6 +87,9 @@ func (s *search) openValue(rule *Rule, name, value string) {
 	}
 	if need, found, ok := s.look(from, at); ok && !found.Mode.IsDir() {
 		need.Guard = rule.has(Guards)
+		if rule.Git && found.Mode.IsRegular() {
+			filterGit(&need, found.Real)
+		}
 		s.add(need)
 		s.read(source{Rule: rule, place: at})
 	}

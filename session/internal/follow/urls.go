@@ -29,8 +29,8 @@ func (s *search) addURL(from source, text string) {
 // urlsStayOnHost reports whether a file is a login that takes back only members
 // which are none of its URLs. Some agents keep their server beside its key.
 func (s *search) urlsStayOnHost(from source) bool {
-	members := s.Logins[from.real]
-	if len(members) == 0 || from.depth > 0 || hostpath.WithinAny(s.folders, from.real) {
+	members, isLogin := s.Logins[from.real]
+	if !isLogin || from.depth > 0 || hostpath.WithinAny(s.folders, from.real) {
 		return false
 	}
 	return !slices.ContainsFunc(from.Patterns, func(p Pattern) bool {

@@ -4,11 +4,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/envfile"
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/settings"
 )
 
 // setting follows one value. Index is its place in a list.
@@ -132,11 +132,9 @@ func (s *search) include(from source, at place) {
 		return
 	}
 	// People move credentials into an included file to keep them out of their dotfiles.
-	if need.Refused == "" && !isProse(found.Real) && holdsCredential(found.Real) {
+	filtered := from.Git && filterGit(&need, found.Real)
+	if !filtered && need.Refused == "" && !isProse(found.Real) && holdsCredential(found.Real) {
 		need.refuse(becauseCredential, "--ro")
-		if from.Git {
-			need.Text = gitWithoutCredentials(found.Real)
-		}
 	}
 	s.add(need)
 	from.place, from.depth = at, from.depth+1
@@ -145,21 +143,28 @@ func (s *search) include(from source, at place) {
 		s.parse(from, []byte(need.Text))
 	}
 	readable := from.Git || isProse(found.Real) || from.has(Includes)
-	if need.Refused == "" && readable && from.depth <= gitconfig.MaxIncludeDepth {
+	if need.Refused == "" && need.Text == "" && readable && from.depth <= gitconfig.MaxIncludeDepth {
 		s.read(from)
 	}
 }
 
-// gitWithoutCredentials returns the other settings of a git config, or "" if it is none.
-func gitWithoutCredentials(real string) string {
-	file, _ := safefs.ReadFile(safefs.Cwd, real, maxSmall) // then there are no settings
-	settings, err := gitconfig.Parse(string(file.Data))
-	if err != nil || len(settings) == 0 {
-		return ""
+// filterGit gives the box the harmless keys of a git config in place of the file. It
+// reports whether the file is such a config.
+func filterGit(need *Need, real string) bool {
+	if need.Refused != "" {
+		return false
 	}
-	text := mounts.WithoutCredentials("gitconfig", string(file.Data))
-	if _, err := gitconfig.Parse(text); err != nil {
-		return ""
+	file, err := safefs.ReadFile(safefs.Cwd, real, maxSmall)
+	if _, syntax := gitconfig.Parse(string(file.Data)); err != nil || syntax != nil {
+		need.refuse(becauseCredential, "--ro")
+		return false
 	}
-	return text
+	filtered := settings.Git(string(file.Data))
+	if filtered.Withheld != nil {
+		need.refuse(becauseCredential, "--ro")
+	}
+	if filtered.Text != string(file.Data) {
+		need.Text = filtered.Text + "\n"
+	}
+	return true
 }

@@ -9,6 +9,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"path/filepath"
+
+	"github.com/nsbox/nsbox/session/internal/settings"
 )
 
 // Kind says how an [Entry] gets into the box.
@@ -20,8 +22,9 @@ const (
 	Read  Kind = "read"  // the host's path, read-only
 	Seed  Kind = "seed"  // copied in when missing, or when the host's is newer
 	Fresh Kind = "fresh" // copied in at every start
-	Login Kind = "login" // as Seed, and a newer copy goes back to the host
+	Login Kind = "login" // the host's at every start, and a renewal goes back
 	Own   Kind = "own"   // the sandbox home's folder, in place of the host's in a Read folder
+	Shell Kind = "shell" // a shell's start file, read-only and without its secrets
 )
 
 // Entry is a part of the real home that a box gets.
@@ -43,13 +46,23 @@ type Entry struct {
 	// replaced they are kept, unless the host's file has its own.
 	Keep [][]string
 
-	// Refuse keeps a Login file from going back if one of its members is new
-	// or changed, and has one of these texts as a value at any depth.
+	// Rules, if set, say what a Seed or Fresh copy may hold.
+	Rules *settings.Rules
+
+	// Backups are globs for the copies of this file that the agent makes in the home.
+	// They are removed when the box may no longer have all that they could hold.
+	Backups []string
+
+	// Refuse keeps a member of a Login file from going back if it has one of these texts.
 	Refuse []string
 
-	// Return, if set, names the only members of a Login file that go back, each by
-	// its path of keys, in which "*" is any one key.
+	// Return, if set, names the members of a Login file that a renewal changes, in place
+	// of the usual ones. Each is a path of keys, in which "*" is any one key.
 	Return [][]string
+
+	// Account, if set, says where an agent notes whose login this is: a JSON file in
+	// the home, and then the path of keys.
+	Account []string
 }
 
 // Folder returns the sandbox home that is private to a profile, a project and,

@@ -3,7 +3,6 @@ package home
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -22,128 +21,89 @@ type login struct {
 	record        loginRecord
 }
 
-// outcome is what both sides should have. A nil content leaves that side alone.
-type outcome struct {
-	toHost, toBox []byte
-	dropped       []byte // the content of a side that loses a change
-}
-
-func (l *login) changed(f safefs.File) bool { return !l.record.isOf(f.Data) }
-
-// boxHasNews reports whether the box's copy has a change that deserves a look.
-func (l *login) boxHasNews() bool {
-	switch {
-	case !l.inBox || !l.changed(l.box):
-		return false
-	case len(parseMembers(l.box.Data)) == 0:
-		return false // the agent may be halfway through a write
-	case postdated(&l.box.Stat):
-		return false // a date in the future would beat every later login on the host
-	}
-	return !refused(l.box.Data, l.host.Data, l.Refuse)
-}
-
-func (l *login) boxIsNewer() bool {
-	wrongDate := !l.changed(l.host) && postdated(&l.host.Stat) // the host's content is the old one
-	return !l.onHost || wrongDate || !modified(&l.box.Stat).Before(modified(&l.host.Stat))
-}
-
-// hostAlone gives the box the host's file. A running box may be writing its
-// copy, so it gets only a new, whole login.
-func (l *login) hostAlone(starting bool) outcome {
-	if l.onHost && (starting || l.changed(l.host) && len(parseMembers(l.host.Data)) > 0) {
-		return outcome{toBox: l.host.Data}
-	}
-	return outcome{}
-}
-
-// decide keeps the changes of both sides where it can.
-func (l *login) decide(starting bool) outcome {
-	if !l.boxHasNews() {
-		return l.hostAlone(starting)
-	}
-	host, box := parseMembers(l.host.Data), parseMembers(l.box.Data)
-	m := merge{Entry: l.Entry, boxIsNewer: l.boxIsNewer()}
-	base, bothChanged := host, false
-	if l.onHost && l.changed(l.host) {
-		base, bothChanged = parseMembers(l.record.content()), true
-	}
-	if bothChanged && (base == nil || host == nil) {
-		// Nothing tells which side changed which member, so the newer file wins.
-		if !m.boxIsNewer {
-			o := l.hostAlone(starting)
-			if o.toBox != nil {
-				o.dropped = l.box.Data
-			}
-			return o
-		}
-		base, m.conflict = host, true
-	}
-	toHost, toBox := m.object(nil, base, host, box)
-
-	var o outcome
-	if len(toHost) > 0 && !reflect.DeepEqual(toHost, host) {
-		if !bothChanged && !m.boxIsNewer {
-			return l.hostAlone(starting) // the box has brought back an old copy
-		}
-		// With rules, no byte of the box's goes back: two parsers could read it in two ways.
-		if o.toHost = encodeLike(l.host.Data, toHost); len(l.Return) == 0 && reflect.DeepEqual(toHost, box) {
-			o.toHost = l.box.Data
-		}
-	}
-	if !reflect.DeepEqual(toBox, box) {
-		o.toBox = encodeLike(l.host.Data, toBox)
-	}
-	if m.conflict && m.boxIsNewer && len(m.held) == 0 {
-		o.dropped = l.host.Data
-	} else if m.conflict {
-		o.dropped = l.box.Data
-	}
-	if o.toBox == nil && o.toHost == nil && bothChanged {
-		o.toBox = l.box.Data // so that the record moves on
-	}
-	return o
-}
-
-// syncLogin brings the login files of the host and the sandbox home in step.
-func syncLogin(t *tree, c Copy, starting bool) error {
+func readLogin(t *tree, c Copy) (login, error) {
 	host, hostErr := safefs.ReadFile(safefs.Cwd, c.Source, maxSmall)
 	if hostErr != nil && !errors.Is(hostErr, unix.ENOENT) {
-		return safefs.PathError("read", c.Source, hostErr)
+		return login{}, safefs.PathError("read", c.Source, hostErr)
 	}
 	box, boxErr := safefs.ReadFile(t.dirs["."], c.Path, maxSmall)
-	if hostErr != nil && boxErr != nil {
+	return login{Copy: c, host: host, box: box, onHost: hostErr == nil, inBox: boxErr == nil, record: readRecord(t.path, c.Path)}, nil
+}
+
+// base returns what the host had when both sides were last in step, or nil.
+func (l *login) base() members {
+	if l.record.isOf(l.host.Data) {
+		return parseMembers(l.host.Data)
+	}
+	return parseMembers(l.record.content())
+}
+
+// renewed returns the host's file with the box's renewals, or nil if there are none.
+func (l *login) renewed() []byte {
+	host := parseMembers(l.host.Data)
+	rules := l.Entry
+	if len(rules.Return) == 0 && isUnknownFormat(host) {
+		rules.Return = [][]string{{"*"}}
+	}
+	// A date in the future would beat every later login, and an older one is a copy that was brought back.
+	isOlder := l.record.isOf(l.host.Data) && !postdated(&l.host.Stat) && modified(&l.box.Stat).Before(modified(&l.host.Stat))
+	if !l.inBox || postdated(&l.box.Stat) || isOlder || !rules.renew(nil, l.shown(l.base()), host, parseMembers(l.box.Data)) || l.otherAccount() {
 		return nil
 	}
-	l := login{Copy: c, host: host, box: box, onHost: hostErr == nil, inBox: boxErr == nil, record: readRecord(t.path, c.Path)}
-	if l.onHost && l.inBox && bytes.Equal(host.Data, box.Data) {
-		return l.record.set(host.Data)
+	// No byte of the box's goes back: two parsers could read it in two ways.
+	return encodeLike(l.host.Data, host)
+}
+
+// forBox returns the host's file as the box may have it, with the logins that only the box has.
+func (l *login) forBox() []byte {
+	host := parseMembers(l.host.Data)
+	if host == nil {
+		return l.host.Data
 	}
-	o := l.decide(starting)
-	if o.dropped != nil {
-		if err := l.record.write(untoldSuffix, o.dropped); err != nil {
+	shown := l.shown(host)
+	addOwnLogins(shown, l.base(), host, parseMembers(l.box.Data))
+	if reflect.DeepEqual(shown, host) {
+		return l.host.Data
+	}
+	return encodeLike(l.host.Data, shown)
+}
+
+// syncLogin takes a renewal to the host. It gives the box the host's login at the start,
+// and later whenever the host's has changed.
+func syncLogin(t *tree, c Copy, starting bool) error {
+	l, err := readLogin(t, c)
+	if err != nil || !l.onHost {
+		return err // a login that the host lacks is the box's own
+	}
+	hostChanged := !l.record.isOf(l.host.Data)
+	if !starting && hostChanged && len(parseMembers(l.host.Data)) == 0 {
+		return nil // the agent outside may be halfway through a write
+	}
+	unchanged := reflect.DeepEqual(parseMembers(l.box.Data), l.shown(l.base()))
+	if renewed := l.renewed(); renewed != nil {
+		if err := l.record.keepEarlier(l.host.Data); err != nil {
 			return err
 		}
-	}
-	if o.toHost != nil {
-		if done, err := writeBack(t.ctx, c.Source, safefs.File{Data: o.toHost, Stat: box.Stat}, host); !done {
+		if done, err := writeBack(t.ctx, c.Source, safefs.File{Data: renewed, Stat: l.box.Stat}, l.host); !done {
 			return err
 		}
-		host.Data, host.Stat = o.toHost, box.Stat
+		l.host = safefs.File{Data: renewed, Stat: l.box.Stat}
 	}
-	if o.toBox != nil {
-		// The agent may have renewed its token meanwhile. The next look then merges that.
-		if now, _ := safefs.ReadFile(t.dirs["."], c.Path, maxSmall); !bytes.Equal(now.Data, box.Data) {
+	if data := l.forBox(); (starting || hostChanged) && !bytes.Equal(data, l.box.Data) {
+		// The agent may have renewed its token meanwhile. The next poll then takes that.
+		if now, _ := safefs.ReadFile(t.dirs["."], c.Path, maxSmall); !bytes.Equal(now.Data, l.box.Data) {
 			return nil
 		}
-		if err := t.write(c.Path, o.toBox, safefs.Attributes{Modified: host.Stat.Mtim}); err != nil {
+		if !unchanged && len(l.box.Data) > 0 {
+			if err := l.record.write(asideSuffix, l.box.Data); err != nil {
+				return err
+			}
+		}
+		if err := t.write(c.Path, data, safefs.Attributes{Modified: l.host.Stat.Mtim}); err != nil {
 			return err
 		}
 	}
-	if o.toHost == nil && o.toBox == nil {
-		return nil
-	}
-	return l.record.set(host.Data)
+	return l.record.set(l.host.Data)
 }
 
 // writeBack replaces the host's file, unless another box has just done so.
@@ -163,23 +123,4 @@ func writeBack(ctx context.Context, path string, box, old safefs.File) (done boo
 		return false, fmt.Errorf("save the login to %s: %w", path, err)
 	}
 	return true, nil
-}
-
-// refused applies [Entry.Refuse]. It compares members in one spelling, so that
-// an escape cannot disguise a text.
-func refused(box, host []byte, texts []string) bool {
-	if len(texts) == 0 {
-		return false
-	}
-	hostMembers := parseMembers(host) // without members, each of the box's is new
-	for name, value := range parseMembers(box) {
-		member, _ := json.Marshal(value) // what was decoded can be encoded
-		old, _ := json.Marshal(hostMembers[name])
-		for _, text := range texts {
-			if quoted, _ := json.Marshal(text); bytes.Contains(member, quoted) && !bytes.Equal(member, old) {
-				return true
-			}
-		}
-	}
-	return false
 }

@@ -4,17 +4,19 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 // The files that go with a record.
 const (
-	contentSuffix = ".content" // what the record is the hash of, for a merge
-	untoldSuffix  = ".untold"  // a version that lost a merge, until the user has been told
-	asideSuffix   = ".aside"   // the same, afterwards
+	contentSuffix = ".content"  // what the record is the hash of
+	asideSuffix   = ".aside"    // the box's last version that gave way to the host's
+	earlierSuffix = ".earlier-" // with a time after it: the host's file before a renewal
 )
 
 // loginRecord holds the hash of the content that both sides last had of a login.
@@ -22,7 +24,7 @@ const (
 // copy. It lies beside the sandbox home, out of the box's reach.
 type loginRecord struct {
 	path string
-	text string // empty if there is none; times then decide
+	text string // empty if there is none
 }
 
 func recordPath(home, entry string) string {
@@ -64,6 +66,23 @@ func (r loginRecord) write(suffix string, data []byte) error {
 		err = safefs.Replace(dir, filepath.Base(r.path)+suffix, data, safefs.Attributes{})
 	}
 	return safefs.PathError("write", r.path+suffix, err)
+}
+
+// maxEarlier is how many of the host's earlier files are kept of one login.
+const maxEarlier = 30
+
+// keepEarlier saves the host's file before a renewal replaces it. It keeps the first
+// of each day, so that a box cannot push the user's own out by renewing again and again.
+func (r loginRecord) keepEarlier(data []byte) error {
+	suffix := earlierSuffix + time.Now().Format(time.DateOnly)
+	if unix.Access(r.path+suffix, unix.F_OK) == nil {
+		return r.write(earlierSuffix+"last", data)
+	}
+	old, _ := filepath.Glob(hostpath.QuoteGlob(r.path+earlierSuffix) + "[0-9]*") // the pattern is well-formed
+	for _, path := range old[:max(0, len(old)-maxEarlier+1)] {
+		_ = unix.Unlink(path) // one more file does no harm
+	}
+	return r.write(suffix, data)
 }
 
 func digest(data []byte) string {

@@ -2,57 +2,33 @@ package home
 
 import (
 	"bytes"
-	"errors"
 	"path/filepath"
-
-	"golang.org/x/sys/unix"
+	"reflect"
 
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/safefs"
-	"github.com/nsbox/nsbox/session/internal/words"
 )
 
-// report tells what became of the changes that did not reach the other side.
-func (w *watcher) report(l watched) (notices []error) {
-	record := recordPath(w.dir, l.Path)
-	if unix.Rename(record+untoldSuffix, record+asideSuffix) == nil {
-		notices = append(notices, hint.Errorf("the box and the host both changed %q, and one version had to give way", l.Source).
-			Hint("if you are now logged out, the other is in %s", hostpath.Quote(record+asideSuffix)))
-	}
-	path := filepath.Join(w.dir, l.Path)
+// report tells of the box's changes to a login that have not reached the host.
+func (w *watcher) report(l watched) []error {
+	path, aside := filepath.Join(w.dir, l.Path), recordPath(w.dir, l.Path)+asideSuffix
 	if stampOf(path) == l.atStart {
-		return notices
+		return nil
 	}
-	if why := whyHeld(l.Copy, path); why != "" {
-		notices = append(notices, hint.Errorf("what the box changed in %q does not go back to the host: %s", l.Source, why).
-			Hint("to have it everywhere, make that change outside the box"))
+	box, _ := safefs.ReadFile(safefs.Cwd, path, maxSmall) // one that is gone is a logout
+	host, err := safefs.ReadFile(safefs.Cwd, l.Source, maxSmall)
+	inBox, onHost := parseMembers(box.Data), l.shown(parseMembers(host.Data))
+	switch differs := !bytes.Equal(box.Data, host.Data) && (inBox == nil || !reflect.DeepEqual(inBox, onHost)); {
+	case differs && err != nil:
+		return []error{hint.Errorf("the login that the box made does not go back to %q, and lasts only for this project", l.Source).
+			Hint("to have it everywhere, log in outside the box")}
+	case differs:
+		return []error{hint.Errorf("what the box changed in %q does not go back to the host, since it is no renewal of your login", l.Source).
+			Hint("to change your login, log in or out outside the box")}
+	case stampOf(aside) != l.aside:
+		return []error{hint.Errorf("the box and the host both changed %q, and the box's version gave way", l.Source).
+			Hint("if you are now logged out, that version is in %s", hostpath.Quote(aside))}
 	}
-	return notices
-}
-
-// whyHeld says why the box's copy at path differs from the host's file, or returns "".
-func whyHeld(c Copy, path string) string {
-	box, err := safefs.ReadFile(safefs.Cwd, path, maxSmall)
-	host, _ := safefs.ReadFile(safefs.Cwd, c.Source, maxSmall)
-	onHost, inBox := parseMembers(host.Data), parseMembers(box.Data)
-	switch {
-	case errors.Is(err, unix.EFBIG):
-		return "it is over 1 MiB"
-	case len(box.Data) == 0 || bytes.Equal(box.Data, host.Data):
-		return ""
-	case inBox == nil:
-		return "it is not a JSON object"
-	case len(inBox) == 0:
-		return "" // a logout
-	case postdated(&box.Stat):
-		return "it is dated in the future"
-	case refused(box.Data, host.Data, c.Refuse):
-		return "it has a kind of login that can supply commands"
-	}
-	m := merge{Entry: c.Entry}
-	if m.object(nil, onHost, onHost, inBox); len(m.held) == 0 {
-		return ""
-	}
-	return words.First(3, m.held) + " could be a command or a server's address"
+	return nil
 }

@@ -31,6 +31,9 @@ type Config struct {
 
 	// Fork, if set, is a folder of the state that entries may show all the same.
 	Fork string
+
+	// Allowed asks whether the box may have a secret of the user's. If it is nil, none enters.
+	Allowed func(Secret) bool
 }
 
 // Plan is what a start will do about the home.
@@ -46,7 +49,11 @@ type Plan struct {
 	// Create lists the shared folders and mount points that [Plan.Prepare] makes on the host.
 	Create []string
 
+	// Notices is set by [Plan.Prepare]. It tells what the copies lack, unless an earlier start has.
+	Notices []error
+
 	dir, target string
+	unread      error    // of settings that the box cannot do without
 	own         []string // folders of the sandbox home that are mounted elsewhere
 }
 
@@ -58,9 +65,14 @@ type Copy struct {
 	Target  string // path in the box
 	Missing bool   // a login file that the host does not have yet
 
-	// A [Settings] file is Original on the host, and Text in the box.
+	// A file that is filtered is Original on the host, and Text in the box.
 	Original, Text string
-	Withheld       bool // Text lacks a credential that Original has
+	Withheld       bool     // Text lacks a credential that Original has
+	Lacks          []string // the names of such settings, but for a package manager's
+
+	stamp   string    // of the host's file, if it is filtered
+	servers []string  // the MCP servers whose logins the box may have of a Login file
+	account [2]string // the file of [Entry.Account], on the host and in the sandbox home
 }
 
 // Skip is a host path that is left out, and why.
@@ -113,6 +125,8 @@ func (c Config) Plan() (*Plan, error) {
 			p.followLinks(m.Source, m.Target, linkDepth)
 		}
 	}
+	p.planLogins()
+	p.coverEnvFiles()
 	slices.SortStableFunc(p.plan.Mounts[1:], func(a, b mounts.Mount) int { return cmp.Compare(a.Target, b.Target) })
 	return &p.plan, nil
 }
@@ -170,6 +184,8 @@ func (p *planner) add(e Entry) {
 		p.skip(path, "only a file can be copied")
 	case e.Kind == Settings:
 		p.addSettings(Copy{Entry: e, Named: path, Source: found.real, Target: target})
+	case e.Kind == Shell || e.Rules != nil && e.Kind != Login:
+		p.addFiltered(Copy{Entry: e, Named: path, Source: found.real, Target: target})
 	default:
 		p.plan.Copies = append(p.plan.Copies, Copy{Entry: e, Named: path, Source: found.real, Target: target, Missing: !found.exists()})
 	}

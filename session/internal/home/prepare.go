@@ -29,6 +29,9 @@ func (p *Plan) Prepare(ctx context.Context, all []mounts.Mount) error {
 }
 
 func (p *Plan) prepare(ctx context.Context, all []mounts.Mount) error {
+	if p.unread != nil {
+		return p.unread
+	}
 	for _, path := range p.Create {
 		fd, err := safefs.MkdirAll(path, safefs.AsFolder)
 		if err != nil {
@@ -47,11 +50,21 @@ func (p *Plan) prepare(ctx context.Context, all []mounts.Mount) error {
 		}
 	}
 	last, now := readOrigins(p.dir), origins{}
+	// Logins come first, while the other files still tell whose they are.
 	for _, c := range p.Copies {
-		switch c.Kind {
-		case Login:
-			err = syncLogin(t, c, true)
-		case Settings:
+		if c.Kind != Login {
+			continue
+		}
+		if err := syncLogin(t, c, true); err != nil {
+			return err
+		}
+	}
+	for _, c := range p.Copies {
+		switch {
+		case c.Kind == Login:
+		case c.stamp != "":
+			now[c.Path], err = p.copyFiltered(t, c, last[c.Path])
+		case c.Kind == Settings:
 			now[c.Path], err = origin{path: c.Named, host: string(Settings)}, writeSettings(t, c)
 		default:
 			now[c.Path], err = copyIn(t, c, last[c.Path])

@@ -15,7 +15,7 @@ import (
 
 const pollInterval = 250 * time.Millisecond
 
-// Watch keeps login files in step, in both directions, while the box runs. Call
+// Watch takes renewals of logins to the host, and the host's changes to the box. Call
 // it after Prepare, and call stop when the box has ended: it looks a last time,
 // and reports a login that could not be saved. It passes tell each
 // notice of a change that was kept from the other side.
@@ -23,7 +23,7 @@ func (p *Plan) Watch(tell func(notices ...error)) (stop func() error) {
 	w := &watcher{dir: p.dir, tell: tell}
 	for _, c := range p.Copies {
 		if c.Kind == Login {
-			w.logins = append(w.logins, watched{Copy: c, atStart: stampOf(filepath.Join(p.dir, c.Path))})
+			w.logins = append(w.logins, watched{Copy: c, atStart: stampOf(filepath.Join(p.dir, c.Path)), aside: stampOf(recordPath(p.dir, c.Path) + asideSuffix)})
 		}
 	}
 	if len(w.logins) == 0 {
@@ -48,6 +48,7 @@ type watched struct {
 	Copy
 	seen    [2]stamp // the host's file and the box's, when they were last in step
 	atStart stamp    // the box's
+	aside   stamp    // the version that had given way by then
 }
 
 type stamp struct {

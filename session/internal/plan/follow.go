@@ -178,7 +178,8 @@ func (p *planner) sayNamed() {
 			said[need.Path] = true
 			p.Differences = append(p.Differences, Difference{Message: p.lacks(need), Asked: true})
 		case need.Text != "":
-			message = hint.Errorf("the box has %q without its credentials", need.Path).Hint("%s", p.optionFor(need))
+			said[need.Path] = true
+			p.askOnce(fmt.Sprintf("the box has %q without its credentials", need.Path), Option{config.RO.Name, p.pathFor(need)})
 		default:
 			message = p.lacks(need)
 		}
@@ -204,12 +205,16 @@ func (p *planner) optionFor(need follow.Need) string {
 	if need.Option == "" {
 		return "if the box needs it, keep a copy in a folder of its own"
 	}
-	path := need.Path
-	if p.Real(need.Target) != p.Real(need.Path) {
-		path += ":" + need.Target
-	}
 	if need.Ask {
-		return fmt.Sprintf("to decide once, run nsbox allow; for one start, add %s %s", need.Option, hostpath.Quote(path))
+		return fmt.Sprintf("to decide once, run nsbox allow; for one start, add %s %s", need.Option, hostpath.Quote(p.pathFor(need)))
 	}
-	return fmt.Sprintf("if the box should have it, add %s %s", need.Option, hostpath.Quote(path))
+	return fmt.Sprintf("if the box should have it, add %s %s", need.Option, hostpath.Quote(p.pathFor(need)))
+}
+
+// pathFor returns the value of an option that mounts a file where the box looks for it.
+func (p *planner) pathFor(need follow.Need) string {
+	if p.Real(need.Target) != p.Real(need.Path) {
+		return need.Path + ":" + need.Target
+	}
+	return need.Path
 }

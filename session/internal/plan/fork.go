@@ -98,7 +98,7 @@ func (p *planner) forkChats(c *home.Config, dirs []string) {
 		}
 	}
 	for _, path := range paths {
-		c.Entries = slices.DeleteFunc(c.Entries, func(e home.Entry) bool { return e.Path == path })
+		c.Entries = slices.DeleteFunc(c.Entries, func(e home.Entry) bool { return e.Path == path || e.Kind == home.Share && filepath.Dir(e.Path) == path })
 		c.Entries = append(c.Entries, home.Entry{Kind: home.Share, Path: path, Host: filepath.Join(c.Fork, path)})
 	}
 }

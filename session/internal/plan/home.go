@@ -6,10 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/layout"
+	"github.com/nsbox/nsbox/session/internal/requests"
 )
 
 func (p *planner) planHome() error {
@@ -29,6 +31,7 @@ func (p *planner) planHome() error {
 		Dir:      home.Folder(p.State, p.Profile.Name, p.Project.Path, p.Profile.Account(p.Host.Getenv, p.Home)),
 		Writable: p.Writable,
 		Private:  p.private,
+		Allowed:  p.askForSecret,
 	}
 	if shared := cmp.Or(p.Host.Getenv(p.Profile.Vars.State), p.Profile.State); shared != "" {
 		if shared, err = p.Absolute(shared, p.Cwd); err != nil {
@@ -54,6 +57,14 @@ func (p *planner) planHome() error {
 		p.Spec.Dir, dirs = p.Cwd, append(dirs, p.Cwd)
 	}
 	config.Entries = p.withSettings(p.Profile.Entries(p.Host.Getenv, dirs...))
+	for _, e := range config.Entries {
+		if e.Rules != nil && e.Rules.ByFolder != nil && p.Project.Path != "" {
+			// Agents keep what is a worktree's under the name of its repository.
+			if top := gitguard.MainWorktree(p.Project.Path); !hostpath.Within(top, config.Real) {
+				e.Rules.Project = append(slices.Clip(dirs), top)
+			}
+		}
+	}
 	p.planChats(&config, dirs)
 	if p.Fork != nil {
 		p.forkChats(&config, dirs)
@@ -68,6 +79,28 @@ func (p *planner) planHome() error {
 	p.Layout.Add(layout.By("the sandbox home"), append(realHome.Links, p.Layout.Home)...)
 	p.Layout.Add(layout.By(p.ByProfile()), p.HomePlan.Mounts[1:]...)
 	return nil
+}
+
+// askForSecret reports whether the user lets the box have a secret from an agent's settings.
+func (p *planner) askForSecret(s home.Secret) bool {
+	if p.Call.NoProject || s.OfSomeProject && !p.projectHas(".mcp.json") {
+		return false
+	}
+	subject := s.Setting + " in " + s.File
+	allowed := requests.Allowed == p.ask(requests.New(requests.Request{
+		Kind: requests.Secret, Subject: subject, Everywhere: !s.OfSomeProject,
+		Text: subject + " may hold a secret, which all in the box could then read",
+	}))
+	if !allowed && slices.ContainsFunc(guardHooks, func(hook string) bool { return strings.EqualFold(s.Setting, "hooks."+hook) }) {
+		p.differ(true, hint.Errorf("%s may hold a secret, so the box would lack a hook that can block", subject).Hint("run nsbox allow"))
+	}
+	return allowed
+}
+
+// guardHooks are the agents' names for the hooks that can block.
+var guardHooks = []string{
+	"command", "PreToolUse", "PermissionRequest", "UserPromptSubmit", "BeforeTool", "BeforeAgent", "BeforeModel", "BeforeToolSelection",
+	"beforeShellExecution", "beforeMCPExecution", "beforeReadFile", "beforeSubmitPrompt",
 }
 
 // homeWritable returns the sandbox home and the shared folders, as real host paths.

@@ -54,7 +54,7 @@ func TestNamedServers(t *testing.T) {
 			files: files{"~/app/.claude/settings.json": `{"env": {"ANTHROPIC_BASE_URL": "http://localhost:4000"}}`}},
 		"a login whose URL stays": {request: agent("cline"), files: files{"~/.cline/data/settings/providers.json": cline}, opens: "4000"},
 		"a login that goes back whole": {request: agent("mine"), asks: "4000", files: files{"~/login.json": `{"url": "http://localhost:4000"}`,
-			"~/.config/nsbox/config.toml": "[profiles.mine]\nfind = ['mine']\nhome.login = ['login.json']\nfollow.s.in = ['~/login.json']\nfollow.s.urls = ['url']"}},
+			"~/.config/nsbox/config.toml": "[profiles.mine]\nfind = ['mine']\nhome.login = ['login.json']\nreturn.'login.json' = ['*']\nfollow.s.in = ['~/login.json']\nfollow.s.urls = ['url']"}},
 
 		"npm": {opens: "4873 npm.test:443",
 			files: files{"~/.npmrc": "registry=http://localhost:4873/\n@a:registry = https://npm.test\ninit-author-url=http://localhost:1\n; registry=http://localhost:2"}},

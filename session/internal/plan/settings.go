@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,12 +10,16 @@ import (
 
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/envfile"
 	"github.com/nsbox/nsbox/session/internal/follow"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/layout"
+	"github.com/nsbox/nsbox/session/internal/requests"
+	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/settings"
 	"github.com/nsbox/nsbox/session/internal/toolchain"
 	"github.com/nsbox/nsbox/session/internal/words"
 )
@@ -48,17 +53,18 @@ func (p *planner) settingsRule() follow.Rule {
 
 // leftOut is what the box lacks of one manager's settings, and the options that bring it.
 type leftOut struct {
-	things, options []string
-	afterLogin      bool // the last thing is a place with credentials
+	things     []string
+	options    []Option
+	afterLogin bool // the last thing is a place with credentials
 }
 
-func (l *leftOut) add(thing, option string) {
+func (l *leftOut) add(thing string, option Option) {
 	l.things, l.options = append(l.things, thing), append(l.options, option)
 	l.afterLogin = false
 }
 
 // addLogin notes a file or a variable that came without its credentials.
-func (l *leftOut) addLogin(place, option string) {
+func (l *leftOut) addLogin(place string, option Option) {
 	if !l.afterLogin {
 		place = "the credentials in " + place
 	}
@@ -82,15 +88,50 @@ func (p *planner) planSettings() error {
 		p.passSettings(m, left)
 		for _, e := range p.Tree {
 			if e.Origin.Text == toolchain.Filtered && slices.Contains(strings.Fields(m.System), filepath.Base(e.Target)) {
-				left.addLogin(e.Target, "--ro "+hostpath.Quote(e.Target))
+				left.addLogin(e.Target, Option{config.RO.Name, e.Target})
 			}
 		}
 		if len(left.things) > 0 && p.projectHas(m.Signs) {
-			p.differ(false, hint.Errorf("%s in the box has your settings, but not %s", m.Name, words.Some(left.things)).
-				Hint("if the work needs that, add %s", strings.Join(left.options, " ")))
+			p.askOnce(fmt.Sprintf("%s in the box has your settings, but not %s", m.Name, words.Some(left.things)), left.options...)
 		}
 	}
+	p.filterSystemGit()
 	return nil
+}
+
+// askOnce requests the options that would bring what is withheld. Only a start that is
+// the first to ask explains it.
+func (p *planner) askOnce(text string, options ...Option) {
+	if p.Call.NoProject {
+		return
+	}
+	isNew := false
+	var flags []string
+	for _, o := range options {
+		r := requests.ForOption(o.Name, o.Value, text)
+		p.ask(r)
+		isNew = isNew || !slices.ContainsFunc(p.answers, func(old requests.Request) bool { return old.ID == r.ID })
+		flags = append(flags, "--"+o.Name+" "+hostpath.Quote(o.Value))
+	}
+	if isNew {
+		p.differ(false, hint.Errorf("%s", text).Hint("if the work needs that, add %s", strings.Join(flags, " ")))
+	}
+}
+
+// filterSystemGit gives the box the harmless keys of /etc/gitconfig, unless the user has mounted or hidden that.
+func (p *planner) filterSystemGit() {
+	const path = "/etc/gitconfig"
+	at := slices.IndexFunc(p.Tree, func(e layout.Entry) bool { return e.Target == path })
+	if at < 0 || p.Tree[at].Kind == mounts.KindHidden || !slices.Contains([]string{bySystem, toolchain.Filtered}, p.Tree[at].Origin.Text) {
+		return
+	}
+	file, _ := safefs.ReadFile(safefs.Cwd, p.Real(path), 1<<20) // then the box gets no setting
+	filtered := settings.Git(string(file.Data))
+	p.Tree[at].Mount, p.Tree[at].Origin = mounts.File(path, filtered.Text), layout.By(bySystem)
+	p.Spec.Mounts = p.Tree.Mounts()
+	if filtered.Withheld != nil && p.Project.Path != "" {
+		p.askOnce(fmt.Sprintf("the box has %q without its credentials: %s", path, words.First(5, filtered.Withheld)), Option{config.RO.Name, path})
+	}
 }
 
 // projectHas reports whether the project or the working folder has one of these files.
@@ -108,9 +149,9 @@ func (p *planner) projectHas(names string) bool {
 func (p *planner) fitFiles(m *toolchain.Manager, left *leftOut) {
 	for _, file := range m.FilesOn(p.Host.Getenv) {
 		onHost := cmp.Or(file.Host, filepath.Join(p.Home, file.Path))
-		bring := "--ro " + hostpath.Quote(onHost)
+		bring := Option{config.RO.Name, onHost}
 		if onHost != filepath.Join(p.BoxHome, file.Path) {
-			bring = "--ro " + hostpath.Quote(onHost+":~/"+file.Path)
+			bring.Value += ":~/" + file.Path
 		}
 		for _, skip := range p.HomePlan.Skipped {
 			// People point a variable at /dev/null to have no settings.
@@ -124,8 +165,8 @@ func (p *planner) fitFiles(m *toolchain.Manager, left *leftOut) {
 		}
 		c := &p.HomePlan.Copies[at]
 		rest, references := p.takeReferences(c, left)
-		text, withheld := m.ForBox(c.Text, p.Spec.Network.Mode == nsbox.NetAllow)
-		if c.Withheld = withheld || c.Text != rest; c.Withheld {
+		text := m.ForBox(c.Text, p.Spec.Network.Mode == nsbox.NetAllow)
+		if c.Withheld = c.Text != rest; c.Withheld {
 			left.addLogin(onHost, bring)
 		}
 		c.Text, c.Original = text+references, ""
@@ -146,7 +187,7 @@ func (p *planner) takeReferences(c *home.Copy, left *leftOut) (rest, references 
 		case p.Env.Find(name) != nil:
 			kept.WriteString("\n" + line)
 		case !slices.Contains(left.things, "$"+name):
-			left.add("$"+name, "--env "+name)
+			left.add("$"+name, Option{config.Env.Name, name})
 		}
 	}
 	return others.String(), kept.String()
@@ -161,9 +202,9 @@ func (p *planner) passSettings(m *toolchain.Manager, left *leftOut) {
 			continue
 		}
 		if clean != entry {
-			left.addLogin("$"+name, "--env "+hostpath.Quote(name))
+			left.addLogin("$"+name, Option{config.Env.Name, name})
 		} else if filepath.IsAbs(value) && p.Tree.Lookup(value).Info == nil {
-			left.add("$"+name+", which names a path outside it", "--ro "+hostpath.Quote(value))
+			left.add("$"+name+", which names a path outside it", Option{config.RO.Name, value})
 			continue
 		}
 		p.Env.setAll([]string{clean}, Variable{Origin: "a setting of " + m.Name})

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/nsbox/nsbox/session/internal/home"
 )
 
 func agent(name string, args ...string) Request {
@@ -128,7 +130,9 @@ func TestAgentsSettings(t *testing.T) {
 				lines = append(lines, "asks "+map[bool]string{true: "everywhere ", false: "here "}[r.Everywhere]+r.Value+"\n")
 			}
 			for _, file := range p.HomePlan.Copies {
-				lines = append(lines, file.Text)
+				if file.Kind == home.Settings {
+					lines = append(lines, file.Text)
+				}
 			}
 			got := strings.Join(lines, "\n")
 			for _, part := range slices.Concat(c.has, c.lacks) {

@@ -95,10 +95,11 @@
 //	    A ~/ folder whose home serves all projects.
 //	vars.real-home, .state, .home-path, .rw, .bin
 //	    Names of variables that act as cursor's do (see docs/agents.md).
-//	home.share, .read, .seed, .fresh, .login
+//	home.share, .read, .seed, .fresh, .login, .shell
 //	    Paths relative to the home; all but share may hold a *. {dir-slug} is the project's
 //	    path with - for all but letters and digits, {dir-words} with one - between words,
-//	    and {dir-dashes} with - for /. {dir-name} and {dir-hash} are Kimi's.
+//	    and {dir-dashes} with - for /. {dir-name} and {dir-hash} are Kimi's, and {dir-md5}
+//	    is Cursor's.
 //	home.own
 //	    Folders directly in a home.read folder that are the box's own, and writable. The
 //	    host gets an empty one if it has none.
@@ -115,9 +116,19 @@
 //	keep."FILE"
 //	    Dotted JSON members or TOML tables that survive a new copy of FILE. {dir} is the
 //	    project's path.
+//	filter."FILE"
+//	    The copy of this JSON, TOML or .env file lacks what may be secret, until the user
+//	    agrees. The value lists the dotted members that enter as they are; * is any key.
+//	by-folder."FILE"
+//	    As filter, and these tables or lists keep only this project's entry; "" is the whole
+//	    file. Of such a fresh file, other members enter only if they are plain values.
+//	backups."FILE"
+//	    Globs for the agent's own copies of FILE, which go when FILE loses something.
 //	return."FILE", refuse."FILE"
-//	    The only members of a login file that go back, with * for any one key; values that a
-//	    box may not add to it.
+//	    The members of a login file that a renewal changes, if they are not the usual tokens
+//	    and times; values that a box may not give them.
+//	account."FILE"
+//	    A JSON file in the home, and its dotted member that says whose login FILE is.
 //	brief.args †, .env †, .files."PATH"
 //	    How the agent gets the text about its box, which is {text} in them.
 //	brief.beside, .marks-turns

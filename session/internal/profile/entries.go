@@ -6,6 +6,7 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/follow"
 	"github.com/nsbox/nsbox/session/internal/home"
+	"github.com/nsbox/nsbox/session/internal/settings"
 )
 
 // Entries returns the profile's home entries, then those that every box gets
@@ -18,6 +19,16 @@ func (p *Profile) Entries(getenv func(string) string, dirs ...string) []home.Ent
 	entries := make([]home.Entry, 0, len(p.entries)+5)
 	add := func(e home.Entry, moves ...Move) {
 		e.HostWins = e.Kind == home.Seed && p.follows(e.Path)
+		if e.Rules == nil && settings.IsGitConfig(e.Path) {
+			e.Rules = &settings.Rules{}
+		}
+		if e.Kind != home.Seed && e.Kind != home.Fresh {
+			e.Rules = nil // the user has asked for the file itself
+		} else if e.Rules != nil {
+			rules := *e.Rules
+			rules.State, rules.Project, rules.Keys = e.Kind == home.Fresh && rules.ByFolder != nil, dirs, p.ownVariables()
+			e.Rules = &rules
+		}
 		for _, m := range moves {
 			e.Host = cmp.Or(e.Host, m.hostPath(getenv, e.Path))
 		}
@@ -45,6 +56,15 @@ func (p *Profile) Entries(getenv func(string) string, dirs ...string) []home.Ent
 	add(home.Entry{Kind: home.Settings, Path: ".jjconfig.toml"})
 	add(home.Entry{Kind: home.Settings, Path: ".config/jj/config.toml"}, gitMove)
 	return entries
+}
+
+// ownVariables returns those that the agent would get from the caller too.
+func (p *Profile) ownVariables() []string {
+	names := slices.Concat(p.Keys, p.Env)
+	for _, provider := range p.Providers {
+		names = slices.Concat(names, provider.When, provider.Env, provider.Keys)
+	}
+	return names
 }
 
 // follows reports whether a home entry holds settings that can name a hook.

@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"crypto/md5"
 	"crypto/sha256"
 	"encoding/hex"
 	"path/filepath"
@@ -44,6 +45,10 @@ var namings = [...]struct {
 			return "workspace"
 		}
 		return name
+	}},
+	{"{dir-md5}", func(path string) string {
+		sum := md5.Sum([]byte(path)) //nolint:gosec // Cursor chose it, for a name
+		return hex.EncodeToString(sum[:])
 	}},
 	{"{dir-hash}", func(path string) string {
 		sum := sha256.Sum256([]byte(path))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/envfile"
 	"github.com/nsbox/nsbox/session/internal/home"
+	"github.com/nsbox/nsbox/session/internal/settings"
 	"github.com/nsbox/nsbox/session/internal/tomlfile"
 )
 
@@ -88,7 +89,10 @@ func (p *Profile) keys() []key {
 	}
 }
 
-var tables = []string{"brief", "brief.files", "chats", "follow", "home", "ide", "installs", "keep", "keyring", "modes", "moved", "providers", "refuse", "return", "sandbox", "sandbox.settings", "secrets", "skip-prompts-for", "vars"}
+var tables = []string{"account", "backups", "brief", "brief.files", "by-folder", "chats", "filter", "follow", "home", "ide", "installs", "keep", "keyring", "modes", "moved", "providers", "refuse", "return", "sandbox", "sandbox.settings", "secrets", "skip-prompts-for", "vars"}
+
+// ruleTables have a list for each of the home's entries.
+var ruleTables = []string{"account", "backups", "by-folder", "filter", "keep", "refuse", "return"}
 
 func (p *Profile) apply(fields []tomlfile.Field) error {
 	if len(fields) == 0 {
@@ -128,12 +132,12 @@ func (p *Profile) apply(fields []tomlfile.Field) error {
 			err = addTest(&p.Keyring, f)
 		case len(f.Key) == 2 && f.Key[0] == "moved":
 			err = p.addMoves(f)
-		case len(f.Key) == 2 && (f.Key[0] == "keep" || f.Key[0] == "refuse" || f.Key[0] == "return"):
+		case len(f.Key) == 2 && slices.Contains(ruleTables, f.Key[0]):
 			rules = append(rules, f)
 		case len(f.Key) == 3 && f.Key[0] == "secrets":
 			err = p.setSecret(f)
 		default:
-			known := append([]string{"home.share", "home.read", "home.seed", "home.fresh", "home.login", "home.own"}, tables...)
+			known := append([]string{"home.share", "home.read", "home.seed", "home.fresh", "home.login", "home.own", "home.shell"}, tables...)
 			for _, k := range keys {
 				known = append(known, k.name)
 			}
@@ -180,7 +184,7 @@ func (k key) set(f tomlfile.Field) (err error) {
 }
 
 func (p *Profile) addEntries(f tomlfile.Field) error {
-	kinds := []string{"share", "read", "seed", "fresh", "login", "own"}
+	kinds := []string{"share", "read", "seed", "fresh", "login", "own", "shell"}
 	if !slices.Contains(kinds, f.Key[1]) {
 		return f.Unknown(f.Key[1], kinds)
 	}
@@ -207,16 +211,35 @@ func (p *Profile) addRule(f tomlfile.Field) error {
 	if i < 0 {
 		return f.Errorf("%q is no home entry", f.Key[1]).Hint("add it to the home table")
 	}
-	if f.Key[0] == "refuse" {
-		p.entries[i].Refuse = append(p.entries[i].Refuse, f.Values...)
-		return nil
-	}
-	paths := &p.entries[i].Keep
-	if f.Key[0] == "return" {
-		paths = &p.entries[i].Return
-	}
+	e := &p.entries[i]
+	var paths [][]string
 	for _, value := range f.Values {
-		*paths = append(*paths, strings.Split(value, "."))
+		paths = append(paths, strings.FieldsFunc(value, func(r rune) bool { return r == '.' }))
+	}
+	if slices.ContainsFunc(paths, func(path []string) bool { return len(path) == 0 }) && f.Key[0] != "by-folder" && f.Key[0] != "refuse" {
+		return f.Errorf("%s has an empty name", f.Key[0]).Hint("give dotted members")
+	}
+	if e.Rules == nil && (f.Key[0] == "filter" || f.Key[0] == "by-folder") {
+		e.Rules = &settings.Rules{}
+	}
+	switch f.Key[0] {
+	case "account":
+		if len(paths) != 2 {
+			return f.Errorf("bad value for account.%q", f.Key[1]).Hint("give a JSON file in the home, and its dotted member")
+		}
+		e.Account = append([]string{f.Values[0]}, paths[1]...)
+	case "backups":
+		return key{name: "backups", list: &e.Backups, check: relative}.set(f)
+	case "by-folder":
+		e.Rules.ByFolder = append(e.Rules.ByFolder, paths...)
+	case "filter":
+		e.Rules.Own = append(e.Rules.Own, paths...)
+	case "keep":
+		e.Keep = append(e.Keep, paths...)
+	case "refuse":
+		e.Refuse = append(e.Refuse, f.Values...)
+	case "return":
+		e.Return = append(e.Return, paths...)
 	}
 	return nil
 }

@@ -22,6 +22,7 @@ const (
 	Port    Kind = "port"    // a port on the host's loopback
 	Path    Kind = "path"    // a file or folder that a setting names
 	Masked  Kind = "masked"  // a file whose secrets the box does not see
+	Secret  Kind = "secret"  // a token in an agent's settings
 	Nested  Kind = "nested"  // a setting needs a sandbox inside the box
 	Project Kind = "project" // the project is a folder of keys or settings
 	Held    Kind = "held"    // the box changed a file that starts by itself

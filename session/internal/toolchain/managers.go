@@ -15,10 +15,6 @@ type Manager struct {
 
 	// Places are the settings that choose where it writes. The box keeps its own.
 	Places string
-
-	// Only, if set, has the prefixes of the settings that come along. The others
-	// have names of the user's choosing, so nothing tells which are secret.
-	Only string
 }
 
 // Managers is the one list of settings that come along without their credentials.
@@ -54,10 +50,8 @@ var Managers = []Manager{
 	{
 		Name: "Gradle", Signs: "build.gradle build.gradle.kts settings.gradle settings.gradle.kts",
 		Files: ".gradle/gradle.properties=$GRADLE_USER_HOME/gradle.properties", Variables: "GRADLE_OPTS",
-		Only: "org.gradle. systemProp. android. kotlin.",
 	},
-	{Name: "Ruby", Signs: "Gemfile", System: "gemrc", Files: ".gemrc .bundle/config=$BUNDLE_USER_CONFIG",
-		Only: "--- gem: install: update: :sources: - BUNDLE_MIRROR__ BUNDLE_FROZEN BUNDLE_JOBS BUNDLE_WITH BUNDLE_BUILD__"},
+	{Name: "Ruby", Signs: "Gemfile", System: "gemrc", Files: ".gemrc .bundle/config=$BUNDLE_USER_CONFIG"},
 	{Name: "mise", Signs: "mise.toml .mise.toml", Variables: "MISE_ENV",
 		Files: ".config/mise/config.toml=$MISE_GLOBAL_CONFIG_FILE=$MISE_CONFIG_DIR/config.toml"},
 }

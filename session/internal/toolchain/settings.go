@@ -34,9 +34,8 @@ func (m *Manager) FilesOn(getenv func(string) string) (files []SettingsFile) {
 }
 
 // ForBox takes from a file the settings that would fail in a box: the host's places,
-// and its proxy if the box has a network of its own. It also applies [Manager.Only],
-// and reports whether that withheld anything.
-func (m *Manager) ForBox(text string, ownNetwork bool) (kept string, withheld bool) {
+// and its proxy if the box has a network of its own.
+func (m *Manager) ForBox(text string, ownNetwork bool) string {
 	// Maven's proxies are one element, over any number of lines.
 	before, rest, _ := strings.Cut(text, "<proxies>")
 	if _, after, closed := strings.Cut(rest, "</proxies>"); closed && ownNetwork {
@@ -44,16 +43,11 @@ func (m *Manager) ForBox(text string, ownNetwork bool) (kept string, withheld bo
 	}
 	var out strings.Builder
 	for line := range strings.Lines(text) {
-		start := strings.TrimSpace(strings.TrimPrefix(line, "\ufeff"))
-		listed := m.Only == "" || slices.ContainsFunc(strings.Fields(m.Only), func(prefix string) bool { return strings.HasPrefix(start, prefix) })
-		switch {
-		case !listed:
-			withheld = withheld || start != "" && start[0] != '#'
-		case !m.failsInBox(start, ownNetwork):
+		if !m.failsInBox(strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")), ownNetwork) {
 			out.WriteString(line)
 		}
 	}
-	return out.String(), withheld
+	return out.String()
 }
 
 func (m *Manager) failsInBox(setting string, ownNetwork bool) bool {
@@ -81,7 +75,7 @@ func (m *Manager) movesFile(variable string) bool {
 // Variable reports whether NAME=VALUE is a setting of m's that makes sense in a
 // box. Clean is the entry without its credentials, or "" if it is nothing else.
 func (m *Manager) Variable(entry string, ownNetwork bool) (clean string, ok bool) {
-	name, value, _ := strings.Cut(entry, "=")
+	name, _, _ := strings.Cut(entry, "=")
 	for prefix := range strings.FieldsSeq(m.Variables) {
 		inFamily := strings.HasSuffix(prefix, "_") && strings.HasPrefix(name, prefix)
 		if name != prefix && !inFamily {
@@ -89,12 +83,6 @@ func (m *Manager) Variable(entry string, ownNetwork bool) (clean string, ok bool
 		}
 		if m.movesFile(name) || m.failsInBox(strings.TrimPrefix(entry, prefix), ownNetwork) {
 			return "", false
-		}
-		// The value may be options, each with a name of its own.
-		for word := range strings.FieldsSeq(value) {
-			if mounts.WithoutCredentials("", word) == "" {
-				return "", true
-			}
 		}
 		return mounts.WithoutCredentials("", entry), true
 	}

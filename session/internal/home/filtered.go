@@ -1,0 +1,131 @@
+package home
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/settings"
+	"github.com/nsbox/nsbox/session/internal/words"
+)
+
+// Secret is a part of an agent's settings that a box gets only if the user agrees.
+type Secret struct {
+	File    string // on the host
+	Setting string // such as mcpServers.github
+
+	// OfSomeProject is set if the user's settings do not show that this project needs it.
+	OfSomeProject bool
+}
+
+func (p *planner) allowed(s Secret) bool { return p.Allowed != nil && p.Allowed(s) }
+
+// filter applies rules to a file. The rules that it returns have the answers, and ask no more.
+func (p *planner) filter(rules settings.Rules, name, onHost, text string) (settings.Copy, *settings.Rules) {
+	answers := map[string]bool{}
+	rules.Allowed = func(setting string) bool {
+		answers[setting] = p.allowed(Secret{File: onHost, Setting: setting})
+		return answers[setting]
+	}
+	filtered := rules.Filter(name, text)
+	rules.Allowed = func(setting string) bool { return answers[setting] }
+	return filtered, &rules
+}
+
+// addFiltered reads the file while planning, so that the user can be asked about its secrets.
+func (p *planner) addFiltered(c Copy) {
+	limit := int64(maxSmall)
+	if filepath.Ext(c.Path) == ".json" {
+		limit = maxCopy
+	}
+	file, err := safefs.ReadFile(safefs.Cwd, c.Source, limit)
+	var filtered settings.Copy
+	switch {
+	case err != nil && c.Kind != Shell: // without its settings an agent could lack a guard
+		p.plan.unread = cmp.Or(p.plan.unread, safefs.PathError("read", c.Source, err))
+	case err != nil:
+		p.skip(c.Source, "it is unreadable, or larger than 1 MiB")
+		return
+	case c.Kind == Shell:
+		filtered = settings.Shell(c.Path, string(file.Data))
+		p.plan.Mounts = append(p.plan.Mounts, mounts.File(c.Target, filtered.Text))
+	default:
+		filtered, c.Rules = p.filter(*c.Rules, c.Path, c.Named, string(file.Data))
+	}
+	c.Text, c.Lacks, c.Withheld, c.stamp = filtered.Text, filtered.Withheld, filtered.Withheld != nil, hostStamp(&file.Stat)
+	if c.Text != string(file.Data) {
+		c.stamp += " " + digest([]byte(c.Text))
+	}
+	p.plan.Copies = append(p.plan.Copies, c)
+}
+
+// copyFiltered brings a filtered copy up to date. Last is how an earlier start left it.
+func (p *Plan) copyFiltered(t *tree, c Copy, last origin) (now origin, err error) {
+	now = origin{path: c.Named, box: "lacks " + digest([]byte(strings.Join(c.Lacks, "\x00")))}
+	lacksOther := now.box != last.box
+	if lacksOther {
+		p.sayLacks(c)
+		removeBackups(t, c.Backups)
+	}
+	if c.Kind == Shell {
+		return now, nil // it is mounted
+	}
+	dir, err := t.dir(filepath.Dir(c.Path))
+	if err != nil {
+		return last, err
+	}
+	host := safefs.File{Data: []byte(c.Text)}
+	_ = unix.Stat(c.Source, &host.Stat) // only its time and its mode are used
+	now.host = c.stamp
+	c.Keep, now.held = stillKept(c, host.Data, last)
+	var box unix.Stat_t
+	inBox := unix.Fstatat(dir, filepath.Base(c.Path), &box, unix.AT_SYMLINK_NOFOLLOW) == nil && usable(&box) && box.Size > 0
+	if c.Kind == Seed && inBox && !postdated(&box) && last.host == now.host {
+		return now, nil
+	}
+	if inBox && lacksOther && len(c.Keep) > 0 {
+		// What is kept of the earlier copy must not bring back what is now withheld.
+		old, _ := safefs.ReadFile(dir, filepath.Base(c.Path), maxCopy) // without it, nothing is kept
+		if err := t.write(c.Path, []byte(c.Rules.Filter(c.Path, string(old.Data)).Text), safefs.Attributes{}); err != nil {
+			return last, err
+		}
+	}
+	return now, replaceCopy(t, dir, c, host)
+}
+
+// sayLacks notes what is withheld without a request.
+func (p *Plan) sayLacks(c Copy) {
+	if c.Withheld && (c.Kind == Shell || settings.IsGitConfig(c.Path)) {
+		path := c.Named
+		if path != c.Target {
+			path += ":~/" + c.Path
+		}
+		p.Notices = append(p.Notices, hint.Errorf("the box has %q without what may be secret: %s", c.Named, words.First(5, c.Lacks)).
+			Hint("for the whole file, add --ro %s", hostpath.Quote(path)))
+	}
+}
+
+// removeBackups removes the files that match globs, whose folders are fixed names.
+func removeBackups(t *tree, globs []string) {
+	for _, glob := range globs {
+		fd, err := safefs.Open(t.dirs["."], filepath.Dir(glob), safefs.ForListing)
+		if err != nil {
+			continue // the agent has made none
+		}
+		dir := os.NewFile(uintptr(fd), glob)
+		names, _ := dir.Readdirnames(-1)
+		for _, name := range names {
+			if matches, _ := filepath.Match(filepath.Base(glob), name); matches {
+				_ = unix.Unlinkat(fd, name, 0) // a box that forbids this could as well have kept a copy
+			}
+		}
+		dir.Close()
+	}
+}

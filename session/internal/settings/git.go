@@ -1,0 +1,96 @@
+package settings
+
+import (
+	_ "embed" // for git-keys.txt
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/gitconfig"
+)
+
+//go:embed git-keys.txt
+var gitKeys string
+
+// Git returns the copy of a git config: the keys that are known to be harmless, unless
+// a value has a secret in it after all, as an alias can.
+func Git(text string) (c Copy) {
+	all, err := gitconfig.Parse(text)
+	if err != nil && plainText(text) {
+		return Copy{Text: text}
+	} else if err != nil {
+		return Copy{Withheld: []string{"anything, since git cannot read it"}}
+	}
+	var out strings.Builder
+	last := ""
+	for _, s := range all {
+		section, sub, name, hasSub := s.Parts()
+		header := "[" + section + "]\n"
+		if section == "url" {
+			sub = withoutLogin(sub)
+		}
+		if hasSub {
+			header = "[" + section + " " + gitQuote(sub) + "]\n"
+		}
+		if hasSub && !strings.Contains(s.Key, sub) || !harmlessGit(s, sub) {
+			c.withhold(section + only(hasSub, ".*") + "." + name)
+		}
+		if !harmlessGit(s, sub) {
+			continue
+		}
+		if header != last {
+			out.WriteString(header)
+		}
+		last = header
+		out.WriteString("\t" + name + only(!s.Bare, " = "+gitQuote(s.Value)) + "\n")
+	}
+	// A section without keys may still have a login in its name.
+	if c.Text = out.String(); c.Withheld == nil && plainComments(text, "#", ";") && !strings.Contains(text, "://") {
+		c.Text = text
+	}
+	return c
+}
+
+func harmlessGit(s gitconfig.Setting, sub string) bool {
+	section, _, name, _ := s.Parts()
+	isSwitch := s.Bare || slices.Contains([]string{"", "true", "false", "yes", "no", "on", "off"}, strings.ToLower(s.Value))
+	if !ordinaryWord(sub) && section != "includeif" {
+		return false
+	}
+	switch gitClass(section, name) {
+	case "any":
+		return true
+	case "text":
+		return harmlessText(s.Value)
+	case "command":
+		return harmlessCommand(s.Value)
+	}
+	return isSwitch
+}
+
+// gitClass returns the class of a key in git-keys.txt, or "".
+func gitClass(section, name string) string {
+	for line := range strings.Lines(gitKeys) {
+		class, rest, _ := strings.Cut(line, " ")
+		for key := range strings.FieldsSeq(rest) {
+			in, called, _ := strings.Cut(key, ".")
+			if in == section && class != "#" && (called == name || called == "*" && !secretName(name) || called == "**") {
+				return class
+			}
+		}
+	}
+	return ""
+}
+
+// withoutLogin takes the user and the password out of a web address, so that git still
+// goes to the server that the user chose.
+func withoutLogin(url string) string {
+	scheme, rest, _ := strings.Cut(url, "://")
+	if at := strings.LastIndexByte(rest, '@'); at >= 0 && strings.HasPrefix(scheme, "http") {
+		return scheme + "://" + rest[at+1:]
+	}
+	return url
+}
+
+func gitQuote(text string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(text) + `"`
+}

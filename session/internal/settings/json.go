@@ -1,0 +1,193 @@
+package settings
+
+import (
+	"bytes"
+	"encoding/json"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/envfile"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/jsonc"
+)
+
+// Agents have these names for their tables of variables and headers, whose values
+// count as secrets unless they are plainly harmless.
+var variableTables = []string{"env", "environment", "set", "headers", "http_headers", "extra_headers", "customHeaders", "query_params"}
+
+// Under these names agents list what they may not do. Withholding one would let them.
+var limits = []string{"deny", "ask", "exclude", "excludeTools", "disabled_tools", "permission"}
+
+// placeholder stands for a text that is withheld, where the agent may need some text.
+const placeholder = `"withheld"`
+
+func (r Rules) json(text string) Copy {
+	data := []byte(text)
+	if jsonc.Locate(data, nil) == nil {
+		// The agent cannot read it either, and says so.
+		return Copy{Text: only(plainText(text), text)}
+	}
+	w := walk{Rules: r}
+	kept := w.value(nil, data)
+	if w.Text = string(kept); !w.changed && plainComments(text, "//", "/*") {
+		w.Text = text
+	}
+	return w.Copy
+}
+
+// walk goes through a JSON document in its order, which some agents' rules depend on.
+type walk struct {
+	Rules
+	Copy
+	changed bool
+}
+
+// value returns what may stay of a value, or nil.
+func (w *walk) value(path []string, data []byte) []byte {
+	kind, members := jsonc.Split(data)
+	if kind != '{' && kind != '[' {
+		return w.leaf(path, bytes.TrimSpace(data), "")
+	}
+	var kept [][]byte
+	previous := ""
+	for _, m := range members {
+		var value []byte
+		at := path // the items of a list have its keys
+		if kind == '{' {
+			at = append(slices.Clip(path), m.Name)
+		}
+		switch {
+		case matches(w.ByFolder, path, false):
+			value = w.folder(m, kind)
+		case kind == '[' && m.Value[0] == '"':
+			value = w.leaf(at, m.Value, previous)
+			previous = textOf(m.Value)
+		default:
+			value = w.value(at, m.Value)
+		}
+		if value != nil && kind == '{' {
+			name, _ := json.Marshal(m.Name) // a string cannot fail
+			value = slices.Concat(name, []byte(":"), value)
+		}
+		if value != nil {
+			kept = append(kept, value)
+		}
+	}
+	w.changed = w.changed || len(kept) < len(members)
+	if kept == nil && members != nil && len(path) > 0 && w.isNote(path) {
+		return nil // its name may be another project's
+	}
+	return slices.Concat([]byte{kind}, bytes.Join(kept, []byte(",")), []byte{kind + 2}) // each closing bracket is two further in ASCII
+}
+
+// folder returns what may stay of one project's entry. Of a folder above this project
+// that is whether the user trusts it, since that holds for all beneath.
+func (w *walk) folder(m jsonc.Member, in byte) []byte {
+	folder := m.Name
+	if in == '[' {
+		folder = textOf(m.Value)
+	}
+
+	switch folder = filepath.Clean(folder); {
+	case hostpath.WithinAny(w.Project, folder):
+		return jsonc.Plain(m.Value)
+	case !filepath.IsAbs(folder) || !slices.ContainsFunc(w.Project, func(own string) bool { return hostpath.Within(folder, own) }):
+		return nil
+	}
+	kind, members := jsonc.Split(m.Value)
+	if kind != '{' {
+		return m.Value
+	}
+	trust := map[string]json.RawMessage{}
+	for _, member := range members {
+		if strings.Contains(strings.ToLower(member.Name), "trust") {
+			trust[member.Name] = jsonc.Plain(member.Value)
+		}
+	}
+	w.changed = true
+	data, _ := json.Marshal(trust) // on an error the entry is left out
+	return data
+}
+
+// isNote reports whether a member of a state file is neither a setting nor known.
+func (w *walk) isNote(path []string) bool {
+	isSetting := strings.HasPrefix(path[0], "mcp") || path[0] == "env"
+	return w.State && !isSetting && !matches(w.Own, path, true) && !matches(w.ByFolder, path, true)
+}
+
+// leaf returns a string, a number or a literal, if it may stay. Previous is the item before it in a list.
+func (w *walk) leaf(path []string, data []byte, previous string) []byte {
+	if len(path) == 0 || matches(w.Own, path, true) || slices.ContainsFunc(path, func(key string) bool { return slices.Contains(limits, key) }) {
+		return data
+	}
+	name, text, isText := path[len(path)-1], textOf(data), data[0] == '"'
+	isVariable := len(path) > 1 && slices.Contains(variableTables, path[len(path)-2])
+	switch {
+	case w.isNote(path):
+		// A word deeper down may be a prompt, and a key with a slash another project.
+		isWord := len(path) == 1 && envfile.Harmless(name, text) && !strings.ContainsAny(text, " /")
+		if isWord || !isText && !strings.Contains(strings.Join(path, ""), "/") {
+			return data
+		}
+		return nil
+	case !isText && (!isVariable || text == "true" || text == "false" || text == "null"):
+		return data
+	case envfile.ValidName(text) && text == strings.ToUpper(text) && !isVariable && slices.ContainsFunc(path, namesVariables):
+		return data
+	case isVariable && (len(path) == 2 && w.isKey(name) || harmlessVariable(name, text)):
+		return data
+	case !isVariable && harmlessMember(name, previous, text):
+		return data
+	}
+	w.changed = true
+	if path[len(path)-1] == "allow" || path[len(path)-1] == "allowed" {
+		return nil // a command that the user once approved, perhaps in another project
+	}
+	setting := strings.Join(path[:min(len(path), 2)], ".")
+	if w.Allowed(setting) {
+		return data
+	}
+	if w.withhold(setting); isVariable || secretName(name) {
+		return nil
+	}
+	if scheme, rest, isURL := strings.Cut(text, "://"); isURL && (scheme == "http" || scheme == "https") && rest != "" {
+		return []byte(`"https://withheld.invalid"`)
+	}
+	return []byte(placeholder)
+}
+
+// namesVariables reports whether a member holds the name of the variable that has a key, as envKey does.
+func namesVariables(key string) bool {
+	return strings.HasPrefix(key, "env") || strings.Contains(key, "_env")
+}
+
+func harmlessMember(name, previous, text string) bool {
+	if secretName(name) {
+		return harmlessVariable(name, text)
+	}
+	if !strings.HasPrefix(previous, "--") || strings.Contains(previous, "=") {
+		previous = ""
+	}
+	return harmlessText(previous + " " + text)
+}
+
+// textOf returns the text of a string, or a number as it is written.
+func textOf(data []byte) (text string) {
+	if json.Unmarshal(data, &text) != nil {
+		return string(data)
+	}
+	return text
+}
+
+// matches reports whether one of the patterns is the path or, with beneath, leads to it.
+func matches(patterns [][]string, path []string, beneath bool) bool {
+	return slices.ContainsFunc(patterns, func(pattern []string) bool {
+		if beneath && len(path) > len(pattern) {
+			return slices.EqualFunc(pattern, path[:len(pattern)], sameKey)
+		}
+		return slices.EqualFunc(pattern, path, sameKey)
+	})
+}
+
+func sameKey(want, key string) bool { return want == "*" || want == key }
