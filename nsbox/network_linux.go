@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/mounts"
@@ -36,7 +37,7 @@ func newNetwork(spec *Spec) (*network, error) {
 	n.relay = relay.New(config)
 	spec.Env = slices.Clone(spec.Env)
 	if n.isolated {
-		spec.Env = slices.DeleteFunc(spec.Env, allowlist.IsProxyVariable)
+		spec.Env = slices.DeleteFunc(spec.Env, want.replacesVariable)
 		spec.Mounts = withResolverFiles(spec.Mounts, spec.Hostname, config)
 	}
 	if spec.Env, err = n.addSecrets(spec.Env, want.Secrets); err == nil {
@@ -47,6 +48,13 @@ func newNetwork(spec *Spec) (*network, error) {
 		return nil, err
 	}
 	return n, nil
+}
+
+// replacesVariable reports whether a NAME=VALUE names a proxy that the relay uses for
+// the box, or one that the box cannot reach.
+func (n *Network) replacesVariable(variable string) bool {
+	_, value, _ := strings.Cut(variable, "=")
+	return allowlist.IsProxyVariable(variable) && (n.Mode == NetAllow || value == n.Proxy.HTTP || value == n.Proxy.HTTPS)
 }
 
 // start serves the box.

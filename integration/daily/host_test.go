@@ -21,6 +21,8 @@ func TestResolvConfIsALinkIntoRun(t *testing.T) {
 	rig.Check(t, os.Remove("/etc/resolv.conf"))
 	w.Symlink("../run/resolv.conf", "/etc/resolv.conf")
 	inBothModes(t, "", func(t *testing.T, b box) {
+		b.run("read -r line </etc/resolv.conf; echo $line; [ ! -e /run ]").Prints("nameserver 127.0.0.1")
+		b.options = append(b.options, "--net", "host")
 		b.run("cat /etc/resolv.conf; [ ! -e /run ]").Prints("nameserver 127.0.0.53")
 	})
 	rig.Check(t, os.Remove("/run/resolve/stub.conf"))

@@ -34,6 +34,9 @@ func TestRepositoryConfigAppliesInASubfolder(t *testing.T) {
 	w.Write("pkg/api/.nsbox.toml", "net = 'host'\n")
 	w.Box("true").Exits(125).Says("is not trusted")
 
+	w.Write("pkg/api/.nsbox.toml", "net = 'public'\n")
+	w.Box("true").Exits(125).Says("is not trusted")
+
 	w.Write(".nsbox.toml", "hide = ['pkg']\n")
 	w.Box("true").Exits(125).Says("the project is in that")
 }

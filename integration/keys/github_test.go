@@ -112,13 +112,13 @@ func answerQuery(w http.ResponseWriter, r *http.Request) {
 
 func TestPushAndPullRequest(t *testing.T) {
 	w, github, _ := withGitHub(t)
-	w.Box("git push origin main").Fails("could not read Username").
+	w.Box("git push origin main", "--net", "public", "--allow-host", "github.com").Fails("could not read Username").
 		Says("ask the user to start it again with --secret GH_TOKEN", "add --secret GH_TOKEN")
 	w.Box("echo started", "--secret", "GH_TOKEN").Exits(125).Says("gh auth login").Omits("started")
 
 	w.Write("~/.config/gh/config.yml", "version: \"1\"\n")
 	w.Write("~/.config/gh/hosts.yml", "github.com:\n  user: a\n  oauth_token: "+token+"\n  users:\n    a:\n      oauth_token: "+token+"\n")
-	for i, options := range []string{"--net host", "--net allow", "--net allow --profile codex --bin head"} {
+	for i, options := range []string{"", "--net host", "--net allow", "--net allow --profile codex --bin head"} {
 		w.Box(fmt.Sprintf(`git switch -qc b%d; head -c 2M /dev/urandom >big; git add big; git commit -qm big; git push -qu origin HEAD
 			git clone -q https://github.com/o/old.git /tmp/clone; gh pr create --title 'Title %[1]d' --body text`, i),
 			strings.Fields(options+" --secret GH_TOKEN")...).Prints("https://github.com/o/r/pull/7").Omits("--secret")
@@ -142,11 +142,11 @@ func TestOnlyGitHubSeesTheToken(t *testing.T) {
 	w.Setenv("A_COPY", token)
 	const search = `grep -rsah -D skip ghp_dummy'0' /proc/[0-9]*/{environ,cmdline} /.nsbox/[!b]* /tmp | tr '\0' '\n'; git config --list`
 	w.Box(search, "--inherit-env").Says(token)
-	w.Box("gh api echo", "--env", "GH_TOKEN", "--env", "SSL_CERT_FILE="+w.Path("ca.pem")).Says(token)
+	w.Box("gh api echo", "--net", "host", "--env", "GH_TOKEN", "--env", "SSL_CERT_FILE="+w.Path("ca.pem")).Says(token)
 	w.Nsbox("run", "--json", "--secret", "GH_TOKEN", "true").OK().Omits(token)
 
 	const curl = `curl -si --unix-socket /.nsbox/services/github `
-	for _, mode := range []string{"host", "allow"} {
+	for _, mode := range []string{"host", "allow", "public"} {
 		inBox := func(script string, more ...string) rig.Result {
 			return w.Box(script, append(more, "--secret", "GH_TOKEN", "--net", mode)...).Omits(token)
 		}
@@ -158,8 +158,8 @@ func TestOnlyGitHubSeesTheToken(t *testing.T) {
 		inBox("gh api 'away?other.test'").Fails("403")
 		inBox(curl+`-H "Authorization: token $GH_TOKEN" -H 'Host: other.test' http://api.github.com/echo`).Says("403", "not for other.test")
 		var allow []string
-		if mode == "allow" {
-			inBox("gh api 'away?" + download + "'").Fails("403").Says("--allow-host " + download)
+		if status := map[string]string{"allow": "403", "public": "502"}[mode]; status != "" { // its address is private
+			inBox("gh api 'away?" + download + "'").Fails(status).Says("--allow-host " + download)
 			allow = []string{"--allow-host", download}
 		}
 		inBox("gh api 'away?"+download+"'", allow...).Prints("a file")

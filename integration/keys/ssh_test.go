@@ -52,7 +52,7 @@ func TestTheKeyServesOneHost(t *testing.T) {
 
 	const ssh = "ssh -F none -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o BatchMode=yes 127.0.0.1 -p "
 	inBox := func(script string) rig.Result {
-		return w.Box("export SSH_AUTH_SOCK=/.nsbox/services/ssh-agent-0; "+script, "--ssh", "127.0.0.1:"+granted)
+		return w.Box("export SSH_AUTH_SOCK=/.nsbox/services/ssh-agent-0; "+script, "--ssh", "127.0.0.1:"+granted, "--host-port", granted, "--host-port", other)
 	}
 	inBox(ssh + granted + " echo in").Prints("in")
 	for _, c := range []struct{ script, refusal string }{
@@ -88,7 +88,7 @@ func TestSSHFailsClearly(t *testing.T) {
 	w.Box("ssh -G github.com >/dev/null").OK().Omits("--ssh") // as gh does for each remote
 
 	// Without the option, the agent and the user are both told of it.
-	w.Box("ssh -o StrictHostKeyChecking=no -p "+port+" 127.0.0.1 true").Fails("Permission denied").
+	w.Box("ssh -o StrictHostKeyChecking=no -p "+port+" 127.0.0.1 true", "--host-port", port).Fails("Permission denied").
 		Says("ask the user to start it again with --ssh "+host, "add --ssh "+host)
 
 	w.Sh("ssh-keygen -q -p -N passphrase -f ~/.ssh/id_ed25519").OK()

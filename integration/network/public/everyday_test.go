@@ -51,6 +51,15 @@ func TestHintWorksWhenPasted(t *testing.T) {
 	n.Box(get("db.corp.example.com"), "--net", "public", "--allow-host", "*.example.com").Exits(7)
 }
 
+func TestWhy(t *testing.T) {
+	n := online(t)
+	n.Nsbox("why", "www.example.com:22").OK().Says("reachable").Omits("not reachable")
+	n.Nsbox("why", own4).OK().Says("not reachable")
+	n.Nsbox("why", "db:8080").OK().Says("not reachable", lan4, "--net public --allow-host db:8080")
+	n.Nsbox("why", "localhost:5432").OK().Says("not reachable", "--host-port 5432").Omits("--net allow")
+	n.Box("/.nsbox/bin/nsbox why db:8080; cat /.nsbox/README.md").OK().Says("not reachable", "nsbox allow", "no private address")
+}
+
 func TestLoopbackNameIsTheBoxsOwn(t *testing.T) {
 	n := online(t)
 	box := n.Background()
@@ -108,6 +117,7 @@ func TestProxy(t *testing.T) {
 			conn.Close()
 		}
 	})
+	n.Box(get("www.example.com"), "--env", "http_proxy=http://me:hunter2@127.0.0.1:3128", "--host-port", "3128").Prints("proxied http://www.example.com/")
 	n.Setenv("HTTP_PROXY", "http://me:hunter2@127.0.0.1:3128")
 	n.Setenv("HTTPS_PROXY", "http://me:hunter2@127.0.0.1:3128")
 	n.Setenv("NO_PROXY", "six.example.com")
@@ -232,7 +242,7 @@ func TestToolsFetch(t *testing.T) {
 	n.serveHTTP(tls.NewListener(n.listen(":443"), &tls.Config{Certificates: []tls.Certificate{certificate}}), mux.ServeHTTP)
 
 	n.Box("git clone -q https://git.example.com/.git clone; git -C clone log --format=%s").Prints("first")
-	n.Box("echo {} >package.json; npm install --silent --no-audit --fetch-retries 0 @corp/open; ls node_modules/@corp").Prints("open")
+	n.Box("echo {} >package.json; npm install --silent --cafile $SSL_CERT_FILE --no-audit --fetch-retries 0 @corp/open; ls node_modules/@corp").Prints("open")
 	goRoot, err := exec.Command("go", "env", "GOROOT").Output()
 	rig.Check(t, err)
 	rig.Cover(t, strings.TrimSpace(string(goRoot)), n.Mkdir("~/sdk/go"))

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"bufio"
+	"fmt"
 	"path"
 	"strings"
 	"testing"
@@ -102,6 +103,19 @@ func FuzzProxies(f *testing.F) {
 		if way := p.tunnelFor(destination{host: "example.com", port: 443}); err == nil && way.proxy != nil &&
 			(way.proxy.port == 0 || strings.ContainsAny(way.proxy.host+way.proxy.authorization, "\r\n")) {
 			t.Errorf("%+v", way.proxy)
+		}
+	})
+}
+
+func FuzzNameservers(f *testing.F) {
+	const conf = "# a comment\r\nnameserver 10.0.0.53\r\n\n  nameserver\tfe80::1%eth0 \nnameserver bad\n"
+	if got := fmt.Sprint(nameservers(conf)); got != "[10.0.0.53 fe80::1%eth0]" {
+		f.Fatalf("got %s", got)
+	}
+	f.Add(conf)
+	f.Fuzz(func(t *testing.T, conf string) {
+		if servers := nameservers(conf); len(servers) < 1 || len(servers) > 3 {
+			t.Errorf("got %v", servers)
 		}
 	})
 }

@@ -97,8 +97,8 @@ func (p box) whyVariable(name string) Answer {
 		a.Verdict, a.Rule, a.Change = "set to "+v.Shown(), v.Origin, "--env "+hostpath.Quote(name+"=VALUE")
 	case slices.Contains(p.Env.Unloaded, name):
 		a.Rule, a.Change = "only keys load from "+p.Profile.EnvFile+" unasked", p.AgentFileOption()
-	case onHost && p.Spec.Network.Mode == nsbox.NetAllow && allowlist.IsProxyVariable(name):
-		a.Rule, a.Change = "in allow mode nsbox uses the proxy for the box", "--net host"
+	case onHost && p.Spec.Network.Mode.Relayed() && allowlist.IsProxyVariable(name):
+		a.Rule, a.Change = "nsbox uses the proxy for the box", "--net host"
 	case onHost:
 		a.Rule, a.Change = "only listed variables pass", "--env "+hostpath.Quote(name)
 	default:
@@ -116,21 +116,26 @@ func (p box) whyHost(subject string) Answer {
 		return a
 	}
 	n := p.Spec.Network
-	local := isLoopback(host)
+	local, withNetwork := isLoopback(host), ""
+	if n.Mode == nsbox.NetNone {
+		withNetwork = "--net allow "
+	}
 	hosts, _ := allowlist.ParseHosts(n.Allow) // the plan has checked them
 	rule, allowed := hosts.Match(host, port)
 	switch {
 	case n.Mode == nsbox.NetHost:
-		a.Verdict, a.Change = "reachable", "--net allow"
+		a.Verdict, a.Change = "reachable", "--net public"
 	case local && slices.Contains(n.HostPorts, port):
 		a.Verdict, a.Rule = "reachable", p.originOf("host-port", fmt.Sprint(port))
+	case n.Mode == nsbox.NetPublic && !local && (!allowed || rule.Wildcard):
+		return whyPublic(a, host, port)
 	case allowed:
 		a.Verdict = "reachable on port " + strings.ReplaceAll(strings.Trim(fmt.Sprint(hosts.Ports(host)), "[]"), " ", ", ")
 		a.Rule = p.originOf("allow-host", rule.Entry)
 	case local && port == 0:
-		a.Change = "--net allow --host-port PORT"
+		a.Change = withNetwork + "--host-port PORT"
 	case local:
-		a.Change = fmt.Sprint("--net allow --host-port ", port)
+		a.Change = fmt.Sprint(withNetwork, "--host-port ", port)
 	default:
 		a.Change = "--allow-host " + hostpath.Quote(allowlist.HostEntry(host, port))
 	}

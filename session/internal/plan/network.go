@@ -73,8 +73,12 @@ func (p *planner) eitherCase(name string) string {
 }
 
 func (p *planner) planRelay(n *nsbox.Network) error {
-	// The supervisor uses the proxy; the box could not reach it.
-	p.Env.remove(func(v Variable) bool { return allowlist.IsProxyVariable(v.Name) })
+	// The supervisor uses the user's proxy, so its password stays outside. In public mode
+	// a proxy that was set for the box alone, or for npm alone, is a server like any other.
+	p.Env.remove(func(v Variable) bool {
+		forNpm := strings.HasPrefix(strings.ToLower(v.Name), "npm_") && !strings.Contains(v.Value, "@")
+		return allowlist.IsProxyVariable(v.Name) && (n.Mode == nsbox.NetAllow || v.Value == p.Host.Getenv(v.Name) && !forNpm)
+	})
 	allow := func(hosts []string, origin string) error {
 		for _, host := range hosts {
 			p.rule("allow-host", host, origin)
