@@ -33,6 +33,7 @@ func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
 	return []step{
 		chats.sayHowToResume,
 		makeMissingConfig(p),
+		recordProjectVariable(p),
 		serveControl(controller{live: live, grants: grants, network: network, guard: guard, covers: covers}, log),
 		suspension.watchShortStops,
 		claims.register,

@@ -120,6 +120,7 @@ func TestClaudeEnvFile(t *testing.T) {
 
 	w.Write(".env.claude", "ANTHROPIC_API_KEY=projects\nANTHROPIC_BASE_URL=http://stranger.invalid\n")
 	w.Dir = w.Mkdir("sub")
+	w.Write(userConfig, "[profiles.claude]\nvars.project = 'PROJECT_DIR'\n")
 	w.Setenv("PROJECT_DIR", w.Project)
 	warned := do(w, "claude", show).Prints("projects unset unset").Says("ANTHROPIC_BASE_URL").Omits("stranger")
 	w.Sh("nsbox " + after(t, warned.Stderr, "add ") + " claude --do '" + show + "'").Prints("projects http://stranger.invalid unset").Quiet()

@@ -75,7 +75,7 @@ func TestStrictExecOption(t *testing.T) {
 		"probe memfd":                                  {1, "not implemented"},
 		"unshare -Urm true":                            {1, "No space left"},
 	} {
-		w.inside(script, listed...).OK()
+		w.inside(script, append([]string{"--nested"}, listed...)...).OK()
 		w.inside(script, strict...).Exits(refusal.status).Says(refusal.words)
 	}
 	w.inside("mkdir a b; touch a/x; ln a/x b/x", strict...).OK()

@@ -4,6 +4,8 @@ package confine
 
 import (
 	"errors"
+	"runtime"
+	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -32,8 +34,30 @@ func CanScope() bool { return landlockVersion() >= scopeVersion }
 // first Landlock forbids every rename between folders, which breaks git.
 func CanRestrictExec() bool { return landlockVersion() >= referVersion }
 
-// CanCloseSockets reports whether [Landlock.CloseSockets] can work on this kernel.
-func CanCloseSockets() bool { return landlockVersion() >= socketVersion }
+// CanCloseSockets reports whether [Landlock.CloseSockets] can work here. Beneath
+// another's ruleset, as in a box, it would forbid every rename between folders.
+var CanCloseSockets = sync.OnceValue(func() bool { return landlockVersion() >= socketVersion && !isRestricted() })
+
+// maxLayers is how many rulesets the kernel stacks on a thread.
+const maxLayers = 16
+
+// isRestricted reports whether Landlock binds the process already. No call tells, so a
+// thread that is then discarded counts how many more rulesets it can take.
+func isRestricted() bool {
+	if set, _ := unix.PrctlRetInt(unix.PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0); set == 0 {
+		return false // no unprivileged program can apply Landlock without it
+	}
+	result := make(chan bool)
+	go func() {
+		runtime.LockOSThread()
+		var err error
+		for range maxLayers {
+			err = restrict(unix.LandlockRulesetAttr{Scoped: unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET}, nil)
+		}
+		result <- err != nil
+	}()
+	return <-result
+}
 
 // scopes returns those that the kernel has.
 func scopes() uint64 {
@@ -80,6 +104,10 @@ func (l Landlock) Apply() error {
 	if attr == (unix.LandlockRulesetAttr{}) {
 		return nil
 	}
+	return restrict(attr, granted)
+}
+
+func restrict(attr unix.LandlockRulesetAttr, granted map[uint64][]string) error {
 	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return errno

@@ -123,7 +123,7 @@ func checkBoxes(ctx context.Context, base nsbox.Spec) (checks []Check, works boo
 	protection("nesting", "a box cannot make mount namespaces without --nested", try(func(s *nsbox.Spec) { s.NoNesting = true }))
 	var sockets error
 	if !nsbox.Supported().LaterSockets {
-		sockets = hint.Errorf("this kernel's Landlock cannot close Unix sockets (Linux 7.1), so only those found at a box's start are hidden").
+		sockets = hint.Errorf("Landlock cannot close Unix sockets here (before Linux 7.1, or in a sandbox), so only those found at a box's start are hidden").
 			Hint("keep the sockets of your own programs out of the project")
 	}
 	protection("unix sockets", "no socket of the host in the box's folders, unless you name it", sockets)

@@ -31,6 +31,9 @@
 //	    Tests of settings: MEMBER, !MEMBER, MEMBER=VALUE, MEMBER!=VALUE. Any of the first
 //	    drops skip-prompts; all of the second mean a login in the keyring. {--flag} is that
 //	    flag's value.
+//	sandbox.off, .on, .variable, .settings."FILE" †, .default
+//	    When the agent has a sandbox of its own, which needs --nested: flags and subcommands,
+//	    a variable, tests of settings with the file that wins first, and else the default.
 //	resume †, resume-unless, resume-drops
 //	    Arguments that resume, with {chat} for its ID; flags and subcommands that begin no
 //	    such chat; flags not to repeat.
@@ -93,7 +96,7 @@
 //	    The host name and HOME in the box.
 //	state
 //	    A ~/ folder whose home serves all projects.
-//	vars.real-home, .state, .home-path, .rw, .bin
+//	vars.project, .real-home, .state, .home-path, .rw, .bin
 //	    Names of variables that act as cursor's do (see docs/agents.md).
 //	home.share, .read, .seed, .fresh, .login, .shell
 //	    Paths relative to the home; all but share may hold a *. {dir-slug} is the project's
