@@ -60,9 +60,7 @@ func (n *network) onEvent(e nsbox.NetEvent) {
 	case nsbox.NetReduced:
 		n.log.Add(event.Event{Kind: event.Limit, Text: e.Reason})
 	case nsbox.NetFailed:
-		// On the internet servers fail all the time, and the program has seen the error.
-		// What it cannot see is that a proxy failed, or nsbox itself.
-		if !n.isPublic() || e.Host == "" || e.Host == "localhost" || strings.HasPrefix(e.Reason, "proxy ") {
+		if n.isWorthNaming(e) {
 			n.addProblem(e)
 		}
 		n.log.Add(event.Event{Kind: event.Failed, Subject: at, Text: problemText(e)})
@@ -82,6 +80,20 @@ func (n *network) onEvent(e nsbox.NetEvent) {
 }
 
 func (n *network) isPublic() bool { return n.live.plan().Spec.Network.Mode == nsbox.NetPublic }
+
+// isWorthNaming reports whether the exit should name a failure. On the internet servers
+// fail all the time, and the program has seen the error. What it cannot see is that
+// nsbox itself failed, or a proxy, for which one example is enough.
+func (n *network) isWorthNaming(e nsbox.NetEvent) bool {
+	if !n.isPublic() || e.Host == "" || e.Host == "localhost" {
+		return true
+	}
+	byProxy := func(e nsbox.NetEvent) bool { return strings.HasPrefix(e.Reason, "proxy ") }
+	n.mu.Lock()
+	named := slices.ContainsFunc(n.problems, byProxy)
+	n.mu.Unlock()
+	return byProxy(e) && !named && !n.isExpected(e)
+}
 
 // isExpected reports whether e refuses a host that the agent does without. If a command
 // names that host, the work needs it. An SSH alias has a hint of its own.

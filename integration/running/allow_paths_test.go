@@ -156,8 +156,8 @@ func TestSavedGrants(t *testing.T) {
 	w.Box("cat ../lib/file", "--project", w.Mkdir("~/work/other")).Fails("No such file")
 	w.Nsbox("why", "../lib").OK().Says("nsbox/grants/app-")
 
-	// A grant never narrows: the mode stays the host's, and every port is still published.
-	w.Sh("nsbox run --dry-run | awk '$1 == \"net\" { print $2 }'").Prints("host")
+	// A grant never narrows: the mode stays the default, and every port is still published.
+	w.Sh("nsbox run --dry-run | awk '$1 == \"net\" { print $2 }'").Prints("public")
 	w.Sh("nsbox run --dry-run --net allow | grep example.com").OK().Says("nsbox/grants/app-")
 	w.Sh("nsbox run --dry-run --net allow | awk '$1 == \"publish\" { print $2 }'").OK().Says("all")
 
