@@ -85,13 +85,3 @@ func FuzzSearch(f *testing.F) {
 		}
 	})
 }
-
-// What is in a comment names no server, whatever comes before it.
-func FuzzRegistries(f *testing.F) {
-	f.Add("[[index]]\r\nurl = 'http://a'\n<!-- x --><url>http://b</url>\nchannels:\n - http://c")
-	f.Fuzz(func(t *testing.T, text string) {
-		if urls := Registries(text + "\n# registry=http://comment.test"); slices.Contains(urls, "http://comment.test") && !strings.Contains(text, "comment") {
-			t.Fatalf("%q gives %q", text, urls)
-		}
-	})
-}

@@ -1,9 +1,7 @@
 package plan
 
 import (
-	"cmp"
 	"maps"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,20 +26,20 @@ func (p *planner) checkBaseURLs() error {
 		}
 	}
 	for _, name := range p.baseURLs(names) {
-		host, port, ok := serverOf(p.agentsValue(name)) // under --secret the value is no URL
-		if !ok || reaches(n, host, port) {
+		server, ok := parseServer(p.agentsValue(name)) // under --secret the value is no URL
+		if !ok || reaches(n, server.host, server.port) {
 			continue
 		}
-		problem := outOfReach(name, host, port)
+		problem := outOfReach(name, server.host, server.port)
 		// An agent of several providers may not be using this one.
 		onlyServer := slices.Equal(names, []string{name})
-		if onlyServer && isHostPort(host) {
+		if onlyServer && isHostPort(server.host) {
 			return problem
 		}
 		p.note(problem)
 	}
-	if host, port, ok := serverOf(p.named.Server); ok && !reaches(n, host, port) {
-		p.note(outOfReach("the provider in your settings", host, port))
+	if server, ok := parseServer(p.named.Server); ok && !reaches(n, server.host, server.port) {
+		p.note(outOfReach("the provider in your settings", server.host, server.port))
 	}
 	return nil
 }
@@ -64,16 +62,6 @@ func (p *planner) baseURLs(ofSecrets []string) []string {
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, "_BASE_URL") })
 	return slices.Compact(slices.Sorted(slices.Values(append(names, ofSecrets...))))
-}
-
-func serverOf(address string) (host string, port int, ok bool) {
-	u, err := url.Parse(address)
-	if err != nil {
-		return "", 0, false
-	}
-	host, port, err = allowlist.SplitHost(u.Host)
-	port = cmp.Or(port, map[string]int{"http": 80, "https": 443}[u.Scheme])
-	return host, port, err == nil && port != 0
 }
 
 // isHostPort reports whether --host-port is the way to host.

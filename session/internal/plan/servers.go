@@ -69,14 +69,11 @@ func (p *planner) planServers() error {
 // variableServers returns the URLs in the variables that the agent or a package manager reads.
 func (p *planner) variableServers() (urls []follow.URL) {
 	for _, v := range p.Env.Variables {
-		if !strings.Contains(v.Value, "://") {
-			continue
-		}
 		var texts []string
-		if readsVariable(p.Profile, v.Name) {
+		if strings.Contains(v.Value, "://") && readsVariable(p.Profile, v.Name) {
 			texts = []string{v.Value}
-		} else if isManagersVariable(v.Name) {
-			texts = follow.Registries(v.Name + "=" + v.Value)
+		} else if strings.ContainsAny(v.Value, ":=") && isManagersVariable(v.Name) {
+			texts = toolchain.Registries(v.Name + "=" + v.Value)
 		}
 		for _, text := range texts {
 			urls = append(urls, follow.URL{Text: text, By: "$" + v.Name, Own: p.isUsersOwn(v)})
@@ -86,7 +83,7 @@ func (p *planner) variableServers() (urls []follow.URL) {
 		if readsVariable(p.Profile, set.Name) || allowlist.IsProxyVariable(set.Name) {
 			urls = append(urls, set.URL)
 		} else if isManagersVariable(set.Name) {
-			for _, set.Text = range follow.Registries(set.Name + "=" + set.Text) {
+			for _, set.Text = range toolchain.Registries(set.Name + "=" + set.Text) {
 				urls = append(urls, set.URL)
 			}
 		}
@@ -140,7 +137,7 @@ func (p *planner) localServers() []follow.URL {
 // registries returns the URLs in the package managers' files, as the box has them.
 func (p *planner) registries() (urls []follow.URL) {
 	add := func(path, text string, own bool) {
-		for _, found := range follow.Registries(text) {
+		for _, found := range toolchain.Registries(text) {
 			urls = append(urls, follow.URL{Text: found, By: path, Own: own})
 		}
 	}
@@ -151,7 +148,7 @@ func (p *planner) registries() (urls []follow.URL) {
 		}
 	}
 	for _, c := range p.HomePlan.Copies {
-		if c.Kind == home.Settings && strings.Contains(c.Text, "://") && p.isManagersFile(c.Path) {
+		if c.Kind == home.Settings && p.isManagersFile(c.Path) {
 			add(c.Named, c.Text, p.resolver.Writable(c.Source) == "")
 		}
 	}

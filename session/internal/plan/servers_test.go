@@ -64,6 +64,9 @@ func TestNamedServers(t *testing.T) {
 		"cargo":                  {files: files{"~/.cargo/config.toml": "[source.m]\nregistry = 'sparse+https://crates.test/'"}, opens: "crates.test:443"},
 		"maven":                  {files: files{"~/.m2/settings.xml": maven}, opens: "nexus.test:8443"},
 		"go":                     {env: []string{"GOPROXY=http://localhost:3000,https://go.test|direct"}, opens: "3000 go.test:443"},
+		"maven's proxy":          {files: files{"~/.m2/settings.xml": "<settings><proxies><proxy>\n<port>3128</port><host>p.test</host></proxy></proxies></settings>"}, opens: "p.test:3128"},
+		"gradle's proxy":         {files: files{"~/.gradle/gradle.properties": "systemProp.https.proxyHost=127.0.0.1\nsystemProp.https.proxyPort=3128"}, opens: "3128"},
+		"pip's proxy":            {files: files{"~/.config/pip/pip.conf": "[global]\nproxy = p.test:3128"}, opens: "p.test:3128"},
 		"git's proxy":            {files: files{"~/.gitconfig": "[http]\nproxy = localhost:3128"}, opens: "3128"},
 	} {
 		t.Run(name, func(t *testing.T) {

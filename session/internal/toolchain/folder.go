@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/safefs"
@@ -33,8 +35,8 @@ func (t *Tools) showPrograms(dir hostpath.Path, reason string, ask bool) bool {
 	if !t.mountable(dir) {
 		return false
 	}
-	entries, _ := os.ReadDir(dir.Real) // of a folder that cannot be listed, the box learns no names either
-	var kept []fs.DirEntry
+	entries := list(dir.Real)
+	kept := make([]fs.DirEntry, 0, len(entries))
 	lacksCode := false
 	for _, e := range entries {
 		if e.Type() == fs.ModeSymlink || e.Type().IsRegular() && isProgram(dir, e) {
@@ -50,6 +52,7 @@ func (t *Tools) showPrograms(dir hostpath.Path, reason string, ask bool) bool {
 	t.partials = append(t.partials, Partial{dir.Real, reason, ask && lacksCode})
 	reason += "; only its programs"
 	t.mounts = append(t.mounts, Mount{mounts.Mount{Kind: mounts.KindTmpfs, Target: dir.Real}, reason})
+	slices.SortFunc(kept, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
 	for _, e := range kept {
 		path := dir.Real + "/" + e.Name()
 		if e.Type().IsRegular() {
@@ -59,6 +62,18 @@ func (t *Tools) showPrograms(dir hostpath.Path, reason string, ask bool) bool {
 		}
 	}
 	return true
+}
+
+// list is [os.ReadDir] without the sorting, which takes longer than the reading. A folder
+// that cannot be listed has no entries, and the box cannot list it either.
+func list(dir string) []fs.DirEntry {
+	folder, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil
+	}
+	defer folder.Close()
+	entries, _ := folder.ReadDir(-1)
+	return entries
 }
 
 // isProgram reports whether a file can be run, or is code that has no credential in it.

@@ -2,7 +2,6 @@ package toolchain
 
 import (
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -76,8 +75,7 @@ func (t *Tools) showPrefix(prefix, reason string) {
 
 // holdsLibraries reports whether a lib folder has what only an installer puts there.
 func holdsLibraries(lib string) bool {
-	entries, _ := os.ReadDir(lib) // then nothing is known of it
-	return slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+	return slices.ContainsFunc(list(lib), func(e fs.DirEntry) bool {
 		name := e.Name()
 		return listed("node_modules ruby perl5 erlang php rustlib pkgconfig gcc clang", name) || strings.HasPrefix(name, "python3.") ||
 			listed(".so .a .jar", filepath.Ext(name)) || strings.Contains(name, ".so.")
