@@ -114,6 +114,10 @@ func TestParity(t *testing.T) {
 		w.Write("~/mcp/node_modules/names/index.js", `module.exports = "MINE_tool"`)
 		heard, args := liveIn[a.name](w, w.Write("~/mcp/index.js", mcpServer), server.URL)
 
+		// What the hook and the server load is asked about once.
+		w.Nsbox(append([]string{"--timeout", "1ms", a.name}, args...)...)
+		w.AcceptWaiting()
+
 		turn := func(start func(*rig.World, ...string) rig.Result) []string {
 			before := len(server.Requests())
 			start(w, args...).OK().Says(model.Answer).Omits("the box lacks")

@@ -33,6 +33,8 @@ func BenchmarkAgentSettings(b *testing.B) {
 	w.Write("~/.claude.json", fmt.Sprintf(`{"mcpServers": {"notes": {"command": "node", "args": [%q]}}, "projects": {"/other": {"history": [%s{}]}}}`,
 		w.Write("~/mcp/index.js", ""), history))
 	command := []string{"run", "--profile", "claude", "--", "sh", "-c"}
+	w.Nsbox(append(slices.Clip(command), "true")...).OK()
+	w.AcceptWaiting()
 	// The real agent changes its settings in every run, so the next start has to merge them.
 	for _, run := range []struct{ name, script string }{{"untouched", "true"}, {"changed", "echo >>~/.claude.json"}} {
 		b.Run(run.name, func(b *testing.B) {
