@@ -91,7 +91,7 @@ func (v view) has(t *testing.T, plan []session.PathRule) {
 			ok = mount.FSType == "proc"
 		case "dev":
 			ok = mount.FSType == "tmpfs" && !writable(mount)
-		case "hidden":
+		case "hidden", "masked":
 			ok = mount.FSType == "tmpfs" && !writable(mount) && got.identity != identity(rule.Target)
 		case "pinned":
 			ok = writable(mount) == writable(v.around(filepath.Dir(rule.Target)))

@@ -70,14 +70,14 @@ func TestHideOption(t *testing.T) {
 		w.Project + "/keys": ".env a/.env ~/data/secret ~/data/open",
 		"~/data/s*":         ".env a/.env keys/k ~/data/open",
 	} {
-		w.Box(read, "--ro", "~/data", "--hide", pattern).Prints(want)
+		w.Box(read, "--reveal", ".env", "--ro", "~/data", "--hide", pattern).Prints(want)
 	}
 	w.Write("~/data/a/b/secret", "deep\n")
 	w.Box("cat ~/data/{secret,a/b/secret,open} 2>/dev/null | xargs", "--ro", "~/data", "--hide", "~/data/**/secret").Prints("~/data/open")
 	w.Write("[id]/k", "here\n")
 	w.Dir = w.Path("[id]")
-	w.Box("cat k ../.env ../keys/k 2>/dev/null | xargs", "--project", "..", "--hide", "./k", "--hide", "../keys/").Prints(".env")
-	w.Box("cat k ../.env ../keys/k 2>/dev/null | xargs", "--project", "..", "--hide", "k", "--hide", "!./k").Prints("here .env")
+	w.Box("cat k ../.env ../keys/k 2>/dev/null | xargs", "--reveal", ".env", "--project", "..", "--hide", "./k", "--hide", "../keys/").Prints(".env")
+	w.Box("cat k ../.env ../keys/k 2>/dev/null | xargs", "--reveal", ".env", "--project", "..", "--hide", "k", "--hide", "!./k").Prints("here .env")
 	w.Box("true", "--hide", "!~/elsewhere").Exits(125).Says("outside the project")
 }
 

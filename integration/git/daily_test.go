@@ -28,7 +28,7 @@ func TestAutomaticGCFinishes(t *testing.T) {
 
 func TestHidingATrackedFile(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, `repo .; mkdir keys; echo k >keys/k; echo e >.env.example; git add .; commit; echo s >.env`, ".")
+	w := newWorld(t, `repo .; mkdir keys; echo k >keys/k; echo e >.env.example; git add .; commit; echo A=1 >.env`, ".")
 	w.box(`git add .env.example`, "--hide", ".env*").Fails("git tracks the hidden .env.example,", "'!/.env.example'")
 	w.box(`git add .env.example`, "--hide", ".env*", "--hide", "!/.env.example").OK().Quiet()
 	_, advice, _ := strings.Cut(w.box(`true`, "--hide", "keys").Stderr, "pass over it: ")

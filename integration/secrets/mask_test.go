@@ -104,6 +104,13 @@ func TestABoxCannotGetAFilePastTheNextStart(t *testing.T) {
 	}
 }
 
+func TestAFileThatCannotBeFoundStopsTheStart(t *testing.T) {
+	w := newRepository(t)
+	w.Write("api/.env", setting)
+	w.Box(`name=$(printf %0200d 0); for i in {1..25}; do mkdir new; mv ${last-api} new/$name; mv new $i; last=$i; done`).OK()
+	w.Box(search).Exits(125).Says("nest too deep")
+}
+
 func TestGitTakesNoPlaceholders(t *testing.T) {
 	w := newRepository(t)
 	w.Write(".env", setting)

@@ -1,11 +1,14 @@
 package envfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -31,72 +34,102 @@ const (
 const (
 	MaxFiles = 10_000 // each takes a mount and a descriptor
 	maxDepth = 512
+	maxPath  = 2048 // the kernel takes no path of twice that
 )
 
 // Found is the result of a search, as sorted relative paths.
 type Found struct {
-	Files  []string // all but folders that has the name of an env file
+	Files  []string // whatever has the name of an env file and is no folder
 	Closed []string // folders that could not be searched
 }
 
 // Find searches the folder at a path without links. It reads only the folders' lists
 // of names, and follows no link.
 func Find(root string, reach Reach) (Found, error) {
-	s := search{reach: reach}
-	err := s.folder(safefs.Cwd, root, "", 0)
-	slices.Sort(s.Files)
-	slices.Sort(s.Closed)
-	return s.Found, err
+	s := search{reach: reach, workers: make(chan struct{}, min(runtime.GOMAXPROCS(0), 8)-1)}
+	s.folder(safefs.Cwd, root, "", 0)
+	slices.Sort(s.found.Files)
+	slices.Sort(s.found.Closed)
+	return s.found, s.err
 }
 
+// parallelAfter is the number of folders beyond which a search is worth more threads.
+const parallelAfter = 100
+
 type search struct {
-	Found
-	reach Reach
+	reach   Reach
+	workers chan struct{}
+
+	mu      sync.Mutex
+	found   Found
+	folders int
+	err     error
+}
+
+// note adds to the result. It reports whether the search goes on, and whether it is a large one.
+func (s *search) note(more Found, err error) (goOn, isLarge bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.found.Files, s.found.Closed = append(s.found.Files, more.Files...), append(s.found.Closed, more.Closed...)
+	if s.folders++; len(s.found.Files) > MaxFiles {
+		err = fmt.Errorf("it has more than %d of them", MaxFiles)
+	}
+	s.err = cmp.Or(s.err, err)
+	return s.err == nil, s.folders > parallelAfter
 }
 
 // folder searches name in parent. Its own path is prefix, which ends in a slash.
-func (s *search) folder(parent int, name, prefix string, depth int) error {
+func (s *search) folder(parent int, name, prefix string, depth int) {
 	fd, err := safefs.Open(parent, name+"/.", safefs.ForListing) // the "." also needs the right to search it
 	switch {
 	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE), errors.Is(err, unix.ENOMEM):
-		return err
+		s.note(Found{}, err)
 	case errors.Is(err, unix.EACCES) && depth > 0:
-		s.Closed = append(s.Closed, strings.TrimSuffix(prefix, "/"))
-		return nil
-	case err != nil:
-		return nil //nolint:nilerr // it is gone, or a dead mount, for the box too
+		s.note(Found{Closed: []string{strings.TrimSuffix(prefix, "/")}}, nil)
+	}
+	if err != nil { // any other error means that it is gone, or a dead mount, for the box too
+		return
 	}
 	dir := os.NewFile(uintptr(fd), name)
 	defer dir.Close()
-	folders, isCache := s.list(dir, prefix)
-	switch {
-	case len(s.Files) > MaxFiles:
-		return fmt.Errorf("it has more than %d of them", MaxFiles)
-	case depth == maxDepth && s.reach == Everywhere:
-		return fmt.Errorf("folders nest more than %d deep", maxDepth)
-	case depth == maxDepth, depth == 1 && s.reach == TopTwo, depth > 0 && isCache && s.reach != Everywhere:
-		return nil
+	files, folders, isCache := list(dir, prefix)
+	tooDeep := depth == maxDepth || len(prefix) > maxPath
+	if tooDeep && s.reach == Everywhere {
+		err = fmt.Errorf("the folders in %q nest too deep", prefix[:strings.IndexByte(prefix, '/')])
+	}
+	goOn, isLarge := s.note(Found{Files: files}, err)
+	if !goOn || tooDeep || depth == 1 && s.reach == TopTwo || depth > 0 && isCache && s.reach != Everywhere {
+		return
+	}
+	var others sync.WaitGroup
+	defer others.Wait()
+	workers := s.workers
+	if !isLarge && len(folders) < parallelAfter {
+		workers = nil
 	}
 	for _, name := range folders {
-		if s.reach == Everywhere || name != ".git" && name != "node_modules" {
-			if err := s.folder(fd, name, prefix+name+"/", depth+1); err != nil {
-				return err
-			}
+		if s.reach != Everywhere && (name == ".git" || name == "node_modules") {
+			continue
+		}
+		select {
+		case workers <- struct{}{}:
+			others.Go(func() { s.folder(fd, name, prefix+name+"/", depth+1); <-workers })
+		default:
+			s.folder(fd, name, prefix+name+"/", depth+1)
 		}
 	}
-	return nil
 }
 
-// list notes the env files in a folder, and returns the folders in it.
-func (s *search) list(dir *os.File, prefix string) (folders []string, isCache bool) {
-	for len(s.Files) <= MaxFiles {
+// list returns the paths of the env files in a folder, and the names of the folders in it.
+func list(dir *os.File, prefix string) (files, folders []string, isCache bool) {
+	for len(files) <= MaxFiles {
 		entries, err := dir.ReadDir(1024)
 		for _, entry := range entries {
 			switch name := entry.Name(); {
 			case entry.IsDir():
 				folders = append(folders, name)
 			case IsName(name):
-				s.Files = append(s.Files, prefix+name)
+				files = append(files, prefix+name)
 			case name == "CACHEDIR.TAG" || name == "pyvenv.cfg":
 				isCache = true
 			}
@@ -105,5 +138,5 @@ func (s *search) list(dir *os.File, prefix string) (folders []string, isCache bo
 			break
 		}
 	}
-	return folders, isCache
+	return files, folders, isCache
 }

@@ -140,7 +140,7 @@ func (p *Plan) findMasks(folders []masks.Folder, hidden []string) (Masks, error)
 	for _, dir := range found.Closed {
 		cover(dir, layout.By("it is closed, and may hold a .env file"), mounts.Mount{Kind: mounts.KindHidden})
 	}
-	m.describe(masked)
+	m.describe(masked, p.Profile.EnvFile)
 	return m, nil
 }
 
@@ -209,13 +209,14 @@ func revealOption(name string) Option {
 }
 
 // describe makes the requests and the notes for masked files, whose paths are their names.
-func (m *Masks) describe(masked []masks.File) {
+// The agent's own file is no request, since nsbox has loaded its keys.
+func (m *Masks) describe(masked []masks.File, agentFile string) {
 	slices.SortStableFunc(masked, func(a, b masks.File) int { return strings.Count(a.Path, "/") - strings.Count(b.Path, "/") })
 	var unread, tracked []string
 	var problem error
 	for i, file := range masked {
 		m.Names = append(m.Names, file.Path)
-		if option := revealOption(file.Path); i < maxMaskRequests {
+		if option := revealOption(file.Path); i < maxMaskRequests && file.Path != agentFile {
 			r := requests.ForOption(option.Name, option.Value, fmt.Sprintf("%q has secrets, for which the box gets placeholders", file.Path))
 			r.Subject = file.Path
 			m.Requests = append(m.Requests, r)
