@@ -26,6 +26,8 @@ func WithoutCredentials(name, text string) string {
 	yaml := slices.Contains([]string{".yml", ".yaml", ".condarc", ".gemrc"}, extension)
 	nests := yaml || extension == ".toml" || extension == ".site" || strings.HasPrefix(strings.TrimSpace(text), "{")
 
+	// A program has no list of settings, so only what looks like a credential is taken from it.
+	isProgram := path.Base(name) == "Rprofile.site" || path.Base(name) == "activate"
 	var out strings.Builder
 	inSecretTable, inKnownTable, droppedIndent := false, false, -1
 	lastName := "" // which the items of a list belong to
@@ -48,7 +50,7 @@ func WithoutCredentials(name, text string) string {
 		case strings.HasPrefix(start, "["):
 			inSecretTable = secret
 			inKnownTable = slices.ContainsFunc(knownTables, func(table string) bool { return strings.HasPrefix(start, table) })
-		case !inKnownTable && !strings.HasPrefix(statement, "local({"): // R's way to choose a mirror
+		case !inKnownTable && !isProgram:
 			lastName = cmp.Or(key, lastName)
 			secret = secret || !isKnown(lastName, value)
 		}

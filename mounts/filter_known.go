@@ -23,7 +23,9 @@ const knownEndings = `
 	gem install update goprivate gonosumdb gosumdb goinsecure govcs goexperiment godebug mod tags cc cxx miseenv libs libsuser libssite`
 
 // In these tables of a TOML file the user chooses the names, and the values are versions or commands.
-var knownTables = []string{"[tools", "[alias", "[profile", "[term", "[settings"}
+var knownTables = []string{
+	"[tools", "[alias", "[profile", "[term", "[settings", "[ui]", "[colors", "[revset", "[template", "[merge-tools", "[git]", "[signing",
+}
 
 // isKnown reports whether a setting is known to be harmless, by its name or by the form
 // of its value. Its URLs are clean. A value may be options, each with a name of its own.

@@ -22,6 +22,7 @@ var filtered = []struct{ name, text, want string }{
 	{"gradle.properties", "a.password=x\\\ns3cr3t\nrepoPwd=s3cr3t\nb=true\n", "b=true\n"},
 	{"gitconfig", "[http]\n\textraHeader = s3cr3t\n\tsslVerify = true\n", "[http]\n\tsslVerify = true\n"},
 	{"Rprofile.site", "options(a = 1)\nSys.setenv(\nA = 1,\nTOKEN = 's3cr3t'\n)\n", "options(a = 1)\n"},
+	{"bin/activate", "deactivate () {\n    unset VIRTUAL_ENV\n}\nexport A_TOKEN=s3cr3t\n", "deactivate () {\n    unset VIRTUAL_ENV\n}\n"},
 	{"state", "{\n\"token\":\n\"s3cr3t\"\n}\n", "{}\n"},
 	{"settings.xml", "<s><servers><server><value>s3cr3t</value></server></servers><!-- <password>s3cr3t</password> --><url>https://s3cr3t@m.test</url><a.key>\ns3cr3t\n</a.key></s>",
 		"<s><servers></servers><url>https://m.test</url></s>"},

@@ -72,9 +72,9 @@ func TestLoginsLast(t *testing.T) {
 		w.Sh(`mkdir ~/.claude; echo '{"token":1}' >` + file + `; touch -d '-1 hour' ` + file).OK()
 		w.Sh(`nsbox claude --do 'echo {\"token\":2} >` + file + `; touch -d "-1 minute" ` + file + `'; cat ` + file).Prints(`{"token":2}`)
 		upgrade()
-		// After a logout on the host, only the release's record shows that the box's copy is no new login.
+		// After a logout on the host, the box keeps its copy, and that goes nowhere.
 		w.Sh(`rm ` + file + `; nsbox claude --do 'cat ` + file + `'; test ! -e ` + file).Prints(`{"token":2}`)
-		w.Sh(`nsbox claude --do 'echo {\"token\":3} >` + file + `'; cat ` + file).Prints(`{"token":3}`)
+		w.Sh(`echo '{"token":2}' >` + file + `; nsbox claude --do 'echo {\"token\":3} >` + file + `'; cat ` + file).Prints(`{"token":3}`)
 	})
 }
 
@@ -158,4 +158,18 @@ func TestRunningBoxKeepsUndoOut(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestCopiesLoseTheirSecrets(t *testing.T) {
+	afterUpgrade(t, func(t *testing.T, w *rig.World, upgrade func()) {
+		w.Write("~/.claude.json", `{"mcpServers":{"a":{"env":{"TOKEN":"s3cr3t"}}},"projects":{"/other":{"history":["s3cr3t"]}}}`)
+		w.Write("~/.claude/settings.json", `{"env":{"TOKEN":"s3cr3t"}}`)
+		w.Write("~/.gitconfig", "[github]\ntoken = s3cr3t\n")
+		w.Write("~/.codex/config.toml", "[mcp_servers.a.env]\nTOKEN = 's3cr3t'\n")
+		const search = `for p in claude codex cursor; do nsbox run --profile $p sh -c 'grep -rl s3cr3t ~/.[cg]* || true'; done`
+		w.Sh(`nsbox claude --do 'mkdir ~/.claude/backups; cp ~/.claude.json ~/.claude/backups/.claude.json.backup.1'`).OK()
+		w.Sh(search).OK().Says("backup.1", "settings.json", "config.toml", "/home/agent/.gitconfig")
+		upgrade()
+		w.Sh(search).Prints("")
+	})
 }

@@ -64,7 +64,7 @@ func harmlessGit(s gitconfig.Setting, sub string) bool {
 	case "command":
 		return harmlessCommand(s.Value)
 	}
-	return isSwitch
+	return isSwitch || strings.HasPrefix(s.Value, "~/") && harmlessVariable(name, s.Value)
 }
 
 // gitClass returns the class of a key in git-keys.txt, or "".

@@ -140,14 +140,14 @@ func (w *walk) leaf(path []string, data []byte, previous string) []byte {
 	case !isVariable && harmlessMember(name, previous, text):
 		return data
 	}
-	w.changed = true
-	if path[len(path)-1] == "allow" || path[len(path)-1] == "allowed" {
+	if name == "allow" || name == "allowed" {
 		return nil // a command that the user once approved, perhaps in another project
 	}
 	setting := strings.Join(path[:min(len(path), 2)], ".")
 	if w.Allowed(setting) {
 		return data
 	}
+	w.changed = true
 	if w.withhold(setting); isVariable || secretName(name) {
 		return nil
 	}

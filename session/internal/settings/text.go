@@ -15,7 +15,7 @@ func harmlessVariable(name, value string) bool {
 	if literal != value && slices.Contains([]string{"", "Bearer", "Basic", "token"}, strings.TrimSpace(literal)) {
 		return true
 	}
-	if strings.HasPrefix(literal, "/") || strings.HasPrefix(literal, "~/") {
+	if isPath(literal) {
 		return !secretName(name) && harmlessText(literal)
 	}
 	return envfile.Harmless(name, literal) && harmlessText(literal)
@@ -45,6 +45,12 @@ func withoutReferences(text string) string {
 			text = text[1:]
 		}
 	}
+}
+
+// isPath tells a path from a token in Base64, which may start with a slash too.
+func isPath(word string) bool {
+	top, _, _ := strings.Cut(strings.TrimPrefix(word, "/"), "/")
+	return strings.HasPrefix(word, "~/") || strings.HasPrefix(word, "/") && ordinaryPart(top) && !strings.ContainsAny(word, "+=")
 }
 
 func isNameRune(r rune) bool { return r == '_' || isAlphanumeric(r) }
@@ -113,7 +119,7 @@ func ordinaryWord(word string) bool {
 		}) {
 			return false
 		}
-	} else if strings.HasPrefix(word, "/") || strings.HasPrefix(word, "~/") {
+	} else if isPath(word) {
 		return true // folders of Nix and of caches are named by a hash
 	}
 	parts := strings.FieldsFunc(word, func(r rune) bool { return !isAlphanumeric(r) })
