@@ -38,7 +38,11 @@ func TestToolchainsShowProgramsAndNoSecrets(t *testing.T) {
 				job += "; test -s " + w.Write("~/"+path, "code")
 			}
 			for path := range strings.FieldsSeq(c.secrets) {
-				w.Write("~/"+path, login)
+				text := login
+				if strings.HasSuffix(path, "activate") || strings.HasSuffix(path, ".sh") {
+					text = "export STRIPE_KEY=" + rig.Token + "\n"
+				}
+				w.Write("~/"+path, text)
 			}
 			const search = "grep -rsl " + rig.Token + " ~ || true"
 			if found := w.Sh(search).OK().Stdout; len(strings.Fields(found)) != len(strings.Fields(c.secrets)) {
@@ -47,4 +51,15 @@ func TestToolchainsShowProgramsAndNoSecrets(t *testing.T) {
 			w.Box(job + "; " + search).Prints("runs")
 		})
 	}
+}
+
+func TestAnEnvironmentOnPathStillActivates(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, "/usr/bin/python3")
+	w := rig.New(t)
+	w.Sh("/usr/bin/python3 -m venv --without-pip ~/venv; echo 'export STAGE=dev\nexport API_KEY=" + rig.Token + "' >>~/venv/bin/activate").OK()
+	w.AddPath("~/venv/bin")
+	const job = `. ~/venv/bin/activate; python -c 'import sys; print(sys.prefix)'; echo $STAGE $API_KEY`
+	w.Sh(job).Prints(w.Path("~/venv") + "\ndev " + rig.Token)
+	w.Box(job).Prints(w.Path("~/venv") + "\ndev").Quiet()
 }

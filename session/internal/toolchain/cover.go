@@ -104,7 +104,10 @@ func (t *Tools) coverEtc(etc string, environment bool) {
 
 // coverActivation takes out what people export when they enter a virtual environment.
 func (t *Tools) coverActivation(venv string) {
-	t.filterSettings(venv, "bin/activate")
+	script, _ := safefs.ReadFile(safefs.Cwd, venv+"/bin/activate", maxSettingsSize) // the box can do without one
+	if clean := withoutExportedSecrets(string(script.Data)); clean != string(script.Data) {
+		t.replace(venv+"/bin/activate", clean)
+	}
 	t.replace(venv+"/bin/postactivate", "")
 	t.replace(venv+"/bin/preactivate", "")
 }

@@ -1,7 +1,6 @@
 package toolchain
 
 import (
-	"bytes"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/envfile"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
@@ -80,7 +80,8 @@ func list(dir string) []fs.DirEntry {
 // To spare the start, a name such as programs have is not checked against the content.
 func isProgram(dir hostpath.Path, file fs.DirEntry) bool {
 	name := file.Name()
-	plain := !strings.Contains(name, ".") && !slices.ContainsFunc(secretNames, func(word string) bool { return strings.Contains(name, word) })
+	suspect := slices.ContainsFunc(secretNames, func(word string) bool { return strings.Contains(name, word) })
+	plain := !strings.Contains(name, ".") && !suspect
 	if plain && dir.Size > maxSearchedSize {
 		return true // no one keeps notes among so many programs
 	}
@@ -99,10 +100,31 @@ func isProgram(dir hostpath.Path, file fs.DirEntry) bool {
 		return true
 	}
 	content, err := safefs.ReadFile(safefs.Cwd, dir.Real+"/"+name, maxSettingsSize)
-	if executable && (bytes.HasPrefix(content.Data, []byte("\x7fELF")) || bytes.HasPrefix(content.Data, []byte("#!"))) {
+	text := string(content.Data)
+	switch {
+	case executable && strings.HasPrefix(text, "\x7fELF"):
 		return true
+	case executable && strings.HasPrefix(text, "#!"):
+		return !suspect || withoutExportedSecrets(text) == text
 	}
-	return err == nil && isCode(name) && !mounts.HoldsCredential(string(content.Data))
+	return err == nil && isCode(name) && !mounts.HoldsCredential(text) && withoutExportedSecrets(text) == text
+}
+
+// withoutExportedSecrets returns a shell script in which each line that exports a
+// fixed value does nothing, unless that value is a path or plainly harmless.
+func withoutExportedSecrets(script string) string {
+	var kept strings.Builder
+	for line := range strings.Lines(script) {
+		assignment, exports := strings.CutPrefix(strings.TrimSpace(line), "export ")
+		name, value, _ := strings.Cut(assignment, "=")
+		value = strings.Trim(value, `"'`)
+		fixed := value != "" && !strings.ContainsAny(value[:1], "/~$(`")
+		if exports && fixed && !envfile.Harmless(name, value) {
+			line = ":\n"
+		}
+		kept.WriteString(line)
+	}
+	return kept.String()
 }
 
 // secretNames are in the names of keys, which a careless chmod makes executable.

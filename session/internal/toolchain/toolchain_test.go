@@ -94,7 +94,7 @@ func TestShowPath(t *testing.T) {
 		{"an unpacked tool", "~/app/bin", "~/app/bin ~/app/lib", "", []string{"app/bin/x", "app/lib/x.jar", "app/init.d/token"}},
 		{"a checkout", "~/bin", "~/app/bin/x ~/bin ?~/app/lib", "", []string{"bin/x -> ~/app/bin/x", "app/bin/x", "app/lib/x.so", "app/.git/HEAD"}},
 		{"secrets beside scripts", "~/bin", "~/bin(empty) ~/bin/a ~/bin/b.py ~/bin/c->a ~/bin/common.sh", "PATH=~/bin:/usr/bin",
-			[]string{"bin/a", "bin/b.py = #!/bin/sh", "bin/c -> a", "bin/common.sh = f() { :; }", "bin/.env", "bin/id_rsa", "bin/a.pem", "bin/notes.txt"}},
+			[]string{"bin/a", "bin/b.py = #!/bin/sh", "bin/c -> a", "bin/common.sh = f() { :; }", "bin/.env", "bin/id_rsa", "bin/a.pem", "bin/notes.txt", "bin/token = #!/bin/sh\nexport A_KEY=x"}},
 		{"code that may be needed", "~/bin", "~/bin(empty) ~/bin/a ?~/bin", "", []string{"bin/a", "bin/lib/x", "bin/set.sh = export TOKEN=x"}},
 		{"conda's environments", "~/conda/bin", "~/conda ~/conda/envs/a/conda-meta/state({}) ~/conda/envs/a/etc/conda(empty) ~/conda/envs/a/notes() " +
 			"~/conda/envs/a/pip.conf() ~/conda/pkgs(empty)", "",
@@ -234,6 +234,16 @@ func FuzzRegistries(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		if urls := Registries(text + "\n# registry=http://comment.test"); slices.Contains(urls, "http://comment.test") && !strings.Contains(text, "comment") {
 			t.Fatalf("%q gives %q", text, urls)
+		}
+	})
+}
+
+// A key is left out wherever its line stands.
+func FuzzExportedSecrets(f *testing.F) {
+	f.Add("if true; then\r\n  export PATH=\"/a:$PATH\" B=\nfi")
+	f.Fuzz(func(t *testing.T, script string) {
+		if clean := withoutExportedSecrets(script + "\n\texport API_KEY='the-key'\r\n"); strings.Count(clean, "the-key") > strings.Count(script, "the-key") {
+			t.Fatalf("%q gives %q", script, clean)
 		}
 	})
 }
