@@ -147,7 +147,7 @@ func TestNixStore(t *testing.T) {
 		b.Write("~/nix/var/nix/db", "")
 		b.Symlink("/nix/store/a-tool/bin/tool", "~/nix/store/c-profile/bin/tool")
 		b.Symlink("/nix/store/c-profile", "~/nix/var/nix/profile")
-		outer := []string{"run", "--ro", "~/nix:/nix", "bash", "-ec", `ls /nix/var/nix/db; ln -s /nix/var/nix/profile ~/.nix-profile
+		outer := []string{"run", "--nested", "--ro", "~/nix:/nix", "bash", "-ec", `ls /nix/var/nix/db; ln -s /nix/var/nix/profile ~/.nix-profile
 			PATH=~/.nix-profile/bin:$PATH nsbox run "$@" sh -c 'tool; test ! -e /nix/var/nix/db'`, "-"}
 		b.Nsbox(append(outer, b.options...)...).Prints("/nix/var/nix/db\nnix")
 	})

@@ -71,14 +71,7 @@ func TestNamedServers(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w := newWorld(t, c.files)
-			if c.request.Agent {
-				w.write("~/bin/"+c.request.Profile, "#!/bin/sh\n")
-			}
-			p, err := w.plan(c.request, c.env...)
-			if err != nil {
-				t.Fatal(err)
-			}
+			p := newWorld(t, c.files).planAgent(c.request, c.env)
 			var opens, asks []string
 			for _, rule := range p.Rules {
 				if strings.HasPrefix(rule.Origin, "named by ") && !strings.HasPrefix(rule.Origin, "named by /etc/") {

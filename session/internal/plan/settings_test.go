@@ -18,6 +18,18 @@ func (r Request) with(pairs ...string) Request {
 	return r
 }
 
+// planAgent installs the agent that a request names, and plans its box.
+func (w world) planAgent(request Request, env []string) *Plan {
+	if request.Agent {
+		w.write("~/bin/"+request.Profile, "#!/bin/sh\n")
+	}
+	p, err := w.plan(request, env...)
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	return p
+}
+
 func TestAgentsSettings(t *testing.T) {
 	const (
 		claude, codex, opencode = "~/.claude/settings.json", "~/.codex/config.toml", "~/.config/opencode/opencode.json"
@@ -118,13 +130,7 @@ func TestAgentsSettings(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, c.files)
-			if c.request.Agent {
-				w.write("~/bin/"+c.request.Profile, "#!/bin/sh\n")
-			}
-			p, err := w.plan(c.request, c.env...)
-			if err != nil {
-				t.Fatal(err)
-			}
+			p := w.planAgent(c.request, c.env)
 			lines := append(facts(p), fmt.Sprint(p.Notes, p.Refusal))
 			for _, r := range p.Requests {
 				lines = append(lines, "asks "+map[bool]string{true: "everywhere ", false: "here "}[r.Everywhere]+r.Value+"\n")
