@@ -3,8 +3,11 @@
 package held
 
 import (
+	"os"
 	"strings"
 	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
 )
 
 func TestEachKindOfFileIsHeld(t *testing.T) {
@@ -95,6 +98,27 @@ func TestNewRepositories(t *testing.T) {
 	}
 	w.acceptAll()
 	w.Sh(use).OK()
+}
+
+func TestPointersToUnseenRepositoriesAreHeld(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, repository)
+	w.Box(`mkdir -p one node_modules; git init -q node_modules; git init -q --bare node_modules/.git/modules/m
+		echo gitdir: ../node_modules/.git/modules/m >one/.git
+		git init -q --bare c; mkdir -p two c/worktrees/x; mv c/HEAD c/worktrees/x; echo ../.. >c/worktrees/x/commondir
+		echo gitdir: ../c/worktrees/x >two/.git`).OK()
+	w.holds("one/.git", "c/worktrees/x/commondir")
+}
+
+func TestTheStateFolderOnAnotherFileSystem(t *testing.T) {
+	w := newWorld(t, `put .mcp.json ok; put .claude/settings.json ok`)
+	rig.Replace(t, w.Mkdir("~/elsewhere"))
+	w.Setenv("XDG_STATE_HOME", w.Path("~/elsewhere/state"))
+	rig.Check(t, os.Chmod(w.Path("~/elsewhere"), 0o777))
+	made := w.Box(`truncate -s 9M .mcp.json; echo evil >.claude/settings.json; ln -s x kilo.json; ` + describe).OK().Says(`waits as ".nsbox-held-`)
+	w.Sh(`cat .mcp.json .claude/settings.json; test ! -L kilo.json`).Prints("ok\nok")
+	w.acceptAll()
+	w.looksLike(made.Stdout)
 }
 
 func TestAcceptingKeepsTheUsersLaterEdit(t *testing.T) {

@@ -68,7 +68,7 @@ func TestTheNextCommandHoldsAfterAKill(t *testing.T) {
 		box.End()
 		w.Sh(`cat .mcp.json`).Prints("evil")
 		if next[0] == "ps" {
-			w.Sh(`sleep 3.2; echo mine >kilo.json`).OK()
+			w.Sh(`sleep 3.1; echo mine >kilo.json`).OK()
 		}
 		w.Nsbox(next...).OK().Says(`held for your review: ".mcp.json";`)
 		w.Sh(`cat .mcp.json`).Prints("first")

@@ -66,7 +66,7 @@ func (p *Project) file(names ...string) string {
 	return filepath.Join(p.State, "held", state.ProjectName(p.Path), filepath.Join(names...))
 }
 
-// An opened is a project whose state this process has locked.
+// An opened is a project with its record.
 type opened struct {
 	*Project
 	root   int
@@ -79,16 +79,22 @@ func (p *Project) open(ctx context.Context) (*opened, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &opened{Project: p}
-	if o.record, err = readRecord(p.file("record")); err == nil {
-		o.root, err = p.openFolder()
-	}
+	o, err := p.read()
 	if err != nil {
 		unlock()
 		return nil, err
 	}
 	o.close = func() { unix.Close(o.root); unlock() }
 	return o, nil
+}
+
+// read is open for one who saves nothing, and closes the root.
+func (p *Project) read() (o *opened, err error) {
+	o = &opened{Project: p}
+	if o.record, err = readRecord(p.file("record")); err == nil {
+		o.root, err = p.openFolder()
+	}
+	return o, err
 }
 
 func (p *Project) openFolder() (int, error) {
@@ -218,7 +224,7 @@ func (p *Project) Killed() *Session {
 	s := &Session{project: p}
 	for _, marker := range killed {
 		if info, err := os.Stat(marker); err == nil && running == 0 {
-			s.diedBy = max(s.diedBy, info.ModTime().Add(maxSilence).UnixNano())
+			s.diedBy = max(s.diedBy, info.ModTime().Add(maxDelay).UnixNano())
 		}
 	}
 	return s
@@ -227,7 +233,7 @@ func (p *Project) Killed() *Session {
 // Abandon leaves a session that could not be reviewed to the next command, as a kill would.
 func (s *Session) Abandon() {
 	if s.marker != nil {
-		s.showLife()
+		s.promiseLife(0)
 		s.marker.Close()
 		s.project.folder.Close()
 	}

@@ -18,7 +18,9 @@ var gitNames = []string{".git", "HEAD", "objects", "commondir", "config", "confi
 
 // looksLikeGitDir takes a folder's names. Git also obeys a bare repository, whatever it is called.
 func looksLikeGitDir(names string) bool {
-	has := func(name string) bool { return strings.HasPrefix(names, name+"/") || strings.Contains(names, "/"+name+"/") }
+	has := func(name string) bool {
+		return strings.HasPrefix(names, name+"/") || strings.Contains(names, "/"+name+"/")
+	}
 	return has("HEAD") && (has("objects") || has("commondir"))
 }
 
@@ -35,23 +37,27 @@ func classInGitDir(name string) (class project.Class, marks mark, matters bool) 
 
 // judgeGitFile reports whether a box may turn one of git's files from before into after. If not, it returns
 // the part of a config that can stay, without which git would not know the repository's format.
-func (p *Project) judgeGitFile(path, before, after string) (harmless bool, rest string) {
-	switch filepath.Base(path) {
+func (r *Review) judgeGitFile(path, before, after string) (harmless bool, rest string) {
+	// A pointer is harmless if it leads to a git directory that is looked after, here or as the project's own.
+	isScanned := func(dir string) bool { return r.now[dir+"/config"].exists() || r.now[dir+"/commondir"].exists() }
+	switch files := (&project.Project{Path: r.Path}); filepath.Base(path) {
 	case "commondir":
-		return after == "../..\n" && strings.Contains(path, "/worktrees/"), ""
+		return after == "../..\n" && isScanned(filepath.Join(path, "../../..")), ""
 	case ".git":
-		target := project.From(filepath.Join(p.Path, filepath.Dir(path)), strings.TrimPrefix(after, "gitdir:"))
-		own := (&project.Project{Path: p.Path}).GitDirs()
-		records := []string{"/.git/worktrees/", "/.git/modules/", own[len(own)-1] + "/worktrees/", own[0] + "/modules/"}
-		return slices.ContainsFunc(records, func(part string) bool { return strings.Contains(target, part) }), ""
+		target := project.From(filepath.Join(r.Path, filepath.Dir(path)), strings.TrimPrefix(after, "gitdir:"))
+		inside, _ := files.Relative(target)
+		isOwn := func(own string) bool {
+			return strings.HasPrefix(target, own+"/worktrees/") || strings.HasPrefix(target, own+"/modules/")
+		}
+		return isScanned(inside) || slices.Contains(r.record.skipped, ".git") && slices.ContainsFunc(files.GitDirs(), isOwn), ""
 	}
-	if p.AllowsConfig(before, after) {
+	if r.AllowsConfig(before, after) {
 		return true, ""
 	}
 	settings, _ := gitconfig.Parse(after) // nothing stays of a file that git would refuse
 	var kept strings.Builder
 	for _, s := range settings {
-		if text := configText(s); p.AllowsConfig("", text) {
+		if text := configText(s); r.AllowsConfig("", text) {
 			kept.WriteString(text)
 		}
 	}

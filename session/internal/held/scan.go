@@ -104,7 +104,7 @@ func (s *scanner) visit(dir int, name, path string, class project.Class, marks m
 	switch {
 	case e.isFolder():
 		mounted := st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 && path != "."
-		if max(e.class, beneath) == project.Harmless && name != ".git" && (mounted || !s.enter(path)) {
+		if max(e.class, beneath) == project.Harmless && !project.InGit(path) && (mounted || !s.enter(path)) {
 			s.found[path] = entry{mode: unix.S_IFDIR, marks: unlisted}
 			return
 		}
@@ -181,7 +181,7 @@ func (s *scanner) visitFolder(parent int, name, path string, e entry, cached boo
 	}
 	s.add(path, e)
 	before := len(s.counted)
-	isGitDir := inherited != project.Held && (name == ".git" || looksLikeGitDir(e.data))
+	isGitDir := inherited != project.Held && !slices.Contains(s.record.skipped, anyGitDir) && (name == ".git" || looksLikeGitDir(e.data))
 	for child := range strings.SplitSeq(e.data, "/") {
 		if complete = complete && (e.class == project.Harmless || len(s.counted) < maxEntries); !complete {
 			break

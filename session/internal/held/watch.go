@@ -11,21 +11,26 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/nsbox/nsbox/internal/poll"
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 )
 
 const (
-	// A running session touches its marker at each look, so one that is silent for maxSilence has died.
-	maxSilence = poll.Seldom + time.Second
+	// maxPause is the longest time between two quick looks. A young session has shorter ones.
+	maxPause = time.Second
+	// maxDelay is how late a look can be before its session counts as dead.
+	maxDelay = time.Second
 
 	// Past these limits a look would cost too much.
 	maxThreads, maxWatched = 256, 2000
 )
 
-func (s *Session) showLife() {
-	_ = os.Chtimes(s.marker.Name(), time.Time{}, time.Now()) // an older time only makes a later command name more, and hold less
+// promiseLife sets the marker's time to that of the next look, from which a later command knows when a kill came.
+func (s *Session) promiseLife(pause time.Duration) {
+	_ = os.Chtimes(s.marker.Name(), time.Time{}, time.Now().Add(pause)) // with an older time, that command names more and holds less
 }
 
 // A Watch finds the user's own edits while a box runs. If no thread of the box has run between two scans,
@@ -45,10 +50,12 @@ type Watch struct {
 // Watch begins to look. Call Stop before the session's review.
 func (s *Session) Watch(initPID func() int) *Watch {
 	w := &Watch{session: s, initPID: initPID}
-	w.poller = poll.Start(poll.Job{First: poll.Often / 2, Paths: w.folders, Look: func() time.Duration {
+	w.poller = poll.Start(poll.Job{First: poll.Often / 2, Look: func() time.Duration {
 		began := time.Now()
 		w.Look()
-		return poll.Pause(began)
+		pause := max(poll.Pause(began), min(time.Since(time.Unix(0, s.began))/20, maxPause))
+		s.promiseLife(pause)
+		return pause
 	}})
 	return w
 }
@@ -61,19 +68,6 @@ func (w *Watch) Stop() {
 	w.stopped = true
 }
 
-func (w *Watch) folders() []string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	root := w.session.project.Path
-	paths := []string{root}
-	for _, path := range pathsOf(w.last) {
-		if e := w.last[path]; path != "." && e.isFolder() && e.marks&unlisted == 0 {
-			paths = append(paths, filepath.Join(root, path))
-		}
-	}
-	return paths
-}
-
 // Look scans now, if the box is at rest.
 func (w *Watch) Look() {
 	w.mu.Lock()
@@ -81,18 +75,16 @@ func (w *Watch) Look() {
 	if w.stopped {
 		return
 	}
-	w.session.showLife()
+	w.session.promiseLife(poll.Seldom)
 	earlier, activity := w.activity, activityOf(w.initPID())
 	if w.activity = ""; activity == "" || w.tooMany {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), poll.Often) // the next look can do it
-	defer cancel()
-	o, err := w.session.project.open(ctx)
+	o, err := w.session.project.read() // without the lock, which a suspended supervisor would keep
 	if err != nil {
 		return
 	}
-	defer o.close()
+	defer unix.Close(o.root)
 	matter := map[string]bool{".": true}
 	for path, e := range o.record.entries {
 		for ; e.class != project.Harmless && !matter[path]; path = filepath.Dir(path) {
@@ -113,14 +105,21 @@ func (w *Watch) Look() {
 }
 
 // adoptDifference takes for the user's what has changed between two scans, unless a box had changed it before.
-func (o *opened) adoptDifference(before, after entries) {
+func (p *Project) adoptDifference(before, after entries) {
 	paths := slices.DeleteFunc(pathsOf(before, after), func(path string) bool {
-		unseen := !before.cover(path) || !after.cover(path)
-		return unseen || before[path].same(after[path]) || !o.record.entries[path].same(before[path])
+		return !before.cover(path) || !after.cover(path) || before[path].same(after[path])
 	})
 	if len(paths) == 0 {
 		return
 	}
+	ctx, cancel := context.WithTimeout(context.Background(), maxDelay)
+	defer cancel()
+	o, err := p.open(ctx)
+	if err != nil {
+		return
+	}
+	defer o.close()
+	paths = slices.DeleteFunc(paths, func(path string) bool { return !o.record.entries[path].same(before[path]) })
 	all, err := boxes.List(o.State)
 	others := slices.DeleteFunc(all, func(b boxes.Box) bool { return !b.Writes(o.Path) })
 	if running, killed := o.sessions(); err != nil || len(others) > 1 || running+len(killed) > 1 {
@@ -130,7 +129,7 @@ func (o *opened) adoptDifference(before, after entries) {
 	for _, path := range paths {
 		r.adopt(path)
 	}
-	_ = o.save() // the user is then asked about their own edit
+	_ = o.save() // after a failure, the user is asked about their own edit
 }
 
 // activityOf returns a text that is another once any process of a box has run. It is "" if one runs now, or may.
