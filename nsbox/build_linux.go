@@ -1,6 +1,7 @@
 package nsbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -40,6 +41,10 @@ func (b *Box) build(ctx context.Context) error {
 		defer unix.Close(stat)
 		files = []int{stat}
 	}
+	sockets := b.network.askForSockets(b.init)
+	defer sockets.close()
+	prepared := make(chan error, 1)
+	go func() { prepared <- b.whileAlive(func() error { return b.network.prepare(sockets) }) }()
 	_, err = b.init.call(&wire.Message{Op: wire.OpBuild, Files: files, Setup: wire.Setup{
 		Mounts:       slices.Concat(s.Mounts, covers),
 		Hostname:     s.Hostname,
@@ -56,19 +61,26 @@ func (b *Box) build(ctx context.Context) error {
 		Grace:        gracePeriod,
 		Follow:       s.PauseWithCaller,
 	}})
-	if err != nil {
+	if err = cmp.Or(err, <-prepared); err != nil {
 		return err
 	}
-	// The context may end the box at any time, but never while the network starts.
+	return b.whileAlive(func() error {
+		if s.Memory > 0 {
+			if err := b.watchMemory(); err != nil {
+				return err
+			}
+		}
+		return b.network.start(b.init, sockets)
+	})
+}
+
+// whileAlive runs step unless the box has ended. The context may end the box at any
+// time, but never during such a step.
+func (b *Box) whileAlive(step func() error) error {
 	b.starting.Lock()
 	defer b.starting.Unlock()
 	if b.ended {
 		return ErrClosed
 	}
-	if s.Memory > 0 {
-		if err := b.watchMemory(); err != nil {
-			return err
-		}
-	}
-	return b.network.start(b.init)
+	return step()
 }

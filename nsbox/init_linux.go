@@ -148,7 +148,7 @@ func (c *initConn) call(request *wire.Message) (*wire.Message, error) {
 
 // socket returns a new socket of the box's network namespace.
 func (c *initConn) socket(domain, typ, protocol int) (int, error) {
-	reply, err := c.call(&wire.Message{Op: wire.OpSocket, Socket: wire.Socket{Domain: domain, Type: typ, Protocol: protocol}})
+	reply, err := c.call(&wire.Message{Op: wire.OpSocket, Sockets: []wire.Socket{{Domain: domain, Type: typ, Protocol: protocol}}})
 	if err != nil {
 		return -1, err
 	}

@@ -57,13 +57,24 @@ func (n *Network) replacesVariable(variable string) bool {
 	return allowlist.IsProxyVariable(variable) && (n.Mode == NetAllow || value == n.Proxy.HTTP || value == n.Proxy.HTTPS)
 }
 
+// prepare does the slow part of start, while init builds the box and answers nothing.
+func (n *network) prepare(sockets *socketStock) error {
+	if !n.isolated {
+		return nil
+	}
+	return n.relay.Prepare(sockets.take)
+}
+
 // start serves the box.
-func (n *network) start(init *initConn) error {
+func (n *network) start(init *initConn, sockets *socketStock) error {
 	if !n.isolated {
 		return nil
 	}
 	n.relay.GuessPort = init.mentionedPort
 	return n.relay.Start(func(domain, typ, proto int) (int, error) {
+		if fd, err := sockets.take(domain, typ, proto); err == nil {
+			return fd, nil
+		}
 		fd, err := init.socket(domain, typ, proto)
 		if errors.Is(err, ErrClosed) {
 			err = fmt.Errorf("%w: %w", err, net.ErrClosed)

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/nsbox/internal/loopback"
 	"github.com/nsbox/nsbox/nsbox/internal/spawn"
 	"github.com/nsbox/nsbox/nsbox/internal/wire"
 )
@@ -52,6 +53,11 @@ func run() {
 	b.limits.oom.open()
 	builder, err := prepare()
 	request := b.next()
+	if request.Op == wire.OpSocket { // so the supervisor sets the network up during the build
+		_ = loopback.Up() // the build reports a failure
+		b.openSockets(request)
+		request = b.next()
+	}
 	if err == nil {
 		err = b.build(builder, &request.Setup)
 	}

@@ -41,7 +41,7 @@ func (b *box) serve(request *wire.Message) {
 	case wire.OpOpenTerminal:
 		b.openTerminal(request)
 	case wire.OpSocket:
-		go b.openSocket(request)
+		go b.openSockets(request) // the main thread could not make a raw socket any more
 	case wire.OpMount:
 		b.reply(request, b.addMounts(request.Setup.Mounts, request.Files))
 	case wire.OpProc:
@@ -53,21 +53,6 @@ func (b *box) serve(request *wire.Message) {
 		b.reply(request, nil)
 	case wire.OpShutdown:
 		b.children.shutDown(request.Setup.Grace)
-	}
-}
-
-// openSocket runs off the main thread, which could not make a raw socket.
-func (b *box) openSocket(request *wire.Message) {
-	fd, err := unix.Socket(request.Socket.Domain, request.Socket.Type|unix.SOCK_CLOEXEC, request.Socket.Protocol)
-	if err != nil {
-		b.reply(request, failed("open a socket", "", err))
-		return
-	}
-	b.reply(request, nil, fd)
-	// The last close of such a socket waits for the kernel to clean up after new rules.
-	// Init keeps it, since nobody waits for init's end.
-	if request.Socket.Domain != unix.AF_NETLINK || request.Socket.Protocol != unix.NETLINK_NETFILTER {
-		unix.Close(fd)
 	}
 }
 

@@ -78,6 +78,16 @@ func New(config Config) *Relay {
 	return r
 }
 
+// Prepare comes before Start, with sockets of the same namespace. It does the slow part
+// of what a public box needs.
+func (r *Relay) Prepare(socket func(domain, typ, proto int) (int, error)) error {
+	r.socket = socket
+	if err := r.startIntercepting(); err != nil {
+		return fmt.Errorf("network: open the internet: %w", err)
+	}
+	return nil
+}
+
 // Start serves the network namespace in which socket makes its sockets. Once
 // that is gone, socket returns [net.ErrClosed].
 func (r *Relay) Start(socket func(domain, typ, proto int) (int, error)) error {
@@ -87,7 +97,6 @@ func (r *Relay) Start(socket func(domain, typ, proto int) (int, error)) error {
 		run  func() error
 	}{
 		{"serve the keys", r.startSecrets},
-		{"open the internet", r.startIntercepting},
 		{"open the host ports and the allowed addresses", r.startAddresses},
 		{"start the resolver", r.startResolver},
 		{"watch for refused ports", r.startRefusals},

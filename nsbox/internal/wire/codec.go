@@ -69,10 +69,9 @@ func (c *codec) message(m *Message) {
 		number(c, &m.Signal.Number)
 		c.flag(&m.Signal.Group)
 	case OpSocket:
-		number(c, &m.Socket.Domain)
-		number(c, &m.Socket.Type)
-		number(c, &m.Socket.Protocol)
+		c.sockets(&m.Sockets)
 	case OpDone:
+		c.sockets(&m.Sockets)
 		c.text(&m.Failure.Step)
 		c.text(&m.Failure.Path)
 		number(c, &m.Failure.Errno)
@@ -147,4 +146,12 @@ func list[T any](c *codec, v *[]T, item func(*T)) {
 	for i := range *v {
 		item(&(*v)[i])
 	}
+}
+
+func (c *codec) sockets(all *[]Socket) {
+	list(c, all, func(s *Socket) {
+		number(c, &s.Domain)
+		number(c, &s.Type)
+		number(c, &s.Protocol)
+	})
 }

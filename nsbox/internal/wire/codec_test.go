@@ -4,14 +4,15 @@ import (
 	"encoding/binary"
 	"math/rand"
 	"reflect"
+	"strings"
 	"testing"
 	"testing/quick"
 )
 
-// fieldOf names the part of a Message that each Op carries.
+// fieldOf names the parts of a Message that each Op carries.
 var fieldOf = map[Op]string{
 	OpBuild: "Setup", OpSpawn: "Command", OpSignal: "Signal", OpForeground: "Signal", OpStopped: "Signal",
-	OpSocket: "Socket", OpDone: "Failure", OpExited: "Exit",
+	OpSocket: "Sockets", OpDone: "Failure Sockets", OpExited: "Exit",
 }
 
 // samples fills every field by reflection, so one that the codec forgets shows.
@@ -20,7 +21,7 @@ func samples(t testing.TB, each int) (all []*Message) {
 	for op := OpBuild; op <= OpEmpty; op++ {
 		for range each {
 			m := &Message{Op: op, ID: random.Uint64()}
-			if name, ok := fieldOf[op]; ok {
+			for name := range strings.FieldsSeq(fieldOf[op]) {
 				field := reflect.ValueOf(m).Elem().FieldByName(name)
 				value, ok := quick.Value(field.Type(), random)
 				if !ok {
@@ -36,9 +37,11 @@ func samples(t testing.TB, each int) (all []*Message) {
 }
 
 func dropEmptyLists(v reflect.Value) {
-	for _, field := range v.Fields() {
-		if field.Kind() == reflect.Slice && field.Len() == 0 {
-			field.SetZero()
+	if v.Kind() == reflect.Slice && v.Len() == 0 {
+		v.SetZero()
+	} else if v.Kind() == reflect.Struct {
+		for _, field := range v.Fields() {
+			dropEmptyLists(field)
 		}
 	}
 }

@@ -12,8 +12,8 @@
 //	             <------    Exited
 //	OpenTerminal ------>
 //	             <------    Done + 2 fds (Failure)
-//	Socket, Proc ------>
-//	             <------    Done + fd (Failure)
+//	Socket, Proc ------>    (one Socket may come before Build)
+//	             <------    Done + fds (Failure)
 //	Mount + fds,
 //	Pause, Resume ----->
 //	             <------    Done (Failure)
@@ -58,12 +58,12 @@ type Message struct {
 	Op Op
 	ID uint64
 
-	Setup   Setup   // Build; Shutdown has a Grace, and Mount has Mounts
-	Command Command // Spawn
-	Signal  Signal  // Signal, Foreground, Stopped
-	Socket  Socket  // Socket
-	Failure Failure // Done
-	Exit    Exit    // Exited
+	Setup   Setup    // Build; Shutdown has a Grace, and Mount has Mounts
+	Command Command  // Spawn
+	Signal  Signal   // Signal, Foreground, Stopped
+	Sockets []Socket // Socket, and its Done has those that were made
+	Failure Failure  // Done
+	Exit    Exit     // Exited
 
 	// Files travel beside the message. The receiver closes them.
 	Files []int
