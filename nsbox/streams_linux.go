@@ -29,12 +29,11 @@ const (
 )
 
 // leadsNowhere lists the descriptors that a box may hold.
-func leadsNowhere(fd int, st *unix.Stat_t, input bool) bool {
+func leadsNowhere(fd int, st *unix.Stat_t) bool {
 	switch st.Mode & unix.S_IFMT {
 	case unix.S_IFIFO:
-		// A relay would take input from a named FIFO that the command never reads.
 		var fs unix.Statfs_t
-		return input || unix.Fstatfs(fd, &fs) == nil && fs.Type == unix.PIPEFS_MAGIC
+		return unix.Fstatfs(fd, &fs) == nil && fs.Type == unix.PIPEFS_MAGIC // and not a named FIFO
 	case unix.S_IFSOCK:
 		// Any other kind can be connected again, on the host's network.
 		domain, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DOMAIN)
@@ -56,7 +55,7 @@ func (s *streams) standIn(file *os.File, input bool) (*os.File, error) {
 	if err := unix.Fstat(fd, &st); err != nil {
 		return nil, os.NewSyscallError("fstat", err)
 	}
-	if leadsNowhere(fd, &st, input) {
+	if leadsNowhere(fd, &st) {
 		return file, nil
 	}
 	kind := st.Mode & unix.S_IFMT
@@ -80,10 +79,13 @@ func (s *streams) standIn(file *os.File, input bool) (*os.File, error) {
 		own.Close()
 		return nil, err
 	}
-	if input {
-		return s.relayInput(own, r, w, kind == unix.S_IFREG || kind == unix.S_IFBLK), nil
+	switch {
+	case !input:
+		return s.relayOutput(own, r, w), nil
+	case kind == unix.S_IFIFO:
+		return s.relayFIFO(own, r, w)
 	}
-	return s.relayOutput(own, r, w), nil
+	return s.relayInput(own, r, w, kind == unix.S_IFREG || kind == unix.S_IFBLK), nil
 }
 
 // copyInput returns a sealed copy of file. When the command ends, file gets the copy's
@@ -142,6 +144,49 @@ func (s *streams) relayInput(file, r, w *os.File, canSeek bool) *os.File {
 		return err
 	})
 	return r
+}
+
+// relayFIFO shows the command a page of a FIFO at a time, and takes from the FIFO only
+// what the command has read. The rest stays for the next reader.
+func (s *streams) relayFIFO(fifo, r, w *os.File) (*os.File, error) {
+	from, to, page := int(fifo.Fd()), int(w.Fd()), make([]byte, os.Getpagesize())
+	_, sizeErr := unix.FcntlInt(uintptr(to), unix.F_SETPIPE_SZ, len(page)) // it is now writable only when empty
+	ended, end, err := os.Pipe()
+	if err := cmp.Or(sizeErr, err); err != nil {
+		closeFiles([]*os.File{fifo, r, w, ended, end})
+		return nil, err
+	}
+	await := func(fd int, event int16) bool {
+		fds := []unix.PollFd{{Fd: int32(fd), Events: event}, {Fd: int32(ended.Fd()), Events: unix.POLLIN}}
+		for {
+			if _, err := unix.Poll(fds, -1); err != unix.EINTR {
+				return fds[1].Revents == 0
+			}
+		}
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer w.Close()
+		for running := true; running; {
+			shown, err := unix.Tee(from, to, len(page), unix.SPLICE_F_NONBLOCK)
+			if err == unix.EAGAIN {
+				running = await(to, unix.POLLOUT) && await(from, unix.POLLIN)
+				continue
+			} else if shown <= 0 {
+				return
+			}
+			running = await(to, unix.POLLOUT)
+			_, _ = unix.Read(from, page[:max(0, min(shown-unread(r), unread(fifo)))]) // these bytes are there
+		}
+	}()
+	s.settlers = append(s.settlers, func(context.Context) error {
+		end.Close()
+		<-done
+		closeFiles([]*os.File{fifo, r, ended})
+		return nil
+	})
+	return r, nil
 }
 
 // relayOutput copies a pipe to file. The command's end waits for what has been written by

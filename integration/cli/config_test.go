@@ -39,7 +39,7 @@ func TestTrust(t *testing.T) {
 	hint := refused(t, w.Box("touch ran"), 125, ".nsbox.toml", "(ro)", "not trusted")
 	lacks(w, "ran")
 	w.Nsbox("doctor").OK().Says("not trusted")
-	w.Sh(after(t, hint, "with: ")).OK().Says("ro = ['~/data']", "the box can read this host path")
+	w.Sh(after(t, hint, "with: ")+" --yes").OK().Says("ro = ['~/data']", "the box can read this host path")
 	w.Box("cat ~/data/file").Prints("data").Quiet()
 
 	w.Sh("cp -r . ../clone").OK()
@@ -115,6 +115,7 @@ func TestConfigInADotfilesProject(t *testing.T) {
 	hint := refused(t, w.Box("true"), 125, "could create")
 	lacks(w, "config/nsbox")
 	w.Sh(hint + "; echo '# mine' >" + userConfig).OK()
+	w.Sh(after(t, refused(t, w.Box("true"), 125, "keys or settings"), "run: ")).OK()
 	w.Box("cd config; touch other; cat nsbox/config.toml; echo x >nsbox/config.toml || mv nsbox old || echo kept").Prints("# mine\nkept")
 
 	w.Sh("mv config/nsbox real; ln -s ../real config/nsbox").OK()

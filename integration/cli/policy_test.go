@@ -143,7 +143,7 @@ func TestControlCharactersAreEscaped(t *testing.T) {
 	w.Write(".nsbox.toml", "rw = [\"\\u001b[2J\"] # \u009b\u202e\n")
 	hint := refused(t, check(w.Nsbox("run", "--project", ".", "true")), 125)
 	w.Dir = w.Home
-	check(w.Sh(after(t, hint, "with: ")).OK())
+	check(w.Sh(after(t, hint, "with: ") + " --yes").OK())
 }
 
 // Without this, why would call sudo runnable and leave it at that.

@@ -39,6 +39,9 @@ func TestStandardStreamsLeadToNoFile(t *testing.T) {
 				}
 			}
 		}
+		const fifo = "rm -f ~/fifo; mkfifo -m600 ~/fifo; START'chmod 777 /dev/stdin' <>~/fifo; stat -c %a ~/fifo"
+		w.outside(strings.Replace(fifo, "START", boxes[0], 1)).Prints("600")
+		w.outside(strings.Replace(fifo, "START", "bash -c ", 1)).Prints("777")
 		w.outside("nsbox run true <~").Exits(125).Says("is a folder")
 	})
 }
@@ -56,6 +59,7 @@ func TestRedirectedStreamsActAsOutside(t *testing.T) {
 		"{ echo a; BOX'for i in 1 2 3; do echo o$i; echo e$i >&2; done'; echo z; } >~/log 2>&1; grep -v ^nsbox: ~/log",
 		"echo old >~/log; BOX'seq 300000' >>~/log; cksum <~/log",
 		"rm -f ~/fifo; mkfifo ~/fifo; BOX'echo through' >~/fifo & cat ~/fifo; wait",
+		"seq 50000 >~/fifo & { BOX'true'; BOX'head -c 10001 | cksum'; BOX'read; echo $REPLY'; BOX'cksum'; } <~/fifo",
 	} {
 		want := w.outside(strings.ReplaceAll(script, "BOX", "bash -c ")).OK().Stdout
 		w.outside(strings.ReplaceAll(script, "BOX", boxes[0])).Prints(strings.TrimSpace(want))
