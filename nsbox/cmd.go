@@ -25,7 +25,8 @@ type Cmd struct {
 	// Stdin, Stdout and Stderr are as in os/exec: nil is the null device, and a
 	// terminal, pipe or Unix stream socket is passed as it is. Anything else is
 	// copied, also a file on disk, which the box could otherwise open again, truncate
-	// or chmod. A folder is an error.
+	// or chmod. An empty file for output is passed, unless it is opened to append,
+	// and gets its mode back afterwards. A folder is an error.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 

@@ -13,16 +13,16 @@ import (
 
 // A descriptor gives more than its open mode says. Through /proc/self/fd a box can open
 // the same file again with the caller's rights, on the host's mount, and it can chmod
-// the file. So a standard stream enters as it is only if it leads to no file of the
-// caller's. For any other, the command gets a stand-in.
+// the file. So a standard stream enters as it is only if it leads to none of the
+// caller's data. For any other, the command gets a stand-in.
 
 const (
 	// maxCopiedInput bounds an input file that is copied into memory, so that the
 	// command can seek in it. A larger one comes through a pipe.
 	maxCopiedInput = 16 << 20
 
-	// relayPipeSize is the most that the kernel allows by default. Node drops what a
-	// pipe has no room for when it exits, and never does so with a file.
+	// relayPipeSize is the most that the kernel allows by default. The more room
+	// a pipe has, the less a program can tell it from the file that it stands for.
 	relayPipeSize = 1 << 20
 
 	memoryDevices = 1 // the major number of /dev/null, /dev/zero and their like
@@ -68,6 +68,9 @@ func (s *streams) standIn(file *os.File, input bool) (*os.File, error) {
 		return nil, os.NewSyscallError("dup", err)
 	}
 	own := os.NewFile(uintptr(fd), file.Name())
+	if flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0); !input && kind == unix.S_IFREG && st.Size == 0 && flags&unix.O_APPEND == 0 {
+		return s.lendOutput(own, st.Mode), nil
+	}
 	// The kernel's own files have no size, and StrictExec cannot stop a file in memory from running.
 	if input && kind == unix.S_IFREG && st.Size > 0 && st.Size <= maxCopiedInput && !s.strictExec {
 		if copied, err := s.copyInput(own, st.Size); err == nil {
@@ -86,6 +89,21 @@ func (s *streams) standIn(file *os.File, input bool) (*os.File, error) {
 		return s.relayFIFO(own, r, w)
 	}
 	return s.relayInput(own, r, w, kind == unix.S_IFREG || kind == unix.S_IFBLK), nil
+}
+
+// lendOutput passes an empty file as it is, since all that it will hold is the command's.
+// A pipe would cost output here: Node drops what one has no room for when it exits.
+// Only the file's mode is at stake, and that is put back when the command ends.
+func (s *streams) lendOutput(file *os.File, mode uint32) *os.File {
+	s.settlers = append(s.settlers, func(context.Context) error {
+		defer file.Close()
+		var st unix.Stat_t
+		if err := unix.Fstat(int(file.Fd()), &st); err != nil || st.Mode == mode {
+			return err
+		}
+		return unix.Fchmod(int(file.Fd()), mode&^unix.S_IFMT)
+	})
+	return file
 }
 
 // copyInput returns a sealed copy of file. When the command ends, file gets the copy's

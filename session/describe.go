@@ -83,6 +83,9 @@ func Describe(request Request) (*Policy, error) {
 	if p.Spec.Network.Mode == nsbox.NetHost && !nsbox.Supported().Scopes {
 		policy.Notes = append(policy.Notes, explain.NoScopes)
 	}
+	if p.Spec.NoNesting && !nsbox.Supported().LaterSockets {
+		policy.Notes = append(policy.Notes, explain.NoLaterSockets)
+	}
 	return policy, nil
 }
 

@@ -42,6 +42,7 @@ func TestStandardStreamsLeadToNoFile(t *testing.T) {
 		const fifo = "rm -f ~/fifo; mkfifo -m600 ~/fifo; START'chmod 777 /dev/stdin' <>~/fifo; stat -c %a ~/fifo"
 		w.outside(strings.Replace(fifo, "START", boxes[0], 1)).Prints("600")
 		w.outside(strings.Replace(fifo, "START", "bash -c ", 1)).Prints("777")
+		w.outside("umask 077; " + boxes[0] + "'chmod 4777 /dev/stdout' >~/new; stat -c %a ~/new").Prints("600")
 		w.outside("nsbox run true <~").Exits(125).Says("is a folder")
 	})
 }
@@ -58,13 +59,14 @@ func TestRedirectedStreamsActAsOutside(t *testing.T) {
 		"BOX'head -n1' </proc/version",
 		"{ echo a; BOX'for i in 1 2 3; do echo o$i; echo e$i >&2; done'; echo z; } >~/log 2>&1; grep -v ^nsbox: ~/log",
 		"echo old >~/log; BOX'seq 300000' >>~/log; cksum <~/log",
+		"BOX'stat -Lc %F /dev/stdout' >~/log; cat ~/log",
 		"rm -f ~/fifo; mkfifo ~/fifo; BOX'echo through' >~/fifo & cat ~/fifo; wait",
 		"seq 50000 >~/fifo & { BOX'true'; BOX'head -c 10001 | cksum'; BOX'read; echo $REPLY'; BOX'cksum'; } <~/fifo",
 	} {
 		want := w.outside(strings.ReplaceAll(script, "BOX", "bash -c ")).OK().Stdout
 		w.outside(strings.ReplaceAll(script, "BOX", boxes[0])).Prints(strings.TrimSpace(want))
 	}
-	w.outside("trap '' XFSZ; ulimit -f 100; nsbox run seq 100000 >~/log").Exits(125).Says("too large")
+	w.outside("trap '' XFSZ; ulimit -f 100; nsbox run seq 100000 >>~/fresh").Exits(125).Says("too large")
 }
 
 func TestWaitIsNotHeldUpByADaemonThatHoldsAnOutputFile(t *testing.T) {
@@ -72,7 +74,7 @@ func TestWaitIsNotHeldUpByADaemonThatHoldsAnOutputFile(t *testing.T) {
 	box, err := nsbox.Start(t.Context(), nsbox.Spec{Mounts: mounts.System(), Env: []string{"PATH=/usr/bin:/bin"}})
 	rig.Check(t, err)
 	defer box.Close()
-	log, err := os.Create(w.Path("log"))
+	log, err := os.OpenFile(w.Write("log", ""), os.O_WRONLY|os.O_APPEND, 0)
 	rig.Check(t, err)
 	cmd := box.Command(t.Context(), "sh", "-c", "(until test -e /tmp/go; do sleep .02; done; echo late) & echo early")
 	cmd.Stdout = log

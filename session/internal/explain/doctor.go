@@ -18,6 +18,9 @@ import (
 // NoScopes is what an older kernel cannot protect.
 const NoScopes = "this kernel has no Landlock scopes (Linux 6.12), so with --net host the box reaches the host's abstract sockets"
 
+// NoLaterSockets is another such thing.
+const NoLaterSockets = "only the host's Unix sockets that are there at the start are hidden: closing later ones needs Linux 7.1, outside any Landlock sandbox"
+
 // Check is one thing that [Doctor] looked at.
 type Check struct {
 	Name   string `json:"name"`
@@ -123,8 +126,7 @@ func checkBoxes(ctx context.Context, base nsbox.Spec) (checks []Check, works boo
 	protection("nesting", "a box cannot make mount namespaces without --nested", try(func(s *nsbox.Spec) { s.NoNesting = true }))
 	var sockets error
 	if !nsbox.Supported().LaterSockets {
-		sockets = hint.Errorf("Landlock cannot close Unix sockets here (before Linux 7.1, or in a sandbox), so only those found at a box's start are hidden").
-			Hint("keep the sockets of your own programs out of the project")
+		sockets = hint.Errorf(NoLaterSockets).Hint("keep the sockets of your own programs out of the project")
 	}
 	protection("unix sockets", "no socket of the host in the box's folders, unless you name it", sockets)
 	protection("--strict-exec", "Landlock can enforce the allowlist", try(func(s *nsbox.Spec) { s.StrictExec = true }))
