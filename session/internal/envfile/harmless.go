@@ -19,31 +19,43 @@ func Harmless(name, value string) bool {
 		return true
 	case secretName(name):
 		return false
+	case doubtfulName(name):
+		return isSwitchOrCount(value)
 	case strings.Contains(value, "://"):
 		return !slices.ContainsFunc(strings.Split(value, ","), func(one string) bool { return !harmlessURL(strings.TrimSpace(one)) })
 	}
 	return plain(value)
 }
 
-// A name is a secret's if it ends in one of secretEndings, or has one of
-// secretWords anywhere. So TOKEN_TTL and KEYCLOAK_URL are judged by their values.
+// What a name ends in says most about its value. So TOKEN_TTL and KEYCLOAK_URL are
+// judged by their values.
 var (
-	secretEndings = []string{"key", "keys", "token", "pass", "pwd", "pw", "pin", "salt", "pepper", "auth", "dsn", "cookie", "seed", "signature", "sig", "otp", "psk", "pat", "jwt", "bearer", "hash", "code"}
-	secretWords   = []string{"secret", "password", "passwd", "passphrase", "passcode", "credential", "creds", "apikey", "private", "mnemonic", "webhook", "authorization"}
-	// In these endings a qualifier follows the word that counts, as in API_KEY_OLD.
+	secretEndings = []string{"key", "keys", "token", "secret", "secrets", "password", "passwd", "passphrase", "passcode", "pass", "pwd", "pw", "pin", "salt", "pepper", "psk", "credential", "credentials"}
+	// With one of these a name may also be a switch or a count, as SKIP_AUTH and PASSWORD_MIN_LENGTH are.
+	doubtfulEndings = []string{"auth", "dsn", "cookie", "seed", "signature", "sig", "otp", "pat", "jwt", "bearer", "hash"}
+	doubtfulWords   = []string{"secret", "password", "passwd", "passphrase", "credential", "creds", "apikey", "private", "mnemonic", "webhook", "authorization"}
+	// A qualifier follows the word that counts, as in API_KEY_OLD.
 	qualifiers = []string{"old", "new", "prod", "production", "dev", "test", "live", "staging", "local", "base", "value", "hex", "b", "v", "id"}
 )
 
-func secretName(name string) bool {
-	lower := strings.ToLower(name)
-	if slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(lower, word) }) {
-		return true
-	}
-	words := strings.FieldsFunc(lower, func(r rune) bool { return !unicode.IsLetter(r) })
+func secretName(name string) bool { return endsIn(name, secretEndings) }
+
+func doubtfulName(name string) bool {
+	has := func(word string) bool { return strings.Contains(strings.ToLower(name), word) }
+	return endsIn(name, doubtfulEndings) || slices.ContainsFunc(doubtfulWords, has)
+}
+
+func endsIn(name string, endings []string) bool {
+	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) })
 	for len(words) > 1 && slices.Contains(qualifiers, words[len(words)-1]) {
 		words = words[:len(words)-1]
 	}
-	return len(words) > 0 && slices.ContainsFunc(secretEndings, func(ending string) bool { return strings.HasSuffix(words[len(words)-1], ending) })
+	return len(words) > 0 && slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(words[len(words)-1], ending) })
+}
+
+func isSwitchOrCount(value string) bool {
+	_, err := strconv.ParseUint(value, 10, 8)
+	return err == nil || slices.Contains([]string{"true", "false", "yes", "no", "on", "off"}, strings.ToLower(value))
 }
 
 const (

@@ -71,7 +71,7 @@ func Mask(content []byte) File {
 			rest = after
 			vars = append(vars, Var{Name: name, Value: value})
 		}
-		if err == nil && !strings.Contains(value, "#") && Harmless(name, withoutReferences(value)) {
+		if err == nil && !strings.ContainsAny(value, "#\n") && Harmless(name, withoutReferences(value)) {
 			kept, comment, _ := strings.Cut(line, "#")
 			masked.WriteString(strings.TrimSpace(kept) + "\n")
 			f.Secret = f.Secret || !harmlessComment(comment)

@@ -23,6 +23,7 @@ func TestMask(t *testing.T) {
 		"B='" + key + "\nA=1":                                    "B=" + p + "\nA=1",
 		"B: " + key + "\n" + key + "\nA=1":                       "A=1",
 		"B=x#" + key:                                             "B=" + p,
+		"B='http://a,\nhttp://b' # " + key:                       "B=http://masked-by-nsbox.invalid/0",
 		"db.password=abc":                                        "db.password=" + p,
 		"DB=postgres://me:pw@db.example.com/app":                 "DB=postgres://masked:masked@masked-by-nsbox.invalid/0",
 		"B=${A:-" + key + "}\nC=http://${HOST}:${PORT}/api":      "B=" + p + "\nC=http://${HOST}:${PORT}/api",
