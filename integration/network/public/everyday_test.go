@@ -43,6 +43,7 @@ func TestGrants(t *testing.T) {
 }
 
 func TestHintWorksWhenPasted(t *testing.T) {
+	sameOnEveryKernel(t)
 	n := online(t)
 	script := get("www.example.com") + "; " + get("db:8080")
 	_, options, _ := strings.Cut(n.Box(script).Exits(7).Stderr, "allow what you trust: ")
@@ -52,6 +53,7 @@ func TestHintWorksWhenPasted(t *testing.T) {
 }
 
 func TestWhy(t *testing.T) {
+	sameOnEveryKernel(t)
 	n := online(t)
 	n.Nsbox("why", "www.example.com:22").OK().Says("reachable").Omits("not reachable")
 	n.Nsbox("why", own4).OK().Says("not reachable")
@@ -61,6 +63,7 @@ func TestWhy(t *testing.T) {
 }
 
 func TestLoopbackNameIsTheBoxsOwn(t *testing.T) {
+	sameOnEveryKernel(t)
 	n := online(t)
 	box := n.Background()
 	box.Exec("getent ahostsv4 app.local").OK().Says("127.0.0.1")
@@ -71,6 +74,7 @@ func TestLoopbackNameIsTheBoxsOwn(t *testing.T) {
 }
 
 func TestOwnHostsFileStays(t *testing.T) {
+	sameOnEveryKernel(t)
 	n := online(t)
 	n.Box(get("mine.test"), "--ro", n.Write("~/hosts", server4+" mine.test\n")+":/etc/hosts").Prints("site mine.test")
 }
@@ -106,6 +110,7 @@ func TestDevServers(t *testing.T) {
 }
 
 func TestProxy(t *testing.T) {
+	sameOnEveryKernel(t)
 	n := online(t)
 	n.serveHTTP(listenOnHost(t, "127.0.0.1:3128"), func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Proxy-Authorization") != "Basic bWU6aHVudGVyMg==" {
@@ -137,6 +142,7 @@ func TestProxy(t *testing.T) {
 }
 
 func TestSOCKSProxy(t *testing.T) {
+	sameOnEveryKernel(t)
 	n := online(t)
 	go serveTCP(listenOnHost(t, "127.0.0.1:1080"), func(conn net.Conn) {
 		var heard string
@@ -155,6 +161,7 @@ func TestSOCKSProxy(t *testing.T) {
 }
 
 func TestSecret(t *testing.T) {
+	sameOnEveryKernel(t)
 	n := online(t)
 	n.serveHTTP(n.listen(":4000"), func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, r.Header.Get("X-Api-Key") == "dummy-key-0123456789")
@@ -223,6 +230,7 @@ func TestWithoutNftables(t *testing.T) {
 
 // Each tool fetches from its usual server, which the nameserver puts on the test's internet.
 func TestToolsFetch(t *testing.T) {
+	sameOnEveryKernel(t)
 	rig.Need(t, "git", "go", "npm", "python3")
 	n := online(t)
 	names := []string{"registry.npmjs.org", "pypi.org", "proxy.golang.org", "git.example.com"}

@@ -93,6 +93,13 @@ func online(t testing.TB) *internet {
 	return n
 }
 
+// sameOnEveryKernel spares the emulated kernels, which run the short tests.
+func sameOnEveryKernel(t *testing.T) {
+	if testing.Short() {
+		t.Skip("no kernel makes a difference to this")
+	}
+}
+
 // newNamespace returns a function that runs f in a new network namespace. The sockets
 // and processes that f makes stay there.
 func newNamespace(t testing.TB) func(f func()) {

@@ -114,6 +114,7 @@ func TestHostWithoutIPv6(t *testing.T) {
 }
 
 func TestEveryTypeOfQuestion(t *testing.T) {
+	sameOnEveryKernel(t)
 	rig.Need(t, "dig")
 	n := online(t)
 	box := n.Background()
@@ -127,6 +128,7 @@ func TestEveryTypeOfQuestion(t *testing.T) {
 }
 
 func TestManyRefusals(t *testing.T) {
+	sameOnEveryKernel(t)
 	n := online(t)
 	order, supervisor := n.meter()
 	t.Log(floodSize, " refusals took ", order("flood "+lan4))
