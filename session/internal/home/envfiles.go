@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -17,9 +18,18 @@ import (
 // maxFolders bounds the search of one folder of skills or plugins.
 const maxFolders = 20_000
 
-// coverEnvFiles puts a copy without secrets over each .env file in the read-only
-// folders, where a skill or a plugin keeps its keys. A folder that is too large to
-// search is left out.
+// keyFiles are the other names under which skills and plugins keep their keys.
+var keyFiles = []string{
+	"credentials", "credentials.json", "client_secret*.json", "token.json", "tokens.json", "auth.json", "secrets.json", "secrets.toml",
+	"secrets.y*ml", "service?account*.json", ".netrc", ".token", "*.env", "*.key", "id_rsa", "id_ed25519",
+}
+
+func isKeyFile(name string) bool {
+	return slices.ContainsFunc(keyFiles, func(glob string) bool { matches, _ := filepath.Match(glob, name); return matches })
+}
+
+// coverEnvFiles puts a copy without secrets over each .env file in the read-only folders,
+// and an empty one over other files of keys. A folder that is too large to search is left out.
 func (p *planner) coverEnvFiles() {
 	for _, m := range slices.Clone(p.plan.Mounts[1:]) {
 		if m.Writable || m.Kind != mounts.KindBind || hostpath.WithinAny(p.Writable, m.Source) {
@@ -32,15 +42,27 @@ func (p *planner) coverEnvFiles() {
 			case err != nil: // the box cannot list it either
 			case entry.IsDir() && (entry.Name() == "node_modules" || entry.Name() == "site-packages"):
 				return fs.SkipDir // these hold what is published
+			case entry.IsDir() && slices.Contains(p.plan.own, strings.TrimPrefix(target, p.Target+"/")):
+				return fs.SkipDir // the box has its own
 			case entry.IsDir() && entry.Name() == ".git":
-				p.cover(path+"/config", target+"/config", ".gitconfig") // a private clone's address has a token
+				p.cover(path+"/config", target+"/config", withoutCloneToken)
 				return fs.SkipDir
 			case entry.IsDir():
 				if folders++; folders > maxFolders {
 					return fs.ErrInvalid
 				}
-			case entry.Type().IsRegular() && (settings.IsEnvFile(path) || settings.IsEnvFile(target)) && !p.isEntry(target):
-				p.cover(path, target, ".env")
+			case !entry.Type().IsRegular() || path == m.Source && p.isEntry(target):
+			case settings.IsEnvFile(path) || settings.IsEnvFile(target):
+				p.cover(path, target, func(text string) string {
+					filtered, _ := p.filter(settings.Rules{}, ".env", path, text)
+					return filtered.Text
+				})
+			case entry.Name() == ".envrc":
+				p.cover(path, target, func(text string) string { return settings.Shell(".envrc", text).Text })
+			case entry.Name() == ".npmrc":
+				p.cover(path, target, func(text string) string { return mounts.WithoutCredentials(".npmrc", text) })
+			case isKeyFile(entry.Name()) && !p.allowed(Secret{File: path, Setting: "the text"}):
+				p.cover(path, target, func(string) string { return "" })
 			}
 			return nil
 		})
@@ -56,14 +78,21 @@ func (p *planner) isEntry(target string) bool {
 	return slices.ContainsFunc(p.Entries, func(e Entry) bool { return filepath.Join(p.Target, e.Path) == target })
 }
 
+// withoutCloneToken filters the config of a clone, whose address may have a token.
+func withoutCloneToken(text string) string {
+	if filtered := settings.Git(text); filtered.Withheld != nil {
+		return filtered.Text
+	}
+	return text
+}
+
 // cover mounts a filtered copy at target, unless nothing in the file is withheld.
-func (p *planner) cover(path, target, syntax string) {
+func (p *planner) cover(path, target string, filter func(text string) string) {
 	file, err := safefs.ReadFile(safefs.Cwd, path, maxSmall)
-	filtered, _ := p.filter(settings.Rules{}, syntax, path, string(file.Data))
-	isSame := filtered.Text == string(file.Data) || syntax != ".env" && filtered.Withheld == nil
-	if isSame && !errors.Is(err, unix.EFBIG) {
+	text := filter(string(file.Data))
+	if text == string(file.Data) && !errors.Is(err, unix.EFBIG) {
 		return
 	}
 	p.plan.Mounts = slices.DeleteFunc(p.plan.Mounts, func(m mounts.Mount) bool { return m.Target == target })
-	p.plan.Mounts = append(p.plan.Mounts, mounts.File(target, filtered.Text))
+	p.plan.Mounts = append(p.plan.Mounts, mounts.File(target, text))
 }

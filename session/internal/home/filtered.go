@@ -92,7 +92,7 @@ func (p *Plan) copyFiltered(t *tree, c Copy, last origin) (now origin, err error
 	}
 	if inBox && lacksOther && len(c.Keep) > 0 {
 		// What is kept of the earlier copy must not bring back what is now withheld.
-		old, _ := safefs.ReadFile(dir, filepath.Base(c.Path), maxCopy) // without it, nothing is kept
+		old, _ := safefs.ReadFile(dir, filepath.Base(c.Path), 2*host.Stat.Size+maxSmall) // without it, nothing is kept
 		if err := t.write(c.Path, []byte(c.Rules.Filter(c.Path, string(old.Data)).Text), safefs.Attributes{}); err != nil {
 			return last, err
 		}

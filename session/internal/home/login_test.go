@@ -176,6 +176,7 @@ func TestOnlyRenewalsGoBack(t *testing.T) {
 		"a renewal":            {oauth, renewed, renewed},
 		"a member twice":       {oauth, strings.Replace(renewed, `"access"`, `"access":"!run","access"`, 1), renewed},
 		"beside a logout":      {oauth, `{"a":{"access":"2","account":"me","expires":1}}`, renewed},
+		"beside a new note":    {oauth, strings.Replace(renewed, `"account"`, `"plan":"pro","account"`, 1), renewed},
 		"a logout":             {oauth, `{"b":{"key":"1"}}`, ""},
 		"of all":               {oauth, `{}`, ""},
 		"an empty token":       {oauth, strings.Replace(oauth, `"1"`, `""`, 1), ""},
@@ -203,7 +204,7 @@ func TestOnlyRenewalsGoBack(t *testing.T) {
 			w.write(boxLogin, c.box, 0)
 			w.must(stop())
 			w.want(hostLogin, cmp.Or(c.want, c.host))
-			if wantTold := c.want == "" || name == "beside a logout"; wantTold != strings.Contains(fmt.Sprint(w.told), "does not go back") {
+			if wantTold := c.want == "" || strings.HasPrefix(name, "beside"); wantTold != strings.Contains(fmt.Sprint(w.told), "does not go back") {
 				t.Errorf("told %v", w.told)
 			}
 

@@ -110,10 +110,14 @@ func (e *Entry) renews(path []string, before, after any) bool {
 }
 
 // isAccountOrServer reports whether a change beside a token could make it another login.
-// A newer agent may add a number or a switch, which then stays in the box.
+// Refusing a true renewal logs the user out. So a server may leave out the refresh token,
+// and a newer agent may add a note, which stays in the box.
 func isAccountOrServer(name string, before, after any) bool {
-	_, isText := after.(string)
-	return before != nil || isText || isAmong(tokenNames, name)
+	if before != nil {
+		return after != nil || !isAmong("refresh refreshtoken", name)
+	}
+	has := func(word string) bool { return strings.Contains(strings.ToLower(name), word) }
+	return !inert(name, after) || slices.ContainsFunc(strings.Fields("url host endpoint account user email org key token"), has)
 }
 
 // repeatsToken reports whether a member is, before and after, the token of a login

@@ -113,8 +113,11 @@ func (p *planner) askOnce(text string, options ...Option) {
 		isNew = isNew || !slices.ContainsFunc(p.answers, func(old requests.Request) bool { return old.ID == r.ID })
 		flags = append(flags, "--"+o.Name+" "+hostpath.Quote(o.Value))
 	}
+	message := hint.Errorf("%s", text).Hint("if the work needs that, add %s", strings.Join(flags, " "))
 	if isNew {
-		p.differ(false, hint.Errorf("%s", text).Hint("if the work needs that, add %s", strings.Join(flags, " ")))
+		p.differ(false, message)
+	} else {
+		p.Differences = append(p.Differences, Difference{Message: message, Asked: true})
 	}
 }
 

@@ -2,7 +2,6 @@ package settings
 
 import (
 	_ "embed" // for git-keys.txt
-	"slices"
 	"strings"
 
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
@@ -52,8 +51,7 @@ func Git(text string) (c Copy) {
 
 func harmlessGit(s gitconfig.Setting, sub string) bool {
 	section, _, name, _ := s.Parts()
-	isSwitch := s.Bare || slices.Contains([]string{"", "true", "false", "yes", "no", "on", "off"}, strings.ToLower(s.Value))
-	if !ordinaryWord(sub) && section != "includeif" {
+	if section == "" || !ordinaryWord(sub) && section != "includeif" {
 		return false
 	}
 	switch gitClass(section, name) {
@@ -64,7 +62,7 @@ func harmlessGit(s gitconfig.Setting, sub string) bool {
 	case "command":
 		return harmlessCommand(s.Value)
 	}
-	return isSwitch || strings.HasPrefix(s.Value, "~/") && harmlessVariable(name, s.Value)
+	return isSwitch(s.Value) || strings.HasPrefix(s.Value, "~/") && harmlessVariable(name, s.Value)
 }
 
 // gitClass returns the class of a key in git-keys.txt, or "".

@@ -68,7 +68,7 @@ func IsGitConfig(path string) bool { return path == ".gitconfig" || path == ".co
 func IsEnvFile(path string) bool {
 	name := filepath.Base(path)
 	isSample := slices.Contains([]string{".example", ".sample", ".template"}, filepath.Ext(name))
-	return (name == ".env" || name == ".envrc" || strings.HasPrefix(name, ".env.")) && !isSample
+	return (name == ".env" || strings.HasPrefix(name, ".env.")) && !isSample
 }
 
 // envFile keeps the harmless variables, and the agent's own.
@@ -86,7 +86,7 @@ func (r Rules) envFile(text string) (c Copy) {
 			kept.WriteString(v.Name + "=" + v.Value + "\n")
 		}
 	}
-	const name = "its variables"
+	const name = "a variable"
 	switch {
 	case secret && r.Allowed(name), !secret && plainComments(text, "#"):
 		return Copy{Text: text}

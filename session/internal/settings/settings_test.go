@@ -32,6 +32,7 @@ export GITHUB_TOKEN=swordfish EDITOR=vim
 export OTHER="ghp_R4nd0mT0k3nOfGitHub"
 DB=postgres://me:swordfish@localhost/app
 export PATH="$HOME/bin:$PATH"
+export TOKEN_FOR_CI=swordfish NAMED=my-swordfish SHOWN="$(echo swordfish)"
 list=(a ghp_R4nd0mT0k3nOfGitHub)
 alias ll='ls -l' # swordfish was here: yes
 alias pw='pwd'
@@ -156,7 +157,7 @@ func TestAgentsFiles(t *testing.T) {
 
 // Whatever stands before it, a token gets into no copy, and each copy can be read.
 func FuzzCopies(f *testing.F) {
-	for _, text := range []string{bashrc, gitConfig, agentJSON} {
+	for _, text := range []string{bashrc, gitConfig, agentJSON, "a"} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

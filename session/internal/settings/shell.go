@@ -212,10 +212,16 @@ func (s *shell) assignments(keyword string, all []*syntax.Assign) string {
 	return only(!onlyFlags, keyword+strings.Join(kept, " "))
 }
 
+// harmlessAssignment passes a value that is computed, a path, or one short word. Any other
+// has to be a setting of the shell's, or one that a box would get from the caller too.
 func harmlessAssignment(name, value string) bool {
+	const maxWord = 8
 	value = strings.NewReplacer(`"`, "", "'", "").Replace(value)
-	if strings.HasSuffix(name, "PATH") || strings.HasPrefix(value, "$(") && strings.HasSuffix(value, ")") {
+	isComputed := strings.HasPrefix(value, "$(") && strings.HasSuffix(value, ")") && !strings.Contains(value, "echo") && !strings.Contains(value, "printf")
+	if isComputed || strings.HasSuffix(name, "PATH") {
 		return !secretName(name) && harmlessCommand(value)
 	}
-	return harmlessVariable(name, value)
+	literal := withoutReferences(value)
+	isKnown := strings.HasPrefix(name, "HIST") || allowlist.Env([]string{name + "=" + value}) != nil
+	return harmlessVariable(name, value) && (isKnown || isPath(literal) || len(literal) <= maxWord)
 }

@@ -18,7 +18,9 @@ func harmlessVariable(name, value string) bool {
 	if isPath(literal) {
 		return !secretName(name) && harmlessText(literal)
 	}
-	return envfile.Harmless(name, literal) && harmlessText(literal)
+	// As in TOKEN_FOR_CI, which MAX_TOKENS is told from by its number.
+	mayBeSecret := slices.ContainsFunc(secretLeads, func(lead string) bool { return strings.Contains(strings.ToLower(name), lead) })
+	return envfile.Harmless(name, literal) && harmlessCommand(literal) && (!mayBeSecret || isSwitch(literal) || isNumber(literal))
 }
 
 // withoutReferences removes each $NAME, ${NAME}, {env:NAME} and {file:PATH}. A
@@ -52,6 +54,12 @@ func isPath(word string) bool {
 	top, _, _ := strings.Cut(strings.TrimPrefix(word, "/"), "/")
 	return strings.HasPrefix(word, "~/") || strings.HasPrefix(word, "/") && ordinaryPart(top) && !strings.ContainsAny(word, "+=")
 }
+
+func isSwitch(value string) bool {
+	return slices.Contains([]string{"", "true", "false", "yes", "no", "on", "off"}, strings.ToLower(value))
+}
+
+func isNumber(value string) bool { return strings.Trim(value, "0123456789") == "" }
 
 func isNameRune(r rune) bool { return r == '_' || isAlphanumeric(r) }
 
@@ -113,7 +121,7 @@ func ordinaryWord(word string) bool {
 			return false
 		}
 		_, query, _ := strings.Cut(path, "?")
-		if slices.ContainsFunc(strings.Split(query, "&"), func(pair string) bool {
+		if query != "" && slices.ContainsFunc(strings.Split(query, "&"), func(pair string) bool {
 			name, value, _ := strings.Cut(pair, "=")
 			return !harmlessVariable(name, value)
 		}) {
@@ -179,7 +187,7 @@ func harmlessCommand(text string) bool {
 		switch {
 		case logsIn && strings.HasPrefix(word, "-p") && isLiteral(word[2:]),
 			logsIn && (word == "-p" || word == "-a") && isLiteral(next) && !unicode.IsDigit(rune(next[0])),
-			(word == "-u" || word == "--user") && isLiteral(password) && strings.Trim(password, "0123456789") != "":
+			(word == "-u" || word == "--user") && isLiteral(password) && !isNumber(password):
 			return false
 		}
 	}
