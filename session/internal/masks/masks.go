@@ -65,10 +65,12 @@ func Search(stateDir string, folders []Folder, git *Git, shown func(path string)
 	tracked, size := git.Tracked(paths), 0
 	for _, path := range paths {
 		f := File{File: envfile.File{Masked: envfile.Header, Secret: true, Problem: errTooMuch}, Path: path}
-		if exists := true; size < maxRead {
-			if f.File, exists = envfile.Read(safefs.Cwd, path); !exists {
+		if size < maxRead {
+			read, exists := envfile.Read(safefs.Cwd, path)
+			if !exists {
 				continue
 			}
+			f.File = read
 		}
 		if f.Secret && tracked[path] {
 			// A box can add a file to git's index, but cannot give it the real content.
