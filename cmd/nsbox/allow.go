@@ -115,8 +115,7 @@ func askAtOnce(list []session.AccessRequest) (yes []bool, err error) {
 		printRequest(fmt.Sprintf("%3d. ", i+1), strings.TrimSpace(escape.Text(r.Text)+"\n"+r.Detail))
 	}
 	for {
-		fmt.Fprintf(os.Stderr, "%s which? Numbers, y for all, n for none, or Enter to decide later: ", verb)
-		line, err := readFreshLine()
+		line, err := readFreshLine(verb + " which? Numbers, y for all, n for none, or Enter to decide later: ")
 		if err != nil || strings.TrimSpace(line) == "" {
 			return nil, cmp.Or(err, errors.New("the user will decide later"))
 		}

@@ -63,9 +63,9 @@ func confirm(question string) error {
 	return nil
 }
 
-// readFreshLine reads a line that was typed after the question. What was typed ahead, or
-// what a box made the terminal send, is no answer. Ctrl-C and a hang-up give an error.
-func readFreshLine() (string, error) {
+// readFreshLine asks a question, and reads a line that was typed after it. What was typed ahead,
+// or what a box made the terminal send, is no answer. Ctrl-C and a hang-up give an error.
+func readFreshLine(question string) (string, error) {
 	ending := make(chan os.Signal, 1)
 	signal.Notify(ending, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer signal.Stop(ending)
@@ -73,6 +73,7 @@ func readFreshLine() (string, error) {
 	if err := unix.IoctlSetInt(stdin, unix.TCFLSH, unix.TCIFLUSH); err != nil {
 		return "", err
 	}
+	fmt.Fprint(os.Stderr, question) // only now, or a quick answer would be dropped too
 	// Polling leaves no read behind that would take the command's first keys.
 	for len(ending) == 0 {
 		if ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(stdin), Events: unix.POLLIN}}, 50); ready > 0 {
