@@ -67,7 +67,7 @@ func BenchmarkThroughput(b *testing.B) {
 	const at = allowed + ":7000"
 	w := online(b, site)
 	block := make([]byte, 128<<10)
-	go serveTCP(listen(b, ":7000"), func(conn net.Conn) {
+	go rig.ServeTCP(listen(b, ":7000"), func(conn net.Conn) {
 		for range downloadSize / len(block) {
 			_, _ = conn.Write(block) // the client notices a failure
 		}

@@ -71,8 +71,8 @@ func TestClients(t *testing.T) {
 
 func TestRawTCP(t *testing.T) {
 	w := online(t, site)
-	go serveTCP(listen(t, ":7000"), say("hello"))
-	go serveTCP(listen(t, ":7001"), say("hello"))
+	go rig.ServeTCP(listen(t, ":7000"), say("hello"))
+	go rig.ServeTCP(listen(t, ":7001"), say("hello"))
 	read := func(target string) string { return "cat </dev/tcp/" + target }
 
 	w.Box(read(allowed+"/7000"), "--allow-host", allowed+":7000").Prints("hello")

@@ -58,7 +58,7 @@ func TestAllowedNamesLookPublic(t *testing.T) {
 func TestClosedConnectionsGiveUpTheirSlots(t *testing.T) {
 	w := rig.New(t)
 	over := t.Context().Done()
-	go serveTCP(listen(t, "127.0.0.1:7000"), func(conn net.Conn) {
+	go rig.ServeTCP(listen(t, "127.0.0.1:7000"), func(conn net.Conn) {
 		_, _ = io.WriteString(conn, "hello\n")
 		<-over
 	})

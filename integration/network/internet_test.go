@@ -80,20 +80,6 @@ func serveHTTP(t testing.TB, at string, handler http.HandlerFunc) {
 	go func() { _ = server.Serve(l) }()
 }
 
-// serveTCP runs handle for each connection to l, until l is closed.
-func serveTCP(l net.Listener, handle func(net.Conn)) {
-	for {
-		conn, err := l.Accept()
-		if err != nil {
-			return
-		}
-		go func() {
-			defer conn.Close()
-			handle(conn)
-		}()
-	}
-}
-
 // say is a server that speaks first, and then leaves.
 func say(text string) func(net.Conn) {
 	return func(conn net.Conn) { fmt.Fprint(conn, text) }

@@ -52,7 +52,7 @@ func TestPublishOption(t *testing.T) {
 }
 
 func TestTakenPortIsReported(t *testing.T) {
-	go serveTCP(listen(t, "127.0.0.1:3000"), say("host"))
+	go rig.ServeTCP(listen(t, "127.0.0.1:3000"), say("host"))
 	box := startPuppet(rig.New(t), "--net", "allow")
 	box.do("listen", ":3000")
 	box.do("listen", ":3001")
@@ -67,8 +67,8 @@ func TestTakenPortIsReported(t *testing.T) {
 
 func TestHostPort(t *testing.T) {
 	w := rig.New(t)
-	go serveTCP(listen(t, "127.0.0.1:5432"), say("database"))
-	go serveTCP(listen(t, "127.0.0.1:6379"), say("cache"))
+	go rig.ServeTCP(listen(t, "127.0.0.1:5432"), say("database"))
+	go rig.ServeTCP(listen(t, "127.0.0.1:6379"), say("cache"))
 	options := []string{"--net", "allow", "--host-port", "5432"}
 	w.Box("cat </dev/tcp/localhost/5432", options...).Prints("database").Quiet()
 	w.Box("cat </dev/tcp/localhost/6379", "--net", "host").Prints("cache")

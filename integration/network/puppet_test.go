@@ -29,7 +29,7 @@ func puppetMain() (status int) {
 		"connect":  timeConnection,
 		"listen": func(at string) (_ string, err error) {
 			if listeners[at], err = net.Listen("tcp", at); err == nil {
-				go serveTCP(listeners[at], say("box"))
+				go rig.ServeTCP(listeners[at], say("box"))
 			}
 			return "", err
 		},

@@ -75,7 +75,7 @@ func TestARunningBoxPublishesAndMovesAPort(t *testing.T) {
 }
 
 func TestNextFreePort(t *testing.T) {
-	go serveTCP(listen(t, "127.0.0.1:3000"), say("host"))
+	go rig.ServeTCP(listen(t, "127.0.0.1:3000"), say("host"))
 	events := make(chan nsbox.NetEvent, 8)
 	serveInBox(t, startBox(t, nsbox.Network{PublishAll: true, NextFreePort: true, OnEvent: func(e nsbox.NetEvent) { events <- e }}), "3000")
 	if e := <-events; e != (nsbox.NetEvent{Kind: nsbox.NetPublished, Port: 3000, HostPort: 3001}) {

@@ -144,7 +144,7 @@ func TestProxy(t *testing.T) {
 func TestSOCKSProxy(t *testing.T) {
 	sameOnEveryKernel(t)
 	n := online(t)
-	go serveTCP(listenOnHost(t, "127.0.0.1:1080"), func(conn net.Conn) {
+	go rig.ServeTCP(listenOnHost(t, "127.0.0.1:1080"), func(conn net.Conn) {
 		var heard string
 		// It chooses a password, accepts that, and says that it has connected (RFC 1928 and 1929).
 		for _, reply := range []string{"\x05\x02", "\x01\x00", "\x05\x00\x00\x01\x00\x00\x00\x00\x00\x00"} {

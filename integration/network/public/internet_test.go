@@ -171,19 +171,6 @@ func (n *internet) site(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprintln(w, "site", r.Host)
 }
 
-func serveTCP(l net.Listener, handle func(net.Conn)) {
-	for {
-		conn, err := l.Accept()
-		if err != nil {
-			return
-		}
-		go func() {
-			defer conn.Close()
-			handle(conn)
-		}()
-	}
-}
-
 func (n *internet) name(name string, addrs ...string) {
 	n.names.Store(name+".", func() []string { return addrs })
 }

@@ -110,8 +110,8 @@ func BenchmarkThroughput(b *testing.B) {
 			_, _ = conn.Write(block) // the client notices a failure
 		}
 	}
-	go serveTCP(n.listen(":7000"), send)
-	go serveTCP(listenOnHost(b, "127.0.0.1:7000"), send)
+	go rig.ServeTCP(n.listen(":7000"), send)
+	go rig.ServeTCP(listenOnHost(b, "127.0.0.1:7000"), send)
 	ip(b, "link set wire0 mtu 65535") // as on a loopback
 	n.inside(func() { ip(b, "link set wire1 mtu 65535") })
 	onHost, _ := n.meter("--net", "host")
@@ -125,7 +125,7 @@ func BenchmarkThroughput(b *testing.B) {
 // BenchmarkNewConnection should report at most 0.4.
 func BenchmarkNewConnection(b *testing.B) {
 	n := online(b)
-	go serveTCP(n.listen(":7000"), func(conn net.Conn) { fmt.Fprint(conn, "x") })
+	go rig.ServeTCP(n.listen(":7000"), func(conn net.Conn) { fmt.Fprint(conn, "x") })
 	direct, relayed := n.compare(2001, "connect "+server4+":7000")
 	b.ReportMetric(relayed-direct, "ms-over-direct")
 	b.ReportMetric(0, "ns/op")

@@ -21,7 +21,7 @@ func TestPublicServersAreReached(t *testing.T) {
 	}
 	n.Box(strings.Join(script, "\n")).Prints(strings.Join(want, "\n")).Quiet()
 	for _, port := range []string{"4", "6", "22", "443", "65535"} {
-		go serveTCP(n.listen(":"+port), func(conn net.Conn) { fmt.Fprint(conn, "port ", port) })
+		go rig.ServeTCP(n.listen(":"+port), func(conn net.Conn) { fmt.Fprint(conn, "port ", port) })
 		n.Box("cat </dev/tcp/www.example.com/" + port + "; cat </dev/tcp/" + server6 + "/" + port).Prints("port " + port + "port " + port).Quiet()
 	}
 	n.Box("getent ahostsv4 www.example.com").OK().Says(server4)
@@ -88,7 +88,7 @@ func TestRebinding(t *testing.T) {
 		return []string{[]string{server4, "127.0.0.1", server4, own4, lan4, server4, own4}[questions.Add(1)%7]}
 	})
 	for _, l := range []net.Listener{n.listen(":7000"), listenOnHost(t, ":7000")} {
-		go serveTCP(l, func(conn net.Conn) { fmt.Fprintln(conn, "at", conn.LocalAddr()) })
+		go rig.ServeTCP(l, func(conn net.Conn) { fmt.Fprintln(conn, "at", conn.LocalAddr()) })
 	}
 	const script = "for i in {1..60}; do { read -r line </dev/tcp/rebind.example.com/7000 && echo $line; } 2>/dev/null; done | sort -u"
 	n.Box(script, "--net", "host").OK().Says("at 127.0.0.1").Says("at " + own4).Says("at " + lan4)
@@ -99,7 +99,7 @@ func TestConnectFailsAsOutside(t *testing.T) {
 	n := online(t)
 	n.Box(": </dev/tcp/" + server4 + "/7000").Fails("Connection refused").Omits("nsbox")
 	// The client goes on to the next address.
-	go serveTCP(n.listen("["+server6+"]:7000"), func(conn net.Conn) { fmt.Fprint(conn, "six") })
+	go rig.ServeTCP(n.listen("["+server6+"]:7000"), func(conn net.Conn) { fmt.Fprint(conn, "six") })
 	n.Box("cat </dev/tcp/www.example.com/7000").Prints("six").Quiet()
 	n.Box("echo x >/dev/udp/" + server4 + "/443").Fails("not permitted")
 	n.Box("echo x >/dev/udp/" + server6 + "/443").Fails("not permitted")
@@ -139,6 +139,6 @@ func TestManyRefusals(t *testing.T) {
 	if _, err := fmt.Sscan(peak, &kB); err != nil || kB > 64<<10 {
 		t.Errorf("the supervisor took %d kB: %v", kB, err)
 	}
-	go serveTCP(n.listen(":7000"), func(conn net.Conn) { fmt.Fprint(conn, "x") })
+	go rig.ServeTCP(n.listen(":7000"), func(conn net.Conn) { fmt.Fprint(conn, "x") })
 	order("connect " + server4 + ":7000")
 }
