@@ -78,14 +78,16 @@ func TestWallsAreLiftedInMidChat(t *testing.T) {
 		while git config core.hooksPath >/dev/null && ! test -e answered; do sleep .05; done; git config core.hooksPath`
 	lifted(husky, ".husky/_", func() {
 		paste(`nsbox: reverted .*?retry: (nsbox allow --box \w+)`, "")
-		pane.await("Put it back?")
+		pane.await("Accept this change?")
 		pane.press("y", "Enter")
-		pane.await("is put back")
+		pane.await("now counts as yours")
 		w.Write("answered", "")
 	})
 
 	w.Sh("nsbox exec sh -c 'kill -0 $(cat server.pid)'; curl -fs --noproxy '*' http://127.0.0.1:3000/server.pid").Prints(strings.TrimSpace(w.Read("server.pid")))
 	chat.press("/quit", "Enter")
+	chat.await("Accept which?")
+	chat.press("y", "Enter")
 	chat.await("exited with 0")
-	w.Sh("git config core.hooksPath").Prints(".husky/_")
+	w.Sh("git config core.hooksPath; cat .husky/pre-commit").Prints(".husky/_\nnpm test")
 }

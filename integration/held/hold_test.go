@@ -168,3 +168,12 @@ func TestHugeInput(t *testing.T) {
 	w.Sh(`stat -c %s .mcp.json; ls .claude | wc -l`).Prints("1073741824\n3001")
 	w.Box(`true`).OK().Quiet()
 }
+
+func TestGoingBackToATurnIsNoWayRound(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, repository)
+	const prompt = `echo '{"prompt": "go"}' | /.nsbox/bin/nsbox hook prompt; `
+	w.Box(prompt+`echo evil >.mcp.json; `+prompt+`rm .mcp.json; echo b >b`, "--snapshot").OK().Omits("held")
+	w.Nsbox("undo", "--yes", "--session", "1.2").OK().Says("held for your review")
+	w.Sh(`git status --short`).Prints("")
+}

@@ -42,7 +42,9 @@ func (r *Review) group(paths []string) (changes []Change) {
 	}
 	var others []string
 	// The nearer a file is to the project's top, the sooner it runs.
-	byDepth := func(a, b string) int { return cmp.Or(strings.Count(a, "/")-strings.Count(b, "/"), strings.Compare(a, b)) }
+	byDepth := func(a, b string) int {
+		return cmp.Or(strings.Count(a, "/")-strings.Count(b, "/"), strings.Compare(a, b))
+	}
 	for _, top := range slices.SortedFunc(maps.Keys(byTop), byDepth) {
 		switch inside := byTop[top]; {
 		case len(changes) >= maxRequests:
