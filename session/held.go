@@ -65,10 +65,10 @@ func (h *holder) start(ctx context.Context) (cleanUp, error) {
 	}, nil
 }
 
-// look marks the start or the end of a suspension, in which only the user can write.
-func (h *holder) look() {
+// setPaused marks the start or the end of a suspension, in which only the user can write.
+func (h *holder) setPaused(paused bool) {
 	if h.watch != nil {
-		h.watch.Look()
+		h.watch.SetPaused(paused)
 	}
 }
 

@@ -35,14 +35,14 @@ func (s suspension) begin(err error) {
 		return
 	}
 	s.guard.check()
-	s.holder.look()
+	s.holder.setPaused(true)
 }
 
 // end catches up with the user, who may have given a grant or replaced a hidden file.
 func (s suspension) end(ctx context.Context) {
 	s.waitForUndo(ctx)
 	s.covers.catchUp()
-	s.holder.look()
+	s.holder.setPaused(false)
 	s.grants.giveQueued(ctx)
 }
 

@@ -42,6 +42,7 @@ type Watch struct {
 
 	mu       sync.Mutex
 	stopped  bool
+	paused   bool
 	tooMany  bool    // files, for a scan at each look
 	activity string  // of the box, all through the last scan
 	last     entries // that scan
@@ -52,7 +53,9 @@ func (s *Session) Watch(initPID func() int) *Watch {
 	w := &Watch{session: s, initPID: initPID}
 	w.poller = poll.Start(poll.Job{First: poll.Often / 2, Look: func() time.Duration {
 		began := time.Now()
-		w.Look()
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.look()
 		pause := max(poll.Pause(began), min(time.Since(time.Unix(0, s.began))/20, maxPause))
 		s.promiseLife(pause)
 		return pause
@@ -68,15 +71,34 @@ func (w *Watch) Stop() {
 	w.stopped = true
 }
 
-// Look scans now, if the box is at rest.
-func (w *Watch) Look() {
+// SetPaused marks the start or the end of a time in which the box is paused. It is paused during both calls.
+func (w *Watch) SetPaused(paused bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if paused {
+		w.paused, w.activity = true, ""
+	}
+	w.look()
+	if !paused {
+		w.paused, w.activity = false, ""
+	}
+}
+
+// activityNow does not ask the kernel about a paused box, whose threads wake for a signal without running on.
+func (w *Watch) activityNow() string {
+	if w.paused {
+		return "paused"
+	}
+	return activityOf(w.initPID())
+}
+
+// look scans now, if the box is at rest.
+func (w *Watch) look() {
 	if w.stopped {
 		return
 	}
 	w.session.promiseLife(poll.Seldom)
-	earlier, activity := w.activity, activityOf(w.initPID())
+	earlier, activity := w.activity, w.activityNow()
 	if w.activity = ""; activity == "" || w.tooMany {
 		return
 	}
@@ -96,7 +118,7 @@ func (w *Watch) Look() {
 	}
 	before := w.last
 	w.last = o.scanner(before, func(folder string) bool { return matter[folder] }).scan(o.root)
-	if activityOf(w.initPID()) == activity {
+	if w.activityNow() == activity {
 		w.activity = activity
 	}
 	if w.activity == earlier && earlier != "" {
