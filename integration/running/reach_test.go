@@ -28,6 +28,8 @@ func TestNoBoxReachesAControlSocket(t *testing.T) {
 
 		// This box has another state folder, so the first one is in plain sight.
 		w.Setenv("XDG_STATE_HOME", w.Path("~/two"))
+		w.Box(greet, options...).OK().Says("permission denied")
+		options = append(options, "--rw", "~/one/nsbox/boxes/"+target.ID+".sock")
 		w.Box(greet, options...).OK().Says(refusal)
 		w.Box("XDG_STATE_HOME=~/one ./nsbox stop --box "+target.ID, append(options, "--host-proc")...).Exits(125).Says(refusal)
 	}

@@ -30,7 +30,7 @@ func TestUbuntusRestriction(t *testing.T) {
 	}
 	// The second profile has not replaced the first, and a sandbox in a box inherits it.
 	for _, binary := range binaries {
-		asOnUbuntu(w, binary+" run bwrap --bind / / cat /proc/self/attr/apparmor/current").OK().Says("nsbox", "(unconfined)")
+		asOnUbuntu(w, binary+" run --nested bwrap --bind / / cat /proc/self/attr/apparmor/current").OK().Says("nsbox", "(unconfined)")
 	}
 }
 

@@ -5,11 +5,14 @@ package guest
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"slices"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -27,11 +30,14 @@ var probes = map[string]probe{
 	"capabilities":    {script: `grep -q 'NoNewPrivs:.0' /proc/self/status || grep -q 'CapBnd:.*[1-9a-f]' /proc/self/status`},
 	"seccomp":         {script: fmt.Sprintf(`perl -e 'exit(syscall(%d, %d, %d, 1) < 0)'`, unix.SYS_KEYCTL, unix.KEYCTL_GET_KEYRING_ID, unix.KEY_SPEC_THREAD_KEYRING)},
 	"landlock scopes": {script: `perl -MSocket -e 'socket(S, AF_UNIX, SOCK_STREAM, 0); connect(S, pack_sockaddr_un("\0host-service")) or exit 1'`},
-	"--strict-exec":   {`cp /usr/bin/true copy; ./copy`, []string{"--strict-exec"}, 126},
-	"--pids":          {`perl -e 'for (1..40) { $pid = fork // exit 1; $pid or sleep 3, exit } 1 while wait > 0'`, []string{"--pids", "20"}, 1},
-	"--net public":    {script: `curl -sS allowed.test`, status: 7},
-	"--net none":      {`curl -sS allowed.test`, []string{"--net", "none"}, 7},
-	"--net allow":     {`curl -sS other.test`, []string{"--allow-host", "allowed.test"}, 6},
+	"nesting":         {script: `unshare -Urm true`},
+	"unix sockets": {script: `touch ask; while test -e ask; do sleep .05; done
+		perl -MSocket -e 'socket(S, AF_UNIX, SOCK_STREAM, 0); connect(S, pack_sockaddr_un("late")) or exit 1'`},
+	"--strict-exec": {`cp /usr/bin/true copy; ./copy`, []string{"--strict-exec"}, 126},
+	"--pids":        {`perl -e 'for (1..40) { $pid = fork // exit 1; $pid or sleep 3, exit } 1 while wait > 0'`, []string{"--pids", "20"}, 1},
+	"--net public":  {script: `curl -sS allowed.test`, status: 7},
+	"--net none":    {`curl -sS allowed.test`, []string{"--net", "none"}, 7},
+	"--net allow":   {`curl -sS other.test`, []string{"--allow-host", "allowed.test"}, 6},
 
 	// The throwaway host has no cgroups, so these must be refused. Package hosts sees them hold.
 	"--memory": {script: "true", options: []string{"--memory", "32M"}},
@@ -51,9 +57,27 @@ func serve(w *rig.World) {
 	}
 }
 
+// listenWhenAsked makes the socket "late" in the project anew whenever the file "ask" appears.
+func listenWhenAsked(w *rig.World) {
+	for ctx := w.T.Context(); ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
+		if !w.Exists("ask") {
+			continue
+		}
+		_ = os.Remove(w.Path("late")) // the first time there is none
+		listener, err := net.Listen("unix", w.Path("late"))
+		if err == nil {
+			defer listener.Close()
+		}
+		if err := errors.Join(err, os.Chmod(w.Path("late"), 0o777), os.Remove(w.Path("ask"))); err != nil {
+			w.T.Error(err)
+		}
+	}
+}
+
 func TestDoctorTellsTheTruth(t *testing.T) {
 	w := rig.New(t)
 	serve(w)
+	go listenWhenAsked(w)
 	var checks []struct{ Name, Status string }
 	rig.Check(t, json.Unmarshal([]byte(w.Nsbox("doctor", "--json").OK().Stdout), &checks))
 	checks = slices.DeleteFunc(checks, func(c struct{ Name, Status string }) bool { return c.Status != "on" && c.Status != "unavailable" })
