@@ -14,7 +14,7 @@ import (
 
 func TestSecurityPageNamesRealTests(t *testing.T) {
 	page, source := read(t, "docs/security.md"), ""
-	for _, pattern := range []string{"integration/*/*_test.go", "integration/hosts/guest/*_test.go", "nsbox/internal/confine/*_test.go"} {
+	for _, pattern := range []string{"integration/*/*_test.go", "integration/*/*/*_test.go", "nsbox/internal/confine/*_test.go"} {
 		files, err := fs.Glob(os.DirFS(top), pattern)
 		rig.Check(t, err)
 		for _, file := range files {
