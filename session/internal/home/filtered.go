@@ -46,6 +46,7 @@ func (p *planner) addFiltered(c Copy) {
 		limit = maxCopy
 	}
 	file, err := safefs.ReadFile(safefs.Cwd, c.Source, limit)
+	text := string(file.Data)
 	var filtered settings.Copy
 	switch {
 	case err != nil && c.Kind != Shell: // without its settings an agent could lack a guard
@@ -54,13 +55,13 @@ func (p *planner) addFiltered(c Copy) {
 		p.skip(c.Source, "it is unreadable, or larger than 1 MiB")
 		return
 	case c.Kind == Shell:
-		filtered = settings.Shell(c.Path, string(file.Data))
+		filtered = settings.Shell(c.Path, text)
 		p.plan.Mounts = append(p.plan.Mounts, mounts.File(c.Target, filtered.Text))
 	default:
-		filtered, c.Rules = p.filter(*c.Rules, c.Path, c.Named, string(file.Data))
+		filtered, c.Rules = p.filter(*c.Rules, c.Path, c.Named, text)
 	}
 	c.Text, c.Lacks, c.Withheld, c.stamp = filtered.Text, filtered.Withheld, filtered.Withheld != nil, hostStamp(&file.Stat)
-	if c.Text != string(file.Data) {
+	if c.Text != text {
 		c.stamp += " " + digest([]byte(c.Text))
 	}
 	p.plan.Copies = append(p.plan.Copies, c)

@@ -8,15 +8,15 @@ type Member struct {
 	Value []byte // a part of the document, with any comments in it
 }
 
-// Split returns the first byte of a well-formed value and, for an object or a list,
-// its members in their order.
+// Split returns the first byte of a value and, for an object or a list, its members
+// in their order. If one of those is malformed, the byte is 0.
 func Split(data []byte) (kind byte, members []Member) {
 	r := reader{data: bytes.TrimPrefix(data, []byte("\ufeff"))}
 	closing := map[byte]byte{'{': '}', '[': ']'}
 	if kind = r.next(); closing[kind] == 0 {
 		return kind, nil
 	}
-	r.items(closing[kind], func(int) bool {
+	ok := r.items(closing[kind], func(int) bool {
 		var m Member
 		if kind == '{' {
 			name := r.name()
@@ -34,5 +34,8 @@ func Split(data []byte) (kind byte, members []Member) {
 		members = append(members, m)
 		return true
 	})
+	if !ok || r.next() != 0 || r.at < len(r.data) {
+		return 0, nil
+	}
 	return kind, members
 }

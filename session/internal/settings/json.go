@@ -23,13 +23,13 @@ var limits = []string{"deny", "ask", "exclude", "excludeTools", "disabled_tools"
 const placeholder = `"withheld"`
 
 func (r Rules) json(text string) Copy {
-	data := []byte(text)
-	if jsonc.Locate(data, nil) == nil {
+	kind, members := jsonc.Split([]byte(text))
+	if kind != '{' && kind != '[' {
 		// The agent cannot read it either, and says so.
 		return Copy{Text: only(plainText(text), text)}
 	}
 	w := walk{Rules: r}
-	kept := w.value(nil, data)
+	kept := w.container(nil, kind, members)
 	if w.Text = string(kept); !w.changed && plainComments(text, "//", "/*") {
 		w.Text = text
 	}
@@ -47,8 +47,13 @@ type walk struct {
 func (w *walk) value(path []string, data []byte) []byte {
 	kind, members := jsonc.Split(data)
 	if kind != '{' && kind != '[' {
-		return w.leaf(path, bytes.TrimSpace(data), "")
+		return w.leaf(path, data, "")
 	}
+	return w.container(path, kind, members)
+}
+
+// container is value for an object or a list.
+func (w *walk) container(path []string, kind byte, members []jsonc.Member) []byte {
 	var kept [][]byte
 	previous := ""
 	for _, m := range members {

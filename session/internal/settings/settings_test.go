@@ -157,7 +157,7 @@ func TestAgentsFiles(t *testing.T) {
 
 // Whatever stands before it, a token gets into no copy, and each copy can be read.
 func FuzzCopies(f *testing.F) {
-	for _, text := range []string{bashrc, gitConfig, agentJSON, "a"} {
+	for _, text := range []string{bashrc, gitConfig, agentJSON, "a", "A \"Q\" B ; x\xdf\xe5"} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -30,13 +30,15 @@ func Shell(name, text string) Copy {
 		return Copy{Withheld: []string{"anything, since it is nested over 200 deep"}}
 	}
 	var out strings.Builder
+	// The shell stops at an error too. The parser's iterator panics if its loop is left early.
+	failed := false
 	for statement, err := range syntax.NewParser(syntax.Variant(language)).StmtsSeq(strings.NewReader(s.text)) {
-		if err != nil { // the shell also stops there
+		if failed = failed || err != nil; failed {
 			s.withhold("what follows an error of syntax")
 			s.changed = true
-			break
+		} else {
+			out.WriteString(s.list([]*syntax.Stmt{statement}))
 		}
-		out.WriteString(s.list([]*syntax.Stmt{statement}))
 	}
 	if s.Text = out.String(); !s.changed && plainComments(s.text, "#") {
 		s.Text = s.text
