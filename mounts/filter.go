@@ -20,7 +20,7 @@ func WithoutCredentials(name, text string) string {
 		return "" // UTF-16, in which no word would be found
 	}
 	extension := path.Ext(name)
-	if extension == ".xml" {
+	if extension == ".xml" && strings.Contains(text, "<") {
 		return filterXML(text)
 	}
 	yaml := slices.Contains([]string{".yml", ".yaml", ".condarc", ".gemrc"}, extension)

@@ -104,6 +104,7 @@ func TestCursorCopiesAndShares(t *testing.T) {
 
 	w.Dir = w.Mkdir("~/work/second")
 	do(w, "cursor", present(chat)+"; cat ~/.gitconfig; stat -c %a ~/.config/cursor/auth.json").Prints("# box\n600")
+	do(w, "cursor", "cat "+chat, "--rw", "~/.cursor/chats:~/.cursor/chats").Prints("chat")
 }
 
 func TestCursorVariables(t *testing.T) {
