@@ -21,6 +21,7 @@ var suites = []string{"../library", "../containment", "../network/public", "./gu
 // slow are the tests that take long under emulation, and check nothing that differs between kernels.
 var slow = []string{
 	"TestSystemWithholdsCredentials", "TestEightSessionsAtOnce", "TestPlantedFiles", "TestDailyToolsWork/gdb", "TestDailyToolsWork/node",
+	"TestAnAgentsOwnSandboxIsARequest", "TestAFolderOfSettingsAsTheProjectNeedsAYes", "TestOnlyCursorObeysProjectDir", "TestStandardStreamsLeadToNoFile/root",
 }
 
 func TestKernels(t *testing.T) {
