@@ -88,6 +88,10 @@ func (p *planner) onHost(writable []string) []string {
 func (p *planner) forkChats(c *home.Config, dirs []string) {
 	c.Fork = p.Layout.Fork.Chats
 	paths := slices.Clone(p.Profile.Chats.PerFork)
+	// The project's part of such a folder, as Cursor has one, is the fork's own too.
+	c.Entries = slices.DeleteFunc(c.Entries, func(e home.Entry) bool {
+		return e.Kind == home.Share && slices.Contains(paths, filepath.Dir(e.Path))
+	})
 	if root, name := p.Profile.ChatFolders(); name != nil {
 		for _, dir := range dirs {
 			paths = append(paths, filepath.Join(root, name(dir)))
@@ -98,7 +102,7 @@ func (p *planner) forkChats(c *home.Config, dirs []string) {
 		}
 	}
 	for _, path := range paths {
-		c.Entries = slices.DeleteFunc(c.Entries, func(e home.Entry) bool { return e.Path == path || e.Kind == home.Share && filepath.Dir(e.Path) == path })
+		c.Entries = slices.DeleteFunc(c.Entries, func(e home.Entry) bool { return e.Path == path })
 		c.Entries = append(c.Entries, home.Entry{Kind: home.Share, Path: path, Host: filepath.Join(c.Fork, path)})
 	}
 }
