@@ -75,6 +75,13 @@ func TestShellAndGitWorkWithoutTheirTokens(t *testing.T) {
 	w.Box("cat ~/.bashrc ~/.gitconfig | grep -c s3cr3t", "--profile", "claude", "--ro", "~/.bashrc", "--ro", "~/.gitconfig").Prints("2")
 }
 
+func TestAnIncludeInTheProjectStaysWritable(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Write("~/.gitconfig", "[include]\npath = "+w.Write("team.conf", "# See https://wiki.test/git: it says why.\n[pull]\nrebase = true\n"))
+	w.Box("grep -c wiki team.conf; test -w team.conf").Prints("1")
+}
+
 func TestNoCommandInABoxReplacesTheLogin(t *testing.T) {
 	t.Parallel()
 	const file, login = "~/.codex/auth.json", `{"OPENAI_API_KEY":null,"tokens":{"account_id":"me","refresh_token":"1"}}`

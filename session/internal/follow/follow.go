@@ -45,6 +45,9 @@ type Need struct {
 	Real   string // what to show there; call [Need.Judge] first
 	Text   string // if set, the box gets this in place of the file's content
 
+	// Filtered is set if Text only leaves something out. A box that has the file anyway keeps it.
+	Filtered bool
+
 	Refused string // why it may not be shown unasked
 	Option  string // the option by which the user can show it, if that is wise
 	Ask     bool   // it is a request, and Real may be shown after a yes

@@ -164,7 +164,7 @@ func filterGit(need *Need, real string) bool {
 		need.refuse(becauseCredential, "--ro")
 	}
 	if filtered.Text != string(file.Data) {
-		need.Text = filtered.Text + "\n"
+		need.Text, need.Filtered = filtered.Text+"\n", true
 	}
 	return true
 }

@@ -109,7 +109,7 @@ func (p *planner) showNamed() {
 		switch {
 		case p.Layout.InHostFolder(end) && !shown:
 			need.Ask, need.Refused = false, cmp.Or(need.Refused, "its place lies in another folder of the host's")
-		case need.Text != "" && (need.Refused == "" || !shown):
+		case need.Text != "" && (need.Refused == "" && !need.Filtered || !shown):
 			p.Layout.Add(origin, mounts.File(end, need.Text))
 		case shown || p.isCopy(end):
 			need.Refused = ""
