@@ -33,13 +33,30 @@ var commands = map[string]use{
 	},
 	"version": {script: `nsbox version | cut -d' ' -f1; nsbox --version | cut -d' ' -f1`, want: "nsbox\nnsbox"},
 	"help":    {script: `for words in help -h 'help undo' 'undo --help'; do nsbox $words | grep -qe --yes; echo $?; done`, want: "0\n0\n0\n0"},
+
+	"ps":   {script: `up; nsbox ps | grep -c "^$id "; nsbox ps --json | grep -c "\"id\": \"$id\""`, want: "1\n1"},
+	"exec": {script: `up --env A=b; echo in | nsbox exec sh -c 'echo $A; cat; exit 42'; echo $?`, want: "b\nin\n42"},
+	"stop": {script: `up; nsbox stop >&2; echo $?; wait $!; echo $?`, want: "0\n143"},
+	"allow": {
+		script: `up --net allow; nsbox allow a.example --ro ~/data >&2; nsbox exec sh -c 'cat ~/data/file; getent hosts a.example >&2; echo $?'`,
+		want:   "data\n0",
+	},
+	"show":   {script: `bot --do 'echo two >file'; bot --do 'echo three >file'; nsbox show 1 file | grep '^[-+][a-z]'`, want: "-one\n+two"},
+	"revert": {script: `bot --do 'echo two >file'; bot --do 'echo later >new'; nsbox revert --yes 1 >&2; cat file new`, want: "one\nlater"},
+	"forks":  {script: `box true --fork mine; nsbox forks | awk '$1 == "mine" { print $1 }'`, want: "mine"},
+	"apply": {
+		script: `box 'echo two >file; git commit -qam two; echo new >new' --fork mine; nsbox apply --yes mine new >&2; cat file new
+			nsbox apply --yes mine >&2; cat file; git log -1 --format=%s nsbox/mine`,
+		want: "one\nnew\ntwo\ntwo",
+	},
+	"drop": {script: `box 'echo two >file' --fork mine; for yes in '' --yes; do nsbox drop $yes mine >&2; box 'cat file' --fork mine; done`, want: "two\none"},
 }
 
 func TestCommands(t *testing.T) {
-	forEachRelease(t, func(t *testing.T, r release) {
-		listed := captures(t, `(?s)\nCommands:(.*?)\n\n`, r.help(t))[0]
-		each(t, captures(t, `(?m)^  (\w+)`, listed), commands, func(t *testing.T, _ string, u use) { u.holds(t, r, nil) })
-	})
+	names := func(r release) []string {
+		return captures(t, `(?m)^  (\w+)`, captures(t, `(?s)\nCommands:(.*?)\n\n`, r.help(t))[0])
+	}
+	each(t, names, commands, func(t *testing.T, r release, _ string, u use) { u.holds(t, r, nil) })
 }
 
 // wrappers are the other names of the binary, which the scripts call as ~/NAME.
@@ -50,19 +67,19 @@ var wrappers = map[string]use{
 }
 
 func TestWrapperNames(t *testing.T) {
-	forEachRelease(t, func(t *testing.T, r release) {
-		names := captures(t, "`([a-z-]+)` is another name for", r.read(t, "docs/agents.md"))
-		each(t, append(names, "bwrap"), wrappers, func(t *testing.T, name string, u use) {
-			u.script = `ln -s "$(type -P nsbox)" ~/` + name + "; " + u.script
-			u.holds(t, r, nil)
-		})
+	names := func(r release) []string {
+		return append(captures(t, "`([a-z-]+)` is another name for", r.read(t, "docs/agents.md")), "bwrap")
+	}
+	each(t, names, wrappers, func(t *testing.T, r release, name string, u use) {
+		u.script = `ln -s "$(type -P nsbox)" ~/` + name + "; " + u.script
+		u.holds(t, r, nil)
 	})
 }
 
 // An agent may get more arguments and variables than it did, but keeps those that it had.
 func TestAgents(t *testing.T) {
 	forEachRelease(t, func(t *testing.T, r release) {
-		for name := range strings.SplitSeq(captures(t, `(?m)^Agents: (.*)`, r.help(t))[0], ", ") {
+		for _, name := range r.agents(t) {
 			w := newUser(t)
 			profile := r.read(t, "session/internal/profile/builtin/"+name+".toml")
 			lists := strings.Join(captures(t, `(?ms)^(?:keys|env) = \[(.*?)\]`, profile), "")
@@ -70,7 +87,8 @@ func TestAgents(t *testing.T) {
 			for _, variable := range variables {
 				w.Setenv(variable, "https://"+strings.ToLower(variable)+".example")
 			}
-			script := fmt.Sprintf(`nsbox %s hi; nsbox %[1]s --version; nsbox %[1]s --do 'for v in HOME USER LANG TERM %s; do echo "$v=${!v}"; done'`,
+			// The text about the box is prose, so only its heading is kept.
+			script := fmt.Sprintf(`nsbox %s hi | sed '/^# /,/--rw ABSOLUTE_PATH$/{/^# /!d}'; nsbox %[1]s --version; nsbox %[1]s --do 'for v in HOME USER LANG TERM %s; do echo "$v=${!v}"; done'`,
 				name, strings.Join(variables, " "))
 			upgrade := r.install(w)
 			before := w.Sh(script).OK().Stdout

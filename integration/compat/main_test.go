@@ -6,10 +6,14 @@ package compat
 
 import (
 	_ "embed"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
+	"sync"
 	"testing"
 
 	"github.com/nsbox/nsbox/integration/internal/rig"
@@ -28,20 +32,37 @@ const (
 // A release is a folder with that commit's binary, and its files under source.
 type release string
 
-func forEachRelease(t *testing.T, test func(*testing.T, release)) {
-	t.Parallel()
+// releases returns them all, oldest first.
+func releases(t *testing.T) (all []release) {
 	for _, commit := range captures(t, `(?m)^([0-9a-f]{40})\s*$`, commits) {
-		t.Run(commit[:7], func(t *testing.T) {
+		dir, err := filepath.Abs(filepath.Join(checkout, ".cache/releases", commit))
+		rig.Check(t, err)
+		if _, err := os.Stat(dir + "/nsbox"); err != nil {
+			t.Fatalf("%v; make test-compat builds it", err)
+		}
+		all = append(all, release(dir))
+	}
+	return all
+}
+
+func firstRelease(t *testing.T) []release  { return releases(t)[:1] }
+func laterReleases(t *testing.T) []release { return releases(t)[1:] }
+
+func forEachRelease(t *testing.T, test func(*testing.T, release)) {
+	forEach(t, releases(t), test)
+}
+
+func forEach(t *testing.T, some []release, test func(*testing.T, release)) {
+	t.Parallel()
+	for _, r := range some {
+		t.Run(r.name(), func(t *testing.T) {
 			t.Parallel()
-			dir, err := filepath.Abs(filepath.Join(checkout, ".cache/releases", commit))
-			rig.Check(t, err)
-			if _, err := os.Stat(dir + "/nsbox"); err != nil {
-				t.Fatalf("%v; make test-compat builds it", err)
-			}
-			test(t, release(dir))
+			test(t, r)
 		})
 	}
 }
+
+func (r release) name() string { return filepath.Base(string(r))[:7] }
 
 func (r release) source() string { return filepath.Join(string(r), "source") }
 
@@ -58,7 +79,11 @@ func (r release) install(w *rig.World) (upgrade func()) {
 	// The user may have no way into the checkout.
 	rig.Cover(w.T, string(r), dir)
 	w.AddPath(dir)
-	return func() { w.AddPath(filepath.Dir(rig.Binary)) }
+	return func() {
+		for i, variable := range w.Env {
+			w.Env[i] = strings.Replace(variable, "PATH="+dir+":", "PATH=", 1)
+		}
+	}
 }
 
 // captures returns the first group of every match, once each. There has to be one.
@@ -83,9 +108,19 @@ done
 printf '%s\n' "$@"
 `
 
+// serve gives the test's own network a local service, until the tests end.
+var serve = sync.OnceValue(func() error {
+	server, err := net.Listen("tcp", "127.0.0.1:7000")
+	if err == nil {
+		go func() { _ = http.Serve(server, http.NotFoundHandler()) }()
+	}
+	return err
+})
+
 // newUser has all agents installed, one of their own called bot, and a repository.
 func newUser(t *testing.T) *rig.World {
 	rig.Need(t, "git")
+	rig.Check(t, serve())
 	w := rig.New(t)
 	w.Write("~/.gitconfig", "[user]\nname = T\nemail = t@example.com\n")
 	w.Write("~/data/file", "data\n")
@@ -94,7 +129,7 @@ func newUser(t *testing.T) *rig.World {
 	w.Setenv("AGENT", agent)
 	// Another process writes the programs, so that no fork of this one keeps them busy.
 	w.Sh(`mkdir -p ~/.local/bin
-		for name in bot claude codex cursor-agent gemini opencode; do echo "$AGENT" >~/.local/bin/$name; done
+		for name in bot claude cline codex copilot crush cursor-agent gemini kilo kimi opencode pi qwen; do echo "$AGENT" >~/.local/bin/$name; done
 		chmod +x ~/.local/bin/*
 		git init -q; mkdir -p .git/hooks; git add file; git commit -qm first`).OK()
 	return w

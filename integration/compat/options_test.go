@@ -4,7 +4,6 @@ package compat
 
 import (
 	"cmp"
-	"net"
 	"strings"
 	"testing"
 
@@ -41,10 +40,32 @@ var options = map[string]use{
 	"pids":        {`20`, `box 'exec sh -c "for i in \$(seq 40); do sleep 99 & done"' 2>&1 | grep -om1 fork`, "fork"},
 	"tmp-size":    {`"1M"`, `box 'echo $(df -k --output=size /tmp | tail -1)'`, "1024"},
 
+	"repo":          {``, `mkdir sub; cd sub; box 'pwd; cat ../file'`, "~/work/app/sub\none"},
+	"memory":        {`"1G"`, `setting memory`, "1073741824"},
+	"cpus":          {`1.5`, `setting cpus`, "1.5"},
+	"no-brief":      {``, `nsbox $flag claude --do 'echo ${CLAUDE_CODE_PLUGIN_DIRS:-none}'`, "none"},
+	"allow-missing": {``, `mkdir ~/.aws; CLAUDE_CODE_USE_BEDROCK=1 nsbox $flag claude --do 'echo started'`, "started"},
+	"ide":           {``, editorIn(".claude/ide") + `nsbox $flag claude --do 'ls ~/.claude/ide; : </dev/tcp/127.0.0.1/$CLAUDE_CODE_SSE_PORT && echo reached'`, "7000.lock\nreached"},
+	"ssh": {
+		`"git.example"`,
+		sshKey + `echo "git.example $(<~/.ssh/id_ed25519.pub)" >~/.ssh/known_hosts; box 'ssh -G git.example' | grep -o /.nsbox/ | uniq`, "/.nsbox/",
+	},
+	"sign": {
+		``,
+		sshKey + `git config --global gpg.format ssh; git config --global user.signingKey ~/.ssh/id_ed25519
+			box 'git commit -qS -m two --allow-empty'; git cat-file commit HEAD | grep -o 'BEGIN SSH SIGNATURE'`, "BEGIN SSH SIGNATURE",
+	},
+	"clipboard": {
+		``,
+		`printf '%s\n' '#!/bin/sh' 'case "$*" in *TARGETS*) echo image/png;; *) printf "\211PNG\r\n\032\n\000";; esac' >~/.local/bin/xclip; chmod +x ~/.local/bin/xclip
+			DISPLAY=:7000 box 'test $XDG_SESSION_TYPE && xclip -selection clipboard -t image/png -o' | grep -ao PNG`, "PNG",
+	},
+
 	// These are only keys.
-	"keep-sessions": {`2`, fewerSessions, "dropped"},
-	"keep-size":     {`"1K"`, fewerSessions, "dropped"},
-	"max-file-size": {`"1K"`, `head -c 2K /dev/zero >big; bot --do 'rm big file'; nsbox undo --yes >&2; ls`, "file"},
+	"snapshot-include": {`"node_modules"`, `mkdir node_modules; echo kept >node_modules/a; bot --do 'rm node_modules/a'; nsbox undo --yes >&2; cat node_modules/a`, "kept"},
+	"keep-sessions":    {`2`, fewerSessions, "dropped"},
+	"keep-size":        {`"1K"`, fewerSessions, "dropped"},
+	"max-file-size":    {`"1K"`, `head -c 2K /dev/zero >big; bot --do 'rm big file'; nsbox undo --yes >&2; ls`, "file"},
 
 	// These are only flags.
 	"project": {`"../other"`, `mkdir ../other; box pwd`, "~/work/other"},
@@ -54,23 +75,35 @@ var options = map[string]use{
 	"session": {`1`, `nsbox bot --do 'echo two >file'; nsbox bot --do 'echo three >file'; nsbox diff $flag | grep '^-[a-z]'; nsbox undo --yes $flag >&2; cat file`, "-one\none"},
 	"stat":    {``, `nsbox bot --do 'echo two >file'; nsbox diff $flag | grep -oe file -e two | uniq`, "file"},
 	"yes":     {``, `nsbox bot --do 'mv -v file gone'; nsbox undo $flag >&2; ls`, "renamed 'file' -> 'gone'\nfile"},
+
+	"fork":      {`mine`, `box 'echo two >file'; box 'cat file'; cat file`, "two\none"},
+	"box":       {``, `up --env A=first; first=$id; up; nsbox exec ${flag:+$flag $first} printenv A`, "first"},
+	"save":      {``, `nsbox allow $flag --ro ~/data >&2; nsbox run cat ~/data/file`, "data"},
+	"only":      {``, `nsbox bot --do 'echo two >file'; echo later >new; nsbox undo --yes $flag >&2; cat file new`, "one\nlater"},
+	"exit-code": {``, `nsbox bot --do 'echo two >file'; nsbox diff $flag >&2; echo $?`, "1"},
 }
 
-func TestOptions(t *testing.T) {
-	server, err := net.Listen("tcp", "127.0.0.1:7000")
-	rig.Check(t, err)
-	t.Cleanup(func() { server.Close() })
-	forEachRelease(t, func(t *testing.T, r release) {
-		t.Run("flag", func(t *testing.T) {
-			each(t, captures(t, `(?m)^  --([a-z-]+)`, r.help(t)), options, func(t *testing.T, name string, u use) {
-				u.holds(t, r, func(w *rig.World) { w.Setenv("flag", "--"+name+" "+strings.Trim(u.with, `"`)) })
-			})
-		})
-		t.Run("key", func(t *testing.T) {
-			each(t, r.keys(t, "docs/config.md"), options, func(t *testing.T, name string, u use) {
-				u.holds(t, r, func(w *rig.World) { w.Write(userConfig, name+" = "+cmp.Or(u.with, "true")+"\n"+botProfile) })
-			})
-		})
+// sshKey begins a script whose user has a key.
+const sshKey = `mkdir -m 700 ~/.ssh; ssh-keygen -qt ed25519 -N '' -f ~/.ssh/id_ed25519; `
+
+// editorIn begins a script whose editor has the project open, and keeps its locks in that folder.
+func editorIn(locks string) string {
+	return `mkdir -p ~/` + locks + `; echo "{\"pid\":$$,\"workspaceFolders\":[\"$PWD\"]}" >~/` + locks + `/7000.lock; `
+}
+
+func TestFlags(t *testing.T) {
+	rig.Need(t, "ssh", "ssh-keygen")
+	names := func(r release) []string { return captures(t, `(?m)^  --([a-z-]+)`, r.help(t)) }
+	each(t, names, options, func(t *testing.T, r release, name string, u use) {
+		u.holds(t, r, func(w *rig.World) { w.Setenv("flag", "--"+name+" "+strings.Trim(u.with, `"`)) })
+	})
+}
+
+func TestKeys(t *testing.T) {
+	rig.Need(t, "ssh", "ssh-keygen")
+	names := func(r release) []string { return r.keys(t, "docs/config.md") }
+	each(t, names, options, func(t *testing.T, r release, name string, u use) {
+		u.holds(t, r, func(w *rig.World) { w.Write(userConfig, name+" = "+cmp.Or(u.with, "true")+"\n"+botProfile) })
 	})
 }
 
@@ -98,10 +131,10 @@ func login(agent, onHost, inBox, name string) string {
 }
 
 func TestVariables(t *testing.T) {
-	forEachRelease(t, func(t *testing.T, r release) {
-		manual := r.read(t, "docs/agents.md") + r.read(t, "docs/config.md")
-		each(t, captures(t, `\b([A-Z_]+_(?:HOME|DIR)|CURSOR_AGENT_\w+)\b`, manual), variables, func(t *testing.T, name string, u use) {
-			u.holds(t, r, func(w *rig.World) { w.Setenv(name, strings.Replace(u.with, "~", w.Home, 1)) })
-		})
+	names := func(r release) []string {
+		return captures(t, `\b([A-Z_]+_(?:HOME|DIR)|CURSOR_AGENT_\w+)\b`, r.read(t, "docs/agents.md")+r.read(t, "docs/config.md"))
+	}
+	each(t, names, variables, func(t *testing.T, r release, name string, u use) {
+		u.holds(t, r, func(w *rig.World) { w.Setenv(name, strings.Replace(u.with, "~", w.Home, 1)) })
 	})
 }

@@ -9,13 +9,10 @@ import (
 )
 
 func TestReleasedBoxIsNotMistaken(t *testing.T) {
-	forEachRelease(t, func(t *testing.T, r release) {
+	forEach(t, firstRelease(t), func(t *testing.T, r release) {
 		w := rig.New(t)
 		r.install(w)()
 		box := w.BackgroundOf(w.Root+"/release/nsbox", "")
-		if box.ID != "" {
-			t.Skip("this release lists its boxes")
-		}
 		w.Nsbox("ps", "--json").Prints("[]")
 		for _, args := range [][]string{{"exec", "true"}, {"allow", "--save", "example.com"}, {"stop"}} {
 			w.Nsbox(args...).Exits(125).Says("older nsbox")

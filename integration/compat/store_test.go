@@ -12,6 +12,8 @@ import (
 	"github.com/nsbox/nsbox/integration/internal/rig"
 )
 
+// The first release wrote snapshots in format 1, which the first write of a later one upgrades.
+
 const snapshots = "~/.local/state/nsbox/snapshots"
 
 // twoSessions runs them, and returns a check that undo can go back to the start of each.
@@ -31,7 +33,7 @@ func twoSessions(w *rig.World) (restoresBoth func()) {
 }
 
 func TestStoreSurvivesAKilledUpgrade(t *testing.T) {
-	afterUpgrade(t, func(t *testing.T, w *rig.World, upgrade func()) {
+	afterUpgradeFrom(t, firstRelease(t), func(t *testing.T, w *rig.World, upgrade func()) {
 		restoresBoth := twoSessions(w)
 		upgrade()
 		w.Sh(`cp -a ` + snapshots + ` ~/stores; cp -a . ~/project`).OK()
@@ -57,7 +59,7 @@ func TestStoreSurvivesAKilledUpgrade(t *testing.T) {
 }
 
 func TestStoreSurvivesAnUpgradeOnAFullDisk(t *testing.T) {
-	afterUpgrade(t, func(t *testing.T, w *rig.World, upgrade func()) {
+	afterUpgradeFrom(t, firstRelease(t), func(t *testing.T, w *rig.World, upgrade func()) {
 		dir := w.Mkdir("~/.local/state")
 		rig.Check(t, unix.Mount("tmpfs", dir, "tmpfs", 0, "size=4m,mode=777"))
 		t.Cleanup(func() { rig.Check(t, unix.Unmount(dir, unix.MNT_DETACH)) })
@@ -75,7 +77,7 @@ func TestStoreSurvivesAnUpgradeOnAFullDisk(t *testing.T) {
 }
 
 func TestStoreIsUpgradedUnderARunningBox(t *testing.T) {
-	afterUpgrade(t, func(t *testing.T, w *rig.World, upgrade func()) {
+	afterUpgradeFrom(t, firstRelease(t), func(t *testing.T, w *rig.World, upgrade func()) {
 		restoresBoth := twoSessions(w)
 		before := w.Sh(picture).OK().Stdout
 		box := startBox(w, "rm new", "--snapshot")

@@ -5,6 +5,8 @@ package compat
 import (
 	"encoding/json"
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/nsbox/nsbox/integration/internal/rig"
@@ -12,7 +14,12 @@ import (
 
 // afterUpgrade runs test for a user of each release, who upgrades on the way.
 func afterUpgrade(t *testing.T, test func(t *testing.T, w *rig.World, upgrade func())) {
-	forEachRelease(t, func(t *testing.T, r release) {
+	afterUpgradeFrom(t, releases(t), test)
+}
+
+// afterUpgradeFrom is afterUpgrade for what only some releases stored.
+func afterUpgradeFrom(t *testing.T, some []release, test func(t *testing.T, w *rig.World, upgrade func())) {
+	forEach(t, some, func(t *testing.T, r release) {
 		w := newUser(t)
 		test(t, w, r.install(w))
 	})
@@ -42,18 +49,52 @@ func startBox(w *rig.World, script, flags string) *exec.Cmd {
 }
 
 func TestHomesLast(t *testing.T) {
-	afterUpgrade(t, func(t *testing.T, w *rig.World, upgrade func()) {
+	forEachRelease(t, func(t *testing.T, r release) {
+		w := newUser(t)
+		upgrade := r.install(w)
 		w.Write(userConfig, botProfile)
 		w.Mkdir("~/account")
-		const inEachHome = `for p in run bot claude codex cursor gemini opencode; do nsbox run --profile $p sh -c "$SCRIPT" $p; done
+		profiles := append(r.agents(t), "run", "bot")
+		inEachHome := `for p in ` + strings.Join(profiles, " ") + `; do nsbox run --profile $p sh -c "$SCRIPT" $p; done
 			CLAUDE_CONFIG_DIR=~/account nsbox run --profile claude sh -c "$SCRIPT" account
 			cd ~/data; nsbox run --profile claude sh -c "$SCRIPT" elsewhere`
 		w.Setenv("SCRIPT", `echo $0 >~/note`)
 		w.Sh(inEachHome).OK()
 		upgrade()
 		w.Setenv("SCRIPT", `cat ~/note`)
-		w.Sh(inEachHome).Prints("run\nbot\nclaude\ncodex\ncursor\ngemini\nopencode\naccount\nelsewhere")
+		w.Sh(inEachHome).Prints(strings.Join(profiles, "\n") + "\naccount\nelsewhere")
 	})
+}
+
+// Each file is one that the user made or changed in a box, so the home has the only copy.
+func TestWhatWasSetUpInABoxLasts(t *testing.T) {
+	for name, c := range map[string]struct{ agent, file, onHost, inBox string }{
+		"settings":      {"claude", ".claude/settings.json", `{"model":"a"}`, `{"model":"mine"}`},
+		"own settings":  {"gemini", ".gemini/settings.json", ``, `{"mcpServers":{"a":{"env":{"TOKEN":"mine"}}}}`},
+		"added token":   {"codex", ".codex/config.toml", `model = "a"`, "model = \"a\"\n[mcp_servers.a.env]\nTOKEN = \"mine\""},
+		"login":         {"cursor", ".config/cursor/auth.json", ``, `{"accessToken":"mine"}`},
+		"MCP login":     {"claude", ".claude/.credentials.json", `{"a":1}`, `{"a":1,"mcpOAuth":{"a":{"serverUrl":"https://a.example","accessToken":"mine"}}}`},
+		"git's config":  {"cursor", ".gitconfig", "[user]\nname = T", "[user]\nname = T\n[alias]\na = mine"},
+		"shell's rc":    {"codex", ".bashrc", ``, `alias a=mine`},
+		"npm's setting": {"run", ".npmrc", ``, `//a.example/:_authToken=mine`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			afterUpgradeFrom(t, laterReleases(t), func(t *testing.T, w *rig.World, upgrade func()) {
+				if c.onHost != "" {
+					w.Write("~/"+c.file, c.onHost+"\n")
+					w.Sh("touch -d '-1 hour' ~/" + c.file).OK()
+				}
+				w.Write("edited", c.inBox+"\n")
+				inBox := func(script string) rig.Result {
+					return w.Sh("nsbox run --profile " + c.agent + " sh -c '" + script + "'").OK()
+				}
+				inBox("mkdir -p ~/" + filepath.Dir(c.file) + "; cat edited >~/" + c.file)
+				inBox("cat ~/" + c.file).Says("mine")
+				upgrade()
+				inBox("cat ~/" + c.file).Says("mine")
+			})
+		})
+	}
 }
 
 func TestAnswersLast(t *testing.T) {
@@ -87,6 +128,104 @@ func TestTrustLasts(t *testing.T) {
 		w.Box("cat ~/data/file").Prints("data")
 		w.Write(".nsbox.toml", "rw = ['~/data']\r\n")
 		w.Box("true").Exits(125).Says("nsbox trust")
+	})
+}
+
+func TestTrustReachesWorktrees(t *testing.T) {
+	afterUpgradeFrom(t, laterReleases(t), func(t *testing.T, w *rig.World, upgrade func()) {
+		w.Write(".nsbox.toml", "ro = ['~/data']\n")
+		w.Sh("git add .; git commit -qm config; git worktree add -q ../side; git clone -q . ../clone; nsbox trust --yes").OK()
+		upgrade()
+		w.Sh("cd ../side; nsbox run cat ~/data/file").Prints("data")
+		w.Sh("cd ../clone; nsbox run true").Exits(125).Says("nsbox trust")
+	})
+}
+
+func TestGrantsLast(t *testing.T) {
+	afterUpgradeFrom(t, laterReleases(t), func(t *testing.T, w *rig.World, upgrade func()) {
+		w.Write(userConfig, "net = 'allow'\n")
+		w.Mkdir("~/out put")
+		w.Sh(`nsbox allow --save a.example --ro ~/data; nsbox allow --save --rw ~/'out put':/mnt --host-port 7000 --publish 3000`).OK()
+		// The manual says to edit this file.
+		w.Sh(`sed -i '1i # Mine\r' ~/.local/state/nsbox/grants/*`).OK()
+		const granted = `nsbox run bash -c 'getent hosts a.example >&2 && echo a.example; cat ~/data/file >&2 && echo /data; touch /mnt/f && echo /mnt
+			(: </dev/tcp/127.0.0.1/7000) && echo 7000; true' 2>/dev/null; nsbox --dry-run run | grep -owm1 3000 || true`
+		subjects := []string{"a.example", "/data", "/mnt", "7000", "3000"}
+		w.Sh(granted).OK().Says(subjects...)
+
+		upgrade()
+		for i, subject := range subjects {
+			w.Sh(granted).OK().Says(subjects[i:]...).Omits(subjects[:i]...)
+			listed := w.Nsbox("allow", "--list").OK().Says(subjects[i:]...).Stdout
+			id := captures(t, `(?m)^(\w+) .*allowed.*`+subject, listed)[0]
+			w.Nsbox("allow", "--revoke", id).OK()
+		}
+		w.Sh(granted).Prints("")
+		w.Sh(`cat ~/.local/state/nsbox/grants/*`).OK().Says("# Mine")
+	})
+}
+
+func TestWhatTheGuardKeptLasts(t *testing.T) {
+	afterUpgrade(t, func(t *testing.T, w *rig.World, upgrade func()) {
+		w.Sh(`nsbox claude --do 'git config alias.mine "!kept"'; ! grep kept .git/config`).OK()
+		const kept = `cd ~/.local/state/nsbox/git; grep -rl '!kept' | xargs -r sha256sum`
+		before := w.Sh(kept).OK().Says("config").Stdout
+		upgrade()
+		w.Sh(`nsbox claude --do 'git commit -qm two --allow-empty'; nsbox undo --yes; nsbox gc --yes; ! grep kept .git/config`).OK()
+		w.Sh(kept).Prints(strings.TrimSpace(before))
+	})
+}
+
+func TestLogsLast(t *testing.T) {
+	afterUpgrade(t, func(t *testing.T, w *rig.World, upgrade func()) {
+		const refused = `nsbox run --net allow sh -c '! getent hosts a.example'; nsbox gc >&2; cat ~/.local/state/nsbox/network/*`
+		before := w.Sh(refused).OK().Stdout
+		upgrade()
+		w.Sh(refused).Prints(strings.TrimSpace(before)).Says("a.example")
+	})
+}
+
+func TestTurnsLast(t *testing.T) {
+	afterUpgradeFrom(t, laterReleases(t), func(t *testing.T, w *rig.World, upgrade func()) {
+		// A linked worktree has a second store for its git directory, and a large text is stored compressed.
+		w.Sh(`git worktree add -q ../side`).OK()
+		w.Dir = w.Path("../side")
+		w.Sh(`seq 400000 >large`).OK()
+		before := w.Sh(picture).OK().Stdout
+		w.Sh(`nsbox claude --do 'for turn in "echo two >file; git commit -qam two" "rm large" "echo later >new"; do
+			echo "{\"prompt\":\"$turn\"}" | /.nsbox/bin/nsbox hook prompt; eval "$turn"; done'`).OK()
+		const turns = `nsbox sessions | grep -o 'rm large'; nsbox show 1.1 file; nsbox show 1.3`
+		shown := w.Sh(turns).OK().Says("+two", "+later").Stdout
+
+		upgrade()
+		w.Sh(`nsbox gc >&2; ` + turns).Prints(strings.TrimSpace(shown))
+		w.Sh(`nsbox revert --yes 1.2 >&2; seq 400000 | cmp - large; cat file new`).Prints("two\nlater")
+		w.Nsbox("undo", "--yes", "--session", "1").OK()
+		looksLike(w, before)
+		w.Sh(`nsbox undo --yes --project ../app/.git >&2; git log --format=%s`).Prints("first")
+	})
+}
+
+func TestForksLast(t *testing.T) {
+	afterUpgradeFrom(t, laterReleases(t), func(t *testing.T, w *rig.World, upgrade func()) {
+		w.Sh(`echo ignored >.gitignore; echo one >other; git add .; git commit -qm more
+			nsbox --fork x codex --do 'echo two >file; git commit -qam two; echo chat >~/.codex/sessions/1'
+			nsbox apply --yes x
+			echo mine >>file
+			nsbox --fork x codex --do 'git branch side; echo stashed >other; git stash -q; echo two >other; git commit -qam three; echo new | tee new >ignored'
+			nsbox run --fork untouched true`).OK()
+		const inFork = `nsbox --fork x codex --do 'cat ~/.codex/sessions/1 file other new ignored; git status -s; git log --all --format=%s | sort'
+			nsbox show --fork x 2 other new`
+		before := w.Sh(inFork).OK().Says("chat", "+new").Stdout
+
+		upgrade()
+		w.Sh(`nsbox gc --yes >&2; nsbox forks`).OK().Says("x ", "untouched")
+		w.Sh(inFork).Prints(strings.TrimSpace(before))
+		w.Nsbox("drop", "untouched").OK()
+		w.Nsbox("drop", "x").Exits(125)
+		// Only the release's record shows that the change to file has arrived already.
+		w.Sh(`nsbox apply --yes x >&2; cat file other new; git log -1 --format=%s nsbox/x`).Prints("two\nmine\ntwo\nnew\nthree")
+		w.Sh(`nsbox revert --fork x --yes 2 new >&2; nsbox run --fork x test ! -e new`).OK()
 	})
 }
 
@@ -150,7 +289,8 @@ func TestRunningBoxKeepsUndoOut(t *testing.T) {
 				w.Sh("nsbox claude --do 'echo two >file'").OK()
 				box := startBox(w, "true", flags)
 				upgrade()
-				w.Nsbox("undo", "--yes", "--session", "1").Exits(125).Says("is running")
+				w.Nsbox("undo", "--yes", "--session", "1").Exits(125).Says("box")
+				w.Sh("cat file").Prints("two")
 				w.Box("cat file").Prints("two").Omits("was killed")
 				w.Write("~/signs/end", "")
 				rig.Check(t, box.Wait())

@@ -19,10 +19,16 @@ type use struct {
 	want   string // on stdout
 }
 
-// prelude has what the scripts share.
+// prelude has what the scripts share. Up starts a box that lasts as long as the script,
+// and sets $id. Screen runs a command on a terminal, and presses Enter.
 const prelude = `
 box() { nsbox run $flag "${@:2}" -- bash -c "$1"; }
 bot() { nsbox $flag bot "$@"; }
+up() {
+	read id < <(exec nsbox run "$@" -- sh -c 'echo $NSBOX_BOX; exec sleep 300')
+	boxes+=" $!"; trap 'kill $boxes' EXIT
+}
+screen() { echo | script -qec "$1" /dev/null | tr -d '\r'; }
 setting() { nsbox run $flag --json "${@:2}" | tr -d ' \n' | grep -oP "\"name\":\"$1\",\"value\":\"\K[^\"]*"; }
 `
 
@@ -54,17 +60,26 @@ func (u use) holds(t *testing.T, r release, turnOn func(*rig.World)) {
 	}
 }
 
-// each tests the use of every name that a release has. None may be left out.
-func each(t *testing.T, names []string, uses map[string]use, test func(t *testing.T, name string, u use)) {
-	for _, name := range names {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			u, ok := uses[name]
-			if !ok {
-				t.Fatal("the release has this, and no script here uses it")
+// each tests the use of every name that a release has, against the first release that
+// has it. None may be left out.
+func each(t *testing.T, names func(release) []string, uses map[string]use, test func(t *testing.T, r release, name string, u use)) {
+	t.Parallel()
+	seen := map[string]bool{}
+	for _, r := range releases(t) {
+		for _, name := range names(r) {
+			if seen[name] {
+				continue
 			}
-			test(t, name, u)
-		})
+			seen[name] = true
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				u, ok := uses[name]
+				if !ok {
+					t.Fatalf("release %s has this, and no script here uses it", r.name())
+				}
+				test(t, r, name, u)
+			})
+		}
 	}
 }
 
@@ -72,6 +87,10 @@ func (r release) help(t *testing.T) string {
 	w := rig.New(t)
 	r.install(w)
 	return w.Sh("nsbox --help").OK().Stdout
+}
+
+func (r release) agents(t *testing.T) []string {
+	return strings.Split(captures(t, `(?m)^Agents: (.*)`, r.help(t))[0], ", ")
 }
 
 // keys returns the names in the first column of a page's table of keys. In a cell
@@ -87,14 +106,15 @@ func (r release) profileKeys(t *testing.T) []string {
 	if _, err := os.Stat(filepath.Join(r.source(), comment)); err != nil {
 		return r.keys(t, "docs/agents.md")
 	}
-	return keysIn(t, captures(t, `(?m)^//\t(\S.*)`, r.read(t, comment)), `([^\s,†]+)`)
+	const inProse = "follow.NAME.data, .variables, .sets"
+	return keysIn(t, append(captures(t, `(?m)^//\t(\S.*)`, r.read(t, comment)), inProse), `([^\s,†]+)`)
 }
 
 // keysIn returns what pattern captures in each cell. A name that starts with a dot is in the table of the cell's first.
 func keysIn(t *testing.T, cells []string, pattern string) (keys []string) {
 	for _, cell := range cells {
 		names := captures(t, pattern, cell)
-		group, _, _ := strings.Cut(names[0], ".")
+		group := strings.TrimSuffix(names[0], filepath.Ext(names[0]))
 		for _, name := range names {
 			if strings.HasPrefix(name, ".") {
 				name = group + name

@@ -1,0 +1,144 @@
+//go:build linux && compat
+
+package compat
+
+import (
+	"cmp"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+// A change breaks a script that worked with the second release. CHANGELOG.md has to
+// name it, with a step that makes the script work again.
+type change struct {
+	row    string // words from the first column
+	script string // has the word STEP
+	want   string // on stdout
+	before string // what STEP was, if anything
+	step   string // what it becomes
+	advice string // the last column's words, if it does not quote the step
+}
+
+const (
+	configure = `echo 'STEP' >` + userConfig + `; `
+	acceptAll = `nsbox allow --yes $(nsbox allow --list --json | grep -oP '"id": "\K[^"]+') >&2;`
+)
+
+var changes = map[string]change{
+	"local service": {
+		row: "default network", step: `net = "host"`,
+		script: configure + `box ': </dev/tcp/127.0.0.1/7000 && echo reached'`, want: "reached",
+	},
+	"project that asks for the host's network": {
+		row: "default network", step: `net = "host"`,
+		script: configure + `echo 'net = "host"' >.nsbox.toml; box 'echo started'`, want: "started",
+	},
+	"logs": {
+		row: "recorded in `events/`", before: "network/", step: "events/",
+		script: `box 'getent hosts a.example' --net allow; cat ~/.local/state/nsbox/STEP* | grep -om1 a.example | uniq`, want: "a.example",
+	},
+	"nesting": {
+		row: "mount namespaces", step: "--nested",
+		script: `nsbox run STEP unshare -rm echo nested`, want: "nested",
+	},
+	"socket": {
+		row: "Unix sockets", step: "--ro ./socket", advice: "Name the socket itself",
+		script: `eval "$(ssh-agent -sa "$PWD/socket")" >&2; box 'SSH_AUTH_SOCK=socket ssh-add -l' STEP; kill $SSH_AGENT_PID`,
+		want:   "The agent has no identities.",
+	},
+	"folder as input": {
+		row: "standard stream", before: "ls /dev/stdin/ <", step: "--ro ~/data ls", advice: "`--ro`",
+		script: `nsbox run STEP ~/data`, want: "file",
+	},
+	"PROJECT_DIR": {
+		row: "`PROJECT_DIR`", step: `--project "$PROJECT_DIR"`,
+		script: `export PROJECT_DIR=~/data; nsbox run STEP pwd`, want: "~/data",
+	},
+	"hidden folder as the project": {
+		row: "hidden folder of your home", step: `eval "$(box true 2>&1 | grep -o 'nsbox allow.*')" >&2;`, advice: "paste the `nsbox allow` line",
+		script: `mkdir ~/.tool; cd ~/.tool; STEP box pwd`, want: "~/.tool",
+	},
+	"trust": {
+		row: "`nsbox trust`", before: "nsbox trust", step: "nsbox trust --yes",
+		script: `echo 'env = "A=b"' >.nsbox.toml; STEP >&2; box 'echo $A'`, want: "b",
+	},
+	"held file": {
+		row: "starts by itself", step: acceptAll, advice: "`nsbox allow --yes`",
+		script: `bot --do 'echo {} >.mcp.json'; STEP cat .mcp.json`, want: "{}",
+	},
+	"masked .env": {
+		row: "placeholders", step: `reveal = [".env*"]`,
+		script: configure + `echo API_KEY=s3cr3t >.env; box 'cat .env'`, want: "API_KEY=s3cr3t",
+	},
+	"hidden .env": {
+		row: "empty, not unreadable", before: "test -r", step: "test -s",
+		script: `echo A=b >.env; nsbox --hide .env bot --do 'STEP .env || echo hidden'`, want: "hidden",
+	},
+	"what a hook loads": {
+		row: "comes alone", step: "--ro ~/hooks", advice: "--ro FOLDER",
+		script: `mkdir ~/.claude ~/hooks; echo '{"statusLine":{"command":"sh ~/hooks/h.sh"}}' >~/.claude/settings.json
+			echo '. ~/hooks/lib.sh' >~/hooks/h.sh; echo 'echo ran' >~/hooks/lib.sh; nsbox STEP claude --do 'sh ~/hooks/h.sh'`,
+		want: "ran",
+	},
+	"data on PATH": {
+		row: "folder on `PATH`", step: "--ro ~/data", advice: "--ro FOLDER",
+		script: `cp ~/.local/bin/bot ~/data; PATH=$PATH:~/data; nsbox run STEP cat ~/data/file`, want: "data",
+	},
+	"first login": {
+		row: "renewal of a login", before: "nsbox claude", step: "claude", advice: "Log in outside the box",
+		script: `mkdir ~/.claude; STEP --do 'echo {\"token\":1} >~/.claude/.credentials.json'; cat ~/.claude/.credentials.json`, want: `{"token":1}`,
+	},
+	"token in settings": {
+		row: "Tokens in an agent's settings", step: "nsbox claude >&2; " + acceptAll, advice: "`nsbox allow`",
+		script: `echo '{"mcpServers":{"a":{"env":{"TOKEN":"s3cr3t"}}}}' >~/.claude.json; STEP nsbox claude --do 'grep -o s3cr3t ~/.claude.json'`, want: "s3cr3t",
+	},
+	"git's config": {
+		row: "Git's config", step: "--ro ~/.gitconfig",
+		script: `git config --global github.token s3cr3t; nsbox run STEP git config github.token`, want: "s3cr3t",
+	},
+	"Cursor's chats": {
+		row: "this project's chats", step: "--rw ~/.cursor/chats:~/.cursor/chats",
+		script: `mkdir -p ~/.cursor/chats/other; nsbox STEP cursor --do 'ls -d ~/.cursor/chats/other'`, want: "/home/agent/.cursor/chats/other",
+	},
+}
+
+// upgradeStep returns the last column of the row of the changelog whose first has these words.
+func upgradeStep(t *testing.T, words string) string {
+	changelog, err := os.ReadFile(checkout + "/CHANGELOG.md")
+	rig.Check(t, err)
+	for line := range strings.Lines(string(changelog)) {
+		if what, step, isRow := strings.Cut(line, " | "); isRow && strings.Contains(what, words) {
+			return step
+		}
+	}
+	t.Fatalf("CHANGELOG.md has no row about %q", words)
+	return ""
+}
+
+func TestUpgradeSteps(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, "ssh-agent", "ssh-add")
+	r := laterReleases(t)[0]
+	for name, c := range changes {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if step, advice := upgradeStep(t, c.row), cmp.Or(c.advice, c.step); !strings.Contains(step, advice) {
+				t.Errorf("CHANGELOG.md gives the step %q, without %q", step, advice)
+			}
+			old := use{script: strings.Replace(c.script, "STEP", c.before, 1)}
+			if got, result := old.printed(t, func(w *rig.World) { r.install(w) }); got != c.want {
+				t.Fatalf("the release does not print %q: %v", c.want, result)
+			}
+			if got, result := old.printed(t); got == c.want {
+				t.Fatalf("the script still works, so it needs no step: %v", result)
+			}
+			upgraded := use{script: strings.Replace(c.script, "STEP", c.step, 1)}
+			if got, result := upgraded.printed(t); got != c.want {
+				t.Fatalf("with the step, this tree does not print %q: %v", c.want, result)
+			}
+		})
+	}
+}
