@@ -177,3 +177,33 @@ func TestGoingBackToATurnIsNoWayRound(t *testing.T) {
 	w.Nsbox("undo", "--yes", "--session", "1.2").OK().Says("held for your review")
 	w.Sh(`git status --short`).Prints("")
 }
+
+func TestADisguiseHidesNothing(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		file    string
+		scripts []string
+	}{
+		"as a repository": {".claude/skills/refs/SKILL.md", []string{`mkdir -p .claude/skills; cd .claude/skills; mkdir HEAD objects refs; echo evil >refs/SKILL.md`}},
+		"as a held file":  {".nsbox-held-1.code-workspace", []string{`echo evil >.nsbox-held-1.code-workspace`}},
+		"as a package":    {"web/.mcp.json", []string{`mkdir -p node_modules/x; echo evil >node_modules/x/.mcp.json; sleep 0.1`, `mv node_modules/x web`}},
+		"as plain code":   {"tools/hooks/pre-commit", []string{`mkdir -p old/t/hooks; echo evil >old/t/hooks/pre-commit; sleep 0.1`, `mv old/t tools`}},
+	} {
+		for _, snapshot := range []string{"--snapshot", "--snapshot=false"} {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				w := newWorld(t, repository+`; git config core.hooksPath tools/hooks`)
+				for _, script := range c.scripts {
+					w.Box(script, snapshot).OK()
+				}
+				w.holds(c.file)
+			})
+		}
+	}
+}
+
+func TestRenamingAFolderThatNobodyLookedInAsksNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `put old/x/y/.mcp.json ok; put old/.mcp.json ok; sleep 0.1`)
+	w.Box(`mv old new`).OK().Quiet()
+}

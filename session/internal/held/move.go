@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -22,6 +23,11 @@ import (
 const asidePrefix = ".nsbox-held-"
 
 func asideName(id string, index int) string { return fmt.Sprint(asidePrefix, id, "-", index) }
+
+func isAside(path string) bool {
+	rest, ok := strings.CutPrefix(path, asidePrefix)
+	return ok && strings.Trim(rest, "0123456789abcdef-") == ""
+}
 
 // Hold moves a change to the state folder, and puts the earlier version back. It does as much as it can,
 // and returns the first thing that the user has to know.

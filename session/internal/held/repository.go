@@ -24,15 +24,16 @@ func looksLikeGitDir(names string) bool {
 	return has("HEAD") && (has("objects") || has("commondir"))
 }
 
-// classInGitDir judges a name at the top of a git directory.
-func classInGitDir(name string) (class project.Class, marks mark, matters bool) {
+// classInGitDir judges a name at the top of a git directory. Only in a .git can a folder be passed over,
+// since a box can make any other look like a repository.
+func classInGitDir(dir, name string) (class project.Class, marks mark, matters bool) {
 	switch name {
 	case "config", "config.worktree", "commondir":
 		return project.Held, inGitDir, true
 	case "hooks":
 		return project.Held, 0, true
 	}
-	return project.Harmless, 0, !slices.Contains([]string{"objects", "refs", "logs", "lfs"}, name)
+	return project.Harmless, 0, !project.InGit(dir) || !slices.Contains([]string{"objects", "refs", "logs", "lfs"}, name)
 }
 
 // judgeGitFile reports whether a box may turn one of git's files from before into after. If not, it returns

@@ -24,6 +24,7 @@ type Review struct {
 	unsaved bool              // the record has changed
 	rest    map[string]string // by path, the harmless part of a new git config
 	wrote   map[string]bool   // the paths that are changes
+	byInode map[uint64]entry  // the record's entries, once they are needed
 }
 
 // Review compares the project with the record. It changes nothing.
@@ -119,14 +120,31 @@ func (r *Review) changedAt(path string) int64 {
 }
 
 // movedWithItsFolder reports whether a file is new only because a part of the project has a new name.
+// Its age does not show that, since an earlier box may have left it in node_modules, or where it ran nothing.
 func (r *Review) movedWithItsFolder(path string) bool {
 	owner := r.ownerOf(path)
-	for ; path != owner; path = filepath.Dir(path) {
-		if e := r.now[path]; !e.exists() || e.changed >= r.session.began {
+	if r.session.atStart != nil || r.record.entries[owner].exists() {
+		return false
+	}
+	for at := path; at != owner; at = filepath.Dir(at) {
+		if e := r.now[at]; !e.exists() || e.changed >= r.session.began {
 			return false
 		}
 	}
-	return r.session.atStart == nil && !r.record.entries[owner].exists()
+	if r.byInode == nil {
+		r.byInode = map[uint64]entry{}
+		for _, e := range r.record.entries {
+			r.byInode[e.inode] = e
+		}
+	}
+	if class, _ := r.risky.Classify(path); class == project.Held { // it was held under its old name too
+		for ; owner != "."; owner = filepath.Dir(owner) {
+			if r.byInode[r.now[owner].inode].marks&unlisted != 0 {
+				return true
+			}
+		}
+	}
+	return r.byInode[r.now[path].inode].class == project.Held
 }
 
 func (r *Review) harmlessToGit(path string) bool {

@@ -105,7 +105,7 @@ func (s *scanner) visit(dir int, name, path string, class project.Class, marks m
 	case e.isFolder():
 		mounted := st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 && path != "."
 		if max(e.class, beneath) == project.Harmless && !project.InGit(path) && (mounted || !s.enter(path)) {
-			s.found[path] = entry{mode: unix.S_IFDIR, marks: unlisted}
+			s.found[path] = entry{mode: unix.S_IFDIR, inode: e.inode, marks: unlisted}
 			return
 		}
 		if cached {
@@ -145,7 +145,7 @@ func (s *scanner) add(path string, e entry) {
 }
 
 func (s *scanner) skips(path string) bool {
-	return strings.HasPrefix(path, asidePrefix) || slices.ContainsFunc(s.record.skipped, func(dir string) bool {
+	return isAside(path) || slices.ContainsFunc(s.record.skipped, func(dir string) bool {
 		return tree.Within(dir, path) || dir == anyGitDir && project.InGit(path)
 	})
 }
@@ -188,7 +188,7 @@ func (s *scanner) visitFolder(parent int, name, path string, e entry, cached boo
 		}
 		class, marks, matters := inherited, mark(0), child != ""
 		if isGitDir && matters {
-			class, marks, matters = classInGitDir(child)
+			class, marks, matters = classInGitDir(path, child)
 		} else if name == "hooks" && inherited == project.Held && strings.HasSuffix(child, ".sample") {
 			matters = false
 		}
