@@ -104,6 +104,46 @@ func TestABoxCannotGetAFilePastTheNextStart(t *testing.T) {
 	}
 }
 
+func TestAFileThatWasMaskedThroughALinkStaysMasked(t *testing.T) {
+	w := newRepository(t)
+	w.Write("conf/dev", setting)
+	w.Symlink("conf/dev", ".env")
+	w.Box("rm .env; mv conf other; chmod 0 other").OK()
+	w.Box(search).OK().Omits(secret)
+	w.Sh("chmod 755 other").OK()
+	w.Box(search).OK().Says(masked).Omits(secret)
+}
+
+func TestABoxCannotKeepALaterFileFromBeingFound(t *testing.T) {
+	for _, script := range []string{"touch apps/CACHEDIR.TAG apps/pyvenv.cfg", "chmod 300 apps/web"} {
+		t.Run(script, func(t *testing.T) {
+			w := newRepository(t)
+			w.Mkdir("apps/web")
+			w.Box(script).OK()
+			w.Write("apps/web/.env", setting)
+			w.Box(search, "--snapshot").OK().Omits(secret)
+			w.Sh(search).Says(secret)
+		})
+	}
+}
+
+func TestABoxCannotMoveAFileToWhereItIsRevealed(t *testing.T) {
+	for _, script := range []string{"mv web other; mv api web", "rm web/.env; mv api web/.env"} {
+		t.Run(script, func(t *testing.T) {
+			w := newRepository(t)
+			w.Write("api/.env", setting)
+			w.Write("web/.env", "TOKEN=shown\n")
+			w.Nsbox("allow", "--save", "--reveal", "/web/.env").OK()
+			w.Box(script).OK()
+			for range 2 {
+				w.Box(search).Exits(125).Says(`"api/.env" has moved`, "--reveal /api/.env").Omits(secret)
+			}
+			w.Box(search, "--reveal", "/api/.env").OK().Says(secret)
+			w.Box(search).OK().Says(secret)
+		})
+	}
+}
+
 func TestAFileThatCannotBeFoundStopsTheStart(t *testing.T) {
 	w := newRepository(t)
 	w.Write("api/.env", setting)

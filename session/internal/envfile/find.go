@@ -26,7 +26,7 @@ type Reach uint8
 // The reaches.
 const (
 	TopTwo     Reach = iota // the folder, and those directly in it
-	AnyDepth                // all but .git, node_modules, caches and virtual environments
+	AnyDepth                // all but .git, installed packages and caches
 	Everywhere              // all
 )
 
@@ -44,9 +44,9 @@ type Found struct {
 }
 
 // Find searches the folder at a path without links. It reads only the folders' lists
-// of names, and follows no link.
-func Find(root string, reach Reach) (Found, error) {
-	s := search{reach: reach, workers: make(chan struct{}, min(runtime.GOMAXPROCS(0), 8)-1)}
+// of names, and follows no link. A file with one of the other names counts as an env file too.
+func Find(root string, reach Reach, otherNames ...string) (Found, error) {
+	s := search{reach: reach, otherNames: otherNames, workers: make(chan struct{}, min(runtime.GOMAXPROCS(0), 8)-1)}
 	s.folder(safefs.Cwd, root, "", 0)
 	slices.Sort(s.found.Files)
 	slices.Sort(s.found.Closed)
@@ -57,8 +57,9 @@ func Find(root string, reach Reach) (Found, error) {
 const parallelAfter = 100
 
 type search struct {
-	reach   Reach
-	workers chan struct{}
+	reach      Reach
+	otherNames []string
+	workers    chan struct{}
 
 	mu      sync.Mutex
 	found   Found
@@ -92,7 +93,9 @@ func (s *search) folder(parent int, name, prefix string, depth int) {
 	}
 	dir := os.NewFile(uintptr(fd), name)
 	defer dir.Close()
-	files, folders, isCache := list(dir, prefix)
+	files, folders, isTagged := s.list(dir, prefix)
+	// The tag alone will not do, since a box can put one in any folder.
+	isCache := isTagged && (name == "target" || strings.HasSuffix(name, "cache"))
 	tooDeep := depth == maxDepth || len(prefix) > maxPath
 	if tooDeep && s.reach == Everywhere {
 		err = fmt.Errorf("the folders in %q nest too deep", prefix[:strings.IndexByte(prefix, '/')])
@@ -108,7 +111,7 @@ func (s *search) folder(parent int, name, prefix string, depth int) {
 		workers = nil
 	}
 	for _, name := range folders {
-		if s.reach != Everywhere && (name == ".git" || name == "node_modules") {
+		if s.reach != Everywhere && (name == ".git" || name == "node_modules" || name == "site-packages") {
 			continue
 		}
 		select {
@@ -121,22 +124,22 @@ func (s *search) folder(parent int, name, prefix string, depth int) {
 }
 
 // list returns the paths of the env files in a folder, and the names of the folders in it.
-func list(dir *os.File, prefix string) (files, folders []string, isCache bool) {
+func (s *search) list(dir *os.File, prefix string) (files, folders []string, isTagged bool) {
 	for len(files) <= MaxFiles {
 		entries, err := dir.ReadDir(1024)
 		for _, entry := range entries {
 			switch name := entry.Name(); {
 			case entry.IsDir():
 				folders = append(folders, name)
-			case IsName(name):
+			case IsName(name), slices.Contains(s.otherNames, name):
 				files = append(files, prefix+name)
-			case name == "CACHEDIR.TAG" || name == "pyvenv.cfg":
-				isCache = true
+			case name == "CACHEDIR.TAG":
+				isTagged = true
 			}
 		}
 		if err != nil {
 			break
 		}
 	}
-	return files, folders, isCache
+	return files, folders, isTagged
 }

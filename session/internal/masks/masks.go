@@ -43,8 +43,9 @@ type File struct {
 
 // Result is what a search has found.
 type Result struct {
-	Files  []File   // those that are not [envfile.File.Secret] stay as they are
-	Closed []string // folders to hide, since they may hold a file that was masked before
+	Files  []File            // those that are not [envfile.File.Secret] stay as they are
+	Closed []string          // folders to hide, since they may hold a file that a search cannot see
+	Moved  map[string]string // by a file's path, the one under which it was masked before
 	Record Record
 }
 
@@ -53,6 +54,7 @@ func Search(stateDir string, folders []Folder, git *Git, shown func(path string)
 	if r.Record, err = loadRecord(stateDir); err != nil {
 		return r, err
 	}
+	r.Moved = map[string]string{}
 	var paths []string
 	for _, folder := range folders {
 		found, err := r.find(folder)
@@ -103,11 +105,17 @@ func (r *Result) find(folder Folder) (paths []string, err error) {
 			r.Record.set(path, true)
 		}
 	}
-	lost := map[uint64]bool{}
+	for _, name := range found.Closed {
+		// The user can put a file in a folder that cannot be listed, and a box can open that folder again.
+		if path := filepath.Join(folder.Path, name); folder.Writable && isOwn(path) && folderOf(path+"/.env") != 0 {
+			r.Closed = append(r.Closed, path)
+		}
+	}
+	lost := map[place]string{}
 	for _, path := range r.Record.within(folder.Path) {
 		inode := r.Record.paths[path]
 		if folder.Writable && inode != folderOf(path) {
-			lost[inode] = true
+			lost[place{inode, filepath.Base(path)}] = path
 		}
 		if isFile(path) {
 			paths = append(paths, path)
@@ -122,26 +130,41 @@ func (r *Result) find(folder Folder) (paths []string, err error) {
 	return append(paths, moved...), err
 }
 
-// findLost looks everywhere for the folders of files that were masked before. A box cannot
-// rename such a file, but it can close its folder, or move that out of the usual reach.
-func (r *Result) findLost(top string, lost map[uint64]bool) (paths []string, err error) {
-	found, err := envfile.Find(top, envfile.Everywhere)
+// A place is where a masked file is, whatever its folder is called now.
+type place struct {
+	folder uint64 // the inode
+	name   string
+}
+
+// findLost looks everywhere for files that were masked before, which it gets with their old paths. A box
+// cannot rename such a file, but it can close its folder, or move that out of the usual reach.
+func (r *Result) findLost(top string, lost map[place]string) (paths []string, err error) {
+	var linked []string // the target of a link can have any name
+	for at := range lost {
+		if !envfile.IsName(at.name) {
+			linked = append(linked, at.name)
+		}
+	}
+	found, err := envfile.Find(top, envfile.Everywhere, linked...)
 	if err != nil {
 		return nil, err
 	}
 	missing := maps.Clone(lost)
 	for _, name := range found.Files {
-		if path := filepath.Join(top, name); lost[folderOf(path)] {
-			paths = append(paths, path)
+		path := filepath.Join(top, name)
+		if at := (place{folderOf(path), filepath.Base(path)}); lost[at] != "" {
+			paths, r.Moved[path] = append(paths, path), lost[at]
 			r.Record.set(path, true)
-			delete(missing, folderOf(path))
+			delete(missing, at)
 		}
 	}
 	for _, name := range found.Closed {
 		if path := filepath.Join(top, name); len(missing) > 0 && isOwn(path) {
-			r.Closed = append(r.Closed, path)
-			for inode := range missing { // under a name that the next search will miss too
-				r.Record.put(fmt.Sprint(path, "/lost-", inode, "/.env"), inode)
+			if !slices.Contains(r.Closed, path) {
+				r.Closed = append(r.Closed, path)
+			}
+			for at := range missing { // under a path that the next search will miss too
+				r.Record.put(fmt.Sprint(path, "/lost-", at.folder, "/", at.name), at.folder)
 			}
 		}
 	}

@@ -122,6 +122,10 @@ func (p *Plan) findMasks(folders []masks.Folder, hidden []string) (Masks, error)
 		for _, port := range file.Ports {
 			m.ports[port] = name
 		}
+		if old := p.nameOf(found.Moved[file.Path]); old != "" && file.Secret && isRevealed(name) && !isRevealed(old) {
+			return m, hint.Errorf("the masked %q has moved to %q, where --reveal would show it", old, name).
+				Hint("if a box did that, move its folder back; otherwise start once with %v", revealOption(old))
+		}
 		if isRevealed(name) {
 			m.settled = append(m.settled, revealOption(name))
 			for _, target := range places(file.Path) {
