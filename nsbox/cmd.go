@@ -139,6 +139,7 @@ func (c *Cmd) spawn() error {
 	if err != nil {
 		return err
 	}
+	command.OutputIsFile = c.streams.outputIsFile
 	c.process, err = c.box.spawn(command, append(files, extra...), c.Signals != nil)
 	return err
 }

@@ -19,6 +19,8 @@ type streams struct {
 	// settlers bring the caller's files up to date with their stand-ins, once the command has ended.
 	settlers   []func(context.Context) error
 	strictExec bool
+
+	outputIsFile bool // a pipe stands for a file on disk
 }
 
 // copier moves data through our end of a pipe.

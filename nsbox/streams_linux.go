@@ -84,6 +84,7 @@ func (s *streams) standIn(file *os.File, input bool) (*os.File, error) {
 	}
 	switch {
 	case !input:
+		s.outputIsFile = s.outputIsFile || kind == unix.S_IFREG
 		return s.relayOutput(own, r, w), nil
 	case kind == unix.S_IFIFO:
 		return s.relayFIFO(own, r, w)
@@ -92,7 +93,6 @@ func (s *streams) standIn(file *os.File, input bool) (*os.File, error) {
 }
 
 // lendOutput passes an empty file as it is, since all that it will hold is the command's.
-// A pipe would cost output here: Node drops what one has no room for when it exits.
 // Only the file's mode is at stake, and that is put back when the command ends.
 func (s *streams) lendOutput(file *os.File, mode uint32) *os.File {
 	s.settlers = append(s.settlers, func(context.Context) error {

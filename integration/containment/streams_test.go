@@ -69,6 +69,16 @@ func TestRedirectedStreamsActAsOutside(t *testing.T) {
 	w.outside("trap '' XFSZ; ulimit -f 100; nsbox run seq 100000 >>~/fresh").Exits(125).Says("too large")
 }
 
+// Node writes a file at once, but only as much of a pipe as has room.
+func TestNodeLosesNoOutputThatIsAppended(t *testing.T) {
+	rig.Need(t, "node")
+	w := newUser(t)
+	const print = `node -e 'for (const to of [process.stdout, process.stderr]) to.write("x".repeat(5e6)); process.exit()'`
+	for _, start := range []string{"", "nsbox run -- "} {
+		w.outside("echo >~/log; " + start + print + " >>~/log 2>&1; grep -v ^nsbox: ~/log | tr -cd x | wc -c").Prints("10000000")
+	}
+}
+
 func TestWaitIsNotHeldUpByADaemonThatHoldsAnOutputFile(t *testing.T) {
 	w := newUser(t)
 	box, err := nsbox.Start(t.Context(), nsbox.Spec{Mounts: mounts.System(), Env: []string{"PATH=/usr/bin:/bin"}})

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/nsbox/internal/confine"
 	"github.com/nsbox/nsbox/nsbox/internal/spawn"
 	"github.com/nsbox/nsbox/nsbox/internal/wire"
 )
@@ -50,6 +51,13 @@ func (b *box) spawn(c *wire.Command, files []int) (pid int, err error) {
 	s.Chdir(c.Dir) // after Files, or /proc/self/fd/N could name a folder of the host
 	if err := b.limits.apply(&s); err != nil {
 		return 0, err
+	}
+	if c.OutputIsFile {
+		filter, err := confine.BlockingOutput()
+		if err != nil {
+			return 0, failed("filter the calls of", name, err)
+		}
+		s.Call("filter calls", unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, confine.FilterFlags, spawn.Ref(&s, filter))
 	}
 	s.ResetRuntimeState()
 	s.Exec(program, c.Args, c.Env)

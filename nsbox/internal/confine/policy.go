@@ -42,9 +42,14 @@ type rule struct {
 	arg    int
 	values []uint32
 	bits   uint32
+
+	onOutput bool // it holds only if the first argument is descriptor 1 or 2
 }
 
-const socketcallSocket = 1 // SYS_SOCKET in linux/net.h
+const (
+	socketcallSocket = 1      // SYS_SOCKET in linux/net.h
+	setNonblocking   = 0x5421 // FIONBIO in asm-generic/ioctls.h
+)
 
 // defaultRules hold in every box. ENOSYS sends a program to its fallback.
 var defaultRules = []rule{
@@ -82,6 +87,9 @@ var defaultRules = []rule{
 // strictExecRules close the one kind of file that neither Landlock nor a noexec
 // mount covers.
 var strictExecRules = []rule{{call: sysMemfdCreate, errno: unix.ENOSYS}}
+
+// blockingOutputRules skip the call by which libuv makes a pipe non-blocking, and report success.
+var blockingOutputRules = []rule{{call: sysIoctl, arg: 1, values: []uint32{setNonblocking}, onOutput: true}}
 
 // nestingRules refuse new mount namespaces as a limit of zero does. The flags of
 // clone3 are in memory, and ENOSYS sends a C library back to clone.

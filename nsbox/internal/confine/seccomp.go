@@ -33,23 +33,36 @@ func FilterCalls() error {
 // ForbidNesting refuses new mount namespaces. It comes after [FilterCalls].
 func ForbidNesting() error { return load(nestingRules) }
 
+// FilterFlags are those with which a filter is loaded. Before Linux 5.16 a filter
+// otherwise turns on CPU mitigations that slow builds.
+const FilterFlags = unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
+
+// BlockingOutput returns a filter under which Node waits for room in a pipe that is its
+// output. Without it, Node queues what does not fit, and drops that when it exits.
+func BlockingOutput() (*unix.SockFprog, error) { return assemble(blockingOutputRules) }
+
 func load(rules []rule) error {
-	code, err := compile(abisOf(runtime.GOARCH), rules)
+	program, err := assemble(rules)
 	if err != nil {
 		return err
 	}
-	raw, err := bpf.Assemble(code)
-	if err != nil {
-		return err
-	}
-	// The two instruction types have one layout.
-	program := unix.SockFprog{Len: uint16(len(raw)), Filter: (*unix.SockFilter)(unsafe.Pointer(&raw[0]))}
-	// Before Linux 5.16 a filter otherwise turns on CPU mitigations that slow builds.
-	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, uintptr(unsafe.Pointer(&program)))
-	if errno != 0 {
+	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, FilterFlags, uintptr(unsafe.Pointer(program))); errno != 0 {
 		return errno
 	}
 	return nil
+}
+
+func assemble(rules []rule) (*unix.SockFprog, error) {
+	code, err := compile(abisOf(runtime.GOARCH), rules)
+	if err != nil {
+		return nil, err
+	}
+	raw, err := bpf.Assemble(code)
+	if err != nil {
+		return nil, err
+	}
+	// The two instruction types have one layout.
+	return &unix.SockFprog{Len: uint16(len(raw)), Filter: (*unix.SockFilter)(unsafe.Pointer(&raw[0]))}, nil
 }
 
 // compile returns a filter that applies rules on each ABI, and kills a process
@@ -89,7 +102,12 @@ func (r rule) verdict() []bpf.Instruction {
 	if r.values == nil && r.bits == 0 {
 		return []bpf.Instruction{refuse(r.errno)}
 	}
-	code := []bpf.Instruction{bpf.LoadAbsolute{Off: offsetArgs + 8*uint32(r.arg), Size: 4}}
+	var code []bpf.Instruction
+	if r.onOutput {
+		code = append(code, bpf.LoadAbsolute{Off: offsetArgs, Size: 4})
+		code = slices.Concat(code, when(bpf.JumpEqual, 0, allow), when(bpf.JumpGreaterThan, 2, allow))
+	}
+	code = append(code, bpf.LoadAbsolute{Off: offsetArgs + 8*uint32(r.arg), Size: 4})
 	for _, value := range r.values {
 		code = append(code, when(bpf.JumpEqual, value, refuse(r.errno))...)
 	}

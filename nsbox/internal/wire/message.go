@@ -109,6 +109,9 @@ type Command struct {
 
 	// Last makes init end the box as soon as this command exits.
 	Last bool
+
+	// OutputIsFile says that its output is a pipe which stands for a file.
+	OutputIsFile bool
 }
 
 // Signal is a signal for a command, or the one that stopped it.
