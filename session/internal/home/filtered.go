@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -92,9 +93,12 @@ func (p *Plan) copyFiltered(t *tree, c Copy, last origin) (now origin, err error
 		return now, nil
 	}
 	if inBox && lacksOther && len(c.Keep) > 0 {
-		// What is kept of the earlier copy must not bring back what is now withheld.
+		// What is kept of the earlier copy must not bring back what is now withheld. Any other
+		// secret in it was added in the box, unless no record says what the host had.
+		rules := *c.Rules
+		rules.Allowed = func(setting string) bool { return last.host != "" && !slices.Contains(c.Lacks, setting) }
 		old, _ := safefs.ReadFile(dir, filepath.Base(c.Path), 2*host.Stat.Size+maxSmall) // without it, nothing is kept
-		if err := t.write(c.Path, []byte(c.Rules.Filter(c.Path, string(old.Data)).Text), safefs.Attributes{}); err != nil {
+		if err := t.write(c.Path, []byte(rules.Filter(c.Path, string(old.Data)).Text), safefs.Attributes{}); err != nil {
 			return last, err
 		}
 	}
