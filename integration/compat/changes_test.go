@@ -36,6 +36,22 @@ var changes = map[string]change{
 		row: "default network", step: `net = "host"`,
 		script: configure + `echo 'net = "host"' >.nsbox.toml; box 'echo started'`, want: "started",
 	},
+	"proxy variables": {
+		row: "proxy variables", step: "--net host",
+		script: `HTTPS_PROXY=http://127.0.0.1:7000 nsbox run STEP printenv HTTPS_PROXY`, want: "http://127.0.0.1:7000",
+	},
+	"grant to one box": {
+		row: "saved for the project's later boxes", before: "echo y | nsbox allow", step: "nsbox allow a.example", advice: "`nsbox allow HOST`",
+		script: `up --net allow; nsbox exec getent hosts a.example; STEP >&2
+			for in in exec 'run --net allow'; do nsbox $in getent hosts a.example >&2; echo $?; done`,
+		want: "0\n2",
+	},
+	"conda's variables": {
+		row: "Version managers", step: "--ro ~/miniconda3/envs/ml/etc/conda",
+		script: `env=~/miniconda3/envs/ml; mkdir -p $env/{bin,lib,conda-meta,etc/conda/activate.d}; cp ~/.local/bin/bot $env/bin/python
+			echo A=b >$env/etc/conda/activate.d/a.sh; CONDA_PREFIX=$env PATH=$env/bin:$PATH nsbox run STEP cat $env/etc/conda/activate.d/a.sh`,
+		want: "A=b",
+	},
 	"logs": {
 		row: "recorded in `events/`", before: "network/", step: "events/",
 		script: `box 'getent hosts a.example' --net allow; cat ~/.local/state/nsbox/STEP* | grep -om1 a.example | uniq`, want: "a.example",

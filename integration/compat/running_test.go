@@ -27,3 +27,17 @@ func TestReleasedBoxIsNotMistaken(t *testing.T) {
 		w.Nsbox("revert", "--yes", "1").OK().Says("removed 1")
 	})
 }
+
+func TestReleasedBoxIsListedAndLeftAlone(t *testing.T) {
+	forEach(t, laterReleases(t), func(t *testing.T, r release) {
+		upgradeStep(t, "a box that an earlier release started")
+		w := rig.New(t)
+		r.install(w)()
+		box := w.BackgroundOf(w.Root+"/release/nsbox", "")
+		w.Nsbox("ps").OK().Says(box.ID)
+		for _, args := range [][]string{{"exec", "true"}, {"allow", "--ro", "/opt"}, {"stop"}} {
+			w.Nsbox(args...).Exits(125).Says("another version of nsbox")
+		}
+		box.End().OK()
+	})
+}

@@ -72,6 +72,7 @@ func TestWhatWasSetUpInABoxLasts(t *testing.T) {
 		"settings":      {"claude", ".claude/settings.json", `{"model":"a"}`, `{"model":"mine"}`},
 		"own settings":  {"gemini", ".gemini/settings.json", ``, `{"mcpServers":{"a":{"env":{"TOKEN":"mine"}}}}`},
 		"added token":   {"codex", ".codex/config.toml", `model = "a"`, "model = \"a\"\n[mcp_servers.a.env]\nTOKEN = \"mine\""},
+		"MCP server":    {"claude", ".claude.json", `{"env":{"TOKEN":"s3cr3t"}}`, `{"mcpServers":{"a":{"command":"a","env":{"TOKEN":"mine"}}}}`},
 		"login":         {"cursor", ".config/cursor/auth.json", ``, `{"accessToken":"mine"}`},
 		"MCP login":     {"claude", ".claude/.credentials.json", `{"a":1}`, `{"a":1,"mcpOAuth":{"a":{"serverUrl":"https://a.example","accessToken":"mine"}}}`},
 		"git's config":  {"cursor", ".gitconfig", "[user]\nname = T", "[user]\nname = T\n[alias]\na = mine"},
@@ -267,30 +268,47 @@ func TestSnapshotsLast(t *testing.T) {
 	})
 }
 
-func TestKilledBoxIsReportedAndUndone(t *testing.T) {
+func killBox(w *rig.World) {
+	box := startBox(w, "rm file", "--snapshot")
+	rig.Check(w.T, box.Process.Kill())
+	_ = box.Wait() // it was killed
+}
+
+func TestKilledBoxIsUndone(t *testing.T) {
+	afterUpgrade(t, func(t *testing.T, w *rig.World, upgrade func()) {
+		killBox(w)
+		upgrade()
+		w.Box("true").OK()
+		w.Sh("nsbox undo --yes file >&2; cat file").Prints("one")
+	})
+}
+
+func TestKilledBoxIsReported(t *testing.T) {
 	afterUpgrade(t, func(t *testing.T, w *rig.World, upgrade func()) {
 		w.Sh("git config alias.mine '!true'").OK()
-		box := startBox(w, "rm file", "--snapshot")
-		rig.Check(t, box.Process.Kill())
-		_ = box.Wait() // it was killed
+		killBox(w)
 		upgrade()
 		// Only the release's record can tell this key from the user's own.
 		w.Sh("git config core.fsmonitor planted").OK()
 		w.Box("true").OK().Says("was killed", "core.fsmonitor").Omits("alias.mine")
 		w.Box("true").OK().Omits("was killed")
-		w.Sh("nsbox undo --yes file >&2; cat file").Prints("one")
 	})
 }
 
 func TestRunningBoxKeepsUndoOut(t *testing.T) {
 	for name, flags := range map[string]string{"recorded": "--snapshot", "not recorded": "--no-snapshot --git rw"} {
 		t.Run(name, func(t *testing.T) {
-			afterUpgrade(t, func(t *testing.T, w *rig.World, upgrade func()) {
+			forEachRelease(t, func(t *testing.T, r release) {
+				refusal := "another version of nsbox"
+				if r == firstRelease(t)[0] {
+					refusal = "is running"
+				}
+				w := newUser(t)
+				upgrade := r.install(w)
 				w.Sh("nsbox claude --do 'echo two >file'").OK()
 				box := startBox(w, "true", flags)
 				upgrade()
-				w.Nsbox("undo", "--yes", "--session", "1").Exits(125).Says("box")
-				w.Sh("cat file").Prints("two")
+				w.Nsbox("undo", "--yes", "--session", "1").Exits(125).Says(refusal)
 				w.Box("cat file").Prints("two").Omits("was killed")
 				w.Write("~/signs/end", "")
 				rig.Check(t, box.Wait())
@@ -311,5 +329,16 @@ func TestCopiesLoseTheirSecrets(t *testing.T) {
 		w.Sh(search).OK().Says("backup.1", "settings.json", "config.toml", "/home/agent/.gitconfig")
 		upgrade()
 		w.Sh(search).Prints("")
+	})
+}
+
+func TestRemovedServerTakesItsTokenAlong(t *testing.T) {
+	afterUpgrade(t, func(t *testing.T, w *rig.World, upgrade func()) {
+		const show = `nsbox claude --do 'cat ~/.claude.json'`
+		w.Write("~/.claude.json", `{"mcpServers":{"a":{"env":{"TOKEN":"s3cr3t"}}}}`)
+		w.Sh(show).OK().Says("s3cr3t")
+		upgrade()
+		w.Write("~/.claude.json", `{"mcpServers":{}}`)
+		w.Sh(show).OK().Omits("s3cr3t")
 	})
 }
