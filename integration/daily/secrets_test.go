@@ -53,6 +53,18 @@ func TestToolchainsShowProgramsAndNoSecrets(t *testing.T) {
 	}
 }
 
+func TestAWrapperThatExportsAKeyStaysOutside(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.AddPath(w.Mkdir("~/bin"))
+	w.Write("~/bin/claude-work", "#!/bin/sh\nexport ANTHROPIC_API_KEY="+rig.Token+"-4fT9xQ2mLp7w\nexec claude")
+	w.Write("~/bin/deploy.sh", "#!/bin/sh\nGITHUB_TOKEN='"+rig.Token+"4fT9xQ2mLp7w' gh release create")
+	w.Write("~/bin/build", "#!/bin/sh\nexport JAVA_OPTS='-Xmx2048m -Dfile.encoding=UTF-8'\nSORT_KEY=name\nTOKEN=$(pass token)\necho runs")
+	const search = "grep -rsl " + rig.Token + " ~/bin | wc -l"
+	w.Sh("chmod +x ~/bin/*; " + search).Prints("2")
+	w.Box("build 2>/dev/null; " + search).Prints("runs\n0").Says("nsbox allow")
+}
+
 func TestAnEnvironmentOnPathStillActivates(t *testing.T) {
 	t.Parallel()
 	rig.Need(t, "/usr/bin/python3")

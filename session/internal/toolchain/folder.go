@@ -42,7 +42,8 @@ func (t *Tools) showPrograms(dir hostpath.Path, reason string, ask bool) bool {
 		if e.Type() == fs.ModeSymlink || e.Type().IsRegular() && isProgram(dir, e) {
 			kept = append(kept, e)
 		} else if name := e.Name(); name[0] != '.' && name != "__pycache__" {
-			lacksCode = lacksCode || e.IsDir() || isCode(name)
+			isWrapper := !strings.Contains(name, ".") && unix.Access(dir.Real+"/"+name, unix.X_OK) == nil
+			lacksCode = lacksCode || e.IsDir() || isCode(name) || isWrapper
 		}
 	}
 	if len(kept) == len(entries) {
@@ -76,8 +77,11 @@ func list(dir string) []fs.DirEntry {
 	return entries
 }
 
-// isProgram reports whether a file can be run, or is code that has no credential in it.
-// To spare the start, a name such as programs have is not checked against the content.
+// maxWrapperSize bounds the programs that are searched for keys. People write short ones by hand.
+const maxWrapperSize = 16 << 10
+
+// isProgram reports whether a file can be run, or is code, and has no credential in it.
+// To spare the start, a large file with a name such as programs have is not read.
 func isProgram(dir hostpath.Path, file fs.DirEntry) bool {
 	name := file.Name()
 	suspect := slices.ContainsFunc(secretNames, func(word string) bool { return strings.Contains(name, word) })
@@ -90,7 +94,7 @@ func isProgram(dir hostpath.Path, file fs.DirEntry) bool {
 		return false
 	}
 	executable := info.Mode()&0o111 != 0
-	if executable && (plain || info.Size() > maxSettingsSize) || isBoilerplate(name) {
+	if executable && (plain && info.Size() > maxWrapperSize || info.Size() > maxSettingsSize) || isBoilerplate(name) {
 		return true
 	}
 	if !executable && !isCode(name) {
@@ -104,10 +108,28 @@ func isProgram(dir hostpath.Path, file fs.DirEntry) bool {
 	switch {
 	case executable && strings.HasPrefix(text, "\x7fELF"):
 		return true
-	case executable && strings.HasPrefix(text, "#!"):
-		return !suspect || withoutExportedSecrets(text) == text
+	case executable && (plain || strings.HasPrefix(text, "#!")):
+		return !setsKey(text) && (!suspect || withoutExportedSecrets(text) == text)
 	}
 	return err == nil && isCode(name) && !mounts.HoldsCredential(text) && withoutExportedSecrets(text) == text
+}
+
+// setsKey reports whether a line of a script starts by setting a variable whose name and value both look like a key's.
+func setsKey(script string) bool {
+	const minKey = 16
+	for line := range strings.Lines(script) {
+		name, value, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
+		if len(value) < minKey || !envfile.ValidName(name) {
+			continue
+		}
+		value, _, _ = strings.Cut(value, " ")
+		value = strings.Trim(value, `"';`)
+		if len(value) >= minKey && !strings.ContainsAny(value, "$`([") && !strings.ContainsAny(value[:1], "/~.") &&
+			!envfile.Harmless(name, "word") && !envfile.Harmless("", value) {
+			return true
+		}
+	}
+	return false
 }
 
 // withoutExportedSecrets returns a shell script in which each line that exports a
