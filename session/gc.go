@@ -70,7 +70,7 @@ func (h *History) GC(ctx context.Context) error {
 	}
 	if len(gone) > 0 && h.FreeGone != nil && h.FreeGone() {
 		for _, held := range gone {
-			failure = errors.Join(failure, h.free(ctx, in.State, held))
+			failure = errors.Join(failure, h.free(ctx, in, held))
 		}
 	} else if len(gone) > 0 {
 		h.Request.notify(hint.Errorf("the snapshots and homes of what is gone are kept").
@@ -147,8 +147,8 @@ func mayBeUnmounted(path string) bool {
 	return len(siblings) == 0 || holdsDrives
 }
 
-func (h *History) free(ctx context.Context, stateDir string, held *holdings) error {
-	claim, err := boxes.Exclude(ctx, stateDir, held.project)
+func (h *History) free(ctx context.Context, in stores, held *holdings) error {
+	claim, err := boxes.Exclude(ctx, in.State, held.project)
 	if err != nil {
 		return hint.Errorf("%q is in use, so nothing of it was deleted", held.project).Hint("end the box there, then run nsbox gc again")
 	}
@@ -156,6 +156,7 @@ func (h *History) free(ctx context.Context, stateDir string, held *holdings) err
 	if _, err := os.Lstat(held.project); !safefs.Missing(err) {
 		return nil // it came back while the user thought
 	}
+	err = in.at(held.project).dropHeldFiles(ctx)
 	for _, folder := range held.homes {
 		err = cmp.Or(err, home.Remove(folder))
 	}

@@ -20,6 +20,7 @@ type grants struct {
 	log     *event.Log
 	inbox   *inbox
 	claims  *claims
+	holder  *holder
 	network *network
 	covers  *covers
 	guard   *guard

@@ -1,19 +1,23 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/held"
 	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/profile"
@@ -31,45 +35,119 @@ type holder struct {
 	inbox         *inbox
 	interruptibly func(context.Context, func(context.Context) error) error
 
-	watch *held.Watch // nil if the box cannot write the project
+	mu      sync.Mutex // a grant can add a folder during a suspension
+	folders []heldFolder
+}
+
+type heldFolder struct {
+	stores
+	session *held.Session
+	watch   *held.Watch
+}
+
+// heldFolders returns the folders whose files are held: the project if the box can write it, and the other
+// repositories that it can write. Any other folder of --rw may be a cache, full of other people's settings.
+func heldFolders(p *plan.Plan) (folders []string) {
+	for _, path := range p.Writable {
+		if p.Project.Path != "" && hostpath.Overlap(path, p.Project.Path) {
+			if p.Git != nil && p.Fork == nil {
+				folders = append(folders, p.Project.Path)
+			}
+		} else if _, err := os.Lstat(path + "/.git"); err == nil && !hostpath.Within(p.State, path) {
+			folders = append(folders, path)
+		}
+	}
+	slices.Sort(folders)
+	return folders
 }
 
 func (h *holder) start(ctx context.Context) (cleanUp, error) {
-	p := h.live.plan()
-	writes := func(path string) bool {
-		return hostpath.Within(path, p.Project.Path) || hostpath.Within(p.Project.Path, path)
-	}
-	if p.Git == nil || p.Fork != nil || !slices.ContainsFunc(p.Writable, writes) {
-		return nil, nil
-	}
-	session, err := stores{Inputs: p.Inputs}.beginHolding(ctx, p.Snapshot)
-	if err != nil {
-		return nil, err
-	}
-	h.watch = session.Watch(func() int {
-		if !h.live.hasStarted() {
-			return 0
+	return h.end, h.begin(ctx, h.live.plan())
+}
+
+// begin records the folders of a plan that are not looked after yet. Call it before the box can write them.
+func (h *holder) begin(ctx context.Context, p *plan.Plan) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, path := range heldFolders(p) {
+		if slices.ContainsFunc(h.folders, func(f heldFolder) bool { return hostpath.Within(f.Project.Path, path) }) {
+			continue
 		}
-		return h.live.built.PID()
-	})
-	return func(ctx context.Context) {
-		h.watch.Stop()
+		in := stores{Inputs: p.Inputs}.at(path)
+		session, err := in.beginHolding(ctx, p.Snapshot)
+		if err != nil {
+			return err
+		}
+		h.folders = append(h.folders, heldFolder{in, session, session.Watch(h.initPID)})
+	}
+	return nil
+}
+
+func (h *holder) initPID() int {
+	if !h.live.hasStarted() {
+		return 0
+	}
+	return h.live.built.PID()
+}
+
+func (h *holder) end(ctx context.Context) {
+	for _, f := range h.folders {
+		f.watch.Stop()
+	}
+	for _, f := range h.folders {
+		inbox := h.inbox
+		if f.Project.Path != h.inbox.store.Project {
+			inbox = f.newInbox(askingAbout(f.Project.Path, h.inbox.ask), h.inbox.log)
+		}
 		var ask func([]AccessRequest)
 		if !h.live.stopped.Load() { // nsbox stop waits for the end, perhaps far from this terminal
 			ask = func(list []AccessRequest) {
 				// This takes the signal that ends the question, which would otherwise end the snapshot too.
-				_ = h.interruptibly(ctx, func(context.Context) error { return h.inbox.askAbout(ctx, list) })
+				_ = h.interruptibly(ctx, func(context.Context) error { return inbox.askAbout(ctx, list) })
 			}
 		}
-		endHolding(ctx, session, h.inbox, ask)
-	}, nil
+		endHolding(ctx, f.session, inbox, ask)
+		if inbox != h.inbox {
+			h.inbox.log.SayAtExit(inbox.nameWaiting(fmt.Sprintf("held for your review in %q:", f.Project.Path), inbox.waiting()))
+		}
+	}
+}
+
+// askingAbout has each question name a folder that is not the project.
+func askingAbout(folder string, ask func([]AccessRequest) ([]bool, error)) func([]AccessRequest) ([]bool, error) {
+	if ask == nil {
+		return nil
+	}
+	return func(list []AccessRequest) ([]bool, error) {
+		list = slices.Clone(list)
+		for i := range list {
+			list[i].Text = fmt.Sprintf("in %q, %s", folder, list[i].Text)
+		}
+		return ask(list)
+	}
 }
 
 // setPaused marks the start or the end of a suspension, in which only the user can write.
 func (h *holder) setPaused(paused bool) {
-	if h.watch != nil {
-		h.watch.SetPaused(paused)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, f := range h.folders {
+		f.watch.SetPaused(paused)
 	}
+}
+
+// at returns the same stores for the project in a folder.
+func (in stores) at(folder string) stores {
+	if folder != in.Project.Path {
+		there := *in.Inputs
+		there.Project, there.Fork = plan.Project{Path: folder}, nil
+		in.Inputs = &there
+	}
+	return in
+}
+
+func (in stores) newInbox(ask func([]AccessRequest) ([]bool, error), log *event.Log) *inbox {
+	return &inbox{store: in.RequestStore(), ask: ask, log: log, findAgain: in.OptionsToFindProject()}
 }
 
 func (in stores) heldFiles(project string) *held.Project {
@@ -163,7 +241,7 @@ func reviewThese(prefix string, paths []string) error {
 
 // holdOutsideBox is endHolding for a command that has no box of its own yet, or none at all.
 func (in stores) holdOutsideBox(ctx context.Context, session *held.Session, request Request) (err error) {
-	inbox := &inbox{store: in.RequestStore(), ask: request.Ask, log: request.newLog(), findAgain: in.OptionsToFindProject()}
+	inbox := in.newInbox(request.Ask, request.newLog())
 	endHolding(ctx, session, inbox, func(list []AccessRequest) { err = inbox.askAbout(ctx, list) })
 	inbox.close(ctx)
 	if !errors.As(err, new(Interrupted)) {
@@ -175,10 +253,9 @@ func (in stores) holdOutsideBox(ctx context.Context, session *held.Session, requ
 // holdAfterKill holds what killed boxes left in a folder, or in one above it.
 func holdAfterKill(ctx context.Context, in *plan.Inputs, folder string, request Request) error {
 	for ; filepath.IsAbs(folder) && folder != "/"; folder = filepath.Dir(folder) {
-		there := *in
-		there.Project = plan.Project{Path: folder}
-		if session := (stores{Inputs: &there}).heldFiles(folder).Killed(); session != nil {
-			if err := (stores{Inputs: &there}).holdOutsideBox(ctx, session, request); err != nil {
+		there := stores{Inputs: in}.at(folder)
+		if session := there.heldFiles(folder).Killed(); session != nil {
+			if err := there.holdOutsideBox(ctx, session, request); err != nil {
 				return err
 			}
 		}
@@ -208,4 +285,16 @@ func (in stores) holding(request Request, write writer) writer {
 		_ = in.holdOutsideBox(context.WithoutCancel(ctx), session, request) // an interrupt ends only the question
 		return outcome, err
 	}
+}
+
+// dropHeldFiles deletes what is held for a project that is gone, and the requests for it.
+func (in stores) dropHeldFiles(ctx context.Context) error {
+	store := in.RequestStore()
+	all, err := store.All()
+	for _, r := range all {
+		if r.Kind == requests.Held {
+			err = cmp.Or(err, store.Forget(ctx, r))
+		}
+	}
+	return cmp.Or(err, home.Remove(in.heldFiles(in.Project.Path).Folder())) // a box may have closed its folders
 }

@@ -68,7 +68,7 @@ func (b *inbox) settle(ctx context.Context, p *plan.Plan) (_ *plan.Plan, err err
 		}
 	}
 	if p.Refusal == nil {
-		b.sayWaiting("the box does without", p.Requests)
+		b.log.Say(b.nameWaiting("the box does without", p.Requests))
 	}
 	return p, nil
 }
@@ -99,15 +99,16 @@ func (b *inbox) askAbout(ctx context.Context, list []AccessRequest) error {
 	return nil
 }
 
-// sayWaiting names requests in one line.
-func (b *inbox) sayWaiting(lead string, list []AccessRequest) {
+// nameWaiting returns one line that names some requests, or nil if there are none.
+func (b *inbox) nameWaiting(lead string, list []AccessRequest) error {
 	var names []string
 	for _, r := range list {
 		names = append(names, describe(r))
 	}
-	if len(names) > 0 {
-		b.log.Say(fmt.Errorf("%s %s; to decide, run: nsbox allow%s", lead, words.First(maxOnScreen, names), b.findAgain))
+	if len(names) == 0 {
+		return nil
 	}
+	return fmt.Errorf("%s %s; to decide, run: nsbox allow%s", lead, words.First(maxOnScreen, names), b.findAgain)
 }
 
 // close asks about what the box made and may not hand over. It returns the session's requests that still wait.
@@ -118,7 +119,7 @@ func (b *inbox) close(ctx context.Context) []AccessRequest {
 	b.log.Flush()
 	// Without an answer they keep waiting.
 	_ = b.askAbout(ctx, slices.DeleteFunc(held(), func(r AccessRequest) bool { return b.asked[r.ID] }))
-	b.sayWaiting("held for your review:", held())
+	b.log.Say(b.nameWaiting("held for your review:", held()))
 	return b.waiting()
 }
 

@@ -72,7 +72,7 @@ func (s *Session) start(in *plan.Inputs) error {
 	}
 	s.log.Record(p.State, p.BoxID)
 	s.log.Add(startEvent(p))
-	s.inbox = &inbox{store: p.RequestStore(), ask: s.caller.Ask, log: s.log, findAgain: p.OptionsToFindProject()}
+	s.inbox = stores{Inputs: p.Inputs}.newInbox(s.caller.Ask, s.log)
 	if p, err = s.inbox.settle(s.ctx, p); err != nil {
 		return err
 	}
@@ -81,6 +81,14 @@ func (s *Session) start(in *plan.Inputs) error {
 	}
 	if p.Refusal != nil {
 		return p.Refusal
+	}
+	for _, folder := range heldFolders(p) {
+		if folder == p.Project.Path {
+			continue // that was done before the plan read it
+		}
+		if err := holdAfterKill(s.ctx, in, folder, s.caller); err != nil {
+			return err
+		}
 	}
 	s.live = newLiveBox(p)
 	spec := p.Spec

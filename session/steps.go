@@ -20,8 +20,8 @@ func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
 	network := &network{live: live, log: log, inbox: s.inbox, missing: missing}
 	covers := &covers{live: live, log: log, inbox: s.inbox}
 	guard := &guard{live: live, log: log, inbox: s.inbox, covers: covers}
-	grants := &grants{live: live, log: log, inbox: s.inbox, claims: claims, network: network, covers: covers, guard: guard}
 	holder := &holder{live: live, inbox: s.inbox, interruptibly: s.interruptibly}
+	grants := &grants{live: live, log: log, inbox: s.inbox, claims: claims, holder: holder, network: network, covers: covers, guard: guard}
 	victims := &victims{limit: p.Spec.Memory, log: log}
 	recorder.passed = guard.passed
 

@@ -207,3 +207,41 @@ func TestRenamingAFolderThatNobodyLookedInAsksNothing(t *testing.T) {
 	w := newWorld(t, `put old/x/y/.mcp.json ok; put old/.mcp.json ok; sleep 0.1`)
 	w.Box(`mv old new`).OK().Quiet()
 }
+
+func TestAnotherWritableRepository(t *testing.T) {
+	t.Parallel()
+	const plant = `echo evil >../backend/.mcp.json; echo package >~/cache/.mcp.json`
+	for name, run := range map[string]func(world) string{
+		"from the start": func(w world) string { return w.Box(plant, "--rw", "../backend", "--rw", "~/cache").OK().Stderr },
+		"granted later": func(w world) string {
+			box := w.Background("--rw", "~/cache")
+			w.Nsbox("allow", "--rw", "../backend").OK()
+			box.Exec(plant).OK()
+			return box.End().OK().Stderr
+		},
+		"after a kill": func(w world) string {
+			box := w.BackgroundOf(rig.Binary, plant, "--rw", "../backend", "--rw", "~/cache")
+			rig.Check(w.T, box.Cmd.Process.Kill())
+			box.End()
+			return w.Box(`true`, "--rw", "../backend").OK().Stderr
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, `mkdir ~/cache; put ../backend/.mcp.json ok; git init -q ../backend`)
+			_, hint, _ := strings.Cut(run(w), "to decide, run: ")
+			w.Sh(`cat ../backend/.mcp.json ~/cache/.mcp.json`).Prints("ok\npackage")
+			w.Sh(`echo y | ` + hint).OK()
+			w.Sh(`cat ../backend/.mcp.json`).Prints("evil")
+		})
+	}
+}
+
+func TestGCFreesWhatIsHeldForAProjectThatIsGone(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `mkdir ../old`)
+	w.Box(`echo here >.mcp.json`).OK()
+	w.Box(`echo gone >.mcp.json`, "--project", "../old").OK()
+	w.Sh(`rm -r ../old; nsbox gc --yes >&2; find ~/.local/state/nsbox -name .mcp.json -exec cat {} +`).Prints("here")
+	w.Sh(`mkdir ../old; cd ../old; nsbox allow --list`).OK().Says("Nothing waits")
+}

@@ -62,6 +62,9 @@ type Session struct {
 
 const markerPrefix = "session-"
 
+// Folder returns where the state folder has all that is kept for the project.
+func (p *Project) Folder() string { return p.file() }
+
 func (p *Project) file(names ...string) string {
 	return filepath.Join(p.State, "held", state.ProjectName(p.Path), filepath.Join(names...))
 }
