@@ -13,9 +13,9 @@ func TestErrors(t *testing.T) {
 	w := rig.New(t)
 	w.Write("text", "echo hi\n")
 	w.Write("orphan", "#!/no/such\n")
-	w.Write("bad.env", "A=1\nB='SECRET\n")
-	w.Write("wide.env", "\xff\xfeA\x00=\x001\x00")
-	w.Write("huge.env", strings.Repeat("A=1\n", 300_000))
+	w.Write("bad.vars", "A=1\nB='SECRET\n")
+	w.Write("wide.vars", "\xff\xfeA\x00=\x001\x00")
+	w.Write("huge.vars", strings.Repeat("A=1\n", 300_000))
 	w.Sh("cp text bare; chmod +x bare").OK()
 	for _, c := range []struct {
 		call   string
@@ -63,9 +63,9 @@ func TestErrors(t *testing.T) {
 		{"run --ro text:there true", 125, "absolute DST"},
 		{"run --ro text:/proc/x true", 125, "/proc/x"},
 		{"run --env-file absent true", 125, `absent": no such file`},
-		{"run --env-file bad.env true", 125, "line 2"},
-		{"run --env-file wide.env true", 125, "UTF-16"},
-		{"run --env-file huge.env true", 125, "1 MiB"},
+		{"run --env-file bad.vars true", 125, "line 2"},
+		{"run --env-file wide.vars true", 125, "UTF-16"},
+		{"run --env-file huge.vars true", 125, "1 MiB"},
 		{"run --project absent true", 125, "no such file"},
 		{"run --project text true", 125, "not a directory"},
 		{"run --project ~ true", 125, "it is your home"},

@@ -30,6 +30,27 @@ func TestSecretsAreMasked(t *testing.T) {
 	w.Sh("cat .env").OK().Says(setting)
 }
 
+func TestOtherNamesOfEnvFiles(t *testing.T) {
+	w := newRepository(t)
+	for _, name := range []string{"prod.env", ".env-local", ".env_backup", ".env copy", "#.env#", ".dev.vars", ".flaskenv", ".envrc.local", ".env.example"} {
+		w.Write(name, setting)
+	}
+	const script = "use flake\nPATH_add $PWD/bin\nexport PATH=$PWD/bin:$PATH\n"
+	w.Write(".envrc", script+"export "+setting+"login --token "+secret+"\n")
+	w.Write("plain/.envrc", script)
+	w.Write(".environment.md", "notes")
+	w.Box(search).OK().Says(masked).Omits(secret)
+	w.Box("cat .envrc").OK().Says(script + "export " + masked).Omits(secret)
+	w.Box("test -w plain/.envrc && test -w .environment.md").OK()
+}
+
+func TestATemplateThatTheAgentWroteIsCommitted(t *testing.T) {
+	w := newRepository(t)
+	const template = "# Get your key at the dashboard\nAPI_KEY=your-key-here\nTOKEN=sk-xxxxxxxxxxxxxxxxxxxxxxxx\nDB=postgres://user:password@db:5432/app"
+	w.Box("echo '" + template + "' | tee .env.example >sample.env").OK()
+	w.Box("git add -A; git commit -qm templates; git show HEAD:.env.example HEAD:sample.env").Prints(template + "\n" + template).Quiet()
+}
+
 func TestReveal(t *testing.T) {
 	w := newRepository(t)
 	for _, path := range []string{".env", "api/.env", "~/lib/.env"} {
@@ -77,6 +98,9 @@ func TestRevealInARunningBox(t *testing.T) {
 func TestDepth(t *testing.T) {
 	w := newRepository(t)
 	w.Write("apps/web/deep/.env", setting)
+	for range 2 { // the first start makes the fork
+		w.Box(search, "--fork", "f").OK().Says(masked).Omits(secret)
+	}
 	w.Box(search, "--snapshot").OK().Says(masked).Omits(secret)
 	w.Box(search).OK().Says(masked).Omits(secret) // it is known by now
 }
@@ -162,13 +186,13 @@ func TestGitTakesNoPlaceholders(t *testing.T) {
 
 func TestTrackedFilesStayAsTheyAre(t *testing.T) {
 	w := newRepository(t)
-	w.Write(".env.example", "API_KEY=yours\n")
+	w.Write(".env.example", "API_KEY=Zx81kQ0pLm\n")
 	w.Box("cat .env.example").OK().Says("masked")
 	w.Write("~/module/.env.test", "API_KEY=test\n")
 	w.Sh(`git -C ~/module init -q; git -C ~/module add .; git -C ~/module commit -qm m
 		git submodule add -q ~/module; git add .; echo '.env*' >.gitignore; git add .gitignore; git commit -qm both`).OK()
 	w.Box("git status --porcelain; echo B_KEY=b >>.env.example; cat module/.env.test").Prints("API_KEY=test").Quiet()
-	w.Box("cat .env.example").Prints("API_KEY=yours\nB_KEY=b").Quiet()
+	w.Box("cat .env.example").Prints("API_KEY=Zx81kQ0pLm\nB_KEY=b").Quiet()
 
 	// A box has git track an ignored file, which the user then fills in.
 	w.Box("touch .env; git add -f .env").OK()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -17,7 +18,20 @@ import (
 
 // IsName reports whether a file of that name is an env file, or an editor's backup of one.
 func IsName(name string) bool {
-	return name == ".env" || name == ".env~" || strings.HasPrefix(name, ".env.")
+	name = strings.Trim(name, "#~")
+	for _, stem := range []string{".env", scriptName, ".flaskenv", ".dev.vars"} {
+		if rest, ok := strings.CutPrefix(name, stem); ok && (rest == "" || strings.ContainsAny(rest[:1], ".-_ ")) {
+			return true
+		}
+	}
+	return strings.HasSuffix(name, ".env")
+}
+
+// IsTemplate reports whether an env file's name says that it is meant to be committed.
+func IsTemplate(path string) bool {
+	words := strings.FieldsFunc(filepath.Base(path), func(r rune) bool { return strings.ContainsRune(".-_", r) })
+	words = slices.DeleteFunc(words, func(word string) bool { return word == "env" })
+	return len(words) > 0 && slices.Contains([]string{"example", "sample", "template", "dist"}, words[len(words)-1])
 }
 
 // Reach says how far [Find] looks.

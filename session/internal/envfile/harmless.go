@@ -12,10 +12,10 @@ import (
 // Harmless reports whether a setting is plainly no secret. That is true of an
 // empty value, a boolean, a number, a short word, the address of a server, and
 // a URL that has no credential or names the loopback. Under a name such as
-// API_KEY, dbPassword or auth.token, only an empty value is harmless.
+// API_KEY, dbPassword or auth.token, only an empty value or "null" is harmless.
 func Harmless(name, value string) bool {
 	switch {
-	case value == "":
+	case value == "", value == "null":
 		return true
 	case secretName(name):
 		return false
@@ -83,11 +83,14 @@ func plain(text string) bool {
 	return len(text) <= maxPlain && len(parts) <= maxParts && digits <= maxNumber && !slices.ContainsFunc(parts, func(part string) bool { return !plainPart(part) })
 }
 
+// numberedWords are the names of drivers and formats that look like a password with a digit.
+var numberedWords = []string{"sqlite3", "mysql2", "psycopg2", "pg8000", "python3", "oauth2", "utf8mb4", "base64", "sha256"}
+
 // plainPart reports whether part is a number, a word, or a short mixture such
 // as "s3", "utf8" or "512mb". A key mixes cases or digits at greater length.
 func plainPart(part string) bool {
 	const maxMixture = 5
-	if _, err := strconv.ParseUint(part, 10, 64); err == nil {
+	if _, err := strconv.ParseUint(part, 10, 64); err == nil || slices.Contains(numberedWords, part) {
 		return true
 	}
 	if strings.ContainsFunc(part, func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {

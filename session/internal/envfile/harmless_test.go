@@ -13,6 +13,7 @@ func TestHarmless(t *testing.T) {
 			"MAX_TOKENS=4096", "TZ=Europe/Berlin", "DB=./data/app.db", "HOST=192.168.100.200:8080", "MODEL=gpt-4o-mini", "NAME=My App",
 			"API=https://api.example.com/v1", "KEYCLOAK_URL=http://keycloak:8080", "ORIGINS=http://localhost:3000, https://example.com",
 			"DATABASE_URL=postgres://app:Zx81kQ0pLm@localhost:5432/app?sslmode=disable", "DB=jdbc:postgresql://[::1]/app", "DB=sqlite:///app.db",
+			"DB=sqlite:///db.sqlite3", "DB=postgresql+psycopg2://app:pw@localhost/app", "DB=mysql2://localhost/app?charset=utf8mb4", "REDIS_PASSWORD=null",
 		},
 		false: {
 			"API_KEY=abc", "DB_PASSWORD=postgres", "dbPassword=1", "auth.token=x", "PGPASS=true", "API_KEY_2=a", "SECRET_KEY_BASE=a", "API_KEY_OLD=a",

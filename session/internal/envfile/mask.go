@@ -2,6 +2,7 @@ package envfile
 
 import (
 	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -16,6 +17,9 @@ const Placeholder = "masked-by-nsbox-0000000000000000"
 
 // Header is the first line of a masked copy.
 const Header = "# nsbox has masked the secrets in this read-only copy. The user can show them with: nsbox allow\n"
+
+// scriptName starts the names of direnv's files, which have commands between their assignments.
+const scriptName = ".envrc"
 
 // File is an env file as a box may see it.
 type File struct {
@@ -47,12 +51,15 @@ func Read(dir int, path string) (f File, exists bool) {
 	if err != nil {
 		return File{Masked: Header, Secret: true, Problem: err}, true
 	}
-	return Mask(file.Data), true
+	return mask(file.Data, strings.HasPrefix(filepath.Base(path), scriptName)), true
 }
 
 // Mask takes any content. Programs read more dialects than [Parse] does, so the copy
 // keeps only the lines that are known to be harmless.
-func Mask(content []byte) File {
+func Mask(content []byte) File { return mask(content, false) }
+
+// mask also keeps a script's commands that are only plain words, such as "use flake".
+func mask(content []byte, isScript bool) File {
 	f := File{Content: content}
 	var masked strings.Builder
 	var vars []Var
@@ -62,7 +69,11 @@ func Mask(content []byte) File {
 		prefix, name, isAssignment := leftSide(line)
 		if !isAssignment || !isName(name, line) {
 			comment, isComment := strings.CutPrefix(strings.TrimSpace(line), "#")
-			f.Secret = f.Secret || !isComment && comment != "" || !harmlessComment(comment)
+			if isScript && !isComment && comment != "" && harmlessComment(withoutVariables(comment)) {
+				masked.WriteString(comment + "\n")
+			} else {
+				f.Secret = f.Secret || !isComment && comment != "" || !harmlessComment(comment)
+			}
 			text = rest
 			continue
 		}
@@ -71,7 +82,11 @@ func Mask(content []byte) File {
 			rest = after
 			vars = append(vars, Var{Name: name, Value: value})
 		}
-		if err == nil && !strings.ContainsAny(value, "#\n") && Harmless(name, withoutReferences(value)) {
+		judged := withoutReferences(value)
+		if isScript {
+			judged = withoutVariables(judged)
+		}
+		if err == nil && !strings.ContainsAny(value, "#\n") && Harmless(name, judged) {
 			kept, comment, _ := strings.Cut(line, "#")
 			masked.WriteString(strings.TrimSpace(kept) + "\n")
 			f.Secret = f.Secret || !harmlessComment(comment)
@@ -115,6 +130,26 @@ func withoutReferences(value string) string {
 		parts[i+1] = "0" + rest
 	}
 	return strings.Join(parts, "")
+}
+
+// withoutVariables puts a 0 in the place of each $NAME of a script, as in $PWD/bin:$PATH.
+func withoutVariables(text string) string {
+	parts := strings.Split(text, "$")
+	for i, part := range parts[1:] {
+		rest := strings.TrimLeft(part, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_")
+		if rest == part || !plain(part[:len(part)-len(rest)]) {
+			return text
+		}
+		parts[i+1] = "0" + rest
+	}
+	return strings.Join(parts, "")
+}
+
+// OnlyWords reports whether content has nothing but short words and numbers, as a
+// template with API_KEY=your-key-here does.
+func OnlyWords(content []byte) bool {
+	words := strings.FieldsFunc(plainText(content), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	return !slices.ContainsFunc(words, func(word string) bool { return !harmlessWord(word) && strings.Trim(word, "xX") != "" })
 }
 
 // placeholderFor keeps a URL a URL of its kind, since programs check that as they start.

@@ -65,8 +65,10 @@ func FuzzMask(f *testing.F) {
 	f.Add("# ", "\r\nC=http://localhost:80/")
 	f.Fuzz(func(t *testing.T, before, after string) {
 		const key = "Zx81$kQ0pLm77^"
-		if got := Mask([]byte(before + key + after)); !got.Secret || strings.Contains(got.Masked, key) {
-			t.Fatalf("got %v, %q", got.Secret, got.Masked)
+		for _, isScript := range []bool{false, true} {
+			if got := mask([]byte(before+key+after), isScript); !got.Secret || strings.Contains(got.Masked, key) {
+				t.Fatalf("got %v, %q", got.Secret, got.Masked)
+			}
 		}
 	})
 }

@@ -74,9 +74,12 @@ func Search(stateDir string, folders []Folder, git *Git, shown func(path string)
 			}
 			f.File = read
 		}
+		if f.Problem == nil && envfile.IsTemplate(path) && !r.Record.has(path) && envfile.OnlyWords(f.Content) {
+			f.Secret = false // masked, a template that the agent has just written would be left out of its commit
+		}
 		if f.Secret && tracked[path] {
 			// A box can add a file to git's index, but cannot give it the real content.
-			isPrivate := r.Record.has(path) || git.ignores(path) && !isTemplate(path)
+			isPrivate := r.Record.has(path) || git.ignores(path) && !envfile.IsTemplate(path)
 			f.Secret = isPrivate && (f.Problem != nil || !git.hasContent(path, f.Content))
 			f.Tracked = f.Secret
 		}
@@ -86,11 +89,6 @@ func Search(stateDir string, folders []Folder, git *Git, shown func(path string)
 		r.Files = append(r.Files, f)
 	}
 	return r, nil
-}
-
-// isTemplate reports whether a file's name says that it is meant to be committed.
-func isTemplate(path string) bool {
-	return slices.Contains([]string{".example", ".sample", ".template", ".dist"}, filepath.Ext(path))
 }
 
 // find returns the env files within a folder's reach, and those that were masked before.

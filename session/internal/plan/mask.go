@@ -69,11 +69,11 @@ func (p *planner) maskEnvFiles(hidden []string) (err error) {
 func (p *planner) maskedFolders() (folders []masks.Folder) {
 	if p.Project.Path != "" {
 		project := masks.Folder{Path: p.files, Writable: true}
-		if p.Snapshot {
-			project.Reach = envfile.AnyDepth
-		}
 		if p.files != p.Project.Path {
 			project.Original = p.Project.Path
+		}
+		if p.Snapshot || p.Fork != nil { // both walk the whole project anyway
+			project.Reach = envfile.AnyDepth
 		}
 		folders = append(folders, project)
 	}
