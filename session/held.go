@@ -154,8 +154,8 @@ func (in stores) heldFiles(project string) *held.Project {
 	return &held.Project{State: in.State, Path: project, Git: in.hostGit, AllowsConfig: gitguard.Allows}
 }
 
-func (in stores) beginHolding(ctx context.Context, deep bool) (*held.Session, error) {
-	options := held.Options{Globs: in.ownRunsCommands(), Deep: deep, Getenv: in.Host.Getenv, AnyGit: in.anyGit()}
+func (in stores) beginHolding(ctx context.Context, deep bool, only ...string) (*held.Session, error) {
+	options := held.Options{Globs: in.ownRunsCommands(), Deep: deep, Only: only, Getenv: in.Host.Getenv, AnyGit: in.anyGit()}
 	session, err := in.heldFiles(in.Project.Path).Begin(ctx, options)
 	if err != nil {
 		return nil, fmt.Errorf("cannot record the files that start by themselves: %w", err)
@@ -275,9 +275,10 @@ func Recover(ctx context.Context, request Request) error {
 }
 
 // holding is for a writer that brings a box's files into the project. It holds those that start by themselves.
-func (in stores) holding(request Request, write writer) writer {
+// With IDs, it holds only those changes.
+func (in stores) holding(request Request, write writer, only ...string) writer {
 	return func(ctx context.Context) (restore.Outcome, error) {
-		session, err := in.beginHolding(ctx, true)
+		session, err := in.beginHolding(ctx, true, only...)
 		if err != nil {
 			return restore.Outcome{}, err
 		}
@@ -285,6 +286,22 @@ func (in stores) holding(request Request, write writer) writer {
 		_ = in.holdOutsideBox(context.WithoutCancel(ctx), session, request) // an interrupt ends only the question
 		return outcome, err
 	}
+}
+
+// holdingAgain is for a writer that brings the user's own files back. A snapshot that was taken while
+// another box ran has that box's files too, so what is held must stay so.
+func (in stores) holdingAgain(request Request, write writer) writer {
+	var ids []string
+	all, _ := in.RequestStore().All() // nsbox allow says what is wrong with the store
+	for _, r := range all {
+		if r.Kind == requests.Held && r.State != requests.Allowed {
+			ids = append(ids, r.ID)
+		}
+	}
+	if ids == nil {
+		return write
+	}
+	return in.holding(request, write, ids...)
 }
 
 // dropHeldFiles deletes what is held for a project that is gone, and the requests for it.

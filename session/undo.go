@@ -78,8 +78,11 @@ type undoing struct {
 
 // write holds what comes from a turn's snapshot, which has the box's files as they were before they were held.
 func (u undoing) write() writer {
-	if u.Turn == 0 || u.in.Fork != nil {
+	switch {
+	case u.in.Fork != nil:
 		return u.plan.Apply
+	case u.Turn == 0:
+		return u.in.holdingAgain(u.Request, u.plan.Apply)
 	}
 	return u.in.holding(u.Request, u.plan.Apply)
 }

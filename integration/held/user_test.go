@@ -89,3 +89,41 @@ func TestTwoBoxes(t *testing.T) {
 	w.holds(".mcp.json")
 	w.Sh(`cat .mcp.json kilo.json`).Prints("first\ntwo")
 }
+
+func TestABoxInAnotherPartOfTheProjectBringsNothingBack(t *testing.T) {
+	t.Parallel()
+	for _, projects := range [][2]string{{".", "web"}, {"web", "."}} {
+		w := newWorld(t, `put web/.mcp.json first; put web/.claude/settings.json first`)
+		before := w.picture()
+		first := w.BackgroundOf(rig.Binary, `cd `+w.Path("web")+`; echo evil | tee .mcp.json >kilo.json; rm -r .claude`, "--project", projects[0])
+		second := w.Background("--project", projects[1], "--snapshot")
+		first.End().OK().Says("held")
+		second.End().OK().Omits("held")
+		w.looksLike(before)
+	}
+}
+
+func TestUndoingASessionBesideAnotherBringsNothingBack(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `put .mcp.json first; put kilo.json first; `+repository)
+	first := w.BackgroundOf(rig.Binary, `echo evil >.mcp.json`)
+	w.Box(`echo b >b`, "--snapshot").OK()
+	first.End().OK()
+	w.Write("kilo.json", "later\n")
+	w.Nsbox("undo", "--yes").OK().Says(`held for your review: ".mcp.json";`)
+	w.Sh(`git status --short`).Prints("")
+}
+
+// An ID is short enough to search for two contents that share one, and a yes to one would then pass the other.
+func TestABoxCannotWorkOutAnID(t *testing.T) {
+	t.Parallel()
+	var ids [2]string
+	for i := range ids {
+		w := newWorld(t, ``)
+		w.Box(`echo same >.mcp.json`).OK()
+		ids[i] = w.holds(".mcp.json")[0].ID
+	}
+	if ids[0] == ids[1] {
+		t.Fatalf("the ID %s follows from the change alone", ids[0])
+	}
+}

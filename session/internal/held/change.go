@@ -83,6 +83,7 @@ func (r *Review) change(subject string, paths []string) Change {
 		fmt.Fprintf(&detail, "NOT SHOWN: %s more\n", words.Plural(len(paths)-shown, "file"))
 	}
 	sum := sha256.New()
+	fmt.Fprintln(sum, r.record.salt)
 	for _, path := range c.beneath(r.record.entries, r.now) {
 		e := r.now[path]
 		if e.isFolder() {

@@ -12,6 +12,7 @@ package held
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"maps"
 	"os"
@@ -48,6 +49,7 @@ type Options struct {
 	Globs  []string // held besides the common list
 	Deep   bool     // look at any depth, and not only in the top two levels and in new folders
 	AnyGit bool     // the box may do as it likes in git directories
+	Only   []string // if set, the IDs of the only changes to hold
 	Getenv func(string) string
 }
 
@@ -57,6 +59,7 @@ type Session struct {
 	marker  *os.File // locked while the session lasts; nil for one that was killed
 	began   int64    // as a ctime
 	atStart entries  // what it found, if that was not the user's but another box's
+	only    []string // see [Options]
 	diedBy  int64    // if it was killed, a time by which the box was dead
 }
 
@@ -140,7 +143,7 @@ func (p *Project) Begin(ctx context.Context, options Options) (*Session, error) 
 		return nil, err
 	}
 	defer o.close()
-	s := &Session{project: p, began: time.Now().Add(-fineTick).UnixNano()}
+	s := &Session{project: p, only: options.Only, began: time.Now().Add(-fineTick).UnixNano()}
 	enter := func(folder string) bool { return options.Deep || !strings.Contains(folder, "/") }
 	if running, killed := p.sessions(); running+len(killed) == 0 {
 		err = o.renew(options, enter)
@@ -163,6 +166,9 @@ func (p *Project) Begin(ctx context.Context, options Options) (*Session, error) 
 func (o *opened) renew(options Options, enter func(string) bool) error {
 	old, files := o.record, &project.Project{Path: o.Path}
 	o.record = &record{list: []string{hashOf([]byte(project.CommonList + strings.Join(options.Globs, "\x00")))}, globs: options.Globs}
+	if o.record.salt = old.salt; old.salt == nil {
+		o.record.salt = []string{rand.Text()}
+	}
 	o.record.paths = slices.DeleteFunc(files.Inside(files.NamedByGit(options.Getenv)), func(path string) bool { return path == "." })
 	gitDirs := files.GitDirs()
 	if unix.Faccessat(o.root, ".git", unix.F_OK, 0) == nil {

@@ -42,6 +42,7 @@ func (r *Review) Hold(c Change) (problem error) {
 			(&copies{Project: r.Project}).add(left.entries[path].data, []byte(rest)) // restore says if it is missing
 		}
 	}
+	r.correctOthers(made.entries, left.entries)
 	_ = os.RemoveAll(r.file("kept", id)) // the same ID is the same content
 	problem = cmp.Or(state.WriteFile(r.file("kept", id, "made"), made.encode()), state.WriteFile(r.file("kept", id, "left"), left.encode()))
 	// Without a folder, each move fails, and what is moved stays aside in the project.

@@ -79,6 +79,7 @@ func (all entries) cover(path string) bool {
 type record struct {
 	entries entries
 	list    []string // one item, the hash of the globs that chose the folders' names
+	salt    []string // one random item, which keeps a box from searching for two changes with one ID
 	globs   []string // of the user's own profiles
 	paths   []string // held whatever their names: what git's configs name, and the targets of links
 	skipped []string // git directories that are not ours to look after, or anyGitDir
@@ -88,7 +89,7 @@ type record struct {
 }
 
 func (r *record) lists() []namedList {
-	return []namedList{{"list", &r.list}, {"glob", &r.globs}, {"path", &r.paths}, {"skip", &r.skipped},
+	return []namedList{{"list", &r.list}, {"salt", &r.salt}, {"glob", &r.globs}, {"path", &r.paths}, {"skip", &r.skipped},
 		{"tip", &r.tips}, {"foreign", &r.foreign}, {"head", &r.head}}
 }
 

@@ -59,6 +59,9 @@ func (s *Session) Review(ctx context.Context) (*Review, error) {
 		}
 	}
 	r.Changes = r.group(r.withoutCheckouts(ctx, changed))
+	if s.only != nil {
+		r.Named, r.Changes = nil, slices.DeleteFunc(r.Changes, func(c Change) bool { return !slices.Contains(s.only, c.Request.ID) })
+	}
 	return r, nil
 }
 
