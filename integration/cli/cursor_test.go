@@ -107,6 +107,19 @@ func TestCursorCopiesAndShares(t *testing.T) {
 	do(w, "cursor", "cat "+chat, "--rw", "~/.cursor/chats:~/.cursor/chats").Prints("chat")
 }
 
+// One home serves all projects, and Cursor keeps more in it than the chats of its working folder.
+func TestCursorKeepsProjectsApart(t *testing.T) {
+	w := withCursor(t)
+	const notes = "~/.cursor/{chats/worktree,projects/worktree,plans/plan,ai-tracking/db,prompt_history.json}"
+	const search = "{ grep -Rsl s3cr3t ~/.cursor/{chats,projects,plans,ai-tracking,prompt_history.json} || true; } | wc -l"
+	do(w, "cursor", "mkdir -p ~/.cursor/{plans,ai-tracking}; echo s3cr3t | tee "+notes).OK()
+	do(w, "cursor", "cat "+notes+" | wc -l").Prints("5")
+	first := w.Project
+	w.Dir = w.Mkdir("~/work/second")
+	do(w, "cursor", search).Prints("0")
+	do(w, "cursor", "ls ~/.cursor/chats").OK().Omits(cursorChats(first))
+}
+
 func TestCursorVariables(t *testing.T) {
 	w := withCursor(t)
 	other, state := w.Mkdir("~/work/other"), w.Root+"/state"

@@ -24,6 +24,7 @@ const (
 	Fresh Kind = "fresh" // copied in at every start
 	Login Kind = "login" // the host's at every start, and a renewal goes back
 	Own   Kind = "own"   // the sandbox home's folder, in place of the host's in a Read folder
+	Apart Kind = "apart" // a part of the sandbox home that each project has for itself, though they share the rest
 	Shell Kind = "shell" // a shell's start file, read-only and without its secrets
 )
 
@@ -46,7 +47,7 @@ type Entry struct {
 	// replaced they are kept, unless the host's file has its own.
 	Keep [][]string
 
-	// Rules, if set, say what a Seed or Fresh copy may hold.
+	// Rules, if set, say what a Seed, Fresh or Login copy may hold.
 	Rules *settings.Rules
 
 	// Backups are globs for the copies of this file that the agent makes in the home.
@@ -68,7 +69,11 @@ type Entry struct {
 // Folder returns the sandbox home that is private to a profile, a project and,
 // unless that is empty, one of the user's accounts.
 func Folder(state, profile, project, account string) string {
+	return filepath.Join(state, "homes", profile, folderName(project, account), "home")
+}
+
+func folderName(project, account string) string {
 	sum := sha256.Sum256([]byte(project + account))
 	name := filepath.Base(project)
-	return filepath.Join(state, "homes", profile, name[:min(len(name), 64)]+"-"+hex.EncodeToString(sum[:16]), "home")
+	return name[:min(len(name), 64)] + "-" + hex.EncodeToString(sum[:16])
 }

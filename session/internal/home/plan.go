@@ -32,6 +32,9 @@ type Config struct {
 	// Fork, if set, is a folder of the state that entries may show all the same.
 	Fork string
 
+	// Project is the project's real path, or "". Each has its own [Apart] entries.
+	Project string
+
 	// Allowed asks whether the box may have a secret of the user's. If it is nil, none enters.
 	Allowed func(Secret) bool
 }
@@ -48,6 +51,9 @@ type Plan struct {
 
 	// Create lists the shared folders and mount points that [Plan.Prepare] makes on the host.
 	Create []string
+
+	// Apart is the folder that holds the project's [Apart] entries, if there are any.
+	Apart string
 
 	// Notices is set by [Plan.Prepare]. It tells what the copies lack, unless an earlier start has.
 	Notices []error
@@ -132,7 +138,7 @@ func (c Config) Plan() (*Plan, error) {
 }
 
 func (e Entry) rank() int {
-	if e.Kind == Share {
+	if e.Kind == Share || e.Kind == Apart {
 		return len(e.Path)
 	}
 	if e.Kind == Own { // after the folder that it lies in
@@ -163,8 +169,12 @@ func (p *planner) expand(e Entry) (matches []Entry) {
 
 func (p *planner) add(e Entry) {
 	path, target := cmp.Or(e.Host, filepath.Join(p.Real, e.Path)), filepath.Join(p.Target, e.Path)
-	if e.Kind == Own {
+	switch e.Kind {
+	case Own:
 		p.addOwn(e.Path, target)
+		return
+	case Apart:
+		p.addApart(e.Path, target)
 		return
 	}
 	found, ok := p.find(path)
@@ -208,6 +218,23 @@ func (p *planner) addOwn(path, target string) {
 	}
 	p.plan.own = append(p.plan.own, path)
 	p.bind(filepath.Join(p.Dir, path), target, true)
+}
+
+// addApart mounts a folder of the project's own. A JSON file is a link into such a folder,
+// so that it can be missing until the agent writes it.
+func (p *planner) addApart(path, target string) {
+	if filepath.Ext(path) == ".json" {
+		const folder = ".this-project"
+		p.plan.Mounts = append(p.plan.Mounts, mounts.Mount{Kind: mounts.KindSymlink, Source: filepath.Join(folder, filepath.Base(path)), Target: target})
+		path, target = filepath.Join(path, "..", folder), filepath.Join(target, "..", folder)
+	}
+	p.plan.Apart = filepath.Join(filepath.Dir(p.Dir), "projects", folderName(p.Project, ""))
+	source := filepath.Join(p.plan.Apart, path)
+	if unix.Access(source, unix.F_OK) != nil {
+		p.plan.Create = append(p.plan.Create, source)
+	}
+	p.resolver.AddWritable(source)
+	p.bind(source, target, true)
 }
 
 func (p *planner) bind(source, target string, writable bool) {

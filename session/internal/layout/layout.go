@@ -48,8 +48,9 @@ type Layout struct {
 	// may make mount points.
 	Home mounts.Mount
 	// Made lists the host folders that are made before the box starts.
-	Made []string
-	Fork Fork
+	Made  []string
+	Apart string // the folder with the parts of a shared home that are this project's own
+	Fork  Fork
 
 	entries []Entry
 	at      map[string]int // the entry for each target, pins aside
@@ -155,7 +156,7 @@ func (l *Layout) needs(e Entry) (bool, error) {
 	switch {
 	case e.Kind == mounts.KindSymlink || e.Kind == mounts.KindDir:
 		return false, nil
-	case hostpath.Within(l.Fork.Chats, outer.Source), slices.Contains(l.Made, host): // it is nsbox's own folder
+	case hostpath.Within(l.Fork.Chats, outer.Source), hostpath.Within(l.Apart, outer.Source), slices.Contains(l.Made, host): // it is nsbox's own folder
 		return true, nil
 	case e.Kind == mounts.KindBind && e.Source == host && e.NoFollow:
 		return e.Writable || outer.Writable || e.Devices, nil

@@ -31,6 +31,7 @@ func (p *planner) planHome() error {
 		Dir:      home.Folder(p.State, p.Profile.Name, p.Project.Path, p.Profile.Account(p.Host.Getenv, p.Home)),
 		Writable: p.Writable,
 		Private:  p.private,
+		Project:  p.Project.Path,
 		Allowed:  p.askForSecret,
 	}
 	if shared := cmp.Or(p.Host.Getenv(p.Profile.Vars.State), p.Profile.State); shared != "" {
@@ -75,7 +76,7 @@ func (p *planner) planHome() error {
 	for _, dir := range p.homeWritable() {
 		p.resolver.AddWritable(dir)
 	}
-	p.Layout.Home, p.Layout.Made = p.HomePlan.Mounts[0], p.HomePlan.Create
+	p.Layout.Home, p.Layout.Made, p.Layout.Apart = p.HomePlan.Mounts[0], p.HomePlan.Create, p.HomePlan.Apart
 	p.Layout.Add(layout.By("the sandbox home"), append(realHome.Links, p.Layout.Home)...)
 	p.Layout.Add(layout.By(p.ByProfile()), p.HomePlan.Mounts[1:]...)
 	return nil

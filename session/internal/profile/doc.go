@@ -106,6 +106,8 @@
 //	home.own
 //	    Folders directly in a home.read folder that are the box's own, and writable. The
 //	    host gets an empty one if it has none.
+//	home.apart
+//	    With state, the folders and JSON files that each project has for itself all the same.
 //	chats.per-fork
 //	    Other folders of chats in the home, of which each fork has its own.
 //	chats.files, .memory, .worktrees, .backups

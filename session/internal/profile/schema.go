@@ -137,7 +137,7 @@ func (p *Profile) apply(fields []tomlfile.Field) error {
 		case len(f.Key) == 3 && f.Key[0] == "secrets":
 			err = p.setSecret(f)
 		default:
-			known := append([]string{"home.share", "home.read", "home.seed", "home.fresh", "home.login", "home.own", "home.shell"}, tables...)
+			known := append([]string{"home.share", "home.read", "home.seed", "home.fresh", "home.login", "home.own", "home.apart", "home.shell"}, tables...)
 			for _, k := range keys {
 				known = append(known, k.name)
 			}
@@ -184,7 +184,7 @@ func (k key) set(f tomlfile.Field) (err error) {
 }
 
 func (p *Profile) addEntries(f tomlfile.Field) error {
-	kinds := []string{"share", "read", "seed", "fresh", "login", "own", "shell"}
+	kinds := []string{"share", "read", "seed", "fresh", "login", "own", "apart", "shell"}
 	if !slices.Contains(kinds, f.Key[1]) {
 		return f.Unknown(f.Key[1], kinds)
 	}
