@@ -24,11 +24,14 @@ var keyFiles = []string{
 	"secrets.y*ml", "service?account*.json", ".netrc", ".token", "*.env", "*.key", "id_rsa", "id_ed25519",
 }
 
-func isKeyFile(name string) bool {
-	return slices.ContainsFunc(keyFiles, func(glob string) bool { matches, _ := filepath.Match(glob, name); return matches })
+// settingsFiles hold their MCP servers and their options, with a key among them at times.
+var settingsFiles = []string{"*mcp.json", "plugin.json", "*-extension.json", "config.json", "settings.json", "settings.local.json"}
+
+func matchesAny(globs []string, name string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool { matches, _ := filepath.Match(glob, name); return matches })
 }
 
-// coverEnvFiles puts a copy without secrets over each .env file in the read-only folders,
+// coverEnvFiles puts a copy without secrets over each .env file and file of settings in the read-only folders,
 // and an empty one over other files of keys. A folder that is too large to search is left out.
 func (p *planner) coverEnvFiles() {
 	for _, m := range slices.Clone(p.plan.Mounts[1:]) {
@@ -61,7 +64,9 @@ func (p *planner) coverEnvFiles() {
 				p.cover(path, target, func(text string) string { return settings.Shell(".envrc", text).Text })
 			case entry.Name() == ".npmrc":
 				p.cover(path, target, func(text string) string { return mounts.WithoutCredentials(".npmrc", text) })
-			case isKeyFile(entry.Name()) && !p.allowed(Secret{File: path, Setting: "the text"}):
+			case matchesAny(settingsFiles, entry.Name()):
+				p.cover(path, target, func(text string) string { return p.withoutKeys(path, text) })
+			case matchesAny(keyFiles, entry.Name()) && !p.allowed(Secret{File: path, Setting: "the text"}):
 				p.cover(path, target, func(string) string { return "" })
 			}
 			return nil
@@ -71,6 +76,20 @@ func (p *planner) coverEnvFiles() {
 			p.plan.Mounts = slices.DeleteFunc(p.plan.Mounts, func(other mounts.Mount) bool { return hostpath.Within(m.Target, other.Target) })
 		}
 	}
+}
+
+// withoutKeys filters a file of [settingsFiles], and asks once for all that it withholds.
+// A marketplace also has the plugins that are not installed, and nobody misses their keys.
+func (p *planner) withoutKeys(path, text string) string {
+	if filepath.Base(path) == "plugin.json" && !strings.Contains(text, `"mcpServers"`) {
+		return text // it only describes the plugin
+	}
+	filtered := settings.Rules{Allowed: func(string) bool { return false }}.Filter(path, text)
+	mayBeMissed := filtered.Withheld != nil || filtered.Text == "" && text != "" // the second is no JSON
+	if mayBeMissed && !strings.Contains(path, "/plugins/marketplaces/") && p.allowed(Secret{File: path, Setting: "a setting"}) {
+		return text
+	}
+	return filtered.Text
 }
 
 // isEntry reports whether the user's profile names this very file.

@@ -37,6 +37,9 @@ func (p *planner) planLogins() {
 			}
 		}
 		file, _ := safefs.ReadFile(safefs.Cwd, c.Source, maxSmall) // Prepare reports an error
+		if c.Rules != nil {
+			_, c.Rules = p.filter(*c.Rules, c.Path, c.Named, string(file.Data))
+		}
 		logins, _ := parseMembers(file.Data)[serverLogins].(members)
 		for _, key := range namesIn(logins, nil) {
 			name := serverOf(key, logins[key])
@@ -49,12 +52,16 @@ func (p *planner) planLogins() {
 	}
 }
 
-// shown returns a copy of a login file's members, without the MCP logins that the box may not have.
+// shown returns a copy of a login file's members, without the MCP logins and the settings that the box may not have.
 func (c *Copy) shown(all members) members {
 	if all == nil {
 		return nil
 	}
-	shown := parseMembers(encodeLike(nil, all))
+	data := encodeLike(nil, all)
+	if c.Rules != nil {
+		data = []byte(c.Rules.Filter(c.Path, string(data)).Text)
+	}
+	shown := parseMembers(data)
 	logins, _ := shown[serverLogins].(members)
 	for key, login := range logins {
 		if serverOf(key, login) != "" && !slices.Contains(c.servers, key) {

@@ -22,7 +22,7 @@ func (p *Profile) Entries(getenv func(string) string, dirs ...string) []home.Ent
 		if e.Rules == nil && settings.IsGitConfig(e.Path) {
 			e.Rules = &settings.Rules{}
 		}
-		if e.Kind != home.Seed && e.Kind != home.Fresh {
+		if e.Kind != home.Seed && e.Kind != home.Fresh && e.Kind != home.Login {
 			e.Rules = nil // the user has asked for the file itself
 		} else if e.Rules != nil {
 			rules := *e.Rules
