@@ -2,12 +2,12 @@ package session
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"golang.org/x/term"
 
 	"github.com/nsbox/nsbox/session/internal/event"
-	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 // chatCopy brings in, and takes back, the parts of the project's chats that no mount covers.
@@ -41,7 +41,7 @@ func (c *chatCopy) sayHowToResume(context.Context) (cleanUp, error) {
 			chat = p.Chats.Newest(c.ready)
 		}
 		if command := p.ResumeCommand(chat); command != "" {
-			c.log.SayAtExit(hint.Errorf("this resumes the chat in the same box; %s's own command would run outside it", p.Profile.Name).Hint("%s", command))
+			c.log.SayAtExit(fmt.Errorf("to resume inside the box, run: %s", command))
 		}
 	}, nil
 }

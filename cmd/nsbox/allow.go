@@ -114,6 +114,9 @@ func askAtOnce(list []session.AccessRequest) (yes []bool, err error) {
 	for i, r := range list {
 		printRequest(fmt.Sprintf("%3d. ", i+1), strings.TrimSpace(escape.Text(r.Text)+"\n"+r.Detail))
 	}
+	if list[0].IsChange() {
+		fmt.Fprintln(os.Stderr, "What you edited or pulled meanwhile is listed too. All that you do not accept is taken out of the project, and kept.")
+	}
 	for {
 		line, err := readFreshLine(verb + " which? Numbers, y for all, n for none, or Enter to decide later: ")
 		if err != nil || strings.TrimSpace(line) == "" {

@@ -86,7 +86,7 @@ func TestLastLineResumesClaude(t *testing.T) {
 	w := rig.New(t)
 	claude.setUp(w, "true")
 	screen := claude.chat(w, claude.questions, "nsbox", "--net", "allow", "--secret", claude.key, "claude")
-	last := strings.TrimSpace(screen[strings.LastIndex(screen, "hint: ")+len("hint: ") : strings.LastIndex(screen, "exited with")])
+	last := strings.TrimSpace(screen[strings.LastIndex(screen, "run: ")+len("run: ") : strings.LastIndex(screen, "exited with")])
 	if !strings.HasPrefix(last, "nsbox --net=allow --secret="+claude.key+" claude --resume ") {
 		t.Fatalf("the last line is %q", last)
 	}

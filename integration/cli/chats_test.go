@@ -87,7 +87,10 @@ func TestLastLineResumesInTheSameBox(t *testing.T) {
 	lastLine := func(command string) (string, rig.Result) {
 		r := w.Run(w.Command("script", "-qec", command, "/dev/null")).OK()
 		lines := strings.Split(strings.TrimSpace(r.Stdout), "\n")
-		return strings.TrimPrefix(lines[len(lines)-1], "hint: "), r
+		if strings.Count(r.Stdout, "nsbox: ")+strings.Count(r.Stdout, "hint: ") > 3 {
+			t.Errorf("a usual exit has more than three lines:\n%s", r.Stdout)
+		}
+		return strings.TrimPrefix(lines[len(lines)-1], "nsbox: to resume inside the box, run: "), r
 	}
 	resume, _ := lastLine("nsbox --env 'A=two words' --net none --all-bins claude 'a prompt' --permission-mode plan")
 	again, r := lastLine(resume)

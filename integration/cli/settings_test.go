@@ -78,6 +78,17 @@ func TestAnAliasBringsNoOtherProject(t *testing.T) {
 	w.Box(present(private)).Prints("")
 }
 
+func TestANoToAFolderCoversWhatIsInIt(t *testing.T) {
+	w := withAgent(t, "claude")
+	w.Write("~/work/billing/package.json", "{}")
+	w.Write("~/work/billing/src/a.sh", "true")
+	w.Write("~/work/billing/scripts/x.sh", "#!/bin/sh\n. ../src/a.sh")
+	w.Write("~/.gitconfig", "[alias]\nx = !~/work/billing/scripts/x.sh")
+	w.Box("true").OK().Says("nsbox allow")
+	w.Sh("echo n | nsbox allow").OK().Says(w.Path("~/work/billing"))
+	w.Box(present("~/work/billing/src/a.sh")).Prints("").Quiet()
+}
+
 func TestWhatHooksLoadIsARequest(t *testing.T) {
 	rig.Need(t, "/usr/bin/python3")
 	w := withAgent(t, "claude")

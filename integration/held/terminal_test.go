@@ -34,8 +34,8 @@ func TestATerminalIsAskedBeforeAnythingMoves(t *testing.T) {
 					t.Fatalf("%v after %q", err, screen)
 				}
 			}
-			if !strings.Contains(screen, "+box") {
-				t.Errorf("the change is not on the screen: %q", screen)
+			if !strings.Contains(screen, "+box") || !strings.Contains(screen, "taken out of the project") {
+				t.Errorf("the change, or what becomes of it, is not on the screen: %q", screen)
 			}
 			w.Sh(`sleep 0.2; cat .mcp.json`).Prints("box")
 			if c.keys == "" {

@@ -72,6 +72,8 @@ func TestShellAndGitWorkWithoutTheirTokens(t *testing.T) {
 	const want = "hello you\nme@home.test\nTEXT"
 	w.Box(work, "--profile", "claude").Prints(want).Says("$GITHUB_TOKEN", "github.token", "add --ro "+w.Path("~/.bashrc"))
 	w.Box(work, "--profile", "claude").Prints(want).Quiet()
+	w.Box("true").OK().Quiet()
+	w.Box("true", "--profile", "claude", "--project", w.Mkdir("~/other")).OK().Quiet()
 	w.Box("cat ~/.bashrc ~/.gitconfig | grep -c s3cr3t", "--profile", "claude", "--ro", "~/.bashrc", "--ro", "~/.gitconfig").Prints("2")
 }
 

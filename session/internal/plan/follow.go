@@ -90,7 +90,7 @@ func (p *planner) showNamed() {
 			})
 		}
 	}
-	var waiting []string // the targets of the requests that have no answer yet
+	asked := map[requests.State][]string{} // the targets of the requests, by their answers
 	for i := range p.named.Needs {
 		need := &p.named.Needs[i]
 		if need.Path == "" {
@@ -116,7 +116,7 @@ func (p *planner) showNamed() {
 		case need.Refused != "" && !need.Ask:
 		case coversCopy || hostpath.Within(end, p.Layout.Home.Target):
 			need.Ask, need.Refused = false, "it would cover the box's own files"
-		case need.Ask && !p.mayShow(need, end, &waiting):
+		case need.Ask && !p.mayShow(need, end, asked):
 		default:
 			need.Refused = ""
 			p.Layout.Add(origin, mounts.Mount{Source: need.Real, Target: end, NoFollow: true})
@@ -127,9 +127,9 @@ func (p *planner) showNamed() {
 
 // mayShow asks the user for a path, and reports whether the answer is yes. The question
 // has the real path, so a link that is turned to another folder asks again.
-func (p *planner) mayShow(need *follow.Need, target string, waiting *[]string) bool {
+func (p *planner) mayShow(need *follow.Need, target string, asked map[requests.State][]string) bool {
 	// In an option, a colon would start the target.
-	if strings.Contains(need.Real+target, ":") || !need.Own && len(*waiting) >= maxSaid {
+	if strings.Contains(need.Real+target, ":") || !need.Own && len(asked[requests.Waiting]) >= maxSaid {
 		need.Ask = false
 		return false
 	}
@@ -143,13 +143,12 @@ func (p *planner) mayShow(need *follow.Need, target string, waiting *[]string) b
 	})
 	before := len(p.Requests)
 	answer := p.ask(request)
-	if answer == requests.Waiting {
-		// One question covers what lies in its folder, and a call such as --version asks none.
-		if hostpath.WithinAny(*waiting, target) || p.Call.NoProject {
-			p.Requests = p.Requests[:before]
-		} else {
-			*waiting = append(*waiting, target)
-		}
+	// One question covers what lies in its folder. So does a no, unless no box starts without that part.
+	covered := hostpath.WithinAny(asked[requests.Waiting], target) || !need.Guard && hostpath.WithinAny(asked[requests.Denied], target)
+	if covered || p.Call.NoProject { // a call such as --version asks nothing
+		p.Requests = p.Requests[:before]
+	} else {
+		asked[answer] = append(asked[answer], target)
 	}
 	// A project's yes comes as a saved --ro, with all that guards such an option.
 	return answer == requests.Allowed && need.Own
