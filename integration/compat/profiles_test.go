@@ -128,9 +128,8 @@ var profileKeys = map[string]use{
 	"login-files":       {"home.seed = ['s.json']\nlogin-files = ['~/s.json']", settings(`{}`) + `nsbox doctor | grep -o s.json`, "s.json"},
 	"runs-commands":     {`runs-commands = ['*.bot']`, `bot --do 'touch start.bot' 2>&1 | grep -om1 start.bot`, "start.bot"},
 	"litter":            {`litter = ['.bot']`, `bot --do 'touch .bot new'; nsbox diff --stat | grep -owe .bot -e new`, "new"},
-	// Without the rights of root, the tests have no file that is root's.
-	"root-policy": {`root-policy = ['/etc/passwd']`, `bot hi; test $? = 125 -o $(stat -c %u /etc/passwd) != 0 && echo refused`, "refused"},
-	"amend":       {"[profiles.qwen]\namend = true\nargs = ['-a']", `nsbox qwen | grep -xe -a -e --yolo`, "-a\n--yolo"},
+	"root-policy":       {`root-policy = ['/etc/passwd']`, `bot hi; echo $?`, "125"},
+	"amend":             {"[profiles.qwen]\namend = true\nargs = ['-a']", `nsbox qwen | grep -xe -a -e --yolo`, "-a\n--yolo"},
 
 	"follow.NAME.in":        {follows + "commands = ['a']", hook + settings(`{"a":"~/hooks/h"}`) + runHook, "ran"},
 	"follow.NAME.commands":  {follows + "commands = ['a.*']", hook + settings(`{"a":{"b":"sh ~/hooks/h -v"}}`) + runHook, "ran"},
@@ -183,7 +182,10 @@ var profileKeys = map[string]use{
 func TestProfileKeys(t *testing.T) {
 	rig.Need(t, "script")
 	names := func(r release) []string { return r.profileKeys(t) }
-	each(t, names, profileKeys, func(t *testing.T, r release, _ string, u use) {
+	each(t, names, profileKeys, func(t *testing.T, r release, name string, u use) {
+		if name == "root-policy" && !rig.RealRoot() {
+			rig.Missing(t, "root, to own the policy")
+		}
 		u.holds(t, r, func(w *rig.World) { w.Write(userConfig, botProfile+u.with) })
 	})
 }

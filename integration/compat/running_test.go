@@ -38,6 +38,8 @@ func TestReleasedBoxIsListedAndLeftAlone(t *testing.T) {
 		for _, args := range [][]string{{"exec", "true"}, {"allow", "--ro", "/opt"}, {"stop"}} {
 			w.Nsbox(args...).Exits(125).Says("another version of nsbox")
 		}
+		// The release turns away a caller from another PID namespace, in words that this tree cannot read.
+		w.Sh("unshare -cpf nsbox stop").Exits(125).Says("another version of nsbox")
 		box.End().OK()
 	})
 }

@@ -68,7 +68,7 @@ func (c *Client) greet(ctx context.Context) error {
 		return err
 	}
 	if greeting.Version != Version {
-		return hint.Errorf("box %s was started by another version of nsbox", c.Box.ID).Hint("use that version, or start the box again")
+		return c.otherVersion()
 	}
 	// A box that listens in a supervisor's place must not be given the proof.
 	if _, err := checkPeer(c.conn); err != nil {
@@ -110,6 +110,8 @@ func (c *Client) await(ctx context.Context) (message, error) {
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return m, context.Cause(ctx)
+	case errors.Is(err, errUnreadable): // the box still runs, so it must not count as ended
+		return m, c.otherVersion()
 	case err != nil:
 		return m, c.ended()
 	case m.Error != "":
@@ -142,6 +144,10 @@ func (c *Client) watch(ctx context.Context, giveUp context.CancelCauseFunc, chan
 }
 
 func (c *Client) ended() error { return fmt.Errorf("box %s %w", c.Box.ID, ErrEnded) }
+
+func (c *Client) otherVersion() error {
+	return hint.Errorf("box %s was started by another version of nsbox", c.Box.ID).Hint("use that version, or start the box again")
+}
 
 // CheckAwake fails with [ErrSuspended] if the box's supervisor is stopped.
 func CheckAwake(box boxes.Box) error {

@@ -58,6 +58,8 @@ func Convert[To, From ~string](list []From) (converted []To) {
 
 var errTooLarge = fmt.Errorf("a message to or from the box's supervisor is over %d MiB", maxSize>>20)
 
+var errUnreadable = errors.New("a message to or from the box's supervisor cannot be read")
+
 // send leaves the files open, and in blocking mode if they are.
 func send(conn *net.UnixConn, m message) error {
 	body, err := json.Marshal(m)
@@ -113,7 +115,15 @@ func readBody(from io.Reader, size uint32) (m message, err error) {
 		return m, errTooLarge
 	}
 	body, err := io.ReadAll(io.LimitReader(from, int64(size)))
-	return m, errors.Join(err, json.Unmarshal(body, &m))
+	switch {
+	case err != nil:
+		return m, err
+	case len(body) < int(size):
+		return m, io.ErrUnexpectedEOF
+	case json.Unmarshal(body, &m) != nil:
+		return m, errUnreadable
+	}
+	return m, nil
 }
 
 // CloseAll closes files.
