@@ -75,6 +75,14 @@ func TestClosedFoldersHideNothing(t *testing.T) {
 	w.Sh(`chmod 755 web; ls -A web; cat .claude/settings.json`).Prints("x\nok")
 }
 
+func TestAClosedTopHidesNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, repository+`; git init -q ../backend`)
+	w.Box(`echo evil | tee .mcp.json ../backend/.mcp.json; chmod 0 ../backend .`, "--git", "rw", "--rw", "../backend").OK()
+	rig.Check(t, os.Chmod(w.Project, 0o755))
+	w.Sh(`chmod 755 ../backend; find .. -name .mcp.json`).Prints("")
+}
+
 func TestASnapshotSessionLooksAtAnyDepth(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `put a1/b/c/.mcp.json ok; put gone/.mcp.json ok; put old/x/.mcp.json ok; sleep 0.1; `+repository)

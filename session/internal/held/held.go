@@ -90,7 +90,8 @@ func (p *Project) open(ctx context.Context) (*opened, error) {
 		unlock()
 		return nil, err
 	}
-	o.close = func() { unix.Close(o.root); unlock() }
+	revoke := safefs.Grant(o.root, 0o500) // a box may have closed it to hide what it wrote
+	o.close = func() { revoke(); unix.Close(o.root); unlock() }
 	return o, nil
 }
 
