@@ -17,6 +17,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/layout"
 	"github.com/nsbox/nsbox/session/internal/plan"
+	"github.com/nsbox/nsbox/session/internal/requests"
 )
 
 // covers keeps masked, hidden and read-only files so, when they are replaced while the box runs.
@@ -37,6 +38,9 @@ func (c *covers) start(ctx context.Context) (cleanUp, error) {
 	p := c.live.plan()
 	if err := p.Masks.Record.Save(ctx); err != nil {
 		return nil, err
+	}
+	if lifted := p.Masks.Lifted; len(lifted) > 0 {
+		c.inbox.withdraw(ctx, func(r AccessRequest) bool { return r.Kind == requests.Masked && slices.Contains(lifted, r.Subject) })
 	}
 	held, err := p.Layout.Hold(p.Tree)
 	if err != nil {

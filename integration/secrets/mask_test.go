@@ -51,6 +51,26 @@ func TestATemplateThatTheAgentWroteIsCommitted(t *testing.T) {
 	w.Box("git add -A; git commit -qm templates; git show HEAD:.env.example HEAD:sample.env").Prints(template + "\n" + template).Quiet()
 }
 
+func TestACopyOfAMaskedFileIsTheBoxsOwn(t *testing.T) {
+	w := newRepository(t)
+	w.Write(".env", setting+"DB=postgres://me:pw@db.example.com/app\nHOOK=https://example.com/"+secret+"\n")
+	w.Box("git worktree add -q tree; cp .env tree").OK()
+	w.Box("git worktree remove --force tree").OK().Omits("tree/.env")
+}
+
+func TestAFileThatIsGoneIsNoRequest(t *testing.T) {
+	w := newRepository(t)
+	for _, name := range []string{".env", ".env.old", ".env.test"} {
+		w.Write(name, setting)
+	}
+	w.Box("true").OK()
+	w.Sh("rm .env.old; echo PORT=1 >.env.test").OK()
+	w.Box("true").OK()
+	if all := requests(w); len(all) != 1 || all[0].Subject != ".env" {
+		t.Errorf("the requests are %v", all)
+	}
+}
+
 func TestReveal(t *testing.T) {
 	w := newRepository(t)
 	for _, path := range []string{".env", "api/.env", "~/lib/.env"} {

@@ -64,7 +64,8 @@ func mask(content []byte, isScript bool) File {
 	var masked strings.Builder
 	var vars []Var
 	masked.WriteString(Header)
-	for text := plainText(content); text != ""; {
+	// A box's copy of a masked file, as for a new worktree, has nothing left to mask.
+	for text := strings.TrimPrefix(plainText(content), Header); text != ""; {
 		line, rest, _ := strings.Cut(text, "\n")
 		prefix, name, isAssignment := leftSide(line)
 		if !isAssignment || !isName(name, line) {
@@ -86,7 +87,7 @@ func mask(content []byte, isScript bool) File {
 		if isScript {
 			judged = withoutVariables(judged)
 		}
-		if err == nil && !strings.ContainsAny(value, "#\n") && Harmless(name, judged) {
+		if err == nil && !strings.ContainsAny(value, "#\n") && (Harmless(name, judged) || value == placeholderFor(value)) {
 			kept, comment, _ := strings.Cut(line, "#")
 			masked.WriteString(strings.TrimSpace(kept) + "\n")
 			f.Secret = f.Secret || !harmlessComment(comment)

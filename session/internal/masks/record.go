@@ -71,6 +71,11 @@ func (r Record) within(folder string) (paths []string) {
 	return paths
 }
 
+// Lifted returns the paths that were masked until this search: they are gone, or have no secret any more.
+func (r Record) Lifted() []string {
+	return slices.DeleteFunc(slices.Collect(maps.Keys(r.changes)), r.has)
+}
+
 func (r Record) set(path string, masked bool) {
 	if !masked {
 		r.put(path, 0)

@@ -31,6 +31,7 @@ var (
 type Masks struct {
 	Names    []string // of the masked files: relative in the project, and otherwise absolute
 	Requests []requests.Request
+	Lifted   []string // the names that need no mask any more, and so no answer
 	Record   masks.Record
 
 	folders  []masks.Folder
@@ -110,6 +111,9 @@ func (p *Plan) findMasks(folders []masks.Folder, hidden []string) (Masks, error)
 		return m, err
 	}
 	m.Record = found.Record
+	for _, path := range m.Record.Lifted() {
+		m.Lifted = append(m.Lifted, p.nameOf(path))
+	}
 	cover := func(path string, origin layout.Origin, mount mounts.Mount) {
 		for _, mount.Target = range places(path) {
 			m.entries = append(m.entries, layout.Entry{Mount: mount, Origin: origin})
@@ -120,7 +124,7 @@ func (p *Plan) findMasks(folders []masks.Folder, hidden []string) (Masks, error)
 	for _, file := range found.Files {
 		name := p.nameOf(file.Path)
 		for _, port := range file.Ports {
-			m.ports[port] = name
+			m.ports[port] = cmp.Or(m.ports[port], name)
 		}
 		if old := p.nameOf(found.Moved[file.Path]); old != "" && file.Secret && isRevealed(name) && !isRevealed(old) {
 			return m, hint.Errorf("the masked %q has moved to %q, where --reveal would show it", old, name).
@@ -221,7 +225,7 @@ func (m *Masks) describe(masked []masks.File, agentFile string) {
 	for i, file := range masked {
 		m.Names = append(m.Names, file.Path)
 		if option := revealOption(file.Path); i < maxMaskRequests && file.Path != agentFile {
-			r := requests.ForOption(option.Name, option.Value, fmt.Sprintf("%q has secrets, for which the box gets placeholders", file.Path))
+			r := requests.ForOption(option.Name, option.Value, fmt.Sprintf("%q has secrets, which the box could then read in place of placeholders", file.Path))
 			r.Subject = file.Path
 			m.Requests = append(m.Requests, r)
 		}
