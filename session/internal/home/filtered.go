@@ -46,8 +46,7 @@ func (p *planner) addFiltered(c Copy) {
 	if filepath.Ext(c.Path) == ".json" {
 		limit = maxCopy
 	}
-	file, err := safefs.ReadFile(safefs.Cwd, c.Source, limit)
-	text := string(file.Data)
+	text, stamp, err := p.readOwnPart(c, limit)
 	var filtered settings.Copy
 	switch {
 	case err != nil && c.Kind != Shell: // without its settings an agent could lack a guard
@@ -61,7 +60,7 @@ func (p *planner) addFiltered(c Copy) {
 	default:
 		filtered, c.Rules = p.filter(*c.Rules, c.Path, c.Named, text)
 	}
-	c.Text, c.Lacks, c.Withheld, c.stamp = filtered.Text, filtered.Withheld, filtered.Withheld != nil, hostStamp(&file.Stat)
+	c.Text, c.Lacks, c.Withheld, c.stamp = filtered.Text, filtered.Withheld, filtered.Withheld != nil, stamp
 	if c.Text != text {
 		c.stamp += " " + digest([]byte(c.Text))
 	}

@@ -59,7 +59,8 @@ type Plan struct {
 	Notices []error
 
 	dir, target string
-	unread      error    // of settings that the box cannot do without
+	unread      error // of settings that the box cannot do without
+	excerpts    []savedExcerpt
 	own         []string // folders of the sandbox home that are mounted elsewhere
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/state"
 )
 
 // Prepare makes the sandbox home, the shared folders and the copies. all is the
@@ -48,6 +49,9 @@ func (p *Plan) prepare(ctx context.Context, all []mounts.Mount) error {
 		if _, err := t.dir(path); err != nil {
 			return err
 		}
+	}
+	for _, e := range p.excerpts {
+		_ = state.WriteFile(e.path, []byte(e.text)) // the next start then reads the whole file
 	}
 	last, now := readOrigins(p.dir), origins{}
 	// Logins come first, while the other files still tell whose they are.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/settings"
 )
 
 func TestSeedAndFresh(t *testing.T) {
@@ -174,5 +176,42 @@ func TestSeedThatBothSidesChanged(t *testing.T) {
 		if _, err := os.Lstat(w.at("state/home/" + name)); err == nil {
 			t.Errorf("%s outlived the host's", name)
 		}
+	}
+}
+
+func largeState(t testing.TB) (w *world, write func(token string)) {
+	rules := settings.Rules{State: true, ByFolder: [][]string{{"projects"}}, Project: []string{"/mine"}}
+	w = newWorld(t, Entry{Kind: Fresh, Path: "state.json", Rules: &rules})
+	history := strings.Repeat(`{"display": "a prompt of long ago, with some more words in it", "pastedContents": {}},`, 35_000)
+	return w, func(token string) {
+		w.write("real/state.json", `{"env":{"TOKEN":"`+token+`"},"projects":{"/mine":{"a":1},"/other":{"history":[`+history+`{}]}}}`, time.Hour)
+	}
+}
+
+func TestExcerptFollowsTheFileTheAnswersAndTheProject(t *testing.T) {
+	w, write := largeState(t)
+	want := func(env, projects string, reads bool) {
+		t.Helper()
+		if p := w.start(); len(p.excerpts) > 0 != reads {
+			t.Errorf("the large file was read: %v", !reads)
+		}
+		w.want("state/home/state.json", `{"env":{`+env+`},"projects":{`+projects+`}}`)
+	}
+	write("one")
+	want("", `"/mine":{"a":1}`, true)
+	want("", `"/mine":{"a":1}`, false)
+	w.Allowed = func(Secret) bool { return true }
+	want(`"TOKEN":"one"`, `"/mine":{"a":1}`, false)
+	write("two")
+	want(`"TOKEN":"two"`, `"/mine":{"a":1}`, true)
+	w.Entries[0].Rules.Project = []string{"/third"}
+	want(`"TOKEN":"two"`, "", true)
+}
+
+func BenchmarkLargeState(b *testing.B) {
+	w, write := largeState(b)
+	write("one")
+	for b.Loop() {
+		w.start()
 	}
 }
