@@ -51,7 +51,7 @@ func Git(text string) (c Copy) {
 
 func harmlessGit(s gitconfig.Setting, sub string) bool {
 	section, _, name, _ := s.Parts()
-	if section == "" || !ordinaryWord(sub) && section != "includeif" {
+	if section == "" || name == "proxy" && strings.Contains(s.Value, "@") || !ordinaryWord(sub) && section != "includeif" {
 		return false
 	}
 	switch gitClass(section, name) {

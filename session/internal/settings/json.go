@@ -19,6 +19,16 @@ var variableTables = []string{"env", "environment", "set", "headers", "http_head
 // Under these names agents list what they may not do. Withholding one would let them.
 var limits = []string{"deny", "ask", "exclude", "excludeTools", "disabled_tools", "permission"}
 
+func isLimit(path []string) bool {
+	if strings.HasPrefix(path[0], "mcp") {
+		path = path[min(2, len(path)):] // a server may have any name
+	}
+	return slices.ContainsFunc(path, func(key string) bool { return slices.Contains(limits, key) })
+}
+
+// minPassword is the length from which a number may be a password.
+const minPassword = 6
+
 // placeholder stands for a text that is withheld, where the agent may need some text.
 const placeholder = `"withheld"`
 
@@ -123,7 +133,7 @@ func (w *walk) isNote(path []string) bool {
 
 // leaf returns a string, a number or a literal, if it may stay. Previous is the item before it in a list.
 func (w *walk) leaf(path []string, data []byte, previous string) []byte {
-	if len(path) == 0 || matches(w.Own, path, true) || slices.ContainsFunc(path, func(key string) bool { return slices.Contains(limits, key) }) {
+	if len(path) == 0 || matches(w.Own, path, true) || isLimit(path) {
 		return data
 	}
 	name, text, isText := path[len(path)-1], textOf(data), data[0] == '"'
@@ -136,7 +146,7 @@ func (w *walk) leaf(path []string, data []byte, previous string) []byte {
 			return data
 		}
 		return nil
-	case !isText && (!isVariable || text == "true" || text == "false" || text == "null"):
+	case !isText && (!isVariable && (len(text) < minPassword || !namesSecret(name)) || text == "true" || text == "false" || text == "null"):
 		return data
 	case envfile.ValidName(text) && text == strings.ToUpper(text) && !isVariable && slices.ContainsFunc(path, namesVariables):
 		return data

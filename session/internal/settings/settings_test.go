@@ -156,6 +156,23 @@ func TestAgentsFiles(t *testing.T) {
 }
 
 // Whatever stands before it, a token gets into no copy, and each copy can be read.
+func TestSecretsWithinAWord(t *testing.T) {
+	for _, text := range []string{"Server=db;User Id=sa;Password=swordfish;", "X-Api-Key:swordfish", `{"apiKey":"swordfish"}`, `{"token": "swordfish"}`,
+		"root:swordfish@tcp(db:3306)/app", "me:swordfish@proxy.test:3128"} {
+		quoted, _ := json.Marshal(text)
+		check(t, rules().Filter("a.json", `{"mcpServers": {"a": {"args": [`+string(quoted)+`]}}}`))
+		check(t, Shell(".bashrc", "alias a='run "+text+"'\n"))
+	}
+	for _, text := range []string{"artisan key:generate", "npm:some-server@1.2.0", "git@h.test:me/app", "cd a;b=c", `{"key": true}`} {
+		check(t, Shell(".bashrc", "alias a='run "+text+"'\n"), text)
+	}
+	check(t, Git("[http]\nproxy = me:swordfish@proxy.test\n[https]\nproxy = proxy.test:3128\n"), "proxy.test:3128")
+	check(t, rules().Filter("a.json", `{"mcpServers": {"ask": {"env": {"API_KEY": "swordfish"}}}}`))
+	if c := rules().Filter("a.json", `{"password": 12345678, "max_tokens": 200000}`); c.Text != `{"max_tokens":200000}` {
+		t.Errorf("got %s", c.Text)
+	}
+}
+
 func FuzzCopies(f *testing.F) {
 	for _, text := range []string{bashrc, gitConfig, agentJSON, "a", "A \"Q\" B ; x\xdf\xe5"} {
 		f.Add(text)

@@ -76,6 +76,11 @@ func harmlessText(text string) bool {
 	words := splitWords(text)
 	for i, word := range words {
 		name, value, assigns := strings.Cut(word, "=")
+		if header, rest, found := strings.Cut(word, ":"); found && !assigns && strings.ContainsFunc(header, unicode.IsUpper) {
+			name, value, assigns = header, rest, true // as in X-Api-Key:WORD, but not in key:generate
+		} else if word == ":" && i > 0 {
+			name = words[i-1] // a member of JSON, without its quotes
+		}
 		isFlag := strings.HasPrefix(word, "--") && !strings.HasPrefix(word, "--no-")
 		takesNext := assigns && value == "" || !assigns && (isFlag || strings.HasSuffix(word, ":") || word == "Bearer")
 		if takesNext && i+1 < len(words) {
@@ -95,9 +100,9 @@ func namesSecret(name string) bool {
 	return secretName(name) && !strings.HasSuffix(name, "code") && !strings.HasSuffix(name, "hash")
 }
 
-// splitWords parts text at spaces and quotes. What the shell computes starts with "$".
+// splitWords parts text at spaces, quotes and semicolons. What the shell computes starts with "$".
 func splitWords(text string) []string {
-	text = strings.ReplaceAll(text, "`", " $")
+	text = strings.ReplaceAll(strings.ReplaceAll(text, "`", " $"), ";", " ; ")
 	return strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"'\,`, r) })
 }
 
@@ -108,7 +113,7 @@ func isLiteral(word string) bool {
 		word = withoutReferences(word)
 	}
 	return word != "" && !strings.ContainsRune("$-/~|&;<>(){}[]%*.", rune(word[0])) &&
-		!slices.Contains([]string{"Bearer", "true", "false"}, word)
+		!slices.Contains([]string{"Bearer", "true", "false"}, strings.TrimRight(word, "}"))
 }
 
 // ordinaryWord reports whether a word has neither a login nor anything like a token in it.
@@ -129,6 +134,11 @@ func ordinaryWord(word string) bool {
 		}
 	} else if isPath(word) {
 		return true // folders of Nix and of caches are named by a hash
+	} else if login, server, _ := strings.Cut(word, "@"); strings.Contains(server, ":") {
+		// A proxy or a database needs no scheme: NAME:WORD@HOST:PORT.
+		if _, password, _ := strings.Cut(login, ":"); isLiteral(password) {
+			return false
+		}
 	}
 	parts := strings.FieldsFunc(word, func(r rune) bool { return !isAlphanumeric(r) })
 	return !slices.ContainsFunc(parts, func(part string) bool { return !ordinaryPart(part) })
