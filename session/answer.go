@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/session/internal/boxes"
-	"github.com/nsbox/nsbox/session/internal/control"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/requests"
@@ -18,30 +17,7 @@ import (
 // answer carries out the user's answer to a request, and remembers it. The boxes
 // that run already get a yes from [Running.deliver].
 func answer(ctx context.Context, store requests.Store, r AccessRequest, yes bool) error {
-	if yes && r.Kind == requests.Git {
-		if err := acceptGit(ctx, store, r); err != nil {
-			return err
-		}
-		return store.Forget(ctx, r) // the same change can be made, and reverted, again
-	}
 	return store.Answer(ctx, r, yes)
-}
-
-// acceptGit finds the guard that holds a change.
-func acceptGit(ctx context.Context, store requests.Store, r AccessRequest) error {
-	all, _ := boxes.List(store.StateDir) // with none, the error below is right
-	var failure error = hint.Errorf("the box that made that change has ended").Hint("make the change yourself")
-	for _, box := range boxes.Around(all, store.Project) {
-		client, err := control.Connect(ctx, box)
-		if err == nil {
-			_, err = control.Accept.Call(ctx, client, r.ID)
-			client.Close()
-		}
-		if failure = err; err == nil {
-			break
-		}
-	}
-	return failure
 }
 
 // Requests returns what waits in the project, and the answers that are saved for it.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/fork"
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
-	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/render"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
@@ -150,7 +150,7 @@ func (in stores) workOf(ctx context.Context, f *fork.Fork, paths []string) (*for
 	sight := fork.Sight{Store: in.baseOf(f, nil), Named: paths, Git: in.hostGit, Excludes: in.gitExcludes()}
 	sight.Tracked = func(checkout string, paths []string) (tracked []string) {
 		for _, folder := range []string{f.Project, f.Files()} {
-			if git, err := gitguard.NewPlan(filepath.Join(folder, checkout), "", gitguard.ReadWrite, nil); err == nil {
+			if git, err := repo.NewPlan(filepath.Join(folder, checkout), "", repo.ReadWrite, nil); err == nil {
 				tracked = append(tracked, git.Tracked(paths)...)
 			}
 		}

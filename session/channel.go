@@ -56,7 +56,7 @@ func serveChannel(live *liveBox, log *event.Log, turns *turns, missing *missingK
 
 // news tells an agent what happened to its box, with the line to ask the user for.
 func news(p *plan.Plan, events []event.Event) string {
-	concerns := []event.Kind{event.Refused, event.Granted, event.Reverted, event.Restored, event.Covered, event.Killed}
+	concerns := []event.Kind{event.Refused, event.Granted, event.Restored, event.Covered, event.Killed}
 	events = slices.DeleteFunc(events, func(e event.Event) bool { return !slices.Contains(concerns, e.Kind) || e.Expected })
 	waiting := sync.OnceValues(p.RequestStore().Waiting)
 	var text strings.Builder

@@ -9,10 +9,10 @@ import (
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/fork"
-	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostgit"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
@@ -76,7 +76,7 @@ func (in stores) checkForkAbove() error {
 }
 
 // gitOf finds the repository of a folder as a start would, so a forged .git file earns nothing.
-func (in stores) gitOf(folder string) (*gitguard.Plan, error) {
+func (in stores) gitOf(folder string) (*repo.Plan, error) {
 	var writable []string
 	for _, l := range in.Layers {
 		for _, text := range config.RW.In(l) {
@@ -85,7 +85,7 @@ func (in stores) gitOf(folder string) (*gitguard.Plan, error) {
 			}
 		}
 	}
-	return gitguard.NewPlan(folder, in.Host.Getenv("HOME"), gitguard.ReadWrite, writable)
+	return repo.NewPlan(folder, in.Host.Getenv("HOME"), repo.ReadWrite, writable)
 }
 
 func (in stores) hostGit() (*hostgit.Git, error) {

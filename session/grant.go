@@ -21,7 +21,6 @@ type grants struct {
 	claims  *claims
 	network *network
 	covers  *covers
-	guard   *guard
 
 	queue *event.Reader // finds what the user granted while the box was suspended
 }

@@ -27,7 +27,6 @@ type recorder struct {
 	log           *event.Log
 	stores        stores
 	turns         turns
-	passed        func(path string) bool // the git guard found the change to that file harmless
 	interruptibly func(context.Context, func(context.Context) error) error
 }
 
@@ -71,7 +70,6 @@ func (r *recorder) endSession(ctx context.Context, recorded *snapshot.Run, folde
 			r.log.SayAtExit(hint.Errorf("%sthe folder is now %q, and its snapshots belong to its old path", prefix, recorded.MovedTo).
 				Hint("move it back before you use diff or undo"))
 		}
-		summary.Risky = slices.DeleteFunc(summary.Risky, func(path string) bool { return r.passed(filepath.Join(folder, path)) })
 		r.reportChanges(summary, prefix, options)
 		return err
 	})

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 )
@@ -51,7 +51,7 @@ func (u undoing) tellOfOpenEnd() {
 
 // tellOfRepository names the revert for a git directory outside the project, which has sessions of its own.
 func (u undoing) tellOfRepository(ctx context.Context) {
-	git, err := gitguard.NewPlan(u.in.Project.Path, u.in.Home, gitguard.ReadWrite, nil)
+	git, err := repo.NewPlan(u.in.Project.Path, u.in.Home, repo.ReadWrite, nil)
 	if err != nil || git.Outside == "" || u.in.Fork != nil || len(u.Paths) > 0 {
 		return
 	}

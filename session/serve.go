@@ -19,7 +19,6 @@ type controller struct {
 	live    *liveBox
 	grants  *grants
 	network *network
-	guard   *guard
 	covers  *covers
 }
 
@@ -29,9 +28,6 @@ func (c controller) handlers(visitors *visitors) []control.Handler {
 		control.Pause.Handle(c.pause),
 		control.Stop.Handle(c.stop),
 		control.Allow.Handle(c.allow),
-		control.Accept.Handle(func(call *control.Call, id string) (control.None, error) {
-			return control.None{}, c.guard.accept(call.Context, id)
-		}),
 		control.OpenPty.Handle(visitors.openPty),
 		control.Start.Handle(visitors.start),
 		control.Wait.Handle(visitors.wait),
@@ -88,14 +84,12 @@ func (c controller) pause(call *control.Call, none control.None) (control.None, 
 	}
 	resume, err := box.Pause(call.Context)
 	if errors.Is(err, nsbox.ErrClosed) {
-		<-call.Context.Done() // the guard's last check, and the session's end, come before the client writes
+		<-call.Context.Done() // the session's end comes before the client writes
 		return none, nil
 	} else if err != nil {
 		return none, err
 	}
-	watch := c.guard.rest()
 	context.AfterFunc(call.Context, func() {
-		watch()
 		c.covers.check() // an undo may have replaced a hidden file
 		resume()
 	})

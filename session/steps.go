@@ -19,20 +19,19 @@ func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
 	recorder := &recorder{plan: p, log: log, stores: stores{p.Inputs, s.caller.Progress}, interruptibly: s.interruptibly}
 	network := &network{live: live, log: log, inbox: s.inbox, missing: missing}
 	covers := &covers{live: live, log: log}
-	guard := &guard{live: live, log: log, inbox: s.inbox, covers: covers}
-	grants := &grants{live: live, log: log, inbox: s.inbox, claims: claims, network: network, covers: covers, guard: guard}
+	git := &repositories{live: live, log: log, inbox: s.inbox, spec: spec}
+	grants := &grants{live: live, log: log, inbox: s.inbox, claims: claims, network: network, covers: covers}
 	victims := &victims{limit: p.Spec.Memory, log: log}
-	recorder.passed = guard.passed
 
 	spec.Network.OnEvent = network.onEvent
 	spec.KillFirst, spec.OnOutOfMemory = true, victims.add
-	suspension := suspension{live: live, log: log, guard: guard, covers: covers, grants: grants}
+	suspension := suspension{live: live, log: log, covers: covers, grants: grants}
 	spec.PauseWithCaller, spec.OnSuspend, spec.OnResume = true, suspension.begin, func() { suspension.end(s.ctx) }
 
 	return []step{
 		chats.sayHowToResume,
 		makeMissingConfig(p),
-		serveControl(controller{live: live, grants: grants, network: network, guard: guard, covers: covers}, log),
+		serveControl(controller{live: live, grants: grants, network: network, covers: covers}, log),
 		claims.register,
 		serveChannel(live, log, &recorder.turns, missing),
 		serveKeys(live, log, spec),
@@ -43,7 +42,7 @@ func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
 		network.report,
 		chats.copy,
 		syncLogins(p, log),
-		guard.start,
+		git.start,
 		covers.start,
 		victims.report,
 	}

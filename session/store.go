@@ -8,10 +8,10 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/fork"
-	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/profile"
+	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/record"
@@ -62,7 +62,7 @@ func (in stores) afterwards(project string) (*snapshot.Store, error) {
 		return nil, err
 	}
 	tracked := func(paths []string) []string {
-		git, err := gitguard.NewPlan(project, in.Home, gitguard.ReadWrite, nil)
+		git, err := repo.NewPlan(project, in.Home, repo.ReadWrite, nil)
 		if err != nil {
 			return nil
 		}
@@ -140,6 +140,6 @@ func (in stores) ownLimits() store.Limits {
 }
 
 // repositoryOf returns the git directory that a project's worktrees have in common.
-func repositoryOf(project string, git *gitguard.Plan) string {
+func repositoryOf(project string, git *repo.Plan) string {
 	return cmp.Or(git.Outside, filepath.Join(project, ".git"))
 }

@@ -17,7 +17,6 @@ const undoRetry = 50 * time.Millisecond
 type suspension struct {
 	live   *liveBox
 	log    *event.Log
-	guard  *guard
 	covers *covers
 	grants *grants
 }
@@ -26,9 +25,7 @@ type suspension struct {
 func (s suspension) begin(err error) {
 	if err != nil {
 		s.log.Say(hint.Errorf("not suspended, since the box would run unwatched: %w", err).Hint("use another terminal, or quit the command"))
-		return
 	}
-	s.guard.check()
 }
 
 // end catches up with the user, who may have given a grant or replaced a hidden file.

@@ -12,7 +12,7 @@ import (
 
 func TestEveryKeyOfGitsHasAClass(t *testing.T) {
 	t.Parallel()
-	table, err := os.ReadFile("../../session/internal/gitguard/keys.txt")
+	table, err := os.ReadFile("../../session/internal/repo/keys.txt")
 	rig.Check(t, err)
 	classed := map[string]bool{}
 	for line := range strings.Lines(string(table)) {

@@ -18,14 +18,12 @@ type None struct{}
 const (
 	// Describe returns what ps shows.
 	Describe Op[None, Status] = "describe"
-	// Pause stops every process of the box, and its git guard, until the client's connection closes.
+	// Pause stops every process of the box until the client's connection closes.
 	Pause Op[None, None] = "pause"
 	// Stop ends the box, and replies when its session has cleaned up.
 	Stop Op[None, None] = "stop"
 	// Allow widens the box, and returns notices for the user.
 	Allow Op[Grant, []Text] = "allow"
-	// Accept hands over the change to git that has the given request ID.
-	Accept Op[string, None] = "accept"
 	// OpenPty replies with two files: the master and the terminal of a new pty in the box.
 	OpenPty Op[None, None] = "open-pty"
 	// Start starts a command, which is killed when the connection closes. Its files

@@ -26,7 +26,7 @@ const (
 	KeyUsed   Kind = "key-used"  // the box used a key, or the clipboard, through nsbox
 	Queued    Kind = "queued"    // the user widened a suspended box, which acts when it goes on
 	Granted   Kind = "granted"   // the user widened the box
-	Reverted  Kind = "reverted"  // the git guard took a change back
+	RefMoved  Kind = "ref-moved" // the box moved the ref in Subject; see [Event.Ref]
 	Restored  Kind = "restored"  // the user's undo, revert or apply wrote the project
 	Covered   Kind = "covered"   // a protected file was replaced, and has its mount again
 	Killed    Kind = "killed"    // the kernel killed a process for lack of memory
@@ -52,6 +52,7 @@ type Event struct {
 	// Request is the ID of the request that the user can answer about this.
 	Request string `json:"request,omitempty"`
 
+	Ref   *Ref   `json:"ref,omitempty"`
 	Start *Start `json:"start,omitempty"`
 	End   *End   `json:"end,omitempty"`
 
@@ -72,6 +73,14 @@ const (
 type Option struct {
 	Name  string      `json:"name"`
 	Value words.Exact `json:"value"`
+}
+
+// Ref says how a ref moved. A value is an object name, or "ref: " and the name of another
+// ref. It is empty where the ref does not exist.
+type Ref struct {
+	Repository string `json:"repository"` // the git directory on the host; for a linked worktree's HEAD, its record
+	From       string `json:"from"`
+	To         string `json:"to"`
 }
 
 // Start says how a session was started. Values that may be keys are masked.

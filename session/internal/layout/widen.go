@@ -1,7 +1,6 @@
 package layout
 
 import (
-	"path/filepath"
 	"slices"
 
 	"github.com/nsbox/nsbox/mounts"
@@ -51,21 +50,6 @@ func (t Tree) reopening(old Tree) Tree {
 func (t Tree) writes(path string) bool {
 	e := t.Deciding(path)
 	return e != nil && e.Kind == mounts.KindBind && e.Writable && e.Source == e.Target
-}
-
-// ReadOnlyRecords returns the mounts that make the records of worktrees read-only
-// in a running box. It leaves out one where that would cover another rule.
-func (t Tree) ReadOnlyRecords(records []string) (list []mounts.Mount) {
-	for _, path := range records {
-		covers := slices.ContainsFunc(t, func(e Entry) bool {
-			earlierOfThatName := e.Origin.Kind == Repository && !e.Writable
-			return hostpath.Within(path, e.Target) && !earlierOfThatName
-		})
-		if !covers && t.writes(filepath.Dir(path)) {
-			list = append(list, mounts.Mount{Source: path, Target: path, NoFollow: true, Optional: true})
-		}
-	}
-	return list
 }
 
 // With returns the tree as it is once the entries from [Tree.Since] are mounted.

@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/chats"
-	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/repo"
 )
 
 // planChats amends the entries, so that the box shares what the agent keeps for
@@ -39,7 +39,7 @@ func (p *planner) planChats(c *home.Config, dirs []string) {
 		}
 	}
 	if layout.Memory != "" {
-		top := gitguard.MainWorktree(p.Project.Path)
+		top := repo.MainWorktree(p.Project.Path)
 		hasAlready := slices.Contains(dirs, top) && p.Fork == nil
 		if !hasAlready && !hostpath.Within(top, c.Real) && s.Rival(top) == "" {
 			path := filepath.Join(root, name(top), layout.Memory)

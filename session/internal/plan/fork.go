@@ -13,6 +13,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/layout"
+	"github.com/nsbox/nsbox/session/internal/repo"
 )
 
 // With a fork, the plan is made as for the project, whose config, trust and grants hold. The layout then shows the
@@ -66,13 +67,16 @@ func (p *planner) beginFork() error {
 	return err
 }
 
-// forkedGit moves the guard's mounts, which are at the host's paths, to the project's place.
+// forkedGit moves the repository's mounts, which are at the host's paths, to the project's place.
 func (p *planner) forkedGit() {
 	p.Git.Mounts = slices.DeleteFunc(p.Git.Mounts, func(m mounts.Mount) bool { return !hostpath.Within(p.files, m.Target) })
 	for i, m := range p.Git.Mounts {
 		p.Git.Mounts[i].Target = p.Project.Path + m.Target[len(p.files):]
 	}
-	p.Git.ShownAt(p.Project.Path)
+	p.Git.Guarded = slices.DeleteFunc(p.Git.Guarded, func(d repo.Directory) bool { return !hostpath.Within(p.files, d.Path) })
+	for i, d := range p.Git.Guarded {
+		p.Git.Guarded[i].Target = p.Project.Path + d.Path[len(p.files):]
+	}
 }
 
 // onHost returns the host's folders for those that the box can write.

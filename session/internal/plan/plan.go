@@ -12,11 +12,11 @@ import (
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/editor"
 	"github.com/nsbox/nsbox/session/internal/follow"
-	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/keys"
 	"github.com/nsbox/nsbox/session/internal/layout"
+	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/requests"
 	"github.com/nsbox/nsbox/session/internal/toolchain"
 	"github.com/nsbox/nsbox/session/internal/words"
@@ -44,8 +44,8 @@ type Plan struct {
 	Writable  []string // real host paths, the sandbox home aside
 	BoxHome   string   // $HOME in the box
 	HomePlan  *home.Plan
-	Chats     *chats.Store   // nil unless the profile says where they are
-	Git       *gitguard.Plan // nil without a project
+	Chats     *chats.Store // nil unless the profile says where they are
+	Git       *repo.Plan   // nil without a project
 	Allowlist config.Choice[bool]
 	Env       Environment
 	Snapshot  bool
@@ -179,12 +179,12 @@ func (p *planner) planGit() (err error) {
 	}
 	choice := config.Git.Last(p.Layers)
 	p.rule("git", choice.Value, choice.Origin)
-	mode, err := gitguard.ParseMode(choice.Value)
+	mode, err := repo.ParseMode(choice.Value)
 	if err != nil {
 		return err
 	}
 	// A git directory in the sandbox home could be forged too.
-	if p.Git, err = gitguard.NewPlan(p.files, p.Host.Getenv("HOME"), mode, append(p.homeWritable(), p.onHost(p.Writable)...)); err != nil {
+	if p.Git, err = repo.NewPlan(p.files, p.Host.Getenv("HOME"), mode, append(p.homeWritable(), p.onHost(p.Writable)...)); err != nil {
 		return err
 	}
 	if p.Fork != nil {

@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/nsbox/nsbox/session/internal/config"
-	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/repo"
 )
 
 // repositoryTop returns the top of the repository that holds a real folder. It is
@@ -75,7 +75,7 @@ func (in *Inputs) TrustedConfig(project string) (*config.File, error) {
 // another worktree of its repository.
 func (in *Inputs) trustedInAnotherCheckout(file *config.File) bool {
 	top, _ := in.repositoryTop(filepath.Dir(file.Path))
-	return slices.ContainsFunc(gitguard.Checkouts(top), func(other string) bool {
+	return slices.ContainsFunc(repo.Checkouts(top), func(other string) bool {
 		// A box can make a worktree in its project, where ../data would be a link of its choice.
 		if filepath.Dir(other) != filepath.Dir(top) && file.NamesPathsAbove() {
 			return false

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strconv"
 
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/control"
 	"github.com/nsbox/nsbox/session/internal/event"
-	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 	"github.com/nsbox/nsbox/session/internal/words"
@@ -37,7 +35,7 @@ func (s *Store) keepBoxesOut(ctx context.Context) (still *standstill, err error)
 	return still, err
 }
 
-// pause stops every process of the boxes, and their git guards, until end.
+// pause stops every process of the boxes until end.
 func (still *standstill) pause(ctx context.Context) error {
 	for _, box := range still.boxes {
 		client, err := control.Connect(ctx, box)
@@ -61,15 +59,13 @@ func (still *standstill) end() {
 	still.claim.Close()
 }
 
-// tell lets the guards and the agents of the paused boxes know what was written.
+// tell lets the agents of the paused boxes know what was written.
 func (still *standstill) tell(ctx context.Context, p *Plan, found *compare.Result) error {
 	if len(still.boxes) == 0 {
 		return nil
 	}
-	folder, written := p.store.project.Path, map[string]bool{}
 	var names []string
 	for _, ch := range found.Changes {
-		written[filepath.Join(folder, ch.Path)] = !ch.StaysPut()
 		if !ch.InGit() && !ch.Implied && !ch.StaysPut() {
 			names = append(names, strconv.Quote(ch.Path))
 		}
@@ -77,7 +73,7 @@ func (still *standstill) tell(ctx context.Context, p *Plan, found *compare.Resul
 	if len(found.Refs) > 0 || len(names) == 0 {
 		names = append([]string{"the git repository"}, names...)
 	}
-	err := gitguard.Adopt(ctx, filepath.Join(p.store.state, "git"), folder, func(path string) bool { return written[path] })
+	var err error
 	news := fmt.Sprintf("the user %s, which changed %s. That was meant: read those again before you rely on them", p.deed(), words.Some(names))
 	for _, box := range still.boxes {
 		err = errors.Join(err, event.Append(p.store.state, box.ID, event.Event{Kind: event.Restored, Text: news}))

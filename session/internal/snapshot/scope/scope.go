@@ -74,7 +74,6 @@ func Narrow(ctx context.Context, in Input, found *compare.Result) Choice {
 			r.narrow(ctx)
 		}
 	}
-	c.keepPlantsOut()
 	if in.Alone {
 		found.Keep(c.notItsOwn)
 	}

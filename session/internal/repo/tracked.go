@@ -1,10 +1,9 @@
-package gitguard
+package repo
 
 import (
 	"path/filepath"
 	"slices"
 
-	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
@@ -21,10 +20,7 @@ func (p *Plan) Tracked(paths []string) (tracked []string) {
 	}
 	defer d.close()
 	index, _ := safefs.ReadFile(d.fd, "index", maxIndex)
-	hashSize := 20
-	if gitconfig.Last(readSettings(p.scope.common, "config"), "extensions.objectformat") == "sha256" {
-		hashSize = 32
-	}
+	hashSize := HashSize(p.scope.common)
 	if len(index.Data) < 12+hashSize {
 		return nil
 	}

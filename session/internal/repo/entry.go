@@ -1,8 +1,7 @@
-package gitguard
+package repo
 
 import (
 	"errors"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -23,15 +22,11 @@ const (
 type entry struct {
 	kind kind
 	mode uint32 // a file's permissions
-	data string // a file's content, a link's target, or the stamp of an opaque entry
+	data string // a file's content, or a link's target
 }
 
-func (e entry) fileOrAbsent() bool { return e.kind == file || e.kind == absent }
-
-func readEntry(path, name string) entry { return byPath.readEntry(path, name) }
-
-func (as anchors) readEntry(path, name string) entry {
-	d, err := as.openDir(path)
+func readEntry(path, name string) entry {
+	d, err := openDir(path)
 	if err != nil {
 		return entry{}
 	}
@@ -67,35 +62,11 @@ func (d dir) read(name string) (entry, error) {
 			return entry{}, pathError("read", d.join(name), err)
 		}
 	}
-	return entry{kind: opaque, data: stamp(&st)}, nil
+	return entry{kind: opaque}, nil
 }
 
 // unreadable tells a fault of the file, which a box can arrange, from one of
 // this process, such as a lack of descriptors.
 func unreadable(err error) bool {
 	return errors.Is(err, unix.EACCES) || errors.Is(err, unix.EFBIG) || errors.Is(err, safefs.ErrNotRegular) || errors.Is(err, unix.ELOOP)
-}
-
-// stamp identifies a version of a file. A box cannot set a ctime.
-func stamp(st *unix.Stat_t) string {
-	var text []byte
-	for _, n := range [...]uint64{st.Dev, st.Ino, uint64(st.Size), uint64(st.Ctim.Nano())} {
-		text = append(strconv.AppendUint(text, n, 36), ' ')
-	}
-	return string(text)
-}
-
-// fileClock returns the earliest time that the kernel would give a file changed now.
-func fileClock() int64 {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) // zero makes every file count as new
-	return now.Nano()
-}
-
-// changedBefore reports whether a file's last change was certainly before t.
-func changedBefore(st *unix.Stat_t, t int64) bool {
-	if st.Ctim.Nsec == 0 {
-		t -= 2e9 // the file system counts whole seconds, or pairs of them
-	}
-	return st.Ctim.Nano() < t
 }

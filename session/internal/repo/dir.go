@@ -1,4 +1,4 @@
-package gitguard
+package repo
 
 import (
 	"fmt"
@@ -14,9 +14,7 @@ const (
 	maxIndex     = 256 << 20 // an index
 	maxGitlinks  = 100_000   // nested repositories in one index
 	maxPath      = 3072      // leaves room below PATH_MAX for the names in a git directory
-	maxDepth     = 128       // folders in a path; each may hold a descriptor
 	maxWorktrees = 2000      // each takes a mount and a descriptor
-	maxFindings  = 200
 )
 
 // dir is an open folder. Working through it, a name that a box swaps for a
@@ -26,10 +24,13 @@ type dir struct {
 	path string
 }
 
-// byPath looks paths up as they are now.
-var byPath anchors
-
-func openDir(path string) (dir, error) { return byPath.openDir(path) }
+func openDir(path string) (dir, error) {
+	fd, err := safefs.Open(safefs.Cwd, path, safefs.ForListing)
+	if err != nil {
+		return dir{}, pathError("open", path, err)
+	}
+	return dir{fd, path}, nil
+}
 
 // pathError is safefs.PathError with the path in quotes, since a box chose it.
 func pathError(op, path string, err error) error {
@@ -67,8 +68,4 @@ func (d dir) list() ([]string, error) {
 		return nil, pathError("list", d.path, err)
 	}
 	return names, nil
-}
-
-func (d dir) searchable(name string) bool {
-	return d.isFolder(name) && unix.Faccessat(d.fd, name, unix.X_OK, 0) == nil
 }

@@ -1,16 +1,14 @@
-package gitguard
+package repo
 
 import (
 	"bytes"
 	"encoding/binary"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
@@ -21,8 +19,8 @@ var configSeeds = []string{
 
 func TestURLs(t *testing.T) {
 	for want, urls := range map[bool][]string{
-		true:  {"https://u:p@example.com:8443/a%20b.git", "git@example.com:a/b.git", "ssh://[::1]/a", "../a b.git", "/srv/a:b", "file:///srv/a", ".", "origin", "https://me%40x.org@example.com/a", "ssh://me%40x.org@example.com/a"},
-		false: {"", "ssh://u%40-oX/a", "ssh://%2doX@h/a", "https://a%0ab/c", "ext::sh -c x", "ext::a/b", "fd::3", "x::https://a/b", "s3://a/b", "-oProxyCommand=x:a", "ssh://-oX/a", "ssh://u@-oX/a", "ssh://`x`/a", "--upload-pack=x", "~/a", "/proc/self/cwd/a", "../../dev/fd/3", "a/../b", "file:///a%2eb", "file://h/a", "https://a/\nb"},
+		true:  {"https://u:p@example.com:8443/a%20b.git", "git@example.com:a/b.git", "ssh://[::1]/a", "https://me%40x.org@example.com/a", "ssh://me%40x.org@example.com/a"},
+		false: {"", "../a b.git", "/srv/a:b", "file:///srv/a", ".", "origin", "ssh://u%40-oX/a", "ssh://%2doX@h/a", "https://a%0ab/c", "ext::sh -c x", "ext::a/b", "fd::3", "x::https://a/b", "s3://a/b", "-oProxyCommand=x:a", "ssh://-oX/a", "ssh://u@-oX/a", "ssh://`x`/a", "--upload-pack=x", "~/a", "/proc/self/cwd/a", "../../dev/fd/3", "a/../b", "file:///a%2eb", "file://h/a", "https://a/\nb"},
 	} {
 		for _, url := range urls {
 			if harmlessURL(url) != want {
@@ -32,28 +30,24 @@ func TestURLs(t *testing.T) {
 	}
 }
 
-// FuzzConfig checks that a rewrite keeps exactly the user's guarded settings.
-func FuzzConfig(f *testing.F) {
+// FuzzRewrite checks that a rewritten config has exactly the settings that were asked for.
+func FuzzRewrite(f *testing.F) {
 	for _, before := range configSeeds {
 		for _, after := range configSeeds {
 			f.Add(before, after)
 		}
 	}
 	f.Fuzz(func(t *testing.T, before, after string) {
-		text, keys := rewriteConfig(before, after, harmless)
-		old, err := gitconfig.Parse(before)
-		if err != nil {
-			if text != before {
-				t.Fatalf("got %q", text)
-			}
+		old, errOld := parseKeys(before)
+		wanted, errWanted := parseKeys(after)
+		if errOld != nil || errWanted != nil {
 			return
 		}
-		now, err := gitconfig.Parse(text)
-		_, oldFixed := partition(old, harmless)
-		_, nowFixed := partition(now, harmless)
-		if err != nil || !slices.EqualFunc(oldFixed, nowFixed, gitconfig.Setting.Same) || keys == nil && text != after {
+		text := rewrite(before, old.changesTo(wanted))
+		if got, err := parseKeys(text); err != nil || len(got.changesTo(wanted)) > 0 || before == after && text != before {
 			t.Fatalf("got %q, %v", text, err)
 		}
+		withoutCredentials(before)
 	})
 }
 
@@ -112,39 +106,4 @@ func FuzzPointer(f *testing.F) {
 			t.Fatalf("got %q", path)
 		}
 	})
-}
-
-func FuzzRecord(f *testing.F) {
-	f.Add((&record{scope: scope{project: "/p", writable: []string{"/p"}}, started: 1, baseline: map[string]entry{"/p/c": {file, 0o644, "\xff"}}}).encode())
-	f.Fuzz(func(t *testing.T, data []byte) {
-		r, err := decodeRecord(data)
-		if err != nil {
-			return
-		}
-		r.findings = nil
-		if again, err := decodeRecord(r.encode()); err != nil || !reflect.DeepEqual(r, again) {
-			t.Fatalf("%+v became %+v, %v", r, again, err)
-		}
-	})
-}
-
-func TestGitGUIKeepsItsWindow(t *testing.T) {
-	if !Allows("", "[gui]\nwmstate = normal\ngeometry = 888x450+5+5 216 193\n") {
-		t.Error("what git gui writes at each exit is reverted")
-	}
-}
-
-func TestWhichOwnKeysMayGo(t *testing.T) {
-	const rest = "[user]\nname = x\n"
-	for mayGo, settings := range map[bool][]string{
-		true: {"[alias]\nst = status", "[core]\neditor = vi", `[branch "a"]` + "\nmine = x"},
-		false: {"[gc]\npruneExpire = never", `[gc "refs/stash"]` + "\nreflogExpire = never", "[fetch]\nfsckObjects", "[merge]\nverifySignatures = true",
-			"[core]\nprotectNTFS = true", "[http]\npinnedPubkey = k", `[url "none"]` + "\npushInsteadOf = git@", `[gpg "ssh"]` + "\nrevocationFile = f"},
-	} {
-		for _, setting := range settings {
-			if Allows(rest+setting+"\n", rest) != mayGo {
-				t.Errorf("%q: allowed is not %v", setting, mayGo)
-			}
-		}
-	}
 }

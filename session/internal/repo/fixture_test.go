@@ -1,37 +1,12 @@
-package gitguard
+package repo
 
 import (
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 )
-
-// TestUnprivileged repeats the tests as a user whom permissions bind.
-func TestUnprivileged(t *testing.T) {
-	if os.Getuid() != 0 {
-		t.Skip("already unprivileged")
-	}
-	t.Parallel()
-	binary, err := os.ReadFile("/proc/self/exe")
-	check(t, err)
-	folder, err := os.MkdirTemp("", "gitguard")
-	check(t, err)
-	t.Cleanup(func() { check(t, os.RemoveAll(folder)) })
-	check(t, os.Chmod(folder, 0o755))
-	// If we wrote the file, a parallel test's child could hold it open (ETXTBSY).
-	install := exec.Command("sh", "-c", `cat >test && chmod 755 test`)
-	install.Dir, install.Stdin = folder, strings.NewReader(string(binary))
-	check(t, install.Run())
-	cmd := exec.Command("./test", "-test.run=^Test")
-	cmd.Dir = folder
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-}
 
 func check(t testing.TB, err error) {
 	t.Helper()
@@ -113,31 +88,4 @@ func (w *world) plan(mode Mode, writable ...string) *Plan {
 	p, err := NewPlan(w.project, os.Getenv("HOME"), mode, writable)
 	check(w, err)
 	return p
-}
-
-// start guards scripts that run without a box, for which nothing is read-only.
-func (w *world) start() *Guard {
-	w.Helper()
-	p := w.plan(Guarded)
-	p.scope.readOnly = nil
-	g, err := p.Start(w.Context(), w.state)
-	check(w, err)
-	w.Cleanup(func() { _, _ = g.Finish() })
-	return g
-}
-
-// startPaused leaves all the work to Finish or to explicit sweeps.
-func (w *world) startPaused() *Guard {
-	g := w.start()
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.timer.Stop()
-	return g
-}
-
-func (w *world) finish(g *Guard) []Finding {
-	w.Helper()
-	findings, err := g.Finish()
-	check(w, err)
-	return findings
 }

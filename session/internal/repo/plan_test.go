@@ -1,8 +1,6 @@
-package gitguard
+package repo
 
 import (
-	"context"
-	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -19,14 +17,14 @@ func TestLayouts(t *testing.T) {
 		writable, want string
 	}{
 		{`true`, "project", Guarded, "", ""},
-		{`repo .`, "project", Guarded, "", "pin project/.git, ro project/.git/hooks"},
+		{`repo .`, "project", Guarded, "", "pin project/.git"},
 		{`repo . --template=`, "project", Guarded, "", "pin project/.git"},
 		{`repo .; rm -r .git/hooks; ln -s $ROOT .git/hooks`, "project", Guarded, "", "pin project/.git"},
 		{`repo .`, "project", ReadOnly, "", "ro project/.git"},
 		{`repo .`, "project", ReadWrite, "", ""},
 		{two, "project", ReadWrite, "", "pin project/.git/worktrees, ro project/.git/worktrees/linked, ro project/.git/worktrees/other"},
-		{linked, "linked", Guarded, "", "ro linked/.git, rw project/.git, ro project/.git/hooks"},
-		{linked, "linked", Guarded, "project", "ro linked/.git, pin project/.git, ro project/.git/hooks"},
+		{linked, "linked", Guarded, "", "ro linked/.git, rw project/.git"},
+		{linked, "linked", Guarded, "project", "ro linked/.git, pin project/.git"},
 		{linked, "linked", ReadOnly, "", "ro linked/.git, ro project/.git"},
 		{linked + `printf 'gitdir: ../project/.git/worktrees/linked\r\n' >../linked/.git`, "linked", ReadWrite, "", "rw project/.git"},
 		{`repo .; submodule a/b`, "project/a/b", ReadWrite, "", "rw project/.git/modules/a/b"},
@@ -99,15 +97,4 @@ func TestParseMode(t *testing.T) {
 	}
 }
 
-func TestStartStopsWaitingWhenCancelled(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, "repo .")
-	holder, err := lockSessions(t.Context(), w.state)
-	check(t, err)
-	defer holder.close()
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	if _, err := w.plan(Guarded).Start(ctx, w.state); !errors.Is(err, context.Canceled) {
-		t.Errorf("got %v", err)
-	}
-}
+const linked = `repo .; git worktree add -q ../linked;`

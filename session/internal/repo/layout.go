@@ -1,4 +1,4 @@
-package gitguard
+package repo
 
 import (
 	"errors"
@@ -77,10 +77,8 @@ func parsePointer(text string) (string, bool) {
 
 // readPointer returns the absolute path that a file in gitDir names. Links are
 // not resolved: git writes real paths, and a box could make a link lead anywhere.
-func readPointer(gitDir, name string) (string, bool) { return byPath.readPointer(gitDir, name) }
-
-func (as anchors) readPointer(gitDir, name string) (string, bool) {
-	e := as.readEntry(gitDir, name)
+func readPointer(gitDir, name string) (string, bool) {
+	e := readEntry(gitDir, name)
 	path, ok := parsePointer(e.data)
 	if e.kind != file || !ok {
 		return "", false
@@ -121,17 +119,20 @@ func (d dir) mayBeGitDir() bool {
 	return d.has("HEAD") && (d.has("objects") && d.has("refs") || d.has("commondir"))
 }
 
-// isGitDir is true only of a folder that git takes for a repository of its own.
-func (d dir) isGitDir() bool {
-	head, _ := d.read("HEAD")
-	return validHead(head) && d.searchable("objects") && d.searchable("refs") && !d.has("commondir")
+// isWorktreeRecord reports whether a git directory lies where a linked worktree's does.
+func isWorktreeRecord(path string) bool { return filepath.Base(filepath.Dir(path)) == "worktrees" }
+
+// ValidHead is true only of a HEAD that git accepts. With any other, git passes over
+// the git directory, and takes the next one that it finds.
+func ValidHead(text string) bool {
+	return strings.HasPrefix(text, "ref: refs/") || len(text) >= 40 && strings.Trim(text[:40], "0123456789abcdef") == ""
 }
 
-// validHead is true only of a HEAD that git accepts.
-func validHead(e entry) bool {
-	if e.kind == link {
-		return strings.HasPrefix(e.data, "refs/")
+// HashSize returns the bytes in an object name of the repository with this common git directory.
+func HashSize(common string) int {
+	settings := readSettings(common, "config")
+	if gitconfig.Last(settings, "extensions.objectformat") == "sha256" && gitconfig.Last(settings, "core.repositoryformatversion") != "" {
+		return 32
 	}
-	return e.kind == file && (strings.HasPrefix(e.data, "ref: refs/") ||
-		len(e.data) >= 40 && strings.Trim(e.data[:40], "0123456789abcdef") == "")
+	return 20
 }

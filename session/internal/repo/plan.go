@@ -1,11 +1,9 @@
-// Package gitguard lets git work in a box, and keeps what the box writes into a
-// repository from running when the host's git next looks at it.
+// Package repo lets git work in a box, and keeps the box from writing what the host's git runs.
 //
-// [NewPlan] reads the project's layout and yields mounts. [Plan.Start] records
-// the files that can make git run a command, and watches them. [Guard.Finish]
-// checks them a last time, when no process of the box can answer back.
-// The package never runs git, and reads the project as hostile.
-package gitguard
+// [NewPlan] reads the project's layout, and says which git directories the box must not reach
+// directly. The box gets a view of each, or else a private repository. Either way its settings
+// and hooks are its [Own]. The package reads the project as hostile.
+package repo
 
 import (
 	"path/filepath"
@@ -25,7 +23,7 @@ type Mode uint8
 const (
 	Guarded   Mode = iota // daily work, but nothing that makes git run a command
 	ReadOnly              // no change to the repository
-	ReadWrite             // any change, unwatched
+	ReadWrite             // any change
 )
 
 var modeNames = [...]string{"guard", "ro", "rw"}
@@ -46,6 +44,9 @@ type Plan struct {
 	// Mounts go after the project's own, at the same paths as on the host.
 	Mounts []mounts.Mount
 
+	// Guarded are the git directories that the box can write only through nsbox.
+	Guarded []Directory
+
 	// Notes say why git will not work in the box as it does outside.
 	Notes []hint.Message
 
@@ -61,6 +62,12 @@ type Plan struct {
 	mode   Mode
 	scope  scope
 	others []string // the records of worktrees that the box cannot see
+}
+
+// Directory is a git directory with its own objects and config.
+type Directory struct {
+	Path   string // on the host
+	Target string // in the box
 }
 
 // NewPlan reads the layout of project, a path without links. Home is the
@@ -116,7 +123,6 @@ func (p *Plan) findRoot() {
 		if unix.Access(filepath.Join(path, ".git"), unix.F_OK) != nil {
 			continue
 		}
-		p.scope.above = path
 		if path != "/" && !hostpath.Within(path, filepath.Clean(p.scope.home)) {
 			p.Root = path
 			p.Notes = append(p.Notes, hint.Errorf("the box sees only this subfolder of a git repository").Hint("for git to work, add --repo, which makes %q the project", path))
@@ -135,30 +141,21 @@ func (p *Plan) mountRepository() error {
 		p.Outside = common.path
 	}
 
-	// Another writable path that overlaps the repository may be mounted at a
-	// second place, where the read-only mounts below do not cover it.
-	aliased := slices.ContainsFunc(p.scope.writable[1:], func(path string) bool { return hostpath.Overlap(path, common.path) })
-	protect := func(path string) {
-		p.bind(path, false)
-		if !aliased {
-			p.scope.readOnly = append(p.scope.readOnly, path)
-		}
-	}
 	visible := hostpath.WithinAny(p.scope.writable, common.path)
 	if !visible {
 		p.scope.writable = append(p.scope.writable, common.path)
 	}
 	switch {
 	case p.mode == ReadOnly:
-		protect(common.path)
+		p.bind(common.path, false)
 		return nil
 	case !visible:
 		p.bind(common.path, true)
 	case p.mode == Guarded:
 		p.pin(common.path)
 	}
-	if p.mode == Guarded && common.isFolder("hooks") {
-		protect(common.join("hooks"))
+	if p.mode == Guarded {
+		p.Guarded = append(p.Guarded, Directory{common.path, common.path})
 	}
 	if p.others, err = p.otherWorktrees(common); len(p.others) > 0 {
 		p.pin(common.join("worktrees"))
@@ -167,7 +164,7 @@ func (p *Plan) mountRepository() error {
 		p.ConfigParameters += " " + spareWorktrees
 	}
 	for _, path := range p.others {
-		protect(path)
+		p.bind(path, false)
 		p.Mounts[len(p.Mounts)-1].Optional = true // the user may remove it at any time
 	}
 	return err
@@ -190,6 +187,3 @@ func (p *Plan) GitDir() string { return p.scope.gitDir }
 
 // CommonDir returns the git directory that the project shares with its other worktrees, or "".
 func (p *Plan) CommonDir() string { return p.scope.common }
-
-// ShownAt says that the box has the project at another path, which git then writes into a new worktree's .git file.
-func (p *Plan) ShownAt(path string) { p.scope.shownAt = path }

@@ -1,4 +1,4 @@
-package gitguard
+package repo
 
 import (
 	"bytes"

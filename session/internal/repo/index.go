@@ -1,4 +1,4 @@
-package gitguard
+package repo
 
 import (
 	"bytes"
@@ -11,7 +11,7 @@ import (
 
 var errIndex = errors.New("not a valid git index")
 
-// index holds what the guard needs of a git index (see gitformat-index(5)).
+// index holds what nsbox needs of a git index (see gitformat-index(5)).
 type index struct {
 	// nested lists where git may enter another repository: the gitlinks and,
 	// with a final slash, the folders that a sparse index does not spell out.
@@ -29,6 +29,25 @@ type index struct {
 type block struct{ offset, count uint32 }
 
 func u32(data []byte) uint32 { return binary.BigEndian.Uint32(data) }
+
+// Gitlinks returns where an index leads git into other repositories: its gitlinks and, with a
+// final slash, the folders that a sparse index does not spell out. The shared part of a split
+// index comes from read, which gets its name in the git directory.
+func Gitlinks(data []byte, hashSize int, read func(name string) ([]byte, error)) ([]string, error) {
+	idx, err := parseIndex(data, hashSize, nil)
+	if err != nil || idx.shared == "" {
+		return idx.nested, err
+	}
+	positions, err := idx.replaced()
+	if err != nil {
+		return nil, err
+	}
+	if data, err = read(idx.shared); err != nil {
+		return nil, err
+	}
+	shared, err := parseIndex(data, hashSize, positions)
+	return append(idx.nested, shared.nested...), err
+}
 
 // parseIndex reads an index of version 2, 3 or 4 whose object names have
 // hashSize bytes. The entries at the sorted positions in extra count as nested.

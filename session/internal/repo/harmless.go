@@ -1,0 +1,81 @@
+package repo
+
+import (
+	_ "embed" // for keys.txt
+	"strings"
+	"sync"
+
+	"github.com/nsbox/nsbox/session/internal/gitconfig"
+)
+
+//go:embed keys.txt
+var keyTable string
+
+// classes maps "section name" to its class in keys.txt.
+var classes = sync.OnceValue(func() map[string]string {
+	classes := map[string]string{}
+	for line := range strings.Lines(keyTable) {
+		if fields := strings.Fields(line); len(fields) > 2 && fields[0] != "#" {
+			for _, name := range fields[2:] {
+				classes[fields[1]+" "+name] = fields[0]
+			}
+		}
+	}
+	return classes
+})
+
+// classOf returns "" for a key that keys.txt does not have.
+func classOf(s gitconfig.Setting) string {
+	section, _, name, hasSub := s.Parts()
+	if hasSub {
+		section += ".*"
+	}
+	if class, ok := classes()[section+" "+name]; ok {
+		return class
+	}
+	return classes()[section+" *"]
+}
+
+// harmless reports whether a setting may pass from a box to the host, going by its text alone.
+func harmless(s gitconfig.Setting) bool {
+	class := classOf(s)
+	if values, ok := strings.CutPrefix(class, "="); ok {
+		return oneOf(s.Value, strings.ReplaceAll(values, ",", " "))
+	}
+	return class == "any" || class == "url" && harmlessURL(s.Value)
+}
+
+func oneOf(word, list string) bool {
+	for item := range strings.SplitSeq(list, " ") {
+		if item == word {
+			return true
+		}
+	}
+	return false
+}
+
+// harmlessURL refuses what starts a helper program (ext::, unknown schemes) or could pass for
+// an option of ssh. It also refuses a path: a push runs the hooks of a repository there.
+func harmlessURL(url string) bool {
+	if colon, slash := strings.IndexByte(url, ':'), strings.IndexByte(url, '/'); colon < 0 || 0 <= slash && slash < colon {
+		return false
+	}
+	overHTTP := strings.HasPrefix(url, "https://") || strings.HasPrefix(url, "http://")
+	if scheme, rest, ok := strings.Cut(url, "://"); ok {
+		if !oneOf(scheme, "https http ssh git git+ssh ssh+git") {
+			return false
+		}
+		url = rest
+	} else if _, rest, _ := strings.Cut(url, ":"); strings.HasPrefix(rest, ":") {
+		return false
+	}
+	host, _, _ := strings.Cut(url, "/")
+	// Git decodes a URL before it looks at it. Only over HTTP does no command line get the result.
+	if at := strings.LastIndexByte(host, '@'); overHTTP && at > 0 {
+		host = strings.ReplaceAll(host[:at], "%", "") + host[at:]
+	}
+	host = strings.ReplaceAll(host, "%40", "@")
+	likeOption := strings.HasPrefix(host, "-") || strings.Contains(host, "@-")
+	plainHost := host != "" && strings.Trim(host, letters+digits+"@:._-~[]+=") == ""
+	return plainHost && !likeOption && !hasControl(url)
+}
