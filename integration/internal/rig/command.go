@@ -28,7 +28,7 @@ func (w *World) Command(name string, args ...string) *exec.Cmd {
 	cmd.WaitDelay = 10 * time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // away from the terminal of whoever runs the tests
 	if RealRoot() {
-		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(w.UID), Gid: uint32(w.UID)}
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(w.UID), Gid: uint32(w.UID), Groups: w.groups}
 	} else {
 		mapAs(cmd.SysProcAttr, w.UID)
 	}

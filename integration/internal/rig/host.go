@@ -46,7 +46,7 @@ func furnish(scratch string) error {
 			return err
 		}
 	}
-	return errors.Join(showNewestGit(), loopbackUp(), coverCgroups())
+	return errors.Join(showNewestGit(), furnishFuse(), loopbackUp(), coverCgroups())
 }
 
 // coverCgroups keeps limits, which nsbox doctor tries too, from changing the real

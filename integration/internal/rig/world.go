@@ -24,6 +24,8 @@ type World struct {
 	Project string   // Home/work/app
 	Dir     string   // where commands start; at first the project
 	Env     []string // the whole environment of commands
+
+	groups []uint32 // besides its own
 }
 
 var users atomic.Int32
