@@ -21,6 +21,7 @@ type grants struct {
 	claims  *claims
 	network *network
 	covers  *covers
+	git     *repositories
 
 	queue *event.Reader // finds what the user granted while the box was suspended
 }

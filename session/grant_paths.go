@@ -60,7 +60,11 @@ func (g *granting) mount(ctx context.Context, w *plan.Widening) (err error) {
 		claim.Close()
 		return err
 	}
-	if err := g.box.AddMounts(w.Added.Mounts()...); err != nil {
+	list, err := g.git.mounts(ctx, w.Plan, w.Added)
+	if err == nil {
+		err = g.box.AddMounts(list...)
+	}
+	if err != nil {
 		held.Close()
 		claim.Close()
 		return err

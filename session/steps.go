@@ -20,7 +20,7 @@ func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
 	network := &network{live: live, log: log, inbox: s.inbox, missing: missing}
 	covers := &covers{live: live, log: log}
 	git := &repositories{live: live, log: log, inbox: s.inbox, spec: spec}
-	grants := &grants{live: live, log: log, inbox: s.inbox, claims: claims, network: network, covers: covers}
+	grants := &grants{live: live, log: log, inbox: s.inbox, claims: claims, network: network, covers: covers, git: git}
 	victims := &victims{limit: p.Spec.Memory, log: log}
 
 	spec.Network.OnEvent = network.onEvent

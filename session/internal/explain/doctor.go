@@ -12,6 +12,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/profile"
+	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/state"
 )
 
@@ -56,7 +57,7 @@ func Doctor(ctx context.Context, host plan.Host, request plan.Request) (checks [
 		checks = append(checks, Check{"--host-proc", "warning", "a box sees the processes outside it, and no sandbox starts inside it, not even an agent's own",
 			"do without it where you can: nsbox doctor --host-proc=false says how"})
 	}
-	checks = append(checks, checkOf("config", "ok", "failed", in.ConfigPath, err))
+	checks = append(checks, checkGit(), checkOf("config", "ok", "failed", in.ConfigPath, err))
 	if err != nil {
 		return checks, works
 	}
@@ -79,6 +80,16 @@ func checkProject(host plan.Host, request plan.Request) Check {
 		return checkOf("project", "", "warning", "", err)
 	}
 	return Check{Name: "project", Status: "ok", Detail: p.Project.Path}
+}
+
+// checkGit says how a box reaches a repository. Either way protects it.
+func checkGit() Check {
+	viewed := repo.CanServe()
+	check := Check{Name: "git", Status: "on", Detail: "a box gets " + plan.GitWay(viewed)}
+	if !viewed {
+		check.Hint = "its commits arrive after each turn; to share them at once, let your user open /dev/fuse, as with docker run --device /dev/fuse"
+	}
+	return check
 }
 
 // inBox runs a shell script, which needs no program but the shell.

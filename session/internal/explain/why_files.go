@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/mounts"
-	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/layout"
 	"github.com/nsbox/nsbox/session/internal/plan"
@@ -104,8 +103,8 @@ func (p box) whyBind(a *Answer, place layout.Place) {
 		if place.Path != p.Project.Path {
 			a.Change += " or " + hideOption(place.Host)
 		}
-		if slices.Contains(strings.Split(place.Path, "/"), ".git") && config.Git.Last(p.Layers).Value == config.GitGuard {
-			a.Rule += "; the git guard reverts what would make git run a command"
+		if e.Origin.Kind == layout.Guarded {
+			a.Rule += "; hooks and settings that would make git run a command stay in the box"
 		}
 	case e.Origin.Kind == layout.Repository:
 		a.Change = "--git rw"

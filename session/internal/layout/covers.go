@@ -28,7 +28,7 @@ func idAt(fd int, name string) (id fileID, regular bool) {
 
 // coversFile reports whether e hides the host's path, or shows it read-only in its own place.
 func (e Entry) coversFile(path string) bool {
-	return e.Origin.Kind != Repository && (e.Kind == mounts.KindHidden || e.Kind == mounts.KindBind && e.Source == path)
+	return e.Origin.Kind != Guarded && (e.Kind == mounts.KindHidden || e.Kind == mounts.KindBind && e.Source == path)
 }
 
 // HasFiles reports whether some held path is a file that can lose its mount.

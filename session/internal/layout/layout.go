@@ -27,6 +27,7 @@ const (
 	Other      OriginKind = iota
 	UserConfig            // the mount protects nsbox's own config
 	Repository            // the mount protects a part of the git repository
+	Guarded               // the box writes that folder only through nsbox, so a plain bind of it is read-only
 )
 
 // By returns an origin of no special kind.

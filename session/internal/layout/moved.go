@@ -43,12 +43,12 @@ func (l *Layout) Hold(tree Tree) (*Held, error) {
 	for _, e := range tree {
 		outer, ok := l.around(e.Target)
 		atRisk := ok && l.showsHost(outer) && (outer.Writable || e.Kind == mounts.KindHidden)
-		if !atRisk || e.Writable || e.Kind == mounts.KindSymlink {
+		if !atRisk || e.Writable && e.Origin.Kind != Guarded || e.Kind == mounts.KindSymlink {
 			continue
 		}
 		path := outer.Source + e.Target[len(outer.Target):]
-		// The git guard judges the repository, and of a hidden file only the secret counts.
-		report := e.Origin.Kind == UserConfig || e.Kind == mounts.KindBind && e.Origin.Kind != Repository
+		// Git replaces its own files, and of a hidden file only the secret counts.
+		report := e.Origin.Kind == UserConfig || e.Kind == mounts.KindBind && e.Origin.Kind == Other
 		err := h.hold(point{root: outer.Source, path: path, report: report, fixed: !outer.Writable, mount: e.Mount, watched: e.coversFile(path)})
 		if err != nil && outer.Writable && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EACCES) {
 			h.Close()

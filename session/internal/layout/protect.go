@@ -86,3 +86,18 @@ func (l *Layout) ReadOnlyParents(origin Origin, target string, writable func(dir
 		}
 	}
 }
+
+// Guard gives the host's real folder a mount of its own wherever the box could write it.
+func (l *Layout) Guard(origin Origin, real string) {
+	for _, m := range l.places(real) {
+		if m.Writable && m.Source == real {
+			l.PinParents(origin, m.Target)
+			l.Add(origin, m)
+		}
+	}
+}
+
+// Shows reports whether the box sees the whole of the host's real path.
+func (l *Layout) Shows(real string) bool {
+	return slices.ContainsFunc(l.places(real), func(m mounts.Mount) bool { return m.Source == l.Fork.OnHost(real) })
+}

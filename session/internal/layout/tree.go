@@ -19,6 +19,7 @@ func (t Tree) Mounts() []mounts.Mount {
 	list := make([]mounts.Mount, len(t))
 	for i, e := range t {
 		list[i] = e.Mount
+		list[i].Writable = e.Writable && e.Origin.Kind != Guarded
 	}
 	return list
 }

@@ -49,7 +49,7 @@ func (t Tree) reopening(old Tree) Tree {
 // writes reports whether the box can write the host's path, at that same path.
 func (t Tree) writes(path string) bool {
 	e := t.Deciding(path)
-	return e != nil && e.Kind == mounts.KindBind && e.Writable && e.Source == e.Target
+	return e != nil && e.Kind == mounts.KindBind && e.Writable && e.Origin.Kind != Guarded && e.Source == e.Target
 }
 
 // With returns the tree as it is once the entries from [Tree.Since] are mounted.

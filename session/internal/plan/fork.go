@@ -13,7 +13,6 @@ import (
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/layout"
-	"github.com/nsbox/nsbox/session/internal/repo"
 )
 
 // With a fork, the plan is made as for the project, whose config, trust and grants hold. The layout then shows the
@@ -72,10 +71,6 @@ func (p *planner) forkedGit() {
 	p.Git.Mounts = slices.DeleteFunc(p.Git.Mounts, func(m mounts.Mount) bool { return !hostpath.Within(p.files, m.Target) })
 	for i, m := range p.Git.Mounts {
 		p.Git.Mounts[i].Target = p.Project.Path + m.Target[len(p.files):]
-	}
-	p.Git.Guarded = slices.DeleteFunc(p.Git.Guarded, func(d repo.Directory) bool { return !hostpath.Within(p.files, d.Path) })
-	for i, d := range p.Git.Guarded {
-		p.Git.Guarded[i].Target = p.Project.Path + d.Path[len(p.files):]
 	}
 }
 

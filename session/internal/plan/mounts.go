@@ -34,11 +34,8 @@ func (p *planner) planMounts() error {
 		p.Layout.Add(layout.By("net allow"), mounts.File("/etc/hosts", ""), mounts.File("/etc/resolv.conf", ""), mounts.File("/etc/nsswitch.conf", ""))
 	}
 	if p.Git != nil {
-		for _, m := range p.Git.Mounts {
-			if !m.Writable {
-				p.Layout.Add(layout.Origin{Text: "git " + config.Git.Last(p.Layers).Value, Kind: layout.Repository}, m)
-			}
-		}
+		protectGit(&p.Layout, p.Git, config.Git.Last(p.Layers).Value)
+		p.askForAlternates()
 	}
 	if !p.Allowlist.Value {
 		p.addVar()

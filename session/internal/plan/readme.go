@@ -34,7 +34,7 @@ func (p *Plan) Brief() string {
 	}
 	if p.Git != nil {
 		line("- Git: %s", map[string]string{
-			config.GitGuard: "commits work. Hooks, and config that runs commands, are reverted until the user approves: `" + p.AllowCommand("") + "`",
+			config.GitGuard: "commits work. Hooks, and config that runs commands, work in the box and stay there until the user approves: `" + p.AllowCommand("") + "`",
 			config.GitRO:    "the repository is read-only.",
 			config.GitRW:    "unrestricted.",
 		}[config.Git.Last(p.Layers).Value])

@@ -2,6 +2,7 @@ package repo
 
 import (
 	"fmt"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
@@ -29,7 +30,7 @@ func openDir(path string) (dir, error) {
 	if err != nil {
 		return dir{}, pathError("open", path, err)
 	}
-	return dir{fd, path}, nil
+	return dir{fd, filepath.Clean(path)}, nil
 }
 
 // pathError is safefs.PathError with the path in quotes, since a box chose it.

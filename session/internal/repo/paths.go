@@ -8,6 +8,7 @@ import (
 type scope struct {
 	home     string // the caller's $HOME, as git would expand ~
 	project  string
+	above    string   // the worktree that the project is a subfolder of, if any
 	gitDir   string   // the project's git directory, if any
 	common   string   // the one that holds its objects, config and hooks
 	writable []string // what the box can write

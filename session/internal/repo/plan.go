@@ -44,8 +44,20 @@ type Plan struct {
 	// Mounts go after the project's own, at the same paths as on the host.
 	Mounts []mounts.Mount
 
-	// Guarded are the git directories that the box can write only through nsbox.
-	Guarded []Directory
+	// Guarded are the git directories that the box can write only through nsbox: the project's,
+	// those of the repositories in it that an index lists, and those that were passed with --rw.
+	// Viewed says that it gets a view of each, and not a private repository.
+	Guarded []string
+	Viewed  bool
+
+	// Unfilled are the submodules that are not initialised.
+	Unfilled []Unfilled
+
+	// ReadOnly are the files that lead git to a git directory or to more settings.
+	ReadOnly []string
+
+	// Trees has the working tree of each git directory that was found through one.
+	Trees map[string]string
 
 	// Notes say why git will not work in the box as it does outside.
 	Notes []hint.Message
@@ -59,22 +71,23 @@ type Plan struct {
 	// Outside is the git directory, if the box can write it and it is not in the project.
 	Outside string
 
-	mode   Mode
-	scope  scope
-	others []string // the records of worktrees that the box cannot see
-}
-
-// Directory is a git directory with its own objects and config.
-type Directory struct {
-	Path   string // on the host
-	Target string // in the box
+	mode  Mode
+	scope scope
 }
 
 // NewPlan reads the layout of project, a path without links. Home is the
 // caller's $HOME. Writable lists the real host paths, besides the
 // project, that the box can write.
 func NewPlan(project, home string, mode Mode, writable []string) (*Plan, error) {
-	p := &Plan{ConfigParameters: inEveryBox, mode: mode, scope: scope{home: home, project: project, writable: []string{project}}}
+	p, err := readLayout(project, home, mode, writable)
+	if err == nil && mode != ReadWrite {
+		err = p.findGuarded()
+	}
+	return p, err
+}
+
+func readLayout(project, home string, mode Mode, writable []string) (*Plan, error) {
+	p := &Plan{ConfigParameters: inEveryBox, Trees: map[string]string{}, mode: mode, scope: scope{home: home, project: project, writable: []string{project}}}
 	for _, path := range writable {
 		if path != project {
 			p.scope.writable = append(p.scope.writable, path)
@@ -105,9 +118,6 @@ func NewPlan(project, home string, mode Mode, writable []string) (*Plan, error) 
 		if err := p.follow(dotGit); err != nil {
 			return nil, err
 		}
-		if mode != ReadWrite {
-			p.bind(top.join(".git"), false)
-		}
 	}
 	if p.scope.common == "" {
 		return p, nil
@@ -123,6 +133,7 @@ func (p *Plan) findRoot() {
 		if unix.Access(filepath.Join(path, ".git"), unix.F_OK) != nil {
 			continue
 		}
+		p.scope.above = path
 		if path != "/" && !hostpath.Within(path, filepath.Clean(p.scope.home)) {
 			p.Root = path
 			p.Notes = append(p.Notes, hint.Errorf("the box sees only this subfolder of a git repository").Hint("for git to work, add --repo, which makes %q the project", path))
@@ -151,19 +162,17 @@ func (p *Plan) mountRepository() error {
 		return nil
 	case !visible:
 		p.bind(common.path, true)
-	case p.mode == Guarded:
-		p.pin(common.path)
 	}
 	if p.mode == Guarded {
-		p.Guarded = append(p.Guarded, Directory{common.path, common.path})
+		p.ConfigParameters += " " + spareWorktrees
+		return nil
 	}
-	if p.others, err = p.otherWorktrees(common); len(p.others) > 0 {
+	others, err := p.otherWorktrees(common)
+	if len(others) > 0 {
 		p.pin(common.join("worktrees"))
-	}
-	if len(p.others) > 0 || p.mode == Guarded {
 		p.ConfigParameters += " " + spareWorktrees
 	}
-	for _, path := range p.others {
+	for _, path := range others {
 		p.bind(path, false)
 		p.Mounts[len(p.Mounts)-1].Optional = true // the user may remove it at any time
 	}
@@ -187,3 +196,6 @@ func (p *Plan) GitDir() string { return p.scope.gitDir }
 
 // CommonDir returns the git directory that the project shares with its other worktrees, or "".
 func (p *Plan) CommonDir() string { return p.scope.common }
+
+// Writable returns the real host paths that the box can write.
+func (p *Plan) Writable() []string { return p.scope.writable }

@@ -17,19 +17,25 @@ func TestLayouts(t *testing.T) {
 		writable, want string
 	}{
 		{`true`, "project", Guarded, "", ""},
-		{`repo .`, "project", Guarded, "", "pin project/.git"},
-		{`repo . --template=`, "project", Guarded, "", "pin project/.git"},
-		{`repo .; rm -r .git/hooks; ln -s $ROOT .git/hooks`, "project", Guarded, "", "pin project/.git"},
+		{`repo .`, "project", Guarded, "", "guard project/.git"},
 		{`repo .`, "project", ReadOnly, "", "ro project/.git"},
 		{`repo .`, "project", ReadWrite, "", ""},
 		{two, "project", ReadWrite, "", "pin project/.git/worktrees, ro project/.git/worktrees/linked, ro project/.git/worktrees/other"},
-		{linked, "linked", Guarded, "", "ro linked/.git, rw project/.git"},
-		{linked, "linked", Guarded, "project", "ro linked/.git, pin project/.git"},
-		{linked, "linked", ReadOnly, "", "ro linked/.git, ro project/.git"},
+		{linked, "linked", Guarded, "", "rw project/.git, guard project/.git, ro linked/.git"},
+		{linked, "linked", Guarded, "project", "guard project/.git, ro linked/.git"},
+		{linked, "linked", ReadOnly, "", "ro project/.git, ro linked/.git"},
 		{linked + `printf 'gitdir: ../project/.git/worktrees/linked\r\n' >../linked/.git`, "linked", ReadWrite, "", "rw project/.git"},
 		{`repo .; submodule a/b`, "project/a/b", ReadWrite, "", "rw project/.git/modules/a/b"},
+		{`repo .; submodule a/b`, "project", Guarded, "", "guard project/.git, ro project/a/b/.git"},
+		{`repo .; submodule; git submodule -q deinit sub`, "project", Guarded, "", "guard project/.git, unfilled project/sub"},
+		{`repo .; repo in; git add --no-warn-embedded-repo in`, "project", ReadOnly, "", "ro project/.git, guard project/in/.git"},
+		{`repo .; mkdir src; repo src/in; git add --no-warn-embedded-repo src/in`, "project/src", Guarded, "", "guard project/src/in/.git"},
+		{`repo .; touch more; git config include.path ../more`, "project", Guarded, "", "guard project/.git, ro project/more"},
+		{`repo .; git init -q --bare r.git; git remote add origin r`, "project", Guarded, "", "guard project/.git, guard project/r.git"},
+		{`repo ../other`, "project", Guarded, "other", "guard other/.git"},
+		{`git init -q --bare ../other`, "project", Guarded, "other", "guard other"},
 		{`repo .; submodule; git -C sub worktree add -q $ROOT/w`, "w", ReadWrite, "", "rw project/.git/modules/sub"},
-		{`repo . --separate-git-dir=$ROOT/away --template=`, "project", Guarded, "away", "ro project/.git, pin away"},
+		{`repo . --separate-git-dir=$ROOT/away --template=`, "project", Guarded, "away", "guard away, ro project/.git"},
 		{`echo gitdir: /gone/for/good >.git`, "project", ReadWrite, "", ""},
 	} {
 		w := newWorld(t, c.setup)
@@ -38,16 +44,26 @@ func TestLayouts(t *testing.T) {
 		if c.writable != "" {
 			writable = []string{w.root + "/" + c.writable}
 		}
-		for _, m := range w.plan(c.mode, writable...).Mounts {
+		p := w.plan(c.mode, writable...)
+		for _, m := range p.Mounts {
 			word := map[bool]string{false: "ro ", true: "rw "}[m.Writable]
 			if m.Kind == mounts.KindPinned {
 				word = "pin "
 			} else if !m.NoFollow || m.Source != m.Target {
 				t.Errorf("%+v", m)
 			}
-			got = append(got, word+strings.TrimPrefix(m.Target, w.root+"/"))
+			got = append(got, word+m.Target)
 		}
-		if strings.Join(got, ", ") != c.want {
+		for _, path := range p.Guarded {
+			got = append(got, "guard "+path)
+		}
+		for _, path := range p.ReadOnly {
+			got = append(got, "ro "+path)
+		}
+		for _, sub := range p.Unfilled {
+			got = append(got, "unfilled "+sub.Path)
+		}
+		if strings.ReplaceAll(strings.Join(got, ", "), w.root+"/", "") != c.want {
 			t.Errorf("%v: got %q", c, got)
 		}
 	}

@@ -1,0 +1,52 @@
+package plan
+
+import (
+	"fmt"
+
+	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/layout"
+	"github.com/nsbox/nsbox/session/internal/repo"
+	"github.com/nsbox/nsbox/session/internal/requests"
+)
+
+// GitWay says how the box reaches a guarded git directory.
+func GitWay(viewed bool) string {
+	if viewed {
+		return "a view of the repository"
+	}
+	return "a private repository, since /dev/fuse cannot be opened"
+}
+
+// protectGit keeps the box from writing what the host's git obeys. It comes after all the binds of the user's.
+func protectGit(l *layout.Layout, git *repo.Plan, mode string) {
+	readOnly := layout.Origin{Text: "git " + mode, Kind: layout.Repository}
+	for _, m := range git.Mounts {
+		if !m.Writable {
+			l.Add(readOnly, m)
+		}
+	}
+	guarded := layout.Origin{Text: "git " + mode + ": " + GitWay(git.Viewed), Kind: layout.Guarded}
+	for _, path := range git.Guarded {
+		l.Guard(guarded, path)
+	}
+	guarded.Text = "git " + mode + ": a submodule that is not initialised"
+	for _, sub := range git.Unfilled {
+		l.Guard(guarded, sub.Path)
+	}
+	for _, path := range git.ReadOnly {
+		l.MakeReadOnly(readOnly, path)
+	}
+}
+
+// askForAlternates asks for the objects that the repository borrows from another.
+func (p *planner) askForAlternates() {
+	if p.Git.CommonDir() == "" {
+		return
+	}
+	for _, path := range repo.Alternates(p.Git.CommonDir()) {
+		if real := p.Real(path); real != "" && !p.Layout.Shows(real) && !hostpath.WithinAny(p.private, real) {
+			p.ask(requests.ForOption(config.RO.Name, path, fmt.Sprintf("git borrows objects from %q, and cannot read the history without them", path)))
+		}
+	}
+}
