@@ -17,8 +17,9 @@ type extension struct {
 
 // Extend adds mounts to a root that has been entered. It adds all of them or none,
 // though mount points, folders and links can stay. The host's tree is gone by then,
-// so trees has a detached copy of the source of each bind, in order. proc is a
-// descriptor of a /proc that shows the caller. It needs Linux 5.12.
+// so trees has a detached copy of the source of each bind, and of the device for each
+// FUSE mount, in order. proc is a descriptor of a /proc that shows the caller. It needs
+// Linux 5.12.
 //
 // No other process may run in the root meanwhile, since the root is writable and
 // half made. After ENOTRECOVERABLE it has stayed so, and none may run again. Extend
@@ -35,7 +36,7 @@ func (r *Root) Extend(list []Mount, trees []int, proc int) error {
 		return failed("open", "/proc", err)
 	}
 	// Its list of our own mounts starts empty: the box could plant links in the writable ones.
-	live := &Root{stage: -1, root: -1, parent: folder{fd: -1}, parentMode: 0o755, extension: &extension{}}
+	live := &Root{OnFuse: r.OnFuse, stage: -1, root: -1, parent: folder{fd: -1}, parentMode: 0o755, extension: &extension{}}
 	defer live.close()
 	err := live.reopen(r.readOnly)
 	if err == nil {
@@ -91,7 +92,7 @@ func (r *Root) addAll(list []Mount, trees []int) error {
 		if m.Kind == KindProc || m.Kind == KindDev || path.Clean(m.Target) == "/" {
 			return failed("give a running box a new root, /proc or /dev at", m.Target, unix.EINVAL)
 		}
-		if m.Kind == KindBind {
+		if m.Kind == KindBind || m.Kind == KindFuse {
 			if len(trees) == 0 {
 				return failed("receive the source of", m.Target, unix.EMFILE)
 			}

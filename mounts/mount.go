@@ -29,22 +29,29 @@ const (
 	// the mount: a nested sandbox can move any mount point in a writable folder,
 	// though not see or change what it covers.
 	KindPinned
+
+	// KindFuse is a folder whose files a process outside the box serves, through
+	// [FuseDevice]. Source is a name that tells that process what to serve.
+	KindFuse
 )
+
+// FuseDevice is the device that a [KindFuse] mount needs. The user must be able to open it.
+const FuseDevice = "/dev/fuse"
 
 // Mount is one step in building a root. The zero value of each field is the
 // safe one.
 type Mount struct {
 	Kind Kind
 
-	// Source is the host path of a bind, the content of a link, or the host's
-	// terminal that a /dev shows as its console.
+	// Source is the host path of a bind, the content of a link, the name of a FUSE
+	// mount, or the host's terminal that a /dev shows as its console.
 	Source string
 
 	// Target is the absolute path in the box. Missing parents are created.
 	Target string
 
-	// Writable lets the box change a bind or a tmpfs. A tmpfs that is not
-	// writable still takes the mounts that follow it in the list.
+	// Writable lets the box change a bind, a FUSE mount or a tmpfs. A tmpfs that
+	// is not writable still takes the mounts that follow it in the list.
 	Writable bool
 
 	// Optional skips a bind whose Source does not exist.

@@ -14,6 +14,10 @@ const stagePath = "/proc/driver"
 // whole process, and is meant for one that has just been given its own. After an
 // error that process should exit.
 type Root struct {
+	// OnFuse gets the device of each [KindFuse] mount, which is closed when it returns.
+	// Someone must serve a copy from then on, since a later mount may lie in that folder.
+	OnFuse func(m Mount, device int) error
+
 	stage int // holds the root and the scratch folder
 	root  int
 
@@ -95,6 +99,8 @@ func (r *Root) Add(m Mount) error {
 		return failed("hide", m.Target, r.hide(m))
 	case KindPinned:
 		return failed("pin", m.Target, r.pin(m))
+	case KindFuse:
+		return failed("mount FUSE at", m.Target, r.fuse(m))
 	}
 	return failed("mount an unknown kind at", m.Target, unix.EINVAL)
 }

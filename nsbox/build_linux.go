@@ -35,6 +35,7 @@ func (b *Box) build(ctx context.Context) error {
 		defer unix.Close(stat)
 		files = []int{stat}
 	}
+	b.init.serveFuse.Store(&s.ServeFuse)
 	_, err := b.init.call(&wire.Message{Op: wire.OpBuild, Files: files, Setup: wire.Setup{
 		Mounts:     s.Mounts,
 		Hostname:   s.Hostname,

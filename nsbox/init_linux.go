@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox/internal/boxinit"
 	"github.com/nsbox/nsbox/nsbox/internal/cgroup"
 	"github.com/nsbox/nsbox/nsbox/internal/spawn"
@@ -21,6 +23,8 @@ type initConn struct {
 	conn  *wire.Conn
 	pid   int
 	group atomic.Pointer[cgroup.Group] // nil without limits
+
+	serveFuse atomic.Pointer[func(mounts.Mount, *os.File)] // [Spec.ServeFuse]
 
 	mu      sync.Mutex
 	lastID  uint64
@@ -76,8 +80,18 @@ func (c *initConn) listen(process *boxinit.Process) {
 			close(c.empty)
 			process.Wait()
 			return
+		case m.Op == wire.OpFuse:
+			c.startFuse(m)
+		default:
+			c.deliver(m)
 		}
-		c.deliver(m)
+	}
+}
+
+// startFuse has a FUSE mount served. If its device did not fit into this process, calls there fail.
+func (c *initConn) startFuse(m *wire.Message) {
+	if len(m.Files) == 1 {
+		go (*c.serveFuse.Load())(m.Setup.Mounts[0], os.NewFile(uintptr(m.Files[0]), mounts.FuseDevice))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -18,6 +19,12 @@ type Spec struct {
 	// Mounts is the whole file tree, applied in order. Most lists begin with
 	// [mounts.System].
 	Mounts []mounts.Mount
+
+	// ServeFuse is called, in a goroutine of its own, for each mount of [mounts.KindFuse].
+	// It answers the kernel's requests until a read of the device fails with ENODEV, and
+	// then closes the device. A process that waits for an answer holds up [Box.Pause], so
+	// never pause the box, or touch that mount, on the way to an answer.
+	ServeFuse func(m mounts.Mount, device *os.File) `json:"-"`
 
 	// Dir is the absolute path in the box where commands start. Empty means "/".
 	Dir string
@@ -150,7 +157,10 @@ func (s *Spec) check() error {
 		return errors.New("the list Executable has no effect without StrictExec")
 	}
 	for _, m := range s.Mounts {
-		if m.Kind > mounts.KindPinned {
+		if m.Kind == mounts.KindFuse && s.ServeFuse == nil {
+			return fmt.Errorf("the FUSE mount at %q needs ServeFuse", m.Target)
+		}
+		if m.Kind > mounts.KindFuse {
 			return fmt.Errorf("the mount at %q is of a kind that a box cannot have", m.Target)
 		}
 		if m.Size < 0 {

@@ -9,12 +9,12 @@ import (
 // or read-only beneath a bind in the same call. After an error only mount points,
 // folders and links can be left.
 //
-// A call takes at most 250 binds, and no new root, /proc or /dev. It needs Linux 5.12
+// A call takes at most 250 binds and FUSE mounts, and no new root, /proc or /dev. It needs Linux 5.12
 // and what [Box.Pause] needs. [Spec.Hide] is not applied again, and under
 // [Spec.StrictExec] nothing new can be executed. A nested sandbox that is running
 // keeps its own mounts, and a process keeps a current folder that a mount covers.
 func (b *Box) AddMounts(list ...mounts.Mount) error {
-	added, err := Spec{Mounts: list, StrictExec: b.spec.StrictExec, TmpSize: b.spec.TmpSize, Memory: b.spec.Memory}.resolve()
+	added, err := Spec{Mounts: list, ServeFuse: b.spec.ServeFuse, StrictExec: b.spec.StrictExec, TmpSize: b.spec.TmpSize, Memory: b.spec.Memory}.resolve()
 	if err != nil {
 		return err
 	}

@@ -25,17 +25,21 @@ func (b *Box) addMounts(list []mounts.Mount) error {
 	request := &wire.Message{Op: wire.OpMount}
 	defer func() { wire.CloseAll(request.Files) }()
 	for _, m := range list {
-		if m.Kind == mounts.KindBind {
+		if m.Kind == mounts.KindBind || m.Kind == mounts.KindFuse {
 			if len(request.Files) == maxAddedBinds {
 				return fmt.Errorf("cannot add more than %d binds at once\nhint: mount whole folders", maxAddedBinds)
 			}
-			tree, err := spawn.CloneTree(m.Source, m.NoFollow)
+			source := m
+			if m.Kind == mounts.KindFuse {
+				source = mounts.Mount{Source: mounts.FuseDevice}
+			}
+			tree, err := spawn.CloneTree(source.Source, source.NoFollow)
 			missing := errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR)
-			if m.Optional && missing {
+			if source.Optional && missing {
 				continue
 			}
 			if failed, ok := errors.AsType[*spawn.Error](err); ok {
-				return &Error{Step: failed.Step, Path: m.Source, Err: failed.Errno}
+				return &Error{Step: failed.Step, Path: source.Source, Err: failed.Errno}
 			}
 			request.Files = append(request.Files, tree)
 		}

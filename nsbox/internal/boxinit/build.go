@@ -58,6 +58,7 @@ func (b *box) build(with builder, setup *wire.Setup) error {
 	if err := b.limits.start(setup, &b.children); err != nil {
 		return err
 	}
+	with.root.OnFuse = b.passFuse
 	for _, m := range setup.Mounts {
 		if err := with.root.Add(m); err != nil {
 			return err

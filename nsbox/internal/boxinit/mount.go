@@ -9,7 +9,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/nsbox/internal/wire"
 )
+
+// passFuse hands the device of a FUSE mount to the supervisor. Init keeps no copy, so
+// if the supervisor dies, every call in that folder fails and none hangs.
+func (b *box) passFuse(m mounts.Mount, device int) error {
+	return b.conn.Send(&wire.Message{Op: wire.OpFuse, Setup: wire.Setup{Mounts: []mounts.Mount{m}}, Files: []int{device}})
+}
 
 // addMounts extends the root while the box is paused, so that no process sees it
 // half done, or moves a mount point meanwhile.

@@ -4,7 +4,6 @@ package boxinit
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -126,8 +125,7 @@ func (p *pauses) freezeOrExit() {
 	stuck := time.AfterFunc(2*freeze.Limit, func() { exit(unix.ETIMEDOUT) })
 	defer stuck.Stop()
 	p.starting.Lock()
-	// A thread that is busy in the kernel stops as soon as it leaves it.
-	if err := p.freezer.Freeze(); err != nil && !errors.Is(err, unix.EBUSY) {
+	if err := p.freezer.Hold(); err != nil {
 		exit(err)
 	}
 }

@@ -8,6 +8,7 @@
 package freeze
 
 import (
+	"errors"
 	"runtime"
 	"sync"
 	"time"
@@ -32,13 +33,25 @@ type Freezer struct {
 // Freeze returns when no other process can run. Each call needs a call of Thaw,
 // even after an error. With EBUSY, every thread is held, but one has yet to finish
 // a system call.
-func (f *Freezer) Freeze() (err error) {
+func (f *Freezer) Freeze() error { return f.freeze(Limit) }
+
+// Hold is Freeze, but it counts as held a thread that waits in the kernel, as for a FUSE
+// server that is stopped. That thread may finish its system call, and then stops.
+func (f *Freezer) Hold() error {
+	const patience = 20 * time.Millisecond
+	if err := f.freeze(patience); !errors.Is(err, unix.EBUSY) {
+		return err
+	}
+	return nil
+}
+
+func (f *Freezer) freeze(patience time.Duration) (err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.count++; f.count == 1 {
 		f.tracer = newTracer(f.Proc)
 	}
-	f.tracer.do(func() { err = f.tracer.holdAll() })
+	f.tracer.do(func() { err = f.tracer.holdAll(patience) })
 	return err
 }
 

@@ -25,11 +25,12 @@ const (
 )
 
 // holdAll goes over the threads until two rounds in a row find them all still,
-// and none was born in between.
-func (t *tracer) holdAll() error {
+// and none was born in between. Patience is how long it waits for a system call to end.
+func (t *tracer) holdAll(patience time.Duration) error {
 	var previous []thread
 	var previousPID string
-	deadline := time.Now().Add(Limit)
+	var wasStill bool
+	began := time.Now()
 	for refusals := 0; ; {
 		threads, err := t.threads()
 		if err != nil {
@@ -43,11 +44,12 @@ func (t *tracer) holdAll() error {
 		}
 		lastPID := t.lastPID()
 		unchanged := lastPID == previousPID && slices.Equal(threads, previous)
-		if worst == still && unchanged {
+		if worst == still && wasStill && unchanged {
 			return nil
 		}
 		previous, previousPID = threads, lastPID
-		if worst != still {
+		wasStill = worst == still
+		if worst > stopping {
 			previousPID = "unsettled"
 		}
 
@@ -56,12 +58,12 @@ func (t *tracer) holdAll() error {
 			refusals = 0
 		}
 		failure := &mounts.Error{Step: "pause, with ptrace, the box's process", Path: strconv.Itoa(culprit.pid)}
-		switch late := time.Now().After(deadline); {
+		switch waited := time.Since(began); {
 		case refusals > maxRefusals:
 			failure.Err = unix.EPERM
-		case late && worst == stopping:
+		case worst == stopping && (waited > Limit || waited > patience && unchanged):
 			failure.Err = unix.EBUSY
-		case late:
+		case waited > Limit:
 			failure.Err = unix.ETIMEDOUT
 		}
 		if failure.Err != nil {

@@ -50,7 +50,7 @@ func (c *codec) message(m *Message) {
 		number(c, &m.Setup.Timeout)
 		number(c, &m.Setup.Grace)
 		c.flag(&m.Setup.Follow)
-	case OpMount:
+	case OpMount, OpFuse:
 		list(c, &m.Setup.Mounts, c.mount)
 	case OpShutdown:
 		number(c, &m.Setup.Grace)

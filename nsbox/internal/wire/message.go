@@ -2,6 +2,7 @@
 //
 //	supervisor              init
 //	Build        ------>
+//	             <------    Fuse + fd, for each FUSE mount; after Mount too
 //	             <------    Done (Failure)
 //	Spawn + fds  ------>
 //	             <------    Done (Failure)
@@ -50,7 +51,8 @@ const (
 	OpResume
 	OpShutdown
 	OpProc  // asks for a /proc of the box
-	OpMount // has a detached tree for each bind
+	OpMount // has a detached tree for each bind and FUSE mount
+	OpFuse  // has one mount, and its device
 )
 
 // Message is a request, a reply or an event. Op says which field counts.
@@ -58,7 +60,7 @@ type Message struct {
 	Op Op
 	ID uint64
 
-	Setup   Setup   // Build; Shutdown has a Grace, and Mount has Mounts
+	Setup   Setup   // Build; Shutdown has a Grace, and Mount and Fuse have Mounts
 	Command Command // Spawn
 	Signal  Signal  // Signal, Foreground, Stopped
 	Socket  Socket  // Socket
