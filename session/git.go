@@ -17,12 +17,15 @@ type repositories struct {
 	log   *event.Log
 	inbox *inbox
 	spec  *nsbox.Spec
+	views *views
 }
 
 func (g *repositories) start(ctx context.Context) (_ cleanUp, err error) {
 	p := g.live.plan()
+	g.views = newViews(g)
+	g.spec.ServeFuse = g.views.serve
 	g.spec.Mounts, err = g.mounts(ctx, p, p.Tree)
-	return nil, err
+	return g.views.close, err
 }
 
 // mounts returns the mounts for a tree, at the start or for a grant. A guarded entry is a
@@ -33,7 +36,7 @@ func (g *repositories) mounts(ctx context.Context, p *plan.Plan, tree layout.Tre
 		switch {
 		case tree[i].Origin.Kind != layout.Guarded:
 		case p.Git.Viewed:
-			// The view of m.Source goes here.
+			with[0], err = g.views.add(p, tree[i], tree[i+1:])
 		default:
 			// The private repository for m.Source goes here.
 		}

@@ -120,6 +120,7 @@ func (f finder) gitDir(path, tree string) {
 	if err != nil && f.writes(tree) {
 		f.Notes = append(f.Notes, hint.Errorf("the index in %q cannot be read, so its submodules are not protected: %w", path, err))
 	}
+	f.Gitlinks[path] = links
 	for _, name := range links {
 		inner := filepath.Join(tree, name)
 		switch isSparse := strings.HasSuffix(name, "/"); {

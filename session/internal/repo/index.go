@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -114,7 +113,7 @@ func parseEntries(body []byte, hashSize int, extra []uint32, blocks []block, wat
 		}
 		keep := 0
 		if compressed {
-			strip, size := offsetVarint(body[pos:])
+			strip, size := Varint(body[pos:])
 			if keep = len(name) - strip; size == 0 || keep < 0 {
 				return idx, 0, errIndex
 			}
@@ -138,6 +137,9 @@ func parseEntries(body []byte, hashSize int, extra []uint32, blocks []block, wat
 			nextBlock, blocks = i+blocks[0].count, blocks[1:]
 		}
 
+		if leavesWorkTree(name) {
+			return idx, 0, errIndex
+		}
 		if watched != nil && !ignored {
 			watched(name)
 		}
@@ -152,7 +154,7 @@ func parseEntries(body []byte, hashSize int, extra []uint32, blocks []block, wat
 			return idx, 0, errIndex
 		case len(name) == 0:
 			idx.nameless = append(idx.nameless, i)
-		case len(name) > maxPath || !filepath.IsLocal(string(name)) || strings.Contains("/"+string(name)+"/", "/../"):
+		case len(name) > maxPath:
 			return idx, 0, errIndex
 		case format == 0o040000 && name[len(name)-1] != '/':
 			return idx, 0, errIndex
@@ -166,8 +168,29 @@ func parseEntries(body []byte, hashSize int, extra []uint32, blocks []block, wat
 	return idx, pos, nil
 }
 
-// offsetVarint reads git's variable-length number. Size is 0 if it is invalid.
-func offsetVarint(data []byte) (value, size int) {
+// leavesWorkTree reports whether a name leads outside, or into a git directory. Git checks
+// a name when it adds it, but not when it reads an index and checks its files out.
+func leavesWorkTree(name []byte) bool {
+	if bytes.HasPrefix(name, []byte("/")) {
+		return true
+	}
+	for rest, more := name, true; more; {
+		dot := bytes.IndexByte(rest, '.')
+		if dot < 0 {
+			break
+		}
+		startsPart := dot == 0 || rest[dot-1] == '/'
+		var part []byte
+		part, rest, more = bytes.Cut(rest[dot:], []byte("/"))
+		if startsPart && (string(part) == ".." || bytes.EqualFold(part, []byte(".git"))) {
+			return true
+		}
+	}
+	return false
+}
+
+// Varint reads git's variable-length number. Size is 0 if it is invalid.
+func Varint(data []byte) (value, size int) {
 	for i, b := range data[:min(len(data), 4)] {
 		value |= int(b & 0x7f)
 		if b < 0x80 {

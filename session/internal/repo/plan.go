@@ -59,6 +59,9 @@ type Plan struct {
 	// Trees has the working tree of each git directory that was found through one.
 	Trees map[string]string
 
+	// Gitlinks has the gitlinks in the index of each of those.
+	Gitlinks map[string][]string
+
 	// Notes say why git will not work in the box as it does outside.
 	Notes []hint.Message
 
@@ -83,11 +86,14 @@ func NewPlan(project, home string, mode Mode, writable []string) (*Plan, error) 
 	if err == nil && mode != ReadWrite {
 		err = p.findGuarded()
 	}
+	if err == nil && p.Viewed {
+		p.ConfigParameters += " " + wholeIndex
+	}
 	return p, err
 }
 
 func readLayout(project, home string, mode Mode, writable []string) (*Plan, error) {
-	p := &Plan{ConfigParameters: inEveryBox, Trees: map[string]string{}, mode: mode, scope: scope{home: home, project: project, writable: []string{project}}}
+	p := &Plan{ConfigParameters: inEveryBox, Trees: map[string]string{}, Gitlinks: map[string][]string{}, mode: mode, scope: scope{home: home, project: project, writable: []string{project}}}
 	for _, path := range writable {
 		if path != project {
 			p.scope.writable = append(p.scope.writable, path)
@@ -182,6 +188,9 @@ func (p *Plan) mountRepository() error {
 // inEveryBox keeps gc in the foreground: killed with the box, it would leave a
 // lock that stops all later ones. And without its keys, a box that signs could not commit.
 const inEveryBox = "'gc.autoDetach=false' 'maintenance.autoDetach=false' 'commit.gpgSign=false' 'tag.gpgSign=false'"
+
+// wholeIndex has git write an index that a view can check: one file that lists every gitlink.
+const wholeIndex = "'index.sparse=false' 'core.splitIndex=false'"
 
 func (p *Plan) bind(path string, writable bool) {
 	p.Mounts = append(p.Mounts, mounts.Mount{Source: path, Target: path, Writable: writable, NoFollow: true})

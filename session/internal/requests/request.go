@@ -26,6 +26,7 @@ const (
 	Project Kind = "project" // the project is a folder of keys or settings
 	Held    Kind = "held"    // the box changed a file that starts by itself
 	Git     Kind = "git"     // the box changed a setting or a hook of git's
+	Gitlink Kind = "gitlink" // the box wants to stage a repository in the project
 )
 
 // State says how a request was answered.
@@ -84,4 +85,4 @@ func ForOption(name, value, text string) Request {
 func (r Request) isGrant() bool { return r.Option != "" && !r.Everywhere }
 
 // IsChange reports whether the request is about something that the box made, and not something that it lacks.
-func (r Request) IsChange() bool { return r.Kind == Held || r.Kind == Git }
+func (r Request) IsChange() bool { return r.Kind == Held || r.Kind == Git || r.Kind == Gitlink }

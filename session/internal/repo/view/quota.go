@@ -1,0 +1,99 @@
+package view
+
+import (
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+)
+
+// The limits of a box. Past one, a call fails and the supervisor goes on.
+const (
+	maxHandles = 4096      // open files and folders
+	maxMemory  = 512 << 20 // drafts, listings and the names that the kernel remembers
+	maxPrivate = 1 << 30   // the private files of one git directory
+	nameCost   = 64 << 10  // what each of those counts for, beyond its content
+	maxPath    = 1024
+	maxDepth   = 32
+	maxText    = 4 << 20   // a checked file
+	maxData    = 256 << 20 // an index, packed-refs, or a file that is copied between the layers
+
+	// bookkeeping is the memory for a node, a draft or a listed name, beyond its path.
+	bookkeeping = 256
+)
+
+// Quota bounds what all the views of one box take from the supervisor.
+type Quota struct {
+	onLimit         func(text string)
+	maxHandles      int64
+	handles, memory atomic.Int64
+}
+
+// NewQuota returns a quota that tells onLimit which limit a call has met.
+func NewQuota(onLimit func(text string)) *Quota {
+	files := unix.Rlimit{Cur: 1024}
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &files) // it fails only for a bad argument
+	// The supervisor needs descriptors for its other work.
+	return &Quota{onLimit: onLimit, maxHandles: int64(min(maxHandles, files.Cur/2))}
+}
+
+func (q *Quota) exceeded(errno unix.Errno, limit string, args ...any) error {
+	q.onLimit("the box met a limit in a git directory: " + fmt.Sprintf(limit, args...))
+	return errno
+}
+
+func (q *Quota) takeHandle() error {
+	if q.handles.Add(1) > q.maxHandles {
+		q.handles.Add(-1)
+		return q.exceeded(unix.EMFILE, "%d open files", q.maxHandles)
+	}
+	return nil
+}
+
+// takeMemory gives memory back if size is negative.
+func (q *Quota) takeMemory(size int) error {
+	if q.memory.Add(int64(size)) > maxMemory && size > 0 {
+		q.freeMemory(size)
+		return q.exceeded(unix.ENOMEM, "%d MiB of unfinished files and listings", maxMemory>>20)
+	}
+	return nil
+}
+
+func (q *Quota) freeMemory(size int) { q.memory.Add(-int64(size)) }
+
+// reservePrivate makes sure that the private files may grow by size. It counts nothing that
+// is removed, and instead measures them again before it refuses.
+func (v *View) reservePrivate(size int64) error {
+	if v.ownUsed < 0 || size > maxPrivate-v.ownUsed {
+		v.ownUsed = v.measurePrivate()
+	}
+	if size > maxPrivate-v.ownUsed {
+		return v.Quota.exceeded(unix.EDQUOT, "%d GiB or %d files of its own, such as hooks", maxPrivate>>30, maxPrivate/nameCost)
+	}
+	v.ownUsed += size
+	return nil
+}
+
+func (v *View) measurePrivate() (used int64) {
+	_ = filepath.WalkDir(v.own.path, func(_ string, entry fs.DirEntry, err error) error { // it returns no error
+		if err == nil {
+			if info, err := entry.Info(); err == nil {
+				used += nameCost + info.Size()
+			}
+		}
+		return nil
+	})
+	removed := map[uint64]int64{} // files that are still open
+	for _, h := range v.handles {
+		var st unix.Stat_t
+		if h.layer == &v.own && unix.Fstat(h.fd, &st) == nil && st.Nlink == 0 {
+			removed[st.Ino] = st.Size
+		}
+	}
+	for _, size := range removed {
+		used += size
+	}
+	return used
+}
