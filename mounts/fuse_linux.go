@@ -30,5 +30,9 @@ func (r *Root) fuse(m Mount) error {
 	if err := r.OnFuse(m, device); err != nil {
 		return err
 	}
+	// Until the kernel has asked the server, the folder is root's, and nobody can write in it.
+	if _, err := isFolder(mount); err != nil {
+		return err
+	}
 	return r.attach(mount, true, m.Target)
 }
