@@ -75,51 +75,49 @@ func (w *Work) Bring(ctx context.Context, c Commits, gitDir string) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, gitPatience)
+	ctx, cancel := context.WithTimeout(ctx, hostgit.Patience)
 	defer cancel()
-	pack, err := w.pack(ctx, git, c)
+	theirs, err := w.open(ctx, git, c)
 	if err != nil {
 		return err
+	}
+	defer theirs.Box.Close()
+	wanted := c.Head + "\n"
+	if _, lacks := theirs.Line(ctx, "cat-file", "-e", c.since); lacks == nil {
+		wanted += "^" + c.since + "\n"
 	}
 	box, err := git.Start(ctx, hostgit.Folder{Path: gitDir, GitDir: true, Writable: true})
 	if err != nil {
 		return err
 	}
 	defer box.Close()
-	ours, branch := in(box, gitDir), w.fork.Branch()
-	if _, err := ours.run(ctx, pack, "index-pack", "--strict", "--stdin"); err != nil {
+	ours, branch := box.In(gitDir), w.fork.Branch()
+	if err := theirs.Send(ctx, wanted, []string{"--revs"}, ours, "index-pack", "--strict", "--stdin"); err != nil {
 		return err
 	}
-	if _, err := ours.line(ctx, "rev-list", "--quiet", "--objects", c.Head, "--not", "--all"); err != nil {
+	if _, err := ours.Line(ctx, "rev-list", "--quiet", "--objects", c.Head, "--not", "--all"); err != nil {
 		return err
 	}
 	// A branch that is not where the last apply left it may hold the user's own commits.
-	if old, absent := ours.line(ctx, "rev-parse", "--verify", "-q", "refs/heads/"+branch); absent == nil && old != w.ledger.commits[c.Checkout] {
-		if _, err := ours.line(ctx, "merge-base", "--is-ancestor", old, c.Head); err != nil {
+	if old, absent := ours.Line(ctx, "rev-parse", "--verify", "-q", "refs/heads/"+branch); absent == nil && old != w.ledger.commits[c.Checkout] {
+		if _, err := ours.Line(ctx, "merge-base", "--is-ancestor", old, c.Head); err != nil {
 			return fmt.Errorf("%s has commits that the fork lacks, so rename or delete it first", branch)
 		}
 	}
-	if _, err := ours.line(ctx, "branch", "--force", "--no-track", branch, c.Head); err != nil {
+	if _, err := ours.Line(ctx, "branch", "--force", "--no-track", branch, c.Head); err != nil {
 		return err
 	}
 	return w.note(fmt.Sprintf(commitLine, c.Head, c.Checkout))
 }
 
-func (w *Work) pack(ctx context.Context, git *hostgit.Git, c Commits) (string, error) {
+// open starts a box for the fork's side of the commits.
+func (w *Work) open(ctx context.Context, git *hostgit.Git, c Commits) (hostgit.Repository, error) {
 	if n := w.Now.Root.Find(c.gitDir); holdsFIFO(n) || n.Child("commondir") != nil {
-		return "", errors.New("the fork's repository holds a FIFO, or leads to another")
+		return hostgit.Repository{}, errors.New("the fork's repository holds a FIFO, or leads to another")
 	}
 	dir := filepath.Join(w.fork.Files(), c.gitDir)
 	box, err := git.Start(ctx, hostgit.Folder{Path: dir, GitDir: true})
-	if err != nil {
-		return "", err
-	}
-	defer box.Close()
-	theirs, wanted := in(box, dir), c.Head+"\n"
-	if _, lacks := theirs.line(ctx, "cat-file", "-e", c.since); lacks == nil {
-		wanted += "^" + c.since + "\n"
-	}
-	return theirs.run(ctx, wanted, "pack-objects", "--quiet", "--revs", "--stdout")
+	return box.In(dir), err
 }
 
 func holdsFIFO(n *tree.Node) bool {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/session/internal/copier"
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostgit"
@@ -24,7 +25,7 @@ const maxGitFile = 4 << 20
 
 // Source says what to copy, besides the project's folder.
 type Source struct {
-	// GitDir is the project's git directory, and Common the one that it shares with other worktrees. The git guard has
+	// GitDir is the project's git directory, and Common the one that it shares with other worktrees. A plan has
 	// vouched for both. They are empty without a repository.
 	GitDir, Common string
 
@@ -40,27 +41,27 @@ var shared = []string{"refs", "reftable", "logs", "config", "hooks", "info", "sh
 func (f *Fork) Copy(ctx context.Context, s Source) ([]tree.Omission, error) {
 	counter := record.New(record.Options{Progress: s.Progress}, record.ToLook)
 	defer counter.ReportProgress()()
-	c := newCopier(ctx, &counter.Entries, &counter.BytesRead)
-	defer c.fail(nil)
+	c := copier.New(ctx, &counter.Entries, &counter.BytesRead)
+	defer c.Close()
 
 	own := filepath.Join(f.Files(), ".git")
 	elsewhere := s.GitDir != "" && s.GitDir != filepath.Join(f.Project, ".git")
 	linked := s.Common != s.GitDir
-	err := c.tree(f.Project, f.Files(), ".", func(name string) bool { return name != ".git" || !elsewhere })
+	err := c.Tree(f.Project, f.Files(), ".", func(name string) bool { return name != ".git" || !elsewhere })
 	if err == nil && linked {
-		err = c.tree(s.Common, own, ".git", func(name string) bool { return slices.Contains(shared, name) })
+		err = c.Tree(s.Common, own, ".git", func(name string) bool { return slices.Contains(shared, name) })
 	}
 	if err == nil && elsewhere {
 		tiesToCommon := []string{"commondir", "gitdir", "locked", "reftable"}
-		err = c.tree(s.GitDir, own, ".git", func(name string) bool { return !linked || !slices.Contains(tiesToCommon, name) })
-		c.dotGits = append(c.dotGits, ".git")
+		err = c.Tree(s.GitDir, own, ".git", func(name string) bool { return !linked || !slices.Contains(tiesToCommon, name) })
+		c.DotGits = append(c.DotGits, ".git")
 	}
 	for _, last := range []string{"packed-refs", "objects"} { // after all that can name an object
 		if err == nil && linked {
-			err = c.tree(s.Common, own, ".git", func(name string) bool { return name == last })
+			err = c.Tree(s.Common, own, ".git", func(name string) bool { return name == last })
 		}
 	}
-	for _, dotGit := range c.dotGits {
+	for _, dotGit := range c.DotGits {
 		if err == nil {
 			err = f.detach(s, dotGit)
 		}
@@ -71,8 +72,8 @@ func (f *Fork) Copy(ctx context.Context, s Source) ([]tree.Omission, error) {
 	if info, missing := os.Lstat(f.Project); err == nil && missing == nil {
 		err = os.Chmod(f.Files(), info.Mode().Perm())
 	}
-	slices.SortFunc(c.leftOut, func(a, b tree.Omission) int { return strings.Compare(a.Path, b.Path) })
-	return c.leftOut, err
+	slices.SortFunc(c.LeftOut, func(a, b tree.Omission) int { return strings.Compare(a.Path, b.Path) })
+	return c.LeftOut, err
 }
 
 // inCopy returns where the fork has a path of the project or of its git directory, or "".
@@ -169,7 +170,7 @@ func copyHead(ctx context.Context, s Source, own string) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, gitPatience)
+	ctx, cancel := context.WithTimeout(ctx, hostgit.Patience)
 	defer cancel()
 	box, err := git.Start(ctx, hostgit.Folder{Path: s.Common, GitDir: true}, hostgit.Folder{Path: own, GitDir: true, Writable: true})
 	if err != nil {
@@ -177,13 +178,13 @@ func copyHead(ctx context.Context, s Source, own string) error {
 	}
 	defer box.Close()
 	set := []string{"symbolic-ref", "HEAD"}
-	head, err := in(box, s.GitDir).line(ctx, set...)
+	head, err := box.In(s.GitDir).Line(ctx, set...)
 	if detached := err != nil; detached {
 		set = []string{"update-ref", "--no-deref", "HEAD"}
-		head, err = in(box, s.GitDir).line(ctx, "rev-parse", "HEAD")
+		head, err = box.In(s.GitDir).Line(ctx, "rev-parse", "HEAD")
 	}
 	if err == nil {
-		_, err = in(box, own).line(ctx, append(set, head)...)
+		_, err = box.In(own).Line(ctx, append(set, head)...)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot copy the worktree's HEAD: %w", err)

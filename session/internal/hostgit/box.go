@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -126,6 +127,8 @@ type Command struct {
 	Args  []string // with --git-dir or -C first, since git starts in an empty folder
 	Input string
 	Env   []string // such as GIT_INDEX_FILE
+
+	stdin, stdout *os.File // if set, they stand for Input and for the result
 }
 
 // Run returns what git printed, also if it failed. Then the error has git's own words, and wraps an [*nsbox.ExitError].
@@ -133,6 +136,12 @@ func (b *Box) Run(ctx context.Context, c Command) (string, error) {
 	stdout, stderr := bounded{limit: maxOutput}, bounded{limit: 2 << 10}
 	cmd := b.box.Command(ctx, b.program, c.Args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Env = strings.NewReader(c.Input), &stdout, &stderr, c.Env
+	if c.stdin != nil {
+		cmd.Stdin = c.stdin
+	}
+	if c.stdout != nil {
+		cmd.Stdout = c.stdout
+	}
 	if err := cmd.Run(); err != nil {
 		words := strings.Join(strings.Fields(stderr.text.String()), " ")
 		return stdout.text.String(), fmt.Errorf("git: %s (%w)", escape.Content(words), err)

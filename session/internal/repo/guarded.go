@@ -10,6 +10,7 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/hostgit"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
@@ -208,4 +209,14 @@ func Alternates(gitDir string) []string {
 		}
 	}
 	return all[1:]
+}
+
+// Folders returns what a git of nsbox's needs to see in order to write a repository.
+func Folders(gitDir string) (folders []hostgit.Folder) {
+	for _, path := range Alternates(gitDir) {
+		if isRepository(filepath.Dir(path)) {
+			folders = append(folders, hostgit.Folder{Path: path})
+		}
+	}
+	return append(folders, hostgit.Folder{Path: gitDir, Writable: true, GitDir: true})
 }

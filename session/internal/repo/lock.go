@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,22 +16,29 @@ import (
 // lockPatience is how long nsbox waits for a lock that git holds.
 const lockPatience = time.Second
 
-// replaceLocked changes a file as git does, by renaming NAME.lock over it. The new content is ready
+// ReplaceLocked changes a file as git does, by renaming NAME.lock over it. The new content is ready
 // before the lock is taken, so the lock lasts for three system calls, and a kill hardly ever leaves
-// it. If the file changed meanwhile, change is called again. A lock that stays gives EEXIST.
-func (d dir) replaceLocked(name string, limit int64, change func(old []byte) ([]byte, error)) error {
+// it. If the file changed meanwhile, change is called again. It gets nil for a missing file, and
+// returns nil for no change. A lock that stays gives EEXIST. A zero time means now.
+func ReplaceLocked(path string, modified unix.Timespec, change func(old []byte) ([]byte, error)) error {
+	d, err := openDir(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer d.close()
+	name := filepath.Base(path)
 	ctx, cancel := context.WithTimeoutCause(context.Background(), lockPatience, unix.EEXIST)
 	defer cancel()
 	return safefs.Retry(ctx, func() error {
-		old, err := safefs.ReadFile(d.fd, name, limit)
+		old, err := safefs.ReadFile(d.fd, name, maxIndex)
 		if err != nil && !safefs.Missing(err) {
 			return err
 		}
 		data, err := change(old.Data)
-		if err != nil || bytes.Equal(data, old.Data) {
+		if err != nil || data == nil || old.Data != nil && bytes.Equal(data, old.Data) {
 			return err
 		}
-		if err := d.createWhole(name+".lock", data, old.Stat.Mode&0o777); errors.Is(err, unix.EEXIST) {
+		if err := d.createWhole(name+".lock", data, old.Stat.Mode&0o777, modified); errors.Is(err, unix.EEXIST) {
 			return unix.EAGAIN
 		} else if err != nil {
 			return err
@@ -48,7 +56,7 @@ func (d dir) replaceLocked(name string, limit int64, change func(old []byte) ([]
 
 // createWhole makes a file that has its content from the moment when it has its name, where the
 // file system can. Without a mode, the umask decides.
-func (d dir) createWhole(name string, data []byte, mode uint32) error {
+func (d dir) createWhole(name string, data []byte, mode uint32, modified unix.Timespec) error {
 	fd, err := unix.Openat(d.fd, ".", unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, 0o666)
 	named := err != nil
 	if named {
@@ -60,6 +68,9 @@ func (d dir) createWhole(name string, data []byte, mode uint32) error {
 	defer file.Close()
 	if _, err = file.Write(data); err == nil && mode != 0 {
 		err = unix.Fchmod(fd, mode)
+	}
+	if err == nil && modified != (unix.Timespec{}) {
+		err = unix.UtimesNano(safefs.ProcPath(fd), []unix.Timespec{modified, modified})
 	}
 	switch {
 	case err == nil && !named:

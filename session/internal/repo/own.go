@@ -160,13 +160,8 @@ func (o Own) update(change func(config) (passed keys)) error {
 	if safefs.Lock(ctx, own) != nil { // another box of the project has it
 		return unix.EEXIST
 	}
-	d, err := openDir(o.GitDir)
-	if err != nil {
-		return err
-	}
-	defer d.close()
 	var private []byte
-	err = d.replaceLocked(o.name(), maxFile, func(old []byte) ([]byte, error) {
+	err = ReplaceLocked(filepath.Join(o.GitDir, o.name()), unix.Timespec{}, func(old []byte) ([]byte, error) {
 		c, err := o.load(string(old))
 		if err != nil {
 			return nil, err
@@ -182,6 +177,9 @@ func (o Own) update(change func(config) (passed keys)) error {
 		text := rewrite(string(old), passed)
 		if _, err := gitconfig.Parse(text); err != nil || max(len(private), len(text)) > maxFile {
 			return nil, unix.EFBIG
+		}
+		if len(passed) == 0 {
+			return nil, nil
 		}
 		return []byte(text), nil
 	})

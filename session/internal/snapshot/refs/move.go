@@ -13,8 +13,6 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-const reflogMessage = "nsbox undo"
-
 // A Move gives a ref another value. An empty value means that the ref does not exist.
 type Move struct{ Name, From, To string }
 
@@ -23,11 +21,14 @@ type Work struct {
 	Repository
 	Snapshot View // what the files went back to
 
+	Message string // for reflogs, if this is no undo
+
 	ByFile      bool // the files of the refs went back too, and Moves are those that had to stay
 	Moves       []Move
 	Stashes     []Entry // the list as it should be
 	SetStashes  bool
 	SeenStashes []Entry // those of the snapshot, if they come from a reftable and some may be missing
+	Dropped     []Entry // unless it is nil, the only stashes that may go, since others can be made meanwhile
 	Index       string  // the git directory, relative to Dir, whose index went back; or ""
 
 	Shallow []string // commits that became shallow after the snapshot; if there are any, that list did not go back
@@ -36,6 +37,7 @@ type Work struct {
 // A mover is git with the right to write one repository.
 type mover struct {
 	gitIn
+	message string
 	partial bool
 	refused []string // refs that stay, because their objects are gone
 }
@@ -50,7 +52,7 @@ func (r Repository) open(ctx context.Context, v View, writable bool) (*mover, er
 	if err != nil {
 		return nil, err
 	}
-	return &mover{gitIn: gitIn{box, dir}, partial: isPartial(v.Root.Find(r.Dir))}, nil
+	return &mover{gitIn: gitIn{box.In(dir)}, partial: isPartial(v.Root.Find(r.Dir))}, nil
 }
 
 // Do moves each ref that still has the value it is moved from, under git's own locks. It returns the names of the
@@ -70,7 +72,8 @@ func (w Work) Do(ctx context.Context) (refused []string, err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	defer m.box.Close()
+	defer m.Box.Close()
+	m.message = cmp.Or(w.Message, "nsbox undo")
 	if len(w.Shallow) > 0 {
 		if err := m.setShallow(ctx, w.Snapshot.Text(tree.Join(w.Dir, Shallow)), w.Shallow); err != nil {
 			return nil, err
@@ -89,11 +92,11 @@ func (w Work) Do(ctx context.Context) (refused []string, err error) {
 	}
 	err = m.moveAll(ctx, w.Moves, bad)
 	if w.SetStashes {
-		err = errors.Join(err, m.setStashes(ctx, w.Stashes, bad))
+		err = errors.Join(err, m.setStashes(ctx, w.Stashes, w.Dropped, bad))
 	}
 	if slices.ContainsFunc(w.Moves, func(move Move) bool { return bad[move.From] }) {
 		// The box removed objects that it had made, and reflogs still name them.
-		_, fixErr := m.run(ctx, "", "reflog", "expire", "--all", "--stale-fix", "--expire=never", "--expire-unreachable=never")
+		_, fixErr := m.Run(ctx, "", "reflog", "expire", "--all", "--stale-fix", "--expire=never", "--expire-unreachable=never")
 		err = errors.Join(err, fixErr)
 	}
 	if w.Index != "" {
@@ -127,7 +130,7 @@ func (m *mover) moveAll(ctx context.Context, moves []Move, bad map[string]bool) 
 	}
 	err := cmp.Or(m.transact(ctx, deletions), m.transact(ctx, updates))
 	for _, move := range symbolic {
-		_, linkErr := m.run(ctx, "", "symbolic-ref", "-m", reflogMessage, move.Name, move.To)
+		_, linkErr := m.Run(ctx, "", "symbolic-ref", "-m", m.message, move.Name, move.To)
 		err = cmp.Or(err, linkErr)
 	}
 	return err
@@ -138,7 +141,7 @@ func (m *mover) transact(ctx context.Context, commands []string) error {
 	if len(commands) == 0 {
 		return nil
 	}
-	_, err := m.run(ctx, strings.Join(commands, ""), "update-ref", "-m", reflogMessage, "--no-deref", "-z", "--stdin")
+	_, err := m.Run(ctx, strings.Join(commands, ""), "update-ref", "-m", m.message, "--no-deref", "-z", "--stdin")
 	if err == nil || len(commands) == 1 || ctx.Err() != nil {
 		return err
 	}
@@ -148,15 +151,15 @@ func (m *mover) transact(ctx context.Context, commands []string) error {
 
 // checkIndex replaces an index whose objects are gone with that of the commit that is checked out.
 func (m *mover) checkIndex(ctx context.Context, dir string) error {
-	g := gitIn{m.box, filepath.Join(m.dir, dir)}
+	g := gitIn{m.Box.In(filepath.Join(m.Dir, dir))}
 	if !m.lacksObjects(ctx, g, "", "--indexed-objects") {
 		return nil
 	}
 	m.refused = append(m.refused, "the index")
-	if _, err := g.run(ctx, "", "read-tree", "HEAD"); err == nil {
+	if _, err := g.Run(ctx, "", "read-tree", "HEAD"); err == nil {
 		return nil
 	}
-	_, err := g.run(ctx, "", "read-tree", "--empty")
+	_, err := g.Run(ctx, "", "read-tree", "--empty")
 	return err
 }
 

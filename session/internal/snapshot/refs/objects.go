@@ -41,7 +41,7 @@ func (m *mover) incomplete(ctx context.Context, ids []string) (map[string]bool, 
 	if len(ids) == 0 {
 		return bad, nil
 	}
-	out, err := m.run(ctx, strings.Join(ids, "\n")+"\n", "cat-file", "--batch-check=%(objectname)")
+	out, err := m.Run(ctx, strings.Join(ids, "\n")+"\n", "cat-file", "--batch-check=%(objectname)")
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func (m *mover) lacksObjects(ctx context.Context, g gitIn, input string, args ..
 	if m.partial {
 		return false
 	}
-	_, err := g.run(ctx, input, append([]string{"rev-list", "--objects", "--quiet", "--single-worktree", "--ignore-missing"}, args...)...)
+	_, err := g.Run(ctx, input, append([]string{"rev-list", "--objects", "--quiet", "--single-worktree", "--ignore-missing"}, args...)...)
 	if err == nil {
 		return false
 	}
@@ -100,7 +100,7 @@ func (r Repository) Peel(ctx context.Context, v View, ids []string) (peeled []st
 	if err != nil {
 		return nil
 	}
-	defer m.box.Close()
-	out, _ := m.run(ctx, strings.Join(ids, "^{}\n")+"^{}\n", "cat-file", "--batch-check=%(objectname)")
+	defer m.Box.Close()
+	out, _ := m.Run(ctx, strings.Join(ids, "^{}\n")+"^{}\n", "cat-file", "--batch-check=%(objectname)")
 	return strings.Split(strings.TrimSpace(out), "\n")
 }

@@ -26,8 +26,8 @@ func (r Repository) readTables(ctx context.Context, v View, s *State) error {
 		return err
 	}
 	defer box.Close()
-	g := gitIn{box, copyDir}
-	listed, err := g.run(ctx, "", "for-each-ref", "--include-root-refs", "--format=%(refname) %(objectname) %(symref)")
+	g := gitIn{box.In(copyDir)}
+	listed, err := g.Run(ctx, "", "for-each-ref", "--include-root-refs", "--format=%(refname) %(objectname) %(symref)")
 	if err != nil {
 		return err
 	}
@@ -78,25 +78,20 @@ func (r Repository) copyTables(v View, objects []hostgit.Folder) map[string]stri
 }
 
 // A gitIn runs git in one git directory.
-type gitIn struct {
-	box *hostgit.Box
-	dir string
-}
+type gitIn struct{ hostgit.Repository }
 
-func (g gitIn) run(ctx context.Context, input string, args ...string) (string, error) {
-	out, err := g.box.Run(ctx, hostgit.Command{Args: append([]string{"--git-dir", g.dir}, args...), Input: input})
-	return out, hostgit.AsOwn(err)
-}
-
-// target returns the name in a symbolic ref, or "".
+// target returns the name in a symbolic ref, or else the value of the ref, or "".
 func (g gitIn) target(ctx context.Context, name string) string {
-	out, _ := g.run(ctx, "", "symbolic-ref", "--quiet", name)
-	return strings.TrimSpace(out)
+	out, err := g.Line(ctx, "symbolic-ref", "--quiet", name)
+	if err != nil {
+		out, _ = g.Line(ctx, "rev-parse", "--verify", "--quiet", name)
+	}
+	return out
 }
 
 // log returns as much of a reflog as git can show.
 func (g gitIn) log(ctx context.Context, name string) (entries []Entry) {
-	out, _ := g.run(ctx, "", "log", "--walk-reflogs", "--format=%H %gs", name, "--")
+	out, _ := g.Run(ctx, "", "log", "--walk-reflogs", "--format=%H %gs", name, "--")
 	for line := range strings.Lines(out) {
 		id, message, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
 		entries = append(entries, Entry{id, message})

@@ -32,7 +32,7 @@ func (m *mover) setShallow(ctx context.Context, list string, commits []string) e
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	dir, err := safefs.Open(safefs.Cwd, m.dir, safefs.AsFolder)
+	dir, err := safefs.Open(safefs.Cwd, m.Dir, safefs.AsFolder)
 	if err != nil {
 		return err
 	}
@@ -45,11 +45,11 @@ func (m *mover) setShallow(ctx context.Context, list string, commits []string) e
 
 // lacksParent reads the commit itself, since git's other commands hide the parents of a shallow one.
 func (m *mover) lacksParent(ctx context.Context, id string) bool {
-	commit, _ := m.run(ctx, "", "cat-file", "commit", id) // one that is gone needs no line
+	commit, _ := m.Run(ctx, "", "cat-file", "commit", id) // one that is gone needs no line
 	header, _, _ := strings.Cut(commit, "\n\n")
 	for line := range strings.SplitSeq(header, "\n") {
 		if parent, ok := strings.CutPrefix(line, "parent "); ok && IsObjectID(parent) {
-			if _, err := m.run(ctx, "", "cat-file", "-e", parent); err != nil {
+			if _, err := m.Run(ctx, "", "cat-file", "-e", parent); err != nil {
 				return true
 			}
 		}

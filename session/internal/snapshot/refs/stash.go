@@ -29,9 +29,14 @@ func (w Work) withRestoredStashes(ctx context.Context) (list []Entry) {
 }
 
 // setStashes adds before it drops, so that a kill loses no stash.
-func (m *mover) setStashes(ctx context.Context, wanted []Entry, bad map[string]bool) error {
+func (m *mover) setStashes(ctx context.Context, wanted, dropped []Entry, bad map[string]bool) error {
 	list := m.log(ctx, Stash)
 	keep := map[int]bool{}
+	for i, stash := range list {
+		if dropped != nil && !HasStash(dropped, stash) {
+			keep[i] = true
+		}
+	}
 	next := 0
 	for _, stash := range wanted {
 		if bad[stash.ID] {
@@ -40,8 +45,8 @@ func (m *mover) setStashes(ctx context.Context, wanted []Entry, bad map[string]b
 		}
 		at := slices.IndexFunc(list[next:], func(e Entry) bool { return e.ID == stash.ID })
 		if at < 0 {
-			message := cmp.Or(strings.ReplaceAll(stash.Message, "\x00", ""), reflogMessage)
-			if _, err := m.run(ctx, "", "update-ref", "--create-reflog", "-m", message, Stash, stash.ID); err != nil {
+			message := cmp.Or(strings.ReplaceAll(stash.Message, "\x00", ""), m.message)
+			if _, err := m.Run(ctx, "", "update-ref", "--create-reflog", "-m", message, Stash, stash.ID); err != nil {
 				return err
 			}
 			at, list = len(list)-next, append(list, stash)
@@ -55,7 +60,7 @@ func (m *mover) setStashes(ctx context.Context, wanted []Entry, bad map[string]b
 		if keep[i] {
 			continue
 		}
-		if _, err := m.run(ctx, "", "reflog", "delete", "--updateref", "--rewrite", fmt.Sprintf("%s@{%d}", Stash, len(list)-1-i)); err != nil {
+		if _, err := m.Run(ctx, "", "reflog", "delete", "--updateref", "--rewrite", fmt.Sprintf("%s@{%d}", Stash, len(list)-1-i)); err != nil {
 			return err
 		}
 	}

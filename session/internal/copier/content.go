@@ -1,4 +1,4 @@
-package fork
+package copier
 
 import (
 	"errors"
@@ -16,7 +16,7 @@ import (
 const chunk = 16 << 20
 
 // file never makes a hard link, through which a box would write the original.
-func (c *copier) file(at place, name string, st *unix.Stat_t) error {
+func (c *Copier) file(at place, name string, st *unix.Stat_t) error {
 	from, err := safefs.Open(at.from, name, safefs.ForReading)
 	if err != nil {
 		return err
@@ -39,7 +39,7 @@ func (c *copier) file(at place, name string, st *unix.Stat_t) error {
 	return errors.Join(err, unix.Close(to))
 }
 
-func (c *copier) content(from, to int, st *unix.Stat_t) error {
+func (c *Copier) content(from, to int, st *unix.Stat_t) error {
 	if st.Size == 0 {
 		return nil
 	}
@@ -72,7 +72,7 @@ func (c *copier) content(from, to int, st *unix.Stat_t) error {
 }
 
 // span copies the bytes from start to end, or as many as the file still has.
-func (c *copier) span(from, to int, start, end int64) error {
+func (c *Copier) span(from, to int, start, end int64) error {
 	if start > 0 {
 		if _, err := unix.Seek(to, start, io.SeekStart); err != nil {
 			return err

@@ -1,4 +1,5 @@
-package fork
+// Package copier copies a project for a fork, and a git directory for a private repository.
+package copier
 
 import (
 	"context"
@@ -20,8 +21,8 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// A copier copies trees that a box may be changing. It goes by descriptor, one name at a time, and follows no link.
-type copier struct {
+// A Copier copies trees that a box may be changing. It goes by descriptor, one name at a time, and follows no link.
+type Copier struct {
 	ctx          context.Context
 	fail         context.CancelCauseFunc
 	files, bytes *atomic.Int64
@@ -30,15 +31,19 @@ type copier struct {
 	noReflink    atomic.Bool // the file system has refused one
 
 	mu      sync.Mutex
-	leftOut []tree.Omission
-	dotGits []string // each .git, by its path in the copy
+	LeftOut []tree.Omission
+	DotGits []string // each .git, by its path in the copy
 }
 
-func newCopier(ctx context.Context, files, bytes *atomic.Int64) *copier {
-	c := &copier{files: files, bytes: bytes, workers: make(chan struct{}, min(2*runtime.GOMAXPROCS(0), 12)), asRoot: unix.Geteuid() == 0}
+// New returns a copier that adds its progress to two counters. Close it.
+func New(ctx context.Context, files, bytes *atomic.Int64) *Copier {
+	c := &Copier{files: files, bytes: bytes, workers: make(chan struct{}, min(2*runtime.GOMAXPROCS(0), 12)), asRoot: unix.Geteuid() == 0}
 	c.ctx, c.fail = context.WithCancelCause(ctx)
 	return c
 }
+
+// Close frees the copier.
+func (c *Copier) Close() { c.fail(nil) }
 
 // A place is an open folder, and its copy.
 type place struct {
@@ -47,8 +52,9 @@ type place struct {
 	depth    int
 }
 
-// tree copies the names that keep accepts from one real folder into another, and makes that if it is missing.
-func (c *copier) tree(from, to, path string, keep func(name string) bool) (err error) {
+// Tree copies the names that keep accepts from one real folder into another, and makes that if it is missing.
+// Path is what reports call the folder. One that has .git in it is read as git may be changing it.
+func (c *Copier) Tree(from, to, path string, keep func(name string) bool) (err error) {
 	at := place{path: path}
 	if at.from, err = safefs.Open(safefs.Cwd, from, safefs.ForListing); err != nil {
 		return safefs.PathError("open", from, err)
@@ -67,7 +73,7 @@ func (c *copier) tree(from, to, path string, keep func(name string) bool) (err e
 }
 
 // fill copies the names of one folder. Git may be at work in the project, so its folders are read as a snapshot reads them.
-func (c *copier) fill(at place, names []string) {
+func (c *Copier) fill(at place, names []string) {
 	if !strings.Contains("/"+at.path+"/", "/.git/") {
 		c.entries(at, names)
 		return
@@ -96,7 +102,7 @@ func (c *copier) fill(at place, names []string) {
 }
 
 // entries hands a subfolder to another goroutine if one is free. The kernel makes one name at a time in each folder.
-func (c *copier) entries(at place, names []string) {
+func (c *Copier) entries(at place, names []string) {
 	if c.files.Add(int64(len(names))) > safefs.MaxNames {
 		c.fail(fmt.Errorf("the project has %w", safefs.ErrTooMany))
 	}
@@ -125,7 +131,7 @@ func (c *copier) entries(at place, names []string) {
 var errSpecial, errTooDeep = errors.New("special"), errors.New("too deep")
 
 // entry copies one name, or notes why it is left out.
-func (c *copier) entry(at place, name string, st *unix.Stat_t) {
+func (c *Copier) entry(at place, name string, st *unix.Stat_t) {
 	err := project.ErrChanged
 	if st.Mode != 0 {
 		err = c.byKind(at, name, st)
@@ -157,9 +163,9 @@ func (c *copier) entry(at place, name string, st *unix.Stat_t) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if reason == 0 {
-		c.dotGits = append(c.dotGits, tree.Join(at.path, name))
+		c.DotGits = append(c.DotGits, tree.Join(at.path, name))
 	} else {
-		c.leftOut = append(c.leftOut, tree.Omission{Path: tree.Join(at.path, name), Reason: reason})
+		c.LeftOut = append(c.LeftOut, tree.Omission{Path: tree.Join(at.path, name), Reason: reason})
 	}
 }
 
@@ -168,7 +174,7 @@ func swapped(err error) bool {
 	return slices.ContainsFunc([]error{project.ErrChanged, unix.ELOOP, unix.ENOTDIR, unix.ENXIO, unix.EAGAIN}, func(e error) bool { return errors.Is(err, e) })
 }
 
-func (c *copier) byKind(at place, name string, st *unix.Stat_t) (err error) {
+func (c *Copier) byKind(at place, name string, st *unix.Stat_t) (err error) {
 	switch tree.Kind(st.Mode & unix.S_IFMT) {
 	case tree.File:
 		err = c.file(at, name, st)
@@ -193,7 +199,7 @@ func (c *copier) byKind(at place, name string, st *unix.Stat_t) (err error) {
 	return unix.UtimesNanoAt(at.to, name, []unix.Timespec{st.Atim, st.Mtim}, unix.AT_SYMLINK_NOFOLLOW)
 }
 
-func (c *copier) folder(parent place, name string, st *unix.Stat_t) (err error) {
+func (c *Copier) folder(parent place, name string, st *unix.Stat_t) (err error) {
 	at := place{path: tree.Join(parent.path, name), depth: parent.depth + 1}
 	if at.depth >= tree.MaxDepth {
 		return errTooDeep
@@ -217,7 +223,7 @@ func (c *copier) folder(parent place, name string, st *unix.Stat_t) (err error) 
 	return c.setAccess(at.to, st)
 }
 
-func (c *copier) setAccess(fd int, st *unix.Stat_t) error {
+func (c *Copier) setAccess(fd int, st *unix.Stat_t) error {
 	mode := st.Mode & 0o7777
 	if st.Mode&unix.S_IFMT == unix.S_IFREG {
 		mode &^= unix.S_ISUID | unix.S_ISGID // the copy may have another owner

@@ -1,0 +1,238 @@
+package private
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
+	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+)
+
+// Limits on what is read of a git directory.
+const (
+	maxFiles   = 1_000_000
+	maxDepth   = 64
+	maxFile    = 256 << 20
+	maxContent = 1 << 30 // of refs, indexes and the like, together
+)
+
+// A file is one name in a git directory.
+type file struct {
+	stamp    string // changes whenever the file does
+	data     string // for the classes that [image.load] reads
+	modified unix.Timespec
+	special  bool // it is a link, a FIFO or the like
+}
+
+// files are those of one git directory, by their paths in it.
+type files map[string]file
+
+// An image has the files of a git directory, under ".", and those of the git directories in it,
+// under paths such as "modules/lib" and "worktrees/topic".
+type image map[string]files
+
+func isRecord(dir string) bool { return filepath.Base(filepath.Dir(dir)) == "worktrees" }
+
+// commonOf returns the repository that a git directory of an image belongs to.
+func commonOf(dir string) string {
+	if isRecord(dir) {
+		return filepath.Dir(filepath.Dir(dir))
+	}
+	return dir
+}
+
+// dirs returns the git directories, each before those in it.
+func (im image) dirs() []string { return slices.Sorted(maps.Keys(im)) }
+
+// A lister makes an image without content. It follows no link.
+type lister struct {
+	wants func(dir, top string) bool // whether to look at a name at the top of a git directory
+	image image
+	count int
+}
+
+func list(root string, wants func(dir, top string) bool) (image, error) {
+	l := lister{wants: wants, image: image{}}
+	return l.image, l.enter(safefs.Cwd, root, 0, func(fd int, names []string) error { return l.gitDir(fd, names, ".", 0) })
+}
+
+// enter calls visit with a folder and its names, unless it is gone or is no folder.
+func (l *lister) enter(parent int, name string, depth int, visit func(fd int, names []string) error) error {
+	fd, err := safefs.Open(parent, name, safefs.ForListing)
+	if safefs.Missing(err) || errors.Is(err, unix.ELOOP) {
+		return nil
+	} else if err != nil {
+		return safefs.PathError("open", name, err)
+	}
+	defer unix.Close(fd)
+	names, err := safefs.List(fd)
+	if l.count += len(names); l.count > maxFiles || depth > maxDepth {
+		return fmt.Errorf("it has over %d files, or folders over %d deep", maxFiles, maxDepth)
+	} else if err != nil && !safefs.Missing(err) {
+		return safefs.PathError("list", name, err)
+	}
+	return visit(fd, names)
+}
+
+func (l *lister) gitDir(fd int, names []string, dir string, depth int) (err error) {
+	l.image[dir] = files{}
+	for _, name := range names {
+		switch {
+		case err != nil:
+		case name == "modules" || name == "worktrees":
+			err = l.gitDirsIn(fd, tree.Join(dir, name), depth+1)
+		case l.wants(dir, name):
+			found := files{}
+			if err = l.add(found, fd, name, depth); errors.Is(err, errWorkingTree) {
+				found, err = nil, nil
+			}
+			maps.Copy(l.image[dir], found)
+		}
+	}
+	return err
+}
+
+// gitDirsIn looks at any depth, since the name of a submodule may hold slashes.
+func (l *lister) gitDirsIn(parent int, path string, depth int) error {
+	return l.enter(parent, filepath.Base(path), depth, func(fd int, names []string) (err error) {
+		holdsThem := l.image[filepath.Dir(path)] != nil
+		if !holdsThem && slices.Contains(names, "HEAD") {
+			return l.gitDir(fd, names, path, depth)
+		}
+		for _, name := range names {
+			if err == nil && !isRecord(path) {
+				err = l.gitDirsIn(fd, path+"/"+name, depth+1)
+			}
+		}
+		return err
+	})
+}
+
+// errWorkingTree leaves out the worktrees that some people keep in a bare repository.
+var errWorkingTree = errors.New("it holds a working tree")
+
+func (l *lister) add(found files, parent int, path string, depth int) error {
+	var st unix.Stat_t
+	name := filepath.Base(path)
+	if name == ".git" && classOf(path) == own {
+		return errWorkingTree
+	} else if err := unix.Fstatat(parent, name, &st, unix.AT_SYMLINK_NOFOLLOW); safefs.Missing(err) {
+		return nil
+	} else if err != nil {
+		return safefs.PathError("stat", path, err)
+	}
+	if st.Mode&unix.S_IFMT != unix.S_IFDIR {
+		var stamp []byte
+		for _, n := range [...]int64{int64(st.Ino), st.Size, st.Ctim.Nano(), st.Mtim.Nano()} {
+			stamp = binary.AppendVarint(stamp, n)
+		}
+		found[path] = file{stamp: string(stamp), modified: st.Mtim, special: st.Mode&unix.S_IFMT != unix.S_IFREG}
+		return nil
+	}
+	return l.enter(parent, name, depth+1, func(fd int, names []string) (err error) {
+		for _, name := range names {
+			if err == nil {
+				err = l.add(found, fd, path+"/"+name, depth+1)
+			}
+		}
+		return err
+	})
+}
+
+// signature is the same for two images only if no file has changed in between.
+func (im image) signature() string {
+	sum := sha256.New()
+	for _, dir := range im.dirs() {
+		for _, name := range slices.Sorted(maps.Keys(im[dir])) {
+			sum.Write(pack(dir, name, im[dir][name].stamp))
+		}
+	}
+	return string(sum.Sum(nil))
+}
+
+// load reads the files that arrive by their content. One that is a link or a FIFO is empty.
+func (im image) load(root string) error {
+	total := 0
+	for dir, all := range im {
+		for name, f := range all {
+			if classOf(name) < ref {
+				continue
+			}
+			read, err := safefs.ReadFile(safefs.Cwd, filepath.Join(root, dir, name), maxFile)
+			if total += len(read.Data); total > maxContent {
+				err = unix.EFBIG
+			}
+			if err != nil && !safefs.Missing(err) && !errors.Is(err, unix.ELOOP) && !errors.Is(err, safefs.ErrNotRegular) {
+				return safefs.PathError("read", tree.Join(dir, name), err)
+			}
+			f.data = string(read.Data)
+			all[name] = f
+		}
+	}
+	return nil
+}
+
+// read returns an image with its content, and whether git left the files alone while they were read.
+func read(root string, wants func(dir, top string) bool) (im image, steady bool, err error) {
+	again, err := list(root, wants)
+	for try := 0; try < 3 && err == nil && !steady; try++ {
+		im = again
+		if err = im.load(root); err == nil {
+			again, err = list(root, wants)
+			steady = again.signature() == im.signature()
+		}
+	}
+	return im, steady, err
+}
+
+// changed returns the sorted names of a class whose file differs in after, or is in only one of the two.
+func (before files) changed(after files, c class) (names []string) {
+	for name, f := range after {
+		old, had := before[name]
+		if classOf(name) == c && (!had || old.data != f.data || c < ref && old.stamp != f.stamp) {
+			names = append(names, name)
+		}
+	}
+	for name := range before {
+		if _, has := after[name]; !has && classOf(name) == c {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// view returns a repository of the image as package refs reads it. It borrows objects from the given folders.
+func (im image) view(repository string, alternates []string) refs.View {
+	texts := map[string]string{"objects/info/alternates": strings.Join(alternates, "\n"), "refs/none.lock": ""}
+	for dir, all := range im {
+		for name, f := range all {
+			if c := classOf(name); commonOf(dir) == repository && (c == ref || c == config || name == refs.Shallow) {
+				inside, _ := filepath.Rel(repository, dir) // it lies there
+				texts[tree.Join(inside, name)] = f.data
+			}
+		}
+	}
+	root := &tree.Node{Meta: tree.Meta{Mode: unix.S_IFDIR}}
+	for _, path := range slices.Sorted(maps.Keys(texts)) {
+		n := root
+		for name := range strings.SplitSeq(path, "/") {
+			at, found := slices.BinarySearchFunc(n.Children, name, tree.ByName)
+			if n.Mode = unix.S_IFDIR; !found {
+				n.Children = slices.Insert(n.Children, at, &tree.Node{Name: name})
+			}
+			n = n.Children[at]
+		}
+		n.Mode, n.Size = unix.S_IFREG, int64(len(texts[path]))
+	}
+	return refs.View{Root: root, Read: func(path string, _ *tree.Node) ([]byte, error) { return []byte(texts[path]), nil }}
+}

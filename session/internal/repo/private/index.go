@@ -1,0 +1,151 @@
+package private
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/hostgit"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/repo"
+	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/words"
+)
+
+func (a *arrival) gitlinks(im image, dir string) ([]string, error) {
+	f, exists := im[dir]["index"]
+	if !exists {
+		return nil, nil
+	}
+	// The host's git will read the shared part from its own folder, where an older file of that name stays.
+	return repo.Gitlinks([]byte(f.data), repo.HashSize(a.onHostAt(commonOf(dir))), func(name string) ([]byte, error) {
+		if shared, err := safefs.ReadFile(safefs.Cwd, a.onHostAt(dir, name), maxFile); !safefs.Missing(err) {
+			return shared.Data, err
+		}
+		return []byte(im[dir][name].data), nil
+	})
+}
+
+// newGitlinks returns where the box's index would newly lead the host's git status into a folder. A checkout
+// whose .git the box could write has nothing to protect: git enters it only if the user does.
+func (a *arrival) newGitlinks(c *checkout) []string {
+	if a.Trees[a.onHostAt(c.dir)] == "" || !a.hasChanged(c.dir, index) {
+		return nil
+	}
+	before, _ := a.gitlinks(a.base, c.dir) // then all are new
+	now, _ := a.gitlinks(a.box, c.dir)     // index refuses what cannot be read
+	slices.Sort(before)
+	return slices.DeleteFunc(now, func(name string) bool {
+		if strings.HasSuffix(name, "/") { // a sparse index keeps the gitlinks of this folder in the object store
+			_, err := os.Lstat(filepath.Join(c.tree, name))
+			return safefs.Missing(err)
+		}
+		_, had := slices.BinarySearch(before, name)
+		return had
+	})
+}
+
+// index gives the host the box's index if the user's has not changed, and else the box's changes to it.
+func (a *arrival) index(ctx context.Context, c *checkout) error {
+	if _, exists := a.box[c.dir]["index"]; !exists || !a.hasChanged(c.dir, index) {
+		a.settle(c.dir, index)
+		return nil
+	}
+	if _, err := a.gitlinks(a.box, c.dir); err != nil {
+		return fmt.Errorf("the index in %q: %w", c.dir, err)
+	}
+	isSafe := func(name string) bool {
+		return a.leadsToNoPlant(filepath.Join(c.tree, name), filepath.Join(c.tree, name), 0)
+	}
+	err := errCollision
+	if !slices.ContainsFunc(a.newGitlinks(c), func(name string) bool { return strings.HasSuffix(name, "/") || !isSafe(name) }) {
+		err = a.swapFile(c.dir, "index")
+	}
+	if errors.Is(err, errCollision) {
+		err = a.mergeIndex(ctx, c, func(name string) bool { return a.Trees[a.onHostAt(c.dir)] == "" || a.final && isSafe(name) })
+	}
+	if err == nil {
+		a.settle(c.dir, index)
+	}
+	return err
+}
+
+// An entry is what an index has for one path: a line "MODE OBJECT STAGE" for each stage.
+type entry struct {
+	lines string
+	skip  bool // a sparse checkout leaves it out
+}
+
+func (e entry) isGitlink() bool { return strings.Contains("\n"+e.lines, "\n160000 ") }
+
+func listIndex(ctx context.Context, git hostgit.Repository, path string) (map[string]entry, error) {
+	listed, err := git.Do(ctx, hostgit.Command{Args: []string{"ls-files", "-z", "-t", "--stage"}, Env: []string{"GIT_INDEX_FILE=" + path}})
+	entries := map[string]entry{}
+	for line := range strings.SplitSeq(listed, "\x00") {
+		if about, name, ok := strings.Cut(line, "\t"); ok && len(about) > 2 {
+			entries[name] = entry{entries[name].lines + about[2:] + "\n", about[0] == 'S'}
+		}
+	}
+	return entries, err
+}
+
+// mergeIndex makes each change of the box's at a path that the user has left alone. Even git status rewrites the index.
+func (a *arrival) mergeIndex(ctx context.Context, c *checkout, mayLink func(name string) bool) error {
+	sides := map[string]string{"box": a.box[c.dir]["index"].data}
+	if f, exists := a.base[c.dir]["index"]; exists {
+		sides["base"] = f.data
+	}
+	git, err := a.open(ctx, c.dir, hostgit.Folder{Path: "/.indexes", Files: sides})
+	if err != nil {
+		return err
+	}
+	defer git.Box.Close()
+	base, errBase := listIndex(ctx, git, "/.indexes/base")
+	box, errBox := listIndex(ctx, git, "/.indexes/box")
+	host, errHost := listIndex(ctx, git, filepath.Join(git.Dir, "index"))
+	if err := errors.Join(errBase, errBox, errHost); err != nil {
+		return err
+	}
+	names := maps.Clone(base)
+	maps.Copy(names, box)
+	var changes, skipped strings.Builder
+	var both, withheld []string
+	none := strings.Repeat("0", 2*repo.HashSize(a.onHostAt(commonOf(c.dir))))
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		switch wanted := box[name]; {
+		case wanted == base[name] || wanted == host[name]:
+		case host[name] != base[name]:
+			both = append(both, hostpath.Quote(name))
+		case wanted.isGitlink() && !host[name].isGitlink() && !mayLink(name):
+			withheld = append(withheld, hostpath.Quote(name))
+		default:
+			fmt.Fprintf(&changes, "0 %s 0\t%s\x00", none, name)
+			for line := range strings.Lines(wanted.lines) {
+				fmt.Fprintf(&changes, "%s\t%s\x00", strings.TrimSuffix(line, "\n"), name)
+			}
+			if wanted.skip {
+				skipped.WriteString(name + "\x00")
+			}
+		}
+	}
+	if changes.Len() > 0 {
+		_, err = git.Run(ctx, changes.String(), "update-index", "-z", "--index-info")
+	}
+	if err == nil && skipped.Len() > 0 {
+		_, err = git.Run(ctx, skipped.String(), "update-index", "--skip-worktree", "-z", "--stdin")
+	}
+	if err == nil && len(both) > 0 {
+		a.note(hint.Errorf("you and the box both staged %s, and the index keeps yours", words.Some(both)))
+	}
+	if err == nil && len(withheld) > 0 {
+		a.note(hint.Errorf("your index does without the box's repository in %s, since git status would obey its settings", words.Some(withheld)).
+			Hint("once you have reviewed its .git: git -C %s add -- %s", hostpath.Quote(c.tree), withheld[0]))
+	}
+	return err
+}

@@ -1,0 +1,236 @@
+package private
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/repo"
+	"github.com/nsbox/nsbox/session/internal/snapshot/project"
+	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
+)
+
+// A merger moves the refs of one of the host's repositories as the box has moved them in its copy.
+type merger struct {
+	*arrival
+	dir             string
+	git             refs.Repository
+	view            refs.View // of the host's side
+	base, box, host *refs.State
+	failure         error // the first thing that git refused
+}
+
+func (a *arrival) refs(ctx context.Context, dir string, checkouts []*checkout) error {
+	if !a.hasChanged(dir, ref) && !slices.ContainsFunc(checkouts, func(c *checkout) bool { return c.stray || a.hasChanged(c.dir, ref) }) {
+		return nil
+	}
+	m := &merger{arrival: a, dir: dir, git: refs.Repository{Project: &project.Project{Path: a.onHostAt(dir), GitDir: true}, Dir: ".", Git: a.Git}}
+	alternates := repo.Alternates(a.onHostAt(dir))
+	m.base, m.box = m.git.Read(ctx, a.base.view(dir, alternates)), m.git.Read(ctx, a.box.view(dir, alternates))
+	if err := cmp.Or(m.base.Err, m.box.Err, m.readHost(ctx)); err != nil {
+		return err
+	} else if m.box.Damaged && !m.base.Damaged || m.box.Values["HEAD"] == "" {
+		return fmt.Errorf("the refs in %q are damaged", dir) // those that cannot be read would pass for deleted ones
+	}
+	// The branches come first, since a HEAD follows only one that has arrived.
+	var moves []refs.Move
+	for _, move := range m.changes() {
+		if move.Name != "HEAD" && m.host.Values[move.Name] == move.From && !m.isInUse(move.Name) {
+			moves = append(moves, move)
+		}
+	}
+	if err := m.do(ctx, moves, true); err != nil {
+		return err
+	}
+	aside := m.collisions()
+	moves = nil
+	for _, c := range checkouts {
+		moves = append(moves, m.follow(c, aside)...)
+	}
+	for _, name := range slices.Sorted(maps.Keys(aside)) {
+		moves = append(moves, m.stepAside(name, aside[name]))
+	}
+	if err := m.do(ctx, moves, false); err != nil {
+		return err
+	}
+	for _, move := range moves {
+		if m.host.Values[move.Name] != move.To {
+			return cmp.Or(m.failure, fmt.Errorf("%q could not be set", move.Name))
+		}
+	}
+	a.settle(dir, ref)
+	return nil
+}
+
+func (m *merger) readHost(ctx context.Context) error {
+	real, _, err := read(m.GitDir, func(dir, top string) bool {
+		return commonOf(dir) == m.dir && (classOf(top) == ref || top == "config" || top == "logs" && !isRecord(dir))
+	})
+	if err != nil {
+		return err
+	}
+	m.view = real.view(m.dir, repo.Alternates(m.onHostAt(m.dir)))
+	m.host = m.git.Read(ctx, m.view)
+	return m.host.Err
+}
+
+// changes returns what the box has done to the refs, but for the stash.
+func (m *merger) changes() (moves []refs.Move) {
+	names := maps.Clone(m.base.Values)
+	maps.Copy(names, m.box.Values)
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		if from, to := m.base.Values[name], m.box.Values[name]; from != to && name != refs.Stash && to != refs.Broken {
+			moves = append(moves, refs.Move{Name: name, From: from, To: to})
+		}
+	}
+	return moves
+}
+
+// isInUse reports whether the user has checked a branch out since the copy was made, where the box has not.
+func (m *merger) isInUse(branch string) bool {
+	for name, head := range m.host.Heads {
+		if head.Value == branch && m.base.Heads[name].Value != branch && m.box.Heads[name].Value != branch {
+			return true
+		}
+	}
+	return false
+}
+
+// do has git make the moves, and reads what came of them.
+func (m *merger) do(ctx context.Context, moves []refs.Move, withStashes bool) error {
+	work := refs.Work{Repository: m.git, Snapshot: m.view, Moves: moves, Message: "nsbox: from box " + m.Box}
+	if withStashes {
+		work.Stashes, work.Dropped = m.stashes()
+		work.SetStashes = !slices.Equal(work.Stashes, m.host.Stashes)
+	}
+	if len(moves) == 0 && !work.SetStashes {
+		return nil
+	}
+	before := m.host
+	refused, err := work.Do(ctx)
+	if len(refused) > 0 {
+		err = errors.Join(err, fmt.Errorf("objects are missing for %q", refused))
+	}
+	m.failure = cmp.Or(m.failure, err) // a ref that the user has just moved is no failure
+	if err := m.readHost(ctx); err != nil {
+		return err
+	}
+	for _, move := range moves {
+		if m.host.Values[move.Name] == move.To {
+			m.moved(m.dir, move)
+		}
+	}
+	for _, stash := range work.Dropped {
+		if refs.HasStash(before.Stashes, stash) {
+			m.moved(m.dir, refs.Move{Name: refs.Stash, From: stash.ID})
+		}
+	}
+	for _, stash := range work.Stashes {
+		if !refs.HasStash(before.Stashes, stash) {
+			if !refs.HasStash(m.host.Stashes, stash) {
+				return cmp.Or(err, errors.New("a stash could not be stored"))
+			}
+			m.moved(m.dir, refs.Move{Name: refs.Stash, To: stash.ID})
+		}
+	}
+	return nil
+}
+
+func (a *arrival) moved(dir string, move refs.Move) {
+	if refs.IsListed(move.Name) {
+		a.report.Events = append(a.report.Events, repo.RefMoved(a.onHostAt(dir), move.Name, move.From, move.To))
+	}
+}
+
+// stashes returns the host's list with the box's changes, and those that the box has dropped.
+func (m *merger) stashes() (list, dropped []refs.Entry) {
+	dropped = []refs.Entry{}
+	for _, stash := range m.host.Stashes {
+		if refs.HasStash(m.base.Stashes, stash) && !refs.HasStash(m.box.Stashes, stash) {
+			dropped = append(dropped, stash)
+		} else {
+			list = append(list, stash)
+		}
+	}
+	for _, stash := range m.box.Stashes {
+		if !refs.HasStash(m.base.Stashes, stash) && !refs.HasStash(list, stash) {
+			list = append(list, stash)
+		}
+	}
+	return list, dropped
+}
+
+// collisions returns the values that the box gave to refs, and that did not arrive.
+func (m *merger) collisions() map[string]string {
+	aside := map[string]string{}
+	for _, move := range m.changes() {
+		// Both sides fetch the same remote, and the other names are git's notes to itself.
+		matters := strings.HasPrefix(move.Name, "refs/") && !strings.HasPrefix(move.Name, "refs/remotes/")
+		switch {
+		case !matters || m.host.Values[move.Name] == move.To:
+		case refs.IsObjectID(move.To):
+			aside[move.Name] = move.To
+		default:
+			m.note(hint.Errorf("the box deleted or redirected %q, which you have moved or are using, so it stays", move.Name))
+		}
+	}
+	return aside
+}
+
+// stepAside returns the move that keeps a commit under a name of this box's.
+func (m *merger) stepAside(name, commit string) refs.Move {
+	kind, short := "refs/heads/", strings.TrimPrefix(strings.TrimPrefix(name, "refs/heads/"), "refs/")
+	if tag, isTag := strings.CutPrefix(name, "refs/tags/"); isTag {
+		kind, short = "refs/tags/", tag
+	}
+	short = refs.ForkBranch + strings.ReplaceAll(short, "/", "-") + "-" + m.Box
+	// It may have arrived there at an earlier turn. If the user has gone on from there, it needs yet another name.
+	from := m.host.Values[kind+short]
+	if from != "" && from != commit && from != m.base.Values[name] {
+		short, from = short+"-"+commit[:8], ""
+	}
+	where := ""
+	if m.dir != "." {
+		where = fmt.Sprintf(" in %q", m.onHostAt(m.dir))
+	}
+	m.note(hint.Errorf("%q%s could not move as it did in the box, since you have moved it or are using it, so the box's version is %s", name, where, short).
+		Hint("compare them: git log --oneline --graph HEAD %s", short))
+	return refs.Move{Name: kind + short, From: from, To: commit}
+}
+
+// commitOf returns what a HEAD leads to.
+func commitOf(s *refs.State, head string) string {
+	if refs.IsObjectID(head) {
+		return head
+	}
+	return s.Values[head]
+}
+
+// follow decides whether a checkout follows the box's. It returns the move of a main checkout's HEAD, and sets
+// aside a detached HEAD that cannot arrive.
+func (m *merger) follow(c *checkout, aside map[string]string) (moves []refs.Move) {
+	base, box, host := m.base.Heads[c.name()].Value, m.box.Heads[c.name()].Value, m.host.Heads[c.name()].Value
+	c.head = refs.Move{Name: "HEAD", From: host, To: box}
+	hasMoved := box != base || commitOf(m.box, box) != commitOf(m.base, base)
+	isValid := refs.IsObjectID(box) || strings.HasPrefix(box, "refs/")
+	switch {
+	case c.stray && m.final:
+		m.report.Strays = append(m.report.Strays, repo.Stray{GitDir: m.onHostAt(m.dir), Tree: c.tree, Head: box, Commit: commitOf(m.box, box)})
+		return nil
+	case c.stray || !hasMoved:
+		return nil
+	case !isValid || host != base && host != box || commitOf(m.host, box) != commitOf(m.box, box):
+		c.stays = true
+		if refs.IsObjectID(box) {
+			aside["HEAD"+strings.TrimSuffix("-"+c.name(), "-")] = box
+		}
+	case host != box && !isRecord(c.dir):
+		moves = append(moves, c.head)
+	}
+	return moves
+}
