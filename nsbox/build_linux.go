@@ -3,6 +3,7 @@ package nsbox
 import (
 	"context"
 	"errors"
+	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -52,6 +53,11 @@ func (b *Box) build(ctx context.Context) error {
 	}})
 	if err != nil {
 		return err
+	}
+	if s.OnTmp != nil {
+		if reply, err := b.init.call(&wire.Message{Op: wire.OpTmp}); err == nil && len(reply.Files) == 1 { // it may have none
+			s.OnTmp(os.NewFile(uintptr(reply.Files[0]), "the box's /tmp"))
+		}
 	}
 	// The context may end the box at any time, but never while the network starts.
 	b.starting.Lock()

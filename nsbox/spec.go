@@ -26,6 +26,10 @@ type Spec struct {
 	// never pause the box, or touch that mount, on the way to an answer.
 	ServeFuse func(m mounts.Mount, device *os.File) `json:"-"`
 
+	// OnTmp, if set, gets a handle on the box's /tmp before any command runs. Through it the
+	// files there outlast the box, until it is closed. They are as hostile as the box.
+	OnTmp func(*os.File) `json:"-"`
+
 	// Dir is the absolute path in the box where commands start. Empty means "/".
 	Dir string
 

@@ -10,6 +10,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/plan"
+	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/requests"
 	"github.com/nsbox/nsbox/session/internal/state"
 )
@@ -17,7 +18,39 @@ import (
 // answer carries out the user's answer to a request, and remembers it. The boxes
 // that run already get a yes from [Running.deliver].
 func answer(ctx context.Context, store requests.Store, r AccessRequest, yes bool) error {
+	if yes && r.Kind == requests.Git {
+		return acceptGit(ctx, store, r)
+	}
 	return store.Answer(ctx, r, yes)
+}
+
+// acceptGit gives the host a setting or a hook, if the box's version is still the one that the user saw.
+func acceptGit(ctx context.Context, store requests.Store, r AccessRequest) error {
+	for _, change := range repo.Changes(store.StateDir, store.Project) {
+		if change.Request.ID == r.ID {
+			if err := change.Accept(); err != nil {
+				return err
+			}
+			return store.Forget(ctx, r) // the user can take it out again, and a box put it back
+		}
+	}
+	return hint.Errorf("%s has changed since", describe(r)).Hint("nsbox allow shows it as it is now")
+}
+
+// renewGit makes the waiting requests for git's settings and hooks those that the boxes have now.
+func renewGit(ctx context.Context, in stores, store requests.Store) error {
+	in.settleCopiesIn(store.Project)
+	now := map[string]bool{}
+	for _, change := range repo.Changes(store.StateDir, store.Project) {
+		if _, err := store.Add(ctx, change.Request); err != nil && !errors.Is(err, requests.ErrFull) {
+			return err
+		}
+		now[change.Request.ID] = true
+	}
+	if waiting, _ := store.Waiting(); !slices.ContainsFunc(waiting, func(r AccessRequest) bool { return r.Kind == requests.Git }) {
+		return nil
+	}
+	return store.Withdraw(ctx, func(r AccessRequest) bool { return r.Kind == requests.Git && !now[r.ID] })
 }
 
 // Requests returns what waits in the project, and the answers that are saved for it.
@@ -163,7 +196,7 @@ func (b Running) openRequests() (store requests.Store, running []boxes.Box, err 
 	}
 	if len(running) > 0 {
 		in.Project.Path = running[0].Project
-		return in.RequestStore(), running, nil
+		return in.RequestStore(), running, renewGit(context.Background(), stores{Inputs: in, notify: b.Request.notify}, in.RequestStore())
 	}
 	if err := in.FindProject(); err != nil {
 		return store, nil, err
@@ -172,5 +205,8 @@ func (b Running) openRequests() (store requests.Store, running []boxes.Box, err 
 	if !(stores{Inputs: in}).projectIsNamed() {
 		store = store.Nearest()
 	}
-	return store, nil, state.Make(in.State)
+	if err := state.Make(in.State); err != nil {
+		return store, nil, err
+	}
+	return store, nil, renewGit(context.Background(), stores{Inputs: in, notify: b.Request.notify}, store)
 }

@@ -147,6 +147,7 @@ func (a applying) bringCommits(ctx context.Context) error {
 
 // workOf finds what of a fork is still to be applied, at some absolute paths in the project or at all.
 func (in stores) workOf(ctx context.Context, f *fork.Fork, paths []string) (*fork.Work, error) {
+	in.settleCopiesIn(f.Files())
 	sight := fork.Sight{Store: in.baseOf(f, nil), Named: paths, Git: in.hostGit, Excludes: in.gitExcludes()}
 	sight.Tracked = func(checkout string, paths []string) (tracked []string) {
 		for _, folder := range []string{f.Project, f.Files()} {

@@ -21,7 +21,7 @@ import (
 const maxNews = 20
 
 // serveChannel answers the box's own questions.
-func serveChannel(live *liveBox, log *event.Log, turns *turns, missing *missingKeys) step {
+func serveChannel(live *liveBox, log *event.Log, turns *turns, missing *missingKeys, afterTool func()) step {
 	return func(context.Context) (cleanUp, error) {
 		p := live.plan()
 		if live.entry == nil || p.Host.Program == "" {
@@ -45,6 +45,7 @@ func serveChannel(live *liveBox, log *event.Log, turns *turns, missing *missingK
 				turns.mark(question.Text)
 				fallthrough
 			case guest.News:
+				afterTool()
 				events, _ := record.Next() // the user hears at exit if the record has failed
 				return news(p, events)
 			}

@@ -65,6 +65,7 @@ func (h *History) GC(ctx context.Context) error {
 			gone = append(gone, held)
 		}
 	}
+	failure = errors.Join(failure, in.privateHost().Tidy())
 	if len(unknown) > 0 {
 		h.printf("%s of unknown projects, in %q: %s\n", words.Plural(len(unknown), "home"), filepath.Join(in.State, "homes"), mib(diskUse(unknown)))
 	}

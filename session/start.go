@@ -53,7 +53,7 @@ func Start(ctx context.Context, request Request) (*Session, error) {
 
 func (s *Session) start(in *plan.Inputs) error {
 	if in.Fork != nil { // the plan reads the fork, so that is made first
-		if err := s.take(stores{in, s.caller.Progress}.enterFork(s.log)); err != nil {
+		if err := s.take(stores{Inputs: in, progress: s.caller.Progress}.enterFork(s.log)); err != nil {
 			return err
 		}
 	}

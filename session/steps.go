@@ -16,16 +16,17 @@ func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
 	claims := &claims{live: live}
 	missing := &missingKeys{live: live, log: log}
 	chats := &chatCopy{live: live, log: log, offerResume: s.caller.ownsProcess()}
-	recorder := &recorder{plan: p, log: log, stores: stores{p.Inputs, s.caller.Progress}, interruptibly: s.interruptibly}
+	recorder := &recorder{plan: p, log: log, stores: stores{Inputs: p.Inputs, progress: s.caller.Progress}, interruptibly: s.interruptibly}
 	network := &network{live: live, log: log, inbox: s.inbox, missing: missing}
 	covers := &covers{live: live, log: log}
-	git := &repositories{live: live, log: log, inbox: s.inbox, spec: spec}
+	git := &repositories{live: live, log: log, inbox: s.inbox, spec: spec, copies: copies{log: log}}
+	recorder.turns.before = git.copies.bringHome
 	grants := &grants{live: live, log: log, inbox: s.inbox, claims: claims, network: network, covers: covers, git: git}
 	victims := &victims{limit: p.Spec.Memory, log: log}
 
 	spec.Network.OnEvent = network.onEvent
 	spec.KillFirst, spec.OnOutOfMemory = true, victims.add
-	suspension := suspension{live: live, log: log, covers: covers, grants: grants}
+	suspension := suspension{live: live, log: log, git: git, covers: covers, grants: grants}
 	spec.PauseWithCaller, spec.OnSuspend, spec.OnResume = true, suspension.begin, func() { suspension.end(s.ctx) }
 
 	return []step{
@@ -33,9 +34,10 @@ func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
 		makeMissingConfig(p),
 		serveControl(controller{live: live, grants: grants, network: network, covers: covers}, log),
 		claims.register,
-		serveChannel(live, log, &recorder.turns, missing),
+		serveChannel(live, log, &recorder.turns, missing, git.copies.afterTool),
 		serveKeys(live, log, spec),
 		makeHome(p),
+		git.recover,
 		recorder.reportFork,
 		recorder.takeSnapshots,
 		missing.report,

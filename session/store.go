@@ -23,6 +23,7 @@ import (
 type stores struct {
 	*plan.Inputs
 	progress func(files, bytes int64, done bool)
+	notify   func(...error) // may be nil
 }
 
 // of returns a folder's snapshots, with the limits in force.
@@ -68,7 +69,8 @@ func (in stores) afterwards(project string) (*snapshot.Store, error) {
 		}
 		return git.Tracked(paths)
 	}
-	return in.of(project, snapshot.Options{KeepAll: untrusted != nil, Tracked: tracked}), nil
+	in.settleCopiesIn(project)
+	return in.of(project, snapshot.Options{KeepAll: untrusted != nil, Tracked: tracked, WhilePaused: in.whileUndoing(project)}), nil
 }
 
 // risky returns what every profile says runs commands, and what git's configs name.
@@ -97,7 +99,7 @@ func beginHistory(request Request) (stores, error) {
 		return stores{}, err
 	}
 	in.State = cmp.Or(in.Real(in.State), in.State)
-	return stores{in, request.Progress}, state.Check(in.State)
+	return stores{in, request.Progress, request.notify}, state.Check(in.State)
 }
 
 // findRecorded sets the project to the one that was named, or else to the

@@ -17,6 +17,7 @@ const undoRetry = 50 * time.Millisecond
 type suspension struct {
 	live   *liveBox
 	log    *event.Log
+	git    *repositories
 	covers *covers
 	grants *grants
 }
@@ -25,7 +26,9 @@ type suspension struct {
 func (s suspension) begin(err error) {
 	if err != nil {
 		s.log.Say(hint.Errorf("not suspended, since the box would run unwatched: %w", err).Hint("use another terminal, or quit the command"))
+		return
 	}
+	s.git.copies.bringHome()
 }
 
 // end catches up with the user, who may have given a grant or replaced a hidden file.

@@ -20,6 +20,7 @@ type turns struct {
 	ctx        context.Context
 	project    *snapshot.Run
 	repository *snapshot.Run // nil unless that lies outside the project
+	before     func()        // if set, it is called at each checkpoint, also without snapshots
 	missed     int
 	cause      error // of the first miss
 }
@@ -70,6 +71,9 @@ func (t *turns) mark(prompt string) {
 func (t *turns) take(checkpoint func() error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.before != nil {
+		t.before()
+	}
 	if t.project == nil || t.ctx.Err() != nil {
 		return
 	}

@@ -83,9 +83,7 @@ func (vs *views) close(context.Context) {
 
 // isWritable reports whether a path in the box is a folder of the user's that the box can write.
 func (vs *views) isWritable(path string) bool {
-	p := vs.git.live.plan()
-	e := p.Tree.Deciding(path)
-	return e != nil && e.Kind == mounts.KindBind && e.Writable && !p.Layout.IsHome(e.Mount)
+	return isUsers(vs.git.live.plan(), path)
 }
 
 // allowGitlink makes a request of a new gitlink, and reports whether the user has said yes to it.

@@ -53,6 +53,7 @@ const (
 	OpProc  // asks for a /proc of the box
 	OpMount // has a detached tree for each bind and FUSE mount
 	OpFuse  // has one mount, and its device
+	OpTmp   // asks for a handle on /tmp
 )
 
 // Message is a request, a reply or an event. Op says which field counts.

@@ -54,19 +54,25 @@ type place struct {
 
 // Tree copies the names that keep accepts from one real folder into another, and makes that if it is missing.
 // Path is what reports call the folder. One that has .git in it is read as git may be changing it.
-func (c *Copier) Tree(from, to, path string, keep func(name string) bool) (err error) {
-	at := place{path: path}
-	if at.from, err = safefs.Open(safefs.Cwd, from, safefs.ForListing); err != nil {
+func (c *Copier) Tree(from, to, path string, keep func(name string) bool) error {
+	fd, err := safefs.Open(safefs.Cwd, from, safefs.ForListing)
+	if err != nil {
 		return safefs.PathError("open", from, err)
 	}
-	defer unix.Close(at.from)
+	defer unix.Close(fd)
+	return c.Folder(fd, to, path, keep)
+}
+
+// Folder is [Copier.Tree] for a folder that is open for listing.
+func (c *Copier) Folder(from int, to, path string, keep func(name string) bool) (err error) {
+	at := place{from: from, path: path}
 	if at.to, err = safefs.MkdirAll(to, safefs.ForListing); err != nil {
 		return safefs.PathError("open", to, err)
 	}
 	defer unix.Close(at.to)
 	names, err := safefs.List(at.from)
 	if err != nil {
-		return safefs.PathError("list", from, err)
+		return safefs.PathError("list", path, err)
 	}
 	c.fill(at, slices.DeleteFunc(names, func(name string) bool { return !keep(name) }))
 	return context.Cause(c.ctx)

@@ -86,7 +86,7 @@ func NewPlan(project, home string, mode Mode, writable []string) (*Plan, error) 
 	if err == nil && mode != ReadWrite {
 		err = p.findGuarded()
 	}
-	if err == nil && p.Viewed {
+	if err == nil && len(p.Guarded) > 0 {
 		p.ConfigParameters += " " + wholeIndex
 	}
 	return p, err
@@ -189,7 +189,7 @@ func (p *Plan) mountRepository() error {
 // lock that stops all later ones. And without its keys, a box that signs could not commit.
 const inEveryBox = "'gc.autoDetach=false' 'maintenance.autoDetach=false' 'commit.gpgSign=false' 'tag.gpgSign=false'"
 
-// wholeIndex has git write an index that a view can check: one file that lists every gitlink.
+// wholeIndex has git write an index that nsbox can check: one file that lists every gitlink.
 const wholeIndex = "'index.sparse=false' 'core.splitIndex=false'"
 
 func (p *Plan) bind(path string, writable bool) {

@@ -52,6 +52,18 @@ func (still *standstill) pause(ctx context.Context) error {
 	return nil
 }
 
+// around calls [Options.WhilePaused], if there is a box to call it for.
+func (still *standstill) around(ctx context.Context, whilePaused func(context.Context, []string) func() error) (after func() error) {
+	if whilePaused == nil || len(still.boxes) == 0 {
+		return func() error { return nil }
+	}
+	var ids []string
+	for _, box := range still.boxes {
+		ids = append(ids, box.ID)
+	}
+	return whilePaused(ctx, ids)
+}
+
 func (still *standstill) end() {
 	for _, client := range still.clients {
 		client.Close()

@@ -45,6 +45,9 @@ type Options struct {
 	// Tracked picks those of some folders, relative to the project, that hold files which git tracks.
 	Tracked func(folders []string) []string
 
+	// WhilePaused is called when an undo has paused the boxes with these IDs, and its result when it has written.
+	WhilePaused func(ctx context.Context, boxes []string) (after func() error)
+
 	// SearchPath is the $PATH on which to look for git.
 	SearchPath string
 
@@ -64,6 +67,8 @@ type Store struct {
 	litter  func(label string) []string
 	git     func() (*hostgit.Git, error)
 	walk    record.Options
+
+	whilePaused func(context.Context, []string) func() error
 }
 
 // New names the store of the project, given by its real path, in nsbox's state folder. It touches no file.
@@ -82,7 +87,7 @@ func New(state, path string, opts Options) *Store {
 	walk := record.Options{Project: p, Risky: risky, Tracked: opts.Tracked, State: state, Progress: opts.Progress,
 		Include: opts.Include, MaxFileSize: cmp.Or(opts.MaxFileSize, 100<<20)}
 	kept := store.Options{Limits: limits, Own: opts.OwnLimits, KeepAll: opts.KeepAll, Repository: opts.Repository}
-	return &Store{store.New(state, p, kept), p, state, opts.Litter, git, walk}
+	return &Store{store.New(state, p, kept), p, state, opts.Litter, git, walk, opts.WhilePaused}
 }
 
 // Sessions lists the project's sessions, newest first. The list is not nil, so in JSON it is never null.

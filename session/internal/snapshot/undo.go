@@ -76,6 +76,7 @@ func (p *Plan) Apply(ctx context.Context) (restore.Outcome, error) {
 	if err := still.pause(ctx); err != nil {
 		return restore.Outcome{}, err
 	}
+	afterWriting := still.around(ctx, s.whilePaused)
 	// The store stays locked until the files are written. No session names what a merge has made, so gc would free
 	// that, and a checkpoint would record the project half done.
 	writer, err := s.UndoWriter(ctx)
@@ -96,7 +97,7 @@ func (p *Plan) Apply(ctx context.Context) (restore.Outcome, error) {
 		err = cmp.Or(err, p.moveRefs(ctx, choice.Work, fresh, &outcome))
 	}
 	unlock()
-	untold := still.tell(context.WithoutCancel(ctx), p, fresh)
+	untold := errors.Join(afterWriting(), still.tell(context.WithoutCancel(ctx), p, fresh))
 	if err != nil {
 		return outcome, errors.Join(err, untold)
 	}

@@ -38,7 +38,7 @@ var classes = map[class][]string{
 		"MERGE_AUTOSTASH", "MERGE_HEAD", "MERGE_MODE", "MERGE_MSG", "MERGE_RR", "BISECT_ANCESTORS_OK", "BISECT_EXPECTED_REV",
 		"BISECT_FIRST_PARENT", "BISECT_HEAD", "BISECT_LOG", "BISECT_NAMES", "BISECT_RUN", "BISECT_START", "BISECT_TERMS",
 	},
-	plain: {"COMMIT_EDITMSG", "FETCH_HEAD", "ORIG_HEAD", "description", "locked", "shallow", "rr-cache", "info/exclude", "info/sparse-checkout"},
+	plain: {"COMMIT_EDITMSG", "FETCH_HEAD", "ORIG_HEAD", "description", "locked", "shallow", "info/exclude", "info/sparse-checkout"},
 }
 
 // classOf goes by the longest entry of the table that is the path, or a folder above it.
@@ -47,7 +47,7 @@ func classOf(path string) class {
 	case strings.HasSuffix(path, ".lock") || strings.HasPrefix(path, safefs.TempPrefix):
 		return passing
 	case strings.HasPrefix(path, "sharedindex.") && !strings.Contains(path, "/"):
-		return plain
+		return index
 	case strings.HasPrefix(path, "refs/"): // most files are
 		return ref
 	}

@@ -171,9 +171,6 @@ func (a *arrival) settings(dir string) (err error) {
 // plainFiles lets the user's version win, and names those of the box's that anyone would miss.
 func (a *arrival) plainFiles(dir string) error {
 	for _, name := range a.base[dir].changed(a.box[dir], plain) {
-		if _, exists := a.box[dir][name]; !exists && strings.HasPrefix(name, "sharedindex.") {
-			continue // the user's index may need it
-		}
 		err := a.swapFile(dir, name)
 		if errors.Is(err, errCollision) && (strings.HasPrefix(name, "info/") || name == "shallow") {
 			a.note(hint.Errorf("you and the box both changed %q, and yours stays", a.onHostAt(dir, name)))
@@ -205,7 +202,7 @@ func (a *arrival) swapFile(dir, name string) error {
 func (a *arrival) swap(dir, name string, from, to *file) error {
 	path := a.onHostAt(dir, name)
 	isAs := func(now []byte, f *file) bool {
-		return f == nil && now == nil || f != nil && now != nil && (string(now) == f.data || string(now) == repo.Disarm(name, string(now), f.data))
+		return f == nil && now == nil || f != nil && now != nil && (string(now) == f.data || string(now) == forHost(name, f.data))
 	}
 	if to == nil {
 		now, err := safefs.ReadFile(safefs.Cwd, path, maxFile)
@@ -229,8 +226,20 @@ func (a *arrival) swap(dir, name string, from, to *file) error {
 		if !isAs(now, from) && !isAs(now, to) {
 			return nil, errCollision
 		}
-		return append([]byte{}, repo.Disarm(name, string(now), to.data)...), nil
+		return append([]byte{}, forHost(name, to.data)...), nil
 	}))
+}
+
+// forHost returns the version of a file that the host gets.
+func forHost(name, text string) string {
+	if disarm := repo.Disarmer(name); disarm != nil {
+		return disarm(text)
+	}
+	// Git can take any of these files for a ref, and passes BISECT_START to git checkout.
+	if !repo.StaysInRefs(text) || name == "BISECT_START" && strings.HasPrefix(strings.TrimSpace(text), "-") {
+		return ""
+	}
+	return text
 }
 
 // removeRecords follows git worktree remove and prune, for the worktrees that the box could write.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,12 +22,10 @@ func (a *arrival) gitlinks(im image, dir string) ([]string, error) {
 	if !exists {
 		return nil, nil
 	}
-	// The host's git will read the shared part from its own folder, where an older file of that name stays.
+	// The shared part of a split index never arrives, so the box cannot change it after this check.
 	return repo.Gitlinks([]byte(f.data), repo.HashSize(a.onHostAt(commonOf(dir))), func(name string) ([]byte, error) {
-		if shared, err := safefs.ReadFile(safefs.Cwd, a.onHostAt(dir, name), maxFile); !safefs.Missing(err) {
-			return shared.Data, err
-		}
-		return []byte(im[dir][name].data), nil
+		shared, err := safefs.ReadFile(safefs.Cwd, a.onHostAt(dir, name), maxFile)
+		return shared.Data, err
 	})
 }
 
@@ -42,12 +39,8 @@ func (a *arrival) newGitlinks(c *checkout) []string {
 	now, _ := a.gitlinks(a.box, c.dir)     // index refuses what cannot be read
 	slices.Sort(before)
 	return slices.DeleteFunc(now, func(name string) bool {
-		if strings.HasSuffix(name, "/") { // a sparse index keeps the gitlinks of this folder in the object store
-			_, err := os.Lstat(filepath.Join(c.tree, name))
-			return safefs.Missing(err)
-		}
 		_, had := slices.BinarySearch(before, name)
-		return had
+		return had && !strings.HasSuffix(name, "/") // a folder of a sparse index could hold any gitlink
 	})
 }
 

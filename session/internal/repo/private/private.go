@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -186,10 +187,30 @@ func (h Host) each(gitDir string, visit func(r *Repository, free bool)) {
 	}
 }
 
+// GitDirsIn returns the git directories of which a box has a copy, if it can write somewhere in a folder.
+func (h Host) GitDirsIn(folder string) (gitDirs []string) {
+	for _, dir := range h.slots() {
+		r := Repository{dir: dir}
+		if r.restoreSession() == nil && slices.ContainsFunc(r.Writable, func(path string) bool { return hostpath.Overlap(path, folder) }) {
+			gitDirs = append(gitDirs, r.GitDir)
+		}
+	}
+	return slices.Compact(gitDirs)
+}
+
+// slots returns the folders of all private repositories.
+func (h Host) slots() (dirs []string) {
+	top := filepath.Join(h.State, "git", "private")
+	names, _ := fs.Glob(os.DirFS(top), "*/*") // the pattern is valid
+	for _, name := range names {
+		dirs = append(dirs, filepath.Join(top, name))
+	}
+	return dirs
+}
+
 // Tidy removes the copies that only wait to be used again.
 func (h Host) Tidy() (err error) {
-	slots, _ := filepath.Glob(filepath.Join(h.State, "git", "private", "*", "*")) // with an odd state folder they stay
-	for _, dir := range slots {
+	for _, dir := range h.slots() {
 		if r, free, failed := h.take(dir); failed == nil {
 			if free && !r.hasSession() {
 				err = errors.Join(err, home.Remove(dir))

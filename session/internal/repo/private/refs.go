@@ -220,7 +220,7 @@ func (m *merger) follow(c *checkout, aside map[string]string) (moves []refs.Move
 	isValid := refs.IsObjectID(box) || strings.HasPrefix(box, "refs/")
 	switch {
 	case c.stray && m.final:
-		m.report.Strays = append(m.report.Strays, repo.Stray{GitDir: m.onHostAt(m.dir), Tree: c.tree, Head: box, Commit: commitOf(m.box, box)})
+		m.report.Strays = append(m.report.Strays, repo.Stray{GitDir: m.onHostAt(m.dir), Tree: c.tree, Commit: commitOf(m.box, box)})
 		return nil
 	case c.stray || !hasMoved:
 		return nil

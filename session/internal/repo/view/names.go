@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/session/internal/repo"
 )
 
 // rule says what becomes of a file or a folder that the box writes.
@@ -32,13 +34,7 @@ const (
 	worktreePointer
 	modulePointer
 	bisectStart
-	todoList
-	strategyName
-	sequencerOptions
-	applyOptions
-	refsToUpdate
-	refsToDelete
-	rerereList
+	operationText // see [repo.Disarmer]
 )
 
 // checkedFiles are the files in which a box could name a program, a repository or a file outside.
@@ -47,11 +43,7 @@ var checkedFiles = map[string]content{
 	"config": configText, "config.worktree": configText,
 	"HEAD": headText, "packed-refs": packedRefs, "reftable/tables.list": tableList, "index": indexData,
 	"AUTO_MERGE": refText, "MERGE_AUTOSTASH": refText, "BISECT_EXPECTED_REV": refText, "NOTES_MERGE_REF": refText, "NOTES_MERGE_PARTIAL": refText,
-	"BISECT_START": bisectStart, "MERGE_RR": rerereList,
-	"rebase-merge/git-rebase-todo": todoList, "rebase-merge/strategy": strategyName,
-	"rebase-merge/update-refs": refsToUpdate, "rebase-merge/refs-to-delete": refsToDelete,
-	"rebase-apply/strategy": strategyName, "rebase-apply/apply-opt": applyOptions,
-	"sequencer/todo": todoList, "sequencer/opts": sequencerOptions,
+	"BISECT_START": bisectStart,
 }
 
 // recordFiles are checked in the record of a linked worktree, and private elsewhere.
@@ -146,6 +138,9 @@ func (p *place) applyRules(inModule bool) {
 	tree := slices.IndexFunc(sharedTrees, func(tree string) bool { return within(tree, p.name) })
 	if p.content = checkedFiles[name]; isRecord(p.gitDir) && p.content == 0 {
 		p.content = recordFiles[name]
+	}
+	if repo.Disarmer(name) != nil {
+		p.content = operationText
 	}
 	switch {
 	case p.name == "":

@@ -52,7 +52,7 @@ func (v *View) publish(p place, d *draft, base []byte, lock *draft) error {
 
 // check returns what the host gets for a text that the box has written.
 func (v *View) check(p place, data []byte) ([]byte, error) {
-	if disarm := disarmers[p.content]; disarm != nil {
+	if disarm := repo.Disarmer(p.name); disarm != nil {
 		return []byte(disarm(string(data))), nil
 	}
 	switch p.content {
@@ -68,7 +68,7 @@ func (v *View) check(p place, data []byte) ([]byte, error) {
 	case headText:
 		ok = repo.ValidHead(text)
 	case refText:
-		ok = staysInRefs(text)
+		ok = repo.StaysInRefs(text)
 	case tableList: // git removes the files that it lists
 		ok = !strings.Contains(text, "/")
 	case bisectStart: // it becomes an argument of git checkout
@@ -86,13 +86,6 @@ func (v *View) check(p place, data []byte) ([]byte, error) {
 	return data, nil
 }
 
-// staysInRefs refuses a symbolic ref such as "ref: commondir". The user's next commit would
-// write that file, and without a sound commondir git passes over the git directory.
-func staysInRefs(text string) bool {
-	target, isSymbolic := strings.CutPrefix(text, "ref:")
-	return !isSymbolic || strings.HasPrefix(strings.TrimLeft(target, " \t"), "refs/")
-}
-
 // checkModulePointer lets the .git of a submodule name only a git directory that a view guards.
 // The host gets a relative path, which holds in a fork too.
 func (v *View) checkModulePointer(text string) ([]byte, error) {
@@ -107,7 +100,7 @@ func (v *View) checkModulePointer(text string) ([]byte, error) {
 }
 
 // keepsOwnVersion reports whether the box goes on reading what it wrote, though the host gets less.
-func (p place) keepsOwnVersion() bool { return disarmers[p.content] != nil && !p.isLock }
+func (p place) keepsOwnVersion() bool { return p.content == operationText && !p.isLock }
 
 func (v *View) keepOwnVersion(p place, d *draft, published []byte) error {
 	if bytes.Equal(d.data, published) {
@@ -126,5 +119,5 @@ func (v *View) ownVersionHolds(p place) bool {
 	}
 	own, errOwn := v.own.read(p.path, maxText)
 	real, errReal := v.real.read(p.path, 2*maxText)
-	return errOwn == nil && errReal == nil && disarmers[p.content](string(own)) == string(real)
+	return errOwn == nil && errReal == nil && repo.Disarmer(p.name)(string(own)) == string(real)
 }

@@ -1,4 +1,4 @@
-package view
+package repo
 
 import (
 	"slices"
@@ -8,23 +8,27 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 )
 
-// disarmers make the state of an unfinished rebase, cherry-pick or merge safe for the user to
-// continue. Each keeps what it knows to be harmless. The box reads its own version.
-var disarmers = map[content]func(string) string{
-	todoList:         disarmTodo,
-	strategyName:     disarmStrategy,
-	sequencerOptions: disarmSequencerOptions,
-	applyOptions:     disarmApplyOptions,
-	refsToUpdate:     func(text string) string { return keepIfEach(text, isRefOrObject) },
-	refsToDelete:     func(text string) string { return keepIfEach(text, isLabel) },
+// Disarmer returns what makes a file of an unfinished rebase, cherry-pick or merge safe for the user
+// to continue, by its name in a git directory. It keeps what it knows to be harmless. Most names have none.
+func Disarmer(name string) func(text string) string { return disarmers[name] }
+
+var disarmers = map[string]func(string) string{
+	"rebase-merge/git-rebase-todo": disarmTodo,
+	"rebase-merge/strategy":        disarmStrategy,
+	"rebase-merge/update-refs":     func(text string) string { return keepIfEach(text, isRefOrObject) },
+	"rebase-merge/refs-to-delete":  func(text string) string { return keepIfEach(text, isLabel) },
+	"rebase-apply/strategy":        disarmStrategy,
+	"rebase-apply/apply-opt":       disarmApplyOptions,
+	"sequencer/todo":               disarmTodo,
+	"sequencer/opts":               disarmSequencerOptions,
 	// Git would copy each file that this names, even one outside, to where the box can read it.
-	rerereList: func(string) string { return "" },
+	"MERGE_RR": func(string) string { return "" },
 }
 
 var harmlessCommands = strings.Fields("pick p reword r edit e squash s fixup f break b drop d label l reset t merge m revert noop")
 
-// disarmTodo turns each line that could run a command into a comment. With another
-// core.commentChar the host's git refuses that line, which is as safe.
+// disarmTodo leaves out each line that could run a command. As a comment, git would refuse it
+// with another core.commentChar.
 func disarmTodo(text string) string {
 	var safe strings.Builder
 	for line := range strings.Lines(text) {
@@ -34,7 +38,7 @@ func disarmTodo(text string) string {
 		case strings.ContainsRune("#;@!$%^&|:", rune(words[0][0])): // the comment characters that git offers
 		case (words[0] == "update-ref" || words[0] == "u") && len(words) == 2 && strings.HasPrefix(words[1], "refs/"):
 		default:
-			safe.WriteString("# ")
+			continue
 		}
 		safe.WriteString(line)
 	}
@@ -90,3 +94,10 @@ func isRefOrObject(word string) bool {
 }
 
 func isLabel(word string) bool { return strings.HasPrefix(word, "refs/rewritten/") }
+
+// StaysInRefs refuses a symbolic ref such as "ref: commondir". The user's next commit would
+// write that file, and without a sound commondir git passes over the git directory.
+func StaysInRefs(text string) bool {
+	target, isSymbolic := strings.CutPrefix(text, "ref:")
+	return !isSymbolic || strings.HasPrefix(strings.TrimLeft(target, " \t"), "refs/")
+}

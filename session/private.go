@@ -1,0 +1,157 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/event"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/plan"
+	"github.com/nsbox/nsbox/session/internal/repo"
+	"github.com/nsbox/nsbox/session/internal/repo/private"
+)
+
+// turnEnd is the quiet time after an agent's last tool call that counts as the end of its turn.
+const turnEnd = time.Second
+
+// copies are a box's private repositories. The zero value has none. Any goroutine may use it.
+type copies struct {
+	log *event.Log
+
+	mu    sync.Mutex
+	all   []*private.Repository
+	timer *time.Timer // nil without a copy
+}
+
+func (in stores) privateHost() private.Host {
+	return private.Host{State: cmp.Or(in.Real(in.State), in.State), Git: sync.OnceValues(in.hostGit)}
+}
+
+// add returns what takes the place of the read-only bind of a guarded folder.
+func (c *copies) add(ctx context.Context, p *plan.Plan, m mounts.Mount) ([]mounts.Mount, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if at := slices.IndexFunc(p.Git.Unfilled, func(sub repo.Unfilled) bool { return sub.Path == m.Source }); at >= 0 {
+		for _, r := range c.all {
+			if hostpath.Within(r.GitDir, p.Git.Unfilled[at].GitDir) {
+				standIn, err := r.StandIn(ctx, m.Source, m.Target)
+				return []mounts.Mount{standIn}, err
+			}
+		}
+		return []mounts.Mount{m}, nil // the box cannot write its repository either
+	}
+	at := slices.IndexFunc(c.all, func(r *private.Repository) bool { return r.GitDir == m.Source })
+	if at < 0 {
+		r, err := stores{Inputs: p.Inputs}.privateHost().Open(ctx, private.Session{
+			Box: p.BoxID, Project: p.Project.Path, Files: p.Files(), GitDir: m.Source, Target: m.Target, Writable: p.Writable, Trees: p.Git.Trees,
+		})
+		if err != nil {
+			return nil, err
+		}
+		at, c.all = len(c.all), append(c.all, r)
+	}
+	if c.timer == nil {
+		c.timer = time.AfterFunc(turnEvery, c.bringHome)
+	}
+	return c.all[at].Mounts(m.Target), nil
+}
+
+// widen comes before the box gets the paths of a grant.
+func (c *copies) widen(ctx context.Context, p *plan.Plan) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, r := range c.all {
+		if err := r.Widen(ctx, p.Writable, p.Git.Trees); err != nil {
+			return fmt.Errorf("cannot widen the private copy of %q: %w", r.GitDir, err)
+		}
+	}
+	return nil
+}
+
+// bringHome lets the commits of the running box arrive.
+func (c *copies) bringHome() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, r := range c.all {
+		c.tell(r.BringHome(context.Background()))
+		c.timer.Reset(turnEvery)
+	}
+}
+
+// afterTool brings the commits home unless another tool call follows soon.
+func (c *copies) afterTool() {
+	if c.mu.TryLock() { // the agent does not wait for an arrival
+		defer c.mu.Unlock()
+		if len(c.all) > 0 {
+			c.timer.Reset(turnEnd)
+		}
+	}
+}
+
+// close returns the worktrees that only the box had.
+func (c *copies) close(ctx context.Context) (strays []repo.Stray) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, r := range c.all {
+		c.timer.Stop()
+		report := r.Close(ctx)
+		c.tell(report)
+		strays = append(strays, report.Strays...)
+	}
+	c.all = nil
+	return strays
+}
+
+func (c *copies) tell(report private.Report) {
+	for _, e := range report.Events {
+		c.log.Add(e)
+	}
+	c.log.SayAtExit(report.Notes...)
+}
+
+// settleCopies brings home the commits of boxes that were killed and, if running is set, of the others too.
+func (in stores) settleCopies(ctx context.Context, gitDirs []string, running bool) {
+	host := in.privateHost()
+	for _, gitDir := range gitDirs {
+		for _, report := range host.Settle(ctx, gitDir, running) {
+			for _, e := range report.Events {
+				_ = event.Append(in.State, report.Box, e) // without its record, an undo leaves fewer refs alone
+			}
+			for _, s := range report.Strays {
+				report.Notes = append(report.Notes, in.saveStray(ctx, report.Box, s, -1, func(e event.Event) { _ = event.Append(in.State, report.Box, e) }))
+			}
+			for _, note := range report.Notes {
+				if note != nil && in.notify != nil {
+					in.notify(hint.Errorf("box %s: %w", report.Box, hint.Of(note).Cause).Hint("%s", hint.Of(note).Fix))
+				}
+			}
+		}
+	}
+}
+
+// settleCopiesIn brings home all that boxes have committed in a folder, before a command looks at it.
+func (in stores) settleCopiesIn(folder string) {
+	in.settleCopies(context.Background(), in.privateHost().GitDirsIn(folder), true)
+}
+
+// whileUndoing keeps the private repositories of paused boxes in step with an undo in a folder.
+func (in stores) whileUndoing(folder string) func(context.Context, []string) (after func() error) {
+	return func(ctx context.Context, paused []string) func() error {
+		in.settleCopiesIn(folder)
+		return func() error {
+			host := in.privateHost()
+			for _, gitDir := range host.GitDirsIn(folder) {
+				if err := host.Refresh(context.WithoutCancel(ctx), gitDir, paused); err != nil {
+					return hint.Errorf("git in the running box does not show this undo, since its copy of %q cannot be renewed: %w", gitDir, err).Hint("restart the box")
+				}
+			}
+			return nil
+		}
+	}
+}

@@ -1,0 +1,84 @@
+package session
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/session/internal/event"
+	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/home"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/layout"
+	"github.com/nsbox/nsbox/session/internal/plan"
+	"github.com/nsbox/nsbox/session/internal/repo"
+	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
+)
+
+// straysAmong returns the worktrees that a box made through a view, in folders that the host does not have.
+func straysAmong(p *plan.Plan, records []string) (strays []repo.Stray) {
+	for _, record := range records {
+		for _, e := range p.Tree {
+			if e.Origin.Kind != layout.Guarded || !hostpath.Within(e.Source, record) {
+				continue
+			}
+			if s, ok := repo.StrayAt(record, e.Target+record[len(e.Source):]); ok && !isUsers(p, s.Tree) {
+				strays = append(strays, s)
+			}
+			break
+		}
+	}
+	return strays
+}
+
+// isUsers reports whether a path in the box is a folder of the user's that the box can write.
+func isUsers(p *plan.Plan, path string) bool {
+	e := p.Tree.Deciding(path)
+	return e != nil && e.Kind == mounts.KindBind && e.Writable && !p.Layout.IsHome(e.Mount)
+}
+
+// openStray opens the files of a worktree in the box's /tmp or its home. It returns -1 if they are gone.
+func openStray(p *plan.Plan, tmp *os.File, tree string) (fd int) {
+	fd = -1
+	if e := p.Tree.Deciding(tree); e != nil && p.Layout.IsHome(e.Mount) {
+		fd, _ = safefs.Open(safefs.Cwd, e.Source+tree[len(e.Target):], safefs.ForListing)
+	} else if rest, ok := strings.CutPrefix(tree, "/tmp/"); ok && tmp != nil {
+		fd, _ = safefs.Open(int(tmp.Fd()), rest, safefs.ForListing)
+	}
+	return fd
+}
+
+// saveStray saves the work in a worktree that only a box had, and closes its files. It returns what to tell the user.
+func (in stores) saveStray(ctx context.Context, box string, s repo.Stray, files int, record func(event.Event)) error {
+	defer unix.Close(files)
+	host := in.privateHost()
+	name := safefs.RandomName()
+	scratch := filepath.Join(host.State, "git", "kept", box+"-"+name)
+	branch := refs.ForkBranch + "worktree-" + box + "-" + name[:min(len(name), 4)]
+	var commit string
+	git, err := host.Git()
+	if err == nil {
+		commit, err = s.Save(ctx, git, files, scratch, branch)
+	}
+	if err != nil {
+		return hint.Errorf("the work in %q, which only the box had, cannot be committed: %w", s.Tree, err).Hint("what could be copied is in %q", scratch)
+	}
+	_ = home.Remove(scratch) // it only takes room
+	if commit != "" {
+		record(repo.RefMoved(s.GitDir, "refs/heads/"+branch, "", commit))
+	}
+	switch {
+	case files < 0 && commit == "":
+		return hint.Errorf("the worktree %q went with the box, with any uncommitted work in it", s.Tree)
+	case files < 0:
+		return hint.Errorf("the worktree %q went with the box, with any uncommitted work in it; its commits are on the branch %s", s.Tree, branch)
+	case commit != "":
+		return hint.Errorf("only the box had the worktree %q, so its work is saved on the branch %s", s.Tree, branch)
+	}
+	return nil
+}
