@@ -80,6 +80,11 @@ func (g *repositories) mounts(ctx context.Context, p *plan.Plan, tree layout.Tre
 	if err := g.copies.widen(ctx, p); err != nil {
 		return nil, err
 	}
+	if p.Git != nil {
+		if err := p.Git.MakeUnfilled(); err != nil {
+			return nil, err
+		}
+	}
 	for i, m := range tree.Mounts() {
 		with := []mounts.Mount{m}
 		switch {

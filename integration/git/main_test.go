@@ -19,6 +19,9 @@ func TestMain(m *testing.M) {
 		}
 		return
 	}
+	if len(os.Args) == 3 && os.Args[1] == scrambleRole {
+		scramble(os.Args[2])
+	}
 	rig.Main(m)
 }
 
@@ -38,8 +41,14 @@ type world struct{ *rig.World }
 // newWorld runs setup in the project, and then goes to dir.
 func newWorld(t *testing.T, setup, dir string) world {
 	t.Helper()
-	rig.Need(t, "git")
-	w := world{rig.New(t)}
+	return furnish(rig.New(t), setup, dir)
+}
+
+// furnish is newWorld for a user who exists.
+func furnish(user *rig.World, setup, dir string) world {
+	user.T.Helper()
+	rig.Need(user.T, "git")
+	w := world{user}
 	w.Write("~/.gitconfig", "[user]\nname = T\nemail = t@example.com\n[init]\ndefaultBranch = main\n"+
 		"[protocol \"file\"]\nallow = always\n")
 	w.host(setup).OK()

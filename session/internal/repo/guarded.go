@@ -2,6 +2,8 @@ package repo
 
 import (
 	"cmp"
+	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,6 +25,19 @@ const maxProtected = 2000
 type Unfilled struct {
 	Path   string
 	GitDir string // the git directory whose index has the gitlink
+}
+
+// MakeUnfilled makes each of those folders that is missing, as git's own checkout would.
+// Nothing can be mounted where there is no folder.
+func (p *Plan) MakeUnfilled() error {
+	for _, sub := range p.Unfilled {
+		fd, err := safefs.MkdirAll(sub.Path, safefs.AsFolder)
+		if err != nil {
+			return hint.Errorf("%w", pathError("make the folder of the submodule", sub.Path, err)).Hint("make it yourself: git submodule update")
+		}
+		unix.Close(fd)
+	}
+	return nil
 }
 
 // CanServe reports whether this user can open the device that a view needs.
@@ -111,16 +126,19 @@ func (f finder) gitDir(path, tree string) {
 			f.Guarded = append(f.Guarded, common)
 		}
 		f.config(filepath.Join(common, "config"), cmp.Or(tree, common), 0)
+		defer f.worktrees(common)
 	}
-	if tree == "" || f.Trees[path] != "" {
+	// A box can make a second tree that names this git directory, which must not stand in for the user's.
+	if tree == "" || !f.firstVisit(path+"\x00"+tree) {
 		return
 	}
-	f.Trees[path] = tree
+	f.Trees[path] = cmp.Or(f.Trees[path], tree)
 	f.config(filepath.Join(path, "config.worktree"), tree, 0)
 	links, err := GitlinksOf(path, HashSize(common))
 	if err != nil && f.writes(tree) {
 		f.Notes = append(f.Notes, hint.Errorf("the index in %q cannot be read, so its submodules are not protected: %w", path, err))
 	}
+	links = append(links, sparseSubmodules(tree, links)...)
 	f.Gitlinks[path] = links
 	for _, name := range links {
 		inner := filepath.Join(tree, name)
@@ -128,8 +146,47 @@ func (f finder) gitDir(path, tree string) {
 		case isSparse || !slices.ContainsFunc(f.scope.writable, func(w string) bool { return hostpath.Overlap(w, inner) }):
 		case readEntry(inner, ".git").kind != absent:
 			f.checkout(inner)
-		case f.writes(inner) && !slices.Contains(f.scope.writable, inner) && readEntry(filepath.Split(inner)).kind == folder && f.firstVisit(inner+"/.git/"):
+		case f.writes(inner) && !slices.Contains(f.scope.writable, inner) && canBeFolder(inner) && f.firstVisit(inner+"/.git/"):
 			f.Unfilled = append(f.Unfilled, Unfilled{inner, path})
+		}
+	}
+}
+
+// canBeFolder reports whether a folder is at path, or can be made there.
+func canBeFolder(path string) bool {
+	fd, err := safefs.Open(safefs.Cwd, path, safefs.AsFolder)
+	if err == nil {
+		unix.Close(fd)
+	}
+	return err == nil || errors.Is(err, unix.ENOENT)
+}
+
+// sparseSubmodules returns the submodules in the folders that a sparse index does not spell out.
+func sparseSubmodules(tree string, links []string) (paths []string) {
+	folders := slices.DeleteFunc(slices.Clone(links), func(name string) bool { return !strings.HasSuffix(name, "/") })
+	if len(folders) == 0 {
+		return nil
+	}
+	for _, s := range readSettings(tree, ".gitmodules") {
+		inFolder := func(folder string) bool { return strings.HasPrefix(s.Value, folder) }
+		if strings.HasSuffix(s.Key, ".path") && filepath.Clean(s.Value) == s.Value && !leavesWorkTree([]byte(s.Value)) && slices.ContainsFunc(folders, inFolder) {
+			paths = append(paths, s.Value)
+		}
+	}
+	return paths
+}
+
+// MadeInBox is a file in the record of a worktree that a box has made. Such a worktree has been
+// the box's own from the first, and a later box may remove it.
+const MadeInBox = "made-in-nsbox"
+
+// worktrees protects the user's other worktrees of a repository, where the box can write them.
+func (f finder) worktrees(common string) {
+	records, _ := os.ReadDir(filepath.Join(common, "worktrees")) // most repositories have none
+	for _, entry := range records {
+		record := filepath.Join(common, "worktrees", entry.Name())
+		if back, ok := readPointer(record, "gitdir"); ok && f.writes(back) && readEntry(record, MadeInBox).kind == absent {
+			f.checkout(filepath.Dir(back))
 		}
 	}
 }

@@ -217,6 +217,14 @@ func (v *View) chmod(p place, mode uint32) error {
 	case e.draft != nil && !e.draft.sealed:
 		e.draft.mode = mode
 		return nil
+	case p.content == configText:
+		// Git init tries this on the config, and turns core.fileMode off unless it seems to work.
+		if v.flipped == p.path {
+			v.flipped = ""
+		} else if (mode^e.stat.Mode)&0o777 == unix.S_IXUSR {
+			v.flipped = p.path
+		}
+		return nil
 	case !isFolder:
 		l, err = v.layerToChange(p, e)
 	case l == &v.real && (p.folder != shared || p.name == "" || v.mayRemove(p, e.stat.Mode) != nil):

@@ -11,6 +11,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
@@ -23,10 +24,19 @@ func (v *View) Mkdir(_ <-chan struct{}, in *fuse.MkdirIn, name string, out *fuse
 	if err != nil {
 		return status(err)
 	}
-	if p.name == "" && !isRecord(p.gitDir) && v.Quota.takeMemory(bookkeeping+len(p.path)) == nil {
-		v.made[p.gitDir] = true
+	if p.name == "" {
+		v.noteMade(p.gitDir)
 	}
 	return status(v.lookup(p, out))
+}
+
+// noteMade remembers that the box has made a git directory. If that fails, the directory counts as the user's.
+func (v *View) noteMade(gitDir string) {
+	if isRecord(gitDir) {
+		_ = v.real.in(path.Join(gitDir, repo.MadeInBox), func(dir int, name string) error { return unix.Mknodat(dir, name, unix.S_IFREG|0o644, 0) })
+	} else if v.Quota.takeMemory(bookkeeping+len(gitDir)) == nil {
+		v.made[gitDir] = true
+	}
 }
 
 // Rmdir removes an empty folder from both layers.

@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
 	"golang.org/x/sys/unix"
 
@@ -38,9 +39,8 @@ const (
 )
 
 // checkedFiles are the files in which a box could name a program, a repository or a file outside.
-// The refs in refs/, and names such as ORIG_HEAD, are checked too.
+// The config files, the refs in refs/ and names such as ORIG_HEAD are checked too.
 var checkedFiles = map[string]content{
-	"config": configText, "config.worktree": configText,
 	"HEAD": headText, "packed-refs": packedRefs, "reftable/tables.list": tableList, "index": indexData,
 	"AUTO_MERGE": refText, "MERGE_AUTOSTASH": refText, "BISECT_EXPECTED_REV": refText, "NOTES_MERGE_REF": refText, "NOTES_MERGE_PARTIAL": refText,
 	"BISECT_START": bisectStart,
@@ -142,6 +142,9 @@ func (p *place) applyRules(inModule bool) {
 	if repo.Disarmer(name) != nil {
 		p.content = operationText
 	}
+	if isOneOf(name, "config", "config.worktree") { // in any case, or the real text would show
+		p.content = configText
+	}
 	switch {
 	case p.name == "":
 		p.file, p.folder = private, shared
@@ -175,20 +178,17 @@ func (p *place) applyTreeRules(tree string, inModule bool) {
 		p.file = private
 	case tree == "refs":
 		p.file, p.folder, p.content = checked, shared, refText
-	case tree != "objects" && isCheckedInAnotherCase(p.name):
+	case isOneOf(tree, "rebase-merge", "rebase-apply", "sequencer") && isOddCase(p.name),
+		tree == "reftable" && has("tables.list", "tables.list.lock"):
+		// Where the file system ignores case, this is a checked file.
 	default:
 		p.file, p.folder = shared, shared
 	}
 }
 
-// isCheckedInAnotherCase reports whether a file system that ignores case has a checked file, or its lock, at name.
-func isCheckedInAnotherCase(name string) bool {
-	for checkedName := range checkedFiles {
-		if isOneOf(name, checkedName, checkedName+".lock") {
-			return true
-		}
-	}
-	return false
+// isOddCase reports whether a name has more than lower-case ASCII.
+func isOddCase(name string) bool {
+	return strings.ContainsFunc(name, func(c rune) bool { return c > unicode.MaxASCII || unicode.IsUpper(c) })
 }
 
 // inWorkTree returns the rules for the folder of a submodule.

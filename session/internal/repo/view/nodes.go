@@ -97,6 +97,9 @@ func (v *View) findConfig(p place) (entry, error) {
 	if st, err := v.real.stat(p.path); err == nil {
 		d.mode, d.modified = st.Mode&0o777, st.Mtim
 	}
+	if v.flipped == p.path {
+		d.mode ^= unix.S_IXUSR
+	}
 	return d.entry(), nil
 }
 

@@ -64,10 +64,11 @@ type View struct {
 	handles map[uint64]*handle
 	lastID  uint64
 
-	drafts map[string]*draft
-	opened map[string][]byte // the text of each config file that the box last opened
-	made   map[string]bool   // the git directories that the box has made
-	refs   refCache
+	drafts  map[string]*draft
+	opened  map[string][]byte // the text of each config file that the box last opened
+	flipped string            // the config file whose executable bit the box sees reversed
+	made    map[string]bool   // the git directories that the box has made
+	refs    refCache
 }
 
 // New opens the real folder.
