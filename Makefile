@@ -118,8 +118,8 @@ clean:
 
 .cache/tools/installed: Makefile
 	rm -rf .cache/tools
-	umask 022 && micromamba create --yes --quiet --prefix "$(CURDIR)/.cache/tools" --override-channels --channel conda-forge uv mise gh
-	umask 022 && npm install --global --no-fund --no-audit --prefix .cache/tools pnpm@12
+	umask 022 && micromamba create --yes --quiet --prefix "$(CURDIR)/.cache/tools" --override-channels --channel conda-forge uv mise gh jujutsu pygit2
+	umask 022 && npm install --global --no-fund --no-audit --prefix .cache/tools pnpm@12 husky@9
 	touch $@
 
 # This needs the history, which a shallow clone gets with `git fetch --unshallow`.

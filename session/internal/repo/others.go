@@ -8,11 +8,12 @@ import (
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
-// spareWorktrees keeps `git gc` from the read-only records of other worktrees,
-// where it would fail to lock HEAD. One can be added at any time. This is the
+// spareWorktrees keeps gc and maintenance from the read-only records of other worktrees,
+// where they would fail to lock HEAD. One can be added at any time. This is the
 // variable of `git -c`: with $GIT_CONFIG_COUNT, an agent that filters out names
 // with KEY would break git.
-const spareWorktrees = "'gc.reflogExpire=never' 'gc.reflogExpireUnreachable=never' 'gc.worktreePruneExpire=never'"
+const spareWorktrees = "'gc.reflogExpire=never' 'gc.reflogExpireUnreachable=never' 'gc.worktreePruneExpire=never' " +
+	"'maintenance.reflog-expire.enabled=false'"
 
 // otherWorktrees lists the records of worktrees that the box cannot see, and
 // which `git worktree prune` would therefore delete.

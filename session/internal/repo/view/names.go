@@ -178,17 +178,16 @@ func (p *place) applyTreeRules(tree string, inModule bool) {
 		p.file = private
 	case tree == "refs":
 		p.file, p.folder, p.content = checked, shared, refText
-	case isOneOf(tree, "rebase-merge", "rebase-apply", "sequencer") && isOddCase(p.name),
-		tree == "reftable" && has("tables.list", "tables.list.lock"):
-		// Where the file system ignores case, this is a checked file.
+	case isOneOf(tree, "reftable", "rebase-merge", "rebase-apply", "sequencer") && mayFoldToChecked(p.name):
 	default:
 		p.file, p.folder = shared, shared
 	}
 }
 
-// isOddCase reports whether a name has more than lower-case ASCII.
-func isOddCase(name string) bool {
-	return strings.ContainsFunc(name, func(c rune) bool { return c > unicode.MaxASCII || unicode.IsUpper(c) })
+// mayFoldToChecked reports whether a file system that ignores case could have a checked file, or its lock, at name.
+func mayFoldToChecked(name string) bool {
+	name = strings.TrimSuffix(strings.ToLower(name), ".lock")
+	return checkedFiles[name] != 0 || repo.Disarmer(name) != nil || strings.ContainsFunc(name, func(c rune) bool { return c > unicode.MaxASCII })
 }
 
 // inWorkTree returns the rules for the folder of a submodule.
