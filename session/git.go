@@ -88,7 +88,7 @@ func (g *repositories) mounts(ctx context.Context, p *plan.Plan, tree layout.Tre
 	for i, m := range tree.Mounts() {
 		with := []mounts.Mount{m}
 		switch {
-		case tree[i].Origin.Kind != layout.Guarded:
+		case tree[i].Origin.Kind != layout.Guarded || m.Kind == mounts.KindPinned:
 		case p.Git.Viewed:
 			with[0], err = g.views.add(p, tree[i], tree[i+1:])
 		default:
