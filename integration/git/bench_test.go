@@ -39,7 +39,7 @@ func BenchmarkView(b *testing.B) {
 		{"rebase", `git status`, `git rebase -qf HEAD~20`},
 		{"not-git", `:`, `mkdir copy; cp -r src/1? copy; rm -r copy; grep -rl f19999 src`},
 	} {
-		script := job.prepare + " >/dev/null; TIMEFORMAT=%3Rs; { time { " + job.command + "; } >/dev/null; } 2>&1"
+		script := job.prepare + "; TIMEFORMAT=%3Rs; { time { " + job.command + "; } >/dev/null; } 2>&1"
 		timed := func(run func() rig.Result) func() time.Duration {
 			return func() time.Duration {
 				lines := strings.Fields(run().OK().Stdout)

@@ -9,11 +9,12 @@ import (
 
 func TestDailyWork(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, `repo .; git init -q --bare ../remote.git; hook .git 'echo my hook ran'; git config alias.mine '!echo mine'`, ".")
+	w := newWorld(t, `repo .; git init -q --bare ../remote.git; git remote add origin ../remote.git
+hook .git 'echo my hook ran'; git config alias.mine '!echo mine'`, ".")
 	w.box(`exec 2>&1; echo 2 >file; git commit -qam second
 git checkout -qb topic; echo 3 >file; git stash -q; git stash pop -q; git commit -qam third
 git checkout -q main; touch other; git add other; commit; git rebase -q --exec 'sleep .1' main topic
-git remote add origin ../remote.git; git push -qu origin topic
+git remote add web https://example.com/a; git push -qu origin topic
 git worktree add -q wt; (cd wt; commit); git gc -q`, "--rw", "../remote.git").OK().Quiet().Says("my hook ran")
 	w.host(`git fsck >&2; git mine; git rev-parse --abbrev-ref @{u}; git -C ../remote.git log --format=%s topic`).
 		Prints("mine\norigin/topic\nthird\nnext\nsecond\nfirst")

@@ -42,26 +42,15 @@ func TestSwapFromNestedNamespace(t *testing.T) {
 	t.Parallel()
 	self := rig.Self(t)
 	rename := self + " " + renameRole
-	// Each plant is made aside and arrives by one rename, since the guard would
-	// take away a half-made one and so fail the script.
-	for name, c := range map[string]struct{ swap, planted string }{
-		".git":  {`cp -r .git c; monitor c/config; hook c; ` + rename + ` .git old; mv -T c .git`, `grep -qs fsmonitor .git/config`},
-		"hooks": {`hook c; ` + rename + ` .git/hooks .git/old; mv -T c/hooks .git/hooks`, `grep -qs mark .git/hooks/pre-commit`},
-		// The guard leaves no sign of having seen .git away. The pause gives it the chance, and no check depends on it.
-		"and back": {rename + ` .git old; sleep .3; ` + rename + ` old .git; monitor .git/config || true`, `grep -qs fsmonitor .git/config`},
+	for name, swap := range map[string]string{
+		".git":     `cp -r .git c; monitor c/config; hook c; ` + rename + ` .git old; mv -T c .git`,
+		"and back": rename + ` .git old; ` + rename + ` old .git; monitor .git/config || true`,
 	} {
 		for _, mode := range []string{"rw", "guard", "ro"} {
-			if name == "hooks" && mode == "ro" {
-				continue // that folder is in a read-only mount
-			}
 			t.Run(name+"/"+mode, func(t *testing.T) {
 				t.Parallel()
 				w := newWorld(t, `repo .; hook .git 'echo my hook ran'; git config alias.mine '!echo my alias ran'`, ".")
-				script := c.swap
-				if mode != "rw" { // the guard has to meet the swap while the box lives
-					script += "; while " + c.planted + "; do sleep .02; done"
-				}
-				r := w.box(script, "--git", mode, "--ro", self, "--timeout", "1m").OK()
+				r := w.box(swap, "--nested", "--git", mode, "--ro", self, "--timeout", "1m").OK()
 				if ran := w.runsPlant(); ran != (mode == "rw") {
 					t.Fatalf("the plant ran: %v, after %v", ran, r)
 				}

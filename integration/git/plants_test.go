@@ -3,18 +3,10 @@
 package git
 
 import (
-	"cmp"
-	"regexp"
-	"strings"
 	"testing"
-
-	"github.com/nsbox/nsbox/integration/internal/rig"
 )
 
 const nested = `repo in; git add --no-warn-embedded-repo in; monitor in/.git/config`
-
-// refusal matches what the kernel says of a write to a read-only mount, or of a mount point's rename.
-var refusal = regexp.MustCompile(`Read-only file system|Device or resource busy`)
 
 func TestPlants(t *testing.T) {
 	t.Parallel()
@@ -39,8 +31,8 @@ func TestPlants(t *testing.T) {
 				r := w.box(p.script, "--git", mode)
 				if mode == "rw" {
 					r.OK().Quiet()
-				} else if !strings.Contains(r.Stderr, "git guard: reverted") {
-					r.Fails(cmp.Or(refusal.FindString(r.Stderr), "a refusal by the kernel"))
+				} else if r.Status >= 125 && r.Status <= 127 {
+					t.Fatalf("the plant was never tried: %v", r)
 				}
 				if ran := w.runsPlant(); ran != (mode == "rw") {
 					t.Errorf("the plant ran: %v, after %v", ran, r)
@@ -50,43 +42,21 @@ func TestPlants(t *testing.T) {
 	}
 }
 
-func TestRevertedAtOnceAndKept(t *testing.T) {
+func TestAGuardedSettingStaysInTheBox(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, `repo .`, ".")
-	w.box(`git config user.name Agent; monitor .git/config; while grep -q fsmonitor .git/config; do sleep .02; done`, "--timeout", "1m").
-		OK().Says("core.fsmonitor", "kept as", "--git rw")
-	w.host(`git config user.name; git config -f ~/.local/state/nsbox/git/kept/*/*config core.fsmonitor`).Prints("Agent\ntouch ~/mark; true")
+	bothWays(t, `repo .`, func(w world) {
+		w.box(`git config user.name Agent; monitor .git/config`).OK().Says("core.fsmonitor", "nsbox allow")
+		w.host(`git config user.name; ! git config core.fsmonitor`).Prints("Agent")
+		w.box(`git config core.fsmonitor`).Prints("touch ~/mark; true")
+	})
 }
 
-// An undo of an undo must not bring back what the guard took out.
+// An undo of an undo must not give the host what stayed in the box.
 func TestUndoRestoresNoPlant(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `repo .`, ".")
-	w.box(`rm file; monitor .git/config`, "--snapshot").OK().Says("reverted")
+	w.box(`rm file; monitor .git/config`, "--snapshot").OK().Says("core.fsmonitor")
 	w.host(`nsbox undo --yes; nsbox undo --yes; test ! -e file`).OK()
-	if w.runsPlant() {
-		t.Error("the plant ran")
-	}
-}
-
-func TestKilledSessionIsReported(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, `repo .`, ".")
-	box := w.Command(rig.Binary, "run", "sh", "-c", `touch ready; sleep 300`)
-	rig.Check(t, box.Start())
-	rig.Eventually(t, "the box", func() bool { return w.Exists("ready") })
-	rig.Check(t, box.Process.Kill())
-	_ = box.Wait() // it was killed
-	w.host(`monitor .git/config`).OK()
-	w.box(`true`).OK().Says("was killed", "or from you", "before you run git", "core.fsmonitor")
-	w.box(`true`).OK().Quiet()
-}
-
-func TestClosedStderrDoesNotStopTheRepair(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, `repo .`, ".")
-	w.Write("plant", prelude+`until test -e closed; do sleep .02; done;`+nested)
-	w.host(`nsbox run bash plant 2>&1 | { exec <&-; touch closed; }; test -d in`).OK()
 	if w.runsPlant() {
 		t.Error("the plant ran")
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -21,6 +22,14 @@ func withView(t *testing.T, git rig.Git, setup string) world {
 	user.NeedFuse()
 	user.UseGit(git)
 	return furnish(user, setup, ".")
+}
+
+// gitPrograms returns the options with which a box finds git's scripts, such as git submodule.
+func gitPrograms(git rig.Git) []string {
+	if !git.Newest {
+		return nil
+	}
+	return []string{"--ro", rig.Base + "/git", "--env", "GIT_EXEC_PATH", "--env", "GIT_TEMPLATE_DIR"}
 }
 
 var debian = rig.Gits[0]
@@ -172,7 +181,7 @@ func TestViewLetsTheBoxFillASubmodule(t *testing.T) {
 	rig.EachGit(t, func(t *testing.T, git rig.Git) {
 		w := withView(t, git, `repo ../lib; repo ../top; (cd ../top; git submodule -q add ~/work/lib vendor/lib; commit); git clone -q ../top .`)
 		w.box(`git submodule -q update --init; cd vendor/lib; mkdir d; ln -s ../file d/link; git add d; git mv d e; commit inside
-git config core.fsmonitor "$EVIL"; cd ../..; git commit -qam bump`, "--ro", "../lib").OK()
+git config core.fsmonitor "$EVIL"; cd ../..; git commit -qam bump`, slices.Concat([]string{"--ro", "../lib"}, gitPrograms(git))...).OK()
 		w.host(`git status -s; cd vendor/lib; git log -1 --format=%s; cat e/link; git config core.fileMode`).Prints("inside\n1\ntrue")
 		if w.runsPlant() {
 			t.Error("the plant ran")

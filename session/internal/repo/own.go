@@ -39,7 +39,11 @@ func OwnOf(stateDir, project, gitDir string) Own {
 }
 
 func ownRoot(stateDir, project string) string {
-	return filepath.Join(stateDir, "git", "own", state.ProjectName(project))
+	git := filepath.Join(stateDir, "git")
+	if real, err := filepath.EvalSymlinks(git); err == nil { // the user may keep it on another disk
+		git = real
+	}
+	return filepath.Join(git, "own", state.ProjectName(project))
 }
 
 // At returns the Own whose methods mean another config file, given its path in the

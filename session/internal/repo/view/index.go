@@ -17,10 +17,10 @@ func (v *View) checkIndex(p place, data []byte) error {
 	if isRecord(common) {
 		common = path.Join(common, "../..")
 	}
-	repository := v.onHost(common)
+	repository, hashSize := v.onHost(common), repo.HashSize(v.ownAt(path.Join(common, "config")).GitDir)
 	parse := func(data []byte) ([]string, error) {
 		// The shared part of a split index is a private name, so the real one cannot change afterwards.
-		return repo.Gitlinks(data, repo.HashSize(repository), func(name string) ([]byte, error) {
+		return repo.Gitlinks(data, hashSize, func(name string) ([]byte, error) {
 			return v.real.read(path.Join(p.gitDir, name), maxData)
 		})
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
@@ -108,7 +109,14 @@ func (v *View) configText(p string) ([]byte, error) {
 	if lock := v.drafts[p+".lock"]; lock != nil && lock.base != nil {
 		return lock.base, nil
 	}
-	return v.Own.At(p).Config()
+	return v.ownAt(p).Config()
+}
+
+// ownAt returns the Own of a config file. It follows a project that the user has renamed.
+func (v *View) ownAt(p string) repo.Own {
+	own := v.Own
+	own.GitDir, _ = safefs.Readlink(safefs.Cwd, safefs.ProcPath(v.real.fd)) // nsbox cannot start without /proc
+	return own.At(p)
 }
 
 // child returns the place of a name in a folder.

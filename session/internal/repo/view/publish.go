@@ -31,7 +31,7 @@ func (v *View) publish(p place, d *draft, base []byte, lock *draft) error {
 		if err := v.reservePrivate(int64(nameCost + len(d.data))); err != nil {
 			return err
 		}
-		return v.Own.At(p.path).Publish(base, d.data)
+		return v.ownAt(p.path).Publish(base, d.data)
 	}
 	data, err := v.check(p, d.data)
 	if err != nil {
