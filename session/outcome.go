@@ -14,6 +14,9 @@ import (
 // startEvent says how a session was started.
 func startEvent(p *plan.Plan) event.Event {
 	start := &event.Start{Profile: p.Profile.Name, Project: p.Project.Path, Command: p.ShownCommand(), Options: []string{}}
+	if p.Git != nil {
+		start.Guarded = p.Git.Guarded
+	}
 	for _, option := range p.Request.Options {
 		start.Options = append(start.Options, option.String())
 	}

@@ -70,6 +70,7 @@ func (r *recorder) endSession(ctx context.Context, recorded *snapshot.Run, folde
 			r.log.SayAtExit(hint.Errorf("%sthe folder is now %q, and its snapshots belong to its old path", prefix, recorded.MovedTo).
 				Hint("move it back before you use diff or undo"))
 		}
+		summary.Risky = slices.DeleteFunc(summary.Risky, func(path string) bool { return r.plan.Git.Covers(filepath.Join(folder, path)) })
 		r.reportChanges(summary, prefix, options)
 		return err
 	})

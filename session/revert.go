@@ -45,7 +45,7 @@ func (h *History) Revert(ctx context.Context, approve func() error) error {
 // tellOfOpenEnd warns of the latest turn, which goes on after the agent's answer.
 func (u undoing) tellOfOpenEnd() {
 	if u.plan.Open() && !u.plan.Empty() {
-		u.Request.notify(hint.Errorf("%s has not ended, so this includes your own edits and commits since %s", u.plan.Title(), u.plan.Began().Local().Format(time.TimeOnly)))
+		u.Request.notify(hint.Errorf("%s has not ended, so this includes your own edits since %s", u.plan.Title(), u.plan.Began().Local().Format(time.TimeOnly)))
 	}
 }
 

@@ -40,6 +40,7 @@ func (in stores) limited(options snapshot.Options) snapshot.Options {
 		options.Include = append(options.Include, config.SnapshotInclude.In(layer)...)
 	}
 	options.Risky, options.Litter, options.SearchPath = in.risky, in.litter, in.Host.Getenv("PATH")
+	options.Box, options.Account = in.BoxID, in.account
 	options.Progress = in.walkProgress()
 	return options
 }

@@ -89,6 +89,9 @@ type Start struct {
 	Project string   `json:"project"`
 	Command []string `json:"command"`
 	Options []string `json:"options"` // as --name=value
+
+	// Guarded are the git directories in which each ref that the box moves is an event.
+	Guarded []string `json:"guarded,omitempty"`
 }
 
 // End says how a session ended.

@@ -82,7 +82,7 @@ func (l *Log) Add(e Event) {
 func (l *Log) write(e Event) {
 	line := encode(e)
 	if l.used[e.Kind] += len(line); l.used[e.Kind] >= maxPerKind {
-		line = append(line, encode(Event{Time: e.Time, Kind: Limit, Text: "the record has no room for more events of the kind " + string(e.Kind)})...)
+		line = append(line, encode(Event{Time: e.Time, Kind: Limit, Subject: string(e.Kind), Text: "the record has no room for more events of the kind " + string(e.Kind)})...)
 	}
 	if l.record != nil && l.failed == nil {
 		_, l.failed = l.record.Write(line)

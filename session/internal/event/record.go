@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -31,6 +32,17 @@ const (
 
 // Path returns the record of a box.
 func Path(stateDir, box string) string { return filepath.Join(stateDir, folder, box+suffix) }
+
+// WrittenSince returns the boxes whose records have grown since about a time.
+func WrittenSince(stateDir string, since time.Time) (boxes []string) {
+	entries, _ := os.ReadDir(filepath.Join(stateDir, folder)) // there may be none
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && info.ModTime().After(since.Add(-2*time.Second)) { // some file systems count pairs of seconds
+			boxes = append(boxes, strings.TrimSuffix(entry.Name(), suffix))
+		}
+	}
+	return boxes
+}
 
 // create keeps the record locked, which tells [prune] that its session is alive.
 func create(stateDir, box string) (*os.File, error) {

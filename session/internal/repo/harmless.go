@@ -45,6 +45,18 @@ func harmless(s gitconfig.Setting) bool {
 	return class == "any" || class == "url" && harmlessURL(s.Value)
 }
 
+// MayWrite reports whether a box could have turned one config into the other, going by the kinds of key that differ.
+func MayWrite(before, after string) bool {
+	old, errOld := parseKeys(before)
+	now, errNow := parseKeys(after)
+	for key, list := range old.changesTo(now) {
+		if classOf(gitconfig.Setting{Key: key}) != "remote" && !all(append(list, old[key]...), harmless) {
+			return false
+		}
+	}
+	return errOld == nil && errNow == nil
+}
+
 func oneOf(word, list string) bool {
 	for item := range strings.SplitSeq(list, " ") {
 		if item == word {

@@ -208,3 +208,13 @@ func (p *Plan) CommonDir() string { return p.scope.common }
 
 // Writable returns the real host paths that the box can write.
 func (p *Plan) Writable() []string { return p.scope.writable }
+
+// Covers reports whether a path is in a guarded git directory, where a box writes nothing that
+// runs, or is a .git file that leads to a git directory there.
+func (p *Plan) Covers(path string) bool {
+	if named, ok := parseGitFile(readEntry(filepath.Split(path))); ok && filepath.Base(path) == ".git" {
+		// After a link, ".." leads elsewhere.
+		path, _ = filepath.EvalSymlinks(from(filepath.Dir(path), named))
+	}
+	return hostpath.WithinAny(p.Guarded, path)
+}

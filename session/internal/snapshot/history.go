@@ -39,7 +39,9 @@ func (d *Diff) recall(ctx context.Context, now refs.View) (err error) {
 	d.known.Owner = s.worktreeOf(records, r, d.known.Start)
 	last := records[len(records)-1]
 	d.known.Resumed = last.Undoes == r.ID && last.Ended.IsZero() && !last.Running
-	d.known.BeforeBoxes = s.beforeBoxes(records, r, d.Turn != 0)
+	if s.account != nil && r.Box != "" {
+		d.known.Account = s.account(r.Box, d.Began())
+	}
 	needsOwnEnd := d.query.purpose == toShow || d.query.purpose == toRevert || d.query.Alone && d.Turn != 0
 	if needsOwnEnd {
 		d.known.End, d.known.Ended, err = d.ownEnd(ctx, now)

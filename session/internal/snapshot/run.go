@@ -93,6 +93,9 @@ func (s *Store) begin(ctx context.Context, label string) (run *Run, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.box != "" {
+		_ = hold.SetBox(s.box) // without it, an undo goes by reflogs and times
+	}
 	run = &Run{ID: hold.ID, LeftOut: w.LeftOut, store: s, root: root, hold: hold}
 	if w.Entries.Load() > 2000 {
 		// A session can last for days, and reading the tree again takes milliseconds.

@@ -12,11 +12,13 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/nsbox/nsbox/session/internal/hostgit"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/record"
+	"github.com/nsbox/nsbox/session/internal/snapshot/scope"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
@@ -45,6 +47,10 @@ type Options struct {
 	// Tracked picks those of some folders, relative to the project, that hold files which git tracks.
 	Tracked func(folders []string) []string
 
+	// Box is the ID of the box whose session begins. Account, given one, says what it has done in git since a time.
+	Box     string
+	Account func(box string, since time.Time) scope.Account
+
 	// WhilePaused is called when an undo has paused the boxes with these IDs, and its result when it has written.
 	WhilePaused func(ctx context.Context, boxes []string) (after func() error)
 
@@ -68,6 +74,8 @@ type Store struct {
 	git     func() (*hostgit.Git, error)
 	walk    record.Options
 
+	box         string
+	account     func(box string, since time.Time) scope.Account
 	whilePaused func(context.Context, []string) func() error
 }
 
@@ -87,7 +95,7 @@ func New(state, path string, opts Options) *Store {
 	walk := record.Options{Project: p, Risky: risky, Tracked: opts.Tracked, State: state, Progress: opts.Progress,
 		Include: opts.Include, MaxFileSize: cmp.Or(opts.MaxFileSize, 100<<20)}
 	kept := store.Options{Limits: limits, Own: opts.OwnLimits, KeepAll: opts.KeepAll, Repository: opts.Repository}
-	return &Store{store.New(state, p, kept), p, state, opts.Litter, git, walk, opts.WhilePaused}
+	return &Store{store.New(state, p, kept), p, state, opts.Litter, git, walk, opts.Box, opts.Account, opts.WhilePaused}
 }
 
 // Sessions lists the project's sessions, newest first. The list is not nil, so in JSON it is never null.

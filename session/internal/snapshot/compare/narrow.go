@@ -17,7 +17,7 @@ const (
 	CheckedOut   Reason = "HEAD stays on it"
 	FromFork     Reason = "came from a fork"
 	MayHoldLost  Reason = "may hold what is not in the snapshot"
-	MayBePlanted Reason = "recorded while a box ran, and can make git run commands"
+	NotTheBoxs   Reason = "changed outside the box"
 )
 
 // Kept is a path that an undo leaves as it is.

@@ -71,7 +71,7 @@ func Under(glob, path string) bool {
 }
 
 // riskyInGit judges a file in a git directory. The project's own config is not on the list:
-// daily work rewrites it, and the git guard reads it key by key.
+// daily work rewrites it, and only harmless keys pass from a box.
 func riskyInGit(dir, rest string) bool {
 	ownConfig := dir == ".git" && rest == "config"
 	return rest == "." || !ownConfig && ObeyedByGit(rest)

@@ -42,6 +42,11 @@ func (r *repository) narrowFiles(work *refs.Work, staysPut []string) {
 			return true // the snapshot caught a git at work
 		case !named && r.isNeighbours(ch, rest):
 			return true
+		case r.Alone && !named && !ch.Since && r.isUsersSetting(ch, rest):
+			if !ch.After.IsDir() {
+				r.found.Kept = append(r.found.Kept, compare.Kept{Path: ch.Path, Reason: compare.NotTheBoxs})
+			}
+			return true
 		case keptSets[filepath.Dir(ch.Path)] && !named && !ch.Risky:
 			return true
 		case rest == refs.Shallow && hasNewObjects && r.mergesShallow(ch, work):
@@ -51,7 +56,7 @@ func (r *repository) narrowFiles(work *refs.Work, staysPut []string) {
 		case rest == r.ownDir("index") && ch.Before != nil:
 			// Even "git status" rewrites the index, so it follows the branch and not its own times.
 			touched := r.End.Root == nil || differ(ch.Before, r.End.Root.Find(ch.Path))
-			branchStays := slices.Contains(staysPut, r.now.Heads[r.owner].Value)
+			branchStays := slices.Contains(slices.Concat(staysPut, r.partly), r.now.Heads[r.owner].Value)
 			if r.Alone && !named && (headStays || branchStays || !touched) {
 				return true
 			}

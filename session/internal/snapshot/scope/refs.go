@@ -44,7 +44,13 @@ func (r *repository) chooseRefs(ctx context.Context, work *refs.Work) (back []co
 	for i, ref := range moved {
 		path := tree.Join(r.Dir, ref.Name)
 		free := ref.New == refs.Broken || slices.Contains(r.found.Only, path)
-		switch reason := r.notItsOwnRef(ref); {
+		reason, target := r.notItsOwnRef(ref), ref.Old
+		if r.Alone && !free && reason == "" {
+			if target = r.beforeTheBox(ref); target == ref.New {
+				reason = compare.NotTheBoxs
+			}
+		}
+		switch {
 		case ref.Name == refs.Stash:
 			work.Stashes = r.chooseStashes(free)
 			if work.SetStashes = !slices.Equal(work.Stashes, r.now.Stashes); work.SetStashes {
@@ -52,7 +58,7 @@ func (r *repository) chooseRefs(ctx context.Context, work *refs.Work) (back []co
 				back = append(back, ref)
 			}
 		case ref.Old == refs.Broken:
-		case !free && r.belongsToNeighbour(ref.Name, commits[i]):
+		case !free && r.belongsToNeighbour(ref, commits[i]):
 			staysPut = append(staysPut, ref.Name)
 			if refs.IsListed(ref.Name) {
 				r.Spared = append(r.Spared, path)
@@ -64,6 +70,9 @@ func (r *repository) chooseRefs(ctx context.Context, work *refs.Work) (back []co
 				r.found.Kept = append(r.found.Kept, compare.Kept{Path: path, Reason: reason})
 			}
 		default:
+			if target != ref.Old {
+				r.partly, ref.Old = append(r.partly, ref.Name), target
+			}
 			back = append(back, ref)
 			work.Moves = append(work.Moves, refs.Move{Name: ref.Name, From: ref.New, To: ref.Old})
 		}
@@ -136,7 +145,7 @@ func (r *repository) notItsOwnRef(ref compare.Ref) compare.Reason {
 		return compare.FromFork // an apply moves it, also in the middle of a turn
 	}
 	for _, other := range r.nested {
-		if ref.New != "" && other[0].Values[ref.Name] != other[1].Values[ref.Name] {
+		if ref.New != "" && !r.isAccounted() && other[0].Values[ref.Name] != other[1].Values[ref.Name] {
 			return compare.Overlapped
 		}
 	}
@@ -162,7 +171,7 @@ func (r *repository) chooseStashes(all bool) (list []refs.Entry) {
 		case has(r.before, stash):
 		case r.isNeighboursStash(stash):
 			list, r.Spared = append(list, stash), append(r.Spared, tree.Join(r.Dir, refs.Stash))
-		case r.Alone && (madeSince || overlapped):
+		case r.Alone && madeSince, r.Alone && r.isAccounted() && !r.set(r.Account.Own, refs.Stash, stash.ID), r.Alone && !r.isAccounted() && overlapped:
 			list = append(list, stash)
 		}
 	}

@@ -25,6 +25,7 @@ type repository struct {
 	nested       [][2]*refs.State
 	neighbours   []neighbour
 	ours, theirs activity
+	partly       []string // the refs that go back only as far as the box moved them
 }
 
 // repositories reads those that hold a change or a named path. A submodule's comes after the one that holds it.

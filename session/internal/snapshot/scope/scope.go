@@ -36,8 +36,7 @@ type Input struct {
 	// Resumed says that an undo of this session was cut short.
 	Resumed bool
 
-	// BeforeBoxes is set if a box was running when Start was recorded. It is the project from before any of those boxes.
-	BeforeBoxes refs.View
+	Account Account
 }
 
 // A Choice is what an undo does besides the changes that remain in the comparison.

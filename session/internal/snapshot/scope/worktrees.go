@@ -128,13 +128,21 @@ func (r *repository) activityOf(names ...string) activity {
 
 // belongsToNeighbour reports whether a ref's present value is another worktree's doing. The commit is that value,
 // or what it is a tag of.
-func (r *repository) belongsToNeighbour(name, commit string) bool {
+func (r *repository) belongsToNeighbour(ref compare.Ref, commit string) bool {
+	name := ref.Name
 	if r.owner != "" && isPerWorktree(name) {
 		return name != "HEAD" || commit != "" // in the common folder, these are the main checkout's
 	}
 	if commit == "" || isPerWorktree(name) {
 		return false
 	}
+	isCheckedOut := slices.ContainsFunc(r.neighbours, func(n neighbour) bool { return r.now.Heads[n.name].Value == name })
+	if r.set(r.Account.Own, name, ref.New) && !isCheckedOut {
+		return false
+	} else if r.set(r.Account.Elsewhere, name, ref.New) {
+		return true
+	}
+	// What the user did on the host is in no account.
 	if r.theirs.commits[commit] && !r.ours.visited[commit] {
 		return true
 	}
@@ -150,8 +158,11 @@ func (r *repository) belongsToNeighbour(name, commit string) bool {
 	return r.theirs.branches[name]
 }
 
-// isNeighboursStash goes by the branch in a stash's message. In doubt a stash stays.
+// isNeighboursStash goes by the branch in the message of a stash that no box has made. In doubt a stash stays.
 func (r *repository) isNeighboursStash(stash refs.Entry) bool {
+	if r.set(r.Account.Elsewhere, refs.Stash, stash.ID) || r.set(r.Account.Own, refs.Stash, stash.ID) {
+		return r.set(r.Account.Elsewhere, refs.Stash, stash.ID)
+	}
 	head, _, _ := strings.Cut(stash.Message, ":")
 	branch := "refs/heads/" + head[strings.LastIndex(head, " ")+1:]
 	return len(r.neighbours) > 0 && (r.theirs.branches[branch] || !r.ours.branches[branch])

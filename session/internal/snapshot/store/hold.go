@@ -40,6 +40,9 @@ func (h *Hold) Release() {
 	h.fd = -1
 }
 
+// SetBox notes the ID of the session's box.
+func (h *Hold) SetBox(id string) error { return h.write(fmt.Appendf(nil, boxLine, id)) }
+
 // End notes that the session is over, and what it changed.
 func (h *Hold) End(c Counts) error {
 	return h.write(fmt.Appendf(nil, endLine, time.Now().UnixNano(), c.Changed, c.Added, c.Deleted, c.Git))

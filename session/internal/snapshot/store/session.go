@@ -40,6 +40,7 @@ func (s Session) Idle() bool { return !s.Ended.IsZero() && s.Counts == Counts{} 
 type Record struct {
 	Session
 	Turns []Checkpoint `json:"turns,omitempty"`
+	Box   string       `json:"-"` // the ID of its box, if that is known
 
 	tree, final tree.Digest // its start, and its end if that is stored
 	like        tree.Digest // the same for sessions in a row whose starts differ only in times and inodes
@@ -51,6 +52,7 @@ func (r Record) SameTree(other Record) bool { return r.tree == other.tree || r.l
 
 const (
 	startLine = "start %d %d %q\n"
+	boxLine   = "box %s\n"
 	likeLine  = "like %s\n"
 	turnLine  = "turn %d %d %s %q\n"
 	finalLine = "final %s\n"
@@ -102,6 +104,8 @@ func (r *Record) parseLine(line string) {
 		}
 	case is(finalLine, &name):
 		r.final, _ = parseDigest(name) // a wrong hash is reported as damage when it is read
+	case is(boxLine, &name):
+		r.Box = name
 	case is(likeLine, &name):
 		r.like, _ = parseDigest(name)
 	case line == thinLine:
