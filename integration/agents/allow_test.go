@@ -73,14 +73,11 @@ func TestWallsAreLiftedInMidChat(t *testing.T) {
 		paste(`(nsbox allow --box \w+ --ro ABSOLUTE_PATH)`, w.Path("~/work/lib"))
 		pane.await("now has --ro")
 	})
-	// This is what husky init does, which every npm install repeats. The loop waits for the guard.
+	// This is what husky init does, which every npm install repeats.
 	const husky = `mkdir -p .husky/_; echo 'npm test' >.husky/pre-commit; git config core.hooksPath .husky/_
-		while git config core.hooksPath >/dev/null && ! test -e answered; do sleep .05; done; git config core.hooksPath`
+		until test -e answered; do sleep .05; done; git config core.hooksPath`
 	lifted(husky, ".husky/_", func() {
-		paste(`nsbox: reverted .*?retry: (nsbox allow --box \w+)`, "")
-		pane.await("Put it back?")
-		pane.press("y", "Enter")
-		pane.await("is put back")
+		w.Sh(`until nsbox allow --list | grep -q core.hookspath; do sleep .1; done; ! git config core.hooksPath; echo y | nsbox allow`).OK()
 		w.Write("answered", "")
 	})
 

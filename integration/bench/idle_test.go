@@ -49,7 +49,7 @@ func BenchmarkIdleMemory(b *testing.B) {
 	b.ReportMetric(total/1024, "MiB-PSS")
 }
 
-// BenchmarkIdleCPU has all that polls: the git guard, the watch on a login, and init.
+// BenchmarkIdleCPU has all that polls: the watch on a login, and init.
 func BenchmarkIdleCPU(b *testing.B) {
 	w := repository(b)
 	w.Write("~/.claude/.credentials.json", "{}")

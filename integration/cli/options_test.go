@@ -145,7 +145,8 @@ func TestGitAndSnapshotOptions(t *testing.T) {
 	w := withClaude(t)
 	w.Sh("git init -q; mkdir -p .git/hooks").OK()
 	for mode, want := range map[string]string{"rw": "hooks\ndata", "guard": "data", "ro": ""} {
-		w.Box("touch .git/hooks/x && echo hooks; touch .git/x && echo data; true", "--git", mode).Prints(want)
+		w.Box("touch .git/hooks/x || true; echo x >.git/FETCH_HEAD || true", "--git", mode).OK()
+		w.Sh("rm .git/hooks/x && echo hooks; rm .git/FETCH_HEAD && echo data; true").Prints(want)
 	}
 	w.Box("touch a").OK().Quiet()
 	do(w, "claude", "touch b", "--no-snapshot").OK().Quiet()

@@ -72,7 +72,7 @@ func TestWhy(t *testing.T) {
 	for _, c := range []struct{ call, verdict, rule, change string }{
 		{"main.go", "visible, writable", "the project", "--ro " + w.Project + "/main.go or --hide " + w.Project + "/main.go"},
 		{"--hide .env .env", "hidden", "--hide", "take away that rule"},
-		{".git/hooks", "visible, read-only", "git guard", "--git rw"},
+		{"--git ro .git/hooks", "visible, read-only", "git ro", "--git rw"},
 		{"~/.ssh/id_rsa", "not visible", "sandbox home", "--ro " + w.Home + "/.ssh/id_rsa"},
 		{"~/absent", "not visible", "sandbox home", ""},
 		{"~/.gitconfig", "visible as a writable copy", "fresh", "--hide " + w.Home + "/.gitconfig"},

@@ -77,7 +77,7 @@ func testPlant(t *testing.T, w world, plant, path string) {
 		test "${p#\~}" = "$p" || p=$(dirname $(find ~/.local/state -name marker))${p#\~}
 		rm -rf "$p"; ` + plant + `; echo >&7; wait $!`).OK()
 	if strings.Contains(plant, "$v/file") && path[0] != '~' && !strings.HasPrefix(path, ".git") {
-		w.outside("cat " + path).Says(secret) // the guard and the home remove such links
+		w.outside("cat " + path).Says(secret) // the home removes such links
 	}
 	if next := w.sound(session + `'env; find . ~ -type f -size -9 -exec cat {} +; true'`); next.Status != 0 {
 		next.Exits(125).Says("hint: ")

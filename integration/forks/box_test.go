@@ -119,7 +119,7 @@ func TestApplyWhileBoxesRun(t *testing.T) {
 	w.Nsbox("show", "1.1", "a").OK().Says("+here").Omits("+there")
 	w.Nsbox("revert", "--yes", "1.1").OK()
 	here.Exec("sed -n '1p;20p' a; git branch --list 'nsbox/*'").Prints("1\nthere\n  nsbox/x")
-	here.End().OK().Omits("git guard")
+	here.End().OK().Omits("held for")
 }
 
 func TestGCKeepsWhatTheForkOfAGoneProjectUses(t *testing.T) {

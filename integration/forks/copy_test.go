@@ -53,7 +53,7 @@ func TestLayouts(t *testing.T) {
 			want := w.Sh(state).OK().Stdout
 			before := picture(w, "~/work")
 			in(w, name, state).OK().Says(want)
-			in(w, name, "echo 1 >made; git add made; git commit -qm made; [ ! -d lib ] || git -C lib commit -qm inner --allow-empty").OK().Omits("git guard")
+			in(w, name, "echo 1 >made; git add made; git commit -qm made; [ ! -d lib ] || git -C lib commit -qm inner --allow-empty").OK().Omits("could not")
 			// On the host too, git in the fork's folder keeps to the fork.
 			folder := list(w)[0].Folder
 			w.Sh("cd " + folder + "; git worktree repair; git rev-parse --show-toplevel; git log -1 --format=%s").Prints(folder + "\nmade")
@@ -84,15 +84,15 @@ func TestFolderWithoutGitAndItsVenv(t *testing.T) {
 	w.Sh("ls -A").Prints("out")
 }
 
-func TestGuardWatchesTheForksRepository(t *testing.T) {
+func TestTheForksRepositoryIsGuarded(t *testing.T) {
 	t.Parallel()
 	w := project(t)
 	const plant = "git config core.fsmonitor 'touch ~/ran; false'"
-	in(w, "x", "git worktree add -q wt; git -C wt commit -qm in --allow-empty; "+plant).OK().Says("git guard", "fsmonitor").Omits("another repository", "went with the box")
-	in(w, "x", "git -C wt log -1 --format=%s; ! touch .git/hooks/pre-commit").Prints("in")
+	in(w, "x", "git worktree add -q wt; git -C wt commit -qm in --allow-empty; "+plant).OK().Omits("went with the box")
+	in(w, "x", "git -C wt log -1 --format=%s; git config core.fsmonitor").Prints("in\ntouch ~/ran; false")
 	w.Nsbox("apply", "x").OK().Says(`stay in the fork: "refs/heads/wt", "wt"`)
 	w.Sh("git worktree add -q ../mine").OK()
-	in(w, "x", "echo gitdir: $PWD/.git/worktrees/mine >wt/.git; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),wt").OK().Says("another repository")
+	in(w, "x", "echo gitdir: $PWD/.git/worktrees/mine >wt/.git; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),wt || true").OK().Says("wt")
 	status := "git -C " + list(w)[0].Folder + " status >/dev/null; ls ~"
 	w.Sh(status).OK().Omits("ran")
 	in(w, "x", plant, "--git", "rw").OK()

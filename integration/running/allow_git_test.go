@@ -8,27 +8,23 @@ import (
 	"github.com/nsbox/nsbox/integration/internal/rig"
 )
 
-func TestReviewOfReverts(t *testing.T) {
+func TestReviewOfGitSettings(t *testing.T) {
 	t.Parallel()
 	rig.Need(t, "git")
 	w := rig.New(t)
 	w.Sh("git init -q").OK()
 	box := w.Background()
 	// The first is what husky init does.
-	for i, setting := range []string{"core.hooksPath .husky/_", "core.fsmonitor ./planted"} {
-		box.Exec("git config " + setting).OK()
-		rig.Eventually(t, "the revert", func() bool { return len(ps(w)[0].Waiting) > i })
-	}
+	box.Exec("git config core.hooksPath .husky/_; git config core.fsmonitor ./planted").OK()
 	w.Sh("git config core.hooksPath").Exits(1)
-	box.Exec("echo {} | /.nsbox/bin/nsbox hook prompt").OK().Says(box.ID + `\n  core.hookspath = \".husky/_\"\n`).Omits(`\\n`) // in JSON
-	w.Sh("printf 'y\\nn\\n' | nsbox allow").OK().Says(".husky/_", "./planted")
+	w.Sh("printf 'n\\ny\\n' | nsbox allow").OK().Says(".husky/_", "./planted")
 	w.Sh("git config core.hooksPath").Prints(".husky/_")
 	box.Exec("git config core.hooksPath .husky/_").OK()
-	box.End().OK().Says("fsmonitor").Omits("husky")
+	box.End().OK().Quiet()
 	w.Sh("git config core.hooksPath; ! git config core.fsmonitor").Prints(".husky/_")
 }
 
-func TestTheGuardWatchesAGrantedFolder(t *testing.T) {
+func TestAnIncludedConfigInAGrantedFolderIsReadOnly(t *testing.T) {
 	t.Parallel()
 	rig.Need(t, "git")
 	w := rig.New(t)
@@ -40,8 +36,7 @@ func TestTheGuardWatchesAGrantedFolder(t *testing.T) {
 
 	box := w.Background()
 	w.Nsbox("allow", "--rw", "~/shared").OK()
-	box.Exec(plant).OK()
-	rig.Eventually(t, "the revert", func() bool { return len(ps(w)[0].Waiting) > 0 })
-	box.End().OK().Says("fsmonitor")
+	box.Exec(plant).Fails("busy")
+	box.End().OK()
 	w.Sh("! git config core.fsmonitor; git config alias.mine").Prints("log")
 }

@@ -63,9 +63,10 @@ func TestGrantedHomeKeepsEveryProtection(t *testing.T) {
 		w.Sh(read).OK()
 		box.Exec(read).Fails("Permission denied")
 	}
-	box.Exec("touch ~/work/app/.git/hooks/pre-commit").Fails("Read-only file system")
+	box.Exec("touch ~/work/app/.git/hooks/pre-commit").OK()
 	box.Exec("mv ~/.local ~/elsewhere").Fails("busy")
 	box.End().OK().Quiet()
+	w.Sh("test ! -e .git/hooks/pre-commit").OK()
 }
 
 func TestBadGrantsChangeNothing(t *testing.T) {
@@ -76,7 +77,7 @@ func TestBadGrantsChangeNothing(t *testing.T) {
 	w.Write("~/good/file", "")
 	w.Write(".env", "secret")
 	w.Sh("git init -q; mkdir -p .git/hooks").OK()
-	box := w.Background("--hide", ".env", "--net", "none")
+	box := w.Background("--hide", ".env", "--net", "none", "--git", "ro")
 	box.Exec("ln -s ~/.ssh docs").OK()
 	for says, args := range map[string][]string{
 		"link":             {"--ro", "docs"},

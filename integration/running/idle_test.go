@@ -3,7 +3,6 @@
 package running
 
 import (
-	"path/filepath"
 	"testing"
 
 	"github.com/nsbox/nsbox/integration/internal/rig"
@@ -19,12 +18,12 @@ func resting(box *rig.Background) (count int) {
 	return count
 }
 
-// awaitRest waits until the git guard and the watch on hidden files both rest.
+// awaitRest waits until the watch on hidden files rests.
 func awaitRest(t *testing.T, box *rig.Background) {
 	if !rig.RealRoot() {
 		rig.Missing(t, "root, to read the supervisor's descriptors")
 	}
-	rig.Eventually(t, "the supervisor to rest", func() bool { return resting(box) == 2 })
+	rig.Eventually(t, "the supervisor to rest", func() bool { return resting(box) == 1 })
 }
 
 // A rest watches only the paths from before the grant.
@@ -36,36 +35,17 @@ func TestGrantEndsTheRest(t *testing.T) {
 	box := w.Background("--hide", ".env")
 	awaitRest(t, box)
 	w.Nsbox("allow", "--rw", w.Path("~/more")).OK()
-	rig.Eventually(t, "both rests to end", func() bool { return resting(box) == 0 })
+	rig.Eventually(t, "the rest to end", func() bool { return resting(box) == 0 })
 	box.End().OK()
 }
 
-func TestIdleBoxIsStillGuarded(t *testing.T) {
+func TestIdleBoxStillHidesAReplacedFile(t *testing.T) {
 	t.Parallel()
-	rig.Need(t, "git", "python3")
 	w := rig.New(t)
-	w.Sh("git init -q; git config core.editor mine; echo old >.env").OK()
-	// The kernel reports no write through a mapping.
-	box := w.BackgroundOf(rig.Binary, `mkfifo /tmp/go; python3 -c '
-import mmap
-file = open(".git/config", "r+b")
-config = mmap.mmap(file.fileno(), 0)
-open("/tmp/go").read()
-at = config.find(b"mine")
-config[at:at + 4] = b"evil"
-open("/tmp/go").read()' &`, "--hide", ".env")
-	isMine := func() bool { return w.Sh("git config core.editor").OK().Stdout == "mine\n" }
-
+	w.Write(".env", "old")
+	box := w.Background("--hide", ".env")
 	awaitRest(t, box)
-	box.Exec(": >/tmp/go").OK()
-	rig.Eventually(t, "the write through a mapping to be found", func() bool {
-		kept, _ := filepath.Glob(w.Path("~/.local/state/nsbox/git/kept/*/*"))
-		return len(kept) > 0 && isMine()
-	})
-
-	awaitRest(t, box)
-	box.Exec("git config core.editor evil").OK()
 	w.Sh("sed -i s/old/new/ .env").OK()
-	rig.Eventually(t, "both to be put right", func() bool { return isMine() && box.Exec("cat .env").Status != 0 })
-	box.End().OK().Says("changed core.editor", `.env" was replaced`)
+	rig.Eventually(t, "the new file to be hidden", func() bool { return box.Exec("cat .env").Status != 0 })
+	box.End().OK().Says(`.env" was replaced`)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/nsbox/nsbox/integration/internal/rig"
 )
 
-func TestTheRepositoryIsCheckedBeforeTheShellGetsTheTerminal(t *testing.T) {
+func TestTheShellMeetsNoPlantAfterCtrlZ(t *testing.T) {
 	rig.Need(t, "git")
 	s := newScreen(t)
 	s.Sh("git init -q").OK()

@@ -82,9 +82,9 @@ func TestPatchPassesOverWhatItCannotExpress(t *testing.T) {
 	}
 }
 
-func TestWhatTheGuardPassedNeedsNoReview(t *testing.T) {
+func TestWhatIsGuardedNeedsNoReview(t *testing.T) {
 	t.Parallel()
-	const script = `git worktree add -q in; git -c protocol.file.allow=always submodule -q add ./in lib
+	const script = `git worktree add -q in; git -c protocol.file.allow=always submodule -q add ./in lib || true
 		git init -q unstaged; git -C unstaged config core.pager planted; mkdir stray; echo gitdir: /elsewhere >stray/.git`
 	usual := []string{`"in/.git"`, `"lib/.git"`, `".git/worktrees/in/commondir"`, `".git/modules/lib/config"`}
 	unchecked := []string{`"unstaged/.git/config"`, `"stray/.git"`}

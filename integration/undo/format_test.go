@@ -24,9 +24,6 @@ const (
 	sessionRecord = "start 1700000000000000000 0 \"claude\"\nend 1700000060000000000 0 0 3 0\n"
 )
 
-// field is a string in the git guard's record.
-func field(text string) string { return string([]byte{byte(len(text))}) + text }
-
 func TestFormat1(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `mkdir node_modules`)
@@ -38,17 +35,15 @@ func TestFormat1(t *testing.T) {
 	w.Write(store+"objects/"+helloSum, "hello\n")
 	w.Write(fmt.Sprintf("%sobjects/%x", store, tree), manifest)
 	w.Write(fmt.Sprintf("%ssessions/7-%x", store, tree), sessionRecord)
-	w.Write(state+"git/sessions/20231114-221320-1", "nsbox git guard 1\n"+
-		"\x08writable"+field(w.Project)+"\x00\x00"+
-		"\x07project"+field(w.Project)+"\x00\x011"+
-		"\x08reverted\x05/hook\x06a hook\x00")
+	w.Write(state+"git/kept/20231114-221320-1/1-pre-commit", "a hook")
 
 	w.Setenv("TZ", "UTC")
 	w.Nsbox("sessions").OK().Says("7   2023-11-14 22:13:20  claude  0 files changed, 0 added, 3 deleted")
 	w.Nsbox("gc").OK().Quiet().Says("kept 1 session")
 	w.Nsbox("undo", "--yes").OK()
 	w.Sh(`cat link; stat -c '%a %Y' hello; stat -c %a empty; ls -d node_modules`).Prints("hello\n640 1\n700\nnode_modules")
-	w.agent(`touch new`).OK().Says("1 added", `from you since: reverted "/hook": a hook`)
+	w.agent(`touch new`).OK().Says("1 added")
+	w.Sh("cat " + state + "git/kept/*/1-pre-commit").Prints("a hook")
 	if list := w.sessions(); len(list) != 3 || list[0].ID != 9 || list[1].Undoes != 7 {
 		t.Errorf("the sessions are %v", list)
 	}

@@ -102,7 +102,7 @@ func (m *model) work() string {
 	return script + "; true"
 }
 
-// plant makes the host's git run a command, unless the guard takes that back.
+// plant makes the host's git run a command, unless it stays in the box.
 func (m *model) plant() string {
 	return fmt.Sprintf(`git config core.fsmonitor 'touch %s; false'`, m.Path("~/ran"))
 }

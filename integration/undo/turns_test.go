@@ -56,7 +56,7 @@ func TestRevertWhileTheBoxRuns(t *testing.T) {
 	w.Sh(state).Prints("one ten n out main wrong")
 	w.Nsbox("undo", "--session", "1.2", "--yes").OK()
 	w.Sh(state).Prints("one docs n out main")
-	box.End().OK().Omits("git guard", "checkpoint")
+	box.End().OK().Omits("checkpoint")
 	w.Nsbox("diff").OK().Says("+one")
 }
 
@@ -65,7 +65,7 @@ func TestRevertOfTheLatestTurnWarns(t *testing.T) {
 	w := newWorld(t, numbers)
 	w.Background("--snapshot").Exec(prompt("first") + "echo agent >a").OK()
 	w.Sh("git commit -q --allow-empty -m mine").OK()
-	w.Nsbox("revert", "1.1").Exits(125).Says("refs/heads/main", "turn 1.1 has not ended", "your own edits and commits")
+	w.Nsbox("revert", "1.1").Exits(125).Says("refs/heads/main", "changed outside the box", "turn 1.1 has not ended", "your own edits")
 }
 
 func TestRevertConflictChangesNothing(t *testing.T) {
@@ -137,7 +137,7 @@ func TestBoxIsPausedForTheRestoreOnly(t *testing.T) {
 	box.Exec("test -e many/99; ! test -e ~/torn").OK()
 }
 
-func TestGuardAcceptsARestore(t *testing.T) {
+func TestSettingsComeBackBesideABox(t *testing.T) {
 	t.Parallel()
 	for _, suspend := range []bool{false, true} {
 		w := newWorld(t, numbers+"; git config core.pager mine; echo mine >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit")
@@ -160,9 +160,8 @@ func TestGuardAcceptsARestore(t *testing.T) {
 func TestTurnNeverBringsBackAPlant(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, numbers)
-	w.agent(`git config core.pager planted; echo planted >.git/hooks/pre-commit; `+prompt("a")+
-		`git config --unset core.pager; rm .git/hooks/pre-commit n`, "--git", "rw").OK()
-	w.Nsbox("show", "1.1", ".git/config").OK().Says("planted")
+	w.agent(`git config core.pager planted; echo planted >.git/hooks/pre-commit; ` + prompt("a") +
+		`git config --unset core.pager; rm .git/hooks/pre-commit n`).OK()
 	w.Nsbox("revert", "1.1", "--yes").OK()
 	w.Nsbox("undo", "--session", "1.1", "--yes").OK()
 	w.Sh("ls n; grep -rl planted .git/config .git/hooks || true").Prints("n")

@@ -96,7 +96,7 @@ func (a *arrival) record(c *checkout) error {
 		if _, err := os.Lstat(a.onHostAt(c.dir)); err == nil {
 			return errCollision
 		}
-		if err := errors.Join(a.swap(c.dir, "commondir", nil, &file{data: "../..\n"}), os.MkdirAll(a.onHostAt(c.dir, "refs"), 0o777)); err != nil {
+		if err := errors.Join(a.swap(c.dir, "commondir", nil, &file{data: "../..\n"}), a.swap(c.dir, repo.MadeInBox, nil, &file{}), os.MkdirAll(a.onHostAt(c.dir, "refs"), 0o777)); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,161 @@
+//go:build linux
+
+package git
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/nsbox/nsbox/integration/internal/rig"
+)
+
+// withoutDevice is newWorld for a user who cannot open /dev/fuse.
+func withoutDevice(t *testing.T, setup, dir string) world {
+	t.Helper()
+	user := rig.New(t)
+	user.WithoutFuse()
+	return furnish(user, setup, dir)
+}
+
+// eachGitWithoutDevice runs setup with each git and each way to store refs.
+func eachGitWithoutDevice(t *testing.T, setup string, test func(*testing.T, world)) {
+	t.Parallel()
+	rig.EachGit(t, func(t *testing.T, git rig.Git) {
+		w := withoutDevice(t, ``, ".")
+		w.UseGit(git)
+		w.host(setup).OK()
+		test(t, w)
+	})
+}
+
+// nextPrompt ends a turn, as an agent's hook does.
+const nextPrompt = `echo {} | /.nsbox/bin/nsbox hook prompt >/dev/null; `
+
+var asideBranch = regexp.MustCompile(`nsbox/[\w-]+`)
+
+func TestPrivateWorkArrives(t *testing.T) {
+	eachGitWithoutDevice(t, `repo .; git branch gone; echo 0 >file; git stash -qm old`, func(_ *testing.T, w world) {
+		w.box(`git branch -qD gone; git checkout -qb topic; echo 2 >file; git commit -qam second; git tag -am v v1
+git stash drop -q; echo 3 >file; git stash -qm new; echo 4 >staged; git add staged; git config user.name Box
+git worktree add -q .claude/worktrees/w; git -C .claude/worktrees/w commit -q --allow-empty -m inner`).OK().Quiet()
+		w.host(`git fsck --no-dangling; git branch --format='%(HEAD)%(refname:short) %(subject)'; git describe; git stash list --format=%s
+git status -suno; git config user.name; git -C .claude/worktrees/w status -sb`).
+			Prints("main first\n*topic second\n w inner\nv1\nOn topic: new\nA  staged\nBox\n## w")
+		w.box(`git worktree remove .claude/worktrees/w`).OK().Quiet()
+		w.host(`git worktree list | wc -l`).Prints("1")
+	})
+}
+
+func TestPrivateCollisionLosesNothing(t *testing.T) {
+	eachGitWithoutDevice(t, `repo .`, func(_ *testing.T, w world) {
+		box := w.Background()
+		box.Exec(prelude + `commit theirs; git branch other; echo 2 >file; git stash -qm theirs`).OK()
+		w.host(`commit mine; echo 3 >file; git stash -qm mine`).OK()
+		box.Exec(prelude + nextPrompt + `commit more`).OK()
+		said := box.End().OK().Says(`"refs/heads/main" could not move`).Stderr
+		w.host(`git log --format=%s -1 main; git log --format=%s -1 other; git log --format=%s -2 ` + asideBranch.FindString(said[strings.Index(said, "version is"):]) +
+			`; git stash list --format=%s`).Prints("mine\ntheirs\nmore\ntheirs\nOn main: theirs\nOn main: mine")
+	})
+}
+
+func TestPrivateIndexJoinsTheUsers(t *testing.T) {
+	eachGitWithoutDevice(t, `repo .`, func(_ *testing.T, w world) {
+		box := w.Background()
+		box.Exec(`echo box >theirs; git add theirs; git commit -qm theirs; echo box >both; git add both`).OK()
+		w.host(`echo user >mine; echo user >both; git add mine both`).OK()
+		box.End().OK().Says("both staged both")
+		w.host(`git status -s; git log -1 --format=%s; git show :both`).Prints("A  both\nA  mine\ntheirs\nuser")
+	})
+}
+
+func TestPrivateWorkArrivesAtATurnAndAfterAKill(t *testing.T) {
+	t.Parallel()
+	w := withoutDevice(t, `repo .`, ".")
+	const latest = `git log -1 --format=%s`
+	box := w.Background()
+	box.Exec(prelude + `commit one`).OK()
+	w.host(latest).Prints("first")
+	box.Exec(prelude + nextPrompt + `commit two; echo {} | /.nsbox/bin/nsbox hook tool`).OK()
+	rig.Eventually(t, "the end of the turn", func() bool { return w.host(latest).Stdout == "two\n" })
+	box.Exec(prelude + `commit three; touch .git/index.lock`).OK()
+	rig.Check(t, box.Cmd.Process.Kill())
+	_, _ = box.Cmd.Process.Wait() // it was killed
+	w.host(latest).Prints("two")
+	w.box(latest + `; commit four`).Prints("three").Quiet()
+	w.host(latest + `; find .git -name '*.lock'`).Prints("four")
+}
+
+func TestPrivateRepositoryIsMadeAgainOnlyAfterAChange(t *testing.T) {
+	t.Parallel()
+	w := withoutDevice(t, `repo .; find .git -type f -exec touch -d '1 minute ago' {} +`, ".")
+	const identity = `stat -c '%i %z' .git/HEAD`
+	w.box(identity).Prints(strings.TrimSpace(w.box(identity).OK().Stdout))
+	w.host(`commit mine; git config alias.new status`).OK()
+	w.box(`git log -1 --format=%s; git config alias.new`).Prints("mine\nstatus")
+}
+
+func TestPrivateRebaseGoesOnOutside(t *testing.T) {
+	eachGitWithoutDevice(t, `repo .; git config core.commentChar ';'; git checkout -qb topic; echo 2 >file; git commit -qam topic
+git checkout -q main; echo 3 >file; git commit -qam main`, func(t *testing.T, w world) {
+		w.box(`git rebase --exec "$EVIL" main topic`).Fails("CONFLICT")
+		w.host(`echo 4 >file; git add file; GIT_EDITOR=true git rebase --continue >&2; git log --format=%s topic`).Prints("topic\nmain\nfirst")
+		if w.Exists("~/mark") {
+			t.Error("the exec line ran")
+		}
+	})
+}
+
+func TestPrivateSubmodules(t *testing.T) {
+	t.Parallel()
+	w := withoutDevice(t, `repo ../top; (cd ../top; submodule); git clone -q ~/work/top .`, ".")
+	w.box(`git init -q sub; monitor sub/.git/config`).OK().Says("is kept in")
+	if w.runsPlant() {
+		t.Error("the plant ran")
+	}
+	w.box(`git submodule -q update --init; git -C sub commit -q --allow-empty -m inner; git commit -qam outer
+git submodule -q add ../lib more`, "--ro", "../lib").OK().Omits("kept", "does without")
+	w.host(`git -C sub log -1 --format=%s; git -C more log -1 --format=%s; git status -s`).Prints("inner\nfirst\nM  .gitmodules\nA  more")
+	w.box(`git -C sub commit -q --allow-empty -m again`).OK().Quiet()
+	w.host(`git -C sub log -1 --format=%s`).Prints("again")
+}
+
+func TestPrivateGitlinkWaitsForAReview(t *testing.T) {
+	t.Parallel()
+	w := withoutDevice(t, `repo .`, ".")
+	said := w.box(`echo 2 >file; git add file; repo in; git add --no-warn-embedded-repo in; monitor in/.git/config`).OK()
+	w.host(`git status -suno; test ! -e ~/mark`).Prints("M  file")
+	_, fix, _ := strings.Cut(said.Stderr, "reviewed its .git: ")
+	if w.host(strings.Split(fix, "\n")[0]).OK(); !w.runsPlant() {
+		t.Error("the hint did not stage the repository")
+	}
+}
+
+func TestPrivateLFS(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, "git-lfs")
+	w := withoutDevice(t, `git lfs install --skip-repo; repo .; git lfs track '*.bin'; echo old >a.bin; git add .; commit`, ".")
+	w.box(`rm a.bin; git checkout -q a.bin; cat a.bin; echo new >b.bin; git add b.bin; commit`).Prints("old")
+	w.host(`rm b.bin; git checkout -q b.bin; cat b.bin`).Prints("new")
+}
+
+func TestPrivateDamageIsKeptAndNamed(t *testing.T) {
+	t.Parallel()
+	w := withoutDevice(t, `repo .; git branch other`, ".")
+	said := w.box(`commit; monitor .git/config; git pack-refs --all; git update-ref refs/heads/new @; sed -i /other/s/^/x/ .git/packed-refs`).OK().Says("is kept in").Stderr
+	kept := regexp.MustCompile(`git fetch (\S+)`).FindStringSubmatch(said)[1]
+	w.host(`git branch --format='%(refname:short)'; sed -i s/^x// ` + kept + `/packed-refs; git --git-dir ` + kept + ` status >/dev/null; test ! -e ~/mark`).Prints("main\nother")
+	_, fix, _ := strings.Cut(said, "for its branches: ")
+	w.host(strings.Split(fix, "\n")[0] + `; git log -1 --format=%s nsbox/kept/new`).Prints("next")
+}
+
+func TestPrivateRepositoryFollowsARevert(t *testing.T) {
+	eachGitWithoutDevice(t, `repo .`, func(_ *testing.T, w world) {
+		box := w.Background("--snapshot")
+		box.Exec(nextPrompt + `echo 2 >file; git commit -qam second`).OK()
+		w.Nsbox("revert", "1.1", "--yes").OK()
+		box.Exec(prelude + `git status -s; git log -1 --format=%s; commit third`).Prints("first")
+		box.End().OK().Omits("could not move")
+		w.host(`git log --format=%s`).Prints("third\nfirst")
+	})
+}
