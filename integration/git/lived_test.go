@@ -81,7 +81,7 @@ hook .git true; repo in; hook in/.git true; git add --no-warn-embedded-repo in; 
 		box.End().OK().Omits("held for")
 		w.host(settings + `; git -C ../late status -s`).Prints(strings.TrimSpace(mine))
 
-		w.Nsbox("revert", "--yes").OK().Says("changed outside the box")
+		w.Nsbox("revert", "1", "--yes").OK().Says("changed outside the box")
 		w.host(`git branch --format='%(refname:short)'; git log -1 --format=%s; git config alias.st; test -x .git/hooks/pre-commit`).Prints("late\nmain\nmine\nfirst\nmine")
 	})
 }

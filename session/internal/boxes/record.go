@@ -2,7 +2,7 @@ package boxes
 
 import "golang.org/x/sys/unix"
 
-// Hold marks an open record, such as a snapshot's or the git guard's, as one
+// Hold marks an open record, such as a snapshot's, as one
 // that a living process needs. Let go with safefs.Release.
 func Hold(record int) error { return unix.Flock(record, unix.LOCK_SH) }
 

@@ -117,7 +117,7 @@ var (
 	}, Option[bool]{parse: parseBool, widens: turnsOn, effect: "the box can use your editor's tools, which run outside it"})
 	Git = add(Spec{Name: "git", Shape: Single, Placeholder: "guard|ro|rw", Commands: grant,
 		Help:   "what the box may do to the repository (default: guard)",
-		Manual: "The guard allows daily work, and reverts what would make git run a command outside.",
+		Manual: "The guard allows daily work, and keeps in the box what would make git run a command outside.",
 	}, Option[string]{parse: oneOf(GitGuard, GitRO, GitRW), unset: GitGuard,
 		widens: looser(GitRO, GitGuard, GitRW), effect: "the box can change more of the repository"})
 	Snapshot = add(Spec{Name: "snapshot", Shape: Switch, Commands: policy,
