@@ -16,7 +16,13 @@ import (
 )
 
 // suites are the packages that each kernel has to pass.
-var suites = []string{"../library", "../containment", "./guest"}
+var suites = []string{"../library", "../containment", "../git", "./guest"}
+
+// ofGit are the tests in ../git that depend on the kernel's FUSE. Only they run.
+var ofGit = []string{
+	"TestViewGivesTheSameResults/debian", "TestViewLetsTheBoxFillASubmodule/debian", "TestViewServesOneVersionOfAReplacedFile",
+	"TestViewCoversOtherRepositories", "TestViewKeepsWhatOtherMountsCover", "TestViewWhileTheSupervisorIsStopped", "TestViewLeavesNoLock",
+}
 
 // slow are the tests that take long under emulation, and check nothing that differs between kernels.
 var slow = []string{
@@ -66,5 +72,6 @@ func build(t *testing.T, arch string) string {
 	for _, suite := range suites {
 		goTool("test", "-c", "-buildvcs=false", "-o", dir, suite)
 	}
+	rig.Check(t, os.WriteFile(dir+"/git.test.run", []byte(strings.Join(ofGit, "|")), 0o644))
 	return dir
 }
