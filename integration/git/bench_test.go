@@ -65,3 +65,12 @@ func BenchmarkViewStart(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkPrivateStart times a start with a private repository, in which git has changed nothing, beside one with --git rw.
+func BenchmarkPrivateStart(b *testing.B) {
+	w := large(b)
+	w.WithoutFuse()
+	ms := rig.Medians(101, w.Timed(rig.Binary, "run", "true"), w.Timed(rig.Binary, "run", "--git", "rw", "true"))
+	report(b, ms, "rw")
+	b.ReportMetric(ms[0]-ms[1], "ms-added")
+}

@@ -68,7 +68,7 @@ func TestCommitGraphGoesBackAsAWhole(t *testing.T) {
 func TestUndoSaysWhyGitFailed(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, repository+`; touch .git/refs/heads/main.lock`)
-	w.agent(`rm .git/refs/heads/main.lock; git commit -qam bad; touch .git/refs/heads/main.lock`).OK()
+	w.agent(`rm .git/refs/heads/main.lock; git commit -qam bad; touch .git/refs/heads/main.lock`, "--git", "rw").OK()
 	w.Nsbox("undo", "--yes").Exits(125).Says("cannot move the refs", "main.lock", "run the same undo again")
 	w.Sh(`rm .git/refs/heads/main.lock; nsbox undo --yes >&2; git log --format=%s`).Prints("first")
 }

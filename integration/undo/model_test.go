@@ -189,8 +189,14 @@ func (m *model) suspend(at int) {
 	m.Write(m.Dir+"/go", "")
 	m.check()
 	m.check() // the first gave the child time
-	press(m.T, keyboard, "\n")
-	rig.Check(m.T, shell.Wait())
+	// Enter goes on with the box, and then says no to its setting, unless an earlier box has made the same.
+	ended := make(chan error, 1)
+	go func() { ended <- shell.Wait() }()
+	rig.Eventually(m.T, "the end of the session", func() bool {
+		_, _ = keyboard.WriteString("\n") // it fails once the shell is gone
+		return len(ended) > 0
+	})
+	rig.Check(m.T, <-ended)
 }
 
 // undo goes back to some version, and may be killed on the way.

@@ -20,7 +20,7 @@ func TestRepositoryOfALinkedWorktree(t *testing.T) {
 	w.Sh(`nsbox undo --yes; nsbox undo --yes --project ` + gitDir).OK()
 	w.Sh(`git status --short; git log -1 --format=%s`).Prints("second")
 
-	w.agent(`rm -rf `+gitDir+`/*`).Fails("cannot remove", "outside the project")
+	w.agent(`rm -rf `+gitDir+`/*`, "--git", "rw").OK().Says("outside the project")
 	w.Sh(`git log`).Fails("not a git repository")
 	w.Nsbox("undo", "--yes", "--project", gitDir).OK()
 	w.Sh(`git fsck --strict; git log -1 --format=%s; git -C ../app log -1 --format=%s`).Prints("second\nsecond")
