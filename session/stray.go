@@ -58,7 +58,7 @@ func (in stores) saveStray(ctx context.Context, box string, s repo.Stray, files 
 	defer unix.Close(files)
 	host := in.privateHost()
 	name := safefs.RandomName()
-	scratch := filepath.Join(host.State, "git", "kept", box+"-"+name)
+	scratch := filepath.Join(repo.Folder(host.State), "kept", box+"-"+name)
 	branch := refs.ForkBranch + "worktree-" + box + "-" + name[:min(len(name), 4)]
 	var commit string
 	git, err := host.Git()

@@ -71,7 +71,7 @@ func TestIgnoredFilesAreAppliedOnlyWhenNamed(t *testing.T) {
 	w.Nsbox("apply", "--yes", "sub").OK()
 	w.Sh("cat lib/dist/f").Prints("2")
 
-	in(w, "wiped", "rm -rf ./* .env .gitignore").OK()
+	in(w, "wiped", "rm -rf ./* .env .gitignore", "--git", "rw").OK()
 	w.Nsbox("apply", "--yes", "wiped").OK()
 	w.Sh("test ! -e a; cat .env node_modules/dep/index.js").Prints("KEY=2\ndep")
 }

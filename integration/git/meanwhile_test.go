@@ -34,7 +34,6 @@ func TestRenamedWhileRunning(t *testing.T) {
 		t.Run(now, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, `repo .; git config alias.old status`, ".")
-			w.NeedFuse()
 			box := w.start(``, `monitor .git/config; git config user.name Agent; commit inside`)
 			w.host(rename + `; repo ~/work/app; cd ~/work/app; git config alias.new status`).OK()
 			box.proceed(now)

@@ -39,11 +39,16 @@ func OwnOf(stateDir, project, gitDir string) Own {
 }
 
 func ownRoot(stateDir, project string) string {
+	return filepath.Join(Folder(stateDir), "own", state.ProjectName(project))
+}
+
+// Folder returns the real path of git's part of the state folder.
+func Folder(stateDir string) string {
 	git := filepath.Join(stateDir, "git")
 	if real, err := filepath.EvalSymlinks(git); err == nil { // the user may keep it on another disk
 		git = real
 	}
-	return filepath.Join(git, "own", state.ProjectName(project))
+	return git
 }
 
 // At returns the Own whose methods mean another config file, given its path in the

@@ -48,6 +48,9 @@ func (r *Repository) bringHome(ctx context.Context, report *Report, final bool) 
 }
 
 func (a *arrival) run(ctx context.Context) (err error) {
+	if identityOf(a.GitDir) != a.identity {
+		return errors.New("the repository has been moved or replaced")
+	}
 	var steady bool
 	if a.base, err = a.Repository.base(); err != nil {
 		return err

@@ -18,6 +18,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -62,12 +63,15 @@ type Repository struct {
 	unfilled []string // the host's folders for which the box has stand-ins
 	dirs     []string // the git directories in the copy when it was made
 
+	identity string // of the real git directory, whose path another may take
+	real     int    // that directory, in the process that made the copy; otherwise -1
+
 	dir string
 	fd  int // that folder, which is locked while the box may live
 }
 
 func (h Host) folderOf(gitDir string) string {
-	return filepath.Join(h.State, "git", "private", state.ProjectName(gitDir))
+	return filepath.Join(repo.Folder(h.State), "private", state.ProjectName(gitDir))
 }
 
 // take opens a repository's folder, and reports whether no living box has it.
@@ -80,7 +84,7 @@ func (h Host) take(dir string) (r *Repository, free bool, err error) {
 	free = unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) == nil && unix.Fstat(fd, &st) == nil && st.Nlink > 0
 	// The folder may have been moved aside since it was opened.
 	now, _ := os.Readlink(safefs.ProcPath(fd))
-	return &Repository{Host: h, dir: dir, fd: fd}, free && now == dir, nil
+	return &Repository{Host: h, dir: dir, fd: fd, real: -1}, free && now == dir, nil
 }
 
 // Open returns a private repository for a box that is about to get it. It uses that of an earlier
@@ -92,16 +96,23 @@ func (h Host) Open(ctx context.Context, s Session) (*Repository, error) {
 			safefs.Release(r.fd)
 			continue
 		} else if err == nil {
-			r.Session = s
-			if err = r.prepare(ctx); err == nil {
+			r.Session, r.identity = s, identityOf(s.GitDir)
+			if r.real, err = safefs.Open(safefs.Cwd, s.GitDir, safefs.AsFolder); err == nil {
+				err = r.prepare(ctx)
+			}
+			if err == nil {
 				return r, nil
 			}
+			unix.Close(r.real)
 			_ = home.Remove(r.dir) // the next start tries again
 			safefs.Release(r.fd)
 		}
 		return nil, hint.Errorf("cannot make a private copy of %q: %w", s.GitDir, err).Hint("fix that, or run with --git ro")
 	}
 }
+
+// lockPatience bounds the wait for a process that was stopped in the middle of an arrival.
+const lockPatience = 30 * time.Second
 
 // locked keeps other processes from bringing the same repository home while work runs.
 func (r *Repository) locked(ctx context.Context, work func() error) error {
@@ -110,7 +121,9 @@ func (r *Repository) locked(ctx context.Context, work func() error) error {
 		return safefs.PathError("open", r.path("lock"), err)
 	}
 	defer safefs.Release(fd)
-	if err := safefs.Lock(ctx, fd); err != nil || !r.hasSession() {
+	waiting, cancel := context.WithTimeout(ctx, lockPatience)
+	defer cancel()
+	if err := safefs.Lock(waiting, fd); err != nil || !r.hasSession() {
 		return err
 	}
 	return work()
@@ -125,7 +138,9 @@ func (r *Repository) BringHome(ctx context.Context) (report Report) {
 // Close brings the repository home for the last time. Call it when every process of the box is dead.
 func (r *Repository) Close(ctx context.Context) (report Report) {
 	defer safefs.Release(r.fd)
+	defer unix.Close(r.real)
 	err := r.locked(ctx, func() error {
+		r.followRename()
 		err := r.bringHome(ctx, &report, true)
 		switch {
 		case err == nil:
@@ -141,6 +156,40 @@ func (r *Repository) Close(ctx context.Context) (report Report) {
 			Hint("it waits in %q, and the next box here brings it home", r.path(gitName)))
 	}
 	return report
+}
+
+func identityOf(path string) string {
+	var st unix.Stat_t
+	_ = unix.Lstat(path, &st)             // no folder has the number 0
+	return strconv.FormatUint(st.Ino, 10) // that of the device can change with a restart
+}
+
+// followRename gives the session the paths that it has after the user has moved the project, or a folder above it.
+func (r *Repository) followRename() {
+	before := r.GitDir
+	now, _ := os.Readlink(safefs.ProcPath(r.real)) // without a name it cannot be followed
+	if now == before || identityOf(now) != r.identity {
+		return
+	}
+	for filepath.Base(before) == filepath.Base(now) {
+		before, now = filepath.Dir(before), filepath.Dir(now)
+	}
+	moved := func(path string) string {
+		if hostpath.Within(before, path) {
+			return filepath.Join(now, path[len(before):])
+		}
+		return path
+	}
+	trees := map[string]string{}
+	for gitDir, tree := range r.Trees {
+		trees[moved(gitDir)] = moved(tree)
+	}
+	r.GitDir, r.Files, r.Trees, r.Writable = moved(r.GitDir), moved(r.Files), trees, slices.Clone(r.Writable)
+	for _, paths := range [][]string{r.Writable, r.unfilled} {
+		for i, path := range paths {
+			paths[i] = moved(path)
+		}
+	}
 }
 
 // Settle brings home what other boxes have in their copies of a git directory. It finishes those whose
@@ -200,7 +249,7 @@ func (h Host) GitDirsIn(folder string) (gitDirs []string) {
 
 // slots returns the folders of all private repositories.
 func (h Host) slots() (dirs []string) {
-	top := filepath.Join(h.State, "git", "private")
+	top := filepath.Join(repo.Folder(h.State), "private")
 	names, _ := fs.Glob(os.DirFS(top), "*/*") // the pattern is valid
 	for _, name := range names {
 		dirs = append(dirs, filepath.Join(top, name))
@@ -224,7 +273,7 @@ func (h Host) Tidy() (err error) {
 
 // keep moves the repository to where the user can fetch from it, and takes out of it what git would run.
 func (r *Repository) keep(cause error, report *Report) error {
-	kept := filepath.Join(r.State, "git", "kept", r.Box+"-"+safefs.RandomName())
+	kept := filepath.Join(repo.Folder(r.State), "kept", r.Box+"-"+safefs.RandomName())
 	if err := os.MkdirAll(filepath.Dir(kept), 0o700); err != nil {
 		return errors.Join(cause, err)
 	}

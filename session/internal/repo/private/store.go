@@ -98,7 +98,7 @@ func (r *Repository) made() (host, box string) {
 
 func (r *Repository) saveSession() error {
 	s := r.Session
-	fields := []string{"box", s.Box, "", "project", s.Project, s.Files, "git", s.GitDir, s.Target}
+	fields := []string{"box", s.Box, r.identity, "project", s.Project, s.Files, "git", s.GitDir, s.Target}
 	for _, path := range s.Writable {
 		fields = append(fields, "writable", path, "")
 	}
@@ -118,7 +118,7 @@ func (r *Repository) restoreSession() error {
 	for _, row := range rows {
 		switch row[0] {
 		case "box":
-			s.Box = row[1]
+			s.Box, r.identity = row[1], row[2]
 		case "project":
 			s.Project, s.Files = row[1], row[2]
 		case "git":
