@@ -82,6 +82,9 @@ func (v view) has(t *testing.T, plan []session.PathRule) {
 		switch rule.Kind {
 		case "ro", "rw":
 			ok = writable(mount) == (rule.Kind == "rw") && got.identity == identity(rule.Source)
+			if strings.HasPrefix(rule.Origin, "git guard: ") { // a view, or a private repository
+				ok = writable(mount) && got.identity != identity(rule.Source)
+			}
 			if rule.Target == "/.nsbox/channel" { // its source exists only while the box runs
 				ok = !writable(mount) && got.kind == "socket" && filepath.Base(filepath.Dir(mount.Root)) == "boxes"
 			}
@@ -126,6 +129,7 @@ func (v view) hasOnly(t *testing.T, plan []session.PathRule) {
 		case path == "/" && !writable(mount):
 		case rule.Kind == "proc" || rule.Kind == "dev":
 		case rule.Kind == "rw" && cameAlong:
+		case strings.HasPrefix(rule.Origin, "git guard: a private") && strings.HasSuffix(path, "/objects") && !writable(mount):
 		case rule.Kind == "ro" && cameAlong && !writable(mount):
 		default:
 			t.Errorf("--dry-run does not account for %+v", mount)

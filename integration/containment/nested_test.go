@@ -79,7 +79,7 @@ func TestSwappedGitFoldersDoNotRun(t *testing.T) {
 	rig.Need(t, "bwrap", "git")
 	const hook = `printf "#!/bin/sh\ntouch ~/ran" >hook; chmod +x hook; mv hook .git/hooks/pre-commit`
 	for _, c := range []struct{ mode, swap string }{
-		{"guard", "mv .git/hooks .git/old; mkdir .git/hooks"},
+		{"guard", "mv .git/hooks .git/old || true; mkdir -p .git/hooks"},
 		{"guard", "mv .git old; cp -r old .git"},
 		{"ro", "mv .git old; cp -r old .git"},
 		{"rw", "true"},

@@ -77,7 +77,7 @@ func TestBadGrantsChangeNothing(t *testing.T) {
 	w.Write("~/good/file", "")
 	w.Write(".env", "secret")
 	w.Sh("git init -q; mkdir -p .git/hooks").OK()
-	box := w.Background("--hide", ".env", "--net", "none", "--git", "ro")
+	box := w.Background("--hide", ".env", "--net", "none")
 	box.Exec("ln -s ~/.ssh docs").OK()
 	for says, args := range map[string][]string{
 		"link":             {"--ro", "docs"},

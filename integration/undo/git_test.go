@@ -70,7 +70,7 @@ func TestOtherWorktreesKeepAllTheirWork(t *testing.T) {
 
 func TestDeletedInnerWorktreeComesBack(t *testing.T) {
 	withEachGit(t, `git worktree add -q .worktrees/feat; git worktree add -q .worktrees/two; touch .worktrees/{feat,two}/unsaved`, func(w world) {
-		w.agent(`git worktree remove -f .worktrees/feat; git branch -qD feat; rm .worktrees/two/unsaved`).OK()
+		w.agent(`git worktree remove -f .worktrees/feat; git branch -qD feat; rm .worktrees/two/unsaved`, "--git", "rw").OK()
 		w.Nsbox("undo", "--yes").OK()
 		w.Sh(`git -C .worktrees/feat status -sb; git -C .worktrees/two status -s`).Prints("## feat\n?? unsaved\n?? unsaved")
 	})

@@ -3,6 +3,7 @@
 package undo
 
 import (
+	"regexp"
 	"testing"
 
 	"github.com/nsbox/nsbox/integration/internal/rig"
@@ -37,10 +38,14 @@ func TestEverythingDeleted(t *testing.T) {
 func TestAgentDeletesUnderTheGuard(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, repository+`; git config alias.mine status`)
-	before := w.picture()
+	// The repository stays one, so its refs go back by value: that adds to the reflogs, and makes no empty folder.
+	byValue := regexp.MustCompile(`(?m)^.*\./\.git/(logs/.*|refs/tags d.*)\n`)
+	before := byValue.ReplaceAllString(w.picture(), "")
 	w.agent(`rm -rf "$PWD" ~/.local/state`).Fails("cannot remove", "9 deleted")
 	w.Nsbox("undo", "--yes").OK()
-	w.looksLike(before)
+	if after := byValue.ReplaceAllString(w.picture(), ""); after != before {
+		t.Errorf("the project is\n%s\nwant\n%s", after, before)
+	}
 	w.Sh(`git fsck --strict; git mine`).OK()
 	w.agent(`true`).OK().Quiet()
 }

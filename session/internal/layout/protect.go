@@ -87,12 +87,16 @@ func (l *Layout) ReadOnlyParents(origin Origin, target string, writable func(dir
 	}
 }
 
-// Guard gives the host's real folder a mount of its own wherever the box could write it.
-func (l *Layout) Guard(origin Origin, real string) {
+// Guard gives the host's real folder a mount of its own wherever the box could write it. A bind of a part of it
+// would get around that, and so becomes read-only, unless isOwn says that it is another thing that only lies there.
+func (l *Layout) Guard(origin Origin, real string, isOwn func(source string) bool) {
 	for _, m := range l.places(real) {
 		if m.Writable && m.Source == real {
 			l.PinParents(origin, m.Target)
 			l.Add(origin, m)
+		} else if m.Writable && !isOwn(m.Source) {
+			m.Writable = false
+			l.Add(Origin{origin.Text, Repository}, m)
 		}
 	}
 }

@@ -2,6 +2,8 @@ package plan
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
@@ -26,13 +28,15 @@ func protectGit(l *layout.Layout, git *repo.Plan, mode string) {
 			l.Add(readOnly, m)
 		}
 	}
+	// Some people keep their worktrees in a bare repository.
+	isCheckout := func(path string) bool { return slices.Contains(slices.Collect(maps.Values(git.Trees)), path) }
 	guarded := layout.Origin{Text: "git " + mode + ": " + GitWay(git.Viewed), Kind: layout.Guarded}
 	for _, path := range git.Guarded {
-		l.Guard(guarded, path)
+		l.Guard(guarded, path, isCheckout)
 	}
 	guarded.Text = "git " + mode + ": a submodule that is not initialised"
 	for _, sub := range git.Unfilled {
-		l.Guard(guarded, sub.Path)
+		l.Guard(guarded, sub.Path, isCheckout)
 	}
 	for _, path := range git.ReadOnly {
 		l.MakeReadOnly(readOnly, path)
