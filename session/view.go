@@ -39,7 +39,7 @@ func (vs *views) add(p *plan.Plan, e layout.Entry, later layout.Tree) (mounts.Mo
 	live := vs.git.live
 	options := view.Options{
 		Own: repo.OwnOf(p.State, p.Project.Path, e.Source), Target: e.Target, Quota: vs.quota,
-		Plan: func() *repo.Plan { return live.plan().Git }, Writable: vs.isWritable,
+		Plan: func() *repo.Plan { return live.plan().Git }, Writable: func(path string) bool { return isUsers(live.plan(), path) },
 		AllowGitlink: vs.allowGitlink, RefMoved: vs.git.refMoved,
 	}
 	if at := slices.IndexFunc(p.Git.Unfilled, func(sub repo.Unfilled) bool { return sub.Path == e.Source }); at >= 0 {

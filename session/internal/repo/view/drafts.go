@@ -1,7 +1,6 @@
 package view
 
 import (
-	"bytes"
 	"path"
 	"slices"
 	"strings"
@@ -43,7 +42,7 @@ func (d *draft) attributes() safefs.Attributes {
 	return safefs.Attributes{Mode: d.mode | 0o400, Modified: d.modified, Durable: d.durable}
 }
 
-func (d *draft) cost() int { return bookkeeping + len(d.place.path) + len(d.data) + len(d.base) }
+func (d *draft) cost() int { return bookkeeping + len(d.place.path) + cap(d.data) + len(d.base) }
 
 // now is the clock that stamps files. The precise one runs ahead of it.
 func now() (t unix.Timespec) {
@@ -168,15 +167,16 @@ func (v *View) resize(d *draft, size uint64) error {
 	case size > uint64(limit):
 		return v.Quota.exceeded(unix.EFBIG, "%d MiB for a file such as %s", limit>>20, path.Base(d.place.path))
 	}
-	growth := int(size) - len(d.data)
-	if err := v.Quota.takeMemory(growth); err != nil {
-		return err
+	if n := int(size); n > cap(d.data) {
+		room := max(n, min(8*len(d.data), len(d.data)+8<<20)) // an index comes in many pieces
+		if err := v.Quota.takeMemory(room - cap(d.data)); err != nil {
+			return err
+		}
+		d.data = append(make([]byte, 0, room), d.data...)
+	} else if n < len(d.data) {
+		clear(d.data[n:])
 	}
-	if growth < 0 {
-		d.data = bytes.Clone(d.data[:size]) // frees the rest
-	} else {
-		d.data = append(d.data, make([]byte, growth)...)
-	}
+	d.data = d.data[:size]
 	d.changed, d.modified = true, now()
 	return nil
 }

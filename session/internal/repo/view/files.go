@@ -61,7 +61,7 @@ func (v *View) closeHandle(id uint64) {
 }
 
 // attach makes an open file the current version of its node, and says how the kernel may cache it.
-func (h *handle) attach(n *node, out *fuse.OpenOut) error {
+func (h *handle) attach(n *node, flags uint32, out *fuse.OpenOut) error {
 	e, err := h.entry()
 	if err == nil && e.kind() != unix.S_IFREG {
 		err = unix.ESTALE
@@ -71,6 +71,10 @@ func (h *handle) attach(n *node, out *fuse.OpenOut) error {
 	}
 	if h.draft == nil || !h.writes {
 		out.OpenFlags |= fuse.FOPEN_NOFLUSH
+	}
+	// What git writes is next read under another name, so a copy in the cache would be wasted.
+	if flags&unix.O_ACCMODE == unix.O_WRONLY || flags&unix.O_EXCL != 0 && h.draft != nil {
+		out.OpenFlags |= fuse.FOPEN_DIRECT_IO
 	}
 	// Reading an index again is most of what the view would add to git status. A file that has
 	// only just changed could change again and keep its stamp.
@@ -97,7 +101,7 @@ func (v *View) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.
 		if err != nil {
 			return err
 		}
-		return h.attach(n, out)
+		return h.attach(n, in.Flags, out)
 	})
 	return status(err)
 }
@@ -123,6 +127,9 @@ func (v *View) openToRead(h *handle, p place, n *node) (err error) {
 		return err
 	case e.draft != nil:
 		if p.content == configText && !p.isLock && e.draft.sealed {
+			if len(v.opened) == maxOpened {
+				clear(v.opened)
+			}
 			v.opened[p.path] = e.draft.data
 		}
 		return v.hold(h, e.draft)
@@ -206,7 +213,7 @@ func (v *View) Create(_ <-chan struct{}, in *fuse.CreateIn, name string, out *fu
 		if err != nil {
 			return err
 		}
-		return h.attach(n, &out.OpenOut)
+		return h.attach(n, in.Flags, &out.OpenOut)
 	})
 	return status(err)
 }

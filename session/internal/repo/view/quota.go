@@ -15,6 +15,7 @@ const (
 	maxMemory  = 512 << 20 // drafts, listings and the names that the kernel remembers
 	maxPrivate = 1 << 30   // the private files of one git directory
 	nameCost   = 64 << 10  // what each of those counts for, beyond its content
+	maxOpened  = 16        // config files whose last text is remembered
 	maxPath    = 1024
 	maxDepth   = 32
 	maxText    = 4 << 20   // a checked file
