@@ -73,16 +73,6 @@ func (w *world) sh(script string) string {
 	return strings.TrimSpace(out)
 }
 
-// runsPlant reports whether script, on the host, runs $EVIL.
-func (w *world) runsPlant(script string) bool {
-	_ = os.Remove(w.root + "/mark")
-	if out, err := w.try(script); err != nil {
-		w.Logf("%s: %v\n%s", script, err, out)
-	}
-	_, err := os.Stat(w.root + "/mark")
-	return err == nil
-}
-
 func (w *world) plan(mode Mode, writable ...string) *Plan {
 	w.Helper()
 	p, err := NewPlan(w.project, os.Getenv("HOME"), mode, writable)

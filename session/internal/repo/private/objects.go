@@ -122,7 +122,7 @@ func (a *arrival) largeFile(dir, name string) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(temp)
+	defer func() { _ = os.Remove(temp) }() // it is gone once it has its name
 	sum := sha256.New()
 	_, err = io.Copy(io.MultiWriter(to, sum), from)
 	if err = errors.Join(err, to.Close()); err != nil {
