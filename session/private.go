@@ -26,6 +26,7 @@ type copies struct {
 
 	mu    sync.Mutex
 	all   []*private.Repository
+	said  []string
 	timer *time.Timer // nil without a copy
 }
 
@@ -112,7 +113,12 @@ func (c *copies) tell(report private.Report) {
 	for _, e := range report.Events {
 		c.log.Add(e)
 	}
-	c.log.SayAtExit(report.Notes...)
+	for _, note := range report.Notes {
+		if !slices.Contains(c.said, note.Error()) { // a branch that has collided does so at each turn
+			c.said = append(c.said, note.Error())
+			c.log.SayAtExit(note)
+		}
+	}
 }
 
 // settleCopies brings home the commits of boxes that were killed and, if running is set, of the others too.

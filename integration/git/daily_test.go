@@ -23,6 +23,7 @@ git worktree add -q wt; (cd wt; commit); git gc -q`, "--rw", "../remote.git").OK
 func TestAutomaticGCFinishes(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `repo .; for i in 1 2 3; do commit $i; git repack -q; done; git config gc.autoPackLimit 1`, ".")
+	w.NeedFuse() // a private repository leaves the host's packs alone
 	w.box(`commit`).OK()
 	w.host(`ls .git/objects/pack/*.idx | wc -l; find .git -name 'gc.*'`).Prints("1")
 }

@@ -159,3 +159,40 @@ func TestPrivateRepositoryFollowsARevert(t *testing.T) {
 		w.host(`git log --format=%s`).Prints("third\nfirst")
 	})
 }
+
+func TestPrivateRepositoryOfEachKind(t *testing.T) {
+	t.Parallel()
+	const origin = `repo ../origin; (cd ../origin; mkdir in out; echo 1 | tee in/a >out/b; git add .; commit; git config uploadpack.allowFilter true); URL=file://$HOME/work/origin; `
+	for name, setup := range map[string]string{
+		"shallow and detached": origin + `git clone -q --depth 1 $URL .; git checkout -q --detach`,
+		"partial":              origin + `git clone -q --filter=blob:none $URL .`,
+		"sparse":               origin + `git clone -q $URL .; git sparse-checkout set --sparse-index in`,
+		"split index":          origin + `git clone -q $URL .; git config core.splitIndex true; git update-index --split-index`,
+		"sha256":               `repo . --object-format=sha256`,
+		"unborn":               `git init -q`,
+		"in a bare repository": origin + `git clone -q --bare $URL .; git worktree add -q main`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := withoutDevice(t, setup, ".")
+			if w.Exists("main") {
+				w.Dir = w.Path("main")
+			}
+			w.box(`echo 2 >file; git add file; commit one`).OK().Quiet()
+			box := w.Background()
+			box.Exec(prelude + `seq 150 | xargs -I{} sh -c 'echo {} >f{}'; git add f*; commit two`).OK()
+			w.host(`touch -d '1 hour ago' file; git status -suno`).Prints("")
+			box.End().OK().Quiet()
+			w.host(`git fsck --no-dangling >&2; git status -s; git log -2 --format=%s`).Prints("two\none")
+		})
+	}
+}
+
+func TestPrivateRepositoryFetches(t *testing.T) {
+	eachGitWithoutDevice(t, `repo ../origin; (cd ../origin; submodule); git clone -q --depth 1 file://$HOME/work/origin .; git -C ../origin commit -q --allow-empty -m later`, func(_ *testing.T, w world) {
+		const install = rig.Base + "/git" // the newest git's helpers
+		w.box(`case $(command -v git) in `+install+`/*) export GIT_EXEC_PATH=`+install+`/libexec/git-core;; esac
+git pull -q --unshallow; git submodule -q update --init`, "--ro", "../origin", "--ro", "../lib", "--ro", "?"+install).OK().Omits("kept")
+		w.host(`git fsck --no-dangling >&2; git status -s; git log --format=%s origin/main; git -C sub log --format=%s`).Prints("later\nsub\nfirst\nfirst")
+	})
+}
