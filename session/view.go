@@ -81,11 +81,6 @@ func (vs *views) close(context.Context) {
 	}
 }
 
-// isWritable reports whether a path in the box is a folder of the user's that the box can write.
-func (vs *views) isWritable(path string) bool {
-	return isUsers(vs.git.live.plan(), path)
-}
-
 // allowGitlink makes a request of a new gitlink, and reports whether the user has said yes to it.
 func (vs *views) allowGitlink(repository, path string) bool {
 	r := requests.New(AccessRequest{

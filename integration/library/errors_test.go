@@ -87,6 +87,7 @@ func TestBadSpecs(t *testing.T) {
 			"cannot be negative":   {Timeout: -1},
 			"without StrictExec":   {Executable: []string{"/usr"}},
 			"negative size":        {Mounts: []mounts.Mount{{Kind: mounts.KindTmpfs, Target: "/x", Size: -1}}},
+			"needs ServeFuse":      {Mounts: []mounts.Mount{{Kind: mounts.KindFuse, Target: "/x"}}},
 			"of a kind":            {Mounts: []mounts.Mount{{Kind: 200, Target: "/x"}}},
 			"the limit is":         {Mounts: make([]mounts.Mount, 100_000)},
 			"in no bind":           {Hide: []string{"x"}},
