@@ -196,3 +196,17 @@ git pull -q --unshallow; git submodule -q update --init`, "--ro", "../origin", "
 		w.host(`git fsck --no-dangling >&2; git status -s; git log --format=%s origin/main; git -C sub log --format=%s`).Prints("later\nsub\nfirst\nfirst")
 	})
 }
+
+func TestPrivateArrivalThatIsKilledLeavesNoLock(t *testing.T) {
+	t.Parallel()
+	// Git waits a second for the lock of packed-refs, and holds that of the branch meanwhile.
+	w := withoutDevice(t, `repo .; git branch gone; touch -d '1 hour ago' .git/packed-refs.lock`, ".")
+	box := w.Background()
+	box.Exec(prelude + `git branch -qD gone; commit; echo {} | /.nsbox/bin/nsbox hook tool`).OK()
+	rig.Eventually(t, "git to take its lock", func() bool { return w.Exists(".git/refs/heads/gone.lock") })
+	rig.Check(t, box.Cmd.Process.Kill())
+	_, _ = box.Cmd.Process.Wait() // it was killed
+	w.host(`rm .git/packed-refs.lock`).OK()
+	w.box(`true`).OK().Quiet()
+	w.host(`find .git -name '*.lock'; git branch --format='%(refname:short) %(subject)'`).Prints("main next")
+}

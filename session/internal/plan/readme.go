@@ -39,6 +39,9 @@ func (p *Plan) Brief() string {
 			config.GitRW:    "unrestricted.",
 		}[config.Git.Last(p.Layers).Value])
 	}
+	if p.Git != nil && len(p.Git.Guarded) > 0 && !p.Git.Viewed {
+		line("- This .git is a copy. Its commits reach the user after each turn, and the user's new ones need a restart.")
+	}
 	var hosts []string
 	for _, host := range p.SSH {
 		hosts = append(hosts, host.Alias)

@@ -51,6 +51,7 @@ func (a *arrival) run(ctx context.Context) (err error) {
 	if identityOf(a.GitDir) != a.identity {
 		return errors.New("the repository has been moved or replaced")
 	}
+	a.clearLocks()
 	var steady bool
 	if a.base, err = a.Repository.base(); err != nil {
 		return err

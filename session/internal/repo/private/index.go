@@ -127,11 +127,17 @@ func (a *arrival) mergeIndex(ctx context.Context, c *checkout, mayLink func(name
 			}
 		}
 	}
+	update := func(input string, how ...string) error {
+		return a.noting(c.dir, index, func() error {
+			_, err := git.Run(ctx, input, append([]string{"update-index", "-z"}, how...)...)
+			return err
+		})
+	}
 	if changes.Len() > 0 {
-		_, err = git.Run(ctx, changes.String(), "update-index", "-z", "--index-info")
+		err = update(changes.String(), "--index-info")
 	}
 	if err == nil && skipped.Len() > 0 {
-		_, err = git.Run(ctx, skipped.String(), "update-index", "--skip-worktree", "-z", "--stdin")
+		err = update(skipped.String(), "--skip-worktree", "--stdin")
 	}
 	if err == nil && len(both) > 0 {
 		a.note(hint.Errorf("you and the box both staged %s, and the index keeps yours", words.Some(both)))

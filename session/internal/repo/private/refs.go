@@ -112,7 +112,8 @@ func (m *merger) do(ctx context.Context, moves []refs.Move, withStashes bool) er
 		return nil
 	}
 	before := m.host
-	refused, err := work.Do(ctx)
+	var refused []string
+	err := m.noting(m.dir, ref, func() (err error) { refused, err = work.Do(ctx); return err })
 	if len(refused) > 0 {
 		err = errors.Join(err, fmt.Errorf("objects are missing for %q", refused))
 	}

@@ -19,6 +19,7 @@ const (
 	sessionName    = "session"    // exists while something may have to come home
 	baseName       = "base"       // the image of the repository when it last agreed with the host
 	madeName       = "made"       // the signatures of the host's side and of this one at that time
+	writingName    = "writing"    // says which locks a git of nsbox's may hold on the host
 
 	format = "nsbox-private 1"
 )
