@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -41,6 +42,7 @@ func (b *Box) build(ctx context.Context) error {
 		defer unix.Close(stat)
 		files = []int{stat}
 	}
+	b.init.serveFuse.Store(&s.ServeFuse)
 	sockets := b.network.askForSockets(b.init)
 	defer sockets.close()
 	prepared := make(chan error, 1)
@@ -63,6 +65,11 @@ func (b *Box) build(ctx context.Context) error {
 	}})
 	if err = cmp.Or(err, <-prepared); err != nil {
 		return err
+	}
+	if s.OnTmp != nil {
+		if reply, err := b.init.call(&wire.Message{Op: wire.OpTmp}); err == nil && len(reply.Files) == 1 { // it may have none
+			s.OnTmp(os.NewFile(uintptr(reply.Files[0]), "the box's /tmp"))
+		}
 	}
 	return b.whileAlive(func() error {
 		if s.Memory > 0 {

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/session/internal/boxes"
-	"github.com/nsbox/nsbox/session/internal/control"
 	"github.com/nsbox/nsbox/session/internal/held"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/plan"
+	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/requests"
 	"github.com/nsbox/nsbox/session/internal/state"
 )
@@ -20,10 +20,7 @@ import (
 // that run already get a yes from [Running.deliver].
 func answer(ctx context.Context, store requests.Store, r AccessRequest, yes bool) error {
 	if yes && r.Kind == requests.Git {
-		if err := acceptGit(ctx, store, r); err != nil {
-			return err
-		}
-		return store.Forget(ctx, r) // the same change can be made, and reverted, again
+		return acceptGit(ctx, store, r)
 	}
 	if yes && r.Kind == requests.Held {
 		if err := (&held.Project{State: store.StateDir, Path: store.Project}).Accept(ctx, r.ID); err != nil {
@@ -33,21 +30,33 @@ func answer(ctx context.Context, store requests.Store, r AccessRequest, yes bool
 	return store.Answer(ctx, r, yes)
 }
 
-// acceptGit finds the guard that holds a change.
+// acceptGit gives the host a setting or a hook, if the box's version is still the one that the user saw.
 func acceptGit(ctx context.Context, store requests.Store, r AccessRequest) error {
-	all, _ := boxes.List(store.StateDir) // with none, the error below is right
-	var failure error = hint.Errorf("the box that made that change has ended").Hint("make the change yourself")
-	for _, box := range boxes.Around(all, store.Project) {
-		client, err := control.Connect(ctx, box)
-		if err == nil {
-			_, err = control.Accept.Call(ctx, client, r.ID)
-			client.Close()
-		}
-		if failure = err; err == nil {
-			break
+	for _, change := range repo.Changes(store.StateDir, store.Project) {
+		if change.Request.ID == r.ID {
+			if err := change.Accept(); err != nil {
+				return err
+			}
+			return store.Forget(ctx, r) // the user can take it out again, and a box put it back
 		}
 	}
-	return failure
+	return hint.Errorf("%s has changed since", describe(r)).Hint("nsbox allow shows it as it is now")
+}
+
+// renewGit makes the waiting requests for git's settings and hooks those that the boxes have now.
+func renewGit(ctx context.Context, in stores, store requests.Store) error {
+	in.settleCopiesIn(store.Project)
+	now := map[string]bool{}
+	for _, change := range repo.Changes(store.StateDir, store.Project) {
+		if _, err := store.Add(ctx, change.Request); err != nil && !errors.Is(err, requests.ErrFull) {
+			return err
+		}
+		now[change.Request.ID] = true
+	}
+	if waiting, _ := store.Waiting(); !slices.ContainsFunc(waiting, func(r AccessRequest) bool { return r.Kind == requests.Git }) {
+		return nil
+	}
+	return store.Withdraw(ctx, func(r AccessRequest) bool { return r.Kind == requests.Git && !now[r.ID] })
 }
 
 // Requests returns what waits in the project, and the answers that are saved for it.
@@ -199,7 +208,7 @@ func (b Running) openRequests() (store requests.Store, running []boxes.Box, err 
 	store, found := requests.Store{StateDir: in.State, Project: dir}.Nearest()
 	if len(running) > 0 && (b.ID != "" || !found || len(running[0].Project) >= len(store.Project)) {
 		store.Project = running[0].Project
-		return store, running, nil
+		return store, running, renewGit(context.Background(), stores{Inputs: in, notify: b.Request.notify}, store)
 	}
 	if !found || in.Request.Project != "" {
 		if err := in.FindProject(); err != nil {
@@ -207,5 +216,8 @@ func (b Running) openRequests() (store requests.Store, running []boxes.Box, err 
 		}
 		store = in.RequestStore()
 	}
-	return store, nil, state.Make(in.State)
+	if err := state.Make(in.State); err != nil {
+		return store, nil, err
+	}
+	return store, nil, renewGit(context.Background(), stores{Inputs: in, notify: b.Request.notify}, store)
 }

@@ -21,7 +21,7 @@ import (
 const maxNews = 20
 
 // serveChannel answers the box's own questions.
-func serveChannel(live *liveBox, log *event.Log, turns *turns, missing *missingKeys, covers *covers) step {
+func serveChannel(live *liveBox, log *event.Log, turns *turns, missing *missingKeys, covers *covers, afterTool func()) step {
 	return func(context.Context) (cleanUp, error) {
 		p := live.plan()
 		if live.entry == nil || p.Host.Program == "" {
@@ -46,6 +46,7 @@ func serveChannel(live *liveBox, log *event.Log, turns *turns, missing *missingK
 				turns.mark(question.Text)
 				fallthrough
 			case guest.News:
+				afterTool()
 				events, _ := record.Next() // the user hears at exit if the record has failed
 				return news(p, events)
 			}
@@ -57,7 +58,7 @@ func serveChannel(live *liveBox, log *event.Log, turns *turns, missing *missingK
 
 // news tells an agent what happened to its box, with the line to ask the user for.
 func news(p *plan.Plan, events []event.Event) string {
-	concerns := []event.Kind{event.Refused, event.Granted, event.Reverted, event.Restored, event.Covered, event.Killed}
+	concerns := []event.Kind{event.Refused, event.Granted, event.Restored, event.Covered, event.Killed}
 	events = slices.DeleteFunc(events, func(e event.Event) bool { return !slices.Contains(concerns, e.Kind) || e.Expected })
 	waiting := sync.OnceValues(p.RequestStore().Waiting)
 	var text strings.Builder

@@ -165,7 +165,7 @@ func (c *covers) catchUp() {
 		if err != nil || len(w.Added) == 0 {
 			return err
 		}
-		if err := c.mount(box, w); err != nil {
+		if err := c.mount(box, w, w.Added.Mounts()); err != nil {
 			return err
 		}
 		c.live.current.Store(w.Plan)
@@ -179,8 +179,8 @@ func (c *covers) catchUp() {
 	}
 }
 
-// mount gives the box more mounts, and keeps those covered too.
-func (c *covers) mount(box *nsbox.Box, w *plan.Widening) error {
+// mount gives the box the mounts for a widening, and keeps those covered too.
+func (c *covers) mount(box *nsbox.Box, w *plan.Widening, list []mounts.Mount) error {
 	if err := w.Plan.Masks.Record.Save(c.running); err != nil {
 		return err
 	}
@@ -188,7 +188,7 @@ func (c *covers) mount(box *nsbox.Box, w *plan.Widening) error {
 	if err != nil {
 		return err
 	}
-	if err := box.AddMounts(w.Added.Mounts()...); err != nil {
+	if err := box.AddMounts(list...); err != nil {
 		held.Close()
 		return err
 	}

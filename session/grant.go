@@ -23,7 +23,7 @@ type grants struct {
 	holder  *holder
 	network *network
 	covers  *covers
-	guard   *guard
+	git     *repositories
 
 	queueMu sync.Mutex
 	queue   *event.Reader // finds what the user granted while the box was suspended

@@ -60,8 +60,9 @@ func (g *granting) mount(ctx context.Context, w *plan.Widening) (err error) {
 	if err != nil {
 		return err
 	}
-	if err = g.guard.widen(ctx, w); err == nil {
-		err = g.covers.mount(g.box, w)
+	list, err := g.git.mounts(ctx, w.Plan, w.Added)
+	if err == nil {
+		err = g.covers.mount(g.box, w, list)
 	}
 	if err != nil {
 		claim.Close()

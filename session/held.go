@@ -14,7 +14,6 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/event"
-	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/held"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
@@ -151,7 +150,7 @@ func (in stores) newInbox(ask func([]AccessRequest) ([]bool, error), log *event.
 }
 
 func (in stores) heldFiles(project string) *held.Project {
-	return &held.Project{State: in.State, Path: project, Git: in.hostGit, AllowsConfig: gitguard.Allows}
+	return &held.Project{State: in.State, Path: project, Git: in.hostGit}
 }
 
 func (in stores) beginHolding(ctx context.Context, deep bool, only ...string) (*held.Session, error) {

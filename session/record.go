@@ -24,7 +24,6 @@ type recorder struct {
 	log           *event.Log
 	stores        stores
 	turns         turns
-	passed        func(path string) bool // the git guard found the change to that file harmless
 	interruptibly func(context.Context, func(context.Context) error) error
 }
 
@@ -69,7 +68,7 @@ func (r *recorder) endSession(ctx context.Context, recorded *snapshot.Run, folde
 				Hint("move it back before you use diff or undo"))
 		}
 		summary.Risky = slices.DeleteFunc(summary.Risky, func(path string) bool {
-			return r.holderHasSeen(folder, path) || r.passed(filepath.Join(folder, path))
+			return r.holderHasSeen(folder, path) || r.plan.Git.Covers(filepath.Join(folder, path))
 		})
 		r.reportChanges(summary, prefix, options)
 		return err

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 )
@@ -45,13 +45,13 @@ func (h *History) Revert(ctx context.Context, approve func() error) error {
 // tellOfOpenEnd warns of the latest turn, which goes on after the agent's answer.
 func (u undoing) tellOfOpenEnd() {
 	if u.plan.Open() && !u.plan.Empty() {
-		u.Request.notify(hint.Errorf("%s has not ended, so this includes your own edits and commits since %s", u.plan.Title(), u.plan.Began().Local().Format(time.TimeOnly)))
+		u.Request.notify(hint.Errorf("%s has not ended, so this includes your own edits since %s", u.plan.Title(), u.plan.Began().Local().Format(time.TimeOnly)))
 	}
 }
 
 // tellOfRepository names the revert for a git directory outside the project, which has sessions of its own.
 func (u undoing) tellOfRepository(ctx context.Context) {
-	git, err := gitguard.NewPlan(u.in.Project.Path, u.in.Home, gitguard.ReadWrite, nil)
+	git, err := repo.NewPlan(u.in.Project.Path, u.in.Home, repo.ReadWrite, nil)
 	if err != nil || git.Outside == "" || u.in.Fork != nil || len(u.Paths) > 0 {
 		return
 	}

@@ -56,7 +56,7 @@ func (s *Session) start(in *plan.Inputs) error {
 		return err
 	}
 	if in.Fork != nil { // the plan reads the fork, so that is made first
-		if err := s.take(stores{in, s.caller.Progress}.enterFork(s.log)); err != nil {
+		if err := s.take(stores{Inputs: in, progress: s.caller.Progress}.enterFork(s.log)); err != nil {
 			return err
 		}
 	}

@@ -16,30 +16,31 @@ func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
 	claims := &claims{live: live}
 	missing := &missingKeys{live: live, log: log}
 	chats := &chatCopy{live: live, log: log, offerResume: s.caller.ownsProcess()}
-	recorder := &recorder{plan: p, log: log, stores: stores{p.Inputs, s.caller.Progress}, interruptibly: s.interruptibly}
+	recorder := &recorder{plan: p, log: log, stores: stores{Inputs: p.Inputs, progress: s.caller.Progress}, interruptibly: s.interruptibly}
 	network := &network{live: live, log: log, inbox: s.inbox, missing: missing}
 	covers := &covers{live: live, log: log, inbox: s.inbox}
-	guard := &guard{live: live, log: log, inbox: s.inbox, covers: covers}
+	git := &repositories{live: live, log: log, inbox: s.inbox, spec: spec, copies: copies{log: log}}
+	recorder.turns.before = git.copies.bringHome
 	holder := &holder{live: live, inbox: s.inbox, interruptibly: s.interruptibly}
-	grants := &grants{live: live, log: log, inbox: s.inbox, claims: claims, holder: holder, network: network, covers: covers, guard: guard}
+	grants := &grants{live: live, log: log, inbox: s.inbox, claims: claims, holder: holder, network: network, covers: covers, git: git}
 	victims := &victims{limit: p.Spec.Memory, log: log}
-	recorder.passed = guard.passed
 
 	spec.Network.OnEvent = network.onEvent
 	spec.KillFirst, spec.OnOutOfMemory = true, victims.add
-	suspension := suspension{live: live, log: log, holder: holder, guard: guard, covers: covers, grants: grants, ownsProcess: s.caller.ownsProcess()}
+	suspension := suspension{live: live, log: log, holder: holder, git: git, covers: covers, grants: grants, ownsProcess: s.caller.ownsProcess()}
 	spec.PauseWithCaller, spec.OnSuspend, spec.OnResume = true, suspension.begin, func() { suspension.end(s.ctx) }
 
 	return []step{
 		chats.sayHowToResume,
 		makeMissingConfig(p),
 		recordProjectVariable(p),
-		serveControl(controller{live: live, grants: grants, network: network, guard: guard, covers: covers}, log),
+		serveControl(controller{live: live, grants: grants, network: network, covers: covers}, log),
 		suspension.watchShortStops,
 		claims.register,
-		serveChannel(live, log, &recorder.turns, missing, covers),
+		serveChannel(live, log, &recorder.turns, missing, covers, git.copies.afterTool),
 		serveKeys(live, log, spec),
 		makeHome(p, log),
+		git.recover,
 		recorder.reportFork,
 		recorder.takeSnapshots,
 		missing.report,
@@ -47,7 +48,7 @@ func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
 		holder.start,
 		chats.copy,
 		syncLogins(p, log),
-		guard.start,
+		git.start,
 		covers.start,
 		victims.report,
 	}

@@ -8,10 +8,10 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/fork"
-	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/profile"
+	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/record"
@@ -23,6 +23,7 @@ import (
 type stores struct {
 	*plan.Inputs
 	progress func(files, bytes int64, done bool)
+	notify   func(...error) // may be nil
 }
 
 // of returns a folder's snapshots, with the limits in force.
@@ -39,6 +40,7 @@ func (in stores) limited(options snapshot.Options) snapshot.Options {
 		options.Include = append(options.Include, config.SnapshotInclude.In(layer)...)
 	}
 	options.Risky, options.Litter, options.SearchPath = in.risky, in.litter, in.Host.Getenv("PATH")
+	options.Box, options.Account = in.BoxID, in.account
 	options.Progress = in.walkProgress()
 	return options
 }
@@ -62,13 +64,14 @@ func (in stores) afterwards(project string) (*snapshot.Store, error) {
 		return nil, err
 	}
 	tracked := func(paths []string) []string {
-		git, err := gitguard.NewPlan(project, in.Home, gitguard.ReadWrite, nil)
+		git, err := repo.NewPlan(project, in.Home, repo.ReadWrite, nil)
 		if err != nil {
 			return nil
 		}
 		return git.Tracked(paths)
 	}
-	return in.of(project, snapshot.Options{KeepAll: untrusted != nil, Tracked: tracked}), nil
+	in.settleCopiesIn(project)
+	return in.of(project, snapshot.Options{KeepAll: untrusted != nil, Tracked: tracked, WhilePaused: in.whileUndoing(project)}), nil
 }
 
 // risky returns what the user's profiles say runs commands, and what git's configs name.
@@ -93,7 +96,7 @@ func beginHistory(request Request) (stores, error) {
 	}
 	in.State = cmp.Or(in.Real(in.State), in.State)
 	followLastStart(in)
-	return stores{in, request.Progress}, state.Check(in.State)
+	return stores{in, request.Progress, request.notify}, state.Check(in.State)
 }
 
 // findRecorded sets the project to the one that was named, or else to the
@@ -137,6 +140,6 @@ func (in stores) ownLimits() store.Limits {
 }
 
 // repositoryOf returns the git directory that a project's worktrees have in common.
-func repositoryOf(project string, git *gitguard.Plan) string {
+func repositoryOf(project string, git *repo.Plan) string {
 	return cmp.Or(git.Outside, filepath.Join(project, ".git"))
 }

@@ -20,7 +20,7 @@ const undoRetry = 50 * time.Millisecond
 type suspension struct {
 	live   *liveBox
 	log    *event.Log
-	guard  *guard
+	git    *repositories
 	covers *covers
 	grants *grants
 	holder *holder
@@ -34,7 +34,7 @@ func (s suspension) begin(err error) {
 		s.log.Say(hint.Errorf("not suspended, since the box would run unwatched: %w", err).Hint("use another terminal, or quit the command"))
 		return
 	}
-	s.guard.check()
+	s.git.copies.bringHome()
 	s.holder.setPaused(true)
 }
 

@@ -63,9 +63,10 @@ func TestGrantedHomeKeepsEveryProtection(t *testing.T) {
 		w.Sh(read).OK()
 		box.Exec(read).Fails("Permission denied")
 	}
-	box.Exec("touch ~/work/app/.git/hooks/pre-commit").Fails("Read-only file system")
+	box.Exec("touch ~/work/app/.git/hooks/pre-commit").OK()
 	box.Exec("mv ~/.local ~/elsewhere").Fails("busy")
 	box.End().OK().Quiet()
+	w.Sh("test ! -e .git/hooks/pre-commit").OK()
 }
 
 func TestBadGrantsChangeNothing(t *testing.T) {

@@ -26,7 +26,7 @@ const (
 	KeyUsed   Kind = "key-used"  // the box used a key, or the clipboard, through nsbox
 	Queued    Kind = "queued"    // the user widened a suspended box, which acts when it goes on
 	Granted   Kind = "granted"   // the user widened the box
-	Reverted  Kind = "reverted"  // the git guard took a change back
+	RefMoved  Kind = "ref-moved" // the box moved the ref in Subject; see [Event.Ref]
 	Held      Kind = "held"      // a change to a file that starts by itself was taken out of the project
 	Restored  Kind = "restored"  // the user's undo, revert or apply wrote the project
 	Covered   Kind = "covered"   // a protected file was replaced, and has its mount again
@@ -53,6 +53,7 @@ type Event struct {
 	// Request is the ID of the request that the user can answer about this.
 	Request string `json:"request,omitempty"`
 
+	Ref   *Ref   `json:"ref,omitempty"`
 	Start *Start `json:"start,omitempty"`
 	End   *End   `json:"end,omitempty"`
 
@@ -75,12 +76,23 @@ type Option struct {
 	Value words.Exact `json:"value"`
 }
 
+// Ref says how a ref moved. A value is an object name, or "ref: " and the name of another
+// ref. It is empty where the ref does not exist.
+type Ref struct {
+	Repository string `json:"repository"` // the git directory on the host; for a linked worktree's HEAD, its record
+	From       string `json:"from"`
+	To         string `json:"to"`
+}
+
 // Start says how a session was started. Values that may be keys are masked.
 type Start struct {
 	Profile string   `json:"profile"`
 	Project string   `json:"project"`
 	Command []string `json:"command"`
 	Options []string `json:"options"` // as --name=value
+
+	// Guarded are the git directories in which each ref that the box moves is an event.
+	Guarded []string `json:"guarded,omitempty"`
 }
 
 // End says how a session ended.

@@ -38,8 +38,6 @@ type Project struct {
 
 	// Git returns the host's git. It is called only if something has changed.
 	Git func() (*hostgit.Git, error)
-	// AllowsConfig reports whether a box may turn one git config into another.
-	AllowsConfig func(before, after string) bool
 
 	folder *os.File // the project as a session found it, wherever it is now
 }

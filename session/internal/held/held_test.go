@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
-
-	"github.com/nsbox/nsbox/session/internal/gitconfig"
 )
 
 func FuzzRecord(f *testing.F) {
@@ -29,19 +27,6 @@ func FuzzFindInTree(f *testing.F) {
 	f.Fuzz(func(t *testing.T, tree, name string) {
 		if mode, id := findInTree(tree, name, 20); mode != "" && len(id) != 40 {
 			t.Fatalf("the ID is %q", id)
-		}
-	})
-}
-
-// The part of a config that stays must not bring in another setting.
-func FuzzConfigText(f *testing.F) {
-	f.Add("[remote \"a\\\"b\"]\nurl = \"x\\n[core]\\nfsmonitor = y\"\n[core]\nbare")
-	f.Fuzz(func(t *testing.T, config string) {
-		settings, _ := gitconfig.Parse(config)
-		for _, s := range settings {
-			if again, err := gitconfig.Parse(configText(s)); err == nil && (len(again) != 1 || !again[0].Same(s)) {
-				t.Fatalf("%+v became %+v", s, again)
-			}
 		}
 	})
 }

@@ -1,12 +1,11 @@
 package held
 
 import (
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/nsbox/nsbox/session/internal/gitconfig"
+	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 )
 
@@ -52,28 +51,6 @@ func (r *Review) judgeGitFile(path, before, after string) (harmless bool, rest s
 		}
 		return isScanned(inside) || slices.Contains(r.record.skipped, ".git") && slices.ContainsFunc(files.GitDirs(), isOwn), ""
 	}
-	if r.AllowsConfig(before, after) {
-		return true, ""
-	}
-	settings, _ := gitconfig.Parse(after) // nothing stays of a file that git would refuse
-	var kept strings.Builder
-	for _, s := range settings {
-		if text := configText(s); r.AllowsConfig("", text) {
-			kept.WriteString(text)
-		}
-	}
-	return false, kept.String()
-}
-
-// configText writes a setting with its section.
-func configText(s gitconfig.Setting) string {
-	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
-	section, sub, name, hasSub := s.Parts()
-	if hasSub {
-		section += ` "` + quote(sub) + `"`
-	}
-	if s.Bare {
-		return fmt.Sprintf("[%s]\n\t%s\n", section, name)
-	}
-	return fmt.Sprintf("[%s]\n\t%s = \"%s\"\n", section, name, quote(s.Value))
+	rest, harmless = repo.HarmlessPart(before, after)
+	return harmless, rest
 }

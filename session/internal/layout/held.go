@@ -49,14 +49,14 @@ func hasName(fd int) bool {
 	return st.Nlink > 0
 }
 
-// Hold opens each hidden, pinned or read-only path in a writable host folder,
+// Hold opens each hidden, pinned, guarded or read-only path in a writable host folder,
 // and each hidden one in any host folder.
 func (l *Layout) Hold(tree Tree) (*Held, error) {
 	h := &Held{folders: map[string]int{}}
 	for _, e := range tree {
 		outer, ok := l.around(e.Target)
 		atRisk := ok && l.showsHost(outer) && (outer.Writable || e.Kind == mounts.KindHidden)
-		if !atRisk || e.Writable || e.Kind == mounts.KindSymlink {
+		if !atRisk || e.Writable && e.Origin.Kind != Guarded || e.Kind == mounts.KindSymlink {
 			continue
 		}
 		path := outer.Source + e.Target[len(outer.Target):]
@@ -82,10 +82,12 @@ func (h *Held) hold(p point) (err error) {
 	}
 	id, st := statAt(p.fd, "")
 	isReadOnlyFile := p.Kind == mounts.KindBind && p.Source == p.path && st.Mode&unix.S_IFMT == unix.S_IFREG
-	p.id, p.changed, p.coverable = id, st.Ctim, p.Origin.Kind != Repository && (p.Kind == mounts.KindHidden || isReadOnlyFile)
+	p.id, p.changed, p.coverable = id, st.Ctim, !p.isGits() && (p.Kind == mounts.KindHidden || isReadOnlyFile)
 	h.points = append(h.points, p)
 	return nil
 }
+
+func (p *point) isGits() bool { return p.Origin.Kind == Repository || p.Origin.Kind == Guarded }
 
 func (p *point) name() string { return filepath.Base(p.path) }
 
@@ -95,7 +97,7 @@ func (p *point) name() string { return filepath.Base(p.path) }
 // read-only folder: its successor was writable.
 func (h *Held) Moved(nested bool) (notices []error) {
 	for _, p := range h.points {
-		isReadOnly := p.Kind == mounts.KindBind && p.Origin.Kind != Repository
+		isReadOnly := p.Kind == mounts.KindBind && !p.isGits()
 		if !p.around.Writable || !nested && (p.coverable || !isReadOnly) {
 			continue
 		}
@@ -110,7 +112,7 @@ func (h *Held) Moved(nested bool) (notices []error) {
 			now, _ := os.Readlink(safefs.ProcPath(fd))
 			notices = append(notices, hint.Errorf("the protected %q was moved to %q during the run", p.path, now).
 				Hint("unless that was you, before the next start: mv -T %s %s", hostpath.Quote(now), hostpath.Quote(p.path)))
-		case isReadOnly: // of a hidden file only the secret counts, and the git guard judges the repository
+		case isReadOnly: // of a hidden file only the secret counts, and git replaces its own files
 			notices = append(notices, hint.Errorf("the protected %q was replaced or removed during the run", p.path).
 				Hint("unless that was you, review it before the next start"))
 		}

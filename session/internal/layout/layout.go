@@ -28,6 +28,7 @@ const (
 	UserConfig            // the mount protects nsbox's own config
 	Repository            // the mount protects a part of the git repository
 	Secrets               // the mount is the masked copy of an env file
+	Guarded               // the box writes that folder only through nsbox, so a plain bind of it is read-only
 )
 
 // By returns an origin of no special kind.

@@ -96,3 +96,22 @@ func (l *Layout) ReadOnlyParents(origin Origin, target string, writable func(dir
 		}
 	}
 }
+
+// Guard gives the host's real folder a mount of its own wherever the box could write it. A bind of a part of it
+// would get around that, and so becomes read-only, unless isOwn says that it is another thing that only lies there.
+func (l *Layout) Guard(origin Origin, real string, isOwn func(source string) bool) {
+	for _, m := range l.places(real) {
+		if m.Writable && m.Source == real {
+			l.PinParents(origin, m.Target)
+			l.Add(origin, m)
+		} else if m.Writable && !isOwn(m.Source) {
+			m.Writable = false
+			l.Add(Origin{origin.Text, Repository}, m)
+		}
+	}
+}
+
+// Shows reports whether the box sees the whole of the host's real path.
+func (l *Layout) Shows(real string) bool {
+	return slices.ContainsFunc(l.places(real), func(m mounts.Mount) bool { return m.Source == l.Fork.OnHost(real) })
+}

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/internal/pattern"
-	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
@@ -25,7 +25,7 @@ type Git struct {
 
 type repository struct {
 	top string
-	*gitguard.Plan
+	*repo.Plan
 }
 
 // NewGit reads nothing yet. Home is the caller's $HOME.
@@ -45,7 +45,7 @@ func (g *Git) around(dir string) *repository {
 	}
 	if _, err := os.Lstat(dir + "/.git"); err != nil {
 		found = g.around(filepath.Dir(dir))
-	} else if layout, err := gitguard.NewPlan(dir, g.home, gitguard.ReadWrite, g.folders); err == nil {
+	} else if layout, err := repo.NewPlan(dir, g.home, repo.ReadWrite, g.folders); err == nil {
 		found = &repository{dir, layout}
 	}
 	g.repositories[dir] = found
@@ -56,8 +56,8 @@ func (g *Git) around(dir string) *repository {
 func (g *Git) byRepository(paths []string) map[*repository][]string {
 	sorted := map[*repository][]string{}
 	for _, path := range paths {
-		if repo := g.around(filepath.Dir(path)); repo != nil {
-			sorted[repo] = append(sorted[repo], path[len(repo.top)+1:])
+		if r := g.around(filepath.Dir(path)); r != nil {
+			sorted[r] = append(sorted[r], path[len(r.top)+1:])
 		}
 	}
 	return sorted
@@ -66,9 +66,9 @@ func (g *Git) byRepository(paths []string) map[*repository][]string {
 // Tracked returns those of the paths that are in an index.
 func (g *Git) Tracked(paths []string) map[string]bool {
 	tracked := map[string]bool{}
-	for repo, names := range g.byRepository(paths) {
-		for _, name := range repo.Tracked(names) {
-			tracked[filepath.Join(repo.top, name)] = true
+	for r, names := range g.byRepository(paths) {
+		for _, name := range r.Tracked(names) {
+			tracked[filepath.Join(r.top, name)] = true
 		}
 	}
 	return tracked
@@ -80,8 +80,8 @@ func (g *Git) hasContent(tracked string, content []byte) bool {
 
 // ignores reports whether a .gitignore names a file in a repository.
 func (g *Git) ignores(path string) bool {
-	repo := g.around(filepath.Dir(path))
-	for dir := filepath.Dir(path); hostpath.Within(repo.top, dir); dir = filepath.Dir(dir) {
+	r := g.around(filepath.Dir(path))
+	for dir := filepath.Dir(path); hostpath.Within(r.top, dir); dir = filepath.Dir(dir) {
 		if g.ignoreFile(dir).Covers(path[len(dir)+1:]) {
 			return true
 		}
@@ -110,14 +110,14 @@ func (g *Git) ignoreFile(dir string) pattern.State {
 // file, or commit placeholders that a checkout then writes over the user's secrets.
 func (g *Git) Excludes(covered []string) map[string]string {
 	excludes := map[string]string{}
-	for repo, names := range g.byRepository(covered) {
+	for r, names := range g.byRepository(covered) {
 		var lines strings.Builder
 		for _, name := range names {
-			if !g.ignores(filepath.Join(repo.top, name)) {
+			if !g.ignores(filepath.Join(r.top, name)) {
 				lines.WriteString("/" + strings.NewReplacer("\n", "?", " ", `\ `).Replace(hostpath.QuoteGlob(name)) + "\n")
 			}
 		}
-		if path := repo.ExcludeFile(); lines.Len() > 0 && path != "" {
+		if path := r.ExcludeFile(); lines.Len() > 0 && path != "" {
 			if own, err := safefs.ReadFile(safefs.Cwd, path, maxIgnoreFile); err == nil {
 				excludes[path] = cmp.Or(excludes[path], string(own.Data)+"\n# What nsbox masks or hides:\n") + lines.String()
 			}

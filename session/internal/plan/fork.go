@@ -66,13 +66,12 @@ func (p *planner) beginFork() error {
 	return err
 }
 
-// forkedGit moves the guard's mounts, which are at the host's paths, to the project's place.
+// forkedGit moves the repository's mounts, which are at the host's paths, to the project's place.
 func (p *planner) forkedGit() {
 	p.Git.Mounts = slices.DeleteFunc(p.Git.Mounts, func(m mounts.Mount) bool { return !hostpath.Within(p.files, m.Target) })
 	for i, m := range p.Git.Mounts {
 		p.Git.Mounts[i].Target = p.Project.Path + m.Target[len(p.files):]
 	}
-	p.Git.ShownAt(p.Project.Path)
 }
 
 // onHost returns the host's folders for those that the box can write.

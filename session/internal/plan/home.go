@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/layout"
+	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/requests"
 )
 
@@ -61,7 +61,7 @@ func (p *planner) planHome() error {
 	for _, e := range config.Entries {
 		if e.Rules != nil && e.Rules.ByFolder != nil && p.Project.Path != "" {
 			// Agents keep what is a worktree's under the name of its repository.
-			if top := gitguard.MainWorktree(p.Project.Path); !hostpath.Within(top, config.Real) {
+			if top := repo.MainWorktree(p.Project.Path); !hostpath.Within(top, config.Real) {
 				e.Rules.Project = append(slices.Clip(dirs), top)
 			}
 		}

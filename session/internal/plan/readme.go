@@ -38,10 +38,13 @@ func (p *Plan) Brief() string {
 	}
 	if p.Git != nil {
 		line("- Git: %s", map[string]string{
-			config.GitGuard: "commits work. Hooks, and config that runs commands, are reverted until the user approves: `" + p.AllowCommand("") + "`",
+			config.GitGuard: "commits work. Hooks, and config that runs commands, work in the box and stay there until the user approves: `" + p.AllowCommand("") + "`",
 			config.GitRO:    "the repository is read-only.",
 			config.GitRW:    "unrestricted.",
 		}[config.Git.Last(p.Layers).Value])
+	}
+	if p.Git != nil && len(p.Git.Guarded) > 0 && !p.Git.Viewed {
+		line("- This .git is a copy. Its commits reach the user after each turn, and the user's new ones need a restart.")
 	}
 	var hosts []string
 	for _, host := range p.SSH {

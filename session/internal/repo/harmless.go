@@ -1,0 +1,109 @@
+package repo
+
+import (
+	_ "embed" // for keys.txt
+	"strings"
+	"sync"
+
+	"github.com/nsbox/nsbox/session/internal/gitconfig"
+)
+
+//go:embed keys.txt
+var keyTable string
+
+// classes maps "section name" to its class in keys.txt.
+var classes = sync.OnceValue(func() map[string]string {
+	classes := map[string]string{}
+	for line := range strings.Lines(keyTable) {
+		if fields := strings.Fields(line); len(fields) > 2 && fields[0] != "#" {
+			for _, name := range fields[2:] {
+				classes[fields[1]+" "+name] = fields[0]
+			}
+		}
+	}
+	return classes
+})
+
+// classOf returns "" for a key that keys.txt does not have.
+func classOf(s gitconfig.Setting) string {
+	section, _, name, hasSub := s.Parts()
+	if hasSub {
+		section += ".*"
+	}
+	if class, ok := classes()[section+" "+name]; ok {
+		return class
+	}
+	return classes()[section+" *"]
+}
+
+// harmless reports whether a setting may pass from a box to the host, going by its text alone.
+func harmless(s gitconfig.Setting) bool {
+	class := classOf(s)
+	if values, ok := strings.CutPrefix(class, "="); ok {
+		return oneOf(s.Value, strings.ReplaceAll(values, ",", " "))
+	}
+	return class == "any" || class == "url" && harmlessURL(s.Value)
+}
+
+// MayWrite reports whether a box could have turned one config into the other, going by the kinds of key that differ.
+func MayWrite(before, after string) bool {
+	old, errOld := parseKeys(before)
+	now, errNow := parseKeys(after)
+	for key, list := range old.changesTo(now) {
+		if classOf(gitconfig.Setting{Key: key}) != "remote" && !all(append(list, old[key]...), harmless) {
+			return false
+		}
+	}
+	return errOld == nil && errNow == nil
+}
+
+// HarmlessPart judges what a box wrote in the config of a repository that is not guarded, by the rules
+// for one that is. It returns before with the changes that may reach the host, and whether those are all.
+func HarmlessPart(before, after string) (text string, whole bool) {
+	old, errOld := parseKeys(before)
+	now, errNow := parseKeys(after)
+	if errOld != nil || errNow != nil {
+		return "", false
+	}
+	changes := old.changesTo(now)
+	passed := Own{}.passing(config{real: old, seen: old, private: changes, isNew: before == ""}, changes)
+	if bare, ok := changes["core.bare"]; ok && before == "" {
+		passed["core.bare"] = bare
+	}
+	return rewrite(before, passed), len(passed) == len(changes)
+}
+
+func oneOf(word, list string) bool {
+	for item := range strings.SplitSeq(list, " ") {
+		if item == word {
+			return true
+		}
+	}
+	return false
+}
+
+// harmlessURL refuses what starts a helper program (ext::, unknown schemes) or could pass for
+// an option of ssh. It also refuses a path: a push runs the hooks of a repository there.
+func harmlessURL(url string) bool {
+	if colon, slash := strings.IndexByte(url, ':'), strings.IndexByte(url, '/'); colon < 0 || 0 <= slash && slash < colon {
+		return false
+	}
+	overHTTP := strings.HasPrefix(url, "https://") || strings.HasPrefix(url, "http://")
+	if scheme, rest, ok := strings.Cut(url, "://"); ok {
+		if !oneOf(scheme, "https http ssh git git+ssh ssh+git") {
+			return false
+		}
+		url = rest
+	} else if _, rest, _ := strings.Cut(url, ":"); strings.HasPrefix(rest, ":") {
+		return false
+	}
+	host, _, _ := strings.Cut(url, "/")
+	// Git decodes a URL before it looks at it. Only over HTTP does no command line get the result.
+	if at := strings.LastIndexByte(host, '@'); overHTTP && at > 0 {
+		host = strings.ReplaceAll(host[:at], "%", "") + host[at:]
+	}
+	host = strings.ReplaceAll(host, "%40", "@")
+	likeOption := strings.HasPrefix(host, "-") || strings.Contains(host, "@-")
+	plainHost := host != "" && strings.Trim(host, letters+digits+"@:._-~[]+=") == ""
+	return plainHost && !likeOption && !hasControl(url)
+}
