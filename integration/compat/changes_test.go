@@ -86,7 +86,7 @@ var changes = map[string]change{
 		script: `bot --do 'echo {} >.mcp.json'; STEP cat .mcp.json`, want: "{}",
 	},
 	"masked .env": {
-		row: "placeholders", step: `reveal = [".env*"]`,
+		row: "placeholders", step: `reveal = ["*"]`,
 		script: configure + `echo API_KEY=s3cr3t >.env; box 'cat .env'`, want: "API_KEY=s3cr3t",
 	},
 	"hidden .env": {
