@@ -68,7 +68,11 @@ func TestSameOrSaid(t *testing.T) {
 			w.Box("grep -rsl --exclude-dir=tools --exclude-dir=work " + rig.Token + " ~ || true; env | grep " + rig.Token + " || true").Prints("")
 			var options []string
 			if c.differs != "" {
-				options = pasted(t, w.Box(c.job).Fails(c.differs))
+				if start := w.Box(c.job).Fails(c.differs); strings.Contains(start.Stderr, "to decide, run: nsbox allow") {
+					w.AcceptWaiting()
+				} else {
+					options = pasted(t, start)
+				}
 			}
 			w.Box(c.job, options...).Prints(c.prints)
 		})

@@ -71,6 +71,7 @@ func TestAnIncludeInTheProjectCannotChooseTheSigner(t *testing.T) {
 	ran := w.Root + "/ran"
 	w.Sh(signWithSSH + "; git config --global include.path " + w.Path("team.conf")).OK()
 	w.Box("git config -f team.conf gpg.ssh.defaultKeyCommand 'touch " + ran + "'").OK()
+	w.AcceptWaiting() // the include is held first, and the signer must not rest on that
 	w.Box("true", "--sign").Exits(125).Says("team.conf", "where a box can write")
 	if w.Exists(ran) {
 		t.Fatal("the box's command ran outside")
