@@ -1,6 +1,7 @@
 package mounts
 
 import (
+	"path"
 	"slices"
 	"strings"
 	"unicode"
@@ -19,6 +20,7 @@ const knownEndings = `
 	mode strategy policy preference priority resolution prerelease downloads layout linker method link solver type default
 	binary build builds only omit include exclude excludes pattern patterns dependencies packages with without deployment frozen
 	flags args arg opts options shell editor pager browser wrapper rustc rustdoc runner provider providers backend
+	gate priorto behavior scanner verification beforerun whitelist protocols timezone panic vcs goamd goarm gofips gonosumcheck
 	name email author license tag access message group profile profiles branch autocrlf clean smudge process
 	gem install update goprivate gonosumdb gosumdb goinsecure govcs goexperiment godebug mod tags cc cxx miseenv libs libsuser libssite`
 
@@ -67,7 +69,7 @@ func plainValue(word string) bool {
 	isNumber := strings.Trim(word, "0123456789.") == "" && (len(word) <= 3 || strings.Contains(word, "."))
 	_, address, _ := strings.Cut(word, "+") // as in sparse+https
 	isURL := slices.ContainsFunc([]string{word, address}, func(s string) bool { return strings.HasPrefix(s, "https://") || strings.HasPrefix(s, "http://") })
-	return isNumber || isURL || slices.Contains([]string{"true", "false", "yes", "no", "on", "off", "null", "never", "always", "auto", "---"}, strings.ToLower(word))
+	return isNumber || isURL || slices.Contains([]string{"true", "false", "yes", "no", "on", "off", "null", "none", "never", "always", "auto", "---"}, strings.ToLower(word))
 }
 
 // splitSetting returns the name and the value of a statement. An item of a list has no name.
@@ -91,6 +93,9 @@ func splitSetting(statement string) (name, value string) {
 func plainSegment(segment string) bool {
 	const maxWord, maxNumber, maxSuffix = 20, 9, 4
 	for run := range strings.FieldsFuncSeq(segment, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+		if isNumeronym(run) {
+			continue
+		}
 		word := strings.TrimRightFunc(run, unicode.IsDigit)
 		digits := len(run) - len(word)
 		names := strings.FieldsFunc(word, unicode.IsLower) // the capitals that start each name
@@ -99,5 +104,12 @@ func plainSegment(segment string) bool {
 			return false
 		}
 	}
-	return !containsAny(strings.ToLower(segment), []string{"token", "secret"})
+	return !containsAny(strings.ReplaceAll(strings.ToLower(segment), "tokens", ""), []string{"token", "secret"})
+}
+
+// isNumeronym reports whether a word is like "b2b", "k8s" or "i18n".
+func isNumeronym(word string) bool {
+	short, _ := path.Match("[a-z][0-9][a-z]", word)
+	long, _ := path.Match("[a-z][0-9][0-9][a-z]", word)
+	return short || long
 }

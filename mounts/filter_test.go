@@ -59,3 +59,20 @@ func FuzzWithoutCredentials(f *testing.F) {
 		}
 	})
 }
+
+// Without these, the box would install what the host refuses, or ask another registry.
+func TestGuardsAndPlainAddressesStay(t *testing.T) {
+	for name, text := range map[string]string{
+		".npmrc":            "registry=https://r.test/b2b-npm/k8s/i18n/design-tokens/\nallow-git=none\nverify-deps-before-run=install\n",
+		".yarnrc.yml":       "npmMinimalAgeGate: 3d\nchecksumBehavior: throw\n",
+		"pip.conf":          "[global]\nuploaded-prior-to = P3D\n",
+		"bunfig.toml":       "[install.security]\nscanner = \"@corp/scanner\"\n",
+		"config.toml":       "[build]\nrustflags = ['-C', 'panic=abort']\n",
+		"env":               "GOAMD64=v3\nGOFIPS140=latest\n",
+		"gradle.properties": "org.gradle.dependency.verification=strict\norg.gradle.jvmargs=-Xmx4g -Duser.timezone=UTC\nsystemProp.https.protocols=TLSv1.2\n",
+	} {
+		if got := WithoutCredentials(name, text); got != text {
+			t.Errorf("%s: got %q of %q", name, got, text)
+		}
+	}
+}
