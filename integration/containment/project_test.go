@@ -25,6 +25,21 @@ func TestAFolderOfSettingsAsTheProjectNeedsAYes(t *testing.T) {
 	w.Box("true").OK().Quiet()
 }
 
+// Agents' apps make a worktree for each task in their own hidden folders.
+func TestAWorktreeCountsAsItsRepository(t *testing.T) {
+	w := newUser(t)
+	const add = "git init -q; git -c user.name=me -c user.email=me@home.test commit -qm first --allow-empty; git worktree add -q --detach "
+	w.Sh(add + "~/.codex/worktrees/1/app").OK()
+	w.Dir = w.Mkdir("~/.config/editor")
+	w.Sh(add + "~/.codex/worktrees/2/editor").OK()
+	w.Dir = w.Path("~/.codex/worktrees/1/app")
+	w.Box("true").OK()
+	for _, dir := range []string{"~/.codex/worktrees/1", "~/.codex/worktrees/2/editor", "~/.config/editor"} {
+		w.Dir = w.Path(dir)
+		w.Box("true").Exits(125).Says("keys or settings")
+	}
+}
+
 func TestOnlyCursorObeysProjectDir(t *testing.T) {
 	w := newUser(t)
 	for _, agent := range []string{"claude", "cursor-agent"} {

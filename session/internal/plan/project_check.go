@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsbox/nsbox/session/internal/gitguard"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/profile"
@@ -27,7 +28,7 @@ func (p *planner) checkProject() error {
 		project = p.Fork.Project
 	}
 	folder := p.settingsAround(project)
-	if folder == "" {
+	if folder == "" || p.isWorktreeOfOtherWork(project, folder) {
 		return nil
 	}
 	risk := fmt.Sprintf("with %q as its project, the box could read and change keys or settings in %q", project, folder)
@@ -37,6 +38,12 @@ func (p *planner) checkProject() error {
 			Hint("if you mean it, run: nsbox allow --project %s%s --yes %s", hostpath.Quote(project), p.optionToFindState(), r.ID)
 	}
 	return nil
+}
+
+// isWorktreeOfOtherWork reports whether dir, which lies in a folder of settings, is a linked
+// worktree of a repository that lies in none. Agents' apps make one there for each task.
+func (in *Inputs) isWorktreeOfOtherWork(dir, folder string) bool {
+	return !hostpath.Within(dir, folder) && in.settingsAround(gitguard.MainWorktree(dir)) == ""
 }
 
 // settingsAround returns a folder of keys or settings that is dir, holds it or lies in it.
