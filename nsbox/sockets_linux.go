@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox/internal/confine"
@@ -77,46 +78,36 @@ func boundNames(table string) (names []string) {
 
 // findSockets returns the real paths of the sockets that were bound under these names.
 func findSockets(names []string) (sockets []string) {
-	var workingFolders []string
+	// What the caller cannot reach, its box cannot.
+	add := func(path string) bool {
+		if info, err := os.Lstat(path); err != nil || info.Mode().Type() != fs.ModeSocket {
+			return false
+		}
+		real, err := filepath.EvalSymlinks(path)
+		if err == nil {
+			sockets = append(sockets, real)
+		}
+		return true
+	}
+	workingFolders, listed := sync.OnceValue(allWorkingFolders), map[string]bool{}
 	for _, name := range names {
-		if filepath.IsAbs(name) {
-			sockets = append(sockets, socketsAt(name, true)...)
-			continue
-		}
-		// The kernel keeps a name as it was given, so this one starts in some process's folder.
-		if workingFolders == nil {
-			workingFolders = allWorkingFolders()
-		}
-		for _, dir := range workingFolders {
-			sockets = append(sockets, socketsAt(dir+"/"+name, false)...)
+		switch dir, _ := filepath.Split(name); {
+		case !filepath.IsAbs(name): // the kernel keeps a name as it was given
+			for _, folder := range workingFolders() {
+				add(folder + "/" + name)
+			}
+		case !add(name) && !listed[dir]: // a server such as ssh binds first, and then renames
+			listed[dir] = true
+			entries, _ := os.ReadDir(dir)
+			for _, entry := range entries {
+				if entry.Type() == fs.ModeSocket {
+					add(dir + entry.Name())
+				}
+			}
 		}
 	}
 	slices.Sort(sockets)
 	return slices.Compact(sockets)
-}
-
-// socketsAt returns the socket at path. If it is gone and orBeside is set, it returns
-// those in the same folder, since a server such as ssh binds first and then renames.
-func socketsAt(path string, orBeside bool) (sockets []string) {
-	dir, name := filepath.Split(path)
-	info, err := os.Lstat(path)
-	isThere := err == nil && info.Mode().Type() == fs.ModeSocket
-	if !isThere && !orBeside {
-		return nil
-	}
-	if dir, err = filepath.EvalSymlinks(dir); err != nil {
-		return nil // what the caller cannot reach, its box cannot
-	}
-	if isThere {
-		return []string{filepath.Join(dir, name)}
-	}
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if entry.Type() == fs.ModeSocket {
-			sockets = append(sockets, filepath.Join(dir, entry.Name()))
-		}
-	}
-	return sockets
 }
 
 // allWorkingFolders returns the current folders of the processes that the caller may look at.

@@ -32,7 +32,9 @@ func (r *Relay) check(addr netip.Addr, port int) error {
 // isPublic reports whether addr is on the internet. A box that has all of that
 // must not reach this machine by a public address either.
 func (r *Relay) isPublic(addr netip.Addr) bool {
-	return allowlist.IsPublic(addr) && (!r.Public || !r.machine.has(addr) && !r.machine.has(allowlist.BehindNAT64(addr)))
+	behind := allowlist.BehindNAT64(addr)
+	isOwn := func() bool { return r.machine.has(addr) || behind != addr && r.machine.has(behind) }
+	return allowlist.IsPublic(addr) && (!r.Public || !isOwn())
 }
 
 // machine knows the addresses of the supervisor's own network namespace. It asks the

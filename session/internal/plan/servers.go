@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"net"
 	"net/netip"
 	"net/url"
 	"os"
@@ -203,12 +204,7 @@ func parseServer(text string) (s server, ok bool) {
 	return s, err == nil && s.port != 0
 }
 
-func (s server) String() string {
-	if strings.Contains(s.host, ":") {
-		return "[" + s.host + "]:" + strconv.Itoa(s.port)
-	}
-	return s.host + ":" + strconv.Itoa(s.port)
-}
+func (s server) String() string { return net.JoinHostPort(s.host, strconv.Itoa(s.port)) }
 
 // option returns the option that opens this server and no other.
 func (s server) option() (name, value string) {
