@@ -77,3 +77,15 @@ func TestKilledExecTakesItsCommand(t *testing.T) {
 	w.Sh("mkfifo ~/up; nsbox exec sh -c 'echo $$; exec sleep 600' >~/up & read pid <~/up; echo $pid >pid; nsbox exec test -e /proc/$pid; kill -KILL $!").OK()
 	rig.Eventually(t, "the command to end", func() bool { return box.Exec("test -e /proc/$(cat pid)").Status == 1 })
 }
+
+func TestExecFromAShellWithAnotherGroup(t *testing.T) {
+	if !rig.RealRoot() {
+		t.Skip("only root can give a command another group")
+	}
+	t.Parallel()
+	w := rig.New(t)
+	box := w.Background()
+	cmd := w.Command(rig.Binary, "exec", "printenv", "NSBOX_BOX")
+	cmd.SysProcAttr.Credential.Gid++
+	w.Run(cmd).Prints(box.ID)
+}

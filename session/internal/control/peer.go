@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -31,10 +32,20 @@ func checkPeer(conn *net.UnixConn) (pid int, err error) {
 	if int(peer.Uid) != os.Geteuid() {
 		return 0, errStranger
 	}
-	if !isOwnNamespace(os.Stat("/proc/" + strconv.Itoa(int(peer.Pid)) + "/ns/pid")) {
+	// The kernel gives the PID 0 for a peer that is not in this namespace or one beneath it.
+	if depth := namespaceDepth(strconv.Itoa(int(peer.Pid))); depth == 0 || depth != namespaceDepth("self") {
 		return 0, errStranger
 	}
 	return int(peer.Pid), nil
+}
+
+// namespaceDepth counts the PID namespaces that a process is in, or returns 0. Anyone can
+// read that, while /proc/PID/ns is closed to a caller with another group or user namespace.
+func namespaceDepth(pid string) int {
+	status, _ := os.ReadFile("/proc/" + pid + "/status")
+	_, rest, _ := strings.Cut(string(status), "\nNSpid:")
+	pids, _, _ := strings.Cut(rest, "\n")
+	return len(strings.Fields(pids))
 }
 
 // checkProof reads a client's first message. The PID alone is not enough: a
