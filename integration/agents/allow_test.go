@@ -73,13 +73,11 @@ func TestWallsAreLiftedInMidChat(t *testing.T) {
 		paste(`(nsbox allow --box \w+ --ro ABSOLUTE_PATH)`, w.Path("~/work/lib"))
 		pane.await("now has --ro")
 	})
-	// This is what husky init does, which every npm install repeats.
-	const husky = `mkdir -p .husky/_; echo 'npm test' >.husky/pre-commit; git config core.hooksPath .husky/_
-		until test -e answered; do sleep .05; done; git config core.hooksPath`
-	lifted(husky, ".husky/_", func() {
-		w.Sh(`until nsbox allow --list | grep -q core.hookspath; do sleep .1; done; ! git config core.hooksPath; echo y | nsbox allow`).OK()
-		w.Write("answered", "")
-	})
+	// This is what husky init does. It works in the box at once, and on the host after a yes.
+	if got := turn(`git config core.hooksPath .husky/_; git config core.hooksPath`); !strings.Contains(got, ".husky/_") {
+		t.Fatalf("the box lacks its own setting: %s", got)
+	}
+	w.Sh(`if git config core.hooksPath; then exit 1; fi; nsbox allow --yes $(nsbox allow --list | awk '/core.hookspath/ { print $1 }')`).OK()
 
 	w.Sh("nsbox exec sh -c 'kill -0 $(cat server.pid)'; curl -fs --noproxy '*' http://127.0.0.1:3000/server.pid").Prints(strings.TrimSpace(w.Read("server.pid")))
 	chat.press("/quit", "Enter")
