@@ -22,3 +22,21 @@ func TestTheShellMeetsNoPlantAfterCtrlZ(t *testing.T) {
 		t.Errorf("the user's shell meets %q", config)
 	}
 }
+
+func TestCtrlZWhileGitWorksInTheView(t *testing.T) {
+	rig.Need(t, "git")
+	s := newScreen(t)
+	s.NeedFuse()
+	s.Sh("git init -q").OK()
+	s.Write("ticks", "")
+	s.Write("job", `for n in 1 2 3; do (while git fsck >/dev/null 2>&1; do echo >>ticks; done) & done; read x`)
+	s.enter("nsbox run -- bash job")
+	for range 3 {
+		s.runs()
+		s.press(ctrlZ)
+		s.expect("Stopped")
+		s.Sh("git status; git config alias.mine status").OK()
+		s.enter("fg")
+	}
+	s.runs()
+}
