@@ -265,3 +265,23 @@ func TestViewLeavesNoLock(t *testing.T) {
 	box.End()
 	w.host(`touch .git/packed-refs.lock; nsbox run true; ` + locks).Prints(".git/packed-refs.lock")
 }
+
+func TestViewWithOtherKindsOfRepository(t *testing.T) {
+	t.Parallel()
+	for name, setup := range map[string]string{
+		"sha256":          `repo . --object-format=sha256`,
+		"shared":          `repo . --shared=group`,
+		"shallow":         `repo ../far; git clone -q --depth 1 file://$HOME/work/far .`,
+		"split index":     `repo .; git config core.splitIndex true; git update-index --split-index`,
+		"index version 4": `repo .; git config feature.manyFiles true; git update-index --index-version 4`,
+		"sparse index":    `repo .; repo ../lib; git submodule -q add ../lib far/lib; commit; git submodule -q deinit --all; git sparse-checkout set --sparse-index near`,
+		"linked hooks":    `repo .; hook . true; git add hooks; commit; rm -r .git/hooks; ln -s ../hooks .git/hooks`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := withView(t, debian, setup)
+			w.box(`git switch -qc a/b; echo 2 >file; git commit -qam inside; echo 3 >file; git stash -q; git gc -q`).OK().Omits("error", "nsbox")
+			w.host(`git fsck --no-dangling; git status -s; git log -1 --format=%s`).Prints("inside")
+		})
+	}
+}
