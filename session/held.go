@@ -68,12 +68,16 @@ func (h *holder) start(ctx context.Context) (cleanUp, error) {
 func (h *holder) begin(ctx context.Context, p *plan.Plan) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	options := held.Options{Deep: p.Snapshot}
+	if p.Git != nil && p.Spec.NoNesting { // a nested sandbox could swap one
+		options.Guarded = p.Git.Guarded
+	}
 	for _, path := range heldFolders(p) {
 		if slices.ContainsFunc(h.folders, func(f heldFolder) bool { return hostpath.Within(f.Project.Path, path) }) {
 			continue
 		}
 		in := stores{Inputs: p.Inputs}.at(path)
-		session, err := in.beginHolding(ctx, p.Snapshot)
+		session, err := in.beginHolding(ctx, options)
 		if err != nil {
 			return err
 		}
@@ -153,8 +157,8 @@ func (in stores) heldFiles(project string) *held.Project {
 	return &held.Project{State: in.State, Path: project, Git: in.hostGit}
 }
 
-func (in stores) beginHolding(ctx context.Context, deep bool, only ...string) (*held.Session, error) {
-	options := held.Options{Globs: in.ownRunsCommands(), Deep: deep, Only: only, Getenv: in.Host.Getenv, AnyGit: in.anyGit()}
+func (in stores) beginHolding(ctx context.Context, options held.Options) (*held.Session, error) {
+	options.Globs, options.Getenv, options.AnyGit = in.ownRunsCommands(), in.Host.Getenv, in.anyGit()
 	session, err := in.heldFiles(in.Project.Path).Begin(ctx, options)
 	if err != nil {
 		return nil, fmt.Errorf("cannot record the files that start by themselves: %w", err)
@@ -254,6 +258,9 @@ func holdAfterKill(ctx context.Context, in *plan.Inputs, folder string, request 
 	for ; filepath.IsAbs(folder) && folder != "/"; folder = filepath.Dir(folder) {
 		there := stores{Inputs: in}.at(folder)
 		if session := there.heldFiles(folder).Killed(); session != nil {
+			// As at an exit, the box's commits come home first. Later they would pass for the user's.
+			there.notify = request.notify
+			there.settleCopies(ctx, there.privateHost().GitDirsIn(folder), false)
 			if err := there.holdOutsideBox(ctx, session, request); err != nil {
 				return err
 			}
@@ -277,7 +284,7 @@ func Recover(ctx context.Context, request Request) error {
 // With IDs, it holds only those changes.
 func (in stores) holding(request Request, write writer, only ...string) writer {
 	return func(ctx context.Context) (restore.Outcome, error) {
-		session, err := in.beginHolding(ctx, true, only...)
+		session, err := in.beginHolding(ctx, held.Options{Deep: true, Only: only})
 		if err != nil {
 			return restore.Outcome{}, err
 		}

@@ -10,7 +10,9 @@ import (
 // steps returns what readies the box, in order. The steps complete spec with what a
 // plan cannot know: callbacks, and the ports of their own servers.
 //
-// Their clean-ups run in reverse, so those that protect the host come last here.
+// Their clean-ups run in reverse, so those that protect the host come last here. A private
+// repository comes home before the hold, which asks what is checked out, and the hold comes before
+// the snapshot's end, which must lack what is held.
 func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
 	live, log := s.live, s.log
 	claims := &claims{live: live}

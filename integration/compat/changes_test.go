@@ -115,6 +115,18 @@ var changes = map[string]change{
 		row: "Git's config", step: "--ro ~/.gitconfig",
 		script: `git config --global github.token s3cr3t; nsbox run STEP git config github.token`, want: "s3cr3t",
 	},
+	"token in a repository's config": {
+		row: "reads a repository's config", step: "--git rw",
+		script: `git init -q; git config github.token s3cr3t; nsbox run STEP git config github.token`, want: "s3cr3t",
+	},
+	"push setting": {
+		row: "steers your push", step: acceptAll, advice: "`nsbox allow`",
+		script: `git init -q; box 'git config push.default current'; STEP git config push.default`, want: "current",
+	},
+	"repository of --rw": {
+		row: "whose top you pass with `--rw`", step: "--git rw",
+		script: `git init -q ~/data; nsbox run --rw ~/data STEP git -C ~/data config core.pager less; git -C ~/data config core.pager`, want: "less",
+	},
 	"Cursor's chats": {
 		row: "this project's chats", step: "--rw ~/.cursor/chats:~/.cursor/chats",
 		script: `mkdir -p ~/.cursor/chats/other; nsbox STEP cursor --do 'ls -d ~/.cursor/chats/other'`, want: "/home/agent/.cursor/chats/other",

@@ -81,15 +81,18 @@ func TestMovedPathsAreNamed(t *testing.T) {
 func TestSwappedGitFoldersDoNotRun(t *testing.T) {
 	rig.Need(t, "bwrap", "git")
 	const hook = `printf "#!/bin/sh\ntouch ~/ran" >hook; chmod +x hook; mv hook .git/hooks/pre-commit`
-	for _, c := range []struct{ mode, swap string }{
-		{"guard", "mv .git/hooks .git/old || true; mkdir -p .git/hooks"},
-		{"guard", "mv .git old; cp -r old .git"},
-		{"ro", "mv .git old; cp -r old .git"},
-		{"rw", "true"},
+	for _, c := range []struct {
+		mode, swap string
+		nested     bool
+	}{
+		{"guard", "mv .git/hooks .git/old || true; mkdir -p .git/hooks", true},
+		{"guard", "mv .git old; cp -r old .git", false},
+		{"ro", "mv .git old; cp -r old .git", false},
+		{"rw", "true", true},
 	} {
 		w := newUser(t)
 		w.outside("git init -q").OK()
-		if attempt := elsewhere(c.swap + "; " + hook); c.mode == "ro" { // without the guard, nothing undoes a nested sandbox's swap
+		if attempt := elsewhere(c.swap + "; " + hook); !c.nested { // with --nested, the exit can only name this swap
 			w.inside(attempt, "--git", c.mode).Fails("namespace")
 		} else {
 			w.inside(attempt, "--nested", "--git", c.mode).OK()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -51,6 +52,17 @@ func TestSwapFromNestedNamespace(t *testing.T) {
 				t.Parallel()
 				w := newWorld(t, `repo .; hook .git 'echo my hook ran'; git config alias.mine '!echo my alias ran'`, ".")
 				r := w.box(swap, "--nested", "--git", mode, "--ro", self, "--timeout", "1m").OK()
+				if name == ".git" && mode != "rw" {
+					r.Says(`.git" was moved to`)
+					if !w.runsPlant() {
+						t.Fatal("the swap did nothing")
+					}
+					_, advice, _ := strings.Cut(r.Stderr, "before the next start: ")
+					advice, _, _ = strings.Cut(advice, "\n")
+					w.host("rm -rf .git; " + advice).OK()
+				} else {
+					r.Omits("was moved")
+				}
 				if ran := w.runsPlant(); ran != (mode == "rw") {
 					t.Fatalf("the plant ran: %v, after %v", ran, r)
 				}

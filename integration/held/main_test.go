@@ -19,8 +19,14 @@ type world struct{ *rig.World }
 
 func newWorld(t testing.TB, setup string) world {
 	t.Helper()
-	rig.Need(t, "git")
-	w := world{rig.New(t)}
+	return furnish(rig.New(t), setup)
+}
+
+// furnish is newWorld for a user who exists.
+func furnish(user *rig.World, setup string) world {
+	user.T.Helper()
+	rig.Need(user.T, "git")
+	w := world{user}
 	w.Sh(`git config --global user.name T; git config --global user.email t@example.com; git config --global init.defaultBranch main
 		put() { mkdir -p "$(dirname "$1")"; echo "$2" >"$1"; }; ` + setup).OK()
 	return w

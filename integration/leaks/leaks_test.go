@@ -99,7 +99,7 @@ func (u *user) liveIn() {
 	for _, dir := range []string{"~/bin", "~/miniconda3/bin", "~/.pyenv/bin", "~/.pyenv/shims"} {
 		u.AddPath(u.Mkdir(dir))
 	}
-	u.Sh("git init -q; git add .gitignore package.json; git commit -qm first").OK()
+	u.Sh("git init -q; cat ~/repository-config >>.git/config; rm ~/repository-config; git add .gitignore package.json; git commit -qm first").OK()
 	u.serve("tcp", "127.0.0.1:0")
 	for _, address := range []string{"@" + u.word(), u.Path("db.sock"), u.Path("~/bin/daemon.sock"), u.Path("~/.claude/plugins/p.sock")} {
 		u.serve("unix", address)

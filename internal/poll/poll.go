@@ -69,18 +69,11 @@ func (p *Poller) run() {
 func (p *Poller) Stop() {
 	p.first.Stop()
 	p.mu.Lock()
+	defer p.mu.Unlock()
 	p.stopped = true
 	if p.timer != nil {
 		p.timer.Close()
 	}
-	p.mu.Unlock()
-	p.Wake()
-}
-
-// Wake ends a rest. Call it when the job's paths change for a reason that no file shows.
-func (p *Poller) Wake() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	if p.events != nil {
 		discard(p.events)
 		p.events = nil

@@ -33,7 +33,6 @@ func TestWhatEndsARest(t *testing.T) {
 		"a write by hard link": func(_ *Poller, dir string) error { return os.WriteFile(dir+"/../link", nil, 0) },
 		"a new mode":           func(_ *Poller, dir string) error { return os.Chmod(dir+"/file", 0o400) },
 		"a rename":             func(_ *Poller, dir string) error { return os.Rename(dir, dir+".old") },
-		"Wake":                 func(p *Poller, _ string) error { p.Wake(); return nil },
 		"Stop":                 func(p *Poller, _ string) error { p.Stop(); return nil },
 	} {
 		t.Run(name, func(t *testing.T) {

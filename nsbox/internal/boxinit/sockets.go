@@ -18,10 +18,10 @@ type socketFolder struct {
 	count int
 }
 
-// reroute rewrites a list of mounts and the trees of its binds. The caller closes links.
+// reroute rewrites a list of mounts and the trees of its binds and FUSE devices. The caller closes links.
 func (f *socketFolder) reroute(list []mounts.Mount, trees []int) (newList []mounts.Mount, newTrees, links []int, err error) {
 	for _, m := range list {
-		if m.Kind != mounts.KindBind || len(trees) == 0 {
+		if m.Kind != mounts.KindBind && m.Kind != mounts.KindFuse || len(trees) == 0 {
 			newList = append(newList, m)
 			continue
 		}

@@ -49,6 +49,9 @@ type Options struct {
 	AnyGit bool     // the box may do as it likes in git directories
 	Only   []string // if set, the IDs of the only changes to hold
 	Getenv func(string) string
+
+	// Guarded are the git directories that the box cannot write, so that a change there is the user's.
+	Guarded []string
 }
 
 // A Session is a time in which a box can write the project.
@@ -57,8 +60,8 @@ type Session struct {
 	marker  *os.File // locked while the session lasts; nil for one that was killed
 	began   int64    // as a ctime
 	atStart entries  // what it found, if that was not the user's but another box's
-	only    []string // see [Options]
-	diedBy  int64    // if it was killed, a time by which the box was dead
+	options Options
+	diedBy  int64 // if it was killed, a time by which the box was dead
 }
 
 const markerPrefix = "session-"
@@ -142,7 +145,7 @@ func (p *Project) Begin(ctx context.Context, options Options) (*Session, error) 
 		return nil, err
 	}
 	defer o.close()
-	s := &Session{project: p, only: options.Only, began: time.Now().Add(-fineTick).UnixNano()}
+	s := &Session{project: p, options: options, began: time.Now().Add(-fineTick).UnixNano()}
 	enter := func(folder string) bool { return options.Deep || !strings.Contains(folder, "/") }
 	if running, killed := p.sessions(); running+len(killed) == 0 {
 		err = o.renew(options, enter)

@@ -1,12 +1,15 @@
 package held
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/nsbox/nsbox/session/internal/repo"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
+	"golang.org/x/sys/unix"
 )
 
 // anyGitDir stands for all git directories among those that a scan skips.
@@ -46,11 +49,44 @@ func (r *Review) judgeGitFile(path, before, after string) (harmless bool, rest s
 	case ".git":
 		target := project.From(filepath.Join(r.Path, filepath.Dir(path)), strings.TrimPrefix(after, "gitdir:"))
 		inside, _ := files.Relative(target)
-		isOwn := func(own string) bool {
-			return strings.HasPrefix(target, own+"/worktrees/") || strings.HasPrefix(target, own+"/modules/")
+		isOwn := func(own string) bool { // in a worktree's logs, a box could make what looks like a git directory
+			rest, ok := strings.CutPrefix(target, own+"/worktrees/")
+			_, rest, _ = strings.Cut(rest, "/")
+			return ok && (rest == "" || strings.HasPrefix(rest, "modules/")) || strings.HasPrefix(target, own+"/modules/")
 		}
 		return isScanned(inside) || slices.Contains(r.record.skipped, ".git") && slices.ContainsFunc(files.GitDirs(), isOwn), ""
 	}
 	rest, harmless = repo.HarmlessPart(before, after)
 	return harmless, rest
+}
+
+// newlyNamedByGit returns the files that were written during the session, and that a setting from after its start makes git
+// run. The box's own settings count, since the user may be about to accept them. There is no earlier version to put back.
+func (r *Review) newlyNamedByGit() (paths []string) {
+	if r.session.marker == nil {
+		return nil
+	}
+	files := &project.Project{Path: r.Path}
+	gitDirs := files.GitDirs()
+	own, _ := repo.OwnOf(r.State, r.Path, gitDirs[len(gitDirs)-1]).Config() // without one, the host's settings are all
+	for _, named := range files.Inside(files.NamedByGit(r.session.options.Getenv, string(own))) {
+		if named == "." || slices.Contains(r.record.paths, named) || project.InGit(named) {
+			continue
+		}
+		inside := []string{""}
+		if fd, err := safefs.Open(r.root, named, safefs.ForListing); err == nil {
+			folder := os.NewFile(uintptr(fd), named)
+			inside, _ = folder.Readdirnames(maxWatched) // hooks lie at the top of their folder
+			folder.Close()
+		}
+		for _, name := range inside {
+			var st unix.Stat_t
+			path := filepath.Join(named, name)
+			if r.now[path].class == project.Harmless && unix.Fstatat(r.root, path, &st, unix.AT_SYMLINK_NOFOLLOW) == nil && st.Ctim.Nano() >= r.session.began {
+				paths = append(paths, path)
+			}
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 )
 
@@ -48,6 +49,7 @@ func (s *Session) Review(ctx context.Context) (*Review, error) {
 		r.wrote[path] = true
 		switch now := r.now[path]; {
 		case s.atStart != nil && running+len(killed) > 1 && s.atStart[path].same(now): // that is for the other session to hold
+		case hostpath.WithinAny(s.options.Guarded, filepath.Join(r.Path, path)):
 		case max(before[path].class, now.class) == project.Named || s.diedBy != 0 && r.changedAt(path) > s.diedBy:
 			if now.exists() {
 				r.Named = append(r.Named, path)
@@ -59,8 +61,9 @@ func (s *Session) Review(ctx context.Context) (*Review, error) {
 		}
 	}
 	r.Changes = r.group(r.withoutCheckouts(ctx, changed))
-	if s.only != nil {
-		r.Named, r.Changes = nil, slices.DeleteFunc(r.Changes, func(c Change) bool { return !slices.Contains(s.only, c.Request.ID) })
+	r.Named = append(r.Named, r.newlyNamedByGit()...)
+	if s.options.Only != nil {
+		r.Named, r.Changes = nil, slices.DeleteFunc(r.Changes, func(c Change) bool { return !slices.Contains(s.options.Only, c.Request.ID) })
 	}
 	return r, nil
 }

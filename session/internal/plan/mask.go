@@ -152,6 +152,14 @@ func (p *Plan) findMasks(folders []masks.Folder, hidden []string) (Masks, error)
 	return m, nil
 }
 
+// Excludes returns the copy of a repository's info/exclude that the box has at a path, if it has one.
+func (p *Plan) Excludes(target string) (text string, ok bool) {
+	if e := p.Tree.Deciding(target); e != nil && e.Target == target && e.Origin == byExcludes {
+		return e.Data, true
+	}
+	return "", false
+}
+
 // nameOf returns what the user calls a file of the host's, or of the fork.
 func (p *Plan) nameOf(path string) string {
 	for _, top := range []string{p.Files(), p.Project.Path} {

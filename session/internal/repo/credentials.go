@@ -4,57 +4,34 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
+	"github.com/nsbox/nsbox/session/internal/settings"
 )
 
-// withoutCredentials returns a valid config without its passwords and tokens.
+// withoutCredentials returns a valid config with only the keys that are known to hold no secret.
 func withoutCredentials(text string) string {
-	all, _ := parseKeys(text) // the caller has parsed it before
+	text = settings.WithoutLogins(text)
+	parsed, err := parseKeys(text)
+	if err != nil {
+		return text // the caller parses it again
+	}
 	secret := keys{}
-	for key, list := range all {
-		for _, s := range list {
-			if isSecret(s) {
-				secret[key] = nil
-			}
+	for key, list := range parsed {
+		if !all(list, mayShow) {
+			secret[key] = nil
 		}
 	}
-	return withoutLogins(rewrite(text, secret))
+	return rewrite(text, secret)
 }
 
-func isSecret(s gitconfig.Setting) bool {
-	section, _, name, _ := s.Parts()
-	if section == "credential" && name == "helper" {
-		return strings.Contains(s.Value, "password=") // a shell function that prints one
+// mayShow adds to the rules for the user's other git configs what a repository cannot do without: its format,
+// and the keys that a box may set itself, whose branches and addresses can look like tokens.
+func mayShow(s gitconfig.Setting) bool {
+	section, _, _, _ := s.Parts()
+	switch class := classOf(s); {
+	case section == "extensions", class != "" && class != "guarded" && class != "url":
+		return true
+	case class == "url" && !strings.Contains(s.Value, "?"):
+		return true
 	}
-	if section == "alias" || classOf(s) == "any" {
-		return false
-	}
-	for _, word := range [...]string{"extraheader", "pass", "token", "secret", "apikey", "api-key"} {
-		if strings.Contains(name, word) {
-			return true
-		}
-	}
-	return false
-}
-
-// withoutLogins cuts the login out of each URL, also in a section's name or a comment.
-// Over HTTP a token can stand in the place of the user's name, so that goes too.
-func withoutLogins(text string) string {
-	var out strings.Builder
-	for {
-		before, rest, found := strings.Cut(text, "://")
-		out.WriteString(before)
-		if !found {
-			return out.String()
-		}
-		out.WriteString("://")
-		authority := rest
-		if end := strings.IndexAny(rest, "/\"\\ \t\r\n"); end >= 0 {
-			authority = rest[:end]
-		}
-		at := strings.LastIndexByte(authority, '@')
-		if at >= 0 && (!strings.Contains(before[max(0, len(before)-7):], "ssh") || strings.Contains(authority[:at], ":")) {
-			rest = rest[at+1:]
-		}
-		text = rest
-	}
+	return settings.FreeOfSecrets(s)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/settings"
 	"github.com/nsbox/nsbox/session/internal/state"
 	"github.com/nsbox/nsbox/session/internal/words"
 )
@@ -69,7 +70,7 @@ func (o Own) Config() ([]byte, error) {
 	}
 	c, invalid := o.load(string(file.Data))
 	if invalid != nil {
-		return []byte(withoutLogins(string(file.Data))), nil //nolint:nilerr // git says what is wrong with it, as on the host
+		return []byte(settings.WithoutLogins(string(file.Data))), nil //nolint:nilerr // git says what is wrong with it, as on the host
 	}
 	if err != nil && len(c.private) == 0 {
 		return nil, unix.ENOENT
@@ -151,8 +152,8 @@ func (o Own) load(text string) (c config, err error) {
 	if file, err := safefs.ReadFile(safefs.Cwd, filepath.Join(o.Dir, o.name()), maxFile); err == nil && json.Unmarshal(file.Data, &overrides) == nil {
 		for _, one := range overrides {
 			key := string(one.Key)
-			if settings, err := parseKeys(string(one.Settings)); err == nil && one.Replaces == c.seen[key].hash() {
-				c.private[key] = settings[key]
+			if parsed, err := parseKeys(string(one.Settings)); err == nil && one.Replaces == c.seen[key].hash() {
+				c.private[key] = parsed[key]
 			}
 		}
 	}

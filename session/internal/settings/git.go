@@ -25,7 +25,7 @@ func Git(text string) (c Copy) {
 		section, sub, name, hasSub := s.Parts()
 		header := "[" + section + "]\n"
 		if section == "url" {
-			sub = withoutLogin(sub)
+			sub = WithoutLogins(sub)
 		}
 		if hasSub {
 			header = "[" + section + " " + gitQuote(sub) + "]\n"
@@ -47,6 +47,12 @@ func Git(text string) (c Copy) {
 		c.Text = text
 	}
 	return c
+}
+
+// FreeOfSecrets reports whether a setting of git's is known to hold no secret.
+func FreeOfSecrets(s gitconfig.Setting) bool {
+	_, sub, _, _ := s.Parts()
+	return harmlessGit(s, sub)
 }
 
 func harmlessGit(s gitconfig.Setting, sub string) bool {
@@ -79,14 +85,28 @@ func gitClass(section, name string) string {
 	return ""
 }
 
-// withoutLogin takes the user and the password out of a web address, so that git still
-// goes to the server that the user chose.
-func withoutLogin(url string) string {
-	scheme, rest, _ := strings.Cut(url, "://")
-	if at := strings.LastIndexByte(rest, '@'); at >= 0 && strings.HasPrefix(scheme, "http") {
-		return scheme + "://" + rest[at+1:]
+// WithoutLogins cuts the login out of each URL, also in a section's name or a comment.
+// Over HTTP a token can stand in the place of the user's name, so that goes too.
+// Git still goes to the server that the user chose.
+func WithoutLogins(text string) string {
+	var out strings.Builder
+	for {
+		before, rest, found := strings.Cut(text, "://")
+		out.WriteString(before)
+		if !found {
+			return out.String()
+		}
+		out.WriteString("://")
+		authority := rest
+		if end := strings.IndexAny(rest, "/\"\\ \t\r\n"); end >= 0 {
+			authority = rest[:end]
+		}
+		at := strings.LastIndexByte(authority, '@')
+		if at >= 0 && (!strings.Contains(before[max(0, len(before)-7):], "ssh") || strings.Contains(authority[:at], ":")) {
+			rest = rest[at+1:]
+		}
+		text = rest
 	}
-	return url
 }
 
 func gitQuote(text string) string {

@@ -69,6 +69,9 @@ func (v *View) find(p place) (e entry, err error) {
 	if p.content == configText {
 		return v.findConfig(p)
 	}
+	if text, ok := v.excludes(p); ok {
+		return (&draft{place: p, data: []byte(text), mode: 0o444, id: maphash.String(textSeed, text), sealed: true}).entry(), nil
+	}
 	if p.file == private || p.folder == private || p.keepsOwnVersion() {
 		if e.stat, err = v.own.stat(p.path); err == nil && (p.ruleFor(e.stat.Mode) == private || v.ownVersionHolds(p)) {
 			e.layer = &v.own

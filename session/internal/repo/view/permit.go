@@ -13,15 +13,29 @@ import (
 
 // mayOpen refuses what another mount was meant to cover.
 func (v *View) mayOpen(p place) error {
+	if _, ok := v.excludes(p); ok {
+		return nil
+	}
 	if slices.ContainsFunc(v.Covered, func(covered string) bool { return within(covered, p.path) }) {
 		return unix.EACCES
 	}
 	return nil
 }
 
+// excludes returns the text of a place that [Options.Excludes] stands in for.
+func (v *View) excludes(p place) (string, bool) {
+	if p.name != "info/exclude" || v.Excludes == nil {
+		return "", false
+	}
+	return v.Excludes(path.Join(v.Target, p.path))
+}
+
 // mayChange refuses the records of worktrees that the box cannot see. To git in the box
 // those worktrees look deleted, so it would prune their records.
 func (v *View) mayChange(p place) error {
+	if _, ok := v.excludes(p); ok {
+		return unix.EROFS
+	}
 	if p.record != "" && !v.isInUse(p.record) {
 		if pointer, err := v.real.read(p.record+"/gitdir", maxText); err == nil && v.isOthersWorktree(p.record, string(pointer)) {
 			return unix.EROFS

@@ -38,6 +38,9 @@ type Options struct {
 	Covered []string
 	Quota   *Quota
 
+	// Excludes returns what a box must read in the info/exclude at one of its paths, if that is not the real text.
+	// Git stops without that file, so the view has it too, for when the mount that shows it has been dropped.
+	Excludes func(path string) (text string, ok bool)
 	// Plan returns the working trees and gitlinks that are protected. A grant can add more.
 	Plan func() *repo.Plan
 	// Writable reports whether the box can write the host's folder at a path in the box.

@@ -29,7 +29,8 @@ const usualHooks = `applypatch-msg pre-applypatch post-applypatch pre-commit pre
 
 // NamedByGit returns the paths that the user's git configs, or the repository's, would take hooks,
 // scripts or more config from. A path is absolute or relative to the project. Every include counts as in force.
-func (p *Project) NamedByGit(getenv func(string) string) (paths []string) {
+// More has the texts of other versions of the repository's config.
+func (p *Project) NamedByGit(getenv func(string) string, more ...string) (paths []string) {
 	home := getenv("HOME")
 	expand := func(path string) string {
 		path = strings.TrimPrefix(path, ":(optional)")
@@ -46,8 +47,14 @@ func (p *Project) NamedByGit(getenv func(string) string) (paths []string) {
 			paths = append(paths, From(dir, target))
 		}
 	}
+	common := len(configs) - 2
 	for i := 0; i < min(len(configs), maxGitConfigs); i++ {
-		for _, s := range readGitConfig(configs[i]) {
+		settings := readGitConfig(configs[i])
+		if i == common {
+			others, _ := gitconfig.Parse(strings.Join(more, "\n")) // git would run nothing of a broken one
+			settings = append(settings, others...)
+		}
+		for _, s := range settings {
 			section, _, name, _ := s.Parts()
 			switch value := expand(s.Value); {
 			case value == "":
