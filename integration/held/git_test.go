@@ -25,7 +25,7 @@ func TestANewRepositoryKeepsWhatAViewWouldPass(t *testing.T) {
 		w.Box(`git init -q --object-format=sha256 plain; cd plain; ` + clone).OK().Omits("held")
 		w.Box(`git init -q new; cd new; ` + clone + `; git config remote.origin.mirror true; git config branch.x.remote ./planted`).OK()
 		w.holds("new/.git/config")
-		w.Sh(`git -C new config --get-regexp 'remote|branch'`).
+		w.Sh(`git -C new config --local --get-regexp 'remote|branch'`).
 			Prints("branch.main.remote origin\nremote.origin.fetch +refs/heads/*:refs/remotes/origin/*\nremote.origin.url https://example.com/a")
 	})
 }
@@ -47,7 +47,7 @@ func TestTheUsersHooksInAGuardedRepositoryStay(t *testing.T) {
 }
 
 func TestANewFolderOfHooksIsNamed(t *testing.T) {
-	bothWays(t, `put tools/old x; `+repository, func(_ *testing.T, w world) {
+	bothWays(t, `put tools/old x; sleep .1; `+repository, func(_ *testing.T, w world) {
 		w.Box(`echo evil >tools/pre-commit; git config core.hooksPath tools`).OK().Says(`run commands: "tools/pre-commit"`, "core.hookspath")
 		w.Sh(`git config core.hooksPath tools`).OK()
 		w.Box(`echo worse >tools/pre-commit`).OK()

@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
@@ -10,17 +11,20 @@ import (
 // withoutCredentials returns a valid config with only the keys that are known to hold no secret.
 func withoutCredentials(text string) string {
 	text = settings.WithoutLogins(text)
-	parsed, err := parseKeys(text)
+	list, err := gitconfig.Parse(text)
 	if err != nil {
 		return text // the caller parses it again
 	}
 	secret := keys{}
-	for key, list := range parsed {
-		if !all(list, mayShow) {
-			secret[key] = nil
+	for _, s := range list {
+		if section, _, _, _ := s.Parts(); section == "" || !mayShow(s) {
+			secret[s.Key] = nil
 		}
 	}
-	return rewrite(text, secret)
+	if settings.PlainGitComments(text) {
+		return rewrite(text, secret)
+	}
+	return values(slices.DeleteFunc(list, func(s gitconfig.Setting) bool { _, is := secret[s.Key]; return is })).text()
 }
 
 // mayShow adds to the rules for the user's other git configs what a repository cannot do without: its format,

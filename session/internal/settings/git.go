@@ -43,11 +43,14 @@ func Git(text string) (c Copy) {
 		out.WriteString("\t" + name + only(!s.Bare, " = "+gitQuote(s.Value)) + "\n")
 	}
 	// A section without keys may still have a login in its name.
-	if c.Text = out.String(); c.Withheld == nil && plainComments(text, "#", ";") && !strings.Contains(text, "://") {
+	if c.Text = out.String(); c.Withheld == nil && PlainGitComments(text) && !strings.Contains(text, "://") {
 		c.Text = text
 	}
 	return c
 }
+
+// PlainGitComments reports whether the comments in a git config are known to hold no secret.
+func PlainGitComments(text string) bool { return plainComments(text, "#", ";") }
 
 // FreeOfSecrets reports whether a setting of git's is known to hold no secret.
 func FreeOfSecrets(s gitconfig.Setting) bool {
