@@ -30,6 +30,10 @@ type Cmd struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 
+	// BlockingOutput has Node wait for room in a pipe that is its output. It otherwise
+	// drops what has not fit when it exits. An output that is a file on disk implies it.
+	BlockingOutput bool
+
 	// ExtraFiles[i] becomes descriptor 3+i; there may be 250. The command gets no
 	// others. These are passed as they are, so the box can open such a file again
 	// with the caller's rights, and an open folder leads out of the box.
@@ -139,7 +143,7 @@ func (c *Cmd) spawn() error {
 	if err != nil {
 		return err
 	}
-	command.OutputIsFile = c.streams.outputIsFile
+	command.BlockingOutput = c.BlockingOutput || c.streams.outputIsFile
 	c.process, err = c.box.spawn(command, append(files, extra...), c.Signals != nil)
 	return err
 }

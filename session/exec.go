@@ -35,6 +35,11 @@ func (b Running) Exec(ctx context.Context) (syscall.WaitStatus, error) {
 	}
 	host := b.Request.host()
 	command := control.Command{Args: control.Convert[control.Text](b.Request.Args), Dir: control.Text(host.Dir)}
+	for _, output := range []*os.File{os.Stdout, os.Stderr} {
+		if info, err := output.Stat(); err == nil && info.Mode().IsRegular() {
+			command.ToFile = true
+		}
+	}
 	for _, name := range []string{"TERM", "COLORTERM"} { // this terminal may be of another kind than the first
 		if value, set := host.LookupEnv(name); set {
 			command.Env = append(command.Env, control.Text(name+"="+value))

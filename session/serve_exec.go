@@ -76,6 +76,7 @@ func (v *visitors) start(call *control.Call, c control.Command) (control.Outcome
 	}
 	cmd := box.Command(call.Context, p.Command[0], p.Command[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = call.Files[0], call.Files[1], call.Files[2]
+	cmd.BlockingOutput = c.ToFile
 	if len(call.Files) > 3 {
 		cmd.Terminal = call.Files[3]
 	}

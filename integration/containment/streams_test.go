@@ -74,7 +74,8 @@ func TestNodeLosesNoOutputThatIsAppended(t *testing.T) {
 	rig.Need(t, "node")
 	w := newUser(t)
 	const print = `node -e 'for (const to of [process.stdout, process.stderr]) to.write("x".repeat(5e6)); process.exit()'`
-	for _, start := range []string{"", "nsbox run -- "} {
+	w.Background()
+	for _, start := range []string{"", "nsbox run -- ", "nsbox exec "} {
 		w.outside("echo >~/log; " + start + print + " >>~/log 2>&1; grep -v ^nsbox: ~/log | tr -cd x | wc -c").Prints("10000000")
 	}
 }

@@ -52,7 +52,7 @@ func (b *box) spawn(c *wire.Command, files []int) (pid int, err error) {
 	if err := b.limits.apply(&s); err != nil {
 		return 0, err
 	}
-	if c.OutputIsFile {
+	if c.BlockingOutput {
 		filter, err := confine.BlockingOutput()
 		if err != nil {
 			return 0, failed("filter the calls of", name, err)

@@ -64,7 +64,7 @@ func (c *codec) message(m *Message) {
 		c.flag(&m.Command.Terminal)
 		c.flag(&m.Command.Foreground)
 		c.flag(&m.Command.Last)
-		c.flag(&m.Command.OutputIsFile)
+		c.flag(&m.Command.BlockingOutput)
 	case OpSignal, OpForeground, OpStopped:
 		number(c, &m.Signal.Command)
 		number(c, &m.Signal.Number)

@@ -110,8 +110,8 @@ type Command struct {
 	// Last makes init end the box as soon as this command exits.
 	Last bool
 
-	// OutputIsFile says that its output is a pipe which stands for a file.
-	OutputIsFile bool
+	// BlockingOutput keeps its descriptors 1 and 2 blocking.
+	BlockingOutput bool
 }
 
 // Signal is a signal for a command, or the one that stopped it.

@@ -62,6 +62,8 @@ type Command struct {
 	Args []Text // none means the shell
 	Dir  Text   // the client's folder
 	Env  []Text
+
+	ToFile bool // the client copies its output to a file on disk
 }
 
 // Outcome says how far a command came.
