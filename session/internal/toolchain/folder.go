@@ -42,7 +42,8 @@ func (t *Tools) showPrograms(dir hostpath.Path, reason string, ask bool) bool {
 		if e.Type() == fs.ModeSymlink || e.Type().IsRegular() && isProgram(dir, e) {
 			kept = append(kept, e)
 		} else if name := e.Name(); name[0] != '.' && name != "__pycache__" {
-			isWrapper := !strings.Contains(name, ".") && unix.Access(dir.Real+"/"+name, unix.X_OK) == nil
+			// A key that happens to be executable is no reason to ask for its folder.
+			isWrapper := !strings.Contains(name, ".") && !namedAsKey(name) && unix.Access(dir.Real+"/"+name, unix.X_OK) == nil
 			lacksCode = lacksCode || e.IsDir() || isCode(name) || isWrapper
 		}
 	}
@@ -84,7 +85,7 @@ const maxWrapperSize = 16 << 10
 // To spare the start, a large file with a name such as programs have is not read.
 func isProgram(dir hostpath.Path, file fs.DirEntry) bool {
 	name := file.Name()
-	suspect := slices.ContainsFunc(secretNames, func(word string) bool { return strings.Contains(name, word) })
+	suspect := namedAsKey(name)
 	plain := !strings.Contains(name, ".") && !suspect
 	if plain && dir.Size > maxSearchedSize {
 		return true // no one keeps notes among so many programs
@@ -149,8 +150,11 @@ func withoutExportedSecrets(script string) string {
 	return kept.String()
 }
 
-// secretNames are in the names of keys, which a careless chmod makes executable.
-var secretNames = []string{"id_", "key", "token", "secret", "credential", "passw", "env"}
+// namedAsKey reports whether a file has a name such as keys have. A careless chmod makes them executable.
+func namedAsKey(name string) bool {
+	words := []string{"id_", "key", "token", "secret", "credential", "passw", "env"}
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
+}
 
 // isCode reports whether programs load a file of this name. Installers write an env for the shell.
 func isCode(name string) bool {

@@ -95,6 +95,7 @@ func TestShowPath(t *testing.T) {
 		{"a checkout", "~/bin", "~/app/bin/x ~/bin ?~/app/lib", "", []string{"bin/x -> ~/app/bin/x", "app/bin/x", "app/lib/x.so", "app/.git/HEAD"}},
 		{"secrets beside scripts", "~/bin", "~/bin(empty) ~/bin/a ~/bin/b.py ~/bin/c->a ~/bin/common.sh", "PATH=~/bin:/usr/bin",
 			[]string{"bin/a", "bin/b.py = #!/bin/sh", "bin/c -> a", "bin/common.sh = f() { :; }", "bin/.env", "bin/id_rsa", "bin/a.pem", "bin/notes.txt", "bin/token = #!/bin/sh\nexport A_KEY=x"}},
+		{"a wrapper that sets a key", "~/bin", "~/bin(empty) ~/bin/a ?~/bin", "", []string{"bin/a", "bin/ask = #!/bin/sh\nexport A_KEY=Zx81kQ0pLm4Tq9Vb27"}},
 		{"code that may be needed", "~/bin", "~/bin(empty) ~/bin/a ?~/bin", "", []string{"bin/a", "bin/lib/x", "bin/set.sh = export TOKEN=x"}},
 		{"conda's environments", "~/conda/bin", "~/conda ~/conda/envs/a/conda-meta/state({}) ~/conda/envs/a/etc/conda(empty) ~/conda/envs/a/notes() " +
 			"~/conda/envs/a/pip.conf() ~/conda/pkgs(empty)", "",
