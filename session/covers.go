@@ -32,6 +32,8 @@ type covers struct {
 	timer   *poll.Poller     // for what inotify misses, such as a change on a network's other machine
 	blind   atomic.Bool      // the kernel has refused a watch
 	open    map[string]error // the files that could not be covered again
+	failure string           // the latest of maskNew, which is said once
+	changed chan struct{}    // has a value when [newSecrets] should search again
 }
 
 func (c *covers) start(ctx context.Context) (cleanUp, error) {
@@ -47,7 +49,7 @@ func (c *covers) start(ctx context.Context) (cleanUp, error) {
 		return nil, err
 	}
 	running, end := context.WithCancel(context.Background())
-	c.running, c.open = running, map[string]error{}
+	c.running, c.open, c.changed = running, map[string]error{}, make(chan struct{}, 1)
 	c.watcher.Changed = func() { c.check() }
 	c.keep(held)
 	return func(context.Context) {
@@ -152,31 +154,42 @@ func stillOpen(file layout.Replaced) error {
 }
 
 // catchUp follows a time in which the user was at work and the box was not: a prompt, a
-// suspension or an undo. It also masks the env files that are new, as a start would. That
-// is not done at once, since the kernel does not say who made a file, and the box must be
-// able to finish one of its own.
+// suspension or an undo. It also masks all env files that are new, as a start would.
 func (c *covers) catchUp() {
-	if !c.live.hasStarted() {
-		return
+	if c.live.hasStarted() {
+		c.check()
+		c.maskNew(nil)
 	}
-	c.check()
-	err := c.live.change(c.running, func(box *nsbox.Box) error {
-		w, err := c.live.plan().MaskNew()
-		if err != nil || len(w.Added) == 0 {
-			return err
+}
+
+// maskNew masks the env files that are new, unless spare keeps them. It returns the paths to watch for more.
+func (c *covers) maskNew(spare func(changed time.Time) bool) (watch []string) {
+	_ = c.live.change(c.running, func(box *nsbox.Box) error { // it fails only if the box is ending
+		old := c.live.plan()
+		watch = old.Masks.Watch
+		w, err := old.MaskNew(spare)
+		if err == nil {
+			if watch = w.Plan.Masks.Watch; len(w.Added) == 0 {
+				return nil
+			}
+			err = c.mount(box, w)
 		}
-		if err := c.mount(box, w); err != nil {
-			return err
+		if err != nil {
+			if err.Error() != c.failure && !errors.Is(err, nsbox.ErrClosed) {
+				c.failure = err.Error()
+				c.log.Say(fmt.Errorf("a new .env file may not be masked: %w", err))
+			}
+			return nil
 		}
 		c.live.current.Store(w.Plan)
 		for _, r := range w.Plan.Masks.Requests {
-			c.inbox.add(c.running, r)
+			if c.inbox.add(c.running, r); !slices.Contains(old.Masks.Names, r.Subject) {
+				c.log.Add(event.Event{Kind: event.Covered, Subject: r.Subject, Request: r.ID, Text: fmt.Sprintf("%q has secrets, and is masked from now on", r.Subject)})
+			}
 		}
 		return nil
 	})
-	if err != nil && !errors.Is(err, errEnding) && !errors.Is(err, nsbox.ErrClosed) {
-		c.log.Say(fmt.Errorf("a new .env file may not be masked: %w", err))
-	}
+	return watch
 }
 
 // mount gives the box more mounts, and keeps those covered too.
@@ -193,5 +206,13 @@ func (c *covers) mount(box *nsbox.Box, w *plan.Widening) error {
 		return err
 	}
 	c.keep(held)
+	c.searchAgain() // a new folder may have to be watched
 	return nil
+}
+
+func (c *covers) searchAgain() {
+	select {
+	case c.changed <- struct{}{}:
+	default:
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/event"
@@ -88,6 +89,16 @@ func (h *holder) initPID() int {
 		return 0
 	}
 	return h.live.built.PID()
+}
+
+// restingSince returns a time from which until now no process of the box has run.
+func (h *holder) restingSince() time.Time {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if len(h.folders) == 0 {
+		return time.Now()
+	}
+	return h.folders[0].watch.RestingSince()
 }
 
 func (h *holder) end(ctx context.Context) {

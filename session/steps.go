@@ -49,6 +49,7 @@ func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
 		syncLogins(p, log),
 		guard.start,
 		covers.start,
+		(&newSecrets{covers: covers, holder: holder}).start,
 		victims.report,
 	}
 }

@@ -14,6 +14,8 @@ import (
 type Watcher struct {
 	// Changed is called from one other goroutine, also after the kernel has dropped events.
 	Changed func()
+	// Also, if set, picks more names. It gets an empty one for the watched path itself.
+	Also func(name string, isFolder bool) bool
 
 	mu      sync.Mutex
 	events  *os.File
@@ -35,7 +37,7 @@ func (w *Watcher) Add(folder string, names []string) bool {
 		w.folders = map[int32]map[string]bool{}
 		go w.read()
 	}
-	watch, err := addWatch(w.events, folder, unix.IN_CREATE|unix.IN_MOVED_TO|unix.IN_CLOSE_WRITE)
+	watch, err := addWatch(w.events, folder, unix.IN_CREATE|unix.IN_MOVED_TO|unix.IN_CLOSE_WRITE|unix.IN_ATTRIB)
 	if err != nil {
 		return false
 	}
@@ -66,16 +68,19 @@ func (w *Watcher) read() {
 func (w *Watcher) concerns(events []byte) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	concerns := false
 	for len(events) > 0 {
 		watch, mask := int32(binary.NativeEndian.Uint32(events)), binary.NativeEndian.Uint32(events[4:])
 		end := unix.SizeofInotifyEvent + binary.NativeEndian.Uint32(events[12:])
-		name := bytes.TrimRight(events[unix.SizeofInotifyEvent:end], "\x00")
-		if mask&unix.IN_Q_OVERFLOW != 0 || w.folders[watch][string(name)] {
-			return true
+		name := string(bytes.TrimRight(events[unix.SizeofInotifyEvent:end], "\x00"))
+		if mask&unix.IN_IGNORED != 0 { // the path is gone, and so is its watch
+			delete(w.folders, watch)
+		} else if mask&unix.IN_Q_OVERFLOW != 0 || w.folders[watch][name] || w.Also != nil && w.Also(name, mask&unix.IN_ISDIR != 0) {
+			concerns = true
 		}
 		events = events[end:]
 	}
-	return false
+	return concerns
 }
 
 // Close ends the watches. It does not wait for a call of Changed that is under way.

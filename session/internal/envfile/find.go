@@ -53,17 +53,19 @@ const (
 
 // Found is the result of a search, as sorted relative paths.
 type Found struct {
-	Files  []string // whatever has the name of an env file and is no folder
-	Closed []string // folders that could not be searched
+	Files   []string // whatever has the name of an env file and is no folder
+	Closed  []string // folders that could not be searched
+	Folders []string // those that were, each with a slash at its end; the top is ""
 }
 
 // Find searches the folder at a path without links. It reads only the folders' lists
-// of names, and follows no link. A file with one of the other names counts as an env file too.
-func Find(root string, reach Reach, otherNames ...string) (Found, error) {
-	s := search{reach: reach, otherNames: otherNames, workers: make(chan struct{}, min(runtime.GOMAXPROCS(0), 8)-1)}
+// of names, and follows no link. A file for which also, if set, is true counts as an env file too.
+func Find(root string, reach Reach, also func(dir int, name string) bool) (Found, error) {
+	s := search{reach: reach, also: also, workers: make(chan struct{}, min(runtime.GOMAXPROCS(0), 8)-1)}
 	s.folder(safefs.Cwd, root, "", 0)
 	slices.Sort(s.found.Files)
 	slices.Sort(s.found.Closed)
+	slices.Sort(s.found.Folders)
 	return s.found, s.err
 }
 
@@ -71,14 +73,13 @@ func Find(root string, reach Reach, otherNames ...string) (Found, error) {
 const parallelAfter = 100
 
 type search struct {
-	reach      Reach
-	otherNames []string
-	workers    chan struct{}
+	reach   Reach
+	also    func(dir int, name string) bool
+	workers chan struct{}
 
-	mu      sync.Mutex
-	found   Found
-	folders int
-	err     error
+	mu    sync.Mutex
+	found Found
+	err   error
 }
 
 // note adds to the result. It reports whether the search goes on, and whether it is a large one.
@@ -86,11 +87,12 @@ func (s *search) note(more Found, err error) (goOn, isLarge bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.found.Files, s.found.Closed = append(s.found.Files, more.Files...), append(s.found.Closed, more.Closed...)
-	if s.folders++; len(s.found.Files) > MaxFiles {
+	s.found.Folders = append(s.found.Folders, more.Folders...)
+	if len(s.found.Files) > MaxFiles {
 		err = fmt.Errorf("it has more than %d of them", MaxFiles)
 	}
 	s.err = cmp.Or(s.err, err)
-	return s.err == nil, s.folders > parallelAfter
+	return s.err == nil, len(s.found.Folders) > parallelAfter
 }
 
 // folder searches name in parent. Its own path is prefix, which ends in a slash.
@@ -114,7 +116,7 @@ func (s *search) folder(parent int, name, prefix string, depth int) {
 	if tooDeep && s.reach == Everywhere {
 		err = fmt.Errorf("the folders in %q nest too deep", prefix[:strings.IndexByte(prefix, '/')])
 	}
-	goOn, isLarge := s.note(Found{Files: files}, err)
+	goOn, isLarge := s.note(Found{Files: files, Folders: []string{prefix}}, err)
 	if !goOn || tooDeep || depth == 1 && s.reach == TopTwo || depth > 0 && isCache && s.reach != Everywhere {
 		return
 	}
@@ -145,7 +147,7 @@ func (s *search) list(dir *os.File, prefix string) (files, folders []string, isT
 			switch name := entry.Name(); {
 			case entry.IsDir():
 				folders = append(folders, name)
-			case IsName(name), slices.Contains(s.otherNames, name):
+			case IsName(name), s.also != nil && s.also(int(dir.Fd()), name):
 				files = append(files, prefix+name)
 			case name == "CACHEDIR.TAG":
 				isTagged = true

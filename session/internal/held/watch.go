@@ -2,12 +2,9 @@ package held
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -46,6 +43,9 @@ type Watch struct {
 	tooMany  bool    // files, for a scan at each look
 	activity string  // of the box, all through the last scan
 	last     entries // that scan
+
+	seen  string    // the box's latest activity
+	since time.Time // when that was first seen
 }
 
 // Watch begins to look. Call Stop before the session's review.
@@ -86,10 +86,22 @@ func (w *Watch) SetPaused(paused bool) {
 
 // activityNow does not ask the kernel about a paused box, whose threads wake for a signal without running on.
 func (w *Watch) activityNow() string {
-	if w.paused {
-		return "paused"
+	activity := "paused"
+	if !w.paused {
+		activity = activityOf(w.initPID())
 	}
-	return activityOf(w.initPID())
+	if activity != w.seen || activity == "" {
+		w.seen, w.since = activity, time.Now()
+	}
+	return activity
+}
+
+// RestingSince returns a time from which until now no process of the box has run.
+func (w *Watch) RestingSince() time.Time {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.activityNow()
+	return w.since
 }
 
 // look scans now, if the box is at rest.
@@ -152,36 +164,4 @@ func (p *Project) adoptDifference(before, after entries) {
 		r.adopt(path)
 	}
 	_ = o.save() // after a failure, the user is asked about their own edit
-}
-
-// activityOf returns a text that is another once any process of a box has run. It is "" if one runs now, or may.
-// Of init only the main thread counts, which starts every command. The others serve the network.
-func activityOf(initPID int) string {
-	var activity strings.Builder
-	count := 0
-	for queue := []string{strconv.Itoa(initPID)}; len(queue) > 0; queue = queue[1:] {
-		threads, err := os.ReadDir("/proc/" + queue[0] + "/task")
-		if count += len(threads); err != nil || count > maxThreads {
-			return ""
-		}
-		for _, thread := range threads {
-			folder := "/proc/" + queue[0] + "/task/" + thread.Name()
-			children, err := os.ReadFile(folder + "/children")
-			if err != nil {
-				return ""
-			}
-			queue = append(queue, strings.Fields(string(children))...)
-			if queue[0] == strconv.Itoa(initPID) && thread.Name() != queue[0] {
-				continue
-			}
-			status, _ := os.ReadFile(folder + "/status")
-			_, state, _ := strings.Cut(string(status), "\nState:\t")
-			_, switches, _ := strings.Cut(state, "\nvoluntary_ctxt_switches:")
-			if switches == "" || !strings.Contains("STtZ", state[:1]) {
-				return ""
-			}
-			fmt.Fprint(&activity, thread.Name(), switches)
-		}
-	}
-	return activity.String()
 }

@@ -13,7 +13,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/envfile"
 	"github.com/nsbox/nsbox/session/internal/hint"
@@ -47,10 +51,12 @@ type Result struct {
 	Closed []string          // folders to hide, since they may hold a file that a search cannot see
 	Moved  map[string]string // by a file's path, the one under which it was masked before
 	Record Record
+	Watch  []string // the folders that were searched, and the files
 }
 
 // Search finds and reads the env files in the folders. It passes over those that shown rejects.
-func Search(stateDir string, folders []Folder, git *Git, shown func(path string) bool) (r Result, err error) {
+// A new file that a box may have written stays as it is while spare, if set, is true for the time of its last change.
+func Search(stateDir string, folders []Folder, git *Git, shown func(path string) bool, spare func(changed time.Time) bool) (r Result, err error) {
 	if r.Record, err = loadRecord(stateDir); err != nil {
 		return r, err
 	}
@@ -63,9 +69,19 @@ func Search(stateDir string, folders []Folder, git *Git, shown func(path string)
 		}
 		paths = append(paths, found...)
 	}
-	paths = slices.DeleteFunc(followLinks(paths, folders), func(path string) bool { return !shown(path) })
-	tracked, size := git.Tracked(paths), 0
+	paths = followLinks(paths, folders)
+	others, err := otherNames(paths, folders)
+	if err != nil {
+		return r, fmt.Errorf("cannot mask the hard links to a .env file: %w", err)
+	}
+	paths = slices.DeleteFunc(append(paths, others...), func(path string) bool { return !shown(path) })
+	tracked, size := sync.OnceValue(func() map[string]bool { return git.Tracked(paths) }), 0
+	secret := map[fileID]bool{}
 	for _, path := range paths {
+		id, st := statAt(safefs.Cwd, path)
+		if slices.Contains(others, path) && !secret[id] {
+			continue
+		}
 		f := File{File: envfile.File{Masked: envfile.Header, Secret: true, Problem: errTooMuch}, Path: path}
 		if size < maxRead {
 			read, exists := envfile.Read(safefs.Cwd, path)
@@ -74,15 +90,21 @@ func Search(stateDir string, folders []Folder, git *Git, shown func(path string)
 			}
 			f.File = read
 		}
-		if f.Problem == nil && envfile.IsTemplate(path) && !r.Record.has(path) && envfile.OnlyWords(f.Content) {
+		f.Secret = f.Secret || secret[id]
+		if f.Problem == nil && !secret[id] && envfile.IsTemplate(path) && !r.Record.has(path) && envfile.OnlyWords(f.Content) {
 			f.Secret = false // masked, a template that the agent has just written would be left out of its commit
 		}
-		if f.Secret && tracked[path] {
+		if f.Secret && tracked()[path] {
 			// A box can add a file to git's index, but cannot give it the real content.
-			isPrivate := r.Record.has(path) || git.ignores(path) && !envfile.IsTemplate(path)
+			isPrivate := secret[id] || r.Record.has(path) || git.ignores(path) && !envfile.IsTemplate(path)
 			f.Secret = isPrivate && (f.Problem != nil || !git.hasContent(path, f.Content))
 			f.Tracked = f.Secret
 		}
+		isWritable := func(folder Folder) bool { return folder.Writable && hostpath.Within(folder.Path, path) }
+		if f.Secret && spare != nil && !secret[id] && !r.Record.has(path) && slices.ContainsFunc(folders, isWritable) {
+			f.Secret = !spare(time.Unix(st.Ctim.Unix()))
+		}
+		secret[id], r.Watch = f.Secret, append(r.Watch, path)
 		r.Record.set(path, f.Secret)
 		size += len(f.Content) + len(f.Masked)
 		f.Content = nil
@@ -91,11 +113,51 @@ func Search(stateDir string, folders []Folder, git *Git, shown func(path string)
 	return r, nil
 }
 
+type fileID struct{ dev, ino uint64 }
+
+func statAt(dir int, path string) (id fileID, st unix.Stat_t) {
+	_ = unix.Fstatat(dir, path, &st, unix.AT_SYMLINK_NOFOLLOW) // a file that is gone has no links
+	return fileID{st.Dev, st.Ino}, st
+}
+
+// otherNames returns the hard links to some files. A mask covers one name, and not the content.
+func otherNames(paths []string, folders []Folder) (others []string, err error) {
+	linked := map[fileID]bool{}
+	for _, path := range paths {
+		if id, st := statAt(safefs.Cwd, path); st.Nlink > 1 && st.Mode&unix.S_IFMT == unix.S_IFREG {
+			linked[id] = true
+		}
+	}
+	if len(linked) == 0 {
+		return nil, nil
+	}
+	isLink := func(dir int, name string) bool { id, _ := statAt(dir, name); return linked[id] }
+	for _, folder := range folders {
+		reach := folder.Reach
+		if folder.Writable { // a folder of --ro can be a whole disk
+			reach = envfile.AnyDepth
+		}
+		found, err := envfile.Find(folder.Path, reach, isLink)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range found.Files {
+			if path := filepath.Join(folder.Path, name); isLink(safefs.Cwd, path) && !slices.Contains(paths, path) && !slices.Contains(others, path) {
+				others = append(others, path)
+			}
+		}
+	}
+	return others, nil
+}
+
 // find returns the env files within a folder's reach, and those that were masked before.
 func (r *Result) find(folder Folder) (paths []string, err error) {
-	found, err := envfile.Find(folder.Path, folder.Reach)
+	found, err := envfile.Find(folder.Path, folder.Reach, nil)
 	if err != nil {
 		return nil, err
+	}
+	for _, name := range found.Folders {
+		r.Watch = append(r.Watch, folder.Path+"/"+name)
 	}
 	for _, name := range found.Files {
 		path := filepath.Join(folder.Path, name)
@@ -143,7 +205,7 @@ func (r *Result) findLost(top string, lost map[place]string) (paths []string, er
 			linked = append(linked, at.name)
 		}
 	}
-	found, err := envfile.Find(top, envfile.Everywhere, linked...)
+	found, err := envfile.Find(top, envfile.Everywhere, func(_ int, name string) bool { return slices.Contains(linked, name) })
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nsbox/nsbox/internal/pattern"
 	"github.com/nsbox/nsbox/mounts"
@@ -33,6 +34,7 @@ type Masks struct {
 	Requests []requests.Request
 	Lifted   []string // the names that need no mask any more, and so no answer
 	Record   masks.Record
+	Watch    []string // the host's folders and files in which a new secret can appear
 
 	folders  []masks.Folder
 	hidden   []string // the host's paths that --hide covers in the project
@@ -45,7 +47,7 @@ type Masks struct {
 
 // maskEnvFiles comes after all that is hidden.
 func (p *planner) maskEnvFiles(hidden []string) (err error) {
-	if p.Masks, err = p.findMasks(p.maskedFolders(), hidden); err != nil {
+	if p.Masks, err = p.findMasks(p.maskedFolders(), hidden, nil); err != nil {
 		return err
 	}
 	for _, l := range p.Layers {
@@ -98,7 +100,7 @@ func (p *planner) toFiles(real string) string {
 	return real
 }
 
-func (p *Plan) findMasks(folders []masks.Folder, hidden []string) (Masks, error) {
+func (p *Plan) findMasks(folders []masks.Folder, hidden []string, spare func(time.Time) bool) (Masks, error) {
 	m := Masks{folders: folders, hidden: hidden, revealed: map[string]bool{}, ports: map[int]string{}}
 	isRevealed, err := p.revealed()
 	if err != nil {
@@ -106,11 +108,13 @@ func (p *Plan) findMasks(folders []masks.Folder, hidden []string) (Masks, error)
 	}
 	places := func(path string) []string { return p.Layout.Places(p.Layout.Fork.OnHost(path)) }
 	git := masks.NewGit(folders, p.Host.Getenv("HOME"))
-	found, err := masks.Search(p.State, folders, git, func(path string) bool { return len(places(path)) > 0 })
+	found, err := masks.Search(p.State, folders, git, func(path string) bool { return len(places(path)) > 0 }, spare)
 	if err != nil {
 		return m, err
 	}
-	m.Record = found.Record
+	if m.Record, m.Watch = found.Record, found.Watch; spare != nil {
+		found.Closed = nil // the box is at work, and may close a folder for a while
+	}
 	for _, path := range m.Record.Lifted() {
 		m.Lifted = append(m.Lifted, p.nameOf(path))
 	}
@@ -249,8 +253,9 @@ func (m *Masks) describe(masked []masks.File, agentFile string) {
 }
 
 // MaskNew plans masks for the env files that have appeared, or gained a secret, since the start.
-func (p *Plan) MaskNew() (*Widening, error) {
-	now, err := p.findMasks(p.Masks.folders, p.Masks.hidden)
+// For spare, see [masks.Search].
+func (p *Plan) MaskNew(spare func(changed time.Time) bool) (*Widening, error) {
+	now, err := p.findMasks(p.Masks.folders, p.Masks.hidden, spare)
 	if err != nil {
 		return nil, err
 	}
