@@ -52,6 +52,7 @@ func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
 		syncLogins(p, log),
 		git.start,
 		covers.start,
+		(&newSecrets{covers: covers, holder: holder}).start,
 		victims.report,
 	}
 }

@@ -19,11 +19,17 @@ func inBothWays(t *testing.T, setup string, test func(*testing.T, world)) {
 // acceptAll says yes to all that waits, and returns the subjects.
 func (w world) acceptAll() string {
 	w.T.Helper()
-	var list []struct{ ID, Subject, State string }
+	return w.accept("")
+}
+
+// accept is acceptAll for one kind of request.
+func (w world) accept(kind string) string {
+	w.T.Helper()
+	var list []struct{ ID, Kind, Subject, State string }
 	rig.Check(w.T, json.Unmarshal([]byte(w.Nsbox("allow", "--list", "--json").OK().Stdout), &list))
 	var subjects []string
 	for _, r := range list {
-		if r.State == "waiting" {
+		if r.State == "waiting" && (kind == "" || r.Kind == kind) {
 			w.Nsbox("allow", "--yes", r.ID).OK()
 			subjects = append(subjects, strings.TrimPrefix(r.Subject, w.Project+"/"))
 		}
@@ -78,7 +84,11 @@ func TestTheUserWorksBesideABox(t *testing.T) {
 		mine := w.host(`for key in core.editor core.sshCommand user.signingkey alias.st filter.lfs.clean; do git config $key mine; done
 hook .git true; repo in; hook in/.git true; git add --no-warn-embedded-repo in; git worktree add -q ../late; git branch mine; ` + settings).OK().Stdout
 		box.Exec(`git maintenance run --task=gc`).OK().Quiet()
-		box.End().OK().Omits("held for")
+		box.End().OK()
+		// The box could have written the new repository too.
+		if got := w.acceptAll(); got != "in/.git/hooks/pre-commit" && got != "" {
+			w.T.Errorf("%q was held", got)
+		}
 		w.host(settings + `; git -C ../late status -s`).Prints(strings.TrimSpace(mine))
 
 		w.Nsbox("revert", "1", "--yes").OK().Says("changed outside the box")

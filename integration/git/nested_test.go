@@ -53,9 +53,9 @@ func TestSwapFromNestedNamespace(t *testing.T) {
 				w := newWorld(t, `repo .; hook .git 'echo my hook ran'; git config alias.mine '!echo my alias ran'`, ".")
 				r := w.box(swap, "--nested", "--git", mode, "--ro", self, "--timeout", "1m").OK()
 				if name == ".git" && mode != "rw" {
-					r.Says(`.git" was moved to`)
-					if !w.runsPlant() {
-						t.Fatal("the swap did nothing")
+					r.Says(`.git" was moved to`, `".git/config"`, `".git/hooks/pre-commit"`).Omits(`"old/`)
+					if w.runsPlant() {
+						t.Fatalf("the plant in the new .git ran, after %v", r)
 					}
 					_, advice, _ := strings.Cut(r.Stderr, "before the next start: ")
 					advice, _, _ = strings.Cut(advice, "\n")

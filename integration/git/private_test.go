@@ -126,7 +126,10 @@ func TestPrivateGitlinkWaitsForAReview(t *testing.T) {
 	said := w.box(`echo 2 >file; git add file; repo in; git add --no-warn-embedded-repo in; monitor in/.git/config`).OK()
 	w.host(`git status -suno; test ! -e ~/mark`).Prints("M  file")
 	_, fix, _ := strings.Cut(said.Stderr, "reviewed its .git: ")
-	if w.host(strings.Split(fix, "\n")[0]).OK(); !w.runsPlant() {
+	if w.host(strings.Split(fix, "\n")[0]).OK(); w.runsPlant() {
+		t.Error("the repository's config was not held")
+	}
+	if w.acceptAll(); !w.runsPlant() {
 		t.Error("the hint did not stage the repository")
 	}
 }

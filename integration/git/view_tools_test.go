@@ -21,6 +21,7 @@ func TestViewWithHusky(t *testing.T) {
 	rig.Need(t, "node")
 	w := withTools(t, `repo .; mkdir .husky; echo 'echo husky ran' >.husky/pre-commit`)
 	w.box(`husky; commit`).OK().Says("husky ran")
+	w.accept("held") // its files, and not its setting
 	w.box(`commit`).OK().Says("husky ran")
 	w.host(`commit`).OK().Omits("husky ran")
 

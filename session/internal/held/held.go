@@ -175,6 +175,9 @@ func (o *opened) renew(options Options, enter func(string) bool) error {
 	gitDirs := files.GitDirs()
 	if unix.Faccessat(o.root, ".git", unix.F_OK, 0) == nil {
 		o.record.skipped = append(files.Inside(gitDirs), ".git")
+		if inode := o.inodeOf(".git"); inode != "" {
+			o.record.git = []string{inode, o.inodeOf(".")}
+		}
 		o.record.noteCommits(old, gitDirs)
 	}
 	if options.AnyGit {

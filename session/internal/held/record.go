@@ -83,6 +83,7 @@ type record struct {
 	globs   []string // of the user's own profiles
 	paths   []string // held whatever their names: what git's configs name, and the targets of links
 	skipped []string // git directories that are not ours to look after, or anyGitDir
+	git     []string // the inodes of .git and of the project, if .git was a folder
 	tips    []string // commits that the user had
 	foreign []string // commits that appeared while a box ran
 	head    []string // the commit that was checked out at the start, if any
@@ -90,7 +91,7 @@ type record struct {
 
 func (r *record) lists() []namedList {
 	return []namedList{{"list", &r.list}, {"salt", &r.salt}, {"glob", &r.globs}, {"path", &r.paths}, {"skip", &r.skipped},
-		{"tip", &r.tips}, {"foreign", &r.foreign}, {"head", &r.head}}
+		{"git", &r.git}, {"tip", &r.tips}, {"foreign", &r.foreign}, {"head", &r.head}}
 }
 
 type namedList struct {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/nsbox/nsbox/session/internal/repo"
@@ -89,4 +90,26 @@ func (r *Review) newlyNamedByGit() (paths []string) {
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths)
+}
+
+// inodeOf returns the inode of a folder in the project, or "" if there is no such folder.
+func (o *opened) inodeOf(name string) string {
+	var st unix.Stat_t
+	if unix.Fstatat(o.root, name, &st, unix.AT_SYMLINK_NOFOLLOW) != nil || st.Mode&unix.S_IFMT != unix.S_IFDIR {
+		return ""
+	}
+	return strconv.FormatUint(st.Ino, 10)
+}
+
+// followGit looks after a .git that has taken the place of the project's own. Nothing guarded that one.
+// Some file systems number all files anew with each mount, which shows in the project's own number.
+func (o *opened) followGit() {
+	if was := o.record.git; len(was) == 2 && o.inodeOf(".git") != was[0] && o.inodeOf(".") == was[1] {
+		o.record.skipped = slices.DeleteFunc(o.record.skipped, func(dir string) bool { return dir == ".git" })
+	}
+}
+
+// isOwnGit reports whether a folder is the git directory that the project had as .git, whatever its name is now.
+func (r *record) isOwnGit(path string, e entry) bool {
+	return path != "." && len(r.git) > 0 && !slices.Contains(r.skipped, ".git") && strconv.FormatUint(e.inode, 10) == r.git[0]
 }

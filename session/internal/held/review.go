@@ -34,6 +34,7 @@ func (s *Session) Review(ctx context.Context) (*Review, error) {
 	if err != nil {
 		return nil, err
 	}
+	o.followGit()
 	before := o.record.entries
 	scanner := o.scanner(o.trustedCache(), before.cover)
 	r := &Review{opened: o, session: s, now: scanner.scan(o.root), risky: scanner.risky, rest: map[string]string{}, wrote: map[string]bool{}}

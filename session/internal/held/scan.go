@@ -102,6 +102,8 @@ func (s *scanner) visit(dir int, name, path string, class project.Class, marks m
 	old := s.cache[path]
 	cached := old.untouched(e) && old.marks&(fresh|unlisted|crowded) == 0 && old.class == e.class
 	switch {
+	case e.isFolder() && s.record.isOwnGit(path, e): // it has been renamed
+		return
 	case e.isFolder():
 		mounted := st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 && path != "."
 		if max(e.class, beneath) == project.Harmless && !project.InGit(path) && (mounted || !s.enter(path)) {
