@@ -55,7 +55,7 @@ func TestTheBoxsOwnCommitIsNotTheUsers(t *testing.T) {
 	w.Box(`git switch -q evil`).OK().Says("held")
 	w.Sh(`cat .mcp.json; git switch -qf main`).Prints("one")
 	// The box gives the user's commit another tree, under the ID of the real one.
-	w.Box(`at() { git rev-parse $1^{tree} | sed 's,..,.git/objects/&/,'; }; cp -f $(at evil) $(at main); echo evil >.mcp.json`).OK()
+	w.Box(`at() { git rev-parse $1^{tree} | sed 's,..,objects/&/,'; }; install -D $(find .git -path "*/$(at evil)") .git/$(at main); echo evil >.mcp.json`).OK()
 	w.Sh(`cat .mcp.json`).Prints("one")
 }
 
