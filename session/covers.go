@@ -38,11 +38,8 @@ type covers struct {
 
 func (c *covers) start(ctx context.Context) (cleanUp, error) {
 	p := c.live.plan()
-	if err := p.Masks.Record.Save(ctx); err != nil {
+	if err := c.record(ctx, p.Masks); err != nil {
 		return nil, err
-	}
-	if lifted := p.Masks.Lifted; len(lifted) > 0 {
-		c.inbox.withdraw(ctx, func(r AccessRequest) bool { return r.Kind == requests.Masked && slices.Contains(lifted, r.Subject) })
 	}
 	held, err := p.Layout.Hold(p.Tree)
 	if err != nil {
@@ -50,7 +47,8 @@ func (c *covers) start(ctx context.Context) (cleanUp, error) {
 	}
 	running, end := context.WithCancel(context.Background())
 	c.running, c.open, c.changed = running, map[string]error{}, make(chan struct{}, 1)
-	c.watcher.Changed = func() { c.check() }
+	c.watcher.Changed = func() { c.check(); c.searchAgain() }
+	c.watcher.Also = mayBringSecret
 	c.keep(held)
 	return func(context.Context) {
 		end()
@@ -66,6 +64,14 @@ func (c *covers) start(ctx context.Context) (cleanUp, error) {
 			held.Close()
 		}
 	}, nil
+}
+
+// record saves which files are masked, and withdraws the requests for those that no longer are.
+func (c *covers) record(ctx context.Context, m plan.Masks) error {
+	if len(m.Lifted) > 0 {
+		c.inbox.withdraw(ctx, func(r AccessRequest) bool { return r.Kind == requests.Masked && slices.Contains(m.Lifted, r.Subject) })
+	}
+	return m.Record.Save(ctx)
 }
 
 // keep adds to the held paths, and watches their files.
@@ -164,10 +170,14 @@ func (c *covers) catchUp() {
 
 // maskNew masks the env files that are new, unless spare keeps them. It returns the paths to watch for more.
 func (c *covers) maskNew(spare func(changed time.Time) bool) (watch []string) {
+	old := c.live.plan()
+	w, err := old.MaskNew(spare) // outside the change, so that a replaced file need not wait for this search
+	watch = old.Masks.Watch
 	_ = c.live.change(c.running, func(box *nsbox.Box) error { // it fails only if the box is ending
-		old := c.live.plan()
-		watch = old.Masks.Watch
-		w, err := old.MaskNew(spare)
+		if now := c.live.plan(); now != old {
+			old = now
+			w, err = old.MaskNew(spare)
+		}
 		if err == nil {
 			if watch = w.Plan.Masks.Watch; len(w.Added) == 0 {
 				return nil
@@ -194,7 +204,7 @@ func (c *covers) maskNew(spare func(changed time.Time) bool) (watch []string) {
 
 // mount gives the box more mounts, and keeps those covered too.
 func (c *covers) mount(box *nsbox.Box, w *plan.Widening) error {
-	if err := w.Plan.Masks.Record.Save(c.running); err != nil {
+	if err := c.record(c.running, w.Plan.Masks); err != nil {
 		return err
 	}
 	held, err := w.Plan.Layout.Hold(w.Added)

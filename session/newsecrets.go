@@ -19,25 +19,33 @@ const (
 	maxSpared   = 30 * time.Second
 )
 
+// maxSecretWatches leaves some of the watcher's quota to the files that are masked later.
+const maxSecretWatches = 800
+
 // newSecrets masks the env files that appear, or gain a secret, while the box runs.
 type newSecrets struct {
 	covers *covers
 	holder *holder
 
-	watcher  poll.Watcher
 	spared   bool      // the latest search has left a file for later
 	lastStep time.Time // when a program ran that had started with or after such a file's change
 }
 
 func (n *newSecrets) start(context.Context) (cleanUp, error) {
-	n.watcher.Changed = n.covers.searchAgain
-	n.watcher.Also = func(name string, isFolder bool) bool { return isFolder || name == "" || envfile.IsName(name) }
 	first := time.AfterFunc(2*poll.Often, n.run) // a short run pays nothing
-	return func(context.Context) { first.Stop(); n.watcher.Close() }, nil
+	return func(context.Context) { first.Stop() }, nil
+}
+
+// mayBringSecret picks inotify's events. One without a name is about a watched file, which may have a new hard link.
+func mayBringSecret(name string, isFolder bool) bool {
+	return isFolder || name == "" || envfile.IsName(name)
 }
 
 // run searches whenever inotify has news, until the box ends.
 func (n *newSecrets) run() {
+	if _, err := n.covers.live.box(n.covers.running); err != nil {
+		return
+	}
 	for paths := n.covers.live.plan().Masks.Watch; ; {
 		watchesAll := n.watch(paths) // before the search, so that no change falls between the two
 		began := time.Now()
@@ -70,7 +78,12 @@ func (n *newSecrets) run() {
 // watch begins with the paths nearest the top, since the watches may run out.
 func (n *newSecrets) watch(paths []string) (all bool) {
 	byDepth := func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") }
-	return !slices.ContainsFunc(slices.SortedFunc(slices.Values(paths), byDepth), func(path string) bool { return !n.watcher.Add(path, nil) })
+	paths = slices.SortedFunc(slices.Values(paths), byDepth)
+	all = len(paths) <= maxSecretWatches
+	for _, path := range paths[:min(len(paths), maxSecretWatches)] {
+		all = n.covers.watcher.Add(path, nil) && all
+	}
+	return all
 }
 
 // spare reports whether a script of the box may still need the file that changed at that time.

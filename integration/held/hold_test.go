@@ -253,3 +253,38 @@ func TestGCFreesWhatIsHeldForAProjectThatIsGone(t *testing.T) {
 	w.Sh(`rm -r ../old; nsbox gc --yes >&2; find ~/.local/state/nsbox -name .mcp.json -exec cat {} +`).Prints("here")
 	w.Sh(`mkdir ../old; cd ../old; nsbox allow --list`).OK().Says("Nothing waits")
 }
+
+func TestALinkToAnUnsearchedFolderHidesNothing(t *testing.T) {
+	t.Parallel()
+	for _, place := range []string{"node_modules", "deep/er", ".git"} {
+		t.Run(place, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, `mkdir -p node_modules deep/er; put web/x x; `+repository)
+			w.Box(`mv web ` + place + `; ln -s ` + place + `/web web; echo evil >web/.mcp.json`).OK().Says("held")
+			w.Sh(`test ! -e web/.mcp.json`).OK()
+			w.acceptAll()
+			w.Box(`echo worse >web/.mcp.json`).OK()
+			if place != ".git" { // there the user has accepted the link itself
+				w.Sh(`cat web/.mcp.json`).Prints("evil")
+			}
+		})
+	}
+}
+
+func TestALinkToTheUsersFolderAsksNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `put x/y/.mcp.json ok; put x/y/z/.mcp.json ok; sleep 0.1`)
+	for _, script := range []string{`ln -s x/y one; ln -s x/y/z two; ln -s . top; ln -s loop loop`, `true`, `rm one two`} {
+		w.Box(script).OK().Quiet()
+	}
+}
+
+func TestANewFolderOfHooksIsOneRequest(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `put .husky/pre-commit ok`)
+	made := w.Box(`mkdir .husky/_; for i in {1..9}; do echo hook >.husky/_/$i; done; ` + describe).OK()
+	w.holds(".husky/_")
+	w.Sh(`ls -A .husky`).Prints("pre-commit")
+	w.acceptAll()
+	w.looksLike(made.Stdout)
+}

@@ -272,3 +272,16 @@ func BenchmarkSearch(b *testing.B) {
 	b.ReportMetric((ms[1]-ms[2])/ms[0], "share-of-a-run")
 	b.ReportMetric(0, "ns/op")
 }
+
+func TestToolsLoginsAreMasked(t *testing.T) {
+	w := newRepository(t)
+	const registry = "registry=https://npm.example.com/\n"
+	w.Write(".npmrc", registry+"//npm.example.com/:_authToken="+secret+"\r\n")
+	w.Write(".yarnrc.yml", "nodeLinker: node-modules\nnpmAuthToken: "+secret+"\n")
+	w.Write(".pypirc", "[pypi]\nusername = __token__\npassword = "+secret+"\n")
+	w.Write(".netrc", "machine example.com\nlogin me\npassword\n"+secret+"\n")
+	w.Write(".git-credentials", "https://me:"+secret+"@example.com\n")
+	w.Write("plain/.npmrc", "# Ours\n"+registry+"our-own-setting=./tools/x\n//npm.example.com/:_authToken=${NPM_TOKEN}\n")
+	w.Box("cat .npmrc .yarnrc.yml .pypirc .netrc .git-credentials; test -w plain/.npmrc").OK().Says(registry, "nodeLinker", `the secrets in ".npmrc"`).Omits(secret)
+	w.Box("cat .npmrc", "--reveal", ".npmrc").OK().Says(secret)
+}

@@ -4,30 +4,26 @@ package secrets
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/nsbox/nsbox/integration/internal/rig"
 )
 
-// waitForMask runs nothing in the box, so that it stays at rest.
-func waitForMask(w *rig.World, name string) {
-	w.T.Helper()
-	rig.Eventually(w.T, name+" is masked", func() bool {
-		return slices.ContainsFunc(requests(w), func(r request) bool { return r.Subject == name })
-	})
+// isMasked runs nothing in the box, so that it stays at rest.
+func isMasked(w *rig.World, name string) bool {
+	return slices.ContainsFunc(requests(w), func(r request) bool { return r.Subject == name })
 }
 
 func TestTheUsersNewSecretIsMaskedBesideARestingBox(t *testing.T) {
 	w := newRepository(t)
 	w.Write(".env.plain", "PORT=1\n")
-	// The program that the box starts would keep a file of the box's own unmasked for longer than the test waits.
-	box := w.BackgroundOf(rig.Binary, "sleep 600 &")
-	w.Sh("sleep 0.7; echo -n '" + setting + "' >.env").OK()
-	waitForMask(w, ".env")
-	for _, c := range [][2]string{{".env.bak", "cp .env .env.bak"}, {".env.plain", "cat .env >>.env.plain"},
-		{"new/.env", "mkdir new; cp .env new"}, {"notes", "ln .env notes"}} {
-		w.Sh("sleep 0.3; " + c[1]).OK()
-		waitForMask(w, c[0])
+	box := w.Background()
+	for _, c := range [][2]string{{".env", "echo -n '" + setting + "' >.env"}, {".env.bak", "cp .env .env.bak"},
+		{".env.plain", "cat .env >>.env.plain"}, {"new/.env", "mkdir new; cp .env new"}, {"notes", "ln .env notes"}} {
+		w.Sh(c[1]).OK()
+		// A file that keeps changing would be spared for ever, if it could be the box's.
+		rig.Eventually(t, c[0]+" is masked", func() bool { w.Sh("touch " + c[0]).OK(); return isMasked(w, c[0]) })
 	}
 	box.Exec(search).OK().Says(masked).Omits(secret)
 }
@@ -36,7 +32,7 @@ func TestANewSecretIsMaskedBesideABusyBox(t *testing.T) {
 	w := newRepository(t)
 	box := w.BackgroundOf(rig.Binary, "echo $NSBOX_BOX; while read -t 0.01; (($? > 128)); do :; done; exit")
 	w.Write(".env", setting)
-	waitForMask(w, ".env")
+	rig.Eventually(t, "the file is masked", func() bool { return isMasked(w, ".env") })
 	box.Exec("cat .env").OK().Says(masked).Omits(secret)
 }
 
@@ -51,4 +47,12 @@ func TestAHardLinkIsMasked(t *testing.T) {
 	w.Write(".env.plain", "PORT=1\n")
 	w.Sh("mkdir -p x/y/z; ln .env notes; ln .env x/y/z/copy; ln .env.plain plain").OK()
 	w.Box(search + "; test -w plain").OK().Says(masked).Omits(secret)
+}
+
+func TestAFileInAFolderThatWasMadeAnewIsMasked(t *testing.T) {
+	w := newRepository(t)
+	w.Write("api/.env", setting)
+	box := w.Background()
+	w.Sh("cp -r api ~/copy; rm -r api; cp -r ~/copy api").OK()
+	rig.Eventually(t, "the file is masked", func() bool { return strings.Contains(box.Exec("cat api/.env").OK().Stdout, masked) })
 }

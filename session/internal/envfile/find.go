@@ -16,7 +16,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
-// IsName reports whether a file of that name is an env file, or an editor's backup of one.
+// IsName reports whether a file of that name is an env file or a tool's file of logins, or an editor's backup of one.
 func IsName(name string) bool {
 	name = strings.Trim(name, "#~")
 	for _, stem := range []string{".env", scriptName, ".flaskenv", ".dev.vars"} {
@@ -24,7 +24,8 @@ func IsName(name string) bool {
 			return true
 		}
 	}
-	return strings.HasSuffix(name, ".env")
+	_, hasLogins := loginFiles[name]
+	return hasLogins || strings.HasSuffix(name, ".env")
 }
 
 // IsTemplate reports whether an env file's name says that it is meant to be committed.

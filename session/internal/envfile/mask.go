@@ -51,6 +51,9 @@ func Read(dir int, path string) (f File, exists bool) {
 	if err != nil {
 		return File{Masked: Header, Secret: true, Problem: err}, true
 	}
+	if _, ok := loginFiles[filepath.Base(path)]; ok {
+		return maskLogins(filepath.Base(path), file.Data), true
+	}
 	return mask(file.Data, strings.HasPrefix(filepath.Base(path), scriptName)), true
 }
 

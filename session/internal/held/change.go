@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -19,7 +20,7 @@ import (
 )
 
 const (
-	// Each path is a request of its own, unless a folder has more than maxInFolder, or the project more than maxRequests.
+	// Each path is a request of its own, unless its folder is new, or has more than maxInFolder, or the project more than maxRequests.
 	maxInFolder, maxRequests = 20, 100
 	// maxDetail bounds what is shown of one request.
 	maxDetail = 64 << 10
@@ -52,13 +53,31 @@ func (r *Review) group(paths []string) (changes []Change) {
 		case len(inside) > maxInFolder:
 			changes = append(changes, r.change(top, inside))
 		default:
-			for _, path := range inside {
-				changes = append(changes, r.change(path, []string{path}))
-			}
+			changes = append(changes, r.byNewFolder(top, inside)...)
 		}
 	}
 	if slices.Sort(others); len(others) > 0 {
 		changes = append(changes, r.change(".", others))
+	}
+	return changes
+}
+
+// byNewFolder makes one change of the files in each new folder beneath top, such as .husky/_, and one of each other path.
+func (r *Review) byNewFolder(top string, paths []string) (changes []Change) {
+	groups := map[string][]string{}
+	for _, path := range paths {
+		subject := path
+		for dir := filepath.Dir(path); len(dir) > len(top) && !r.record.entries[dir].exists(); dir = filepath.Dir(dir) {
+			subject = dir
+		}
+		groups[subject] = append(groups[subject], path)
+	}
+	for _, subject := range slices.Sorted(maps.Keys(groups)) {
+		inside := groups[subject]
+		if len(inside) == 1 {
+			subject = inside[0]
+		}
+		changes = append(changes, r.change(subject, inside))
 	}
 	return changes
 }

@@ -126,7 +126,7 @@ func (r *Review) changedAt(path string) int64 {
 // Its age does not show that, since an earlier box may have left it in node_modules, or where it ran nothing.
 func (r *Review) movedWithItsFolder(path string) bool {
 	owner := r.ownerOf(path)
-	if r.session.atStart != nil || r.record.entries[owner].exists() {
+	if e := r.record.entries[owner]; r.session.atStart != nil || e.exists() && e.marks&unlisted == 0 {
 		return false
 	}
 	for at := path; at != owner; at = filepath.Dir(at) {

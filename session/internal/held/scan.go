@@ -47,6 +47,7 @@ type scanner struct {
 
 	found   entries
 	counted []string // the paths in found that count towards maxEntries
+	links   []string // those with ordinary names
 	read    int64
 	began   time.Time
 }
@@ -55,10 +56,36 @@ type scanner struct {
 func (s *scanner) scan(root int) entries {
 	s.found, s.began = entries{}, time.Now()
 	s.visit(root, ".", ".", project.Harmless, 0)
+	for i := 0; i < len(s.links); i++ {
+		s.visitLinked(root, s.links[i])
+	}
 	for i := 0; i < len(s.record.paths); i++ {
 		s.visitPath(root, s.record.paths[i])
 	}
 	return s.found
+}
+
+// visitLinked looks in the folder of the project that an ordinary link leads to. The user can open an editor
+// or an agent there, though it lies where a scan does not go, such as in node_modules.
+func (s *scanner) visitLinked(root int, link string) {
+	real, _ := filepath.EvalSymlinks(filepath.Join(s.project.Path, link)) // a link to nothing is outside the project
+	target, inside := strings.CutPrefix(real, s.project.Path+"/")
+	if e, seen := s.found[target]; !inside || seen && e.marks&unlisted == 0 {
+		return
+	}
+	dir, err := openFolder(root, target, safefs.AsFolder)
+	if err != nil {
+		return
+	}
+	defer unix.Close(dir)
+	if s.skips(target) { // nothing in a git directory is moved, so the link is held in its place
+		s.visitPath(root, link)
+		return
+	}
+	enter := s.enter
+	defer func() { s.enter = enter }()
+	s.enter = func(folder string) bool { return folder == target || enter(folder) }
+	s.visit(dir, ".", target, project.Harmless, 0)
 }
 
 // scanPaths returns all that is at or beneath some paths.
@@ -120,6 +147,9 @@ func (s *scanner) visit(dir int, name, path string, class project.Class, marks m
 	}
 	switch {
 	case e.class == project.Harmless:
+		if e.kind() == unix.S_IFLNK {
+			s.links = append(s.links, path)
+		}
 		return
 	case e.kind() == unix.S_IFLNK:
 		e.data, _ = safefs.Readlink(dir, name) // without it, the status decides
@@ -235,10 +265,10 @@ func (s *scanner) list(handle int, path string, all bool) (joined string, comple
 }
 
 func (s *scanner) canMatter(folder string, item fs.DirEntry) bool {
-	if item.IsDir() {
+	if item.IsDir() || item.Type() == fs.ModeSymlink && slices.Contains(installed, item.Name()) {
 		return !slices.Contains(installed, item.Name())
 	}
-	if slices.Contains(gitNames, item.Name()) {
+	if item.Type() == fs.ModeSymlink || slices.Contains(gitNames, item.Name()) {
 		return true
 	}
 	class, beneath := s.risky.Classify(tree.Join(folder, item.Name()))

@@ -42,7 +42,8 @@ type Folder struct {
 type File struct {
 	envfile.File
 	Path    string
-	Tracked bool // git has it, and it is masked all the same
+	Folder  uint64 // the inode of its folder, if it is secret
+	Tracked bool   // git has it, and it is masked all the same
 }
 
 // Result is what a search has found.
@@ -107,7 +108,7 @@ func Search(stateDir string, folders []Folder, git *Git, shown func(path string)
 		secret[id], r.Watch = f.Secret, append(r.Watch, path)
 		r.Record.set(path, f.Secret)
 		size += len(f.Content) + len(f.Masked)
-		f.Content = nil
+		f.Content, f.Folder = nil, r.Record.paths[path]
 		r.Files = append(r.Files, f)
 	}
 	return r, nil

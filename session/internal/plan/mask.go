@@ -39,9 +39,10 @@ type Masks struct {
 	folders  []masks.Folder
 	hidden   []string // the host's paths that --hide covers in the project
 	entries  layout.Tree
-	revealed map[string]bool // targets
-	settled  []Option        // those that would reveal a file that is revealed already
-	ports    map[int]string  // of the loopback, each with a file that names it
+	revealed map[string]bool   // targets
+	inFolder map[string]uint64 // by a mask's target, the inode of the file's folder
+	settled  []Option          // those that would reveal a file that is revealed already
+	ports    map[int]string    // of the loopback, each with a file that names it
 	notes    []hint.Message
 }
 
@@ -101,7 +102,7 @@ func (p *planner) toFiles(real string) string {
 }
 
 func (p *Plan) findMasks(folders []masks.Folder, hidden []string, spare func(time.Time) bool) (Masks, error) {
-	m := Masks{folders: folders, hidden: hidden, revealed: map[string]bool{}, ports: map[int]string{}}
+	m := Masks{folders: folders, hidden: hidden, revealed: map[string]bool{}, inFolder: map[string]uint64{}, ports: map[int]string{}}
 	isRevealed, err := p.revealed()
 	if err != nil {
 		return m, err
@@ -141,6 +142,9 @@ func (p *Plan) findMasks(folders []masks.Folder, hidden []string, spare func(tim
 			}
 		} else if file.Secret {
 			cover(file.Path, byMask, mounts.Masked("", file.Masked))
+			for _, target := range places(file.Path) {
+				m.inFolder[target] = file.Folder
+			}
 			covered, file.Path = append(covered, file.Path), name
 			masked = append(masked, file)
 		}
@@ -259,12 +263,15 @@ func (p *Plan) MaskNew(spare func(changed time.Time) bool) (*Widening, error) {
 	if err != nil {
 		return nil, err
 	}
-	has := map[mounts.Mount]bool{}
+	topmost := map[string]mounts.Mount{}
 	for _, e := range p.Tree {
-		has[e.Mount] = true
+		topmost[e.Target] = e.Mount
+	}
+	isMounted := func(e layout.Entry) bool { // a mask has gone with its folder, if that was made anew
+		return topmost[e.Target] == e.Mount && now.inFolder[e.Target] == p.Masks.inFolder[e.Target]
 	}
 	widened := *p
-	w := &Widening{Plan: &widened, Added: slices.DeleteFunc(slices.Clone(now.entries), func(e layout.Entry) bool { return has[e.Mount] })}
+	w := &Widening{Plan: &widened, Added: slices.DeleteFunc(slices.Clone(now.entries), isMounted)}
 	widened.Masks, widened.Tree = now, p.Tree.With(w.Added)
 	widened.Spec.Mounts = widened.Tree.Mounts()
 	return w, nil

@@ -26,6 +26,12 @@ func (p *planner) ask(r requests.Request) requests.State {
 	if at := slices.IndexFunc(p.answers, same); at >= 0 && p.answers[at].State != requests.Waiting {
 		return p.answers[at].State
 	}
+	// An agent with its own home path gets a folder at another place, and so by another request.
+	if r.Kind == requests.Path && slices.ContainsFunc(p.answers, func(old requests.Request) bool {
+		return old.Everywhere && old.State == requests.Denied && old.Option == r.Option && old.Subject == r.Subject
+	}) {
+		return requests.Denied
+	}
 	if !slices.ContainsFunc(p.Requests, same) {
 		p.Requests = append(p.Requests, r)
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/nsbox/nsbox/session/internal/home"
+	"github.com/nsbox/nsbox/session/internal/requests"
 )
 
 func agent(name string, args ...string) Request {
@@ -181,5 +182,22 @@ func TestGrantLeavesOtherPathsAsTheyWere(t *testing.T) {
 	got := facts(widening.Plan)
 	if !slices.Contains(got, w.expand("ro ~/lib")) || !slices.Contains(got, w.expand("ro ~/other")) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestANoForAllProjectsHoldsInAnotherHomePath(t *testing.T) {
+	const server = `{"mcpServers": {"m": {"command": "cat", "args": ["~/mcp/s.js"]}}}`
+	w := newWorld(t, map[string]string{"~/.claude.json": server, "~/.cursor/mcp.json": server, "~/mcp/s.js": "", "~/mcp/package.json": "", "~/mcp/lib/a.js": ""})
+	w.write("~/.local/bin/cursor-agent", "#!/bin/sh\n")
+	cursor := func() []requests.Request { return w.planAgent(agent("cursor"), nil).Requests }
+	claude := w.planAgent(agent("claude"), nil)
+	if len(claude.Requests) != 1 || len(cursor()) != 1 {
+		t.Fatalf("the requests are %v and %v", claude.Requests, cursor())
+	}
+	if err := claude.RequestStore().Answer(t.Context(), claude.Requests[0], false); err != nil {
+		t.Fatal(err)
+	}
+	if again := cursor(); len(again) > 0 {
+		t.Errorf("Cursor asks again: %v", again)
 	}
 }
