@@ -36,5 +36,8 @@ func Quote(text string) string {
 
 // QuoteGlob makes a pattern that matches only path.
 func QuoteGlob(path string) string {
-	return strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace(path)
+	for _, special := range []string{`\`, `*`, `?`, `[`} { // a strings.Replacer takes 6 KB to build
+		path = strings.ReplaceAll(path, special, `\`+special)
+	}
+	return path
 }

@@ -54,6 +54,9 @@ var common = sync.OnceValue(func() Risky {
 			}
 		}
 	}
+	for key, rules := range r.rules {
+		r.rules[key] = slices.Clip(rules) // each copy of the map appends to lists of its own
+	}
 	return r
 })
 
@@ -71,7 +74,7 @@ func (r Risky) add(glob string, class Class) {
 	if strings.ContainsAny(key, wildcards+"/") {
 		key = ""
 	}
-	r.rules[key] = append(slices.Clip(r.rules[key]), rule{strings.Split(glob, "/"), class})
+	r.rules[key] = append(r.rules[key], rule{strings.Split(glob, "/"), class})
 }
 
 // Matches reports whether a file or link is risky. A link counts if it stands where a folder on the way would.
