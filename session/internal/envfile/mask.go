@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/internal/secret"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
@@ -23,7 +24,7 @@ const scriptName = ".envrc"
 
 // File is an env file as a box may see it.
 type File struct {
-	Masked string // the copy: no comments, and a placeholder for each value that is not [Harmless]
+	Masked string // the copy: no comments, and a placeholder for each value that is not [secret.Harmless]
 	Secret bool   // the file may hold a secret, so the box gets the copy
 	Ports  []int  // of the loopback, as the file names them
 
@@ -90,7 +91,7 @@ func mask(content []byte, isScript bool) File {
 		if isScript {
 			judged = withoutVariables(judged)
 		}
-		if err == nil && !strings.ContainsAny(value, "#\n") && (Harmless(name, judged) || value == placeholderFor(value)) {
+		if err == nil && !strings.ContainsAny(value, "#\n") && (secret.Harmless(name, judged) || value == placeholderFor(value)) {
 			kept, comment, _ := strings.Cut(line, "#")
 			masked.WriteString(strings.TrimSpace(kept) + "\n")
 			f.Secret = f.Secret || !harmlessComment(comment)
@@ -119,7 +120,7 @@ func plainText(content []byte) string {
 func isName(name, line string) bool {
 	_, right, _ := strings.Cut(line, "=")
 	right = strings.Trim(right, blanks+"\"'`")
-	isPadding := strings.Trim(right, "=") == "" && (right != "" || name != strings.ToUpper(name) && !plain(name))
+	isPadding := strings.Trim(right, "=") == "" && (right != "" || name != strings.ToUpper(name) && !secret.Plain(name))
 	return !isPadding && ValidName(strings.ReplaceAll(strings.ReplaceAll(name, ".", "_"), "-", "_"))
 }
 
@@ -141,7 +142,7 @@ func withoutVariables(text string) string {
 	parts := strings.Split(text, "$")
 	for i, part := range parts[1:] {
 		rest := strings.TrimLeft(part, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_")
-		if rest == part || !plain(part[:len(part)-len(rest)]) {
+		if rest == part || !secret.Plain(part[:len(part)-len(rest)]) {
 			return text
 		}
 		parts[i+1] = "0" + rest
@@ -159,7 +160,7 @@ func OnlyWords(content []byte) bool {
 // placeholderFor keeps a URL a URL of its kind, since programs check that as they start.
 func placeholderFor(value string) string {
 	scheme, rest, isURL := strings.Cut(value, "://")
-	if _, ok := parseURL(scheme + "://host"); !isURL || !ok || strings.Contains(scheme, " ") {
+	if _, ok := secret.ParseURL(scheme + "://host"); !isURL || !ok || strings.Contains(scheme, " ") {
 		return Placeholder
 	}
 	login := ""
@@ -178,12 +179,12 @@ func harmlessComment(comment string) bool {
 		next := words[i+1:]
 		switch {
 		case assigns && value != "" && !strings.Contains(name, "://"):
-			if !harmlessWord(name) || !Harmless(name, strings.Trim(value, `"'=`)) {
+			if !harmlessWord(name) || !secret.Harmless(name, strings.Trim(value, `"'=`)) {
 				return false
 			}
 		case !harmlessWord(word):
 			return false
-		case secretName(word) && len(next) > 0:
+		case secret.NamesKey(word) && len(next) > 0:
 			if assigns || strings.HasSuffix(word, ":") || slices.Contains([]string{"=", "is", "was"}, next[0]) {
 				return false
 			}
@@ -193,7 +194,8 @@ func harmlessComment(comment string) bool {
 }
 
 func harmlessWord(word string) bool {
+	const maxWord = 16 // letters
 	word = strings.TrimFunc(word, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	isWord := len(word) <= maxWord && !strings.ContainsFunc(word[min(len(word), 1):], func(r rune) bool { return !unicode.IsLower(r) && r != '\'' })
-	return isWord || Harmless("", word)
+	return isWord || secret.Harmless("", word)
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/nsbox/nsbox/internal/secret"
 )
 
 // usualPorts are those of a URL that names none.
@@ -21,7 +23,7 @@ func loopbackPorts(vars []Var) (ports []int) {
 		values[v.Name] = v.Value
 	}
 	add := func(host, port string) {
-		if n, err := strconv.ParseUint(port, 10, 16); err == nil && n > 0 && isLoopback(host) {
+		if n, err := strconv.ParseUint(port, 10, 16); err == nil && n > 0 && secret.IsLoopback(host) {
 			ports = append(ports, int(n))
 		}
 	}
@@ -31,7 +33,7 @@ func loopbackPorts(vars []Var) (ports []int) {
 			add(cmp.Or(values[service+"HOST"], "localhost"), value)
 		}
 		for address := range strings.SplitSeq(value, ",") {
-			if u, ok := parseURL(strings.TrimSpace(address)); ok {
+			if u, ok := secret.ParseURL(strings.TrimSpace(address)); ok {
 				scheme, _, _ := strings.Cut(u.Scheme, "+")
 				add(u.Hostname(), cmp.Or(u.Port(), usualPorts[scheme]))
 			} else if host, port, err := net.SplitHostPort(strings.TrimSpace(address)); err == nil {

@@ -4,6 +4,7 @@ import (
 	_ "embed" // for git-keys.txt
 	"strings"
 
+	"github.com/nsbox/nsbox/internal/secret"
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
 )
 
@@ -24,8 +25,8 @@ func Git(text string) (c Copy) {
 	for _, s := range all {
 		section, sub, name, hasSub := s.Parts()
 		header := "[" + section + "]\n"
-		if section == "url" {
-			sub = withoutLogin(sub)
+		if section == "url" && strings.HasPrefix(sub, "http") { // git still goes to the server that the user chose
+			sub = secret.WithoutLogin(sub)
 		}
 		if hasSub {
 			header = "[" + section + " " + gitQuote(sub) + "]\n"
@@ -51,18 +52,19 @@ func Git(text string) (c Copy) {
 
 func harmlessGit(s gitconfig.Setting, sub string) bool {
 	section, _, name, _ := s.Parts()
-	if section == "" || name == "proxy" && strings.Contains(s.Value, "@") || !ordinaryWord(sub) && section != "includeif" {
+	if section == "" || name == "proxy" && strings.Contains(s.Value, "@") || !secret.OrdinaryWord(sub) && section != "includeif" {
 		return false
 	}
 	switch gitClass(section, name) {
 	case "any":
 		return true
 	case "text":
-		return harmlessText(s.Value)
+		return secret.HarmlessText(s.Value)
 	case "command":
-		return harmlessCommand(s.Value)
+		isGits := section == "alias" && !strings.HasPrefix(s.Value, "!")
+		return secret.HarmlessCommand(only(isGits, "git ") + s.Value)
 	}
-	return isSwitch(s.Value) || strings.HasPrefix(s.Value, "~/") && harmlessVariable(name, s.Value)
+	return secret.IsSwitch(s.Value) || strings.HasPrefix(s.Value, "~/") && secret.HarmlessVariable(name, s.Value)
 }
 
 // gitClass returns the class of a key in git-keys.txt, or "".
@@ -71,7 +73,7 @@ func gitClass(section, name string) string {
 		class, rest, _ := strings.Cut(line, " ")
 		for key := range strings.FieldsSeq(rest) {
 			in, called, _ := strings.Cut(key, ".")
-			if in == section && class != "#" && (called == name || called == "*" && !secretName(name) || called == "**") {
+			if in == section && class != "#" && (called == name || called == "*" && !secret.Named(name) || called == "**") {
 				return class
 			}
 		}
@@ -79,16 +81,6 @@ func gitClass(section, name string) string {
 	return ""
 }
 
-// withoutLogin takes the user and the password out of a web address, so that git still
-// goes to the server that the user chose.
-func withoutLogin(url string) string {
-	scheme, rest, _ := strings.Cut(url, "://")
-	if at := strings.LastIndexByte(rest, '@'); at >= 0 && strings.HasPrefix(scheme, "http") {
-		return scheme + "://" + rest[at+1:]
-	}
-	return url
-}
+var gitEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
-func gitQuote(text string) string {
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(text) + `"`
-}
+func gitQuote(text string) string { return `"` + gitEscapes.Replace(text) + `"` }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsbox/nsbox/internal/secret"
 	"github.com/nsbox/nsbox/session/internal/envfile"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/jsonc"
@@ -51,13 +52,14 @@ type walk struct {
 	Rules
 	Copy
 	changed bool
+	program []string // the command of the object that the walk is in
 }
 
 // value returns what may stay of a value, or nil.
 func (w *walk) value(path []string, data []byte) []byte {
 	kind, members := jsonc.Split(data)
 	if kind != '{' && kind != '[' {
-		return w.leaf(path, data, "")
+		return w.leaf(path, data, nil)
 	}
 	return w.container(path, kind, members)
 }
@@ -65,7 +67,11 @@ func (w *walk) value(path []string, data []byte) []byte {
 // container is value for an object or a list.
 func (w *walk) container(path []string, kind byte, members []jsonc.Member) []byte {
 	var kept [][]byte
-	previous := ""
+	command := w.program // the words before a list's item
+	if kind == '{' {
+		w.program = programOf(members)
+		defer func() { w.program = command }()
+	}
 	for _, m := range members {
 		var value []byte
 		at := path // the items of a list have its keys
@@ -76,8 +82,8 @@ func (w *walk) container(path []string, kind byte, members []jsonc.Member) []byt
 		case matches(w.ByFolder, path, false):
 			value = w.folder(m, kind)
 		case kind == '[' && m.Value[0] == '"':
-			value = w.leaf(at, m.Value, previous)
-			previous = textOf(m.Value)
+			value = w.leaf(at, m.Value, command)
+			command = append(command, textOf(m.Value))
 		default:
 			value = w.value(at, m.Value)
 		}
@@ -131,8 +137,8 @@ func (w *walk) isNote(path []string) bool {
 	return w.State && !isSetting && !matches(w.Own, path, true) && !matches(w.ByFolder, path, true)
 }
 
-// leaf returns a string, a number or a literal, if it may stay. Previous is the item before it in a list.
-func (w *walk) leaf(path []string, data []byte, previous string) []byte {
+// leaf returns a string, a number or a literal, if it may stay. Before has the program, and the earlier items of its list.
+func (w *walk) leaf(path []string, data []byte, before []string) []byte {
 	if len(path) == 0 || matches(w.Own, path, true) || isLimit(path) {
 		return data
 	}
@@ -141,18 +147,18 @@ func (w *walk) leaf(path []string, data []byte, previous string) []byte {
 	switch {
 	case w.isNote(path):
 		// A word deeper down may be a prompt, and a key with a slash another project.
-		isWord := len(path) == 1 && envfile.Harmless(name, text) && !strings.ContainsAny(text, " /")
+		isWord := len(path) == 1 && secret.Harmless(name, text) && !strings.ContainsAny(text, " /")
 		if isWord || !isText && !strings.Contains(strings.Join(path, ""), "/") {
 			return data
 		}
 		return nil
-	case !isText && (!isVariable && (len(text) < minPassword || !namesSecret(name)) || text == "true" || text == "false" || text == "null"):
+	case !isText && (!isVariable && (len(text) < minPassword || !secret.NamedInCommand(name)) || text == "true" || text == "false" || text == "null"):
 		return data
 	case envfile.ValidName(text) && text == strings.ToUpper(text) && !isVariable && slices.ContainsFunc(path, namesVariables):
 		return data
-	case isVariable && (len(path) == 2 && w.isKey(name) || harmlessVariable(name, text)):
+	case isVariable && (len(path) == 2 && w.isKey(name) || secret.HarmlessVariable(name, text)):
 		return data
-	case !isVariable && harmlessMember(name, previous, text):
+	case !isVariable && harmlessMember(name, before, text):
 		return data
 	}
 	if name == "allow" || name == "allowed" {
@@ -163,7 +169,7 @@ func (w *walk) leaf(path []string, data []byte, previous string) []byte {
 		return data
 	}
 	w.changed = true
-	if w.withhold(setting); isVariable || secretName(name) {
+	if w.withhold(setting); isVariable || secret.Named(name) {
 		return nil
 	}
 	if scheme, rest, isURL := strings.Cut(text, "://"); isURL && (scheme == "http" || scheme == "https") && rest != "" {
@@ -177,14 +183,31 @@ func namesVariables(key string) bool {
 	return strings.HasPrefix(key, "env") || strings.Contains(key, "_env")
 }
 
-func harmlessMember(name, previous, text string) bool {
-	if secretName(name) {
-		return harmlessVariable(name, text)
+// programOf returns the words of an object's command, which its arguments continue.
+func programOf(members []jsonc.Member) []string {
+	for _, m := range members {
+		if m.Name == "command" && m.Value[0] == '"' {
+			return slices.Clip(strings.Fields(textOf(m.Value)))
+		}
+	}
+	return nil
+}
+
+func harmlessMember(name string, before []string, text string) bool {
+	if secret.Named(name) {
+		return secret.HarmlessVariable(name, text)
+	}
+	if len(before) == 0 {
+		return secret.HarmlessText(text)
+	}
+	previous := before[len(before)-1]
+	if previous == "-c" { // a shell's script
+		return secret.HarmlessCommand(text)
 	}
 	if !strings.HasPrefix(previous, "--") || strings.Contains(previous, "=") {
 		previous = ""
 	}
-	return harmlessText(previous + " " + text)
+	return !secret.IsPassword(before, text) && secret.HarmlessText(previous+" "+text)
 }
 
 // textOf returns the text of a string, or a number as it is written.

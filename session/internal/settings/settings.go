@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsbox/nsbox/internal/secret"
 	"github.com/nsbox/nsbox/session/internal/envfile"
 )
 
@@ -75,11 +76,11 @@ func IsEnvFile(path string) bool {
 func (r Rules) envFile(text string) (c Copy) {
 	vars, err := envfile.Parse([]byte(text))
 	var kept strings.Builder
-	secret := err != nil
+	hasSecret := err != nil
 	for _, v := range vars {
 		switch {
-		case !r.isKey(v.Name) && !harmlessVariable(v.Name, v.Value):
-			secret = true
+		case !r.isKey(v.Name) && !secret.HarmlessVariable(v.Name, v.Value):
+			hasSecret = true
 		case strings.ContainsAny(v.Value, " \n#'\""):
 			kept.WriteString(v.Name + "='" + v.Value + "'\n")
 		default:
@@ -88,9 +89,9 @@ func (r Rules) envFile(text string) (c Copy) {
 	}
 	const name = "a variable"
 	switch {
-	case secret && r.Allowed(name), !secret && plainComments(text, "#"):
+	case hasSecret && r.Allowed(name), !hasSecret && plainComments(text, "#"):
 		return Copy{Text: text}
-	case secret:
+	case hasSecret:
 		c.withhold(name)
 	}
 	c.Text = kept.String()
@@ -108,7 +109,7 @@ func (r Rules) isKey(name string) bool {
 // unasked. It adds a line for each, in whichever project the user approves one.
 func approvals(text string) Copy {
 	lines := slices.DeleteFunc(slices.Collect(strings.Lines(text)), func(line string) bool {
-		return strings.HasSuffix(strings.TrimSpace(line), `decision="allow")`) && !harmlessCommand(line)
+		return strings.HasSuffix(strings.TrimSpace(line), `decision="allow")`) && !secret.HarmlessCommand(line)
 	})
 	return Copy{Text: strings.Join(lines, "")}
 }
@@ -128,5 +129,5 @@ func plainComments(text string, marks ...string) bool {
 
 func plainText(text string) bool {
 	text = strings.Trim(text, "#{} \t\r\n")
-	return envfile.Harmless("", text) && !strings.Contains(text, ":") && harmlessCommand(text)
+	return secret.Harmless("", text) && !strings.Contains(text, ":") && secret.HarmlessCommand(text)
 }

@@ -190,3 +190,30 @@ func FuzzCopies(f *testing.F) {
 		rules().Filter("a.json", agent.Text)
 	})
 }
+
+func TestShortPasswords(t *testing.T) {
+	for _, text := range []string{"tool -p swordfish", "sqlcmd -U sa -P swordfish", "tool --password swordfish", "npx -y server -p swordfish", "tool -u git -p swordfish",
+		"mkdir -p a && tool -p swordfish", "mysql -pswordfish", "curl -u me:swordfish", "echo swordfish | sudo -S ls", "echo swordfish|sudo -u me -kS ls",
+		"sudo -S ls <<<swordfish", `printf "%s\n" swordfish | docker login --password-stdin`} {
+		check(t, Shell(".bashrc", "alias a='"+text+"'\n"))
+		check(t, rules().Filter("a.json", server("sh", "-c", text)))
+		if words := strings.Fields(text); !strings.ContainsAny(text, "&|<") {
+			check(t, rules().Filter("a.json", server(words[0], words[1:]...)))
+		}
+	}
+	for _, text := range []string{"sudo mkdir -p build", "ssh -p 2222 host", "docker run -p 127.0.0.1:8080:80/tcp image", "git log -p main", "npx -y -p package server",
+		"docker compose -f a.yml -p shop up", "tool -p $PASSWORD", "find . -print", "echo 1 | sudo tee -a file", "echo y | sudo pacman -S vim", "echo $PW | sudo -S ls"} {
+		check(t, Shell(".bashrc", "alias a='"+text+"'\n"), text)
+		words := strings.Fields(text)
+		if c := rules().Filter("a.json", server(words[0], words[1:]...)); c.Withheld != nil {
+			t.Errorf("%s became %s", text, c.Text)
+		}
+	}
+	check(t, Git("[alias]\nlp = log -p main\n"), "log -p main")
+}
+
+// server returns an agent's settings with one MCP server.
+func server(command string, args ...string) string {
+	text, _ := json.Marshal(map[string]any{"command": command, "args": args})
+	return `{"mcpServers": {"a": ` + string(text) + `}}`
+}

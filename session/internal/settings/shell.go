@@ -9,6 +9,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/nsbox/nsbox/allowlist"
+	"github.com/nsbox/nsbox/internal/secret"
 )
 
 // maxNesting bounds the brackets of a file, since parsers recurse for each.
@@ -25,7 +26,7 @@ func Shell(name, text string) Copy {
 	if strings.Contains(name, "zsh") || strings.HasPrefix(filepath.Base(name), ".z") {
 		language = syntax.LangZsh
 	}
-	s := shell{text: strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")}
+	s := shell{printer: syntax.NewPrinter(), text: strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")}
 	if tooDeep(s.text) {
 		return Copy{Withheld: []string{"anything, since it is nested over 200 deep"}}
 	}
@@ -63,6 +64,7 @@ func tooDeep(text string) bool {
 
 type shell struct {
 	Copy
+	printer *syntax.Printer
 	text    string
 	changed bool
 }
@@ -70,7 +72,7 @@ type shell struct {
 // source returns a node's text without its comments.
 func (s *shell) source(node syntax.Node) string {
 	var out strings.Builder
-	if syntax.NewPrinter().Print(&out, node) != nil {
+	if s.printer.Print(&out, node) != nil {
 		return s.text[node.Pos().Offset():node.End().Offset()]
 	}
 	return strings.TrimSpace(out.String())
@@ -105,10 +107,10 @@ func (s *shell) statement(statement *syntax.Stmt) string {
 			}
 			text += s.checked(strings.Join(patterns, "|"), "''") + ")\n" + s.list(item.Stmts) + item.Op.String() + "\n"
 		}
-		return only(harmlessCommand(s.source(c.Word)), text+"esac")
+		return only(secret.HarmlessCommand(s.source(c.Word)), text+"esac")
 	case *syntax.ForClause:
 		head := "for " + s.text[c.Loop.Pos().Offset():c.Loop.End().Offset()]
-		return only(!c.Select && harmlessCommand(head), head+"; do\n"+s.body(c.Do)+"done")
+		return only(!c.Select && secret.HarmlessCommand(head), head+"; do\n"+s.body(c.Do)+"done")
 	case *syntax.Block:
 		return "{\n" + s.body(c.Stmts) + "}"
 	case *syntax.BinaryCmd:
@@ -138,7 +140,7 @@ func only(ok bool, text string) string {
 
 // checked returns text if that is harmless, and else the substitute.
 func (s *shell) checked(text, substitute string) string {
-	if harmlessCommand(text) {
+	if secret.HarmlessCommand(text) {
 		return text
 	}
 	s.changed = true
@@ -179,7 +181,7 @@ func (s *shell) call(statement *syntax.Stmt, c *syntax.CallExpr) string {
 		// Its name is no variable's, so that an alias may be called "pw".
 		name, _, _ := strings.Cut(s.source(c.Args[len(c.Args)-1]), "=")
 		text := s.source(statement)
-		if harmlessCommand(strings.Replace(text, name+"=", "", 1)) && ordinaryWord(name) {
+		if secret.HarmlessCommand(strings.Replace(text, name+"=", "", 1)) && secret.OrdinaryWord(name) {
 			return text
 		}
 		s.withhold("the alias " + name)
@@ -200,7 +202,7 @@ func (s *shell) assignments(keyword string, all []*syntax.Assign) string {
 		text := s.text[a.Pos().Offset():a.End().Offset()]
 		_, value, _ := strings.Cut(text, "=")
 		switch {
-		case a.Naked && harmlessCommand(text):
+		case a.Naked && secret.HarmlessCommand(text):
 			kept = append(kept, text)
 		case a.Name == nil || allowlist.IsProxyVariable(a.Name.Value): // nsbox sets the box's proxy
 		case harmlessAssignment(a.Name.Value, value):
@@ -218,12 +220,12 @@ func (s *shell) assignments(keyword string, all []*syntax.Assign) string {
 // has to be a setting of the shell's, or one that a box would get from the caller too.
 func harmlessAssignment(name, value string) bool {
 	const maxWord = 8
-	value = strings.NewReplacer(`"`, "", "'", "").Replace(value)
+	value = strings.ReplaceAll(strings.ReplaceAll(value, `"`, ""), "'", "")
 	isComputed := strings.HasPrefix(value, "$(") && strings.HasSuffix(value, ")") && !strings.Contains(value, "echo") && !strings.Contains(value, "printf")
 	if isComputed || strings.HasSuffix(name, "PATH") {
-		return !secretName(name) && harmlessCommand(value)
+		return !secret.Named(name) && secret.HarmlessCommand(value)
 	}
-	literal := withoutReferences(value)
+	literal := secret.WithoutReferences(value)
 	isKnown := strings.HasPrefix(name, "HIST") || allowlist.Env([]string{name + "=" + value}) != nil
-	return harmlessVariable(name, value) && (isKnown || isPath(literal) || len(literal) <= maxWord)
+	return secret.HarmlessVariable(name, value) && (isKnown || secret.IsPath(literal) || len(literal) <= maxWord)
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/internal/secret"
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/envfile"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
@@ -126,7 +127,7 @@ func setsKey(script string) bool {
 		value, _, _ = strings.Cut(value, " ")
 		value = strings.Trim(value, `"';`)
 		if len(value) >= minKey && !strings.ContainsAny(value, "$`([") && !strings.ContainsAny(value[:1], "/~.") &&
-			!envfile.Harmless(name, "word") && !envfile.Harmless("", value) {
+			secret.Named(name) && !secret.Harmless("", value) {
 			return true
 		}
 	}
@@ -142,7 +143,7 @@ func withoutExportedSecrets(script string) string {
 		name, value, _ := strings.Cut(assignment, "=")
 		value = strings.Trim(value, `"'`)
 		fixed := value != "" && !strings.ContainsAny(value[:1], "/~$(`")
-		if exports && fixed && !envfile.Harmless(name, value) {
+		if exports && fixed && !secret.Harmless(name, value) {
 			line = ":\n"
 		}
 		kept.WriteString(line)

@@ -1,4 +1,4 @@
-package mounts
+package secret
 
 import "strings"
 
@@ -29,7 +29,7 @@ func filterXML(text string) string {
 			}
 		default:
 			piece, _, _ = strings.Cut(text, "<")
-			keep = !isSecret(cleanURLs(piece)) && isKnown(element, piece)
+			keep = strings.TrimSpace(piece) == "" || !isSecret(cleanURLs(piece)) && isKnown(element, piece)
 		}
 		text = text[len(piece):]
 		if keep {

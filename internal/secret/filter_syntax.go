@@ -1,4 +1,4 @@
-package mounts
+package secret
 
 import (
 	"slices"

@@ -1,9 +1,9 @@
-package mounts
+package secret
 
 import (
-	"path"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 )
 
@@ -23,6 +23,8 @@ const knownEndings = `
 	gate priorto behavior scanner verification beforerun whitelist protocols timezone panic vcs goamd goarm gofips gonosumcheck
 	name email author license tag access message group profile profiles branch autocrlf clean smudge process
 	gem install update goprivate gonosumdb gosumdb goinsecure govcs goexperiment godebug mod tags cc cxx miseenv libs libsuser libssite`
+
+var splitEndings = sync.OnceValue(func() []string { return strings.Fields(knownEndings) })
 
 // In these tables of a TOML file the user chooses the names, and the values are versions or commands.
 var knownTables = []string{
@@ -56,12 +58,7 @@ func knownName(name string) bool {
 		}
 		return unicode.ToLower(r)
 	}, name)
-	for ending := range strings.FieldsSeq(knownEndings) {
-		if strings.HasSuffix(name, ending) {
-			return true
-		}
-	}
-	return name == "id" || strings.HasPrefix(name, "bundlebuild")
+	return hasEnding(name, splitEndings()) || name == "id" || strings.HasPrefix(name, "bundlebuild")
 }
 
 // plainValue reports whether a word is a switch, a small number, a version or a web address.
@@ -69,7 +66,7 @@ func plainValue(word string) bool {
 	isNumber := strings.Trim(word, "0123456789.") == "" && (len(word) <= 3 || strings.Contains(word, "."))
 	_, address, _ := strings.Cut(word, "+") // as in sparse+https
 	isURL := slices.ContainsFunc([]string{word, address}, func(s string) bool { return strings.HasPrefix(s, "https://") || strings.HasPrefix(s, "http://") })
-	return isNumber || isURL || slices.Contains([]string{"true", "false", "yes", "no", "on", "off", "null", "none", "never", "always", "auto", "---"}, strings.ToLower(word))
+	return isNumber || isURL || IsSwitch(word) || slices.Contains([]string{"null", "none", "never", "always", "auto", "---"}, strings.ToLower(word))
 }
 
 // splitSetting returns the name and the value of a statement. An item of a list has no name.
@@ -86,30 +83,4 @@ func splitSetting(statement string) (name, value string) {
 		return statement, ""
 	}
 	return "", statement
-}
-
-// plainSegment reports whether a part of a URL's path is made of words and numbers,
-// such as "npm-virtual", "maven2" or a project's number. Any other may be a token.
-func plainSegment(segment string) bool {
-	const maxWord, maxNumber, maxSuffix = 20, 9, 4
-	for run := range strings.FieldsFuncSeq(segment, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
-		if isNumeronym(run) {
-			continue
-		}
-		word := strings.TrimRightFunc(run, unicode.IsDigit)
-		digits := len(run) - len(word)
-		names := strings.FieldsFunc(word, unicode.IsLower) // the capitals that start each name
-		isWord := len(word) <= maxWord && !strings.ContainsFunc(word, unicode.IsDigit) && len(names) <= 3 && len(strings.Join(names, "")) <= 8
-		if !isWord || digits > maxNumber || word != "" && digits > maxSuffix {
-			return false
-		}
-	}
-	return !containsAny(strings.ReplaceAll(strings.ToLower(segment), "tokens", ""), []string{"token", "secret"})
-}
-
-// isNumeronym reports whether a word is like "b2b", "k8s" or "i18n".
-func isNumeronym(word string) bool {
-	short, _ := path.Match("[a-z][0-9][a-z]", word)
-	long, _ := path.Match("[a-z][0-9][0-9][a-z]", word)
-	return short || long
 }

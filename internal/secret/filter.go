@@ -1,20 +1,14 @@
-package mounts
+package secret
 
 import (
 	"cmp"
 	"path"
 	"slices"
 	"strings"
-	"unicode"
 )
 
 // WithoutCredentials returns the settings of a package manager's file that are known
-// to be harmless: those with a known name, and any switch, version or address. A URL
-// loses only its login and its tokens, so that a private package is not asked of a
-// public registry. The file's name tells its syntax: XML, YAML, TOML and the like, or
-// else a setting to a line.
-//
-// Text from which nothing is withheld comes back unchanged.
+// to be harmless. Package mounts exports it, and states the contract.
 func WithoutCredentials(name, text string) string {
 	if strings.Contains(text, "\x00") {
 		return "" // UTF-16, in which no word would be found
@@ -87,14 +81,4 @@ func isSecret(statement string) bool {
 	setsVariables := name == "env" || strings.HasPrefix(name, "env.")
 	isCertificate := strings.Contains(value, "BEGIN CERTIFICATE")
 	return setsVariables || HoldsCredential(statement) || strings.Contains(statement, "PRIVATE KEY") || !isCertificate && looksRandom(statement)
-}
-
-// looksRandom reports whether text has a long word of letters and digits, as tokens do.
-func looksRandom(text string) bool {
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
-		if len(word) >= 16 && strings.ContainsFunc(word, unicode.IsDigit) && strings.ContainsFunc(word, unicode.IsLetter) {
-			return true
-		}
-	}
-	return false
 }
