@@ -74,6 +74,16 @@ func (l *Layout) MakeReadOnly(origin Origin, real string) {
 	}
 }
 
+// Pin keeps the box from removing or replacing the host's real path, which may be a link.
+func (l *Layout) Pin(origin Origin, real string) {
+	for _, m := range l.places(real) {
+		if m.Writable {
+			l.PinParents(origin, m.Target)
+			l.Add(origin, mounts.Mount{Kind: mounts.KindPinned, Target: m.Target})
+		}
+	}
+}
+
 // ReadOnlyParents makes a write beside target fail where it would otherwise land in
 // the sandbox home or /tmp, and seem to vanish. It spares the folders that
 // writable names.

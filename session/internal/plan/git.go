@@ -41,6 +41,9 @@ func protectGit(l *layout.Layout, git *repo.Plan, mode string) {
 	for _, path := range git.ReadOnly {
 		l.MakeReadOnly(readOnly, path)
 	}
+	for _, path := range git.Pinned {
+		l.Pin(readOnly, path)
+	}
 }
 
 // askForAlternates asks for the objects that the repository borrows from another.

@@ -26,10 +26,11 @@ type entry struct {
 }
 
 func readEntry(path, name string) entry {
-	d, err := openDir(path)
+	fd, err := safefs.Open(safefs.Cwd, path, safefs.AsFolder) // git too needs no right to list it
 	if err != nil {
 		return entry{}
 	}
+	d := dir{fd, path}
 	defer d.close()
 	e, _ := d.read(name)
 	return e

@@ -27,8 +27,8 @@ type Unfilled struct {
 	GitDir string // the git directory whose index has the gitlink
 }
 
-// MakeUnfilled makes each of those folders that is missing, as git's own checkout would.
-// Nothing can be mounted where there is no folder.
+// MakeUnfilled makes each of those folders that is missing, as git's own checkout would, and each
+// missing file that a config includes. Nothing can be mounted where nothing is.
 func (p *Plan) MakeUnfilled() error {
 	for _, sub := range p.Unfilled {
 		fd, err := safefs.MkdirAll(sub.Path, safefs.AsFolder)
@@ -36,6 +36,16 @@ func (p *Plan) MakeUnfilled() error {
 			return hint.Errorf("%w", pathError("make the folder of the submodule", sub.Path, err)).Hint("make it yourself: git submodule update")
 		}
 		unix.Close(fd)
+	}
+	for _, path := range p.missing {
+		folder, err := safefs.MkdirAll(filepath.Dir(path), safefs.AsFolder)
+		if err == nil {
+			err = dir{fd: folder}.createWhole(filepath.Base(path), nil, 0, unix.Timespec{})
+			unix.Close(folder)
+		}
+		if err != nil && !errors.Is(err, unix.EEXIST) {
+			return hint.Errorf("%w", pathError("make the file that git's config includes,", path, err)).Hint("make it yourself, or remove the include")
+		}
 	}
 	return nil
 }
@@ -56,6 +66,10 @@ type finder struct {
 }
 
 func (p *Plan) findGuarded() error {
+	if project := p.scope.project; readEntry(project, ".git").kind == absent && isRepository(project) {
+		return hint.Errorf("%q is a git directory, so the box could write its config and hooks", project).
+			Hint("start in one of its worktrees, or do without the protection: --git rw")
+	}
 	f := finder{p, map[string]bool{}}
 	if p.scope.common != "" {
 		f.gitDir(p.scope.gitDir, p.scope.project)
@@ -80,7 +94,8 @@ func (p *Plan) findGuarded() error {
 	if p.mode == ReadOnly {
 		p.Guarded = slices.DeleteFunc(p.Guarded, func(path string) bool { return hostpath.Within(p.scope.common, path) })
 	}
-	if len(p.Guarded)+len(p.ReadOnly)+len(p.Unfilled) > maxProtected {
+	p.Pinned = slices.DeleteFunc(p.Pinned, func(path string) bool { return hostpath.WithinAny(all, path) })
+	if len(p.Guarded)+len(p.ReadOnly)+len(p.Pinned)+len(p.Unfilled) > maxProtected {
 		return hint.Errorf("the box could write over %d repositories and submodules", maxProtected).Hint("choose a smaller project, or do without the protection: --git rw")
 	}
 	p.Viewed = len(p.Guarded) > 0 && CanServe()
@@ -95,6 +110,45 @@ func (f finder) firstVisit(path string) bool {
 
 func (f finder) writes(path string) bool { return hostpath.WithinAny(f.scope.writable, path) }
 
+// follow returns the real path that an absolute one leads to. If nothing is there yet, it returns where that
+// would be, and ENOENT. It keeps the box from leading git elsewhere by changing what is on the way:
+// a link, a file in the place of a folder, or a folder that an earlier box has closed to hide what is in it.
+func (f finder) follow(path string) (string, error) {
+	real := "/"
+	for links := 0; path != ""; {
+		var name string
+		name, path, _ = strings.Cut(path, "/")
+		next := filepath.Join(real, name)
+		switch target, err := os.Readlink(next); {
+		case errors.Is(err, unix.EINVAL): // it is no link
+			real = next
+		case errors.Is(err, unix.ENOENT):
+			return filepath.Join(next, path), unix.ENOENT
+		case errors.Is(err, unix.EACCES):
+			f.protect(&f.ReadOnly, real)
+			return "", err
+		case err != nil:
+			f.protect(&f.Pinned, real)
+			return "", err
+		case links == safefs.MaxLinks:
+			return "", unix.ELOOP
+		default:
+			f.protect(&f.Pinned, next)
+			if links, path = links+1, target+"/"+path; filepath.IsAbs(target) {
+				real = "/"
+			}
+		}
+	}
+	return real, nil
+}
+
+// protect adds a path to a list, if the box could write it.
+func (f finder) protect(list *[]string, path string) {
+	if f.writes(path) && !slices.Contains(*list, path) {
+		*list = append(*list, path)
+	}
+}
+
 // checkout follows the .git of a working tree.
 func (f finder) checkout(tree string) {
 	dotGit := filepath.Join(tree, ".git")
@@ -104,13 +158,11 @@ func (f finder) checkout(tree string) {
 	}
 	target := dotGit
 	if e.kind == file || e.kind == opaque {
-		if f.writes(dotGit) {
-			f.ReadOnly = append(f.ReadOnly, dotGit)
-		}
+		f.protect(&f.ReadOnly, dotGit)
 		named, _ := parseGitFile(e)
 		target = from(tree, named)
 	}
-	if real, err := filepath.EvalSymlinks(target); err == nil && (real == dotGit && e.kind == folder || isRepository(real)) {
+	if real, err := f.follow(target); err == nil && (real == dotGit && e.kind == folder || isRepository(real)) {
 		f.gitDir(real, tree)
 	}
 }
@@ -142,23 +194,16 @@ func (f finder) gitDir(path, tree string) {
 	f.Gitlinks[path] = links
 	for _, name := range links {
 		inner := filepath.Join(tree, name)
-		switch isSparse := strings.HasSuffix(name, "/"); {
-		case isSparse || !slices.ContainsFunc(f.scope.writable, func(w string) bool { return hostpath.Overlap(w, inner) }):
-		case readEntry(inner, ".git").kind != absent:
+		if strings.HasSuffix(name, "/") || !slices.ContainsFunc(f.scope.writable, func(w string) bool { return hostpath.Overlap(w, inner) }) {
+			continue
+		}
+		switch real, err := f.follow(inner + "/.git"); {
+		case err == nil:
 			f.checkout(inner)
-		case f.writes(inner) && !slices.Contains(f.scope.writable, inner) && canBeFolder(inner) && f.firstVisit(inner+"/.git/"):
+		case real == inner+"/.git" && f.writes(inner) && !slices.Contains(f.scope.writable, inner) && f.firstVisit(inner+"/.git/"):
 			f.Unfilled = append(f.Unfilled, Unfilled{inner, path})
 		}
 	}
-}
-
-// canBeFolder reports whether a folder is at path, or can be made there.
-func canBeFolder(path string) bool {
-	fd, err := safefs.Open(safefs.Cwd, path, safefs.AsFolder)
-	if err == nil {
-		unix.Close(fd)
-	}
-	return err == nil || errors.Is(err, unix.ENOENT)
 }
 
 // sparseSubmodules returns the submodules in the folders that a sparse index does not spell out.
@@ -206,9 +251,22 @@ func GitlinksOf(gitDir string, hashSize int) ([]string, error) {
 	return Gitlinks(data, hashSize, read)
 }
 
-// config protects the files that a config includes, and its remotes on this machine, whose hooks a push runs.
+// config protects a config file, those that it includes, and its remotes on this machine, whose hooks a push runs.
 func (f finder) config(path, top string, depth int) {
-	for _, s := range readSettings(filepath.Split(path)) {
+	real, err := f.follow(path)
+	// Git looks for an included file beside the name that it opened, even if that is a link.
+	folder, _ := f.follow(path[:strings.LastIndexByte(path, '/')])
+	if real == "" || !f.firstVisit(folder+"\x00"+real) {
+		return
+	}
+	if f.writes(real) && !hostpath.WithinAny(f.Guarded, real) && (err == nil || depth > 0) {
+		f.protect(&f.ReadOnly, real)
+		if err != nil {
+			f.missing = append(f.missing, real)
+			f.Notes = append(f.Notes, hint.Errorf("git's config includes %q, so nsbox makes it empty before the box can write it", real))
+		}
+	}
+	for _, s := range readSettings(filepath.Split(real)) {
 		section, _, name, _ := s.Parts()
 		value := s.Value
 		if rest, ok := strings.CutPrefix(value, "~/"); ok {
@@ -216,11 +274,11 @@ func (f finder) config(path, top string, depth int) {
 		}
 		switch {
 		case s.IsInclude() && depth < gitconfig.MaxIncludeDepth:
-			f.include(from(filepath.Dir(path), value), top, depth)
+			f.config(from(folder, value), top, depth+1)
 		case section == "remote" && (name == "url" || name == "pushurl") && (!strings.Contains(value, ":") || strings.HasPrefix(value, "file://")):
 			local := from(top, strings.TrimPrefix(value, "file://"))
 			for _, candidate := range [...]string{local, local + ".git"} {
-				if real, err := filepath.EvalSymlinks(candidate); err == nil && f.writes(real) {
+				if real, err := f.follow(candidate); err == nil && f.writes(real) {
 					if f.checkout(real); isRepository(real) {
 						f.gitDir(real, "")
 					}
@@ -228,25 +286,6 @@ func (f finder) config(path, top string, depth int) {
 			}
 		}
 	}
-}
-
-func (f finder) include(named, top string, depth int) {
-	path, err := filepath.EvalSymlinks(named)
-	if err != nil {
-		path = filepath.Clean(named)
-	}
-	if !f.firstVisit(path) {
-		return
-	}
-	switch {
-	case !f.writes(path) || hostpath.WithinAny(f.Guarded, path):
-	case err != nil:
-		f.Notes = append(f.Notes, hint.Errorf("git's config includes %q, which the box could make, and your git would then obey", path).
-			Hint("make it yourself, and boxes cannot change it: touch %s", hostpath.Quote(path)))
-	default:
-		f.ReadOnly = append(f.ReadOnly, path)
-	}
-	f.config(path, top, depth+1)
 }
 
 // maxAlternates bounds the folders that a repository borrows objects from.

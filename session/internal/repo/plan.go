@@ -55,6 +55,10 @@ type Plan struct {
 
 	// ReadOnly are the files that lead git to a git directory or to more settings.
 	ReadOnly []string
+	missing  []string // those of them that have to be made
+
+	// Pinned are the links on the way to all these, and files that a folder must not replace.
+	Pinned []string
 
 	// Trees has the working tree of each git directory that was found through one.
 	Trees map[string]string

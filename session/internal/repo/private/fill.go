@@ -189,6 +189,8 @@ func (r *Repository) fill(ctx context.Context, dir string, real files) error {
 	for _, name := range classes[config] {
 		if text, unreadable := r.own(dir).At(name).Config(); unreadable == nil {
 			err = errors.Join(err, writeIn(to, name, string(text)))
+		} else if errors.Is(unreadable, unix.ELOOP) { // the user has made it a link
+			err = errors.Join(err, copyFile(filepath.Join(r.GitDir, dir), to, name))
 		} else if !safefs.Missing(unreadable) {
 			err = errors.Join(err, safefs.PathError("read", filepath.Join(r.GitDir, dir, name), unreadable))
 		}
