@@ -42,7 +42,13 @@ func harmless(s gitconfig.Setting) bool {
 	if values, ok := strings.CutPrefix(class, "="); ok {
 		return oneOf(s.Value, strings.ReplaceAll(values, ",", " "))
 	}
-	return class == "any" || class == "url" && harmlessURL(s.Value)
+	return class == "any" || class == "url" && harmlessURL(s.Value) || class == "refspec" && harmlessRefspec(s.Value)
+}
+
+// harmlessRefspec refuses one by which the user's next fetch would overwrite or prune their own branches and tags.
+func harmlessRefspec(refspec string) bool {
+	_, to, stores := strings.Cut(refspec, ":")
+	return !stores || strings.HasPrefix(to, "refs/remotes/") && !strings.Contains(to, ":")
 }
 
 // MayWrite reports whether a box could have turned one config into the other, going by the kinds of key that differ.

@@ -85,6 +85,9 @@ func (o Own) Publish(opened, written []byte) error {
 	before, errBefore := parseKeys(string(opened))
 	after, errAfter := parseKeys(string(written))
 	changes := before.changesTo(after)
+	if !o.isNew() {
+		delete(changes, "extensions.refstorage") // either side would then look for its refs where they are not
+	}
 	if err := errors.Join(errBefore, errAfter); err != nil || len(changes) == 0 {
 		return err
 	}
@@ -212,6 +215,9 @@ func (o Own) passing(c config, changes keys) keys {
 		url := "remote." + name + ".url"
 		return agreed(url) && len(c.real[url])+len(passed[url]) > 0
 	}
+	// A box can add a remote, so a branch gets only one that the user's push goes to anyway.
+	remotes, tracked := c.real.remotes()
+	isUsual := func(name string) bool { return name == "origin" || tracked[name] || remotes == 0 || remotes == 1 && len(passed["remote."+name+".url"]) == 0 }
 	mayPass := func(key string, list values) bool {
 		section, sub, name, hasSub := gitconfig.Setting{Key: key}.Parts()
 		class, had := classOf(gitconfig.Setting{Key: key}), c.real[key]
@@ -220,13 +226,15 @@ func (o Own) passing(c config, changes keys) keys {
 			return false // the user's credentials would go
 		case section == "remote" && hasSub && name == "url":
 			// A remote that exists keeps its URL, which says where the user's push goes.
-			return len(had) == 0 && sub != "" && !strings.ContainsAny(sub, ":/.") && all(list, harmless)
+			// Without an upstream, that goes to origin.
+			return len(had) == 0 && sub != "" && !strings.ContainsAny(sub, ":/.") && all(list, harmless) && (sub != "origin" || remotes == 0)
 		case section == "remote" && hasSub && !isRemote(sub):
 			return false
 		case class == "remote":
-			return all(list, func(s gitconfig.Setting) bool { return s.Value == "." || isRemote(s.Value) })
-		case section == "branch" && name == "merge" && !agreed("branch."+sub+".remote"):
-			return false
+			return (len(had) == 0 || len(list) == 0) && all(list, func(s gitconfig.Setting) bool { return s.Value == "." || isRemote(s.Value) && isUsual(s.Value) })
+		case section == "branch" && name == "merge":
+			// With push.default=upstream, this names the branch that a push changes.
+			return agreed("branch."+sub+".remote") && (len(had) == 0 || all(list, func(s gitconfig.Setting) bool { return s.Value == "refs/heads/"+sub }))
 		case section == "submodule" && hasSub && name == "gitdir":
 			return len(had) == 0 && all(list, func(s gitconfig.Setting) bool { return o.beneathModules(s.Value) })
 		case key == "extensions.objectformat" && !o.isNew():
@@ -243,6 +251,20 @@ func (o Own) passing(c config, changes keys) keys {
 		}
 	}
 	return passed
+}
+
+// remotes returns how many remotes a config has, and those that a branch tracks.
+func (k keys) remotes() (count int, tracked map[string]bool) {
+	tracked = map[string]bool{}
+	for _, list := range k {
+		switch section, _, name, _ := list[0].Parts(); section + " " + name {
+		case "remote url":
+			count++
+		case "branch remote":
+			tracked[list[len(list)-1].Value] = true
+		}
+	}
+	return count, tracked
 }
 
 func all(list values, test func(gitconfig.Setting) bool) bool {

@@ -77,3 +77,30 @@ func TestBothSidesWrite(t *testing.T) {
 		t.Errorf("with git's lock held: %v", err)
 	}
 }
+
+func TestPushAndFetchAreNotSteered(t *testing.T) {
+	t.Parallel()
+	const (
+		setup = `repo .; git remote add mine https://example.com/a; git config branch.main.remote mine; git config branch.main.merge refs/heads/main`
+		added = "remote.new.url https://example.com/b"
+		keys  = `git config --get-regexp 'branch|fetch|prune|origin|refstorage'`
+	)
+	for _, commands := range [][]string{
+		{added, "branch.main.remote new"},
+		{added, "branch.topic.remote new"},
+		{"remote.origin.url https://example.com/b"},
+		{"branch.main.merge refs/heads/release"},
+		{"remote.mine.fetch '+refs/heads/*:refs/heads/*'"},
+		{"fetch.pruneTags true"},
+		{"extensions.refStorage reftable"},
+	} {
+		w := newWorld(t, setup)
+		before := w.sh(keys + " | grep -v remote.new")
+		if w.inBox(commands...); w.sh(keys+" | grep -v remote.new") != before {
+			t.Errorf("%q: the host has\n%s", commands, w.sh(keys))
+		}
+	}
+	w := newWorld(t, setup)
+	w.inBox(added, "--remove-section branch.main", "branch.main.remote new")
+	w.sh("! git config branch.main.remote")
+}
