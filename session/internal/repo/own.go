@@ -217,7 +217,9 @@ func (o Own) passing(c config, changes keys) keys {
 	}
 	// A box can add a remote, so a branch gets only one that the user's push goes to anyway.
 	remotes, tracked := c.real.remotes()
-	isUsual := func(name string) bool { return name == "origin" || tracked[name] || remotes == 0 || remotes == 1 && len(passed["remote."+name+".url"]) == 0 }
+	isUsual := func(name string) bool {
+		return name == "origin" || tracked[name] || remotes == 0 || remotes == 1 && len(passed["remote."+name+".url"]) == 0
+	}
 	mayPass := func(key string, list values) bool {
 		section, sub, name, hasSub := gitconfig.Setting{Key: key}.Parts()
 		class, had := classOf(gitconfig.Setting{Key: key}), c.real[key]
