@@ -210,3 +210,32 @@ func TestPrivateArrivalThatIsKilledLeavesNoLock(t *testing.T) {
 	w.box(`true`).OK().Quiet()
 	w.host(`find .git -name '*.lock'; git branch --format='%(refname:short) %(subject)'`).Prints("main next")
 }
+
+func TestPrivateBranchWaitsForTheUsersRebase(t *testing.T) {
+	eachGitWithoutDevice(t, `repo .; commit second`, func(_ *testing.T, w world) {
+		box := w.Background()
+		box.Exec(prelude + `commit theirs`).OK()
+		w.host(`GIT_SEQUENCE_EDITOR='sed -i 1s/pick/edit/' git rebase -qi HEAD~`).OK()
+		box.End().OK()
+		w.host(`git rebase --abort; git log --branches --format=%s --grep theirs`).Prints("theirs")
+	})
+}
+
+func TestPrivateIndexWaitsForTheUsersLock(t *testing.T) {
+	t.Parallel()
+	w := withoutDevice(t, `repo .`, ".")
+	box := w.Background()
+	box.Exec(`echo 2 >file; git commit -qam theirs; echo 3 >new; git add new`).OK()
+	w.host(`touch .git/index.lock`).OK() // as git commit -a does while its editor is open
+	box.End().OK().Says("index.lock")
+	w.host(`rm .git/index.lock; git log -1 --format=%s`).Prints("first")
+	w.box(`true`).OK()
+	w.host(`git log -1 --format=%s; git status -s`).Prints("theirs\nA  new")
+}
+
+func TestPrivateWorktreeInABareRepository(t *testing.T) {
+	t.Parallel()
+	w := withoutDevice(t, `repo ../origin; git clone -q --bare ../origin .; git worktree add -q main`, "main")
+	said := w.box(`git worktree add -q ../other; echo work >../other/new`).OK().Says("saved on the branch").Stderr
+	w.host(`git show ` + asideBranch.FindString(said) + `:new; git worktree list | wc -l`).Prints("work\n2")
+}

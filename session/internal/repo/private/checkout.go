@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -44,7 +45,7 @@ func (a *arrival) checkoutsOf(repository string) (all []*checkout) {
 			continue
 		case c.isNew && isRecord(dir):
 			c.tree = a.treeOf(dir, a.box[dir]["gitdir"].data)
-			c.stray = !hostpath.WithinAny(a.Writable, c.tree)
+			c.stray = !hostpath.WithinAny(a.Writable, c.tree) || a.isInCopy(c.tree)
 		case c.isNew || a.owns(dir):
 			c.tree = a.tree(dir)
 		default:
@@ -57,6 +58,12 @@ func (a *arrival) checkoutsOf(repository string) (all []*checkout) {
 		all = append(all, c)
 	}
 	return all
+}
+
+// isInCopy reports whether a worktree's files lie in the copy, as do those that a box makes in a bare repository.
+func (a *arrival) isInCopy(tree string) bool {
+	inCheckout := func(path string) bool { return hostpath.Within(a.GitDir, path) && hostpath.Within(path, tree) }
+	return hostpath.Within(a.GitDir, tree) && !slices.ContainsFunc(slices.Collect(maps.Values(a.Trees)), inCheckout)
 }
 
 func (a *arrival) checkout(ctx context.Context, c *checkout) error {

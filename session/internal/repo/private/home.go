@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -21,6 +22,13 @@ import (
 
 // errLater holds a repository back while its box runs.
 var errLater = errors.New("that has to wait for the end of the box")
+
+// errLocked holds a repository back while the user's git has the index, as git commit -a does with its editor open.
+// If the branch arrived without the index, the user's next commit would take the box's work back.
+var errLocked = errors.New("your git holds index.lock")
+
+// indexPatience is how long an arrival waits for that lock. An editor's git status has it only for a moment.
+const indexPatience = 2 * time.Second
 
 // An arrival is one attempt to bring a copy home.
 type arrival struct {
@@ -106,6 +114,9 @@ func (a *arrival) repository(ctx context.Context, dir string) error {
 	if !a.final && slices.ContainsFunc(checkouts, func(c *checkout) bool { return len(a.newGitlinks(c)) > 0 }) {
 		return errLater // the box could still put a repository there
 	}
+	if slices.ContainsFunc(checkouts, a.staysLocked) {
+		return errLocked
+	}
 	if a.base[dir] == nil {
 		if err := a.makeRepository(dir); err != nil {
 			return fmt.Errorf("%q: %w", dir, err)
@@ -120,9 +131,28 @@ func (a *arrival) repository(ctx context.Context, dir string) error {
 		return errors.Join(failed, err)
 	}
 	for _, c := range checkouts {
-		failed = errors.Join(failed, a.checkout(ctx, c))
+		err := a.checkout(ctx, c)
+		if err != nil && strings.Contains(err.Error(), "index.lock") && !a.staysLocked(c) { // it came in between
+			err = a.checkout(ctx, c)
+		}
+		if err != nil && a.staysLocked(c) {
+			err = errLocked
+		}
+		failed = errors.Join(failed, err)
 	}
 	return errors.Join(failed, a.removeRecords(dir))
+}
+
+// staysLocked waits until the host's index can take the changes of a checkout, and reports if it cannot.
+func (a *arrival) staysLocked(c *checkout) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), indexPatience)
+	defer cancel()
+	return a.hasChanged(c.dir, index) && safefs.Retry(ctx, func() error {
+		if unix.Access(a.onHostAt(c.dir, "index.lock"), unix.F_OK) == nil {
+			return unix.EAGAIN
+		}
+		return nil
+	}) != nil
 }
 
 // makeRepository gives the host an empty git directory for a submodule that the box has cloned.

@@ -146,7 +146,7 @@ func (r *Repository) Close(ctx context.Context) (report Report) {
 		case err == nil:
 			_ = home.Remove(r.path(submodulesName)) // Open removes what stays
 			return unix.Unlinkat(r.fd, sessionName, 0)
-		case ctx.Err() != nil || strings.Contains(strings.ToLower(err.Error()), "no space left"):
+		case ctx.Err() != nil || errors.Is(err, errLocked) || strings.Contains(strings.ToLower(err.Error()), "no space left"):
 			return err
 		}
 		return r.keep(err, &report)

@@ -6,11 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/repo"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 )
@@ -22,7 +26,8 @@ type merger struct {
 	git             refs.Repository
 	view            refs.View // of the host's side
 	base, box, host *refs.State
-	failure         error // the first thing that git refused
+	rebased         []string // the branches of the rebases that the user has begun
+	failure         error    // the first thing that git refused
 }
 
 func (a *arrival) refs(ctx context.Context, dir string, checkouts []*checkout) error {
@@ -37,6 +42,7 @@ func (a *arrival) refs(ctx context.Context, dir string, checkouts []*checkout) e
 	} else if m.box.Damaged && !m.base.Damaged || m.box.Values["HEAD"] == "" {
 		return fmt.Errorf("the refs in %q are damaged", dir) // those that cannot be read would pass for deleted ones
 	}
+	m.findRebases()
 	// The branches come first, since a HEAD follows only one that has arrived.
 	var moves []refs.Move
 	for _, move := range m.changes() {
@@ -79,6 +85,21 @@ func (m *merger) readHost(ctx context.Context) error {
 	return m.host.Err
 }
 
+func (m *merger) findRebases() {
+	for checkout := range m.host.Heads {
+		dir := m.dir
+		if checkout != "" {
+			dir = filepath.Join(dir, "worktrees", checkout)
+		}
+		for _, name := range []string{"rebase-merge/head-name", "rebase-apply/head-name"} {
+			branch, _ := safefs.ReadFile(safefs.Cwd, m.onHostAt(dir, name), unix.PathMax) // there seldom is a rebase
+			if string(branch.Data) != m.arrival.base[dir][name].data {
+				m.rebased = append(m.rebased, strings.TrimSpace(string(branch.Data)))
+			}
+		}
+	}
+}
+
 // changes returns what the box has done to the refs, but for the stash.
 func (m *merger) changes() (moves []refs.Move) {
 	names := maps.Clone(m.base.Values)
@@ -91,8 +112,12 @@ func (m *merger) changes() (moves []refs.Move) {
 	return moves
 }
 
-// isInUse reports whether the user has checked a branch out since the copy was made, where the box has not.
+// isInUse reports whether the user has checked a branch out since the copy was made, where the box has not,
+// or has begun to rebase it. Git rebase --abort would put the branch back, without the box's commits.
 func (m *merger) isInUse(branch string) bool {
+	if slices.Contains(m.rebased, branch) {
+		return true
+	}
 	for name, head := range m.host.Heads {
 		if head.Value == branch && m.base.Heads[name].Value != branch && m.box.Heads[name].Value != branch {
 			return true
@@ -221,7 +246,11 @@ func (m *merger) follow(c *checkout, aside map[string]string) (moves []refs.Move
 	isValid := refs.IsObjectID(box) || strings.HasPrefix(box, "refs/")
 	switch {
 	case c.stray && m.final:
-		m.report.Strays = append(m.report.Strays, repo.Stray{GitDir: m.onHostAt(m.dir), Tree: c.tree, Commit: commitOf(m.box, box)})
+		stray := repo.Stray{GitDir: m.onHostAt(m.dir), Tree: c.tree, Commit: commitOf(m.box, box)}
+		if m.isInCopy(c.tree) {
+			stray.Files = m.path(gitName, c.tree[len(m.GitDir):])
+		}
+		m.report.Strays = append(m.report.Strays, stray)
 		return nil
 	case c.stray || !hasMoved:
 		return nil

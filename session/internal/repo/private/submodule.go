@@ -15,6 +15,7 @@ import (
 
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/copier"
+	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
@@ -51,8 +52,11 @@ func (a *arrival) fillSubmodules(ctx context.Context) (err error) {
 			err = errors.Join(err, fmt.Errorf("the box made a repository in %q that is no submodule of git's making", path))
 		} else {
 			c := copier.New(ctx, new(atomic.Int64), new(atomic.Int64))
-			err = errors.Join(err, c.Tree(a.standIn(path), path, ".", func(string) bool { return true }))
-			c.Close()
+			failed := c.Tree(a.standIn(path), path, ".", func(string) bool { return true })
+			if c.Close(); failed == nil {
+				failed = home.Remove(a.standIn(path)) // or a second try would find both filled
+			}
+			err = errors.Join(err, failed)
 		}
 	}
 	return err
