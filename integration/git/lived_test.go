@@ -119,3 +119,10 @@ func TestTheWayIsNamed(t *testing.T) {
 		w.Nsbox("doctor").Says(way)
 	})
 }
+
+func TestFIFOInAStrayWorktreeHoldsUpNoExit(t *testing.T) {
+	inBothWays(t, `repo .`, func(_ *testing.T, w world) {
+		said := w.box(`git worktree add -q /tmp/w; mkfifo /tmp/w/.git{ignore,attributes}; echo work >/tmp/w/new`).OK().Stderr
+		w.host(`git show ` + asideBranch.FindString(said) + `:new`).Prints("work")
+	})
+}

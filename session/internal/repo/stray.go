@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/copier"
 	"github.com/nsbox/nsbox/session/internal/hostgit"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 )
 
@@ -48,6 +50,7 @@ func (s Stray) Save(ctx context.Context, git *hostgit.Git, files int, scratch, b
 		if err := c.Folder(files, scratch+"/files", ".", func(name string) bool { return name != ".git" }); err != nil {
 			return "", err
 		}
+		removeSpecialFiles(scratch + "/files")
 	}
 	box, err := git.Start(ctx, append(Folders(s.GitDir), hostgit.Folder{Path: scratch, Writable: true})...)
 	if err != nil {
@@ -76,6 +79,20 @@ func (s Stray) Save(ctx context.Context, git *hostgit.Git, files int, scratch, b
 		_ = unix.Rmdir(filepath.Dir(s.Record)) // it may hold more
 	}
 	return commit, err
+}
+
+// removeSpecialFiles removes what git cannot store. It would wait for ever on a FIFO that is called .gitignore.
+func removeSpecialFiles(folder string) {
+	_ = filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error { // git cannot enter the rest either
+		if err == nil && entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
+			if parent, err := openDir(filepath.Dir(path)); err == nil {
+				safefs.Grant(parent.fd, 0o700)
+				_ = unix.Unlinkat(parent.fd, entry.Name(), 0) // then git runs out of patience
+				parent.close()
+			}
+		}
+		return nil
+	})
 }
 
 // commitAll returns a commit of the files in scratch, or the parent if they do not differ from it.
