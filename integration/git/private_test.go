@@ -239,3 +239,30 @@ func TestPrivateWorktreeInABareRepository(t *testing.T) {
 	said := w.box(`git worktree add -q ../other; echo work >../other/new`).OK().Says("saved on the branch").Stderr
 	w.host(`git show ` + asideBranch.FindString(said) + `:new; git worktree list | wc -l`).Prints("work\n2")
 }
+
+// A box protects only the gitlinks that the index had at its start.
+func TestPrivateGitlinkWaitsWhileAnotherBoxCanFillIt(t *testing.T) {
+	t.Parallel()
+	const stage, fill = `git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),in`, `git init -q in; monitor in/.git/config`
+	beside, killed := withoutDevice(t, `repo .`, "."), withoutDevice(t, `repo .`, ".")
+	box := beside.Background()
+	beside.box(stage).OK()
+	box.Exec(prelude + fill).OK()
+	box.End().OK()
+
+	box = killed.Background()
+	box.Exec(stage).OK()
+	rig.Check(t, box.Cmd.Process.Kill())
+	_, _ = box.Cmd.Process.Wait() // it was killed
+	killed.box(fill).OK()
+	if one, other := beside.runsPlant(), killed.runsPlant(); one || other {
+		t.Errorf("the plant ran beside a box: %v, and after a kill: %v", one, other)
+	}
+}
+
+func TestKeptRepositoryIsDisarmedThoughClosed(t *testing.T) {
+	t.Parallel()
+	w := withoutDevice(t, `repo .`, ".")
+	said := w.box(`monitor .git/config; echo junk >.git/HEAD; chmod 555 .git`).OK().Says("is kept in").Stderr
+	w.host(`cat ` + regexp.MustCompile(`git fetch (\S+)`).FindStringSubmatch(said)[1] + `/config`).OK().Omits("fsmonitor")
+}

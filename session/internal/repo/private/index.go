@@ -44,6 +44,15 @@ func (a *arrival) newGitlinks(c *checkout) []string {
 	})
 }
 
+// isOpenToAnotherBox reports whether a box could still put a repository in a folder, since it made its plan before the
+// gitlink came. That may be the very box that brings a killed one's work home.
+func (a *arrival) isOpenToAnotherBox(path string) bool {
+	return a.real < 0 || slices.ContainsFunc(a.slots(), func(dir string) bool {
+		other := Repository{dir: dir}
+		return other.restoreSession() == nil && other.Box != a.Box && hostpath.WithinAny(other.Writable, path)
+	})
+}
+
 // index gives the host the box's index if the user's has not changed, and else the box's changes to it.
 func (a *arrival) index(ctx context.Context, c *checkout) error {
 	if _, exists := a.box[c.dir]["index"]; !exists || !a.hasChanged(c.dir, index) {
@@ -54,7 +63,8 @@ func (a *arrival) index(ctx context.Context, c *checkout) error {
 		return fmt.Errorf("the index in %q: %w", c.dir, err)
 	}
 	isSafe := func(name string) bool {
-		return a.leadsToNoPlant(filepath.Join(c.tree, name), filepath.Join(c.tree, name), 0)
+		path := filepath.Join(c.tree, name)
+		return !a.isOpenToAnotherBox(path) && a.leadsToNoPlant(path, path, 0)
 	}
 	err := errCollision
 	if !slices.ContainsFunc(a.newGitlinks(c), func(name string) bool { return strings.HasSuffix(name, "/") || !isSafe(name) }) {

@@ -289,6 +289,12 @@ func (r *Repository) keep(cause error, report *Report) error {
 
 // disarm does its best. A fetch from the repository is safe in any case.
 func (r *Repository) disarm() {
+	_ = filepath.WalkDir(r.path(gitName), func(path string, entry fs.DirEntry, err error) error { // it returns no error
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700) // the box may have closed it
+		}
+		return nil
+	})
 	im, _ := list(r.path(gitName), func(string, string) bool { return false })
 	root, err := os.OpenRoot(r.path(gitName))
 	if err != nil {
