@@ -266,3 +266,12 @@ func TestKeptRepositoryIsDisarmedThoughClosed(t *testing.T) {
 	said := w.box(`monitor .git/config; echo junk >.git/HEAD; chmod 555 .git`).OK().Says("is kept in").Stderr
 	w.host(`cat ` + regexp.MustCompile(`git fetch (\S+)`).FindStringSubmatch(said)[1] + `/config`).OK().Omits("fsmonitor")
 }
+
+func TestPrivateBranchThatCannotArriveIsNotSaidTo(t *testing.T) {
+	t.Parallel()
+	w := withoutDevice(t, `repo .; git branch old $(git commit-tree -m old -p @ @^{tree})`, ".")
+	box := w.Background()
+	box.Exec(prelude + `git checkout -qb topic old; commit`).OK()
+	w.host(`git branch -qD old; git gc -q --prune=now`).OK()
+	box.End().OK().Says("objects are missing").Omits("the box's version is")
+}

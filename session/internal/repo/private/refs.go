@@ -54,12 +54,13 @@ func (a *arrival) refs(ctx context.Context, dir string, checkouts []*checkout) e
 		return err
 	}
 	aside := m.collisions()
-	moves = nil
+	moves, notes := nil, map[string]error{}
 	for _, c := range checkouts {
 		moves = append(moves, m.follow(c, aside)...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(aside)) {
-		moves = append(moves, m.stepAside(name, aside[name]))
+		move, note := m.stepAside(name, aside[name])
+		moves, notes[move.Name] = append(moves, move), note
 	}
 	if err := m.do(ctx, moves, false); err != nil {
 		return err
@@ -67,6 +68,8 @@ func (a *arrival) refs(ctx context.Context, dir string, checkouts []*checkout) e
 	for _, move := range moves {
 		if m.host.Values[move.Name] != move.To {
 			return cmp.Or(m.failure, fmt.Errorf("%q could not be set", move.Name))
+		} else if note := notes[move.Name]; note != nil {
+			m.note(note)
 		}
 	}
 	a.settle(dir, ref)
@@ -208,8 +211,8 @@ func (m *merger) collisions() map[string]string {
 	return aside
 }
 
-// stepAside returns the move that keeps a commit under a name of this box's.
-func (m *merger) stepAside(name, commit string) refs.Move {
+// stepAside returns the move that keeps a commit under a name of this box's, and what to say once it is made.
+func (m *merger) stepAside(name, commit string) (_ refs.Move, note error) {
 	kind, short := "refs/heads/", strings.TrimPrefix(strings.TrimPrefix(name, "refs/heads/"), "refs/")
 	if tag, isTag := strings.CutPrefix(name, "refs/tags/"); isTag {
 		kind, short = "refs/tags/", tag
@@ -224,9 +227,9 @@ func (m *merger) stepAside(name, commit string) refs.Move {
 	if m.dir != "." {
 		where = fmt.Sprintf(" in %q", m.onHostAt(m.dir))
 	}
-	m.note(hint.Errorf("%q%s could not move as it did in the box, since you have moved it or are using it, so the box's version is %s", name, where, short).
-		Hint("compare them: git log --oneline --graph HEAD %s", short))
-	return refs.Move{Name: kind + short, From: from, To: commit}
+	note = hint.Errorf("%q%s could not move as it did in the box, since you have moved it or are using it, so the box's version is %s", name, where, short).
+		Hint("compare them: git log --oneline --graph HEAD %s", short)
+	return refs.Move{Name: kind + short, From: from, To: commit}, note
 }
 
 // commitOf returns what a HEAD leads to.
