@@ -283,15 +283,13 @@ func TestKilledBoxIsUndone(t *testing.T) {
 	})
 }
 
-func TestKilledBoxIsReported(t *testing.T) {
-	afterUpgrade(t, func(t *testing.T, w *rig.World, upgrade func()) {
-		w.Sh("git config alias.mine '!true'").OK()
+func TestKilledBoxLeavesTheConfigAlone(t *testing.T) {
+	afterUpgrade(t, func(_ *testing.T, w *rig.World, upgrade func()) {
 		killBox(w)
 		upgrade()
-		// Only the release's record can tell this key from the user's own.
-		w.Sh("git config core.fsmonitor planted").OK()
-		w.Box("true").OK().Says("was killed", "core.fsmonitor").Omits("alias.mine")
-		w.Box("true").OK().Omits("was killed")
+		w.Sh("git config alias.mine '!echo mine'").OK()
+		w.Box("git mine").Prints("mine")
+		w.Sh("git mine").Prints("mine")
 	})
 }
 

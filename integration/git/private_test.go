@@ -213,3 +213,68 @@ func TestPrivateArrivalThatIsKilledLeavesNoLock(t *testing.T) {
 	w.box(`true`).OK().Quiet()
 	w.host(`find .git -name '*.lock'; git branch --format='%(refname:short) %(subject)'`).Prints("main next")
 }
+
+func TestPrivateBranchWaitsForTheUsersRebase(t *testing.T) {
+	eachGitWithoutDevice(t, `repo .; commit second`, func(_ *testing.T, w world) {
+		box := w.Background()
+		box.Exec(prelude + `commit theirs`).OK()
+		w.host(`GIT_SEQUENCE_EDITOR='sed -i 1s/pick/edit/' git rebase -qi HEAD~`).OK()
+		box.End().OK()
+		w.host(`git rebase --abort; git log --branches --format=%s --grep theirs`).Prints("theirs")
+	})
+}
+
+func TestPrivateIndexWaitsForTheUsersLock(t *testing.T) {
+	t.Parallel()
+	w := withoutDevice(t, `repo .`, ".")
+	box := w.Background()
+	box.Exec(`echo 2 >file; git commit -qam theirs; echo 3 >new; git add new`).OK()
+	w.host(`touch .git/index.lock`).OK() // as git commit -a does while its editor is open
+	box.End().OK().Says("index.lock")
+	w.host(`rm .git/index.lock; git log -1 --format=%s`).Prints("first")
+	w.box(`true`).OK()
+	w.host(`git log -1 --format=%s; git status -s`).Prints("theirs\nA  new")
+}
+
+func TestPrivateWorktreeInABareRepository(t *testing.T) {
+	t.Parallel()
+	w := withoutDevice(t, `repo ../origin; git clone -q --bare ../origin .; git worktree add -q main`, "main")
+	said := w.box(`git worktree add -q ../other; echo work >../other/new`).OK().Says("saved on the branch").Stderr
+	w.host(`git show ` + asideBranch.FindString(said) + `:new; git worktree list | wc -l`).Prints("work\n2")
+}
+
+// A box protects only the gitlinks that the index had at its start.
+func TestPrivateGitlinkWaitsWhileAnotherBoxCanFillIt(t *testing.T) {
+	t.Parallel()
+	const stage, fill = `git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),in`, `git init -q in; monitor in/.git/config`
+	beside, killed := withoutDevice(t, `repo .`, "."), withoutDevice(t, `repo .`, ".")
+	box := beside.Background()
+	beside.box(stage).OK()
+	box.Exec(prelude + fill).OK()
+	box.End().OK()
+
+	box = killed.Background()
+	box.Exec(stage).OK()
+	rig.Check(t, box.Cmd.Process.Kill())
+	_, _ = box.Cmd.Process.Wait() // it was killed
+	killed.box(fill).OK()
+	if one, other := beside.runsPlant(), killed.runsPlant(); one || other {
+		t.Errorf("the plant ran beside a box: %v, and after a kill: %v", one, other)
+	}
+}
+
+func TestKeptRepositoryIsDisarmedThoughClosed(t *testing.T) {
+	t.Parallel()
+	w := withoutDevice(t, `repo .`, ".")
+	said := w.box(`monitor .git/config; echo junk >.git/HEAD; chmod 555 .git`).OK().Says("is kept in").Stderr
+	w.host(`cat ` + regexp.MustCompile(`git fetch (\S+)`).FindStringSubmatch(said)[1] + `/config`).OK().Omits("fsmonitor")
+}
+
+func TestPrivateBranchThatCannotArriveIsNotSaidTo(t *testing.T) {
+	t.Parallel()
+	w := withoutDevice(t, `repo .; git branch old $(git commit-tree -m old -p @ @^{tree})`, ".")
+	box := w.Background()
+	box.Exec(prelude + `git checkout -qb topic old; commit`).OK()
+	w.host(`git branch -qD old; git gc -q --prune=now`).OK()
+	box.End().OK().Says("objects are missing").Omits("the box's version is")
+}

@@ -90,7 +90,7 @@ func TestDiffShowsRefs(t *testing.T) {
 		w.Nsbox("diff").OK().Says("refs/heads/main: ", "refs/heads/gone: ", "-> (none)")
 		w.Nsbox("undo", "--yes").OK().Says("moved 2 refs")
 		w.Nsbox("diff", "--session", "1").OK().Says("nothing has changed")
-		w.Sh(`git reflog main`).OK().Says("commit: second")
+		w.Sh(`git log --walk-reflogs --format=%s main`).Prints("first\nsecond\nfirst")
 	})
 }
 

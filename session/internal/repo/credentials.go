@@ -1,30 +1,33 @@
 package repo
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/nsbox/nsbox/internal/secret"
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/settings"
 )
 
 // withoutCredentials returns a valid config with only the keys that are known to hold no secret.
 func withoutCredentials(text string) string {
-	text = settings.WithoutLogins(text)
+	text = withoutLogins(text)
 	list, err := gitconfig.Parse(text)
 	if err != nil {
 		return text // the caller parses it again
 	}
-	secret := keys{}
+	hidden := keys{}
 	for _, s := range list {
 		if section, _, _, _ := s.Parts(); section == "" || !mayShow(s) {
-			secret[s.Key] = nil
+			hidden[s.Key] = nil
 		}
 	}
 	if settings.PlainGitComments(text) {
-		return rewrite(text, secret)
+		return rewrite(text, hidden)
 	}
-	return values(slices.DeleteFunc(list, func(s gitconfig.Setting) bool { _, is := secret[s.Key]; return is })).text()
+	return values(slices.DeleteFunc(list, func(s gitconfig.Setting) bool { _, is := hidden[s.Key]; return is })).text()
 }
 
 // mayShow adds to the rules for the user's other git configs what a repository cannot do without: its format,
@@ -38,4 +41,23 @@ func mayShow(s gitconfig.Setting) bool {
 		return true
 	}
 	return settings.FreeOfSecrets(s)
+}
+
+var urls = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\w+]*://[^"\\\s]*`) })
+
+// withoutLogins cuts the login out of each URL, also in a section's name or a comment.
+// Over HTTP a token can stand in the place of the user's name, so that goes too.
+func withoutLogins(text string) string {
+	if !strings.Contains(text, "@") {
+		return text
+	}
+	return urls().ReplaceAllStringFunc(text, func(url string) string {
+		scheme, rest, _ := strings.Cut(url, "://")
+		server, _, _ := strings.Cut(rest, "/")
+		user, _, hasUser := strings.Cut(server, "@")
+		if strings.Contains(user, ":") || hasUser && !strings.Contains(scheme, "ssh") {
+			return secret.WithoutLogin(url)
+		}
+		return url
+	})
 }

@@ -90,30 +90,6 @@ func gitClass(section, name string) string {
 	return ""
 }
 
-// WithoutLogins cuts the login out of each URL, also in a section's name or a comment.
-// Over HTTP a token can stand in the place of the user's name, so that goes too.
-// Git still goes to the server that the user chose.
-func WithoutLogins(text string) string {
-	var out strings.Builder
-	for {
-		before, rest, found := strings.Cut(text, "://")
-		out.WriteString(before)
-		if !found {
-			return out.String()
-		}
-		out.WriteString("://")
-		authority := rest
-		if end := strings.IndexAny(rest, "/\"\\ \t\r\n"); end >= 0 {
-			authority = rest[:end]
-		}
-		at := strings.LastIndexByte(authority, '@')
-		if at >= 0 && (!strings.Contains(before[max(0, len(before)-7):], "ssh") || strings.Contains(authority[:at], ":")) {
-			rest = rest[at+1:]
-		}
-		text = rest
-	}
-}
-
 var gitEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
 func gitQuote(text string) string { return `"` + gitEscapes.Replace(text) + `"` }

@@ -146,7 +146,7 @@ func (r *Repository) Close(ctx context.Context) (report Report) {
 		case err == nil:
 			_ = home.Remove(r.path(submodulesName)) // Open removes what stays
 			return unix.Unlinkat(r.fd, sessionName, 0)
-		case ctx.Err() != nil || strings.Contains(strings.ToLower(err.Error()), "no space left"):
+		case ctx.Err() != nil || errors.Is(err, errLocked) || strings.Contains(strings.ToLower(err.Error()), "no space left"):
 			return err
 		}
 		return r.keep(err, &report)
@@ -289,6 +289,12 @@ func (r *Repository) keep(cause error, report *Report) error {
 
 // disarm does its best. A fetch from the repository is safe in any case.
 func (r *Repository) disarm() {
+	_ = filepath.WalkDir(r.path(gitName), func(path string, entry fs.DirEntry, err error) error { // it returns no error
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700) // the box may have closed it
+		}
+		return nil
+	})
 	im, _ := list(r.path(gitName), func(string, string) bool { return false })
 	root, err := os.OpenRoot(r.path(gitName))
 	if err != nil {

@@ -6,11 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/repo"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 )
@@ -22,7 +26,8 @@ type merger struct {
 	git             refs.Repository
 	view            refs.View // of the host's side
 	base, box, host *refs.State
-	failure         error // the first thing that git refused
+	rebased         []string // the branches of the rebases that the user has begun
+	failure         error    // the first thing that git refused
 }
 
 func (a *arrival) refs(ctx context.Context, dir string, checkouts []*checkout) error {
@@ -37,6 +42,7 @@ func (a *arrival) refs(ctx context.Context, dir string, checkouts []*checkout) e
 	} else if m.box.Damaged && !m.base.Damaged || m.box.Values["HEAD"] == "" {
 		return fmt.Errorf("the refs in %q are damaged", dir) // those that cannot be read would pass for deleted ones
 	}
+	m.findRebases()
 	// The branches come first, since a HEAD follows only one that has arrived.
 	var moves []refs.Move
 	for _, move := range m.changes() {
@@ -48,12 +54,13 @@ func (a *arrival) refs(ctx context.Context, dir string, checkouts []*checkout) e
 		return err
 	}
 	aside := m.collisions()
-	moves = nil
+	moves, notes := nil, map[string]error{}
 	for _, c := range checkouts {
 		moves = append(moves, m.follow(c, aside)...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(aside)) {
-		moves = append(moves, m.stepAside(name, aside[name]))
+		move, note := m.stepAside(name, aside[name])
+		moves, notes[move.Name] = append(moves, move), note
 	}
 	if err := m.do(ctx, moves, false); err != nil {
 		return err
@@ -61,6 +68,8 @@ func (a *arrival) refs(ctx context.Context, dir string, checkouts []*checkout) e
 	for _, move := range moves {
 		if m.host.Values[move.Name] != move.To {
 			return cmp.Or(m.failure, fmt.Errorf("%q could not be set", move.Name))
+		} else if note := notes[move.Name]; note != nil {
+			m.note(note)
 		}
 	}
 	a.settle(dir, ref)
@@ -79,6 +88,21 @@ func (m *merger) readHost(ctx context.Context) error {
 	return m.host.Err
 }
 
+func (m *merger) findRebases() {
+	for checkout := range m.host.Heads {
+		dir := m.dir
+		if checkout != "" {
+			dir = filepath.Join(dir, "worktrees", checkout)
+		}
+		for _, name := range []string{"rebase-merge/head-name", "rebase-apply/head-name"} {
+			branch, _ := safefs.ReadFile(safefs.Cwd, m.onHostAt(dir, name), unix.PathMax) // there seldom is a rebase
+			if string(branch.Data) != m.arrival.base[dir][name].data {
+				m.rebased = append(m.rebased, strings.TrimSpace(string(branch.Data)))
+			}
+		}
+	}
+}
+
 // changes returns what the box has done to the refs, but for the stash.
 func (m *merger) changes() (moves []refs.Move) {
 	names := maps.Clone(m.base.Values)
@@ -91,8 +115,12 @@ func (m *merger) changes() (moves []refs.Move) {
 	return moves
 }
 
-// isInUse reports whether the user has checked a branch out since the copy was made, where the box has not.
+// isInUse reports whether the user has checked a branch out since the copy was made, where the box has not,
+// or has begun to rebase it. Git rebase --abort would put the branch back, without the box's commits.
 func (m *merger) isInUse(branch string) bool {
+	if slices.Contains(m.rebased, branch) {
+		return true
+	}
 	for name, head := range m.host.Heads {
 		if head.Value == branch && m.base.Heads[name].Value != branch && m.box.Heads[name].Value != branch {
 			return true
@@ -183,8 +211,8 @@ func (m *merger) collisions() map[string]string {
 	return aside
 }
 
-// stepAside returns the move that keeps a commit under a name of this box's.
-func (m *merger) stepAside(name, commit string) refs.Move {
+// stepAside returns the move that keeps a commit under a name of this box's, and what to say once it is made.
+func (m *merger) stepAside(name, commit string) (_ refs.Move, note error) {
 	kind, short := "refs/heads/", strings.TrimPrefix(strings.TrimPrefix(name, "refs/heads/"), "refs/")
 	if tag, isTag := strings.CutPrefix(name, "refs/tags/"); isTag {
 		kind, short = "refs/tags/", tag
@@ -199,9 +227,9 @@ func (m *merger) stepAside(name, commit string) refs.Move {
 	if m.dir != "." {
 		where = fmt.Sprintf(" in %q", m.onHostAt(m.dir))
 	}
-	m.note(hint.Errorf("%q%s could not move as it did in the box, since you have moved it or are using it, so the box's version is %s", name, where, short).
-		Hint("compare them: git log --oneline --graph HEAD %s", short))
-	return refs.Move{Name: kind + short, From: from, To: commit}
+	note = hint.Errorf("%q%s could not move as it did in the box, since you have moved it or are using it, so the box's version is %s", name, where, short).
+		Hint("compare them: git log --oneline --graph HEAD %s", short)
+	return refs.Move{Name: kind + short, From: from, To: commit}, note
 }
 
 // commitOf returns what a HEAD leads to.
@@ -221,7 +249,11 @@ func (m *merger) follow(c *checkout, aside map[string]string) (moves []refs.Move
 	isValid := refs.IsObjectID(box) || strings.HasPrefix(box, "refs/")
 	switch {
 	case c.stray && m.final:
-		m.report.Strays = append(m.report.Strays, repo.Stray{GitDir: m.onHostAt(m.dir), Tree: c.tree, Commit: commitOf(m.box, box)})
+		stray := repo.Stray{GitDir: m.onHostAt(m.dir), Tree: c.tree, Commit: commitOf(m.box, box)}
+		if m.isInCopy(c.tree) {
+			stray.Files = m.path(gitName, c.tree[len(m.GitDir):])
+		}
+		m.report.Strays = append(m.report.Strays, stray)
 		return nil
 	case c.stray || !hasMoved:
 		return nil
