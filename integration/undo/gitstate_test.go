@@ -47,7 +47,11 @@ func TestUndoRemovesWhatGitCannotRead(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, repository)
-			w.agent(script).OK()
+			mode := "guard"
+			if !w.HasFuse() {
+				mode = "rw" // such damage does not leave a private repository
+			}
+			w.agent(script, "--git", mode).OK()
 			w.Sh(`if git fsck >&2; then echo sound; else echo broken; fi`).Prints("broken")
 			w.Nsbox("undo", "--yes").OK()
 			w.Sh(`git fsck --strict >&2; git gc -q; git log --format=%s`).Prints("first")
