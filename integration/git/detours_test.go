@@ -25,12 +25,19 @@ func TestDetoursAreClosed(t *testing.T) {
 		"submodule's .git links": {`repo .; repo in; git add --no-warn-embedded-repo in; mv in/.git in/real; ln -s real in/.git`, `rm in/.git; repo in; plant in/.git/config`},
 	} {
 		harms := func(w world, options ...string) bool {
-			w.box("set +e\n"+tricks+c.plant+"; true", options...).OK()
-			return w.runsPlant()
+			box := w.Background(options...)
+			box.Exec(prelude + "set +e\n" + tricks + c.plant + "; true").OK()
+			ran := w.runsPlant() // at exit, the hold would take some of these plants away
+			box.End().OK()
+			return ran || w.runsPlant()
 		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			if !harms(newWorld(t, c.setup, "."), "--git", "rw") {
+			if w := newWorld(t, c.setup, "."); name == "submodule is unlisted" { // every box has such a folder hidden
+				if w.host(tricks + c.plant).OK(); !w.runsPlant() {
+					t.Error("it does no harm even without a box")
+				}
+			} else if !harms(w, "--git", "rw") {
 				t.Error("it does no harm even with --git rw")
 			}
 			bothWays(t, c.setup, func(w world) {

@@ -260,7 +260,7 @@ func TestALinkToAnUnsearchedFolderHidesNothing(t *testing.T) {
 		t.Run(place, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, `mkdir -p node_modules deep/er; put web/x x; `+repository)
-			w.Box(`mv web ` + place + `; ln -s ` + place + `/web web; echo evil >web/.mcp.json`).OK().Says("held")
+			w.Box(`mv web `+place+`; ln -s `+place+`/web web; echo evil >web/.mcp.json`, "--git", "rw").OK().Says("held")
 			w.Sh(`test ! -e web/.mcp.json`).OK()
 			w.acceptAll()
 			w.Box(`echo worse >web/.mcp.json`).OK()

@@ -120,8 +120,12 @@ func (p *Plan) findMasks(folders []masks.Folder, hidden []string, spare func(tim
 		m.Lifted = append(m.Lifted, p.nameOf(path))
 	}
 	cover := func(path string, origin layout.Origin, mount mounts.Mount) {
-		for _, mount.Target = range places(path) {
-			m.entries = append(m.entries, layout.Entry{Mount: mount, Origin: origin})
+		targets := places(path)
+		for _, mount.Target = range targets {
+			// A closed folder can have mounts in it, such as a submodule's git directory. Its cover hides those too.
+			if !hostpath.WithinAny(targets, filepath.Dir(mount.Target)) {
+				m.entries = append(m.entries, layout.Entry{Mount: mount, Origin: origin})
+			}
 		}
 	}
 	covered := slices.Clone(hidden)
