@@ -49,7 +49,7 @@ func TestGrantOfARepositoryWithSecrets(t *testing.T) {
 		for _, options := range [][]string{nil, {"--nested"}} {
 			box := w.Background(options...)
 			w.Nsbox("allow", "--rw", w.Path("~/a"), "--ro", w.Path("~/b")).OK()
-			box.Exec("cd " + w.Path("~/a") + "; git add -A; git commit -qm x --allow-empty; git config core.pager evil; cat .env ../b/file").OK().Says(masked, "\nb").Omits(secret)
+			box.Exec("cd "+w.Path("~/a")+"; git add -A; git commit -qm x --allow-empty; git config core.pager evil; cat .env ../b/file").OK().Says(masked, "\nb").Omits(secret)
 			box.End().OK()
 		}
 		w.Sh("cd ~/a; git ls-files; git rev-list --count HEAD; ! git config core.pager").Prints("file\n2")
