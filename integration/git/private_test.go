@@ -278,3 +278,30 @@ func TestPrivateBranchThatCannotArriveIsNotSaidTo(t *testing.T) {
 	w.host(`git branch -qD old; git gc -q --prune=now`).OK()
 	box.End().OK().Says("objects are missing").Omits("the box's version is")
 }
+
+func TestPrivateCollisionKeepsWhatIsStaged(t *testing.T) {
+	eachGitWithoutDevice(t, `repo .`, func(_ *testing.T, w world) {
+		box := w.Background()
+		box.Exec(`echo 2 >file; git commit -qam theirs; echo staged | tee new >both; git add new both; echo later >new`).OK()
+		w.host(`echo user >both; git add both; commit mine`).OK()
+		_, show, _ := strings.Cut(box.End().OK().Says("could not move", "both staged both").Stderr, "version of both: ")
+		w.host(`git show :new; git status -s; ` + strings.Split(show, "\n")[0]).Prints("staged\n M file\nAM new\nstaged")
+	})
+}
+
+func TestPrivateCollisionStaysOutOfTheUsersMerge(t *testing.T) {
+	eachGitWithoutDevice(t, `repo .; git checkout -qb side; commit side; git checkout -q main`, func(_ *testing.T, w world) {
+		box := w.Background()
+		box.Exec(prelude + `commit theirs; echo staged >new; git add new`).OK()
+		w.host(`commit mine; git merge -q --no-commit side`).OK()
+		box.End().OK().Says("the box staged new", "git show")
+		w.host(`git merge --abort; cat new`).Prints("staged")
+	})
+}
+
+func TestPrivateSwitchOfBranchesCanBeTakenBack(t *testing.T) {
+	eachGitWithoutDevice(t, `repo .`, func(_ *testing.T, w world) {
+		w.box(`git checkout -qb topic; commit`).OK().Quiet()
+		w.host(`git checkout -q -; git branch --show-current`).Prints("main")
+	})
+}

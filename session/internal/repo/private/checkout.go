@@ -24,8 +24,9 @@ type checkout struct {
 	isNew bool
 	stray bool // the box made it in a folder that the host does not have
 
-	head  refs.Move
-	stays bool // the host's HEAD cannot follow the box's, so the rest stays too
+	head   refs.Move
+	commit string // what the box has checked out, if a ref has changed
+	stays  bool   // the host's HEAD cannot follow the box's, so only what is staged arrives
 }
 
 // name is what package refs calls the checkout.
@@ -77,13 +78,17 @@ func (a *arrival) checkout(ctx context.Context, c *checkout) error {
 			return fmt.Errorf("the worktree %q: %w", c.tree, err)
 		}
 	}
-	if c.stays {
-		a.note(hint.Errorf("HEAD and the index in %q stay as you have them, so git status shows the box's work as changes", cmp.Or(c.tree, a.onHostAt(c.dir))))
-		a.settle(c.dir, ref, index, operation)
-		return nil
-	}
 	if err := a.index(ctx, c); err != nil {
 		return err
+	}
+	if c.stays {
+		where := ""
+		if branch, ok := strings.CutPrefix(c.head.To, "refs/heads/"); ok && c.head.To != c.head.From {
+			where = fmt.Sprintf(" on the branch %q", branch)
+		}
+		a.note(hint.Errorf("HEAD in %q stays as you have it, so git status shows the box's work%s as changes", cmp.Or(c.tree, a.onHostAt(c.dir)), where))
+		a.settle(c.dir, ref, operation)
+		return nil
 	}
 	for _, name := range a.base[c.dir].changed(a.box[c.dir], operation) {
 		if err := a.swapFile(c.dir, name); errors.Is(err, errCollision) {

@@ -9,11 +9,14 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostgit"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 	"github.com/nsbox/nsbox/session/internal/words"
 )
 
@@ -67,7 +70,7 @@ func (a *arrival) index(ctx context.Context, c *checkout) error {
 		return !a.isOpenToAnotherBox(path) && a.leadsToNoPlant(path, path, 0)
 	}
 	err := errCollision
-	if !slices.ContainsFunc(a.newGitlinks(c), func(name string) bool { return strings.HasSuffix(name, "/") || !isSafe(name) }) {
+	if !c.stays && !slices.ContainsFunc(a.newGitlinks(c), func(name string) bool { return strings.HasSuffix(name, "/") || !isSafe(name) }) {
 		err = a.swapFile(c.dir, "index")
 	}
 	if errors.Is(err, errCollision) {
@@ -87,6 +90,50 @@ type entry struct {
 
 func (e entry) isGitlink() bool { return strings.Contains("\n"+e.lines, "\n160000 ") }
 
+// object returns the ID of the entry's file, or "" if it is absent or has a conflict.
+func (e entry) object() string {
+	if fields := strings.Fields(e.lines); len(fields) == 3 && fields[2] == "0" {
+		return fields[1]
+	}
+	return ""
+}
+
+// listCommit returns the lines that an index would have for each file of a commit. An unborn branch has none.
+func listCommit(ctx context.Context, git hostgit.Repository, commit string) (map[string]string, error) {
+	lines := map[string]string{}
+	if !refs.IsObjectID(commit) {
+		return lines, nil
+	}
+	listed, err := git.Run(ctx, "", "ls-tree", "-r", "-z", commit)
+	for line := range strings.SplitSeq(listed, "\x00") {
+		about, name, _ := strings.Cut(line, "\t")
+		if fields := strings.Fields(about); len(fields) == 3 {
+			lines[name] = fields[0] + " " + fields[2] + " 0\n"
+		}
+	}
+	return lines, err
+}
+
+// isUnfinished reports whether the user is in the middle of an operation, which would commit or discard all that is staged.
+func (a *arrival) isUnfinished(c *checkout) bool {
+	return slices.ContainsFunc([]string{"rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"}, func(name string) bool {
+		return unix.Access(a.onHostAt(c.dir, name), unix.F_OK) == nil
+	})
+}
+
+// leftOut names staged files that the user's index did not take, and says how to read the first that has content.
+func leftOut(format string, names []string, box map[string]entry) error {
+	var quoted []string
+	for _, name := range names {
+		quoted = append(quoted, hostpath.Quote(name))
+	}
+	note := hint.Errorf(format, words.Some(quoted))
+	if at := slices.IndexFunc(names, func(name string) bool { return box[name].object() != "" }); at >= 0 {
+		return note.Hint("for the box's version of %s: git show %s", quoted[at], box[names[at]].object())
+	}
+	return note
+}
+
 func listIndex(ctx context.Context, git hostgit.Repository, path string) (map[string]entry, error) {
 	listed, err := git.Do(ctx, hostgit.Command{Args: []string{"ls-files", "-z", "-t", "--stage"}, Env: []string{"GIT_INDEX_FILE=" + path}})
 	entries := map[string]entry{}
@@ -99,6 +146,7 @@ func listIndex(ctx context.Context, git hostgit.Repository, path string) (map[st
 }
 
 // mergeIndex makes each change of the box's at a path that the user has left alone. Even git status rewrites the index.
+// Where HEAD stays, what the box has committed is on its branch, and its conflicts belong to an operation that does not arrive.
 func (a *arrival) mergeIndex(ctx context.Context, c *checkout, mayLink func(name string) bool) error {
 	sides := map[string]string{"box": a.box[c.dir]["index"].data}
 	if f, exists := a.base[c.dir]["index"]; exists {
@@ -115,16 +163,26 @@ func (a *arrival) mergeIndex(ctx context.Context, c *checkout, mayLink func(name
 	if err := errors.Join(errBase, errBox, errHost); err != nil {
 		return err
 	}
+	var committed map[string]string
+	if c.stays {
+		if committed, err = listCommit(ctx, git, c.commit); err != nil {
+			return err
+		}
+	}
+	unfinished := c.stays && a.isUnfinished(c)
 	names := maps.Clone(base)
 	maps.Copy(names, box)
 	var changes, skipped strings.Builder
-	var both, withheld []string
+	var both, untimely, withheld []string
 	none := strings.Repeat("0", 2*repo.HashSize(a.onHostAt(commonOf(c.dir))))
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		switch wanted := box[name]; {
 		case wanted == base[name] || wanted == host[name]:
+		case c.stays && (wanted.lines == committed[name] || wanted.lines != "" && wanted.object() == ""):
+		case unfinished:
+			untimely = append(untimely, name)
 		case host[name] != base[name]:
-			both = append(both, hostpath.Quote(name))
+			both = append(both, name)
 		case wanted.isGitlink() && !host[name].isGitlink() && !mayLink(name):
 			withheld = append(withheld, hostpath.Quote(name))
 		default:
@@ -150,7 +208,10 @@ func (a *arrival) mergeIndex(ctx context.Context, c *checkout, mayLink func(name
 		err = update(skipped.String(), "--skip-worktree", "--stdin")
 	}
 	if err == nil && len(both) > 0 {
-		a.note(hint.Errorf("you and the box both staged %s, and the index keeps yours", words.Some(both)))
+		a.note(leftOut("you and the box both staged %s, and the index keeps yours", both, box))
+	}
+	if len(untimely) > 0 {
+		a.note(leftOut("the box staged %s, which your unfinished merge or rebase does without", untimely, box))
 	}
 	if err == nil && len(withheld) > 0 {
 		a.note(hint.Errorf("your index does without the box's repository in %s, since git status would obey its settings", words.Some(withheld)).

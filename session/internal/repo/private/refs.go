@@ -131,7 +131,7 @@ func (m *merger) isInUse(branch string) bool {
 
 // do has git make the moves, and reads what came of them.
 func (m *merger) do(ctx context.Context, moves []refs.Move, withStashes bool) error {
-	work := refs.Work{Repository: m.git, Snapshot: m.view, Moves: moves, Message: "nsbox: from box " + m.Box}
+	work := refs.Work{Repository: m.git, Snapshot: m.view, Moves: moves, Message: m.reflogMessage(moves)}
 	if withStashes {
 		work.Stashes, work.Dropped = m.stashes()
 		work.SetStashes = !slices.Equal(work.Stashes, m.host.Stashes)
@@ -168,6 +168,14 @@ func (m *merger) do(ctx context.Context, moves []refs.Move, withStashes bool) er
 		}
 	}
 	return nil
+}
+
+// reflogMessage words a switch of branches as git does, since git checkout - looks for that in the reflog.
+func (m *merger) reflogMessage(moves []refs.Move) string {
+	if at := slices.IndexFunc(moves, func(move refs.Move) bool { return move.Name == "HEAD" }); at >= 0 {
+		return "checkout: moving from " + strings.TrimPrefix(moves[at].From, "refs/heads/") + " to " + strings.TrimPrefix(moves[at].To, "refs/heads/")
+	}
+	return "nsbox: from box " + m.Box
 }
 
 func (a *arrival) moved(dir string, move refs.Move) {
@@ -244,12 +252,12 @@ func commitOf(s *refs.State, head string) string {
 // aside a detached HEAD that cannot arrive.
 func (m *merger) follow(c *checkout, aside map[string]string) (moves []refs.Move) {
 	base, box, host := m.base.Heads[c.name()].Value, m.box.Heads[c.name()].Value, m.host.Heads[c.name()].Value
-	c.head = refs.Move{Name: "HEAD", From: host, To: box}
+	c.head, c.commit = refs.Move{Name: "HEAD", From: host, To: box}, commitOf(m.box, box)
 	hasMoved := box != base || commitOf(m.box, box) != commitOf(m.base, base)
 	isValid := refs.IsObjectID(box) || strings.HasPrefix(box, "refs/")
 	switch {
 	case c.stray && m.final:
-		stray := repo.Stray{GitDir: m.onHostAt(m.dir), Tree: c.tree, Commit: commitOf(m.box, box)}
+		stray := repo.Stray{GitDir: m.onHostAt(m.dir), Tree: c.tree, Commit: c.commit}
 		if m.isInCopy(c.tree) {
 			stray.Files = m.path(gitName, c.tree[len(m.GitDir):])
 		}
