@@ -27,13 +27,43 @@ func straysAmong(p *plan.Plan, records []string) (strays []repo.Stray) {
 			if e.Origin.Kind != layout.Guarded || !hostpath.Within(e.Source, record) {
 				continue
 			}
-			if s, ok := repo.StrayAt(record, e.Target+record[len(e.Source):]); ok && !isUsers(p, s.Tree) {
+			s, ok := repo.StrayAt(record, e.Target+record[len(e.Source):])
+			if s.Files = privateFiles(p, s.Tree); ok && (s.Files != "" || !isUsers(p, s.Tree)) {
 				strays = append(strays, s)
 			}
 			break
 		}
 	}
 	return strays
+}
+
+// privateFiles returns where the host has a worktree that a box made inside a view, or "" if it is elsewhere.
+func privateFiles(p *plan.Plan, tree string) string {
+	e := p.Tree.Deciding(tree)
+	if e == nil || e.Origin.Kind != layout.Guarded {
+		return ""
+	}
+	files := repo.OwnOf(p.State, p.Project.Path, e.Source).Dir + tree[len(e.Target):]
+	// Only a worktree has a .git, so the box's settings and hooks cannot pass for one.
+	fd, err := safefs.Open(safefs.Cwd, files+"/.git", unix.O_PATH)
+	if err != nil || tree == e.Target {
+		return ""
+	}
+	unix.Close(fd)
+	return files
+}
+
+// removePrivateFiles frees a worktree's place in the view for later boxes. One that runs could put a link on the way there.
+func removePrivateFiles(files string) {
+	parent, err := safefs.Open(safefs.Cwd, filepath.Dir(files), safefs.AsFolder)
+	if err != nil {
+		return
+	}
+	defer unix.Close(parent)
+	if root, err := os.OpenRoot(safefs.ProcPath(parent)); err == nil {
+		_ = root.RemoveAll(filepath.Base(files)) // what stays only takes room
+		root.Close()
+	}
 }
 
 // isUsers reports whether a path in the box is a folder of the user's that the box can write.
@@ -73,6 +103,9 @@ func (in stores) saveStray(ctx context.Context, box string, s repo.Stray, files 
 		return hint.Errorf("the work in %q, which only the box had, cannot be committed: %w", s.Tree, err).Hint("what could be copied is in %q", scratch)
 	}
 	_ = home.Remove(scratch) // it only takes room
+	if s.Files != "" && s.Record != "" {
+		removePrivateFiles(s.Files)
+	}
 	if commit != "" {
 		record(repo.RefMoved(s.GitDir, "refs/heads/"+branch, "", commit))
 	}

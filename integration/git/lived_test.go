@@ -136,3 +136,12 @@ func TestFIFOInAStrayWorktreeHoldsUpNoExit(t *testing.T) {
 		w.host(`git show ` + asideBranch.FindString(said) + `:new`).Prints("work")
 	})
 }
+
+func TestWorktreeInsideTheGitDirectory(t *testing.T) {
+	inBothWays(t, `repo .`, func(_ *testing.T, w world) {
+		for _, branch := range []string{"a", "b"} { // the place is free again
+			said := w.box(`git worktree add -q -b ` + branch + ` .git/trees/w; echo ` + branch + ` >.git/trees/w/new`).OK().Says("saved on the branch").Stderr
+			w.host(`git show ` + asideBranch.FindString(said) + `:new; git worktree list | wc -l`).Prints(branch + "\n1")
+		}
+	})
+}

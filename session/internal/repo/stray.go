@@ -22,7 +22,7 @@ import (
 type Stray struct {
 	GitDir string // of its repository, on the host
 	Tree   string // in the box
-	Files  string // on the host, if they lie in a private repository
+	Files  string // on the host, if they lie in a private repository or among a view's private files
 
 	// Either the host has its record, or Commit is what it had checked out.
 	Record, Commit string
