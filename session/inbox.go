@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/plan"
@@ -29,6 +30,19 @@ type inbox struct {
 	mu     sync.Mutex
 	made   map[string]bool // the IDs of this session's requests
 	failed bool
+}
+
+// watchQuestions returns a flag that is set while a question is on the screen.
+func (b *inbox) watchQuestions() *atomic.Bool {
+	asking := new(atomic.Bool)
+	if ask := b.ask; ask != nil {
+		b.ask = func(list []AccessRequest) ([]bool, error) {
+			asking.Store(true)
+			defer asking.Store(false)
+			return ask(list)
+		}
+	}
+	return asking
 }
 
 // add stores a request, and reports whether it waits for an answer.

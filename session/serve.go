@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/nsbox/nsbox/nsbox"
@@ -20,6 +21,7 @@ type controller struct {
 	grants  *grants
 	network *network
 	covers  *covers
+	asking  *atomic.Bool
 }
 
 func (c controller) handlers(visitors *visitors) []control.Handler {
@@ -84,8 +86,7 @@ func (c controller) pause(call *control.Call, none control.None) (control.None, 
 	}
 	resume, err := box.Pause(call.Context)
 	if errors.Is(err, nsbox.ErrClosed) {
-		<-call.Context.Done() // the session's end comes before the client writes
-		return none, nil
+		return none, c.awaitEnd(call) // the session's end comes before the client writes
 	} else if err != nil {
 		return none, err
 	}
@@ -106,6 +107,17 @@ func (c controller) stop(call *control.Call, none control.None) (control.None, e
 	}
 	c.live.stopped.Store(true)
 	box.Shutdown(stopGrace)
-	<-call.Context.Done()
-	return none, nil
+	return none, c.awaitEnd(call)
+}
+
+// awaitEnd waits for the session's end, but not for a question, which nobody may be there to see.
+func (c controller) awaitEnd(call *control.Call) error {
+	for !c.asking.Load() {
+		select {
+		case <-call.Context.Done():
+			return nil
+		case <-time.After(undoRetry):
+		}
+	}
+	return control.ErrAsking
 }

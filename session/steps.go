@@ -36,7 +36,7 @@ func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
 		chats.sayHowToResume,
 		makeMissingConfig(p),
 		recordProjectVariable(p),
-		serveControl(controller{live: live, grants: grants, network: network, covers: covers}, log),
+		serveControl(controller{live: live, grants: grants, network: network, covers: covers, asking: s.inbox.watchQuestions()}, log),
 		suspension.watchShortStops,
 		claims.register,
 		serveChannel(live, log, &recorder.turns, missing, covers, git.copies.afterTool),

@@ -114,7 +114,7 @@ func askAtOnce(list []session.AccessRequest) (yes []bool, err error) {
 	for i, r := range list {
 		printRequest(fmt.Sprintf("%3d. ", i+1), strings.TrimSpace(escape.Text(r.Text)+"\n"+r.Detail))
 	}
-	if list[0].IsChange() {
+	if slices.ContainsFunc(list, func(r session.AccessRequest) bool { return r.Kind == "held" }) { // git's settings were never in the project
 		fmt.Fprintln(os.Stderr, "What you edited or pulled meanwhile is listed too. All that you do not accept is taken out of the project, and kept.")
 	}
 	for {

@@ -14,3 +14,20 @@ func TestAnEditDuringASuspensionIsTheUsers(t *testing.T) {
 	s.enter("n", prompt)
 	s.Sh(`cat .mcp.json; test ! -e kilo.json`).Prints("mine")
 }
+
+func TestUndoDoesNotWaitForAQuestionInAnotherTerminal(t *testing.T) {
+	t.Parallel()
+	s := newScreen(t)
+	s.enter(`nsbox run --snapshot touch kilo.json junk`, "Accept which?")
+	s.Sh(`timeout 20 nsbox undo --yes || test $? = 125`).OK().Says("a question waits in its terminal", "press Enter there")
+	s.enter("n", prompt)
+	s.Sh(`nsbox undo --yes; test ! -e junk`).OK()
+}
+
+func TestAGitSettingIsNotSaidToLeaveTheProject(t *testing.T) {
+	t.Parallel()
+	s := newScreen(t)
+	s.enter(`git init -q; nsbox run git config alias.st status`, "alias.st", "Accept which?")
+	s.lacks("taken out of the project")
+	s.enter("n", prompt)
+}

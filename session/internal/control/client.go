@@ -25,6 +25,7 @@ const (
 var (
 	ErrEnded     = errors.New("has ended")
 	ErrSuspended = errors.New("is suspended, and cannot answer")
+	ErrAsking    = errors.New("its command has ended, and a question waits in its terminal")
 )
 
 // Client is a connection to one box's supervisor. It makes one call at a time.
@@ -114,6 +115,8 @@ func (c *Client) await(ctx context.Context) (message, error) {
 		return m, c.otherVersion()
 	case err != nil:
 		return m, c.ended()
+	case string(m.Error) == ErrAsking.Error():
+		return m, hint.Errorf("%w", ErrAsking).Hint("answer there, or press Enter there to decide later, and run the same command again")
 	case m.Error != "":
 		return m, errors.New(string(m.Error))
 	}
