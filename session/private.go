@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
@@ -83,6 +84,28 @@ func (c *copies) bringHome() {
 		c.tell(r.BringHome(context.Background()))
 		c.timer.Reset(turnEvery)
 	}
+}
+
+// catchUp shows the box the user's new commits. After a collision it keeps its own, which would otherwise leave its branch.
+func (c *copies) catchUp(ctx context.Context, pause func() (resume func(), err error)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, r := range c.all {
+		if len(c.said) > 0 {
+			return
+		}
+		if err := r.CatchUp(ctx, pause); err != nil {
+			c.log.SayAtExit(fmt.Errorf("the box's copy of %q could not be given your new commits: %w", r.GitDir, err))
+		}
+	}
+}
+
+// atPrompt is catchUp for a box that runs.
+func (c *copies) atPrompt(ctx context.Context, live *liveBox) {
+	_ = live.change(ctx, func(box *nsbox.Box) error { // a box that is ending needs nothing
+		c.catchUp(ctx, func() (func(), error) { return box.Pause(ctx) })
+		return nil
+	})
 }
 
 // afterTool brings the commits home unless another tool call follows soon.

@@ -23,6 +23,7 @@ func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
 	covers := &covers{live: live, log: log, inbox: s.inbox}
 	git := &repositories{live: live, log: log, inbox: s.inbox, spec: spec, copies: copies{log: log}}
 	recorder.turns.before = git.copies.bringHome
+	recorder.turns.afterPrompt = func() { git.copies.atPrompt(context.WithoutCancel(s.ctx), live) }
 	holder := &holder{live: live, inbox: s.inbox, interruptibly: s.interruptibly}
 	grants := &grants{live: live, log: log, inbox: s.inbox, claims: claims, holder: holder, network: network, covers: covers, git: git}
 	victims := &victims{limit: p.Spec.Memory, log: log}

@@ -41,6 +41,7 @@ func (s suspension) begin(err error) {
 // end catches up with the user, who may have given a grant or replaced a hidden file.
 func (s suspension) end(ctx context.Context) {
 	s.waitForUndo(ctx)
+	s.git.copies.catchUp(ctx, func() (func(), error) { return func() {}, nil }) // it is paused already
 	s.covers.catchUp()
 	s.holder.setPaused(false)
 	s.grants.giveQueued(ctx)

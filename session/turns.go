@@ -16,13 +16,14 @@ const turnEvery = 5 * time.Minute
 
 // turns takes a session's checkpoints. Its zero value takes none.
 type turns struct {
-	mu         sync.Mutex
-	ctx        context.Context
-	project    *snapshot.Run
-	repository *snapshot.Run // nil unless that lies outside the project
-	before     func()        // if set, it is called at each checkpoint, also without snapshots
-	missed     int
-	cause      error // of the first miss
+	mu          sync.Mutex
+	ctx         context.Context
+	project     *snapshot.Run
+	repository  *snapshot.Run // nil unless that lies outside the project
+	before      func()        // if set, it is called at each checkpoint, also without snapshots
+	afterPrompt func()        // if set, it is called before the agent gets to work
+	missed      int
+	cause       error // of the first miss
 }
 
 // begin returns what ends the checkpoints, and tells of those that were missed. It says so only then, since the
@@ -66,6 +67,9 @@ func (t *turns) mark(prompt string) {
 		}
 		return err
 	})
+	if t.afterPrompt != nil {
+		t.afterPrompt()
+	}
 }
 
 func (t *turns) take(checkpoint func() error) {

@@ -305,3 +305,16 @@ func TestPrivateSwitchOfBranchesCanBeTakenBack(t *testing.T) {
 		w.host(`git checkout -q -; git branch --show-current`).Prints("main")
 	})
 }
+
+func TestPrivateRepositoryCatchesUpAtAPrompt(t *testing.T) {
+	eachGitWithoutDevice(t, `repo .`, func(_ *testing.T, w world) {
+		box := w.Background()
+		box.Exec(prelude + `commit one; echo staged >new; git add new; ` + nextPrompt).OK()
+		w.host(`echo 2 >file; git commit -qm mine file; git checkout -qb topic`).OK()
+		// A git at work keeps its lock, and its copy.
+		box.Exec(`touch .git/index.lock; ` + nextPrompt + `rm .git/index.lock; git log -1 --format=%s`).Prints("one")
+		box.Exec(nextPrompt + `git status -sb; git commit -qm two`).Prints("## topic\nA  new")
+		box.End().OK().Quiet()
+		w.host(`git status -sb; git log --format=%s`).Prints("## topic\ntwo\nmine\none\nfirst")
+	})
+}

@@ -31,3 +31,15 @@ func TestAGitSettingIsNotSaidToLeaveTheProject(t *testing.T) {
 	s.lacks("taken out of the project")
 	s.enter("n", prompt)
 }
+
+func TestABoxBuildsOnACommitFromItsSuspension(t *testing.T) {
+	t.Parallel()
+	s := newScreen(t)
+	const commit = `git commit -q --allow-empty -m `
+	s.Sh(`git init -q; git config user.name T; git config user.email t@example.com; ` + commit + `first`).OK()
+	s.enter(`nsbox run sh -c 'echo "rea"dy; until test -e done; do :; done; `+commit+`box'`, "ready")
+	s.press(ctrlZ)
+	s.expect("Stopped", prompt)
+	s.enter(commit+`mine; touch done; fg; echo "end"ed`, "ended")
+	s.Sh(`git log --format=%s`).Prints("box\nmine\nfirst")
+}

@@ -114,9 +114,12 @@ func listCommit(ctx context.Context, git hostgit.Repository, commit string) (map
 	return lines, err
 }
 
+// unfinished lists the names that exist only while an operation is under way.
+var unfinished = []string{"rebase-merge", "rebase-apply", "sequencer", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"}
+
 // isUnfinished reports whether the user is in the middle of an operation, which would commit or discard all that is staged.
 func (a *arrival) isUnfinished(c *checkout) bool {
-	return slices.ContainsFunc([]string{"rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"}, func(name string) bool {
+	return slices.ContainsFunc(unfinished, func(name string) bool {
 		return unix.Access(a.onHostAt(c.dir, name), unix.F_OK) == nil
 	})
 }
@@ -169,7 +172,7 @@ func (a *arrival) mergeIndex(ctx context.Context, c *checkout, mayLink func(name
 			return err
 		}
 	}
-	unfinished := c.stays && a.isUnfinished(c)
+	busy := c.stays && a.isUnfinished(c)
 	names := maps.Clone(base)
 	maps.Copy(names, box)
 	var changes, skipped strings.Builder
@@ -179,7 +182,7 @@ func (a *arrival) mergeIndex(ctx context.Context, c *checkout, mayLink func(name
 		switch wanted := box[name]; {
 		case wanted == base[name] || wanted == host[name]:
 		case c.stays && (wanted.lines == committed[name] || wanted.lines != "" && wanted.object() == ""):
-		case unfinished:
+		case busy:
 			untimely = append(untimely, name)
 		case host[name] != base[name]:
 			both = append(both, name)

@@ -30,13 +30,20 @@ type merger struct {
 	failure         error    // the first thing that git refused
 }
 
+func (a *arrival) mergerOf(dir string) *merger {
+	return &merger{arrival: a, dir: dir, git: refs.Repository{Project: &project.Project{Path: a.onHostAt(dir), GitDir: true}, Dir: ".", Git: a.Git}}
+}
+
+func (m *merger) read(ctx context.Context, im image) *refs.State {
+	return m.git.Read(ctx, im.view(m.dir, repo.Alternates(m.onHostAt(m.dir))))
+}
+
 func (a *arrival) refs(ctx context.Context, dir string, checkouts []*checkout) error {
 	if !a.hasChanged(dir, ref) && !slices.ContainsFunc(checkouts, func(c *checkout) bool { return c.stray || a.hasChanged(c.dir, ref) }) {
 		return nil
 	}
-	m := &merger{arrival: a, dir: dir, git: refs.Repository{Project: &project.Project{Path: a.onHostAt(dir), GitDir: true}, Dir: ".", Git: a.Git}}
-	alternates := repo.Alternates(a.onHostAt(dir))
-	m.base, m.box = m.git.Read(ctx, a.base.view(dir, alternates)), m.git.Read(ctx, a.box.view(dir, alternates))
+	m := a.mergerOf(dir)
+	m.base, m.box = m.read(ctx, a.base), m.read(ctx, a.box)
 	if err := cmp.Or(m.base.Err, m.box.Err, m.readHost(ctx)); err != nil {
 		return err
 	} else if m.box.Damaged && !m.base.Damaged || m.box.Values["HEAD"] == "" {
