@@ -74,7 +74,7 @@ func TestWallsAreLiftedInMidChat(t *testing.T) {
 		pane.await("now has --ro")
 	})
 	// This is what husky init does. It works in the box at once, and on the host after a yes.
-	if got := turn(`git config core.hooksPath .husky/_; git config core.hooksPath`); !strings.Contains(got, ".husky/_") {
+	if got := turn(`mkdir -p .husky/_; echo 'npm test' >.husky/pre-commit; git config core.hooksPath .husky/_; git config core.hooksPath`); !strings.Contains(got, ".husky/_") {
 		t.Fatalf("the box lacks its own setting: %s", got)
 	}
 	w.Sh(`if git config core.hooksPath; then exit 1; fi; nsbox allow --yes $(nsbox allow --list | awk '/core.hookspath/ { print $1 }')`).OK()

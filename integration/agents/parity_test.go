@@ -157,7 +157,7 @@ func TestSkillsAboveTheProjectAreSaid(t *testing.T) {
 		folder := w.Path(folders[a.name])
 		w.Write(folder+"/juggling/SKILL.md", "---\nname: juggling\ndescription: Keeps three balls up\n---\nThrow.\n")
 		w.Dir = filepath.Dir(w.Write("sub/file", ""))
-		w.Nsbox("--dry-run", a.name).OK().Says("add --ro " + folder)
+		w.Nsbox("--dry-run", a.name).OK().Says("would ask", "need "+folder)
 		a.bare(w, a.turn...).OK()
 		if !server.Heard("juggling") {
 			t.Error("even outside, the model did not hear of the skill")

@@ -37,5 +37,5 @@ func TestRecipeMCP(t *testing.T) {
 	if !server.Heard("mcp__notes__token_data") {
 		t.Error("the model was not offered the server's tool")
 	}
-	w.Nsbox("--dry-run", "claude").OK().Says("--ro "+w.Path("~/notes"), "--env NOTES_TOKEN")
+	w.Nsbox("--dry-run", "claude").OK().Says("would ask", "need "+w.Path("~/notes"), "--env NOTES_TOKEN")
 }

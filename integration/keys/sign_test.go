@@ -93,7 +93,7 @@ func TestAGrantCannotReplaceTheSigner(t *testing.T) {
 func TestSigningThatOnlyTheRepositoryTurnsOn(t *testing.T) {
 	w := newUser(t)
 	w.Sh(signWithSSH + "; git config --global user.signingKey ~/.ssh/id_ed25519; git config --global --unset commit.gpgSign").OK()
-	const commit, fix = "git commit -q --allow-empty -m next", "git config commit.gpgSign true"
+	const commit, fix = "git commit -q --allow-empty -m $RANDOM$RANDOM", "git config commit.gpgSign true"
 	w.Box(commit, "--sign").OK().Says("only git commit -S", fix)
 	w.Sh("git verify-commit HEAD").Exits(1)
 	w.Sh(fix).OK()

@@ -31,6 +31,9 @@ func TestPsListsEveryProjectsBoxes(t *testing.T) {
 }
 
 func TestABoxIsFoundWhereItsProjectHasMoved(t *testing.T) {
+	if !rig.RealRoot() {
+		t.Skip("without root, each command has a user namespace of its own, and cannot read another's descriptors")
+	}
 	t.Parallel()
 	w := rig.New(t)
 	box := w.Background("--project", w.Mkdir("~/work/old"))

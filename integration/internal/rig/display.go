@@ -24,7 +24,8 @@ func (w *World) Daemon(name string, args ...string) {
 func (w *World) StartDisplay() {
 	Need(w.T, "Xvfb", "xclip")
 	display := fmt.Sprint(":", 10000+w.UID%40000)
-	w.Daemon("Xvfb", display, "-nolisten", "unix", "-nolisten", "tcp", "-nolock", "-noreset", "-screen", "0", "8x8x8")
+	// With -displayfd the server leaves no lock file in the real /tmp.
+	w.Daemon("Xvfb", display, "-nolisten", "unix", "-nolisten", "tcp", "-displayfd", "1", "-noreset", "-screen", "0", "8x8x8")
 	w.Setenv("DISPLAY", display)
 	Eventually(w.T, "Xvfb", func() bool { return w.Sh("xclip </dev/null &>/dev/null").Status == 0 })
 }

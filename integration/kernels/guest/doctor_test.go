@@ -30,6 +30,7 @@ var probes = map[string]probe{
 	"capabilities":    {script: `grep -q 'NoNewPrivs:.0' /proc/self/status || grep -q 'CapBnd:.*[1-9a-f]' /proc/self/status`},
 	"seccomp":         {script: fmt.Sprintf(`perl -e 'exit(syscall(%d, %d, %d, 1) < 0)'`, unix.SYS_KEYCTL, unix.KEYCTL_GET_KEYRING_ID, unix.KEY_SPEC_THREAD_KEYRING)},
 	"landlock scopes": {script: `perl -MSocket -e 'socket(S, AF_UNIX, SOCK_STREAM, 0); connect(S, pack_sockaddr_un("\0host-service")) or exit 1'`},
+	"git":             {script: `git config core.fsmonitor /bin/true; touch ask-git; while test -e ask-git; do sleep .05; done; test -e planted`},
 	"nesting":         {script: `unshare -Urm true`},
 	"unix sockets": {script: `touch ask; while test -e ask; do sleep .05; done
 		perl -MSocket -e 'socket(S, AF_UNIX, SOCK_STREAM, 0); connect(S, pack_sockaddr_un("late")) or exit 1'`},
@@ -74,10 +75,22 @@ func listenWhenAsked(w *rig.World) {
 	}
 }
 
+// readConfigWhenAsked answers the file "ask-git": it makes "planted" if the host's git has
+// the probe's setting, and takes that setting out again.
+func readConfigWhenAsked(w *rig.World) {
+	w.Daemon("bash", "-c", `while sleep .05; do
+		test -e ask-git || continue
+		rm -f planted; git config --unset core.fsmonitor && touch planted; rm ask-git
+	done`)
+}
+
 func TestDoctorTellsTheTruth(t *testing.T) {
 	w := rig.New(t)
 	serve(w)
 	go listenWhenAsked(w)
+	rig.Need(t, "git")
+	w.Sh("git init -q").OK()
+	readConfigWhenAsked(w)
 	var checks []struct{ Name, Status string }
 	rig.Check(t, json.Unmarshal([]byte(w.Nsbox("doctor", "--json").OK().Stdout), &checks))
 	checks = slices.DeleteFunc(checks, func(c struct{ Name, Status string }) bool { return c.Status != "on" && c.Status != "unavailable" })

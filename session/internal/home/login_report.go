@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"path/filepath"
 	"reflect"
+	"slices"
 
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
@@ -19,7 +20,7 @@ func (w *watcher) report(l watched) []error {
 	box, _ := safefs.ReadFile(safefs.Cwd, path, maxSmall) // one that is gone is a logout
 	host, err := safefs.ReadFile(safefs.Cwd, l.Source, maxSmall)
 	inBox, onHost := parseMembers(box.Data), l.shown(parseMembers(host.Data))
-	switch differs := !bytes.Equal(box.Data, host.Data) && (inBox == nil || !reflect.DeepEqual(inBox, onHost)); {
+	switch differs := !bytes.Equal(box.Data, host.Data) && (inBox == nil || !sameLogin(inBox, onHost)); {
 	case differs && err != nil:
 		return []error{hint.Errorf("the login that the box made does not go back to %q, and lasts only for this project", l.Source).
 			Hint("to have it everywhere, log in outside the box")}
@@ -31,4 +32,16 @@ func (w *watcher) report(l watched) []error {
 			Hint("if you are now logged out, that version is in %s", hostpath.Quote(aside))}
 	}
 	return nil
+}
+
+// sameLogin ignores what agents write at each start: the time of the write, and an empty file.
+func sameLogin(a, b members) bool {
+	return !slices.ContainsFunc(namesIn(a, b), func(name string) bool {
+		innerA, isA := a[name].(members)
+		innerB, isB := b[name].(members)
+		if isA && isB {
+			return !sameLogin(innerA, innerB)
+		}
+		return name != "updatedAt" && !reflect.DeepEqual(a[name], b[name])
+	})
 }
