@@ -61,7 +61,9 @@ func (g Guest) Boot(t testing.TB) string {
 	t.Helper()
 	machine := machines[g.Arch()]
 	args := append(strings.Fields(machine.command),
-		"-accel", "tcg", "-smp", "2", "-m", "2G",
+		// With a thread for each core, qemu can run a stale breakpoint while the kernel patches
+		// its own code, as it does for each box's network, and the guest panics.
+		"-accel", "tcg,thread=single", "-smp", "2", "-m", "2G",
 		"-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
 		"-kernel", filepath.Join(g.Root, "boot", "vmlinuz-"+g.Release), "-initrd", g.initramfs(t),
 		// The last four spare the kernel work that is slow under emulation.
