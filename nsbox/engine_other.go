@@ -24,14 +24,14 @@ func supported() Support                 { return Support{} }
 
 func (*initConn) call(*wire.Message) (*wire.Message, error) { return nil, errUnsupported }
 
-func (*initConn) stop()                      {}
-func (*initConn) wait()                      {}
-func (*network) close()                      {}
-func (*network) widen(*Network) error        { return errUnsupported }
-func (*Box) addMounts([]mounts.Mount) error  { return errUnsupported }
-func (*Box) build(context.Context) error     { return errUnsupported }
-func (*Box) usage() Usage                    { return Usage{} }
-func (*process) Signal(syscall.Signal, bool) {}
+func (*initConn) stop()                           {}
+func (*initConn) wait()                           {}
+func (*network) close()                           {}
+func (*network) widen(*Network) error             { return errUnsupported }
+func (*Box) addMounts([]mounts.Mount, bool) error { return errUnsupported }
+func (*Box) build(context.Context) error          { return errUnsupported }
+func (*Box) usage() Usage                         { return Usage{} }
+func (*process) Signal(syscall.Signal, bool)      {}
 
 func (*initConn) openTerminal() (master, tty *os.File, err error) { return nil, nil, errUnsupported }
 

@@ -14,12 +14,19 @@ import (
 // [Spec.StrictExec] nothing new can be executed. A nested sandbox that is running
 // keeps its own mounts, and a process keeps a current folder that a mount covers.
 // Under [Spec.NoHostSockets] a socket that is itself the source of a bind is open.
-func (b *Box) AddMounts(list ...mounts.Mount) error {
+func (b *Box) AddMounts(list ...mounts.Mount) error { return b.mount(list, true) }
+
+// Cover is [Box.AddMounts] without the pause, which makes some system calls fail with EINTR.
+// It takes only binds, pins and FUSE mounts, on what exists. The box sees them come one by
+// one, and can change a target until then, so check afterwards. After an error the earlier ones stay.
+func (b *Box) Cover(list ...mounts.Mount) error { return b.mount(list, false) }
+
+func (b *Box) mount(list []mounts.Mount, pause bool) error {
 	added, err := Spec{Mounts: list, ServeFuse: b.spec.ServeFuse, StrictExec: b.spec.StrictExec, TmpSize: b.spec.TmpSize, Memory: b.spec.Memory}.resolve()
 	if err != nil {
 		return err
 	}
-	return b.addMounts(added.Mounts)
+	return b.addMounts(added.Mounts, pause)
 }
 
 // Allow adds entries to [Network.Allow] while the box runs. They hold from the next

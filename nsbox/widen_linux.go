@@ -17,7 +17,7 @@ import (
 const maxAddedBinds = 250
 
 // addMounts sends init the sources with the list, since init has left the host's tree.
-func (b *Box) addMounts(list []mounts.Mount) error {
+func (b *Box) addMounts(list []mounts.Mount, pause bool) error {
 	if b.spec.limited() {
 		if err := cgroup.CheckBinds(list); err != nil {
 			return err
@@ -34,7 +34,10 @@ func (b *Box) addMounts(list []mounts.Mount) error {
 		return err
 	}
 	list = append(list, covers...)
-	request := &wire.Message{Op: wire.OpMount}
+	request := &wire.Message{Op: wire.OpCover}
+	if pause {
+		request.Op = wire.OpMount
+	}
 	defer func() { wire.CloseAll(request.Files) }()
 	for _, m := range list {
 		if m.Kind == mounts.KindBind || m.Kind == mounts.KindFuse {

@@ -5,7 +5,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/event"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/scope"
@@ -38,4 +40,35 @@ func (in stores) movesOf(box string, since time.Time) (start event.Start, moves 
 		start.Guarded = nil
 	}
 	return start, moves
+}
+
+// movesIn returns what boxes have done to the refs and reflogs of a repository. They are all since a time, unless a box could write it unguarded.
+func (in stores) movesIn(gitDir string, since time.Time) (moves []event.Event, complete bool) {
+	ids := event.WrittenSince(in.State, since)
+	running, err := boxes.List(in.State)
+	for _, b := range running {
+		if b.Writes(gitDir) && !slices.Contains(ids, b.ID) {
+			ids = append(ids, b.ID)
+		}
+	}
+	for _, id := range ids {
+		start, _ := in.movesOf(id, since)
+		isNear := start.Project != "" && (hostpath.Overlap(start.Project, gitDir) || repo.MainWorktree(start.Project) == repo.MainWorktree(in.Project.Path))
+		hasIt := slices.ContainsFunc(running, func(b boxes.Box) bool { return b.ID == id && b.Writes(gitDir) })
+		if hostpath.WithinAny(start.Guarded, gitDir) {
+			complete = true // this session's own record is among them
+		} else if isNear || hasIt || slices.Contains(start.Options, "--git rw") {
+			return nil, false
+		}
+		events, _ := (&event.Reader{Path: event.Path(in.State, id)}).Next() // movesOf has read it
+		for _, e := range events {
+			isHere := hostpath.WithinAny(start.Guarded, gitDir)
+			if isHere && e.Kind == event.Limit && e.Subject == string(event.Reflog) {
+				return nil, false
+			} else if isHere && e.Kind == event.Reflog || e.Ref != nil && hostpath.Within(gitDir, e.Ref.Repository) {
+				moves = append(moves, e)
+			}
+		}
+	}
+	return moves, complete && err == nil
 }

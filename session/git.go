@@ -80,6 +80,10 @@ func (g *repositories) mounts(ctx context.Context, p *plan.Plan, tree layout.Tre
 	if err := g.copies.widen(ctx, p); err != nil {
 		return nil, err
 	}
+	return g.guard(ctx, p, tree)
+}
+
+func (g *repositories) guard(ctx context.Context, p *plan.Plan, tree layout.Tree) (list []mounts.Mount, err error) {
 	if p.Git != nil {
 		if err := p.Git.MakeUnfilled(); err != nil {
 			return nil, err

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -78,6 +79,9 @@ func (h *holder) begin(ctx context.Context, p *plan.Plan) error {
 			continue
 		}
 		in := stores{Inputs: p.Inputs}.at(path)
+		if len(options.Guarded) > 0 {
+			options.Moves = in.movesIn
+		}
 		session, err := in.beginHolding(ctx, options)
 		if err != nil {
 			return err
@@ -109,10 +113,7 @@ func (h *holder) end(ctx context.Context) {
 		f.watch.Stop()
 	}
 	for _, f := range h.folders {
-		inbox := h.inbox
-		if f.Project.Path != h.inbox.store.Project {
-			inbox = f.newInbox(askingAbout(f.Project.Path, h.inbox.ask), h.inbox.log)
-		}
+		inbox := h.inboxOf(f)
 		var ask func([]AccessRequest)
 		if !h.live.stopped.Load() { // nsbox stop waits for the end, perhaps far from this terminal
 			ask = func(list []AccessRequest) {
@@ -125,6 +126,49 @@ func (h *holder) end(ctx context.Context) {
 			h.inbox.log.SayAtExit(inbox.nameWaiting(fmt.Sprintf("held for your review in %q:", f.Project.Path), inbox.waiting()))
 		}
 	}
+}
+
+func (h *holder) inboxOf(f heldFolder) *inbox {
+	if f.Project.Path == h.inbox.store.Project {
+		return h.inbox
+	}
+	return f.newInbox(askingAbout(f.Project.Path, h.inbox.ask), h.inbox.log)
+}
+
+// holdGit holds at once what git would obey in some .git files and git directories, and the box may have written.
+// It reports whether one of the paths itself had to go.
+func (h *holder) holdGit(ctx context.Context, paths []string, canWait func(string) bool) (moved bool, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, f := range h.folders {
+		var inside []string
+		for _, path := range paths {
+			if rest, ok := strings.CutPrefix(path, f.Project.Path+"/"); ok {
+				inside = append(inside, rest)
+			}
+		}
+		if inside == nil {
+			continue
+		}
+		review, err := f.session.ReviewGit(ctx, inside, canWait)
+		if err != nil {
+			return moved, err
+		}
+		for _, c := range review.Changes {
+			if state, _ := f.RequestStore().Add(ctx, c.Request); state != requests.Allowed { // hold says what is wrong
+				hold(ctx, review, c, h.inboxOf(f))
+			}
+		}
+		review.Close()
+		moved = moved || slices.ContainsFunc(review.Changes, func(c held.Change) bool { return slices.Contains(inside, c.Request.Subject) })
+	}
+	return moved, nil
+}
+
+func hold(ctx context.Context, review *held.Review, c held.Change, inbox *inbox) {
+	inbox.add(ctx, c.Request)
+	inbox.log.SayAtExit(review.Hold(c))
+	inbox.log.Add(event.Event{Kind: event.Held, Subject: c.Request.Subject, Text: c.Request.Text, Request: c.Request.ID})
 }
 
 // askingAbout has each question name a folder that is not the project.
@@ -231,9 +275,7 @@ func endHolding(ctx context.Context, session *held.Session, inbox *inbox, ask fu
 				review.Leave(c)
 				continue
 			}
-			inbox.add(ctx, c.Request)
-			inbox.log.SayAtExit(review.Hold(c))
-			inbox.log.Add(event.Event{Kind: event.Held, Subject: c.Request.Subject, Text: c.Request.Text, Request: c.Request.ID})
+			hold(ctx, review, c, inbox)
 			if earlier[c.Request.ID] == requests.Denied {
 				refused = append(refused, describe(c.Request))
 			}

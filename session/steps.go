@@ -54,6 +54,7 @@ func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
 		git.start,
 		covers.start,
 		(&newSecrets{covers: covers, holder: holder}).start,
+		(&newCheckouts{git: git, covers: covers, holder: holder}).start,
 		victims.report,
 	}
 }

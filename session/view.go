@@ -41,6 +41,7 @@ func (vs *views) add(p *plan.Plan, e layout.Entry, later layout.Tree) (mounts.Mo
 		Own: repo.OwnOf(p.State, p.Project.Path, e.Source), Target: e.Target, Quota: vs.quota,
 		Plan: func() *repo.Plan { return live.plan().Git }, Writable: func(path string) bool { return isUsers(live.plan(), path) },
 		AllowGitlink: vs.allowGitlink, RefMoved: vs.git.refMoved,
+		Reflog:   func(name string) { vs.git.log.Add(event.Event{Kind: event.Reflog, Subject: name}) },
 		Excludes: func(path string) (string, bool) { return live.plan().Excludes(path) },
 	}
 	if at := slices.IndexFunc(p.Git.Unfilled, func(sub repo.Unfilled) bool { return sub.Path == e.Source }); at >= 0 {

@@ -44,3 +44,13 @@ func (b *box) addMounts(list []mounts.Mount, trees []int) error {
 	b.resume()
 	return err
 }
+
+// cover adds mounts while the box runs on.
+func (b *box) cover(list []mounts.Mount, trees []int) error {
+	result := make(chan error)
+	go func() {
+		runtime.LockOSThread() // as in addMounts
+		result <- b.root.Cover(list, trees, b.pauses.freezer.Proc)
+	}()
+	return <-result
+}

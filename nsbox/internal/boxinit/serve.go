@@ -44,6 +44,8 @@ func (b *box) serve(request *wire.Message) {
 		go b.openSockets(request) // the main thread could not make a raw socket any more
 	case wire.OpMount:
 		b.reply(request, b.addMounts(request.Setup.Mounts, request.Files))
+	case wire.OpCover:
+		b.reply(request, b.cover(request.Setup.Mounts, request.Files))
 	case wire.OpProc:
 		b.reply(request, nil, b.pauses.freezer.Proc)
 	case wire.OpTmp:

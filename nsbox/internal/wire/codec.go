@@ -52,7 +52,7 @@ func (c *codec) message(m *Message) {
 		c.flag(&m.Setup.Follow)
 		c.flag(&m.Setup.CloseSockets)
 		list(c, &m.Setup.Sockets, c.text)
-	case OpMount, OpFuse:
+	case OpMount, OpCover, OpFuse:
 		list(c, &m.Setup.Mounts, c.mount)
 	case OpShutdown:
 		number(c, &m.Setup.Grace)

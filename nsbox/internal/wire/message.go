@@ -54,6 +54,7 @@ const (
 	OpMount // has a detached tree for each bind and FUSE mount
 	OpFuse  // has one mount, and its device
 	OpTmp   // asks for a handle on /tmp
+	OpCover // is OpMount without the pause
 )
 
 // Message is a request, a reply or an event. Op says which field counts.

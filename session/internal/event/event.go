@@ -27,6 +27,7 @@ const (
 	Queued    Kind = "queued"    // the user widened a suspended box, which acts when it goes on
 	Granted   Kind = "granted"   // the user widened the box
 	RefMoved  Kind = "ref-moved" // the box moved the ref in Subject; see [Event.Ref]
+	Reflog    Kind = "reflog"    // the box wrote the reflog of the remote-tracking ref in Subject
 	Held      Kind = "held"      // a change to a file that starts by itself was taken out of the project
 	Restored  Kind = "restored"  // the user's undo, revert or apply wrote the project
 	Covered   Kind = "covered"   // a protected file was replaced, and has its mount again

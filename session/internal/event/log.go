@@ -54,14 +54,14 @@ func (l *Log) Record(stateDir, box string) {
 	l.record, l.failed = create(stateDir, box)
 }
 
-// Add takes an event. One that only repeats an earlier one about the network is
+// Add takes an event. One that only repeats an earlier one about the network or a reflog is
 // left out, since programs try again and again.
 func (l *Log) Add(e Event) {
 	e.Time = time.Now()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	hasRoom := l.used[e.Kind] < maxPerKind
-	if e.Kind == Connected || e.Kind == Failed || e.Kind == Refused || e.Kind == Limit {
+	if e.Kind == Connected || e.Kind == Failed || e.Kind == Refused || e.Kind == Limit || e.Kind == Reflog {
 		key := sameness{e.Kind, e.Subject, e.Text, e.Expected}
 		if l.seen[key] || !hasRoom {
 			return

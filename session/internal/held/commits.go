@@ -37,7 +37,19 @@ func readTips(gitDirs []string) (tips []string, head string) {
 	}
 	common := gitDirs[len(gitDirs)-1]
 	values, _ := refs.ParsePacked(read(common + "/packed-refs"))
-	for queue, left := []string{"refs"}, maxLooseRefs; len(queue) > 0; queue = queue[1:] {
+	maps.Copy(values, looseRefs(common, "refs"))
+	if head = refs.ParseLoose(read(gitDirs[0] + "/HEAD")); !refs.IsObjectID(head) {
+		head = values[head]
+	}
+	values["HEAD"] = head
+	tips = slices.DeleteFunc(slices.Sorted(maps.Values(values)), func(id string) bool { return !refs.IsObjectID(id) })
+	return slices.Compact(tips), head
+}
+
+// looseRefs returns the values of the loose refs in a folder of a git directory.
+func looseRefs(common, top string) map[string]string {
+	values := map[string]string{}
+	for queue, left := []string{top}, maxLooseRefs; len(queue) > 0; queue = queue[1:] {
 		fd, err := safefs.Open(safefs.Cwd, common+"/"+queue[0], safefs.ForListing)
 		if err != nil {
 			continue
@@ -53,12 +65,7 @@ func readTips(gitDirs []string) (tips []string, head string) {
 		}
 		folder.Close()
 	}
-	if head = refs.ParseLoose(read(gitDirs[0] + "/HEAD")); !refs.IsObjectID(head) {
-		head = values[head]
-	}
-	values["HEAD"] = head
-	tips = slices.DeleteFunc(slices.Sorted(maps.Values(values)), func(id string) bool { return !refs.IsObjectID(id) })
-	return slices.Compact(tips), head
+	return values
 }
 
 // noteCommits records the commits that the user has. One that an earlier box left on a branch does not
@@ -99,15 +106,19 @@ func (r *record) noteForeignCommits(path string) bool {
 // withoutCheckouts adopts the paths that are as a commit of the user's has them, if that commit is checked out
 // or lies just beneath the new ones. It returns the others.
 func (r *Review) withoutCheckouts(ctx context.Context, paths []string) []string {
-	if len(paths) == 0 || len(paths) > maxCheckouts || len(r.record.tips) == 0 {
+	if len(paths) > maxCheckouts || len(r.record.tips) == 0 {
+		return paths
+	}
+	gitDirs := (&project.Project{Path: r.Path}).GitDirs()
+	common := gitDirs[len(gitDirs)-1]
+	remotes := r.readRemotes(common)
+	if len(paths)+len(remotes.fetches) == 0 {
 		return paths
 	}
 	git, err := r.Git()
 	if err != nil {
 		return paths
 	}
-	gitDirs := (&project.Project{Path: r.Path}).GitDirs()
-	common := gitDirs[len(gitDirs)-1]
 	box, err := git.Start(ctx, hostgit.Folder{Path: common, GitDir: true})
 	if err != nil {
 		return paths
@@ -115,6 +126,7 @@ func (r *Review) withoutCheckouts(ctx context.Context, paths []string) []string 
 	defer box.Close()
 	h := &history{ctx: ctx, box: box, gitDir: common, objects: map[string]string{}}
 	had := h.reach(r.record.tips, maxHistory, nil)
+	r.addFetched(h, had, remotes)
 	bases := map[string][]string{} // by checkout
 	return slices.DeleteFunc(paths, func(path string) bool {
 		checkout := filepath.Dir(path)

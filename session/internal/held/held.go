@@ -24,6 +24,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/boxes"
+	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostgit"
 	"github.com/nsbox/nsbox/session/internal/safefs"
@@ -52,6 +53,8 @@ type Options struct {
 
 	// Guarded are the git directories that the box cannot write, so that a change there is the user's.
 	Guarded []string
+	// Moves, if set, returns the refs that boxes have moved in a git directory, and whether those are all since a time.
+	Moves func(gitDir string, since time.Time) (moves []event.Event, complete bool)
 }
 
 // A Session is a time in which a box can write the project.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 )
@@ -57,4 +58,15 @@ func BenchmarkSession(b *testing.B) {
 			}
 		})
 	}
+}
+
+func FuzzUpdatesOf(f *testing.F) {
+	f.Add("0 " + strings.Repeat("a", 40) + " T <t> 5 +0000\tfetch: fast-forward\n")
+	f.Fuzz(func(t *testing.T, log string) {
+		for _, u := range updatesOf("", log, 5) {
+			if u.second < 5 || len(u.to) < 40 {
+				t.Errorf("got %v", u)
+			}
+		}
+	})
 }

@@ -7,10 +7,11 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
-	"golang.org/x/sys/unix"
 )
 
 // anyGitDir stands for all git directories among those that a scan skips.
@@ -55,7 +56,10 @@ func (r *Review) judgeGitFile(path, before, after string) (harmless bool, rest s
 			_, rest, _ = strings.Cut(rest, "/")
 			return ok && (rest == "" || strings.HasPrefix(rest, "modules/")) || strings.HasPrefix(target, own+"/modules/")
 		}
-		return isScanned(inside) || slices.Contains(r.record.skipped, ".git") && slices.ContainsFunc(files.GitDirs(), isOwn), ""
+		if _, named, _ := strings.Cut(after, " "); strings.Contains(strings.TrimLeft(named, "./"), "/..") {
+			return false, "" // after a link, ".." leads elsewhere
+		}
+		return !r.onlyGit && isScanned(inside) || slices.Contains(r.record.skipped, ".git") && slices.ContainsFunc(files.GitDirs(), isOwn), ""
 	}
 	rest, harmless = repo.HarmlessPart(before, after)
 	return harmless, rest

@@ -22,6 +22,7 @@ type Review struct {
 	now     entries
 	risky   project.Risky
 	killed  []string
+	onlyGit bool              // it looks at checkouts that the user's git enters already
 	unsaved bool              // the record has changed
 	rest    map[string]string // by path, the harmless part of a new git config
 	wrote   map[string]bool   // the paths that are changes
@@ -29,7 +30,11 @@ type Review struct {
 }
 
 // Review compares the project with the record. It changes nothing.
-func (s *Session) Review(ctx context.Context) (*Review, error) {
+func (s *Session) Review(ctx context.Context) (*Review, error) { return s.ReviewGit(ctx, nil, nil) }
+
+// ReviewGit looks only at what git would obey in some .git files and git directories, wherever they lie.
+// It passes over the real paths that can wait.
+func (s *Session) ReviewGit(ctx context.Context, gitPaths []string, canWait func(string) bool) (*Review, error) {
 	o, err := s.project.open(ctx)
 	if err != nil {
 		return nil, err
@@ -37,14 +42,20 @@ func (s *Session) Review(ctx context.Context) (*Review, error) {
 	o.followGit()
 	before := o.record.entries
 	scanner := o.scanner(o.trustedCache(), before.cover)
-	r := &Review{opened: o, session: s, now: scanner.scan(o.root), risky: scanner.risky, rest: map[string]string{}, wrote: map[string]bool{}}
+	r := &Review{opened: o, session: s, risky: scanner.risky, rest: map[string]string{}, wrote: map[string]bool{}}
+	if len(gitPaths) == 0 {
+		r.now = scanner.scan(o.root)
+	} else {
+		r.now, r.onlyGit = scanner.scanGit(o.root, gitPaths), true
+	}
 	running, killed := o.sessions()
 	if r.killed = killed; s.marker == nil && len(killed) == 0 {
 		return r, nil // another command was quicker
 	}
 	var changed []string
 	for _, path := range pathsOf(before, r.now) {
-		if !r.differs(path) {
+		isOld := !before.cover(path) && r.now[path].changed < s.began
+		if r.onlyGit && (!r.now[path].exists() || isOld || canWait(filepath.Join(r.Path, path))) || !r.differs(path) {
 			continue
 		}
 		r.wrote[path] = true
@@ -61,7 +72,10 @@ func (s *Session) Review(ctx context.Context) (*Review, error) {
 			changed = append(changed, path)
 		}
 	}
-	r.Changes = r.group(r.withoutCheckouts(ctx, changed))
+	if !r.onlyGit {
+		changed = r.withoutCheckouts(ctx, changed)
+	}
+	r.Changes = r.group(changed)
 	r.Named = append(r.Named, r.newlyNamedByGit()...)
 	if s.options.Only != nil {
 		r.Named, r.Changes = nil, slices.DeleteFunc(r.Changes, func(c Change) bool { return !slices.Contains(s.options.Only, c.Request.ID) })

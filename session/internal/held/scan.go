@@ -88,6 +88,19 @@ func (s *scanner) visitLinked(root int, link string) {
 	s.visit(dir, ".", target, project.Harmless, 0)
 }
 
+// scanGit looks only at some .git files and git directories.
+func (s *scanner) scanGit(root int, paths []string) entries {
+	s.found, s.began = entries{}, time.Now()
+	for _, path := range paths {
+		if dir, err := openFolder(root, filepath.Dir(path), safefs.AsFolder); err == nil {
+			s.enter = func(folder string) bool { return tree.Within(path, folder) }
+			s.visit(dir, filepath.Base(path), path, project.Harmless, 0)
+			unix.Close(dir)
+		}
+	}
+	return s.found
+}
+
 // scanPaths returns all that is at or beneath some paths.
 func scanPaths(root int, paths []string, keep func(string, []byte)) entries {
 	s := &scanner{record: &record{}, keep: keep, found: entries{}, began: time.Now()}

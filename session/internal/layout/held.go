@@ -130,3 +130,13 @@ func (h *Held) Close() {
 		unix.Close(fd)
 	}
 }
+
+// NotePlaces notes in a map, by target, whether each of git's paths is still the one that got the mount.
+func (h *Held) NotePlaces(inPlace map[string]bool) {
+	for _, p := range h.points {
+		if p.isGits() {
+			there, _ := statAt(unix.AT_FDCWD, p.path)
+			inPlace[p.Target] = there == p.id
+		}
+	}
+}

@@ -85,3 +85,15 @@ func (e Entry) identity() mounts.Mount {
 	e.Data = ""
 	return e.Mount
 }
+
+// Without returns a copy of the layout that lacks some entries.
+func (l *Layout) Without(gone func(Entry) bool) Layout {
+	rest := *l
+	rest.entries, rest.last, rest.at = slices.DeleteFunc(slices.Clone(l.entries), gone), slices.Clone(l.last), map[string]int{}
+	for i, e := range rest.entries {
+		if e.Kind != mounts.KindPinned {
+			rest.at[e.Target] = i
+		}
+	}
+	return rest
+}

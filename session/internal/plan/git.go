@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/layout"
@@ -56,4 +57,34 @@ func (p *planner) askForAlternates() {
 			p.ask(requests.ForOption(config.RO.Name, path, fmt.Sprintf("git borrows objects from %q, and cannot read the history without them", path)))
 		}
 	}
+}
+
+// GuardNew plans the protection that a start would give to the checkouts that git has now.
+// Gone picks the entries whose mounts have gone with their files.
+func (p *Plan) GuardNew(git *repo.Plan, gone func(layout.Entry) bool) (*Widening, error) {
+	had := slices.DeleteFunc(slices.Clone(p.Tree), gone)
+	widened := *p
+	widened.Git, widened.Layout = git, p.Layout.Without(gone)
+	protectGit(&widened.Layout, git, config.Git.Last(p.Layers).Value)
+	tree, err := widened.Layout.Arrange()
+	if err != nil {
+		return nil, err
+	}
+	w := &Widening{Plan: &widened, Added: slices.DeleteFunc(tree.Since(had), func(e layout.Entry) bool {
+		// The mount on a submodule that was not initialised guards what comes there later.
+		around := had.Deciding(e.Target)
+		isGuarded := around != nil && around.Origin.Kind == layout.Guarded
+		return isGuarded || e.Origin.Kind != layout.Guarded && e.Origin.Kind != layout.Repository
+	})}
+	// What was masked or hidden beneath a new mount has to be so again.
+	for _, e := range had {
+		if slices.ContainsFunc(w.Added, func(over layout.Entry) bool {
+			return over.Origin.Kind == layout.Guarded && over.Kind == mounts.KindBind && hostpath.Within(over.Target, e.Target)
+		}) {
+			w.Added = append(w.Added, e)
+		}
+	}
+	widened.Tree = had.With(w.Added)
+	widened.Spec.Mounts = widened.Tree.Mounts()
+	return w, nil
 }

@@ -3,6 +3,7 @@ package repo
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -65,7 +66,33 @@ type finder struct {
 	seen map[string]bool
 }
 
-func (p *Plan) findGuarded() error {
+// Again returns the plan for the repositories as they are now. It starts from the same tops,
+// so a repository that the box has made in a folder of its own stays the box's.
+func (p *Plan) Again() (*Plan, error) {
+	now := *p
+	now.Guarded, now.Unfilled, now.ReadOnly, now.missing, now.Pinned, now.Notes = nil, nil, nil, nil, nil, nil
+	now.Trees, now.Gitlinks = map[string]string{}, map[string][]string{}
+	trees := slices.Collect(maps.Values(p.Trees))
+	return &now, now.findGuarded(slices.DeleteFunc(slices.Clone(p.scope.writable), func(top string) bool {
+		return !slices.Contains(trees, top) && !slices.Contains(p.Guarded, top)
+	}))
+}
+
+// Watched returns the folders in which git shows that a checkout has come.
+func (p *Plan) Watched() (folders []string) {
+	for _, gitDir := range slices.Concat(p.Guarded, slices.Collect(maps.Keys(p.Trees))) {
+		folders = append(folders, gitDir, gitDir+"/worktrees")
+		records, _ := filepath.Glob(hostpath.QuoteGlob(gitDir) + "/worktrees/*") // the pattern is sound
+		folders = append(folders, records...)
+	}
+	for dotGit := range p.Pointers {
+		folders = append(folders, filepath.Dir(dotGit))
+	}
+	return folders
+}
+
+func (p *Plan) findGuarded(tops []string) error {
+	p.Pointers = map[string]string{}
 	if project := p.scope.project; readEntry(project, ".git").kind == absent && isRepository(project) {
 		return hint.Errorf("%q is a git directory, so the box could write its config and hooks", project).
 			Hint("start in one of its worktrees, or do without the protection: --git rw")
@@ -77,7 +104,7 @@ func (p *Plan) findGuarded() error {
 	if p.scope.above != "" {
 		f.checkout(p.scope.above)
 	}
-	for _, top := range p.scope.writable {
+	for _, top := range tops {
 		f.checkout(top)
 		if top != p.scope.project && isRepository(top) {
 			f.gitDir(top, "")
@@ -197,6 +224,7 @@ func (f finder) gitDir(path, tree string) {
 		if strings.HasSuffix(name, "/") || !slices.ContainsFunc(f.scope.writable, func(w string) bool { return hostpath.Overlap(w, inner) }) {
 			continue
 		}
+		f.Pointers[inner+"/.git"] = filepath.Join(path, "modules", name)
 		switch real, err := f.follow(inner + "/.git"); {
 		case err == nil:
 			f.checkout(inner)
@@ -231,6 +259,7 @@ func (f finder) worktrees(common string) {
 	for _, entry := range records {
 		record := filepath.Join(common, "worktrees", entry.Name())
 		if back, ok := readPointer(record, "gitdir"); ok && f.writes(back) && readEntry(record, MadeInBox).kind == absent {
+			f.Pointers[filepath.Dir(back)+"/.git"] = record
 			f.checkout(filepath.Dir(back))
 		}
 	}

@@ -63,6 +63,9 @@ type Plan struct {
 	// Trees has the working tree of each git directory that was found through one.
 	Trees map[string]string
 
+	// Pointers has the .git of each submodule and worktree, with the git directory that git would make for it.
+	Pointers map[string]string
+
 	// Gitlinks has the gitlinks in the index of each of those.
 	Gitlinks map[string][]string
 
@@ -88,7 +91,7 @@ type Plan struct {
 func NewPlan(project, home string, mode Mode, writable []string) (*Plan, error) {
 	p, err := readLayout(project, home, mode, writable)
 	if err == nil && mode != ReadWrite {
-		err = p.findGuarded()
+		err = p.findGuarded(p.scope.writable)
 	}
 	if err == nil && len(p.Guarded) > 0 {
 		p.ConfigParameters += " " + wholeIndex

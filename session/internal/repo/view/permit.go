@@ -33,6 +33,9 @@ func (v *View) excludes(p place) (string, bool) {
 // mayChange refuses the records of worktrees that the box cannot see. To git in the box
 // those worktrees look deleted, so it would prune their records.
 func (v *View) mayChange(p place) error {
+	if name := strings.ToLower(p.name); within("logs/refs/remotes", name) && v.Reflog != nil { // some file systems ignore case
+		v.Reflog(strings.TrimPrefix(name, "logs/"))
+	}
 	if _, ok := v.excludes(p); ok {
 		return unix.EROFS
 	}

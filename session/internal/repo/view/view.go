@@ -49,6 +49,8 @@ type Options struct {
 	AllowGitlink func(repository, path string) bool
 	// RefMoved is told of each ref that the box changes. A value is empty where there is no ref.
 	RefMoved func(gitDir, name, from, to string)
+	// Reflog, if set, is told before the box changes the reflog of a remote-tracking ref, which tells a fetch from a push.
+	Reflog func(name string)
 }
 
 // View is one mount. Call [View.Serve] with its device, and [View.Close] when the box has ended.
