@@ -25,7 +25,7 @@ const (
 var (
 	ErrEnded     = errors.New("has ended")
 	ErrSuspended = errors.New("is suspended, and cannot answer")
-	ErrAsking    = errors.New("its command has ended, and a question waits in its terminal")
+	ErrAsking    = errors.New("the box's command has ended, and a question waits in its terminal")
 )
 
 // Client is a connection to one box's supervisor. It makes one call at a time.
