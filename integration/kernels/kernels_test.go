@@ -24,6 +24,12 @@ var ofGit = []string{
 	"TestViewCoversOtherRepositories", "TestViewKeepsWhatOtherMountsCover", "TestViewWhileTheSupervisorIsStopped", "TestViewLeavesNoLock",
 }
 
+// ofNetwork are those in ../network/public that depend on the kernel's netfilter. Only they run.
+var ofNetwork = []string{
+	"TestPublicServersAreReached", "TestWhatIsTheUsersIsClosed", "TestRedirectToWhatIsClosed", "TestRebinding",
+	"TestNewAddressOfTheHostIsClosed", "TestDevServers",
+}
+
 // slow are the tests that take long under emulation, and check nothing that differs between kernels.
 var slow = []string{
 	"TestSystemWithholdsCredentials", "TestEightSessionsAtOnce", "TestPlantedFiles", "TestDailyToolsWork/gdb", "TestDailyToolsWork/node",
@@ -74,5 +80,6 @@ func build(t *testing.T, arch string) string {
 		goTool("test", "-c", "-buildvcs=false", "-o", dir, suite)
 	}
 	rig.Check(t, os.WriteFile(dir+"/git.test.run", []byte(strings.Join(ofGit, "|")), 0o644))
+	rig.Check(t, os.WriteFile(dir+"/public.test.run", []byte(strings.Join(ofNetwork, "|")), 0o644))
 	return dir
 }
