@@ -26,6 +26,7 @@ type newCheckouts struct {
 
 	late    map[string]os.FileInfo // by path, each .git that was not protected from the start, as it was last checked
 	failure string                 // the latest, which is said once
+	repeats int                    // how often that has come again
 }
 
 func (n *newCheckouts) start(context.Context) (cleanUp, error) {
@@ -94,7 +95,9 @@ func (n *newCheckouts) look(box *nsbox.Box) {
 			}
 		}
 	}
-	if err != nil && err.Error() != n.failure && !errors.Is(err, nsbox.ErrClosed) && n.covers.running.Err() == nil {
+	if err != nil && err.Error() == n.failure {
+		n.repeats++
+	} else if err != nil && !errors.Is(err, nsbox.ErrClosed) && n.covers.running.Err() == nil {
 		n.failure = err.Error()
 		n.git.log.Say(hint.Errorf("a new submodule or worktree is not guarded: %w", hint.Of(err).Cause).Hint("restart the box before you run git"))
 	}
@@ -102,6 +105,9 @@ func (n *newCheckouts) look(box *nsbox.Box) {
 
 // maxRounds bounds the looks at a paused box. One holds and renews, and the next covers the new files.
 const maxRounds = 4
+
+// maxRepeats ends the tries at a mount that keeps failing, as on an old kernel. Each try keeps a view open.
+const maxRepeats = 10
 
 // protect mounts what is missing, and then checks what the box may have written before that.
 func (n *newCheckouts) protect(box *nsbox.Box, paused bool) (meddled bool, err error) {
@@ -161,6 +167,9 @@ func (n *newCheckouts) mount(box *nsbox.Box, paused bool) (fresh []string, err e
 		if kind := w.Added[i].Origin.Kind; m.Kind == mounts.KindBind && (kind == layout.Guarded || kind == layout.Repository) {
 			first = append(first, m)
 		}
+	}
+	if n.repeats > maxRepeats {
+		return fresh, errors.New(n.failure)
 	}
 	list, err := n.git.guard(n.covers.running, w.Plan, w.Added)
 	if err != nil {
