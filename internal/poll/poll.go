@@ -60,7 +60,9 @@ func (p *Poller) run() {
 			p.rest(Seldom)
 			awake = time.Now()
 		} else if pause := p.job.Look(); !sleep(timer, pause) {
-			time.Sleep(pause) // the looks go on even without a descriptor
+			if _, running := p.next(); running { // otherwise Stop has closed the timer
+				time.Sleep(pause) // the looks go on even without a descriptor
+			}
 		}
 	}
 }
