@@ -34,6 +34,7 @@ var ofNetwork = []string{
 var slow = []string{
 	"TestSystemWithholdsCredentials", "TestEightSessionsAtOnce", "TestPlantedFiles", "TestDailyToolsWork/gdb", "TestDailyToolsWork/node",
 	"TestAnAgentsOwnSandboxIsARequest", "TestAFolderOfSettingsAsTheProjectNeedsAYes", "TestOnlyCursorObeysProjectDir", "TestStandardStreamsLeadToNoFile/root",
+	"TestDailyToolsWork/chromium", "TestNodeLosesNoOutputThatIsAppended",
 }
 
 func TestKernels(t *testing.T) {
