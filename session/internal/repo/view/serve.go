@@ -6,7 +6,9 @@ import (
 	"io"
 	"log"
 	"os"
+	"runtime"
 	"slices"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
@@ -43,7 +45,9 @@ func (v *View) Serve(device *os.File) {
 	}
 	buffer, reply := make([]byte, headroom+maxTransfer), make([]byte, headroom+maxTransfer)
 	syncing := make(chan struct{}, maxSyncs)
+	waiting := []unix.PollFd{{Fd: int32(device.Fd()), Events: unix.POLLIN}}
 	for {
+		stayAwake(waiting)
 		n, err := device.Read(buffer)
 		if errors.Is(err, unix.ENOENT) { // the request was withdrawn
 			continue
@@ -62,6 +66,19 @@ func (v *View) Serve(device *os.File) {
 			if !v.whileOpen(func() { answer(request, reply) }) {
 				return
 			}
+		}
+	}
+}
+
+// awakeFor is how long the loop expects another request before it goes to sleep.
+const awakeFor = 100 * time.Microsecond
+
+// stayAwake polls the device for a moment. Git sends its next request within microseconds,
+// and waking a sleeping core takes longer than the answer. On one core it would only hold git up.
+func stayAwake(device []unix.PollFd) {
+	for began := time.Now(); runtime.NumCPU() > 1 && time.Since(began) < awakeFor; {
+		if ready, _ := unix.Poll(device, 0); ready > 0 {
+			return
 		}
 	}
 }
