@@ -68,7 +68,8 @@ func TestSameOrSaid(t *testing.T) {
 			w.Box("grep -rsl --exclude-dir=tools --exclude-dir=work " + rig.Token + " ~ || true; env | grep " + rig.Token + " || true").Prints("")
 			var options []string
 			if c.differs != "" {
-				if start := w.Box(c.job).Fails(c.differs); strings.Contains(start.Stderr, "to decide, run: nsbox allow") {
+				if start := w.Box(c.job).Fails(c.differs); !strings.Contains(start.Stderr, ", add --") {
+					start.Says("to decide, run: nsbox allow")
 					w.AcceptWaiting()
 				} else {
 					options = pasted(t, start)
