@@ -2,11 +2,12 @@ package allowlist
 
 import (
 	"errors"
-	"fmt"
 	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/nsbox/nsbox/mounts/hint"
 )
 
 // maxHostRules bounds a list, since every lookup and connection walks it.
@@ -34,7 +35,7 @@ func ParseHosts(entries []string) (Hosts, error) {
 		if strings.HasPrefix(entry, "@") {
 			members = hostSet(entry)
 			if members == nil {
-				return nil, fmt.Errorf("unknown set of hosts %q\nhint: the sets are %s", entry, strings.Join(HostSets(), ", "))
+				return nil, hint.Errorf("unknown set of hosts %q", entry).Hint("the sets are %s", strings.Join(HostSets(), ", "))
 			}
 		}
 		for _, member := range members {
@@ -49,7 +50,7 @@ func ParseHosts(entries []string) (Hosts, error) {
 			hosts = append(hosts, HostRule{Entry: entry, Host: host, Wildcard: wildcard, Port: port})
 		}
 		if len(hosts) > maxHostRules {
-			return nil, fmt.Errorf("more than %d allowed hosts\nhint: cover a domain with *.example.com", maxHostRules)
+			return nil, hint.Errorf("more than %d allowed hosts", maxHostRules).Hint("cover a domain with *.example.com")
 		}
 	}
 	return hosts, nil

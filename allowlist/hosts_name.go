@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+
+	"github.com/nsbox/nsbox/mounts/hint"
 )
 
 // SplitHost reads HOST or HOST:PORT. It returns a name in lower case without a
@@ -18,7 +20,8 @@ func SplitHost(s string) (host string, port int, err error) {
 }
 
 func badHost(s string, cause error) error {
-	return fmt.Errorf("bad host %q: %w\nhint: write example.com, *.example.com, example.com:8443, 192.0.2.7:22 or [2001:db8::7]:22", s, cause)
+	return hint.Errorf("bad host %q: %w", s, cause).
+		Hint("write example.com, *.example.com, example.com:8443, 192.0.2.7:22 or [2001:db8::7]:22")
 }
 
 func splitHost(s string) (host string, port int, err error) {

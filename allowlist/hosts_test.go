@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/nsbox/nsbox/mounts/hint"
 )
 
 func TestHostsMatch(t *testing.T) {
@@ -40,7 +42,7 @@ func TestBadHosts(t *testing.T) {
 		"0.0.0.0": "one machine", "fe80::1%lo": "one machine", "@nmp": "@npm",
 	} {
 		_, err := ParseHosts([]string{entry})
-		if err == nil || !strings.Contains(err.Error(), want) || strings.Count(err.Error(), "\n") != 1 || !strings.Contains(err.Error(), "\nhint: ") {
+		if err == nil || !strings.Contains(hint.Text(err), want) || strings.Count(hint.Text(err), "\n") != 1 || !strings.Contains(hint.Text(err), "\nhint: ") {
 			t.Errorf("%q: got %v, want %q", entry, err, want)
 		}
 	}

@@ -1,12 +1,12 @@
 package allowlist
 
 import (
-	"fmt"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/mounts/hint"
 )
 
 const binDir = "/usr/bin"
@@ -59,7 +59,7 @@ func (p *Programs) Link(name, program string) error {
 		return err
 	}
 	if !path.IsAbs(program) || program == binDir+"/"+name {
-		return fmt.Errorf("cannot link %q to %q\nhint: give the absolute path of another file", name, program)
+		return hint.Errorf("cannot link %q to %q", name, program).Hint("give the absolute path of another file")
 	}
 	p.grow(1)
 	link := mounts.Symlink(program, binDir+"/"+name)
@@ -79,7 +79,7 @@ func (p *Programs) grow(n int) {
 
 func checkProgramName(name string) error {
 	if name == "" || name == "." || name == ".." || len(name) > 255 || strings.ContainsAny(name, "/\x00") {
-		return fmt.Errorf("%q is not the name of a program\nhint: give the name alone, such as make, with its folder on PATH", name)
+		return hint.Errorf("%q is not the name of a program", name).Hint("give the name alone, such as make, with its folder on PATH")
 	}
 	return nil
 }

@@ -1,9 +1,10 @@
 package nsbox
 
 import (
-	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/nsbox/nsbox/mounts/hint"
 )
 
 func (n *Network) check() error {
@@ -15,26 +16,29 @@ func (n *Network) check() error {
 	case n.Mode > NetPublic:
 		return fmt.Errorf("unknown network mode %d", n.Mode)
 	case !n.Mode.Relayed() && len(n.Allow) > 0:
-		return errors.New("allowed hosts need the network mode allow or public\nhint: use one of them, or name no hosts")
+		return hint.Errorf("allowed hosts need the network mode allow or public").Hint("use one of them, or name no hosts")
 	case n.Mode == NetNone && len(n.Secrets)+len(n.Gateways) > 0:
-		return errors.New("a secret needs a network\nhint: use the network mode public, allow or host")
+		return hint.Errorf("a secret needs a network").Hint("use the network mode public, allow or host")
 	case n.Mode == NetNone && (n.PublishAll || len(ports) > 0):
-		return errors.New("host ports and published ports need a network\nhint: use the network mode allow; with no allowed hosts it opens nothing else")
+		return hint.Errorf("host ports and published ports need a network").
+			Hint("use the network mode allow; with no allowed hosts it opens nothing else")
 	}
 	for _, port := range ports {
 		if port < 1 || port > 65535 {
-			return fmt.Errorf("bad port %d\nhint: a port is a number from 1 to 65535", port)
+			return hint.Errorf("bad port %d", port).Hint("a port is a number from 1 to 65535")
 		}
 	}
 	for _, p := range published {
 		switch port := p.Box; {
 		case n.Mode == NetHost && p.Host != p.Box:
-			return fmt.Errorf("cannot move port %d with the host's network, where every port is the host's\nhint: use the network mode public or allow", port)
+			return hint.Errorf("cannot move port %d with the host's network, where every port is the host's", port).
+				Hint("use the network mode public or allow")
 		case !n.Mode.Relayed():
 		case slices.Contains(n.HostPorts, port):
-			return fmt.Errorf("port %d is both a host port and published\nhint: keep it as a host port if the server runs outside the box, else publish it", port)
+			return hint.Errorf("port %d is both a host port and published", port).
+				Hint("keep it as a host port if the server runs outside the box, else publish it")
 		case port < 1024:
-			return fmt.Errorf("cannot publish port %d: a box cannot listen below 1024\nhint: have the server use a higher port", port)
+			return hint.Errorf("cannot publish port %d: a box cannot listen below 1024", port).Hint("have the server use a higher port")
 		}
 	}
 	return nil

@@ -3,11 +3,11 @@ package nsbox
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/nsbox/nsbox/allowlist"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox/internal/relay"
 )
 
@@ -28,7 +28,8 @@ func (n *network) addSecrets(env []string, secrets []Secret) ([]string, error) {
 		})
 		baseURL, placeholders, err := n.relay.AddSecrets(first.Upstream, keys, !n.isolated)
 		if err != nil {
-			return nil, fmt.Errorf("secret %s: upstream: %w\nhint: set %s to the API's base URL, such as https://api.example.com", first.Name, err, first.URLVar)
+			return nil, hint.Errorf("secret %s: upstream: %w", first.Name, err).
+				Hint("set %s to the API's base URL, such as https://api.example.com", first.URLVar)
 		}
 		for i, name := range names {
 			replaceKey(env, keys[i], placeholders[i])
@@ -49,7 +50,8 @@ func (n *network) addGateways(env []string, gateways []Gateway) error {
 			return errors.New("a gateway needs a listener and a placeholder")
 		}
 		if len(g.Key) < relay.MinDistinctKey || !fitsHeader(g.Key) {
-			return fmt.Errorf("the token for %s is too short, or holds a space, a line end or a character outside ASCII\nhint: copy it again", strings.Join(g.Hosts, ", "))
+			return hint.Errorf("the token for %s is too short, or holds a space, a line end or a character outside ASCII", strings.Join(g.Hosts, ", ")).
+				Hint("copy it again")
 		}
 		downloads, err := allowlist.ParseHosts(g.Downloads)
 		if err != nil {
@@ -70,22 +72,23 @@ func checkSecrets(secrets []Secret) error {
 	for i, s := range secrets {
 		for _, name := range []string{s.Name, s.URLVar} {
 			if name == "" || strings.ContainsAny(name, "=\x00\n") {
-				return fmt.Errorf("secret %q: bad variable name %q\nhint: a secret needs one variable for its key and one for its base URL", s.Name, name)
+				return hint.Errorf("secret %q: bad variable name %q", s.Name, name).
+					Hint("a secret needs one variable for its key and one for its base URL")
 			}
 		}
 		if s.Key == "" {
-			return fmt.Errorf("secret %s has no key\nhint: set %[1]s outside the box", s.Name)
+			return hint.Errorf("secret %s has no key", s.Name).Hint("set %s outside the box", s.Name)
 		}
 		if !fitsHeader(s.Key) {
-			return fmt.Errorf("secret %s: the key holds a space, a line end or a character outside ASCII\nhint: copy the key again", s.Name)
+			return hint.Errorf("secret %s: the key holds a space, a line end or a character outside ASCII", s.Name).Hint("copy the key again")
 		}
 		for j, other := range secrets {
 			namedTwice := j != i && other.Name == s.Name
 			if namedTwice || other.URLVar == s.Name {
-				return fmt.Errorf("secret %s: that variable is used twice\nhint: name each secret once", s.Name)
+				return hint.Errorf("secret %s: that variable is used twice", s.Name).Hint("name each secret once")
 			}
 			if other.URLVar == s.URLVar && other.Upstream != s.Upstream {
-				return fmt.Errorf("secrets %s and %s share %s but not their upstream\nhint: give them the same one", s.Name, other.Name, s.URLVar)
+				return hint.Errorf("secrets %s and %s share %s but not their upstream", s.Name, other.Name, s.URLVar).Hint("give them the same one")
 			}
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/mounts/hint"
 )
 
 // Spec describes a box. The zero value of each field grants nothing and sets no
@@ -145,7 +146,7 @@ func (s Spec) resolve() (*Spec, error) {
 	}
 	s.Mounts = append(s.Mounts, hidden...)
 	if len(s.Mounts) > maxMounts {
-		return nil, fmt.Errorf("the box needs %d mounts, and the limit is %d\nhint: mount or hide whole folders", len(s.Mounts), maxMounts)
+		return nil, hint.Errorf("the box needs %d mounts, and the limit is %d", len(s.Mounts), maxMounts).Hint("mount or hide whole folders")
 	}
 
 	var readOnly []string

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/mounts/hint"
 )
 
 // A descriptor gives more than its open mode says. Through /proc/self/fd a box can open
@@ -60,7 +62,7 @@ func (s *streams) standIn(file *os.File, input bool) (*os.File, error) {
 	}
 	kind := st.Mode & unix.S_IFMT
 	if kind == unix.S_IFDIR {
-		return nil, errors.New("a standard stream is a folder, which would lead out of the box\nhint: redirect it to a file")
+		return nil, hint.Errorf("a standard stream is a folder, which would lead out of the box").Hint("redirect it to a file")
 	}
 	// As with os/exec, the caller may close its file once the command has started.
 	fd, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 3)

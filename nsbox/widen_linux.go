@@ -2,12 +2,12 @@ package nsbox
 
 import (
 	"errors"
-	"fmt"
 	"os"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox/internal/cgroup"
 	"github.com/nsbox/nsbox/nsbox/internal/spawn"
 	"github.com/nsbox/nsbox/nsbox/internal/wire"
@@ -42,7 +42,7 @@ func (b *Box) addMounts(list []mounts.Mount, pause bool) error {
 	for _, m := range list {
 		if m.Kind == mounts.KindBind || m.Kind == mounts.KindFuse {
 			if len(request.Files) == maxAddedBinds {
-				return fmt.Errorf("cannot add more than %d binds at once\nhint: mount whole folders", maxAddedBinds)
+				return hint.Errorf("cannot add more than %d binds at once", maxAddedBinds).Hint("mount whole folders")
 			}
 			source := m
 			if m.Kind == mounts.KindFuse {

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/fork"
-	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/render"
@@ -86,7 +86,7 @@ func (a *applying) findCommits(ctx context.Context) error {
 	}
 	name, commits, _ := a.work.Log(ctx, "--format=%h", "-1") // the name is empty after a failure
 	if name == "" && a.work.Stranded != nil && len(a.work.Named) == 0 {
-		return hint.Errorf("no file was changed, since the commits cannot be brought over: %w", hint.Of(a.work.Stranded).Cause).
+		return hint.Errorf("no file was changed, since the commits cannot be brought over: %w", a.work.Stranded).
 			Hint("for the files alone: %s", a.command(hostpath.Quote(a.work.Project)))
 	}
 	if commits != "" {

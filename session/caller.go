@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/account"
 	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/guest"
@@ -59,7 +60,7 @@ func (r *Request) ownsProcess() bool { return r.Stdin == nil && r.Stdout == nil 
 func (r *Request) notify(messages ...error) {
 	for _, message := range messages {
 		if message != nil && r.Notify != nil {
-			r.Notify(message.Error())
+			r.Notify(hint.Text(message))
 		}
 	}
 }

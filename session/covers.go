@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/nsbox/poll"
 	"github.com/nsbox/nsbox/session/internal/event"
-	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/layout"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/requests"
@@ -156,7 +156,7 @@ func stillOpen(file layout.Replaced) error {
 		use = "read"
 	}
 	return hint.Errorf("the protected %q was replaced during the run, and could not be covered again, which lets the box %s it: %w",
-		file.Path, use, hint.Of(file.Err).Cause).Hint(reviewIt)
+		file.Path, use, file.Err).Hint(reviewIt)
 }
 
 // catchUp follows a time in which the user was at work and the box was not: a prompt, a

@@ -4,11 +4,11 @@ import (
 	"context"
 	"os"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/explain"
 	"github.com/nsbox/nsbox/session/internal/guest"
-	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
@@ -57,7 +57,7 @@ func Describe(request Request) (*Policy, error) {
 		policy.Settings = append(policy.Settings, Setting(rule))
 	}
 	for _, note := range p.Notes {
-		policy.Notes = append(policy.Notes, note.Error())
+		policy.Notes = append(policy.Notes, hint.Text(note))
 	}
 	if p.Spec.Hostname != "" {
 		policy.Settings = append(policy.Settings, Setting{"hostname", p.Spec.Hostname, p.ByProfile()})

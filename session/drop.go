@@ -6,8 +6,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/fork"
-	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
@@ -65,7 +65,7 @@ func (in stores) lossOf(ctx context.Context, f fork.Repositories) error {
 		unsaved, err = work.Unsaved(ctx)
 	}
 	if err != nil {
-		return hint.Errorf("cannot tell whether all of the fork %s was applied: %w", f.Name, hint.Of(err).Cause)
+		return hint.Errorf("cannot tell whether all of the fork %s was applied: %w", f.Name, err)
 	}
 	lost := quoteAll(slices.Concat(work.Lacking(ctx), slices.DeleteFunc(work.Behind, func(path string) bool { return slices.Contains(unsaved, path) }), unsaved))
 	for _, o := range work.LeftOut {

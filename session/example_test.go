@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session"
 	"github.com/nsbox/nsbox/session/escape"
 )
@@ -35,12 +36,12 @@ func ExampleRun() {
 		Stderr:  os.Stdout,
 	}
 	if err := session.Run(ctx, request); err != nil {
-		log.Fatal(escape.Message(err.Error()))
+		log.Fatal(escape.Message(hint.Text(err)))
 	}
 
 	history := session.History{Request: request, Out: os.Stdout}
 	if err := history.Undo(ctx, func() error { return nil }); err != nil {
-		log.Fatal(escape.Message(err.Error()))
+		log.Fatal(escape.Message(hint.Text(err)))
 	}
 	// Output:
 	// hello

@@ -9,10 +9,10 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/attach"
 	"github.com/nsbox/nsbox/session/internal/control"
-	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 // Exec runs the request's Args, or a shell, in the box, and returns how it ended.
@@ -134,5 +134,5 @@ func failure(o control.Outcome) error {
 	case o.CannotExec:
 		kind = nsbox.ErrExec
 	}
-	return hint.Reword(kind, string(o.Failure))
+	return hint.Reword(kind, string(o.Failure)).Hint("%s", o.Fix)
 }

@@ -13,11 +13,11 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/fork"
-	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostgit"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/repo"
@@ -188,7 +188,7 @@ func notHome(name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return hint.Errorf("not all commits of the fork %s could arrive: %w", name, hint.Of(err).Cause).
+	return hint.Errorf("not all commits of the fork %s could arrive: %w", name, err).
 		Hint("%s", cmp.Or(hint.Of(err).Fix, "they stay in the fork, and nsbox apply "+name+" tries again"))
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/fork"
-	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
@@ -132,7 +131,7 @@ func (in stores) statusOf(ctx context.Context, f *fork.Fork, running []boxes.Box
 		err = errors.New("the copy is not complete")
 	}
 	if err != nil {
-		s.Problem, s.Size = hint.Of(err).Cause.Error(), state.DiskUse(f.Dir)
+		s.Problem, s.Size = err.Error(), state.DiskUse(f.Dir)
 	}
 	return s
 }

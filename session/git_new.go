@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/nsbox/poll"
-	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/layout"
 	"github.com/nsbox/nsbox/session/internal/repo"
 )
@@ -99,7 +99,7 @@ func (n *newCheckouts) look(box *nsbox.Box) {
 		n.repeats++
 	} else if err != nil && !errors.Is(err, nsbox.ErrClosed) && n.covers.running.Err() == nil {
 		n.failure = err.Error()
-		n.git.log.Say(hint.Errorf("a new submodule or worktree is not guarded: %w", hint.Of(err).Cause).Hint("restart the box before you run git"))
+		n.git.log.Say(hint.Errorf("a new submodule or worktree is not guarded: %w", err).Hint("restart the box before you run git"))
 	}
 }
 

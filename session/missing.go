@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/event"
-	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 // maxSSHHosts bounds the hosts that the hint at exit names.

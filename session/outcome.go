@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/event"
-	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/plan"
 )
 
@@ -76,7 +76,7 @@ func endEvent(end *event.End, err error, told chan os.Signal) event.Event {
 	case end.Cause == event.BySignal:
 		end.Signal = unix.SignalName(syscall.Signal(end.Status - statusFirstSignal))
 	case end.Cause == event.ByFailure:
-		e.Text = hint.Of(err).Cause.Error()
+		e.Text = err.Error()
 	}
 	return e
 }

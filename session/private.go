@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/fork"
-	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/repo"
@@ -188,7 +188,7 @@ func (in stores) settleCopies(ctx context.Context, gitDirs []string, running boo
 			}
 			for _, note := range report.Notes {
 				if note != nil && in.notify != nil {
-					in.notify(hint.Errorf("box %s: %w", report.Box, hint.Of(note).Cause).Hint("%s", hint.Of(note).Fix))
+					in.notify(hint.Errorf("box %s: %w", report.Box, note))
 				}
 			}
 		}

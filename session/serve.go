@@ -6,11 +6,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/control"
 	"github.com/nsbox/nsbox/session/internal/event"
-	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/plan"
 )
 
@@ -74,7 +74,7 @@ func (c controller) allow(call *control.Call, grant control.Grant) (texts []cont
 	}
 	notices, err := c.grants.give(call.Context, string(grant.Dir), options, grant.Save)
 	for _, notice := range notices {
-		texts = append(texts, control.Text(notice.Error()))
+		texts = append(texts, control.Text(hint.Text(notice)))
 	}
 	return texts, err
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/control"
 	"github.com/nsbox/nsbox/session/internal/explain"
@@ -121,6 +122,7 @@ func outcome(err error) (o control.Outcome) {
 		o.Failure = "the box has ended, and the command with it"
 	case !ran:
 		o.Failure, o.CannotExec, o.NotFound = control.Text(err.Error()), errors.Is(err, nsbox.ErrExec), errors.Is(err, fs.ErrNotExist)
+		o.Fix = control.Text(hint.Of(err).Fix)
 	case exit.Signal() != 0:
 		o.Status = syscall.WaitStatus(exit.Signal())
 	default:

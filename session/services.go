@@ -9,10 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/guest"
-	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/plan"
 )
 
@@ -42,7 +42,7 @@ func serveKeys(live *liveBox, log *event.Log, spec *nsbox.Spec) step {
 		var lastRefusal atomic.Pointer[hint.Message]
 		refused := func(err error) {
 			lastRefusal.Store(new(hint.Of(err)))
-			log.Add(event.Event{Kind: event.Refused, Text: hint.Of(err).Cause.Error()})
+			log.Add(event.Event{Kind: event.Refused, Text: err.Error()})
 		}
 		stop := func(context.Context) {
 			cancel()

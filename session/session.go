@@ -3,8 +3,8 @@
 // into a box, and looks after what outlasts it: the sandbox home, the
 // repository and the snapshots. For a box without those, use package nsbox.
 //
-// Errors and notices are a line with the cause, and often a second that starts
-// with "hint: ". They quote the project and the network, so pass them through
+// An error's text is its cause, and [hint.Of] finds what to do about it. A notice
+// has that on a second line. Both quote the project and the network, so pass them through
 // package escape before showing them.
 package session
 

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/plan"
@@ -171,7 +171,7 @@ func ThroughShim(request Request) (*Unboxed, error) {
 		manages, needsPath := in.Profile.Manages(request.Args)
 		unfit := in.FindProject()
 		if unfit != nil && (needsPath && in.Cwd != in.Real(in.Home) || !manages && !in.Profile.Call(request.Args, false).Aside) {
-			return nil, hint.Message{Cause: hint.Of(unfit).Cause}.Hint("cd into a project's folder; or, with no box this once: %s=off %s", shimSwitch, in.Profile.Command())
+			return nil, hint.Message{Cause: unfit}.Hint("cd into a project's folder; or, with no box this once: %s=off %s", shimSwitch, in.Profile.Command())
 		}
 		if !manages {
 			return nil, nil

@@ -8,9 +8,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/event"
-	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 // undoRetry is the time between two checks on an undo that the box waits for.

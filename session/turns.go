@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/words"
@@ -57,7 +57,7 @@ func (t *turns) begin(ctx context.Context, byClock bool, runs ...*snapshot.Run) 
 		if t.missed == 0 {
 			return nil
 		}
-		return hint.Errorf("%s could not be stored, so that work counts with the turn before: %w", words.Plural(t.missed, "checkpoint"), hint.Of(t.cause).Cause)
+		return hint.Errorf("%s could not be stored, so that work counts with the turn before: %w", words.Plural(t.missed, "checkpoint"), t.cause)
 	}
 }
 

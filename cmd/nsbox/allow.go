@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session"
 	"github.com/nsbox/nsbox/session/escape"
 )
@@ -23,9 +24,9 @@ func allow(call *invocation) error {
 	modes := slices.DeleteFunc([]string{"list", "yes", "revoke"}, func(name string) bool { return !call.on(name) })
 	switch {
 	case len(modes) > 1, len(modes) == 1 && hasOptions, call.on("list") && len(words) > 0:
-		return errors.New("allow does one thing at a time\nhint: give --list, or --yes or --revoke with IDs, or options that widen the box")
+		return hint.Errorf("allow does one thing at a time").Hint("give --list, or --yes or --revoke with IDs, or options that widen the box")
 	case call.on("json") && !call.on("list"):
-		return errors.New("allow prints JSON only for its list\nhint: nsbox allow --list --json")
+		return hint.Errorf("allow prints JSON only for its list").Hint("nsbox allow --list --json")
 	case call.on("list"):
 		all, err := running.Requests()
 		if err != nil {
@@ -33,7 +34,7 @@ func allow(call *invocation) error {
 		}
 		return show(call, all, requestsText)
 	case len(modes) == 1 && len(words) == 0:
-		return fmt.Errorf("--%s needs the IDs of requests\nhint: nsbox allow --list shows them", modes[0])
+		return hint.Errorf("--%s needs the IDs of requests", modes[0]).Hint("nsbox allow --list shows them")
 	case call.on("yes"):
 		return running.Accept(ctx, words...)
 	case call.on("revoke"):
@@ -57,11 +58,11 @@ func notAHost(word string) error {
 	_, notPort := strconv.ParseUint(word, 10, 16)
 	switch {
 	case strings.HasPrefix(word, "/"), strings.HasPrefix(word, "~"), strings.HasPrefix(word, "./"), strings.HasPrefix(word, ".."):
-		return fmt.Errorf("%q is a path, not a host\nhint: put --ro or --rw before it", word)
+		return hint.Errorf("%q is a path, not a host", word).Hint("put --ro or --rw before it")
 	case len(word) == 12 && strings.Trim(word, "0123456789abcdef") == "":
-		return fmt.Errorf("%s is the ID of a request, not a host\nhint: put --yes before it", word)
+		return hint.Errorf("%s is the ID of a request, not a host", word).Hint("put --yes before it")
 	case notPort == nil:
-		return fmt.Errorf("%s is a port, not a host\nhint: put --host-port before it to reach yours, or --publish to show the box's", word)
+		return hint.Errorf("%s is a port, not a host", word).Hint("put --host-port before it to reach yours, or --publish to show the box's")
 	}
 	return nil
 }

@@ -3,14 +3,13 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session"
 )
 
@@ -95,7 +94,8 @@ func startAgent(call *invocation) error {
 			break
 		}
 		if name, _, _ := strings.Cut(word, "="); slices.Contains(ours, name) {
-			printNotice(fmt.Sprintf("%s goes to %s, and does not change the box\nhint: put nsbox's options before %[2]s", name, call.request.Profile))
+			printError(hint.Errorf("%s goes to %s, and does not change the box", name, call.request.Profile).
+				Hint("put nsbox's options before %s", call.request.Profile))
 			break
 		}
 	}
@@ -110,7 +110,7 @@ func why(call *invocation) error {
 	subjects := request.Args
 	request.Args = nil
 	if len(subjects) == 0 || slices.Contains(subjects, "") {
-		return errors.New("why needs something to ask about\nhint: nsbox why ~/.ssh, nsbox why make, or nsbox why --profile claude GH_TOKEN")
+		return hint.Errorf("why needs something to ask about").Hint("nsbox why ~/.ssh, nsbox why make, or nsbox why --profile claude GH_TOKEN")
 	}
 	if len(call.given) == 0 && os.Getenv("NSBOX_BOX") != "" {
 		// In a box, the box's own nsbox answers. Where there is none, this is about a nested box.
@@ -127,7 +127,7 @@ func why(call *invocation) error {
 // trace ends with the command's own status.
 func trace(call *invocation, request session.Request) error {
 	if len(request.Args) == 0 || request.Args[0] == "" {
-		return errors.New("--trace needs a command\nhint: nsbox why --trace make test")
+		return hint.Errorf("--trace needs a command").Hint("nsbox why --trace make test")
 	}
 	if call.on("json") {
 		request.Stdout = os.Stderr
@@ -148,7 +148,7 @@ func trust(call *invocation) error {
 			return nil
 		}
 		if !isTerminal(os.Stdin) {
-			return errors.New("nothing was trusted, since there is no terminal to ask on\nhint: if you accept the above, add --yes")
+			return hint.Errorf("nothing was trusted, since there is no terminal to ask on").Hint("if you accept the above, add --yes")
 		}
 		return confirm("Trust this file?")
 	})
@@ -159,7 +159,7 @@ func trust(call *invocation) error {
 }
 
 func misplacedBwrap(*invocation) error {
-	return errors.New("bwrap takes none of nsbox's options\nhint: put bwrap right after nsbox")
+	return hint.Errorf("bwrap takes none of nsbox's options").Hint("put bwrap right after nsbox")
 }
 
 // version is set when a release is linked.

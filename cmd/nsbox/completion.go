@@ -1,10 +1,10 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session"
 )
 
@@ -14,7 +14,7 @@ func completion(call *invocation) error {
 		// The config allows only plain characters in an agent's name.
 		return printText(scripts[args[0]](strings.Join(session.Agents(), " ")))
 	}
-	return errors.New("completion needs the name of a shell\nhint: nsbox completion bash, zsh or fish")
+	return hint.Errorf("completion needs the name of a shell").Hint("nsbox completion bash, zsh or fish")
 }
 
 // choices returns the words that an option takes, if they are few.

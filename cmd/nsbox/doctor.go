@@ -2,13 +2,13 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"syscall"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session"
 	"github.com/nsbox/nsbox/session/escape"
 )
@@ -22,7 +22,7 @@ func doctor(call *invocation) error {
 	checks, works := session.Doctor(context.Background(), call.sessionRequest())
 	err := show(call, checks, checksText)
 	if err == nil && !works {
-		err = errors.New("no box can be built on this machine\nhint: the line that starts with \"failed\" has the cause and the fix")
+		err = hint.Errorf("no box can be built on this machine").Hint("the line that starts with \"failed\" has the cause and the fix")
 	}
 	return err
 }
@@ -33,7 +33,7 @@ func fixHost(call *invocation) error {
 	changed, err := session.RepairHost(context.Background(), func(cause, effect, script string) error {
 		printNotice(cause + "\nhint: these commands change that, now and at every boot:\n\n" + script + "\n\n" + effect)
 		if !call.on("yes") && !isTerminal(os.Stdin) {
-			return errors.New("nothing was changed, since there is no terminal to ask on\nhint: if you accept the above, add --yes")
+			return hint.Errorf("nothing was changed, since there is no terminal to ask on").Hint("if you accept the above, add --yes")
 		}
 		return call.approval("Run them?")()
 	})

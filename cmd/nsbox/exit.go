@@ -23,7 +23,7 @@ func exit(err error) {
 	interrupted, early := errors.AsType[session.Interrupted](err)
 	commandsOwn := ran && !errors.Is(err, nsbox.ErrClosed)
 	if err != nil && !early && !commandsOwn {
-		printNotice(err.Error())
+		printError(err)
 	}
 	if errors.Is(err, session.ErrKept) {
 		os.Exit(1)

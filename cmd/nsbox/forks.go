@@ -2,13 +2,13 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"text/tabwriter"
 	"time"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/escape"
 )
 
@@ -30,7 +30,7 @@ func forks(call *invocation) error {
 	case call.on("json"):
 		return escape.JSON(os.Stdout, list)
 	case len(list) == 0:
-		printNotice(fmt.Sprintf("%q has no forks\nhint: nsbox --fork NAME AGENT makes one", project))
+		printError(hint.Errorf("%q has no forks", project).Hint("nsbox --fork NAME AGENT makes one"))
 		return nil
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
@@ -65,7 +65,7 @@ func apply(call *invocation) error {
 
 func drop(call *invocation) error {
 	if len(call.request.Args) != 1 {
-		return errors.New("drop takes the name of one fork\nhint: nsbox forks lists them")
+		return hint.Errorf("drop takes the name of one fork").Hint("nsbox forks lists them")
 	}
 	return call.history().Drop(context.Background(), call.request.Args[0], call.approval("Delete it all the same?"))
 }

@@ -12,6 +12,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session"
 	"github.com/nsbox/nsbox/session/escape"
 )
@@ -113,7 +114,7 @@ func sessions(call *invocation) error {
 	case call.on("json"):
 		return escape.JSON(os.Stdout, list)
 	case len(all) == 0:
-		printNotice(fmt.Sprintf("%q has no sessions\nhint: agents record one, and so does nsbox run --snapshot", project))
+		printError(hint.Errorf("%q has no sessions", project).Hint("agents record one, and so does nsbox run --snapshot"))
 		return nil
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)

@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -11,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session"
 	"github.com/nsbox/nsbox/session/escape"
 )
@@ -18,7 +18,7 @@ import (
 // printLog takes the ID of a session, of a turn or of a box.
 func printLog(call *invocation) error {
 	if len(call.request.Args) > 1 {
-		return errors.New("log takes one ID\nhint: nsbox log, or nsbox log 12")
+		return hint.Errorf("log takes one ID").Hint("nsbox log, or nsbox log 12")
 	}
 	history, box := call.history(), strings.TrimSpace(strings.Join(call.request.Args, ""))
 	history.Paths = nil

@@ -3,13 +3,13 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strconv"
 
 	"github.com/spf13/pflag"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session"
 )
 
@@ -68,14 +68,14 @@ func parse(args []string) (*invocation, error) {
 	words := flags.Args()
 	switch {
 	case flags.ArgsLenAtDash() == 0:
-		return nil, errors.New("-- needs a command before it\nhint: nsbox run -- COMMAND")
+		return nil, hint.Errorf("-- needs a command before it").Hint("nsbox run -- COMMAND")
 	case len(words) == 0 || words[0] == "":
-		return nil, errors.New("no agent or command given\nhint: nsbox claude, nsbox run -- COMMAND, or nsbox --help")
+		return nil, hint.Errorf("no agent or command given").Hint("nsbox claude, nsbox run -- COMMAND, or nsbox --help")
 	}
 	var known bool
 	if call.command, known = findCommand(commands(), words[0]); !known {
 		if call.values["profile"] != "" {
-			return nil, errors.New("--profile does not apply to an agent, which has its own\nhint: nsbox AGENT, or nsbox run --profile AGENT -- COMMAND")
+			return nil, hint.Errorf("--profile does not apply to an agent, which has its own").Hint("nsbox AGENT, or nsbox run --profile AGENT -- COMMAND")
 		}
 		if err := mistypedCommand(words[0]); err != nil {
 			return nil, err
@@ -93,14 +93,14 @@ func parse(args []string) (*invocation, error) {
 		call.request.Args = flags.Args()
 	}
 	if call.command.marks&wraps != 0 && len(call.request.Args) > 0 && call.request.Args[0] == "" {
-		return nil, fmt.Errorf("the command's name is empty\nhint: nsbox %s -- COMMAND", words[0])
+		return nil, hint.Errorf("the command's name is empty").Hint("nsbox %s -- COMMAND", words[0])
 	}
 	if len(call.request.Args) > 0 && call.command.operands == "" {
-		hint := "nsbox help " + words[0]
+		fix := "nsbox help " + words[0]
 		if words[0] == "stop" {
-			hint = "if that is the ID of a box, put --box before it"
+			fix = "if that is the ID of a box, put --box before it"
 		}
-		return nil, fmt.Errorf("%s takes no argument, and got %q\nhint: %s", words[0], call.request.Args[0], hint)
+		return nil, hint.Errorf("%s takes no argument, and got %q", words[0], call.request.Args[0]).Hint("%s", fix)
 	}
 	return call, call.checkOptions(words[0])
 }
@@ -124,14 +124,14 @@ func (call *invocation) checkOptions(command string) error {
 		if takes(command, o) {
 			continue
 		}
-		hint := "nsbox help " + command
+		fix := "nsbox help " + command
 		switch {
 		case o.Name == "fork" && (command == "apply" || command == "drop"):
-			hint = "give the name alone: nsbox " + command + " NAME"
+			fix = "give the name alone: nsbox " + command + " NAME"
 		case command == "allow" && takes("run", o):
-			hint = "a box gets that only at its start, so end it and start it again with --" + o.Name
+			fix = "a box gets that only at its start, so end it and start it again with --" + o.Name
 		}
-		return fmt.Errorf("--%s does not apply to %s\nhint: %s", o.Name, call.command.name, hint)
+		return hint.Errorf("--%s does not apply to %s", o.Name, call.command.name).Hint("%s", fix)
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session"
 	"github.com/nsbox/nsbox/session/escape"
 )
@@ -24,7 +25,8 @@ func ps(call *invocation) error {
 		return err
 	}
 	if box := os.Getenv("NSBOX_BOX"); box != "" && len(all) == 0 && !call.on("json") {
-		return fmt.Errorf("this is box %s, and a box cannot see itself or the others\nhint: run that command in another terminal of the host", box)
+		return hint.Errorf("this is box %s, and a box cannot see itself or the others", box).
+			Hint("run that command in another terminal of the host")
 	}
 	return show(call, all, boxesText)
 }

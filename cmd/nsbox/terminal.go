@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -13,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session"
 	"github.com/nsbox/nsbox/session/escape"
 )
@@ -20,6 +20,8 @@ import (
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 func printNotice(notice string) { fmt.Fprintln(os.Stderr, "nsbox:", escape.Message(notice)) }
+
+func printError(err error) { printNotice(hint.Text(err)) }
 
 // newProgress returns a display that rewrites one line on a terminal, and
 // otherwise says once that a walk is under way.
@@ -49,7 +51,7 @@ func ask(question string) (yes bool, err error) {
 		fmt.Fprintln(os.Stderr)
 	}
 	if err != nil && answer == "" {
-		return false, errors.New("no answer was given\nhint: run this in a terminal, and answer y or n")
+		return false, hint.Errorf("no answer was given").Hint("run this in a terminal, and answer y or n")
 	}
 	answer = strings.ToLower(strings.TrimSpace(answer))
 	return answer == "y" || answer == "yes", nil
@@ -58,7 +60,7 @@ func ask(question string) (yes bool, err error) {
 // confirm returns nil if the user answers yes.
 func confirm(question string) error {
 	if yes, _ := ask(question); !yes { // no answer is a no
-		return errors.New("nothing was changed\nhint: answer y, or add --yes")
+		return hint.Errorf("nothing was changed").Hint("answer y, or add --yes")
 	}
 	return nil
 }

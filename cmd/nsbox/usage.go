@@ -2,13 +2,13 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os/exec"
 	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session"
 )
 
@@ -20,21 +20,21 @@ func usageError(err error) error {
 		if unknown.GetSpecifiedShortnames() != "" {
 			dashes = "-"
 		}
-		hint := "the options of an agent or a command go after its name; nsbox help options lists nsbox's"
+		fix := "the options of an agent or a command go after its name; nsbox help options lists nsbox's"
 		if name == "only" {
-			hint = "nsbox revert [ID] takes back what one session did, and keeps all else"
+			fix = "nsbox revert [ID] takes back what one session did, and keeps all else"
 		} else if meant := mistypedOption(strings.ToLower(name)); meant != "" {
-			hint = "did you mean --" + meant + "?"
+			fix = "did you mean --" + meant + "?"
 		}
-		return fmt.Errorf("unknown option %s%s\nhint: %s", dashes, name, hint)
+		return hint.Errorf("unknown option %s%s", dashes, name).Hint("%s", fix)
 	}
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
-		return fmt.Errorf("bad value %q for --%s\nhint: %w", invalid.GetValue(), invalid.GetFlag().Name, invalid.Unwrap())
+		return hint.Errorf("bad value %q for --%s", invalid.GetValue(), invalid.GetFlag().Name).Hint("%v", invalid.Unwrap())
 	}
 	if bare, ok := errors.AsType[*pflag.ValueRequiredError](err); ok {
-		return fmt.Errorf("--%s needs a value\nhint: --%[1]s %s", bare.GetFlag().Name, bare.GetFlag().Usage)
+		return hint.Errorf("--%s needs a value", bare.GetFlag().Name).Hint("--%s %s", bare.GetFlag().Name, bare.GetFlag().Usage)
 	}
-	return errors.New("an option has three dashes, or no name\nhint: nsbox help options lists them")
+	return hint.Errorf("an option has three dashes, or no name").Hint("nsbox help options lists them")
 }
 
 // mistypedOption prefers a slip of one key to a name that only starts alike.
@@ -76,7 +76,7 @@ func mistypedCommand(typed string) error {
 	if _, err := exec.LookPath(typed); err == nil && least > 1 {
 		return nil // a program's name is more likely meant for nsbox run
 	}
-	return fmt.Errorf("no agent or command is called %q\nhint: did you mean nsbox %s?", typed, meant)
+	return hint.Errorf("no agent or command is called %q", typed).Hint("did you mean nsbox %s?", meant)
 }
 
 // slips counts the letters of typed that are missing, extra, wrong or out of order, up to three.

@@ -11,6 +11,7 @@ import (
 	"github.com/moby/sys/mountinfo"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/mounts/hint"
 )
 
 // CheckBinds refuses a bind through which a box could raise or leave its limits.
@@ -41,7 +42,8 @@ func checkBinds(list []mounts.Mount, cgroups []*mountinfo.Info) error {
 			// Without nsdelegate, clone3 starts a child in any cgroup that can be opened.
 			harmless := !m.Writable && slices.Contains(strings.Split(c.VFSOptions, ","), "nsdelegate")
 			if !harmless && (within(source, c.Mountpoint) || within(c.Mountpoint, source)) {
-				return fmt.Errorf("the box could lift its limits through %q, which has the host's cgroups\nhint: leave out that path, or the limits", m.Source)
+				return hint.Errorf("the box could lift its limits through %q, which has the host's cgroups", m.Source).
+					Hint("leave out that path, or the limits")
 			}
 		}
 	}

@@ -21,6 +21,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/nsbox/nsbox/mounts/hint"
 )
 
 // period is the time, in microseconds, over which the kernel measures a box's share.
@@ -113,7 +115,7 @@ func enable(parent string, limits Limits) error {
 			return missingController(c.name, parent)
 		case c.needed:
 			if err := write(parent+"/cgroup.subtree_control", "+"+c.name); err != nil {
-				return fmt.Errorf("%w\nhint: %s", err, emptyHint(parent))
+				return hint.Errorf("%w", err).Hint("%s", emptyHint(parent))
 			}
 		}
 	}
@@ -151,7 +153,8 @@ func (l Limits) apply(dir string) error {
 			if !hasSwap() {
 				continue
 			}
-			return errors.New("this kernel does not count swap, where the box could grow without limit\nhint: boot with swapaccount=1, or: sudo swapoff -a")
+			return hint.Errorf("this kernel does not count swap, where the box could grow without limit").
+				Hint("boot with swapaccount=1, or: sudo swapoff -a")
 		}
 		if err != nil {
 			return err

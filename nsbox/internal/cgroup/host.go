@@ -3,14 +3,14 @@
 package cgroup
 
 import (
-	"errors"
-	"fmt"
 	"os"
 	"path"
 	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/mounts/hint"
 )
 
 // host is what decides where a box's cgroup can be.
@@ -22,7 +22,8 @@ type host struct {
 func readHost() (h host, err error) {
 	var fs unix.Statfs_t
 	if unix.Statfs(top, &fs) != nil || fs.Type != unix.CGROUP2_SUPER_MAGIC {
-		return h, errors.New(top + " is not cgroup v2\nhint: boot with systemd.unified_cgroup_hierarchy=1; in a container or sandbox, limit that instead")
+		return h, hint.Errorf("%s is not cgroup v2", top).
+			Hint("boot with systemd.unified_cgroup_hierarchy=1; in a container or sandbox, limit that instead")
 	}
 	// A systemd outside this PID namespace would take our process IDs for those of
 	// other processes. With hidepid, PID 1 cannot be seen.
@@ -61,9 +62,9 @@ func (h host) explain(cause error, fix string) error {
 	// Under systemd root can write everywhere, and a user everywhere under their manager.
 	ownedAnyway := h.systemd && (os.Geteuid() == 0 || strings.Contains(h.own, "/user@"))
 	if h.own != "" && !ownedAnyway && h.mayWrite(h.own) {
-		return fmt.Errorf("your cgroup holds processes, so it cannot pass limits on\nhint: %s", emptyHint(h.own))
+		return hint.Errorf("your cgroup holds processes, so it cannot pass limits on").Hint("%s", emptyHint(h.own))
 	}
-	return fmt.Errorf("%w\nhint: %s", cause, fix)
+	return hint.Errorf("%w", cause).Hint("%s", fix)
 }
 
 // emptyHint moves the processes of a cgroup to a new one beneath it.
@@ -77,16 +78,17 @@ func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\'
 func missingController(name, dir string) error {
 	switch {
 	case !slices.Contains(words(top+"/cgroup.controllers"), name):
-		return fmt.Errorf("this machine or container has no %s controller\nhint: boot with cgroup_enable=%[1]s, or limit the container itself", name)
+		return hint.Errorf("this machine or container has no %s controller", name).
+			Hint("boot with cgroup_enable=%s, or limit the container itself", name)
 	case strings.Contains(dir, "/user@"):
 		// A reload alone does not reach a manager that runs. Setting a weight, even the
 		// default, does, and unlike a restart it does not end the user's desktop.
 		const dropIns = "/etc/systemd/system/user@.service.d"
-		return fmt.Errorf("systemd does not delegate the %s controller to users\nhint: sudo mkdir -p %s && "+
-			`printf '[Service]\nDelegate=cpu memory pids\n' | sudo tee %[2]s/nsbox.conf && `+
-			"sudo systemctl daemon-reload && sudo systemctl set-property --runtime user@%[3]d.service CPUWeight=100 && "+
-			"systemctl --user daemon-reexec", name, dropIns, os.Geteuid())
+		return hint.Errorf("systemd does not delegate the %s controller to users", name).Hint("sudo mkdir -p %s && "+
+			`printf '[Service]\nDelegate=cpu memory pids\n' | sudo tee %[1]s/nsbox.conf && `+
+			"sudo systemctl daemon-reload && sudo systemctl set-property --runtime user@%[2]d.service CPUWeight=100 && "+
+			"systemctl --user daemon-reexec", dropIns, os.Geteuid())
 	}
-	return fmt.Errorf("the cgroup %q was not given the %s controller\nhint: set Delegate=yes in its systemd unit, or else: echo +%[2]s | sudo tee %s",
-		dir, name, quote(path.Dir(dir)+"/cgroup.subtree_control"))
+	return hint.Errorf("the cgroup %q was not given the %s controller", dir, name).
+		Hint("set Delegate=yes in its systemd unit, or else: echo +%s | sudo tee %s", name, quote(path.Dir(dir)+"/cgroup.subtree_control"))
 }

@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/nsbox/nsbox/mounts/hint"
 )
 
 // scopeWait bounds the wait for systemd.
@@ -46,7 +48,8 @@ func (h host) newScope(ctx context.Context, unit string, keeper, init int) (stri
 	call.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of reach of the terminal's signals
 	if output, err := call.CombinedOutput(); err != nil {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			return "", fmt.Errorf("systemd did not answer in time (busctl %s)\nhint: try again, or see what it does with: systemctl %[1]s status", bus)
+			return "", hint.Errorf("systemd did not answer in time (busctl %s)", bus).
+				Hint("try again, or see what it does with: systemctl %s status", bus)
 		}
 		if line, _, _ := bytes.Cut(output, []byte("\n")); len(line) > 0 {
 			err = errors.New(string(line))
@@ -61,7 +64,7 @@ func (h host) newScope(ctx context.Context, unit string, keeper, init int) (stri
 		select {
 		case <-time.After(2 * time.Millisecond):
 		case <-ctx.Done():
-			return "", fmt.Errorf("systemd did not move the box to its scope\nhint: see why with: journalctl %s -u %s", bus, unit)
+			return "", hint.Errorf("systemd did not move the box to its scope").Hint("see why with: journalctl %s -u %s", bus, unit)
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	socks "golang.org/x/net/proxy"
 
 	"github.com/nsbox/nsbox/allowlist"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox/internal/relay/web"
 )
 
@@ -45,12 +46,12 @@ type route struct {
 
 // ParseProxies reads the values of HTTP_PROXY, HTTPS_PROXY and NO_PROXY.
 func ParseProxies(http, https, noProxy string) (p Proxies, err error) {
-	const hint = "\nhint: set it to http://[USER:PASSWORD@]HOST:PORT, the same with socks5://, or unset it"
+	const fix = "set it to http://[USER:PASSWORD@]HOST:PORT, the same with socks5://, or unset it"
 	if p.http, err = parseProxy(http); err != nil {
-		return p, fmt.Errorf("bad HTTP_PROXY: %w%s", err, hint)
+		return p, hint.Errorf("bad HTTP_PROXY: %w", err).Hint(fix)
 	}
 	if p.https, err = parseProxy(https); err != nil {
-		return p, fmt.Errorf("bad HTTPS_PROXY: %w%s", err, hint)
+		return p, hint.Errorf("bad HTTPS_PROXY: %w", err).Hint(fix)
 	}
 	p.direct = strings.Fields(strings.ReplaceAll(noProxy, ",", " "))
 	return p, nil

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/allowlist"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox/internal/relay/netlink"
 )
 
@@ -79,7 +80,7 @@ func (r *Relay) serveRules(rules, all allowlist.Hosts) error {
 				return fmt.Errorf("%s: %w", addr, err)
 			}
 		case name != "" && name != rule.Host:
-			return fmt.Errorf("in this box, %s stands for %s\nhint: allow the name", addr, name)
+			return hint.Errorf("in this box, %s stands for %s", addr, name).Hint("allow the name")
 		}
 		r.names.byAddr[addr] = rule.Host
 		if err := r.listenFor(rule.Host, addr, all); err != nil {

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/mounts/hint"
 )
 
 // ErrBusy means that a box is running in the project, in a folder of it, or in

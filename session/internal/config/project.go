@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/mounts/hint"
 )
 
 // Project weighs a project's files against the user's, against the versions that the

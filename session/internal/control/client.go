@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/boxes"
-	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 const (
@@ -118,7 +118,7 @@ func (c *Client) await(ctx context.Context) (message, error) {
 	case string(m.Error) == ErrAsking.Error():
 		return m, hint.Errorf("%w", ErrAsking).Hint("answer there, or press Enter there to decide later, and run the same command again")
 	case m.Error != "":
-		return m, errors.New(string(m.Error))
+		return m, hint.Errorf("%s", m.Error).Hint("%s", m.Fix)
 	}
 	return m, nil
 }

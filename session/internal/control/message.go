@@ -42,6 +42,7 @@ type message struct {
 	Op      string          `json:",omitempty"`
 	Body    json.RawMessage `json:",omitempty"`
 	Error   Text            `json:",omitempty"`
+	Fix     Text            `json:",omitempty"` // for the error
 
 	files []*os.File
 }

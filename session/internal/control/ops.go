@@ -69,7 +69,7 @@ type Outcome struct {
 	Number int64 // names a command that has started
 	Status syscall.WaitStatus
 
-	Failure                        Text // why it did not start, or was cut short
+	Failure, Fix                   Text // why it did not start or was cut short, and what to do
 	CannotExec, NotFound, TimedOut bool
 }
 

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/mounts/hint"
 )
 
 // Call is a request that the supervisor is serving.
@@ -60,7 +60,7 @@ func Serve(listener *net.UnixListener, handlers func() []Handler) (finish func()
 			default:
 				// Checking here lets a flood of strangers hold only one descriptor.
 				if _, err := checkPeer(conn); err != nil {
-					_ = send(conn, message{Version: Version, Error: Text(err.Error())}) // it need not listen
+					_ = send(conn, message{Version: Version, Error: Text(err.Error()), Fix: Text(hint.Of(err).Fix)}) // it need not listen
 					conn.Close()
 					continue
 				}
@@ -102,7 +102,7 @@ func converse(ctx context.Context, conn *net.UnixConn, handlers []Handler) {
 		CloseAll(call.Files)
 		reply := message{Body: body, files: call.Reply}
 		if err != nil {
-			reply = message{Error: Text(err.Error())}
+			reply = message{Error: Text(err.Error()), Fix: Text(hint.Of(err).Fix)}
 		}
 		if send(conn, reply) != nil {
 			cancel()

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/words"
 )
 

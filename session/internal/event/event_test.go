@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/words"
 )
 
@@ -42,7 +42,7 @@ func TestAFloodOfOneKindLeavesRoomForTheOthers(t *testing.T) {
 
 func TestNoticesForTheExitWait(t *testing.T) {
 	var shown []string
-	log := NewLog(func(Event) {}, func(e Event) { shown = append(shown, e.Message().Error()) })
+	log := NewLog(func(Event) {}, func(e Event) { shown = append(shown, hint.Text(e.Message())) })
 	log.SayAtExit(nil, hint.Errorf("later").Hint("fix"))
 	log.Say(errors.New("now"))
 	log.Add(Event{Kind: Connected, Text: "never"})

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/mounts/hint"
 )
 
 // The box decides how many events there are, and what they say.

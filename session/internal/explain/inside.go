@@ -10,7 +10,6 @@ import (
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/guest"
-	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/layout"
 	"github.com/nsbox/nsbox/session/internal/plan"
@@ -84,7 +83,7 @@ func (p box) hostInside(subject string) Answer {
 	a := Answer{Kind: "host", Subject: subject, Verdict: "not reachable", Rule: "net " + config.Net.Last(p.Layers).Value}
 	host, port, err := allowlist.SplitHost(subject)
 	if err != nil {
-		a.Rule = hint.Of(err).Cause.Error()
+		a.Rule = err.Error()
 		return a
 	}
 	outside := p.whyHost(subject)

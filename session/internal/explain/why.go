@@ -14,7 +14,6 @@ import (
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/envfile"
 	"github.com/nsbox/nsbox/session/internal/guest"
-	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/plan"
 )
@@ -112,7 +111,7 @@ func (p box) whyHost(subject string) Answer {
 	a := Answer{Kind: "host", Subject: subject, Verdict: "not reachable", Rule: fmt.Sprintf("net %s (%s)", mode.Value, mode.Origin)}
 	host, port, err := allowlist.SplitHost(subject)
 	if err != nil {
-		a.Rule = hint.Of(err).Cause.Error()
+		a.Rule = err.Error()
 		return a
 	}
 	n := p.Spec.Network

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"

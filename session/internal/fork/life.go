@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/state"
 	"github.com/nsbox/nsbox/session/internal/words"
@@ -152,7 +152,7 @@ func (f *Fork) create(ctx context.Context, dir int, fill func(context.Context) e
 		return nil
 	}
 	_ = safefs.RemoveAll(f.Dir) // what stays is not complete, so the next try removes it
-	cause := hint.Of(err).Cause
+	cause := err
 	if errors.Is(err, unix.EAGAIN) { // it must not pass for a busy lock
 		cause = errors.New(cause.Error())
 	}

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/escape"
-	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 // BoxVariable holds a box's ID in that box.
@@ -31,7 +31,7 @@ func init() {
 		return
 	}
 	if err := run(os.Args[0], os.Args[1:]); err != nil {
-		fmt.Fprintln(os.Stderr, "nsbox:", escape.Message(err.Error()))
+		fmt.Fprintln(os.Stderr, "nsbox:", escape.Message(hint.Text(err)))
 		os.Exit(125)
 	}
 	os.Exit(0)

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox/poll"
-	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 const pollInterval = 250 * time.Millisecond

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
-	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
@@ -46,9 +46,11 @@ type EscapeError struct {
 	Folder string // the writable folder that holds it
 }
 
-func (e *EscapeError) Error() string {
+func (e *EscapeError) Error() string { return e.Unwrap().Error() }
+
+func (e *EscapeError) Unwrap() error {
 	return hint.Errorf("the link %q leads out of %q, where a box could have made it", e.Link, e.Folder).
-		Hint("if the link is yours, name the path that it points to instead").Error()
+		Hint("if the link is yours, name the path that it points to instead")
 }
 
 // Resolver resolves paths, and asks the kernel about each component only once.

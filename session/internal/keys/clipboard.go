@@ -11,9 +11,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/frame"
 	"github.com/nsbox/nsbox/session/internal/guest"
-	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 // maxImage bounds what is read from the clipboard.
@@ -66,7 +66,7 @@ func FindClipboard(o Outside) (*Clipboard, error) {
 		if missing == nil {
 			return &Clipboard{outside: o, program: program, list: strings.Fields(way.list), read: strings.Fields(way.read)}, nil
 		}
-		err = hint.Errorf("%w", hint.Of(missing).Cause).Hint("install the package %s", way.debian)
+		err = hint.Errorf("%w", missing).Hint("install the package %s", way.debian)
 	}
 	return nil, err
 }

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox"
-	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 // GitHubVariable is the name under which --secret takes the token.

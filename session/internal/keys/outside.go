@@ -17,7 +17,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/mounts/hint"
 )
 
 // Outside runs the user's own programs, outside any box.

@@ -14,9 +14,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/frame"
 	"github.com/nsbox/nsbox/session/internal/guest"
-	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 // maxObject bounds a commit or a tag, with its message.

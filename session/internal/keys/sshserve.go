@@ -16,9 +16,9 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/frame"
 	"github.com/nsbox/nsbox/session/internal/guest"
-	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 const (

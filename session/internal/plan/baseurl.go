@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/allowlist"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox"
-	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 

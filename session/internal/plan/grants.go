@@ -7,9 +7,9 @@ import (
 
 	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/config"
-	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/layout"
 )

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/guest"
-	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/keys"
 	"github.com/nsbox/nsbox/session/internal/layout"
@@ -32,7 +32,7 @@ func (p *planner) planLogins() error {
 			}
 			logins, err := p.loginsFor(host, variable)
 			if err != nil && l.Flags && !l.Grants {
-				return hint.Errorf("--secret %s: %w", value, hint.Of(err).Cause).Hint("%s", hint.Of(err).Fix)
+				return hint.Errorf("--secret %s: %w", value, err)
 			}
 			for _, login := range logins {
 				n.Logins = append(n.Logins, nsbox.Login{URL: login.URL.String(), Authorization: login.Authorization})

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/allowlist"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/config"
-	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 // planNetwork treats a config as advice for whichever mode and agent is chosen,

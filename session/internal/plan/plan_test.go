@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/account"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
@@ -122,7 +123,7 @@ func TestPlans(t *testing.T) {
 			w := newWorld(t, c.files)
 			p, err := w.plan(c.request, c.env...)
 			if err != nil || c.fails != "" {
-				if err == nil || c.fails == "" || !strings.Contains(err.Error(), c.fails) {
+				if err == nil || c.fails == "" || !strings.Contains(hint.Text(err), c.fails) {
 					t.Fatalf("got the error %v, want %q", err, c.fails)
 				}
 				return
@@ -163,7 +164,7 @@ func TestResumingKeepsWhatWasGranted(t *testing.T) {
 
 func TestAMissingFolderIsNamed(t *testing.T) {
 	in := Inputs{Host: Host{ShellDir: "/missing"}}
-	if err := in.FindProject(); err == nil || !strings.Contains(err.Error(), `"/missing" does not exist`) {
+	if err := in.FindProject(); err == nil || !strings.Contains(hint.Text(err), `"/missing" does not exist`) {
 		t.Errorf("got %v", err)
 	}
 }

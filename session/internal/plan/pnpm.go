@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/mounts"
-	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/layout"
 	"github.com/nsbox/nsbox/session/internal/safefs"

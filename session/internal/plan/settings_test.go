@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/requests"
 )
@@ -132,7 +133,13 @@ func TestAgentsSettings(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, c.files)
 			p := w.planAgent(c.request, c.env)
-			lines := append(facts(p), fmt.Sprint(p.Notes, p.Refusal))
+			lines := facts(p)
+			for _, note := range p.Notes {
+				lines = append(lines, hint.Text(note))
+			}
+			if p.Refusal != nil {
+				lines = append(lines, hint.Text(p.Refusal))
+			}
 			for _, r := range p.Requests {
 				lines = append(lines, "asks "+map[bool]string{true: "everywhere ", false: "here "}[r.Everywhere]+r.Value+"\n")
 			}
@@ -161,7 +168,10 @@ func TestSkillsAboveASubfolderAreNamed(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		said := fmt.Sprint(p.Differences)
+		var said string
+		for _, difference := range p.Differences {
+			said += hint.Text(difference.Message)
+		}
 		names := func(name string) bool { return strings.Contains(said, w.expand("add --ro ~/app/.claude/"+name)) }
 		if names("skills") != want || names("settings.local.json") != want || strings.Contains(said, "agents") {
 			t.Errorf("in %s: %s", project, said)

@@ -9,10 +9,10 @@ import (
 
 	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/mounts/pattern"
 	"github.com/nsbox/nsbox/mounts/secret"
 	"github.com/nsbox/nsbox/session/internal/config"
-	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/layout"

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/account"
-	"github.com/nsbox/nsbox/session/internal/hint"
 )
 
 // User is the caller, and where their files are.

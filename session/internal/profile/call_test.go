@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/tomlfile"
 )
 
@@ -24,7 +25,7 @@ func loadWith(t *testing.T, name, table string) *Profile {
 func TestTableOlderThanItsBuiltInProfile(t *testing.T) {
 	const table = "keys = ['MINE']\n"
 	for _, name := range []string{"copilot", "qwen", "pi", "cline", "kilo", "kimi", "crush"} {
-		if _, err := Load(name, Tables{name: nil}); err == nil || !strings.Contains(err.Error(), "add amend = true") {
+		if _, err := Load(name, Tables{name: nil}); err == nil || !strings.Contains(hint.Text(err), "add amend = true") {
 			t.Errorf("%s without amend: %v", name, err)
 		}
 		if got := loadWith(t, name, table+"amend = true").Keys; !slices.Equal(got, append(load(t, name).Keys, "MINE")) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/home"
 )
 
@@ -30,7 +31,7 @@ func TestBuiltins(t *testing.T) {
 			}
 		}
 	}
-	if _, err := Load("cluade", nil); err == nil || !strings.Contains(err.Error(), "nearest is claude") {
+	if _, err := Load("cluade", nil); err == nil || !strings.Contains(hint.Text(err), "nearest is claude") {
 		t.Errorf("got %v", err)
 	}
 	for alias, want := range map[string]string{"sandbox-claude": "claude", "cursor-agent-sandboxed": "cursor", "nsbox": "", "claude": ""} {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/mounts/hint"
 )
 
 func TestLayouts(t *testing.T) {
@@ -86,7 +87,7 @@ func TestForgedPointers(t *testing.T) {
 	} {
 		w.sh("rm -f .git;" + script)
 		_, err := NewPlan(w.project, os.Getenv("HOME"), ReadWrite, []string{w.root + "/victim/.git/worktrees/x"})
-		if err == nil || !strings.Contains(err.Error(), "\nhint: ") {
+		if err == nil || !strings.Contains(hint.Text(err), "\nhint: ") {
 			t.Errorf("%s: %v", script, err)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 	"github.com/nsbox/nsbox/session/internal/snapshot/restore"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
@@ -212,7 +213,7 @@ func equal[T any](t tester, what string, got, want T) {
 func wantError(t tester, err error, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
+		if err == nil || !strings.Contains(hint.Text(err), part) {
 			t.Fatalf("got error %v, want one with %q", err, part)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/nsbox/nsbox/mounts/hint"
 )
 
 func TestFields(t *testing.T) {
@@ -49,7 +51,7 @@ func TestErrors(t *testing.T) {
 		strings.Repeat("a.", 9) + "a = 1":   "over 8 parts",
 		strings.Repeat("\n", MaxSize+1):     "larger than 1 MiB",
 	} {
-		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(hint.Text(err), want) {
 			t.Errorf("Parse(%.30q): %v; want %q", text, err, want)
 		}
 	}

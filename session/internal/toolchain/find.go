@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/allowlist"
-	"github.com/nsbox/nsbox/session/internal/hint"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
@@ -42,7 +42,9 @@ func (e *MissingError) message() hint.Message {
 	return hint.Errorf("%q needs the interpreter %q, which is missing", e.Program, e.Name).Hint(install)
 }
 
-func (e *MissingError) Unwrap() error { return fs.ErrNotExist }
+func (e *MissingError) Unwrap() error {
+	return hint.Message{Cause: fs.ErrNotExist, Fix: e.message().Fix}
+}
 
 // Find shows a program, with its package and its interpreter, and returns the
 // path that runs it in the box. The name is an absolute path, a path that starts

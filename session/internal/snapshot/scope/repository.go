@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
-	"github.com/nsbox/nsbox/session/internal/hint"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
@@ -60,7 +60,7 @@ func (c *chooser) read(ctx context.Context, dir string) *repository {
 	}
 	r.neighbours = r.findNeighbours()
 	if r.before.Err != nil && ctx.Err() == nil {
-		c.Problems = append(c.Problems, hint.Errorf("the refs in %q cannot be read: %w", dir, hint.Of(r.before.Err).Cause).
+		c.Problems = append(c.Problems, hint.Errorf("the refs in %q cannot be read: %w", dir, r.before.Err).
 			Hint("a reftable needs git 2.45 or later on your PATH"))
 	}
 	return r

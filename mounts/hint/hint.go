@@ -1,15 +1,12 @@
-// Package hint has the type of what nsbox tells the user: a cause, and often a fix.
+// Package hint has the type of what nsbox tells the user: a cause, and often a
+// fix. An error's text is its cause alone, and [Of] finds its fix.
 package hint
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 )
-
-// Mark starts the fix in the text of a message. Package session documents that form.
-const Mark = "\nhint: "
 
 // Message is an error, or a notice, with what to do about it.
 type Message struct {
@@ -26,23 +23,29 @@ func (m Message) Hint(format string, args ...any) Message {
 	return m
 }
 
-func (m Message) Error() string {
-	if m.Fix == "" {
-		return m.Cause.Error()
-	}
-	return m.Cause.Error() + Mark + m.Fix
-}
-
+func (m Message) Error() string { return m.Cause.Error() }
 func (m Message) Unwrap() error { return m.Cause }
 
-// Of separates any error into its cause and its fix. It goes by the text,
-// since the public packages beneath session cannot use this type.
+// Of returns err with the fix of the outermost message in it that has one.
 func Of(err error) Message {
-	text := err.Error()
-	if at := strings.LastIndex(text, Mark); at >= 0 {
-		return Message{reworded{text[:at], err}, text[at+len(Mark):]}
+	for inner := err; ; {
+		m, found := errors.AsType[Message](inner)
+		if !found || m.Fix != "" {
+			return Message{err, m.Fix}
+		}
+		inner = m.Cause
 	}
-	return Message{Cause: err}
+}
+
+// Mark is what [Text] puts between a cause and its fix.
+const Mark = "\nhint: "
+
+// Text returns the cause of err and, on a line of its own, its fix.
+func Text(err error) string {
+	if fix := Of(err).Fix; fix != "" {
+		return err.Error() + Mark + fix
+	}
+	return err.Error()
 }
 
 // Default adds a fix to an error that has none, and is no cancellation.

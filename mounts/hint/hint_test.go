@@ -1,0 +1,37 @@
+package hint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"testing"
+)
+
+func TestFixSurvivesWrapping(t *testing.T) {
+	err := Errorf("start: %w, at last", Errorf("read: %w", io.EOF).Hint("try %d", 2))
+	m := Of(err)
+	if m.Error() != "start: read: EOF, at last" || m.Fix != "try 2" || !errors.Is(m, io.EOF) {
+		t.Errorf("got %q and %q", m.Cause, m.Fix)
+	}
+	if fix := Of(err.Hint("outer")).Fix; fix != "outer" {
+		t.Errorf("got the fix %q", fix)
+	}
+}
+
+func TestTextCannotForgeAFix(t *testing.T) {
+	if fix := Of(fmt.Errorf("cannot read a%srun this", Mark)).Fix; fix != "" {
+		t.Errorf("a file's name gave the fix %q", fix)
+	}
+}
+
+func TestDefault(t *testing.T) {
+	for want, err := range map[string]error{
+		"EOF\nhint: usual": io.EOF, "a\nhint: own": Errorf("a").Hint("own"), "context canceled": context.Canceled,
+		"cut short\nhint: usual": Reword(io.EOF, "cut short"),
+	} {
+		if got := Default(err, "usual"); Text(got) != want || !errors.Is(got, err) {
+			t.Errorf("got %q, want %q", Text(got), want)
+		}
+	}
+}
