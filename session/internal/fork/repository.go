@@ -13,7 +13,6 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/copier"
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
-	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostgit"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/repo"
@@ -171,7 +170,7 @@ func (f *Fork) forgetWorktrees(gitDir string) error {
 			path = filepath.Join(f.Project+records[len(f.Files()):], name, path)
 		}
 		if unreadable == nil && !hostpath.Within(f.Project, path) {
-			err = errors.Join(err, home.Remove(filepath.Join(records, name)))
+			err = errors.Join(err, safefs.RemoveAll(filepath.Join(records, name)))
 		}
 	}
 	return err

@@ -13,14 +13,15 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// Ignore is what git goes by, besides the files of a tree. A checkout is "." or the path of a repository in the tree.
+// Ignore tells what git ignores, from the sources that are not in a tree. A checkout is "." or the path of a repository
+// in the tree.
 type Ignore struct {
 	Excludes func(checkout string) string                   // the rules that lie outside the tree
 	Tracked  func(checkout string, paths []string) []string // picks those that git tracks, and so never ignores
 }
 
-// Checkout returns the innermost repository or submodule that holds a path in all the views. One that only came or
-// went does not count, or a box could make the project's rules void with "git init".
+// Checkout returns the innermost repository or submodule that holds a path in all the views. A repository that some
+// view lacks does not count, or a box could switch off the project's ignore rules with "git init".
 func Checkout(path string, views ...View) string {
 	dir := filepath.Dir(path)
 	for dir != "." && slices.ContainsFunc(views, func(v View) bool { return v.Root.Find(dir).Child(".git") == nil }) {
@@ -59,7 +60,8 @@ func (ig Ignore) Pick(ctx context.Context, git *hostgit.Git, paths []string, vie
 	return ignored, nil
 }
 
-// ask gives git only a checkout's rules, in an empty repository, so that it opens no file that a box wrote.
+// ask returns the names that git ignores in a checkout. Git sees only copies of the rules, in an empty repository, so
+// that it opens no file that a box wrote.
 func (v View) ask(ctx context.Context, git *hostgit.Git, checkout, excludes string, names []string) (picked []string, err error) {
 	files := map[string]string{".git/HEAD": "ref: refs/heads/main\n", ".git/objects/none": "", ".git/refs/none": "",
 		".git/info/exclude": excludes + "\n" + v.Text(tree.Join(checkout, ".git/info/exclude"))}

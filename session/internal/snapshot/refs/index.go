@@ -15,18 +15,8 @@ type Staging map[string]string
 
 // Staged reads the index of a git directory, which is relative to Dir, in each of the views.
 func (r Repository) Staged(ctx context.Context, dir string, views ...View) (all []Staging, err error) {
-	git, err := r.Git()
-	if err != nil {
-		return nil, err
-	}
-	// Git gets a copy of each index, with the shared part of a split one, in a repository that has nothing else.
-	dir = filepath.Join(r.Dir, dir)
-	files := map[string]string{"HEAD": "ref: refs/heads/main\n", "refs/none": "", "objects/info/alternates": "",
-		"config": hostgit.FormatOnly(views[0].Text(tree.Join(r.Dir, "config")))}
-	objects := r.objectFolders(views[0]) // a sparse index names trees
-	for _, folder := range objects {
-		files["objects/info/alternates"] += folder.Path + "\n"
-	}
+	// Git gets a copy of each index, and of the shared files of a split index.
+	dir, files := filepath.Join(r.Dir, dir), map[string]string{}
 	for i, v := range views {
 		for n := range tree.Pairs(v.Root.Find(dir), nil) {
 			if n.Name == "index" {
@@ -36,13 +26,13 @@ func (r Repository) Staged(ctx context.Context, dir string, views ...View) (all 
 			}
 		}
 	}
-	box, err := git.Start(ctx, append(objects, hostgit.Folder{Path: copyDir, Files: files})...)
+	g, err := r.startCopy(ctx, views[0], files)
 	if err != nil {
 		return nil, err
 	}
-	defer box.Close()
+	defer g.Box.Close()
 	for i := range views {
-		listed, err := box.In(copyDir).Do(ctx, hostgit.Command{Args: []string{"ls-files", "-z", "--stage"},
+		listed, err := g.Do(ctx, hostgit.Command{Args: []string{"ls-files", "-z", "--stage"},
 			Env: []string{fmt.Sprint("GIT_INDEX_FILE=", copyDir, "/index", i)}})
 		if err != nil {
 			return nil, err
@@ -61,7 +51,7 @@ func (r Repository) Staged(ctx context.Context, dir string, views ...View) (all 
 // SharedIndex begins the name of the file that has most entries of a split index.
 const SharedIndex = "sharedindex."
 
-// A Restage takes some work out of an index that also has the user's.
+// A Restage takes the agent's work out of an index that also holds what the user has staged.
 type Restage struct {
 	Dir      string  // the git directory of the checkout, relative to the repository's
 	From, To string  // the commit that is checked out, before and after the refs have moved

@@ -16,30 +16,31 @@ import (
 // A Move gives a ref another value. An empty value means that the ref does not exist.
 type Move struct{ Name, From, To string }
 
-// Work is what git has to do in a repository once its files are back.
+// Work is what git has to do in a repository after its files have been restored.
 type Work struct {
 	Repository
-	Snapshot View // what the files went back to
+	Snapshot View   // the tree that the files were restored from
+	Message  string // goes into reflogs; the default is "nsbox undo"
 
-	Message string // for reflogs, if this is no undo
+	Moves  []Move
+	ByFile bool // the refs were restored as files, so Moves only sets again those that had to keep their values
 
-	ByFile      bool // the files of the refs went back too, and Moves are those that had to stay
-	Moves       []Move
-	Stashes     []Entry // the list as it should be
-	SetStashes  bool
-	SeenStashes []Entry  // those of the snapshot, if they come from a reftable and some may be missing
-	Dropped     []Entry  // unless it is nil, the only stashes that may go, since others can be made meanwhile
-	Index       string   // the git directory, relative to Dir, whose index went back; or ""
-	Restage     *Restage // what to do to an index that did not go back; or nil
+	SetStashes  bool    // the list of stashes has to change
+	Stashes     []Entry // what that list should become
+	SeenStashes []Entry // the stashes that git could list in the snapshot's reftable while objects were missing
+	Dropped     []Entry // if it is not nil, only these stashes may be dropped, since the user can add others meanwhile
 
-	Shallow []string // commits that became shallow after the snapshot; if there are any, that list did not go back
+	Index   string   // the git directory, relative to Dir, whose index file was restored; or ""
+	Restage *Restage // the changes to an index that was not restored as a file; or nil
+
+	Shallow []string // the commits that became shallow after the snapshot; if there are any, Do writes that list
 }
 
-// A mover is git with the right to write one repository.
+// A mover runs git in a box that can write one repository.
 type mover struct {
-	gitIn
+	hostgit.Repository
 	message string
-	partial bool
+	partial bool     // the repository is a partial clone
 	refused []string // refs that stay, because their objects are gone
 }
 
@@ -53,7 +54,7 @@ func (r Repository) open(ctx context.Context, v View) (*mover, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &mover{gitIn: gitIn{box.In(dir)}, partial: isPartial(v.Root.Find(r.Dir))}, nil
+	return &mover{Repository: box.In(dir), partial: isPartial(v.Root.Find(r.Dir))}, nil
 }
 
 // Do moves each ref that still has the value it is moved from, under git's own locks. It returns the names of the
@@ -91,7 +92,7 @@ func (w Work) Do(ctx context.Context) (refused []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if w.Restage != nil { // first, since a repeat no longer knows from where the refs have moved
+	if w.Restage != nil { // this comes first, since after a kill a repeat would not know where the refs had been
 		if err := m.restage(ctx, w.Restage); err != nil {
 			return nil, err
 		}
@@ -142,7 +143,8 @@ func (m *mover) moveAll(ctx context.Context, moves []Move, bad map[string]bool) 
 	return err
 }
 
-// transact halves a transaction that git refuses, so that one ref does not hold back the others.
+// transact runs commands of git update-ref. If git refuses the transaction, it tries each half, so that one bad ref
+// does not hold back the others.
 func (m *mover) transact(ctx context.Context, commands []string) error {
 	if len(commands) == 0 {
 		return nil
@@ -157,9 +159,13 @@ func (m *mover) transact(ctx context.Context, commands []string) error {
 
 // checkIndex replaces an index whose objects are gone with that of the commit that is checked out.
 func (m *mover) checkIndex(ctx context.Context, dir string) error {
-	g := gitIn{m.Box.In(filepath.Join(m.Dir, dir))}
-	if !m.lacksObjects(ctx, g, "", "--indexed-objects") {
+	g := m.Box.In(filepath.Join(m.Dir, dir))
+	if m.hasObjects(ctx, g, "", "--indexed-objects") {
 		return nil
+	}
+	// Git fails with the same status if it is too old for the repository or the index. Such an index must stay.
+	if _, err := g.Run(ctx, "", "ls-files", "--unmerged"); err != nil {
+		return ctx.Err()
 	}
 	m.refused = append(m.refused, "the index")
 	if _, err := g.Run(ctx, "", "read-tree", "HEAD"); err == nil {
@@ -169,5 +175,6 @@ func (m *mover) checkIndex(ctx context.Context, dir string) error {
 	return err
 }
 
-// IsListed is false for git's notes to itself, such as ORIG_HEAD.
+// IsListed reports whether users care about a ref. They do not about the ones that git keeps for itself, such as
+// ORIG_HEAD.
 func IsListed(name string) bool { return name == "HEAD" || strings.HasPrefix(name, "refs/") }

@@ -14,7 +14,7 @@ import (
 
 const maxAlternates = 16
 
-// objectFolders returns the repository's objects, and those that it borrows from other repositories.
+// objectFolders returns the repository's folder of objects, and the folders that its alternates file names.
 func (r Repository) objectFolders(v View) (folders []hostgit.Folder) {
 	own := filepath.Join(r.Project.Path, r.Dir, "objects")
 	paths := []string{own}
@@ -27,7 +27,7 @@ func (r Repository) objectFolders(v View) (folders []hostgit.Folder) {
 		if err != nil || filepath.Base(found.Real) != "objects" || !found.Mode.IsDir() {
 			continue
 		}
-		// A box could have written the list, so it can name nothing but the objects of a repository.
+		// A box may have written the alternates file, so only the objects of a real repository are shown to git.
 		if _, err := os.Lstat(filepath.Join(found.Real, "../HEAD")); err == nil || path == own {
 			folders = append(folders, hostgit.Folder{Path: found.Real})
 		}
@@ -35,7 +35,7 @@ func (r Repository) objectFolders(v View) (folders []hostgit.Folder) {
 	return folders
 }
 
-// incomplete returns those of the objects that are missing, or lead to one that is.
+// incomplete returns the IDs whose object is missing, or leads to a missing object.
 func (m *mover) incomplete(ctx context.Context, ids []string) (map[string]bool, error) {
 	bad := map[string]bool{}
 	if len(ids) == 0 {
@@ -62,29 +62,22 @@ func (m *mover) incomplete(ctx context.Context, ids []string) (map[string]bool, 
 	return bad, ctx.Err()
 }
 
-// connected is git's own check after a fetch. It looks only at what no ref leads to already.
+// connected runs the check that git runs after a fetch: every object that the given ones lead to must exist. Git skips
+// those that a ref leads to already. Any failure counts as a missing object, so that no ref moves in doubt.
 func (m *mover) connected(ctx context.Context, ids ...string) bool {
-	return !m.lacksObjects(ctx, m.gitIn, strings.Join(ids, "\n"), "--stdin", "--not", "--all")
+	return m.hasObjects(ctx, m.Repository, strings.Join(ids, "\n"), "--stdin", "--not", "--all")
 }
 
-func (m *mover) lacksObjects(ctx context.Context, g gitIn, input string, args ...string) bool {
+// hasObjects reports whether git can read all the objects that some arguments of git rev-list lead to.
+func (m *mover) hasObjects(ctx context.Context, g hostgit.Repository, input string, args ...string) bool {
 	if m.partial {
-		return false
+		return true
 	}
 	_, err := g.Run(ctx, input, append([]string{"rev-list", "--objects", "--quiet", "--single-worktree", "--ignore-missing"}, args...)...)
-	if err == nil {
-		return false
-	}
-	// Git has one exit status for these, and for a repository that it is too old to read.
-	for _, words := range []string{"missing blob", "bad tree object", "bad object", "Could not read", "unable to parse"} {
-		if strings.Contains(err.Error(), words) {
-			return true
-		}
-	}
-	return false
+	return err == nil
 }
 
-// isPartial reports a partial clone, which lacks objects on purpose.
+// isPartial reports whether a git directory is a partial clone, which lacks objects on purpose.
 func isPartial(dir *tree.Node) bool {
 	for file := range tree.Pairs(dir.Find("objects/pack"), nil) {
 		if strings.HasSuffix(file.Name, ".promisor") {

@@ -10,23 +10,33 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// copyDir is where git finds a copy of a view's tables, in the memory of its box.
+// copyDir is the path, in git's box, of a git directory that exists only in memory.
 const copyDir = "/.repository"
 
-// readTables has git read a reftable.
-func (r Repository) readTables(ctx context.Context, v View, s *State) error {
+// startCopy starts git on an empty repository to which it adds some files of a view. The copy has the view's format,
+// and borrows the objects that the real repository has now. Close its Box.
+func (r Repository) startCopy(ctx context.Context, v View, files map[string]string) (hostgit.Repository, error) {
 	git, err := r.Git()
 	if err != nil {
-		return err
+		return hostgit.Repository{}, err
 	}
-	// The objects of today serve for any view. Git needs them for reflogs alone.
+	files["HEAD"], files["refs/none"], files["objects/info/alternates"] = "ref: refs/heads/main\n", "", ""
+	files["config"] = hostgit.FormatOnly(v.Text(tree.Join(r.Dir, "config")))
 	objects := r.objectFolders(v)
-	box, err := git.Start(ctx, append(objects, hostgit.Folder{Path: copyDir, Files: r.copyTables(v, objects)})...)
+	for _, folder := range objects {
+		files["objects/info/alternates"] += folder.Path + "\n"
+	}
+	box, err := git.Start(ctx, append(objects, hostgit.Folder{Path: copyDir, Files: files})...)
+	return box.In(copyDir), err
+}
+
+// readTables fills in a state from a reftable. Only git can read that format.
+func (r Repository) readTables(ctx context.Context, v View, s *State) error {
+	g, err := r.startCopy(ctx, v, r.tableFiles(v))
 	if err != nil {
 		return err
 	}
-	defer box.Close()
-	g := gitIn{box.In(copyDir)}
+	defer g.Box.Close()
 	listed, err := g.Run(ctx, "", "for-each-ref", "--include-root-refs", "--format=%(refname) %(objectname) %(symref)")
 	if err != nil {
 		return err
@@ -37,26 +47,21 @@ func (r Repository) readTables(ctx context.Context, v View, s *State) error {
 		}
 	}
 	if s.Values["HEAD"] == "" { // its branch has no commit yet
-		s.Values["HEAD"] = g.target(ctx, "HEAD")
+		s.Values["HEAD"] = readRef(ctx, g, "HEAD")
 	}
 	if s.Values[Stash] != "" {
-		s.Stashes = g.log(ctx, Stash)
+		s.Stashes = readStashes(ctx, g)
 	}
 	s.Heads[""] = s.Values["HEAD"]
 	for _, name := range v.Worktrees(r.Dir) {
-		s.Heads[name] = g.target(ctx, "worktrees/"+name+"/HEAD")
+		s.Heads[name] = readRef(ctx, g, "worktrees/"+name+"/HEAD")
 	}
 	return ctx.Err()
 }
 
-// copyTables returns the files of a repository that has the view's tables, and borrows its objects.
-func (r Repository) copyTables(v View, objects []hostgit.Folder) map[string]string {
-	const stub = "ref: refs/heads/.invalid\n"
-	files := map[string]string{"HEAD": stub, "refs/heads": "", "objects/info/alternates": "",
-		"config": hostgit.FormatOnly(v.Text(tree.Join(r.Dir, "config")))}
-	for _, folder := range objects {
-		files["objects/info/alternates"] += folder.Path + "\n"
-	}
+// tableFiles returns the reftables of the repository and of its worktrees, by their paths in the git directory.
+func (r Repository) tableFiles(v View) map[string]string {
+	files := map[string]string{}
 	stacks := []string{"reftable"}
 	for _, name := range v.Worktrees(r.Dir) {
 		stacks = append(stacks, "worktrees/"+name+"/reftable")
@@ -73,11 +78,8 @@ func (r Repository) copyTables(v View, objects []hostgit.Folder) map[string]stri
 	return files
 }
 
-// A gitIn runs git in one git directory.
-type gitIn struct{ hostgit.Repository }
-
-// target returns the name in a symbolic ref, or else the value of the ref, or "".
-func (g gitIn) target(ctx context.Context, name string) string {
+// readRef returns the name in a symbolic ref, or else the value of the ref, or "".
+func readRef(ctx context.Context, g hostgit.Repository, name string) string {
 	out, err := g.Line(ctx, "symbolic-ref", "--quiet", name)
 	if err != nil {
 		out, _ = g.Line(ctx, "rev-parse", "--verify", "--quiet", name)
@@ -85,9 +87,9 @@ func (g gitIn) target(ctx context.Context, name string) string {
 	return out
 }
 
-// log returns as much of a reflog as git can show.
-func (g gitIn) log(ctx context.Context, name string) (entries []Entry) {
-	out, _ := g.Run(ctx, "", "log", "--walk-reflogs", "--format=%H %gs", name, "--")
+// readStashes returns as many of the stashes as git can list.
+func readStashes(ctx context.Context, g hostgit.Repository) (entries []Entry) {
+	out, _ := g.Run(ctx, "", "log", "--walk-reflogs", "--format=%H %gs", Stash, "--")
 	for line := range strings.Lines(out) {
 		id, message, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
 		entries = append(entries, Entry{id, message})

@@ -21,8 +21,8 @@ func (w Work) NewShallow(now View) []string {
 	return slices.DeleteFunc(strings.Fields(now.Text(path)), func(id string) bool { return !IsObjectID(id) || slices.Contains(old, id) })
 }
 
-// setShallow writes the snapshot's list, and adds those of the commits whose parents were never fetched. An undo
-// leaves such commits in the repository, which without their lines would be corrupt.
+// setShallow writes the snapshot's list of shallow commits, and adds each of the given commits whose parents were never
+// fetched. An undo leaves such a commit in the repository, and git would take it for corrupt if it were not listed.
 func (m *mover) setShallow(ctx context.Context, list string, commits []string) error {
 	for _, id := range commits {
 		if m.lacksParent(ctx, id) {

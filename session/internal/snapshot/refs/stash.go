@@ -28,9 +28,9 @@ func (w Work) withRestoredStashes(ctx context.Context) (list []Entry) {
 	return list
 }
 
-// setStashes adds before it drops, so that a kill loses no stash.
+// setStashes makes the list of stashes equal to wanted. It adds before it drops, so that a kill loses no stash.
 func (m *mover) setStashes(ctx context.Context, wanted, dropped []Entry, bad map[string]bool) error {
-	list := m.log(ctx, Stash)
+	list := readStashes(ctx, m.Repository)
 	keep := map[int]bool{}
 	for i, stash := range list {
 		if dropped != nil && !HasStash(dropped, stash) {

@@ -1,7 +1,7 @@
 // Package refs reads a repository's refs out of a tree, and moves them by value.
 //
-// Git keeps a ref in a file of its own, in packed-refs or in a reftable, and shifts it between them at will. Those
-// files also hold the refs of other worktrees. So to put the files back would take back far too much.
+// Git keeps a ref in a file of its own, in packed-refs or in a reftable, and moves it between them at any time. Those
+// files also hold the refs of other worktrees. Restoring the files would therefore take back far too much.
 package refs
 
 import (
@@ -47,7 +47,7 @@ func (s *State) Resolve(head string) string {
 // An Entry is a line of a reflog. Lists of them begin with the oldest.
 type Entry struct{ ID, Message string }
 
-// A View is a tree with a way to its content.
+// A View is a tree together with a function that reads the content of its files.
 type View struct {
 	Root *tree.Node
 	Copy func(to io.Writer, path string, n *tree.Node) error
@@ -72,7 +72,7 @@ func (v View) Text(path string) string {
 	return string(data)
 }
 
-// Worktrees returns the names of the records in a git directory.
+// Worktrees returns the names of the linked worktrees of a git directory, which are the folders in its "worktrees".
 func (v View) Worktrees(dir string) (names []string) {
 	for record := range tree.Pairs(v.Root.Find(tree.Join(dir, "worktrees")), nil) {
 		if record.IsDir() {

@@ -139,7 +139,7 @@ func (o *Outside) Separate(ctx context.Context, s *store.Store, r store.Record, 
 	return done, err
 }
 
-// separate is the one place where nsbox writes into a file that exists.
+// separate gives the project's paths a file of their own, and then gives the shared file its old state.
 func (o *Outside) separate(ctx context.Context, s *store.Store, paths []string, old, now *tree.Node) error {
 	handle, err := safefs.Open(o.root, paths[0], safefs.AsIs)
 	if err != nil {
@@ -161,14 +161,24 @@ func (o *Outside) separate(ctx context.Context, s *store.Store, paths []string, 
 		return err
 	}
 	if old.Sum != now.Find(paths[0]).Sum {
-		safefs.Grant(handle, 0o200) // it gets its old mode below
-		shared, err := os.OpenFile(safefs.ProcPath(handle), os.O_WRONLY|os.O_TRUNC, 0)
-		if err != nil {
-			return err
-		}
-		if err := cmp.Or(s.CopyTo(ctx, shared, old), shared.Close(), setTime(handle, old)); err != nil {
+		if err := overwrite(s, handle, old); err != nil {
 			return err
 		}
 	}
 	return setAttributes(handle, old)
+}
+
+// overwrite puts stored content into an open file. It is the one place where nsbox writes into a file that exists,
+// because the other names of the file are unknown, and so cannot be replaced. It sets the length last: if it began by
+// emptying the file, a kill or a full disk would leave other projects with nothing.
+func overwrite(s *store.Store, handle int, old *tree.Node) error {
+	safefs.Grant(handle, 0o200) // the caller restores the mode
+	file, err := os.OpenFile(safefs.ProcPath(handle), os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	if err = s.Stream(file, old.Sum); err == nil {
+		err = file.Truncate(old.Size)
+	}
+	return cmp.Or(err, file.Close(), setTime(handle, old))
 }

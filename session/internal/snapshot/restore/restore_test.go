@@ -107,3 +107,34 @@ func TestWhatChangedSinceItWasStoredStays(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+// What another project could see at some moment is also what a kill at that moment would leave it.
+func TestSharedFileIsNeverCutShort(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	old := f.after(`seq 900000 >../outside/file; ln ../outside/file shared`)
+	want, links := f.sh(`cksum <shared`), WatchOutside(f.root, old)
+	defer links.Close()
+	now := f.after(`printf edit | dd of=shared conv=notrunc status=none; echo more >>shared`)
+	done, shortest := make(chan struct{}), make(chan int64)
+	go func() {
+		for size := old.Find("shared").Size; ; {
+			select {
+			case <-done:
+				shortest <- size
+				return
+			default:
+				size = min(size, must(os.Stat(f.walk.Project.Path+"/../outside/file")).Size())
+			}
+		}
+	}()
+	first := must(f.store.Records())[0]
+	_, err := links.Separate(t.Context(), f.store, first, first.Start(), now)
+	close(done)
+	if size := <-shortest; err != nil || size < old.Find("shared").Size {
+		t.Errorf("the file outside had only %d bytes; %v", size, err)
+	}
+	if got := f.sh(`cksum <../outside/file; tail -1 shared`); got != want+" more" {
+		t.Errorf("got %q, want %q and the edit", got, want)
+	}
+}
