@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"context"
-	"path/filepath"
 
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/requests"
@@ -17,13 +16,7 @@ func (in *Inputs) Projects() state.Projects {
 
 // FollowMoves brings the state of a real folder up to date with where it is, and that of the folders above it.
 func (in *Inputs) FollowMoves(folder string, isProject bool) error {
-	projects := in.Projects()
-	for ; filepath.IsAbs(folder) && folder != "/"; folder, isProject = filepath.Dir(folder), false {
-		if err := projects.Follow(context.Background(), folder, isProject); err != nil {
-			return err
-		}
-	}
-	return nil
+	return in.Projects().Follow(context.Background(), folder, isProject)
 }
 
 // distrust keeps what the user allowed one folder from passing to another. A config is trusted at its path, since

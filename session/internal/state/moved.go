@@ -5,61 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
-
-// What nsbox keeps for a project is filed under a key, which is the path that the project had when nsbox first saw it.
-// When a project moves, nothing that is stored moves or changes: the two paths exchange their keys, in one write.
-
-const projectsFolder = "projects"
-
-// Key returns the path under which the state of the project at a real path is filed.
-func Key(stateDir, project string) string {
-	if key, moved := readKeys(stateDir)[project]; moved {
-		return key
-	}
-	return project
-}
-
-// PathOf is the reverse of [Key].
-func PathOf(stateDir, key string) string {
-	for path, its := range readKeys(stateDir) {
-		if its == key {
-			return path
-		}
-	}
-	return key
-}
-
-// readKeys returns the keys of the paths that are not their own. Most users have none, and no file.
-func readKeys(stateDir string) map[string]string {
-	data, _ := ReadFile(filepath.Join(stateDir, projectsFolder, "moved"), 0, 64<<20)
-	keys := map[string]string{}
-	for pair := range slices.Chunk(strings.Split(string(data), "\x00"), 2) {
-		if len(pair) == 2 {
-			keys[pair[0]] = pair[1]
-		}
-	}
-	return keys
-}
-
-func exchangeKeys(stateDir, a, b string) error {
-	keys := readKeys(stateDir)
-	keys[a], keys[b] = Key(stateDir, b), Key(stateDir, a)
-	var text []byte
-	for _, path := range slices.Sorted(maps.Keys(keys)) {
-		if keys[path] != path {
-			text = fmt.Append(text, path, "\x00", keys[path], "\x00")
-		}
-	}
-	return writeFile(filepath.Join(stateDir, projectsFolder, "moved"), text, true)
-}
 
 // identify returns a name that a folder keeps when it is renamed, and its device. The time of birth is part of the name,
 // since a new folder can get the inode of a deleted one. The device is not, since its number can change at a boot.
@@ -73,48 +23,67 @@ func identify(path string) (id string, device uint64) {
 	return id, unix.Mkdev(st.Dev_major, st.Dev_minor)
 }
 
-// Projects keeps track of where the projects are. It knows each by two links: one from the folder's identity to
-// its key, and one back.
+// Projects keeps track of where the projects are. It knows each by two symbolic links in the state folder:
+// one from the folder's identity to its key, and one back.
 type Projects struct {
 	StateDir string
-	Home     string // where to look, too, for a project that has left
+	Home     string // a search for a project that has moved also starts here
 
-	// Searched, if set, keeps the folders of each device that was searched in vain, so that the next search is quick.
+	// Searched, if set, remembers the folders that a failed search saw, by device and identity.
+	// The next search on that device only looks there.
 	Searched map[uint64]map[string]string
 
-	// Distrust is called before a path comes to stand for another folder. If it inherits, that folder also gets
-	// what is stored for the earlier one, which has to lose all that the user had allowed.
+	// Distrust is called before a path comes to stand for another folder. If inherits is set, the new folder
+	// takes over the state of the earlier one, so Distrust must withdraw all that the user had allowed there.
 	Distrust func(path string, inherits bool) error
 }
 
 func (p Projects) link(name string) string { return filepath.Join(p.StateDir, projectsFolder, name) }
 
-func (p Projects) read(name string) string {
+func (p Projects) readLink(name string) string {
 	target, _ := os.Readlink(p.link(name)) // an unknown project has none
 	return target
 }
 
 // idAt returns the identity of the folder that was last seen at a path.
-func (p Projects) idAt(path string) string { return p.read(ProjectName(Key(p.StateDir, path))) }
+func (p Projects) idAt(path string) string { return p.readLink(ProjectName(Key(p.StateDir, path))) }
 
-// How many folders are looked at to find a project that has left: on the way to a command, and before a deletion.
+// lock keeps other processes from changing the keys and the links.
+func (p Projects) lock(ctx context.Context) (unlock func(), err error) {
+	defer loadKeys(p.StateDir) // the last holder may have changed them
+	return LockFolder(ctx, p.link(""))
+}
+
+// These are the numbers of folders that a search for a moved project may visit: before a command, and before a deletion.
 const (
 	QuickSearch    = 2000
 	ThoroughSearch = 1_000_000
 )
 
-// Follow gives the folder at a real path the state that it had at another. If the folder has taken the place of one
-// that moved, the state goes with that one. If it replaces one that is nowhere to be found, it inherits the state,
-// so that a deleted project can be restored. With remember set, a folder that is new is known from now on.
+// Follow brings the state up to date with where a folder, and each folder above it, is now. The path is a real one.
+// If remember is set, nsbox knows the folder as a project from now on.
 func (p Projects) Follow(ctx context.Context, path string, remember bool) error {
+	loadKeys(p.StateDir)
+	for ; filepath.IsAbs(path) && path != "/"; path, remember = filepath.Dir(path), false {
+		if err := p.followOne(ctx, path, remember); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// followOne gives a folder the state that it had at another path. If the folder has taken the place of one that
+// moved, the state at its path goes with the one that moved. If the earlier folder is nowhere to be found, the new
+// one inherits its state, so that a deleted project can be restored.
+func (p Projects) followOne(ctx context.Context, path string, remember bool) error {
 	id, _ := identify(path)
-	if had := p.idAt(path); id == "" || id == had || had == "" && !remember && p.read(id) == "" {
+	if had := p.idAt(path); id == "" || id == had || had == "" && !remember && p.readLink(id) == "" {
 		return nil
 	}
 	if made, _ := exists(p.StateDir); !made {
 		return nil
 	}
-	unlock, err := LockFolder(ctx, p.link(""))
+	unlock, err := p.lock(ctx)
 	if err != nil {
 		return nil //nolint:nilerr // the folder cannot be made, so no project is known
 	}
@@ -124,7 +93,7 @@ func (p Projects) Follow(ctx context.Context, path string, remember bool) error 
 			return err
 		}
 	}
-	if key := p.read(id); key != "" {
+	if key := p.readLink(id); key != "" {
 		from := PathOf(p.StateDir, key)
 		if there, _ := identify(from); there == id { // it has not moved, though a bind mount may show it here too
 			return nil
@@ -139,7 +108,7 @@ func (p Projects) Follow(ctx context.Context, path string, remember bool) error 
 			return err
 		}
 	}
-	// Without these, as on a full disk, the state only stays behind when the project moves.
+	// If these fail, as on a full disk, the only harm is that the state stays behind when the project moves.
 	if key := Key(p.StateDir, path); os.Symlink(id, p.link(ProjectName(key))) == nil {
 		_ = os.Symlink(key, p.link(id))
 	}
@@ -153,12 +122,12 @@ func (p Projects) Find(ctx context.Context, left string, budget int) (string, er
 	if found == "" {
 		return "", nil
 	}
-	unlock, err := LockFolder(ctx, p.link(""))
+	unlock, err := p.lock(ctx)
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
-	if p.idAt(left) != id { // another nsbox has seen to it
+	if p.idAt(left) != id { // another nsbox has noted the move
 		return found, nil
 	}
 	return found, p.exchange(left, found)
@@ -186,8 +155,8 @@ func (p Projects) forget(path string) error {
 	return os.Remove(p.link(ProjectName(Key(p.StateDir, path))))
 }
 
-// search looks for a folder in ever wider circles around the path that it has left, and in the home.
-// A rename stays on its file system. The result is "" for an unknown folder, and for one that has not left.
+// search looks for the folder with an identity, breadth first, from the path that it has left and from the home.
+// It stays on one file system, as a rename does. The result is "" for an unknown folder, and for one that has not left.
 func (p Projects) search(id, left string, budget int) string {
 	if there, _ := identify(left); id == "" || id == there {
 		return ""

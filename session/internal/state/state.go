@@ -1,10 +1,9 @@
-// Package state makes nsbox's state folder, checks its format, and reads and writes small files.
+// Package state makes nsbox's state folder, checks its format, and reads and writes small files in it.
+// It also keeps a project's state with the project when that is renamed.
 package state
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"io/fs"
 	"os"
@@ -17,8 +16,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
-// format is the content of the file "format". It covers the folder's layout:
-// projects, homes, snapshots, trust, git, events, requests, running, boxes, grants and forks.
+// format is the content of the file "format". It stands for the layout that docs/formats.md describes.
 const format = "nsbox-state 1"
 
 // Check refuses a folder that this version cannot read. A missing one is fine.
@@ -75,10 +73,7 @@ func ReadFile(path string, flags int, limit int64) ([]byte, error) {
 func WriteFile(path string, data []byte) error { return writeFile(path, data, false) }
 
 func writeFile(path string, data []byte, durable bool) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	dir, err := safefs.OpenTrusted(filepath.Dir(path), safefs.AsFolder)
+	dir, err := openFolder(filepath.Dir(path), safefs.AsFolder)
 	if err != nil {
 		return err
 	}
@@ -86,24 +81,27 @@ func writeFile(path string, data []byte, durable bool) error {
 	return safefs.PathError("write", path, safefs.Replace(dir, filepath.Base(path), data, safefs.Attributes{Durable: durable}))
 }
 
+// openFolder opens a folder, which it makes first if it is missing.
+func openFolder(path string, flags int) (int, error) {
+	dir, err := safefs.OpenTrusted(path, flags)
+	if safefs.Missing(err) {
+		if err := os.MkdirAll(path, 0o700); err != nil {
+			return -1, err
+		}
+		dir, err = safefs.OpenTrusted(path, flags)
+	}
+	return dir, safefs.PathError("open", path, err)
+}
+
 func unusable(err error) error {
 	return hint.Errorf("cannot use the state folder: %w", err).Hint("set XDG_STATE_HOME to a folder that you can write")
 }
 
-// ProjectName returns a file name that stands for a project, given its real path.
-func ProjectName(project string) string {
-	sum, name := sha256.Sum256([]byte(project)), filepath.Base(project)
-	return name[:min(len(name), 64)] + "-" + hex.EncodeToString(sum[:16])
-}
-
 // LockFolder makes a folder if it is missing, and keeps other processes from locking it until unlock is called.
 func LockFolder(ctx context.Context, path string) (unlock func(), err error) {
-	if err := os.MkdirAll(path, 0o700); err != nil {
-		return nil, err
-	}
-	dir, err := safefs.OpenTrusted(path, safefs.ForListing)
+	dir, err := openFolder(path, safefs.ForListing)
 	if err != nil {
-		return nil, safefs.PathError("open", path, err)
+		return nil, err
 	}
 	if err := safefs.Lock(ctx, dir); err != nil {
 		safefs.Release(dir)
