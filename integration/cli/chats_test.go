@@ -27,19 +27,16 @@ func TestProjectsWithOneFolderName(t *testing.T) {
 		w := withClaude(t)
 		first, second := w.Mkdir("~/s/"+names[0]), w.Mkdir("~/s/"+names[1])
 		chats := chatFolder(first)
-		w.Dir = first
-		do(w, "claude", startChat(first, "first")+"echo secret >"+chats+"/notes").OK().Says("one folder")
-		holds(w, chats+"/first.jsonl", chatIn(first))
+		w.Sh(startChat(first, "first")).OK()
 
 		w.Dir = second
-		w.Sh(startChat(second, "second")).OK()
-		do(w, "claude", "ls "+chats+"; echo more >>"+chats+"/second.jsonl; "+startChat(second, "first")).Prints("second.jsonl")
-		holds(w, chats+"/second.jsonl", chatIn(second)+"\nmore")
-		holds(w, chats+"/first.jsonl", chatIn(first))
+		do(w, "claude", startChat(second, "second")+"ls "+chats).Prints("second.jsonl").Says("one folder", "does not share")
+		do(w, "claude", "ls "+chats).Prints("second.jsonl")
+		w.Sh("ls " + chats).Prints("first.jsonl")
 
 		// The chats of a project that is gone are still not this one's.
 		w.Sh("rm -r " + first + " " + stateDir).OK()
-		do(w, "claude", "ls "+chats).Prints("second.jsonl")
+		do(w, "claude", startChat(second, "third")+"ls "+chats).Prints("third.jsonl")
 	}
 }
 

@@ -47,7 +47,7 @@ func (s *Store) foreignChats() map[string]bool {
 	ids := map[string]bool{}
 	root := openFolder(s.Host.Root)
 	defer root.close()
-	copied := s.copied(s.Host)
+	copied := s.worktreeFolders(s.Host)
 	for _, name := range slices.DeleteFunc(root.list(), s.isMounted) {
 		f := s.open(s.Host.Root, name)
 		for _, id := range f.chats() {

@@ -1,7 +1,7 @@
 // Package chats looks after what agents store for each project in a folder that
-// they name after its path. One such folder is simply mounted. This package does
-// the rest: it finds out whether another project has the same name, and copies
-// the chats and backups that no mount can cover.
+// they name after its path. The planner mounts that folder. This package does the
+// rest: it finds out whether the agent gives another project the same name, and
+// copies the chats of new worktrees and the backups, which no mount can cover.
 //
 // A chat is a file ID.jsonl that only grows, and names its folder in a member "cwd".
 package chats
@@ -30,8 +30,8 @@ type Store struct {
 	Name      func(dir string) string // what the agent calls the folder for dir
 	Files     string                  // where the chats are in such a folder
 
-	Mounted   []string // working folders whose chats the box has by a mount
-	Contested []string // those with a [Store.Rival], whose chats are copied
+	Mounted   []string // the working folders whose chats the box shares through a mount
+	Contested []string // those with a [Store.Rival], whose chats stay in the sandbox home
 
 	// Worktrees, if set, holds the worktrees that the agent makes. Their names
 	// are not known at the start, so their chats are copied too.
@@ -52,7 +52,7 @@ func (s *Store) CopyOut(start time.Time) error { return s.copy(s.Box, s.Host, st
 
 func (s *Store) copy(from, to Side, since time.Time) (err error) {
 	own := map[string]bool{}
-	for _, name := range s.copied(from) {
+	for _, name := range s.worktreeFolders(from) {
 		source, target := s.open(from.Root, name), s.open(to.Root, name)
 		for _, id := range source.chats() {
 			if st := source.stat(id + extension); !changedSince(&st, since) || !s.owns(source, name, id) {
@@ -75,13 +75,10 @@ func (s *Store) copy(from, to Side, since time.Time) (err error) {
 	return nil
 }
 
-// copied returns the names of the folders that may hold chats to copy.
-func (s *Store) copied(from Side) (names []string) {
-	for _, dir := range s.Contested {
-		names = append(names, s.Name(dir))
-	}
+// worktreeFolders returns the names of the folders that may hold the chats of the agent's worktrees.
+func (s *Store) worktreeFolders(from Side) (names []string) {
 	if s.Worktrees == "" {
-		return names
+		return nil
 	}
 	root := openFolder(from.Root)
 	defer root.close()
@@ -98,6 +95,8 @@ func (s *Store) isMounted(name string) bool {
 	return slices.ContainsFunc(s.Mounted, func(dir string) bool { return s.Name(dir) == name })
 }
 
+// owns reports whether a chat in the folder with that name began in this project.
+// A folder outside it can have a name that begins like those of its worktrees.
 func (s *Store) owns(f *folder, name, id string) bool {
 	cwd := f.cwd(id)
 	return hostpath.Within(s.Project, cwd) && s.Name(cwd) == name
@@ -127,7 +126,7 @@ func changedSince(st *unix.Stat_t, start time.Time) bool {
 // Newest returns the ID of the chat that was written last, if that was after start.
 func (s *Store) Newest(start time.Time) (newest string) {
 	var latest int64
-	look := func(f *folder) {
+	search := func(f *folder) {
 		defer f.close()
 		for _, id := range f.chats() {
 			if st := f.stat(id + extension); changedSince(&st, start) && st.Mtim.Nano() > latest {
@@ -136,10 +135,13 @@ func (s *Store) Newest(start time.Time) (newest string) {
 		}
 	}
 	for _, dir := range s.Mounted {
-		look(s.open(s.Host.Root, s.Name(dir)))
+		search(s.open(s.Host.Root, s.Name(dir)))
 	}
-	for _, name := range s.copied(s.Box) {
-		look(s.open(s.Box.Root, name))
+	for _, dir := range s.Contested {
+		search(s.open(s.Box.Root, s.Name(dir)))
+	}
+	for _, name := range s.worktreeFolders(s.Box) {
+		search(s.open(s.Box.Root, name))
 	}
 	return newest
 }

@@ -12,13 +12,14 @@ import (
 
 const own, foreign = `{"cwd":"/p/a"}` + "\n", `{"cwd":"/q/a"}` + "\n"
 
-// contested returns a store whose agent names folders by their last part alone.
-func contested(t testing.TB) *Store {
+// withWorktree returns a store whose agent has made the worktree /p/a, and names folders by their last part alone.
+func withWorktree(t testing.TB) *Store {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
 	must(t, os.MkdirAll(dir+"/host/a", 0o700))
 	must(t, os.MkdirAll(dir+"/box/a", 0o700))
-	return &Store{Host: Side{Root: dir + "/host"}, Box: Side{Root: dir + "/box"}, Project: "/p/a", Name: filepath.Base, Contested: []string{"/p/a"}}
+	name := func(dir string) string { return dir[strings.LastIndexByte(dir, '/')+1:] }
+	return &Store{Host: Side{Root: dir + "/host"}, Box: Side{Root: dir + "/box"}, Project: "/p", Name: name, Worktrees: "/p"}
 }
 
 func must(t testing.TB, err error) {
@@ -37,7 +38,7 @@ func TestCopyOutOnlyAdds(t *testing.T) {
 		"over a foreigner":  {foreign, own + "b", foreign, "differently"},
 		"posing as another": {foreign, foreign + "b", foreign, ""},
 	} {
-		s := contested(t)
+		s := withWorktree(t)
 		must(t, os.WriteFile(s.Host.Root+"/a/1.jsonl", []byte(c.host), 0o600))
 		must(t, os.WriteFile(s.Box.Root+"/a/1.jsonl", []byte(c.box), 0o600))
 		err := s.CopyOut(time.Time{})
@@ -49,7 +50,7 @@ func TestCopyOutOnlyAdds(t *testing.T) {
 }
 
 func TestWhatABoxLeftIsNotFollowed(t *testing.T) {
-	s := contested(t)
+	s := withWorktree(t)
 	must(t, os.WriteFile(s.Box.Root+"/target", []byte(own), 0o600))
 	must(t, os.Symlink("../target", s.Box.Root+"/a/link.jsonl"))
 	must(t, unix.Mkfifo(s.Box.Root+"/a/fifo.jsonl", 0o600))
@@ -64,7 +65,7 @@ func TestWhatABoxLeftIsNotFollowed(t *testing.T) {
 func FuzzCwd(f *testing.F) {
 	f.Add(foreign)
 	f.Fuzz(func(t *testing.T, rest string) {
-		s := contested(t)
+		s := withWorktree(t)
 		must(t, os.WriteFile(s.Box.Root+"/a/1.jsonl", []byte(`{"text":"\"cwd\":\"/x\""}`+"\n"+own+rest), 0o600))
 		folder := s.open(s.Box.Root, "a")
 		defer folder.close()

@@ -34,8 +34,8 @@ func (p *planner) planChats(c *home.Config, dirs []string) {
 		c.Entries = slices.DeleteFunc(c.Entries, func(e home.Entry) bool { return hostpath.Within(path, e.Path) })
 		if rival != "" {
 			s.Contested = append(s.Contested, dir)
-			p.note(hint.Errorf("%s uses one folder for %q and %q, so the box shares only this project's chats from it", p.Profile.Name, dir, rival).
-				Hint("to share the rest too, rename one of them in ASCII letters"))
+			p.note(hint.Errorf("%s uses one folder for %q and %q, so the box does not share its chats with the host", p.Profile.Name, dir, rival).
+				Hint("to share them, rename one of them in ASCII letters"))
 		}
 	}
 	if layout.Memory != "" {
