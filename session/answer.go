@@ -10,7 +10,6 @@ import (
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/held"
-	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/requests"
 	"github.com/nsbox/nsbox/session/internal/state"
@@ -87,7 +86,7 @@ func (b Running) Revoke(ctx context.Context, ids ...string) error {
 		}
 		err := store.Forget(ctx, r)
 		if err == nil && r.State == requests.Allowed && r.Option != "" && len(running) > 0 {
-			b.Request.notify(fmt.Errorf("a box that is running keeps %v until it ends", plan.Option{Name: r.Option, Value: r.Value}))
+			b.Request.notify(fmt.Errorf("a box that is running keeps %v until it ends", optionOf(r)))
 		}
 		return err
 	})
@@ -139,7 +138,7 @@ func (b Running) Review(ctx context.Context, save bool, ask func(event, question
 			continue // one answer can settle others
 		}
 		yes, failure := ask(strings.TrimSpace(r.Text+"\n"+r.Detail), question(r))
-		option := plan.Option{Name: r.Option, Value: r.Value}
+		option := optionOf(r)
 		switch {
 		case failure != nil:
 			for _, rest := range waiting[i+1:] {
@@ -172,14 +171,14 @@ func question(r AccessRequest) string {
 	case r.Option == "":
 		return "Allow that?" + warning
 	}
-	return fmt.Sprintf("Allow %v?", plan.Option{Name: r.Option, Value: r.Value}) + warning
+	return fmt.Sprintf("Allow %v?", optionOf(r)) + warning
 }
 
 func (b Running) accept(ctx context.Context, store requests.Store, running []boxes.Box, r AccessRequest) error {
 	if err := answer(ctx, store, r, true); err != nil {
 		return err
 	}
-	option := plan.Option{Name: r.Option, Value: r.Value}
+	option := optionOf(r)
 	switch {
 	case r.IsChange():
 		b.Request.notify(errors.New("accepted " + describe(r) + ", which now counts as yours"))

@@ -20,71 +20,74 @@ import (
 	"github.com/nsbox/nsbox/session/internal/requests"
 )
 
-// covers keeps masked, hidden and read-only files so, when they are replaced while the box runs.
+// covers keeps files masked, hidden or read-only while the box runs. When such a file is replaced
+// on the host, as an editor does on saving, the kernel drops its mount, so covers mounts it again.
 type covers struct {
-	live  *liveBox
-	log   *event.Log
-	inbox *inbox
+	live      *liveBox
+	check     *poll.Check
+	unwatched atomic.Bool // the kernel has refused a watch, so the check has to poll
 
-	running context.Context // ends with the box
-	held    []*layout.Held  // the start's, and one for each later set of mounts
-	watcher poll.Watcher
-	timer   *poll.Poller     // for what inotify misses, such as a change on a network's other machine
-	blind   atomic.Bool      // the kernel has refused a watch
-	open    map[string]error // the files that could not be covered again
-	failure string           // the latest of maskNew, which is said once
-	changed chan struct{}    // has a value when [newSecrets] should search again
+	// Once the box has started, these are used only within [liveBox.change].
+	held []*layout.Held   // the protected paths of the start, and of each later set of mounts
+	open map[string]error // what the exit says of the files that could not be covered again
 }
 
-func (c *covers) start(ctx context.Context) (cleanUp, error) {
+func (c *covers) start(ctx context.Context) error {
 	p := c.live.plan()
-	if err := c.record(ctx, p.Masks); err != nil {
-		return nil, err
+	if err := c.saveMasks(ctx, p.Masks); err != nil {
+		return err
 	}
-	held, err := p.Layout.Hold(p.Tree)
-	if err != nil {
-		return nil, err
-	}
-	running, end := context.WithCancel(context.Background())
-	c.running, c.open, c.changed = running, map[string]error{}, make(chan struct{}, 1)
-	c.watcher.Changed = func() { c.check(); c.searchAgain() }
-	c.watcher.Also = mayBringSecret
-	c.keep(held)
-	return func(context.Context) {
-		end()
-		c.watcher.Close()
-		if c.timer != nil {
-			c.timer.Stop()
-		}
-		for _, path := range slices.Sorted(maps.Keys(c.open)) {
-			c.log.SayAtExit(c.open[path])
-		}
-		c.log.SayAtExit(c.moved()...)
-		for _, held := range c.held {
-			held.Close()
-		}
-	}, nil
+	return c.add(p, p.Tree, func() error { return nil }) // the engine makes these mounts
 }
 
-// record saves which files are masked, and withdraws the requests for those that no longer are.
-func (c *covers) record(ctx context.Context, m plan.Masks) error {
+func (c *covers) close() {
+	for _, path := range slices.Sorted(maps.Keys(c.open)) {
+		c.live.log.SayAtExit(c.open[path])
+	}
+	c.live.log.SayAtExit(c.moved()...)
+	for _, held := range c.held {
+		held.Close()
+	}
+}
+
+// saveMasks saves which files are masked, and withdraws the requests for those that no longer are.
+func (c *covers) saveMasks(ctx context.Context, m plan.Masks) error {
 	if len(m.Lifted) > 0 {
-		c.inbox.withdraw(ctx, func(r AccessRequest) bool { return r.Kind == requests.Masked && slices.Contains(m.Lifted, r.Subject) })
+		c.live.inbox.withdraw(ctx, func(r AccessRequest) bool { return r.Kind == requests.Masked && slices.Contains(m.Lifted, r.Subject) })
 	}
 	return m.Record.Save(ctx)
 }
 
-// keep adds to the held paths, and watches their files.
-func (c *covers) keep(held *layout.Held) {
+// widen gives the running box the mounts of a widening, and keeps them in place.
+func (c *covers) widen(box *nsbox.Box, w *plan.Widening, list []mounts.Mount) error {
+	if err := c.saveMasks(c.live.running, w.Plan.Masks); err != nil {
+		return err
+	}
+	return c.add(w.Plan, w.Added, func() error { return box.AddMounts(list...) })
+}
+
+// add watches the protected paths of a tree, which mount gives to the box. It opens them before
+// the call, so a file that is replaced in between counts as replaced.
+func (c *covers) add(p *plan.Plan, tree layout.Tree, mount func() error) error {
+	held, err := p.Layout.Hold(tree)
+	if err != nil {
+		return err
+	}
+	if err := mount(); err != nil {
+		held.Close()
+		return err
+	}
 	c.held = append(c.held, held)
-	for folder, names := range held.Watched() {
-		if !c.watcher.Add(folder, names) {
-			c.blind.Store(true)
-		}
-		if c.timer == nil {
-			c.timer = poll.Start(poll.Job{First: poll.Often, Look: c.check})
+	watched := held.Watched()
+	for folder, names := range watched {
+		if _, all := c.check.Watch([]string{folder}, names...); !all {
+			c.unwatched.Store(true)
 		}
 	}
+	if len(watched) > 0 {
+		c.check.Wake()
+	}
+	return nil
 }
 
 func (c *covers) mayNest() bool { return !c.live.plan().Spec.NoNesting }
@@ -106,19 +109,23 @@ func (c *covers) checkInPlace() error {
 	return cmp.Or(c.moved()...)
 }
 
-// check covers what is stale, and returns the pause before the next poll.
-func (c *covers) check() time.Duration {
-	pause := poll.Seldom
-	_ = c.live.change(c.running, func(box *nsbox.Box) error { // it fails only if the box is ending
+// run is the check. It polls even with inotify, which misses a change that another machine makes on a network's file system.
+func (c *covers) run(*poll.Check) time.Duration {
+	if pause := c.coverStale(); c.unwatched.Load() {
+		return pause
+	}
+	return poll.Seldom
+}
+
+// coverStale covers the files that have lost their mounts. It returns how often the search for those can be afforded.
+func (c *covers) coverStale() (pause time.Duration) {
+	pause = poll.Seldom
+	c.live.changeIfRunning(func(box *nsbox.Box) {
 		began := time.Now()
 		isStale := slices.ContainsFunc(c.held, (*layout.Held).Stale)
-		if c.blind.Load() {
-			pause = poll.Pause(began)
-		}
-		if isStale {
+		if pause = poll.Pause(began); isStale {
 			c.coverAgain(box)
 		}
-		return nil
 	})
 	return pause
 }
@@ -126,7 +133,7 @@ func (c *covers) check() time.Duration {
 // coverAgain pauses the box before all else, since until then it can use the new file.
 func (c *covers) coverAgain(box *nsbox.Box) {
 	mount := box.AddMounts
-	if resume, err := box.Pause(c.running); err != nil {
+	if resume, err := box.Pause(c.live.running); err != nil {
 		mount = func(...mounts.Mount) error { return err }
 	} else {
 		defer resume()
@@ -136,14 +143,14 @@ func (c *covers) coverAgain(box *nsbox.Box) {
 		case errors.Is(file.Err, nsbox.ErrClosed):
 		case file.Err == nil:
 			delete(c.open, file.Path)
-			c.log.Add(event.Event{Kind: event.Covered, Subject: file.Path, Text: fmt.Sprintf("the protected %q was replaced, and is covered again", file.Path)})
+			c.live.log.Add(event.Event{Kind: event.Covered, Subject: file.Path, Text: fmt.Sprintf("the protected %q was replaced, and is covered again", file.Path)})
 			// From a nested sandbox the box itself can put a file in the place of a read-only one.
 			if c.mayNest() && !file.Hidden {
 				c.open[file.Path] = hint.Errorf("the protected %q was replaced during the run", file.Path).Hint(reviewIt)
 			}
 		case c.open[file.Path] == nil:
 			c.open[file.Path] = stillOpen(file)
-			c.log.Say(c.open[file.Path]) // a notice, which the agent does not hear
+			c.live.log.Say(c.open[file.Path]) // the agent hears of no notice, so this does not point it at the file
 		}
 	}
 }
@@ -157,72 +164,4 @@ func stillOpen(file layout.Replaced) error {
 	}
 	return hint.Errorf("the protected %q was replaced during the run, and could not be covered again, which lets the box %s it: %w",
 		file.Path, use, file.Err).Hint(reviewIt)
-}
-
-// catchUp follows a time in which the user was at work and the box was not: a prompt, a
-// suspension or an undo. It also masks all env files that are new, as a start would.
-func (c *covers) catchUp() {
-	if c.live.hasStarted() {
-		c.check()
-		c.maskNew(nil)
-	}
-}
-
-// maskNew masks the env files that are new, unless spare keeps them. It returns the paths to watch for more.
-func (c *covers) maskNew(spare func(changed time.Time) bool) (watch []string) {
-	old := c.live.plan()
-	w, err := old.MaskNew(spare) // outside the change, so that a replaced file need not wait for this search
-	watch = old.Masks.Watch
-	_ = c.live.change(c.running, func(box *nsbox.Box) error { // it fails only if the box is ending
-		if now := c.live.plan(); now != old {
-			old = now
-			w, err = old.MaskNew(spare)
-		}
-		if err == nil {
-			if watch = w.Plan.Masks.Watch; len(w.Added) == 0 {
-				return nil
-			}
-			err = c.mount(box, w, w.Added.Mounts())
-		}
-		if err != nil {
-			if err.Error() != c.failure && !errors.Is(err, nsbox.ErrClosed) {
-				c.failure = err.Error()
-				c.log.Say(fmt.Errorf("a new .env file may not be masked: %w", err))
-			}
-			return nil
-		}
-		c.live.current.Store(w.Plan)
-		for _, r := range w.Plan.Masks.Requests {
-			if c.inbox.add(c.running, r); !slices.Contains(old.Masks.Names, r.Subject) {
-				c.log.Add(event.Event{Kind: event.Covered, Subject: r.Subject, Request: r.ID, Text: fmt.Sprintf("%q has secrets, and is masked from now on", r.Subject)})
-			}
-		}
-		return nil
-	})
-	return watch
-}
-
-// mount gives the box the mounts for a widening, and keeps those covered too.
-func (c *covers) mount(box *nsbox.Box, w *plan.Widening, list []mounts.Mount) error {
-	if err := c.record(c.running, w.Plan.Masks); err != nil {
-		return err
-	}
-	held, err := w.Plan.Layout.Hold(w.Added)
-	if err != nil {
-		return err
-	}
-	if err := box.AddMounts(list...); err != nil {
-		held.Close()
-		return err
-	}
-	c.keep(held)
-	c.searchAgain() // a new folder may have to be watched
-	return nil
-}
-
-func (c *covers) searchAgain() {
-	select {
-	case c.changed <- struct{}{}:
-	default:
-	}
 }

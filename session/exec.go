@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"os/signal"
 	"syscall"
 
-	"github.com/nsbox/nsbox/mounts/hint"
-	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/attach"
 	"github.com/nsbox/nsbox/session/internal/control"
 )
@@ -45,15 +42,15 @@ func (b Running) Exec(ctx context.Context) (syscall.WaitStatus, error) {
 			command.Env = append(command.Env, control.Text(name+"="+value))
 		}
 	}
-	started, err := control.Start.Call(ctx, client, command, streams.Files...)
-	if err := cmp.Or(err, failure(started)); err != nil {
+	number, err := control.Start.Call(ctx, client, command, streams.Files...)
+	if err != nil {
 		return 0, err
 	}
 	signals := catchSignals()
 	signal.Notify(signals, syscall.SIGCONT, syscall.SIGPIPE)
 	streams.Start()
-	ended, err := visitor{b.Request, client, started.Number, streams}.follow(ctx, signals)
-	return ended.Status, cmp.Or(err, failure(ended), streams.Finish())
+	status, err := visitor{b.Request, client, number, streams}.follow(ctx, signals)
+	return status, cmp.Or(err, streams.Finish())
 }
 
 // visitor is a command in a running box, as nsbox exec sees it.
@@ -65,11 +62,11 @@ type visitor struct {
 }
 
 // follow does job control until the command ends.
-func (v visitor) follow(ctx context.Context, signals chan os.Signal) (ended control.Outcome, err error) {
+func (v visitor) follow(ctx context.Context, signals chan os.Signal) (ended syscall.WaitStatus, err error) {
 	suspended := make(chan error)
 	v.client.Suspended = suspended
 	done := make(chan error, 1)
-	var result control.Outcome
+	var result syscall.WaitStatus
 	go func() {
 		var err error
 		result, err = control.Wait.Call(ctx, v.client, v.number)
@@ -119,20 +116,4 @@ func (v visitor) signal(ctx context.Context, sig syscall.Signal) error {
 		_, err = control.Signal.Call(ctx, client, control.SignalTo{Number: v.number, Signal: sig})
 	}
 	return err
-}
-
-// failure turns an outcome back into the error that the supervisor had.
-func failure(o control.Outcome) error {
-	var kind error
-	switch {
-	case o.Failure == "":
-		return nil
-	case o.TimedOut:
-		kind = nsbox.ErrTimeout
-	case o.CannotExec && o.NotFound:
-		kind = errors.Join(nsbox.ErrExec, fs.ErrNotExist)
-	case o.CannotExec:
-		kind = nsbox.ErrExec
-	}
-	return hint.Reword(kind, string(o.Failure)).Hint("%s", o.Fix)
 }

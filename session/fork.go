@@ -124,23 +124,21 @@ func (in stores) changesIn(ctx context.Context, f *fork.Fork) (compare.Summary, 
 }
 
 // reportFork says at exit what has changed in the fork, unless the session's snapshot does.
-func (r *recorder) reportFork(context.Context) (cleanUp, error) {
+func (r *recorder) reportFork(ctx context.Context) {
 	if r.plan.Fork == nil || r.plan.Snapshot {
-		return nil, nil
+		return
 	}
-	return func(ctx context.Context) {
-		err := r.interruptibly(ctx, func(ctx context.Context) error {
-			summary, err := r.stores.changesIn(ctx, r.plan.Fork)
-			if err == nil {
-				summary.Lost = nil // the project still has them
-				r.reportChanges(summary)
-			}
-			return err
-		})
-		if _, stopped := errors.AsType[Interrupted](err); !stopped {
-			r.log.SayAtExit(err)
+	err := r.live.interruptibly(ctx, func(ctx context.Context) error {
+		summary, err := r.stores.changesIn(ctx, r.plan.Fork)
+		if err == nil {
+			summary.Lost = nil // the project still has them
+			r.reportChanges(summary)
 		}
-	}, nil
+		return err
+	})
+	if _, stopped := errors.AsType[Interrupted](err); !stopped {
+		r.live.log.SayAtExit(err)
+	}
 }
 
 // forkLine is what a session in a fork says in place of the hint to undo.

@@ -4,12 +4,10 @@ import (
 	"context"
 	"os"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox"
-	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/layout"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/repo"
@@ -19,22 +17,21 @@ import (
 // a view of each, or a private repository where /dev/fuse cannot be opened.
 type repositories struct {
 	live   *liveBox
-	log    *event.Log
-	inbox  *inbox
 	spec   *nsbox.Spec
 	views  *views
 	copies copies
-
-	mu      sync.Mutex
-	tmp     *os.File // the box's /tmp, which may hold a worktree
-	records []string // of the worktrees that the box has made through a view
+	tmp    *os.File // the box's /tmp, which may hold a worktree
 }
 
-// recover comes before the snapshot, so that the commits of a box that was killed do not count as this one's.
+func newRepositories(live *liveBox, spec *nsbox.Spec) *repositories {
+	return &repositories{live: live, spec: spec, views: newViews(live), copies: copies{log: live.log}}
+}
+
+// recover brings home the commits of boxes that were killed. It comes before the snapshot, or they would count as this box's.
 func (g *repositories) recover(ctx context.Context) (cleanUp, error) {
 	if p := g.live.plan(); p.Git != nil {
 		gitDirs := slices.Compact(append([]string{p.Git.CommonDir()}, p.Git.Guarded...))
-		in := stores{Inputs: p.Inputs, notify: g.log.Say}
+		in := stores{Inputs: p.Inputs, notify: g.live.log.Say}
 		in.settleCopies(ctx, gitDirs, false)
 		in.settleForks(ctx, p.Project.Path)
 	}
@@ -43,7 +40,6 @@ func (g *repositories) recover(ctx context.Context) (cleanUp, error) {
 
 func (g *repositories) start(ctx context.Context) (_ cleanUp, err error) {
 	p := g.live.plan()
-	g.views = newViews(g)
 	g.spec.ServeFuse = g.views.serve
 	g.spec.Mounts, err = g.mounts(ctx, p, p.Tree)
 	if p.Git != nil && len(p.Git.Guarded) > 0 {
@@ -51,7 +47,7 @@ func (g *repositories) start(ctx context.Context) (_ cleanUp, err error) {
 	}
 	if p.Fork != nil {
 		g.copies.addFork(stores{Inputs: p.Inputs}.repositoriesOf(p.Fork))
-		g.log.Say(mirror(ctx, p)) // the fork works without its remote
+		g.live.log.Say(mirror(ctx, p)) // the fork works without its remote
 	}
 	began := time.Now().Add(-clockSlack)
 	return func(ctx context.Context) { g.end(ctx, began) }, err
@@ -71,9 +67,9 @@ const clockSlack = 10 * time.Millisecond
 // end brings home what is still in the box, and asks about the settings and hooks that it has changed since began.
 func (g *repositories) end(ctx context.Context, began time.Time) {
 	p := g.live.plan()
-	g.views.close(ctx)
-	for _, s := range append(g.copies.close(ctx), straysAmong(p, g.records)...) {
-		g.log.SayAtExit(stores{Inputs: p.Inputs}.saveStray(ctx, p.BoxID, s, openStray(p, g.tmp, s.Tree), g.log.Add))
+	worktrees := g.views.close()
+	for _, s := range append(g.copies.close(ctx), straysAmong(p, worktrees)...) {
+		g.live.log.SayAtExit(stores{Inputs: p.Inputs}.saveStray(ctx, p.BoxID, s, openStray(p, g.tmp, s.Tree), g.live.log.Add))
 	}
 	g.copies.closeFork(ctx)
 	if g.tmp != nil {
@@ -84,13 +80,12 @@ func (g *repositories) end(ctx context.Context, began time.Time) {
 	}
 	for _, change := range repo.Changes(p.State, p.Project.Path) {
 		if change.Made.After(began) {
-			g.inbox.add(ctx, change.Request)
+			g.live.inbox.add(ctx, change.Request)
 		}
 	}
 }
 
-// mounts returns the mounts for a tree, at the start or for a grant. A guarded entry is a
-// git directory or an empty submodule, and stays a read-only bind unless it is replaced here.
+// mounts is guard for the start or for a grant, when the box gets new folders to write.
 func (g *repositories) mounts(ctx context.Context, p *plan.Plan, tree layout.Tree) (list []mounts.Mount, err error) {
 	if err := g.copies.widen(ctx, p); err != nil {
 		return nil, err
@@ -98,6 +93,8 @@ func (g *repositories) mounts(ctx context.Context, p *plan.Plan, tree layout.Tre
 	return g.guard(ctx, p, tree)
 }
 
+// guard returns the mounts for a tree. The plan has each git directory and empty submodule as a
+// read-only bind, which is replaced here by a view or a private repository.
 func (g *repositories) guard(ctx context.Context, p *plan.Plan, tree layout.Tree) (list []mounts.Mount, err error) {
 	if p.Git != nil {
 		if err := p.Git.MakeUnfilled(); err != nil {
@@ -119,14 +116,4 @@ func (g *repositories) guard(ctx context.Context, p *plan.Plan, tree layout.Tree
 		list = append(list, with...)
 	}
 	return list, nil
-}
-
-// refMoved records that the box moved a ref. An empty value stands for a ref that does not exist.
-func (g *repositories) refMoved(gitDir, name, from, to string) {
-	g.log.Add(repo.RefMoved(gitDir, name, from, to))
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if name == "HEAD" && from == "" && !slices.Contains(g.records, gitDir) {
-		g.records = append(g.records, gitDir)
-	}
 }

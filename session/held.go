@@ -30,11 +30,11 @@ import (
 // maxNamed bounds the files that one line names.
 const maxNamed = 100
 
-// holder holds a session's changes to files that start by themselves.
+// holder deals with files that tools on the host run without asking, such as an agent's project settings.
+// It records them at the start. At exit it holds the box's changes to them: the project gets the earlier
+// version back, and the box's version waits as a request.
 type holder struct {
-	live          *liveBox
-	inbox         *inbox
-	interruptibly func(context.Context, func(context.Context) error) error
+	live *liveBox
 
 	mu      sync.Mutex // a grant can add a folder during a suspension
 	folders []heldFolder
@@ -66,7 +66,7 @@ func (h *holder) start(ctx context.Context) (cleanUp, error) {
 	return h.end, h.begin(ctx, h.live.plan())
 }
 
-// begin records the folders of a plan that are not looked after yet. Call it before the box can write them.
+// begin records those folders of a plan that it has not recorded yet. Call it before the box can write them.
 func (h *holder) begin(ctx context.Context, p *plan.Plan) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -86,16 +86,9 @@ func (h *holder) begin(ctx context.Context, p *plan.Plan) error {
 		if err != nil {
 			return err
 		}
-		h.folders = append(h.folders, heldFolder{in, session, session.Watch(h.initPID)})
+		h.folders = append(h.folders, heldFolder{in, session, session.Watch(h.live.initPID)})
 	}
 	return nil
-}
-
-func (h *holder) initPID() int {
-	if !h.live.hasStarted() {
-		return 0
-	}
-	return h.live.built.PID()
 }
 
 // restingSince returns a time from which until now no process of the box has run.
@@ -113,26 +106,19 @@ func (h *holder) end(ctx context.Context) {
 		f.watch.Stop()
 	}
 	for _, f := range h.folders {
-		inbox := h.inboxOf(f)
+		inbox := h.live.inbox.of(f.stores)
 		var ask func([]AccessRequest)
 		if !h.live.stopped.Load() { // nsbox stop waits for the end, perhaps far from this terminal
 			ask = func(list []AccessRequest) {
 				// This takes the signal that ends the question, which would otherwise end the snapshot too.
-				_ = h.interruptibly(ctx, func(context.Context) error { return inbox.askAbout(ctx, list) })
+				_ = h.live.interruptibly(ctx, func(context.Context) error { return inbox.askAbout(ctx, list) })
 			}
 		}
 		endHolding(ctx, f.session, inbox, ask)
-		if inbox != h.inbox {
-			h.inbox.log.SayAtExit(inbox.nameWaiting(fmt.Sprintf("held for your review in %q:", f.Project.Path), inbox.waiting()))
+		if inbox != h.live.inbox {
+			inbox.log.SayAtExit(inbox.nameWaiting(fmt.Sprintf("held for your review in %q:", f.Project.Path), inbox.waiting()))
 		}
 	}
-}
-
-func (h *holder) inboxOf(f heldFolder) *inbox {
-	if f.Project.Path == h.inbox.store.Project {
-		return h.inbox
-	}
-	return f.newInbox(askingAbout(f.Project.Path, h.inbox.ask), h.inbox.log)
 }
 
 // holdGit holds at once what git would obey in some .git files and git directories, and the box may have written.
@@ -156,7 +142,7 @@ func (h *holder) holdGit(ctx context.Context, paths []string, canWait func(strin
 		}
 		for _, c := range review.Changes {
 			if state, _ := f.RequestStore().Add(ctx, c.Request); state != requests.Allowed { // hold says what is wrong
-				hold(ctx, review, c, h.inboxOf(f))
+				hold(ctx, review, c, h.live.inbox.of(f.stores))
 			}
 		}
 		review.Close()
@@ -169,20 +155,6 @@ func hold(ctx context.Context, review *held.Review, c held.Change, inbox *inbox)
 	inbox.add(ctx, c.Request)
 	inbox.log.SayAtExit(review.Hold(c))
 	inbox.log.Add(event.Event{Kind: event.Held, Subject: c.Request.Subject, Text: c.Request.Text, Request: c.Request.ID})
-}
-
-// askingAbout has each question name a folder that is not the project.
-func askingAbout(folder string, ask func([]AccessRequest) ([]bool, error)) func([]AccessRequest) ([]bool, error) {
-	if ask == nil {
-		return nil
-	}
-	return func(list []AccessRequest) ([]bool, error) {
-		list = slices.Clone(list)
-		for i := range list {
-			list[i].Text = fmt.Sprintf("in %q, %s", folder, list[i].Text)
-		}
-		return ask(list)
-	}
 }
 
 // setPaused marks the start or the end of a suspension, in which only the user can write.
@@ -202,10 +174,6 @@ func (in stores) at(folder string) stores {
 		in.Inputs = &there
 	}
 	return in
-}
-
-func (in stores) newInbox(ask func([]AccessRequest) ([]bool, error), log *event.Log) *inbox {
-	return &inbox{store: in.RequestStore(), ask: ask, log: log, findAgain: in.OptionsToFindProject()}
 }
 
 func (in stores) heldFiles(project string) *held.Project {
@@ -233,23 +201,16 @@ func (in stores) ownRunsCommands() (globs []string) {
 	return globs
 }
 
-// endHolding lets ask, if it is set, show the changes while they are in place, and holds all that have no yes then.
+// endHolding holds each change that the user does not accept. If ask is not nil, it is called
+// first, so that the user can answer before any file moves.
 func endHolding(ctx context.Context, session *held.Session, inbox *inbox, ask func([]AccessRequest)) {
-	answers := func() map[string]requests.State {
-		all, _ := inbox.store.All() // without them all is held, and inbox.add says why
-		states := map[string]requests.State{}
-		for _, r := range all {
-			states[r.ID] = r.State
-		}
-		return states
-	}
 	review, err := session.Review(ctx)
-	var earlier map[string]requests.State
+	var earlier func(id string) requests.State
 	if err == nil && len(review.Changes) > 0 {
-		earlier = answers()
+		earlier = inbox.answers()
 		var open []AccessRequest
 		for _, c := range review.Changes {
-			if state := earlier[c.Request.ID]; state != requests.Allowed && state != requests.Denied {
+			if state := earlier(c.Request.ID); state != requests.Allowed && state != requests.Denied {
 				open = append(open, c.Request)
 			}
 		}
@@ -269,14 +230,14 @@ func endHolding(ctx context.Context, session *held.Session, inbox *inbox, ask fu
 	defer review.Close()
 	var refused []string
 	if len(review.Changes) > 0 {
-		now := answers()
+		now := inbox.answers()
 		for _, c := range review.Changes {
-			if now[c.Request.ID] == requests.Allowed {
+			if now(c.Request.ID) == requests.Allowed {
 				review.Leave(c)
 				continue
 			}
 			hold(ctx, review, c, inbox)
-			if earlier[c.Request.ID] == requests.Denied {
+			if earlier(c.Request.ID) == requests.Denied {
 				refused = append(refused, describe(c.Request))
 			}
 		}
@@ -299,7 +260,7 @@ func reviewThese(prefix string, paths []string) error {
 func (in stores) holdOutsideBox(ctx context.Context, session *held.Session, request Request) (err error) {
 	inbox := in.newInbox(request.Ask, request.newLog())
 	endHolding(ctx, session, inbox, func(list []AccessRequest) { err = inbox.askAbout(ctx, list) })
-	inbox.close(ctx)
+	inbox.askAtExit(ctx)
 	inbox.log.Flush()
 	if !errors.As(err, new(Interrupted)) {
 		return nil
@@ -334,7 +295,7 @@ func Recover(ctx context.Context, request Request) error {
 	return holdAfterKill(ctx, in.Inputs, folder, request)
 }
 
-// holding is for a writer that brings a box's files into the project. It holds those that start by themselves.
+// holding wraps a writer that brings a box's files into the project, and holds those that start by themselves.
 // With IDs, it holds only those changes.
 func (in stores) holding(request Request, write writer, only ...string) writer {
 	return func(ctx context.Context) (restore.Outcome, error) {
@@ -348,7 +309,7 @@ func (in stores) holding(request Request, write writer, only ...string) writer {
 	}
 }
 
-// holdingAgain is for a writer that brings the user's own files back. A snapshot that was taken while
+// holdingAgain wraps a writer that brings the user's own files back. A snapshot that was taken while
 // another box ran has that box's files too, so what is held must stay so.
 func (in stores) holdingAgain(request Request, write writer) writer {
 	var ids []string

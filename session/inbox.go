@@ -19,44 +19,56 @@ import (
 // maxOnScreen bounds the requests that are asked about at once. The others keep waiting.
 const maxOnScreen = 20
 
-// inbox is a session's way to the project's requests. Any goroutine may add to it.
+// inbox is a session's way to the project's requests, and to the user's answers. Any goroutine may add to it.
 type inbox struct {
 	store     requests.Store
 	ask       func([]AccessRequest) ([]bool, error) // nil if nobody can answer
 	log       *event.Log
 	findAgain string          // the options with which nsbox allow finds the project
-	asked     map[string]bool // the IDs of the latest question, which the exit does not repeat
+	asked     map[string]bool // the IDs that the user has seen, which the exit does not ask about again
+	asking    atomic.Bool     // a question is on the screen
 
-	mu     sync.Mutex
-	made   map[string]bool // the IDs of this session's requests
-	failed bool
+	mu   sync.Mutex
+	made map[string]bool // the IDs of this session's requests
 }
 
-// watchQuestions returns a flag that is set while a question is on the screen.
-func (b *inbox) watchQuestions() *atomic.Bool {
-	asking := new(atomic.Bool)
-	if ask := b.ask; ask != nil {
-		b.ask = func(list []AccessRequest) ([]bool, error) {
-			asking.Store(true)
-			defer asking.Store(false)
-			return ask(list)
+func (in stores) newInbox(ask func([]AccessRequest) ([]bool, error), log *event.Log) *inbox {
+	return &inbox{store: in.RequestStore(), ask: ask, log: log, findAgain: in.OptionsToFindProject(), asked: map[string]bool{}, made: map[string]bool{}}
+}
+
+// of returns the inbox for the requests of a folder. If that is not the project, each question names it.
+func (b *inbox) of(folder stores) *inbox {
+	if folder.Project.Path == b.store.Project {
+		return b
+	}
+	other := folder.newInbox(nil, b.log)
+	if b.ask != nil {
+		other.ask = func(list []AccessRequest) ([]bool, error) {
+			list = slices.Clone(list)
+			for i := range list {
+				list[i].Text = fmt.Sprintf("in %q, %s", folder.Project.Path, list[i].Text)
+			}
+			return b.show(list)
 		}
 	}
-	return asking
+	return other
+}
+
+// show puts a question on the screen, and waits for the answers.
+func (b *inbox) show(list []AccessRequest) ([]bool, error) {
+	b.asking.Store(true)
+	defer b.asking.Store(false)
+	return b.ask(list)
 }
 
 // add stores a request, and reports whether it waits for an answer.
 func (b *inbox) add(ctx context.Context, r AccessRequest) (waits bool) {
 	state, err := b.store.Add(ctx, r)
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if err != nil && !b.failed {
-		b.failed = true
+	if err != nil {
 		b.log.SayAtExit(fmt.Errorf("nsbox allow will lack some of this session's requests: %w", err))
 	}
-	if b.made == nil {
-		b.made = map[string]bool{}
-	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	if state == requests.Waiting && !b.made[r.ID] {
 		b.log.Add(event.Event{Kind: event.Requested, Subject: r.Subject, Text: describe(r), Request: r.ID})
 	}
@@ -64,13 +76,20 @@ func (b *inbox) add(ctx context.Context, r AccessRequest) (waits bool) {
 	return state == requests.Waiting
 }
 
+// answers returns a function that gives the state of a request as it is now. If the store cannot
+// be read, every state is empty, which is never a yes. What is wrong with the store is said by add.
+func (b *inbox) answers() func(id string) requests.State {
+	all, _ := b.store.All()
+	return func(id string) requests.State { return requests.StateIn(all, id) }
+}
+
 // withdraw drops the waiting requests that need no answer any more. One that stays only costs a question.
 func (b *inbox) withdraw(ctx context.Context, isSettled func(AccessRequest) bool) {
 	_ = b.store.Withdraw(ctx, isSettled)
 }
 
-// settle asks about what a plan lacks, before the box starts, and returns the plan with the answers.
-func (b *inbox) settle(ctx context.Context, p *plan.Plan) (_ *plan.Plan, err error) {
+// askBeforeStart asks about what a plan lacks, before the box starts, and returns the plan with the answers.
+func (b *inbox) askBeforeStart(ctx context.Context, p *plan.Plan) (_ *plan.Plan, err error) {
 	for { // a yes can bring up other requests, as one to a variable that names a folder does
 		for _, r := range p.Requests {
 			b.add(ctx, r)
@@ -98,14 +117,11 @@ func (b *inbox) askAbout(ctx context.Context, list []AccessRequest) error {
 	if b.ask == nil || len(list) == 0 {
 		return errUnanswered
 	}
-	if b.asked == nil {
-		b.asked = map[string]bool{}
-	}
 	for _, r := range list {
 		b.asked[r.ID] = true
 	}
 	list = list[:min(len(list), maxOnScreen)]
-	answers, err := b.ask(list)
+	answers, err := b.show(list)
 	if err != nil || len(answers) != len(list) {
 		return cmp.Or(err, errUnanswered)
 	}
@@ -131,8 +147,8 @@ func (b *inbox) nameWaiting(lead string, list []AccessRequest) error {
 	return fmt.Errorf("%s %s; to decide, run: nsbox allow%s", lead, words.First(maxOnScreen, names), b.findAgain)
 }
 
-// close asks about what the box made and may not hand over. It returns the session's requests that still wait.
-func (b *inbox) close(ctx context.Context) []AccessRequest {
+// askAtExit asks about what the box made and may not hand over. It returns the session's requests that still wait.
+func (b *inbox) askAtExit(ctx context.Context) []AccessRequest {
 	held := func() []AccessRequest {
 		return slices.DeleteFunc(b.waiting(), func(r AccessRequest) bool { return !r.IsChange() })
 	}

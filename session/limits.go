@@ -11,33 +11,25 @@ import (
 	"github.com/nsbox/nsbox/session/internal/words"
 )
 
-// victims counts the processes that the kernel has killed for lack of memory.
-type victims struct {
-	limit int64
-	log   *event.Log
-	count atomic.Int32
-}
-
-// add tells the agent, which would otherwise see only "Killed". The user
-// is told at exit, since the agent has the terminal.
-func (v *victims) add(nsbox.Victim) {
-	v.log.Add(event.Event{Kind: event.Killed, Text: v.outOfMemory(1) +
-		". Run fewer jobs at once, free /tmp, or ask the user for a restart with a larger --memory"})
-	v.count.Add(1)
-}
-
-func (v *victims) outOfMemory(count int32) string {
-	killed := "a process"
-	if count > 1 {
-		killed = fmt.Sprint(count, " processes")
+// reportOutOfMemory has the kernel kill the box's processes first when memory runs out. The agent, which would
+// otherwise see only "Killed", hears of each at once. The user is told at exit, since the agent has the terminal.
+func reportOutOfMemory(log *event.Log, spec *nsbox.Spec) step {
+	var killed atomic.Int32
+	cause := func(what string) string {
+		return fmt.Sprintf("out of memory: the kernel killed %s; the box's limit is %s", what, words.Size(spec.Memory))
 	}
-	return fmt.Sprintf("out of memory: the kernel killed %s; the box's limit is %s", killed, words.Size(v.limit))
-}
-
-func (v *victims) report(context.Context) (cleanUp, error) {
-	return func(context.Context) {
-		if count := v.count.Load(); count > 0 {
-			v.log.SayAtExit(hint.Errorf("%s", v.outOfMemory(count)).Hint("run fewer jobs at once, or give it more: --memory %s", words.Size(2*v.limit)))
+	spec.KillFirst = true
+	spec.OnOutOfMemory = func(nsbox.Victim) {
+		log.Add(event.Event{Kind: event.Killed, Text: cause("a process") + ". Run fewer jobs at once, free /tmp, or ask the user for a restart with a larger --memory"})
+		killed.Add(1)
+	}
+	return atExit(func(context.Context) {
+		count, what := killed.Load(), "a process"
+		if count > 1 {
+			what = fmt.Sprint(count, " processes")
 		}
-	}, nil
+		if count > 0 {
+			log.SayAtExit(hint.Errorf("%s", cause(what)).Hint("run fewer jobs at once, or give it more: --memory %s", words.Size(2*spec.Memory)))
+		}
+	})
 }

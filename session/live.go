@@ -9,30 +9,38 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/boxes"
+	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/plan"
 )
 
 var errEnding = errors.New("the box is ending")
 
-// liveBox is what a session's steps share: the box, and its plan as grants have
-// widened it. Any goroutine may use it.
+// liveBox is what all parts of a session share: the box, its plan as grants have
+// widened it, and the ways to reach the user. Any goroutine may use it.
 type liveBox struct {
+	log     *event.Log
+	inbox   *inbox
+	signals *signals
 	entry   *boxes.Entry // its place in the registry, or nil if it could not be listed
 	stopped atomic.Bool  // by nsbox stop
 
 	current atomic.Pointer[plan.Plan]
-	started chan struct{} // closed once the command runs
-	built   *nsbox.Box    // set by then
+	started chan struct{}   // closed once the command runs
+	built   *nsbox.Box      // set by then
+	running context.Context // done once the command has ended, or could not start
+	cancel  func()
 
-	turn  sync.Mutex // held while the box is changed
-	ended bool
+	changing sync.Mutex     // see [liveBox.change]
+	claims   []*boxes.Claim // one for the start, and one for each grant of paths
 }
 
-func newLiveBox(p *plan.Plan) *liveBox {
-	live := &liveBox{started: make(chan struct{})}
+func newLiveBox(p *plan.Plan, log *event.Log, inbox *inbox, signals *signals) *liveBox {
+	live := &liveBox{log: log, inbox: inbox, signals: signals, started: make(chan struct{})}
+	live.running, live.cancel = context.WithCancel(context.Background())
 	live.current.Store(p)
 	return live
 }
@@ -70,6 +78,14 @@ func (l *liveBox) box(ctx context.Context) (*nsbox.Box, error) {
 	}
 }
 
+// initPID returns the ID that the box's init has on the host, or zero before the start.
+func (l *liveBox) initPID() int {
+	if !l.hasStarted() {
+		return 0
+	}
+	return l.built.PID()
+}
+
 // processes returns the IDs that the box's processes have in the box, in order. They rise with each new process.
 func (l *liveBox) processes() (pids []int) {
 	if !l.hasStarted() {
@@ -85,23 +101,41 @@ func (l *liveBox) processes() (pids []int) {
 	return pids
 }
 
-// change calls work while no other change and no clean-up is under way.
+// follow returns a reader of the session's own record, for events of some kinds.
+func (l *liveBox) follow(kinds ...event.Kind) event.Reader {
+	return event.Reader{Path: event.Path(l.plan().State, l.plan().BoxID), Kinds: kinds}
+}
+
+// change waits until the box has started, and calls work while no other change is under way.
+// Whatever adds a mount or replaces the plan goes through here, and so never overlaps a clean-up.
 func (l *liveBox) change(ctx context.Context, work func(*nsbox.Box) error) error {
 	box, err := l.box(ctx)
 	if err != nil {
 		return err
 	}
-	l.turn.Lock()
-	defer l.turn.Unlock()
-	if l.ended {
+	l.changing.Lock()
+	defer l.changing.Unlock()
+	if l.running.Err() != nil {
 		return errEnding
 	}
 	return work(box)
 }
 
+// changeIfRunning is change for work that a box which is ending does not need.
+func (l *liveBox) changeIfRunning(work func(*nsbox.Box)) {
+	_ = l.change(l.running, func(box *nsbox.Box) error { work(box); return nil })
+}
+
 // end waits for the change that is under way, and refuses later ones.
 func (l *liveBox) end() {
-	l.turn.Lock()
-	defer l.turn.Unlock()
-	l.ended = true
+	l.changing.Lock()
+	defer l.changing.Unlock()
+	l.cancel()
+}
+
+// interruptibly runs a long part of a clean-up, which the user can end with a signal. SIGHUP does not
+// end it: a terminal that closes sends that more than once, and nobody is then waiting.
+func (l *liveBox) interruptibly(ctx context.Context, work func(context.Context) error) error {
+	l.log.Flush() // the user should not wait for what is known already
+	return interruptibly(ctx, l.signals.all, []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT}, work)
 }

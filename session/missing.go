@@ -5,11 +5,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/config"
-	"github.com/nsbox/nsbox/session/internal/event"
 )
 
 // maxSSHHosts bounds the hosts that the hint at exit names.
@@ -18,15 +16,15 @@ const maxSSHHosts = 10
 // missingKeys remembers the logins that the box tried without a key.
 type missingKeys struct {
 	live *liveBox
-	log  *event.Log
 
 	sync.Mutex
 	hosts []string
 	token bool // for GitHub
 }
 
-// add returns what to tell the box. The name is the box's, so it must be one that --ssh takes.
-func (m *missingKeys) add(host string) string {
+// addHost notes that ssh had no key for a host, and returns what to tell the box. The box chooses
+// the name and the user will paste it, so it must be one that --ssh takes.
+func (m *missingKeys) addHost(host string) string {
 	if config.SSH.Check(host) != nil {
 		return ""
 	}
@@ -46,7 +44,7 @@ func (m *missingKeys) isAlias(name string) bool {
 	return name != "localhost" && !strings.Contains(name, ".") && slices.Contains(m.hosts, name)
 }
 
-// addToken returns what to tell the box.
+// addToken notes that git had no token for GitHub, and returns what to tell the box.
 func (m *missingKeys) addToken(granted bool) string {
 	if granted {
 		return "nsbox: the user's token is added only for a URL that starts with https://github.com/ before git rewrites it"
@@ -58,18 +56,14 @@ func (m *missingKeys) addToken(granted bool) string {
 }
 
 // report names, at exit, the options that the work turned out to need.
-func (m *missingKeys) report(context.Context) (cleanUp, error) {
-	began := time.Now()
-	return func(ctx context.Context) {
-		m.Lock()
-		defer m.Unlock()
-		if hosts := m.hosts; len(hosts) > 0 {
-			m.log.SayIfRoom(hint.Errorf("ssh in the box had no key for %s", strings.Join(hosts, ", ")).
-				Hint("to let it log in as you, add --ssh %s", strings.Join(hosts, " --ssh ")))
-		}
-		if m.token {
-			m.log.SayIfRoom(hint.Errorf("git in the box had no token for github.com").Hint("to let it use yours, add --secret GH_TOKEN"))
-		}
-		m.log.SayAtExit(unsignedWork(ctx, m.live.plan(), began))
-	}, nil
+func (m *missingKeys) report(context.Context) {
+	m.Lock()
+	defer m.Unlock()
+	if hosts := m.hosts; len(hosts) > 0 {
+		m.live.log.SayIfRoom(hint.Errorf("ssh in the box had no key for %s", strings.Join(hosts, ", ")).
+			Hint("to let it log in as you, add --ssh %s", strings.Join(hosts, " --ssh ")))
+	}
+	if m.token {
+		m.live.log.SayIfRoom(hint.Errorf("git in the box had no token for github.com").Hint("to let it use yours, add --secret GH_TOKEN"))
+	}
 }

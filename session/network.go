@@ -14,7 +14,6 @@ import (
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/config"
-	"github.com/nsbox/nsbox/session/internal/control"
 	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/plan"
@@ -27,55 +26,58 @@ const maxProblems = 50
 // network turns what happens on the box's network into events and requests.
 type network struct {
 	live    *liveBox
-	log     *event.Log
-	inbox   *inbox
 	missing *missingKeys
 
 	mu        sync.Mutex
-	published map[control.Port]bool
-	moved     []control.Port   // those that the user has been told of
+	published map[nsbox.PortMap]bool
 	problems  []nsbox.NetEvent // each refusal, failure, limit and taken port, once
 	unlisted  int              // refusals past maxProblems
+}
+
+func newNetwork(live *liveBox, spec *nsbox.Spec, missing *missingKeys) *network {
+	n := &network{live: live, missing: missing, published: map[nsbox.PortMap]bool{}}
+	spec.Network.OnEvent = n.onEvent
+	return n
 }
 
 func (n *network) onEvent(e nsbox.NetEvent) {
 	ctx, at := context.Background(), address(e)
 	for _, solved := range n.dropSolved(e) {
-		n.inbox.withdraw(ctx, func(r AccessRequest) bool { return r.ID == requestFor(solved).ID })
+		n.live.inbox.withdraw(ctx, func(r AccessRequest) bool { return r.ID == requestFor(solved).ID })
 	}
 	switch e.Kind {
 	case nsbox.NetConnected:
-		n.log.Add(event.Event{Kind: event.Connected, Subject: at})
+		n.live.log.Add(event.Event{Kind: event.Connected, Subject: at})
 	case nsbox.NetPublished, nsbox.NetWithdrawn:
 		n.notePort(e)
 	case nsbox.NetPortTaken:
 		// This cannot wait for the exit, since the user's browser would reach another server.
 		if n.addProblem(e) {
-			n.log.Say(hint.Errorf("port %d of the box cannot appear on the host: %s", e.Port, e.Reason).
+			n.live.log.Say(hint.Errorf("port %d of the box cannot appear on the host: %s", e.Port, e.Reason).
 				Hint("%s", n.hintToMove(nsbox.PortMap{Host: cmp.Or(e.HostPort, e.Port), Box: e.Port})))
 		}
 	case nsbox.NetLimit:
 		n.addProblem(e)
-		n.log.Add(event.Event{Kind: event.Limit, Text: problemText(e)})
+		n.live.log.Add(event.Event{Kind: event.Limit, Text: problemText(e)})
 	case nsbox.NetReduced:
-		n.log.Add(event.Event{Kind: event.Limit, Text: e.Reason})
+		n.live.log.Add(event.Event{Kind: event.Limit, Text: e.Reason})
 	case nsbox.NetFailed:
 		if n.isWorthNaming(e) {
 			n.addProblem(e)
 		}
-		n.log.Add(event.Event{Kind: event.Failed, Subject: at, Text: problemText(e)})
+		n.live.log.Add(event.Event{Kind: event.Failed, Subject: at, Text: problemText(e)})
 	case nsbox.NetRefused:
 		refusal := event.Event{Kind: event.Refused, Subject: at, Text: problemText(e), Expected: n.isExpected(e)}
 		worthTelling := !refusal.Expected
 		if worthTelling && e.Rule != "" {
 			r := requestFor(e)
-			refusal.Request, refusal.Grant = r.ID, eventOption(plan.Option{Name: r.Option, Value: r.Value})
-			worthTelling = n.inbox.add(ctx, r)
+			refusal.Request, refusal.Grant = r.ID, eventOption(optionOf(r))
+			worthTelling = n.live.inbox.add(ctx, r)
 		}
 		if worthTelling {
 			n.addProblem(e)
 		}
-		n.log.Add(refusal)
+		n.live.log.Add(refusal)
 	}
 }
 
@@ -158,36 +160,30 @@ func sameProblem(a, b nsbox.NetEvent) bool {
 }
 
 // report names, at exit, the problems that are left.
-func (n *network) report(context.Context) (cleanUp, error) {
-	return func(context.Context) {
-		p := n.live.plan()
-		answers := sync.OnceValues(p.RequestStore().All)
-		denied := func(e nsbox.NetEvent) bool {
-			all, _ := answers() // without them, every refusal is named
-			return slices.ContainsFunc(all, func(r AccessRequest) bool { return r.ID == requestFor(e).ID && r.State == requests.Denied })
+func (n *network) report(context.Context) {
+	p, log := n.live.plan(), n.live.log
+	answers := sync.OnceValue(n.live.inbox.answers)
+	var refused, options []string
+	for _, e := range n.problems {
+		switch {
+		case e.Kind == nsbox.NetPortTaken, e.Kind == nsbox.NetRefused && n.isExpected(e):
+		case e.Kind == nsbox.NetFailed && e.Host == "" && e.Port == 0: // such as bytes that were not delivered
+			log.SayAtExit(errors.New(problemText(e)))
+		case e.Kind != nsbox.NetRefused || e.Rule == "":
+			log.SayIfRoom(errors.New(problemText(e)))
+		case !p.Grants(grantFor(e)) && answers()(requestFor(e).ID) != requests.Denied:
+			refused, options = append(refused, address(e)), append(options, grantFor(e).String())
 		}
-		var refused, options []string
-		for _, e := range n.problems {
-			switch {
-			case e.Kind == nsbox.NetPortTaken, e.Kind == nsbox.NetRefused && n.isExpected(e):
-			case e.Kind == nsbox.NetFailed && e.Host == "" && e.Port == 0: // such as bytes that were not delivered
-				n.log.SayAtExit(errors.New(problemText(e)))
-			case e.Kind != nsbox.NetRefused || e.Rule == "":
-				n.log.SayIfRoom(errors.New(problemText(e)))
-			case !p.Grants(grantFor(e)) && !denied(e):
-				refused, options = append(refused, address(e)), append(options, grantFor(e).String())
-			}
-		}
-		if n.unlisted > 0 {
-			n.log.SayIfRoom(hint.Errorf("%d more refusals are not listed", n.unlisted).Hint("see %s", hostpath.Quote(event.Path(p.State, p.BoxID))))
-		}
-		if n.isPublic() && slices.ContainsFunc(options, func(o string) bool { return strings.HasPrefix(o, "--"+config.AllowHost.Name) }) {
-			options = slices.Insert(options, 0, "--net public") // or the box would lose the internet
-		}
-		if len(refused) > 0 {
-			n.log.SayIfRoom(hint.Errorf("refused %s", strings.Join(refused, ", ")).Hint("allow what you trust: %s", strings.Join(options, " ")))
-		}
-	}, nil
+	}
+	if n.unlisted > 0 {
+		log.SayIfRoom(hint.Errorf("%d more refusals are not listed", n.unlisted).Hint("see %s", hostpath.Quote(event.Path(p.State, p.BoxID))))
+	}
+	if n.isPublic() && slices.ContainsFunc(options, func(o string) bool { return strings.HasPrefix(o, "--"+config.AllowHost.Name) }) {
+		options = slices.Insert(options, 0, "--net public") // or the box would lose the internet
+	}
+	if len(refused) > 0 {
+		log.SayIfRoom(hint.Errorf("refused %s", strings.Join(refused, ", ")).Hint("allow what you trust: %s", strings.Join(options, " ")))
+	}
 }
 
 func problemText(e nsbox.NetEvent) string {

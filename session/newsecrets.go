@@ -1,14 +1,18 @@
 package session
 
 import (
-	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/nsbox/poll"
 	"github.com/nsbox/nsbox/session/internal/envfile"
+	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/held"
+	"github.com/nsbox/nsbox/session/internal/plan"
 )
 
 // The kernel does not say who wrote a file, and a box must be able to finish and use a .env of its own.
@@ -19,21 +23,14 @@ const (
 	maxSpared   = 30 * time.Second
 )
 
-// maxSecretWatches leaves some of the watcher's quota to the files that are masked later.
-const maxSecretWatches = 800
-
 // newSecrets masks the env files that appear, or gain a secret, while the box runs.
 type newSecrets struct {
+	live   *liveBox
 	covers *covers
 	holder *holder
 
 	spared   bool      // the latest search has left a file for later
-	lastStep time.Time // when a program ran that had started with or after such a file's change
-}
-
-func (n *newSecrets) start(context.Context) (cleanUp, error) {
-	first := time.AfterFunc(2*poll.Often, n.run) // a short run pays nothing
-	return func(context.Context) { first.Stop() }, nil
+	lastStep time.Time // when a program last ran that may be a step of the script that wrote such a file
 }
 
 // mayBringSecret picks inotify's events. One without a name is about a watched file, which may have a new hard link.
@@ -41,49 +38,67 @@ func mayBringSecret(name string, isFolder bool) bool {
 	return isFolder || name == "" || envfile.IsName(name)
 }
 
-// run searches whenever inotify has news, until the box ends.
-func (n *newSecrets) run() {
-	if _, err := n.covers.live.box(n.covers.running); err != nil {
-		return
+// run is the check: it searches once, and watches where the search has been.
+func (n *newSecrets) run(check *poll.Check) time.Duration {
+	if _, err := n.live.box(n.live.running); err != nil {
+		return poll.Never
 	}
-	for paths := n.covers.live.plan().Masks.Watch; ; {
-		watchesAll := n.watch(paths) // before the search, so that no change falls between the two
-		began := time.Now()
-		isAtWork := n.holder.restingSince().After(began)
-		n.spared = false
-		found := n.covers.maskNew(n.spare)
-		var again <-chan time.Time
-		switch {
-		case !slices.Equal(found, paths):
-			again = time.After(0)
-		case n.spared:
-			again = time.After(scriptPause / 6)
-		case !watchesAll:
-			again = time.After(max(poll.Seldom, 500*time.Since(began)))
-		}
-		paths = found
-		n.holder.restingSince() // a new mount has woken the box's init, so a new rest begins here
-		if isAtWork {           // a build that makes folders must not keep a core busy with searches
-			time.Sleep(poll.Pause(began))
-		}
-		select {
-		case <-n.covers.changed:
-		case <-again:
-		case <-n.covers.running.Done():
-			return
-		}
+	began := time.Now()
+	isAtWork := n.holder.restingSince().After(began)
+	n.spared = false
+	searched := n.mask(n.spare)
+	// The paths nearest the top come first, since the watches may run out.
+	byDepth := func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") }
+	added, all := check.Watch(slices.SortedFunc(slices.Values(searched), byDepth))
+	took := time.Since(began)
+	n.holder.restingSince() // a new mount has woken the box's init, so a new rest begins here
+	if isAtWork {           // a build that makes folders must not keep a core busy with searches
+		time.Sleep(poll.Pause(began))
 	}
+	switch {
+	case added:
+		return 0
+	case n.spared:
+		return scriptPause / 6
+	case !all:
+		return max(poll.Seldom, 500*took)
+	}
+	return poll.Never
 }
 
-// watch begins with the paths nearest the top, since the watches may run out.
-func (n *newSecrets) watch(paths []string) (all bool) {
-	byDepth := func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") }
-	paths = slices.SortedFunc(slices.Values(paths), byDepth)
-	all = len(paths) <= maxSecretWatches
-	for _, path := range paths[:min(len(paths), maxSecretWatches)] {
-		all = n.covers.watcher.Add(path, nil) && all
+// mask masks the env files that are new, unless spare keeps them. It returns the paths that it has searched.
+func (n *newSecrets) mask(spare func(changed time.Time) bool) (searched []string) {
+	old := n.live.plan()
+	w, err := old.MaskNew(spare) // this is outside the change, so that a replaced file need not wait for the search
+	searched = old.Masks.Watch
+	n.live.changeIfRunning(func(box *nsbox.Box) {
+		if now := n.live.plan(); now != old {
+			w, err = now.MaskNew(spare)
+		}
+		if err == nil {
+			searched, err = w.Plan.Masks.Watch, n.mount(box, w)
+		}
+		if err != nil && !errors.Is(err, nsbox.ErrClosed) {
+			n.live.log.SayOnce(fmt.Errorf("a new .env file may not be masked: %w", err))
+		}
+	})
+	return searched
+}
+
+func (n *newSecrets) mount(box *nsbox.Box, w *plan.Widening) error {
+	if len(w.Added) == 0 {
+		return nil
 	}
-	return all
+	if err := n.covers.widen(box, w, w.Added.Mounts()); err != nil {
+		return err
+	}
+	old := n.live.current.Swap(w.Plan)
+	for _, r := range w.Plan.Masks.Requests {
+		if n.live.inbox.add(n.live.running, r); !slices.Contains(old.Masks.Names, r.Subject) {
+			n.live.log.Add(event.Event{Kind: event.Covered, Subject: r.Subject, Request: r.ID, Text: fmt.Sprintf("%q has secrets, and is masked from now on", r.Subject)})
+		}
+	}
+	return nil
 }
 
 // spare reports whether a script of the box may still need the file that changed at that time.
@@ -92,7 +107,7 @@ func (n *newSecrets) spare(changed time.Time) bool {
 	if age > maxSpared || changed.After(n.holder.restingSince()) {
 		return false
 	}
-	if held.RunsProgramYoungerThan(n.holder.initPID(), age+time.Second) {
+	if held.RunsProgramYoungerThan(n.live.initPID(), age+time.Second) {
 		n.lastStep = time.Now()
 	}
 	spared := min(age, time.Since(n.lastStep)) < scriptPause

@@ -65,13 +65,13 @@ func endOf(err error, stopped bool) event.End {
 	return end
 }
 
-// endEvent completes end with the signal behind it, and adds why a start failed.
-func endEvent(end *event.End, err error, told chan os.Signal) event.Event {
+// endEvent returns the last event of a session. It adds to end the signal behind it, which may be one that nsbox has caught.
+func endEvent(end *event.End, err error, caught chan os.Signal) event.Event {
 	e := event.Event{Kind: event.Ended, End: end}
 	switch {
-	case len(told) > 0 && (end.Cause == event.ByExit || end.Cause == event.BySignal):
-		end.Cause, end.Signal = event.BySignal, unix.SignalName((<-told).(syscall.Signal))
-	case told != nil && end.Cause == event.ByExit && hasHungUp(0) && hasHungUp(1):
+	case len(caught) > 0 && (end.Cause == event.ByExit || end.Cause == event.BySignal):
+		end.Cause, end.Signal = event.BySignal, unix.SignalName((<-caught).(syscall.Signal))
+	case caught != nil && end.Cause == event.ByExit && hasHungUp(0) && hasHungUp(1):
 		end.Cause, end.Signal = event.BySignal, "SIGHUP"
 	case end.Cause == event.BySignal:
 		end.Signal = unix.SignalName(syscall.Signal(end.Status - statusFirstSignal))

@@ -10,49 +10,37 @@ import (
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/config"
-	"github.com/nsbox/nsbox/session/internal/control"
 	"github.com/nsbox/nsbox/session/internal/event"
 )
 
 // notePort follows which of the box's ports are on the host.
 func (n *network) notePort(e nsbox.NetEvent) {
-	port, kind := control.Port{Host: cmp.Or(e.HostPort, e.Port), Box: e.Port}, event.Withdrawn
+	port, kind := nsbox.PortMap{Host: cmp.Or(e.HostPort, e.Port), Box: e.Port}, event.Withdrawn
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	delete(n.published, port)
 	if e.Kind == nsbox.NetPublished {
-		if n.published == nil {
-			n.published = map[control.Port]bool{}
-		}
 		n.published[port], kind = true, event.Published
 		if n.live.entry != nil {
 			n.live.entry.MarkBusy()
 		}
-		n.sayIfMoved(port)
+		// The address that the box's server prints leads to another server, so this cannot wait for the exit.
+		if p := n.live.plan(); port.Host != port.Box && p.Fork == nil && !slices.Contains(p.Spec.Network.PublishAt, port) {
+			n.live.log.SayOnce(fmt.Errorf("port %d is in use on the host, so the box's is at localhost:%d", port.Box, port.Host))
+		}
 	}
-	n.log.Add(event.Event{Kind: kind, Subject: config.PortMap(port).String()})
+	n.live.log.Add(event.Event{Kind: kind, Subject: config.PortMap(port).String()})
 }
 
-// sayIfMoved speaks up once about a port that was taken, since the address that the
-// box's server prints leads to another server. The caller holds n.mu.
-func (n *network) sayIfMoved(port control.Port) {
-	asked := slices.Contains(n.live.plan().Spec.Network.PublishAt, nsbox.PortMap(port))
-	if port.Host == port.Box || asked || n.live.plan().Fork != nil || slices.Contains(n.moved, port) || len(n.moved) == maxProblems {
-		return
-	}
-	n.moved = append(n.moved, port)
-	n.log.Say(fmt.Errorf("port %d is in use on the host, so the box's is at localhost:%d", port.Box, port.Host))
-}
-
-func (n *network) ports() []control.Port {
+func (n *network) ports() []nsbox.PortMap {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return slices.SortedFunc(maps.Keys(n.published), func(a, b control.Port) int { return a.Host - b.Host })
+	return slices.SortedFunc(maps.Keys(n.published), func(a, b nsbox.PortMap) int { return a.Host - b.Host })
 }
 
 // publish tries the host's port first. The engine would report it only later, in the box's terminal.
 func (n *network) publish(box *nsbox.Box, port nsbox.PortMap) error {
-	isOwn := slices.ContainsFunc(n.ports(), func(p control.Port) bool { return p.Host == port.Host })
+	isOwn := slices.ContainsFunc(n.ports(), func(p nsbox.PortMap) bool { return p.Host == port.Host })
 	if err := probePort(port.Host); err != nil && !isOwn {
 		return hint.Errorf("port %d of the box cannot appear on the host: %w", port.Box, err).Hint("%s", n.hintToMove(port))
 	}

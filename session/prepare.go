@@ -33,7 +33,8 @@ func makeMissingConfig(p *plan.Plan) step {
 	return func(context.Context) (cleanUp, error) { return nil, createConfig(p.MissingConfig) }
 }
 
-// createConfig gives the mount that hides the config a file to cover.
+// createConfig makes the user's config as an empty file. A mount needs a file to cover, and without
+// that mount a box that can write the folder could create the config and widen later boxes.
 func createConfig(path string) error {
 	if path == "" {
 		return nil
@@ -49,26 +50,22 @@ func createConfig(path string) error {
 	return nil
 }
 
-// claims tell an undo which folders the box can write: one for the start, and one for each grant of paths.
-type claims struct {
-	live *liveBox
-	all  []*boxes.Claim
-}
-
-func (c *claims) register(context.Context) (cleanUp, error) {
-	register := boxes.Register
-	if c.live.entry == nil {
-		register = boxes.RegisterUnlisted
-	}
-	p := c.live.plan()
-	claim, err := register(p.State, p.Writable...)
-	if err != nil {
-		return nil, err
-	}
-	c.all = append(c.all, claim)
-	return func(context.Context) {
-		for _, claim := range c.all {
-			claim.Close()
+// claimFolders lets an undo know which folders the box can write, so that it pauses the box first.
+func claimFolders(live *liveBox) step {
+	return func(context.Context) (cleanUp, error) {
+		register := boxes.Register
+		if live.entry == nil {
+			register = boxes.RegisterUnlisted
 		}
-	}, nil
+		claim, err := register(live.plan().State, live.plan().Writable...)
+		if err != nil {
+			return nil, err
+		}
+		live.claims = append(live.claims, claim)
+		return func(context.Context) {
+			for _, claim := range live.claims {
+				claim.Close()
+			}
+		}, nil
+	}
 }

@@ -10,13 +10,13 @@ import (
 
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/mounts/hint"
-	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/fork"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/repo/private"
+	"github.com/nsbox/nsbox/session/internal/turns"
 )
 
 // turnEnd is the quiet time after an agent's last tool call that counts as the end of its turn.
@@ -26,10 +26,10 @@ const turnEnd = time.Second
 type copies struct {
 	log *event.Log
 
-	mu    sync.Mutex
-	all   []*private.Repository
-	said  []string
-	timer *time.Timer // nil without a copy
+	mu       sync.Mutex
+	all      []*private.Repository
+	troubled bool        // an arrival had something to say, as when the user has moved the same branch
+	timer    *time.Timer // nil without a copy
 
 	fork *fork.Repositories
 }
@@ -67,7 +67,7 @@ func (c *copies) add(ctx context.Context, p *plan.Plan, m mounts.Mount) ([]mount
 
 func (c *copies) startTimer() {
 	if c.timer == nil {
-		c.timer = time.AfterFunc(turnEvery, c.bringHome)
+		c.timer = time.AfterFunc(turns.Every, c.bringHome)
 	}
 }
 
@@ -113,30 +113,23 @@ func (c *copies) bringHome() {
 		_ = c.fork.Settle(context.Background()) // closeFork says what is still wrong then
 	}
 	if len(c.all) > 0 || c.fork != nil {
-		c.timer.Reset(turnEvery)
+		c.timer.Reset(turns.Every)
 	}
 }
 
-// catchUp shows the box the user's new commits. After a collision it keeps its own, which would otherwise leave its branch.
+// catchUp shows the box the user's new commits. After a collision it does not,
+// since that would take the box's own commits off its branch.
 func (c *copies) catchUp(ctx context.Context, pause func() (resume func(), err error)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, r := range c.all {
-		if len(c.said) > 0 {
+		if c.troubled {
 			return
 		}
 		if err := r.CatchUp(ctx, pause); err != nil {
 			c.log.SayAtExit(fmt.Errorf("the box's copy of %q could not be given your new commits: %w", r.GitDir, err))
 		}
 	}
-}
-
-// atPrompt is catchUp for a box that runs.
-func (c *copies) atPrompt(ctx context.Context, live *liveBox) {
-	_ = live.change(ctx, func(box *nsbox.Box) error { // a box that is ending needs nothing
-		c.catchUp(ctx, func() (func(), error) { return box.Pause(ctx) })
-		return nil
-	})
 }
 
 // afterTool brings the commits home unless another tool call follows soon.
@@ -168,10 +161,8 @@ func (c *copies) tell(report private.Report) {
 		c.log.Add(e)
 	}
 	for _, note := range report.Notes {
-		if !slices.Contains(c.said, note.Error()) { // a branch that has collided does so at each turn
-			c.said = append(c.said, note.Error())
-			c.log.SayAtExit(note)
-		}
+		c.troubled = true
+		c.log.SayAtExit(note)
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/nsbox/nsbox/mounts/hint"
-	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
@@ -18,21 +17,32 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+	"github.com/nsbox/nsbox/session/internal/turns"
 	"github.com/nsbox/nsbox/session/internal/words"
 )
 
 // recorder takes a session's snapshots, and says at exit what has changed.
 type recorder struct {
-	plan          *plan.Plan
-	log           *event.Log
-	protect       func(ctx context.Context, w *plan.Widening, folder string, leftOut []tree.Omission) error
-	stores        stores
-	turns         turns
-	interruptibly func(context.Context, func(context.Context) error) error
-	result        *Result
+	live   *liveBox
+	plan   *plan.Plan // as it was at the start
+	stores stores
+	turns  *turns.Tracker
+	result *Result
 
 	snapshots *snapshot.Store
 	run       *snapshot.Run // nil without snapshots
+}
+
+func newRecorder(live *liveBox, git *repositories, chats *chatCopy, progress func(files, bytes int64, done bool), result *Result) *recorder {
+	p := live.plan()
+	return &recorder{live: live, plan: p, stores: stores{Inputs: p.Inputs, progress: progress}, result: result, turns: &turns.Tracker{
+		Processes:    live.processes,
+		MayLackHooks: mayHaveEditor(p),
+		BeforeCheckpoint: func() {
+			git.copies.bringHome()
+			chats.noteResume()
+		},
+	}}
 }
 
 // takeSnapshots records the project, and what else of the user's the box can destroy.
@@ -54,23 +64,24 @@ func (r *recorder) takeSnapshots(ctx context.Context) (_ cleanUp, err error) {
 		return nil, err
 	}
 	r.reportLeftOut(r.run.LeftOut)
-	endTurns := r.turns.begin(ctx, !p.MarksTurns, r.run)
+	endTurns := r.turns.Begin(ctx, !p.MarksTurns, r.run)
 	w := &plan.Widening{Plan: p}
 	return func(ctx context.Context) {
-		r.log.SayAtExit(endTurns())
+		r.live.log.SayAtExit(endTurns())
 		r.endSession(ctx)
-	}, cmp.Or(r.protect(ctx, w, p.Files(), r.run.LeftOut), r.cover(ctx, w))
+	}, cmp.Or(protectUnrecorded(ctx, r.live, w, p.Files(), r.run.LeftOut), r.addParts(ctx, w))
 }
 
-// cover records the parts of a plan that are new, and may narrow the plan. Call it before the box can write them.
-func (r *recorder) cover(ctx context.Context, w *plan.Widening) error {
+// addParts records the folders outside the project that are new in a plan, and makes what it cannot
+// record read-only in that plan. Call it before the box can write them.
+func (r *recorder) addParts(ctx context.Context, w *plan.Widening) error {
 	if r.run == nil {
 		return nil
 	}
 	for _, part := range partsOf(w.Plan) {
-		run, err := r.turns.cover(ctx, part)
+		run, err := r.turns.AddPart(ctx, part)
 		if err == nil && run != nil && part.Kind != store.Chats {
-			err = r.protect(ctx, w, part.Path, run.LeftOut)
+			err = protectUnrecorded(ctx, r.live, w, part.Path, run.LeftOut)
 		}
 		if err != nil {
 			return hint.Errorf("in %q: %w", part.Path, err)
@@ -110,15 +121,15 @@ func partsOf(p *plan.Plan) (parts []store.Part) {
 func (r *recorder) endSession(ctx context.Context) {
 	r.result.Session = r.run.ID
 	options := r.plan.OptionsToFind(r.plan.Project.Path)
-	err := r.interruptibly(ctx, func(ctx context.Context) error {
+	err := r.live.interruptibly(ctx, func(ctx context.Context) error {
 		summary, err := r.run.Finish(ctx)
 		for _, note := range r.run.Notes {
-			r.log.SayAtExit(note)
+			r.live.log.SayAtExit(note)
 		}
 		if r.run.MovedTo != "" {
 			options = r.plan.OptionsToFind(r.run.MovedTo)
 		}
-		summary.Risky = slices.DeleteFunc(summary.Risky, r.isSeenTo)
+		summary.Risky = slices.DeleteFunc(summary.Risky, r.isHandled)
 		for _, ch := range r.run.Changes {
 			r.result.Changes = append(r.result.Changes, Change{ch.Path, string(ch.Status)})
 		}
@@ -127,21 +138,21 @@ func (r *recorder) endSession(ctx context.Context) {
 		}
 		r.reportChanges(summary)
 		if r.plan.Fork == nil && summary.User > 0 && summary.Counts == (store.Counts{User: summary.User}) {
-			r.log.SayAtExit(hint.Errorf("the project %s", summary.InWords()).Hint("nsbox diff%s --session %d shows how", options, r.run.ID))
+			r.live.log.SayAtExit(hint.Errorf("the project %s", summary.InWords()).Hint("nsbox diff%s --session %d shows how", options, r.run.ID))
 		} else if r.plan.Fork == nil && summary.Counts != (store.Counts{}) {
-			r.log.SayAtExit(hint.Errorf("%s", r.exitLine(ctx, summary.Counts)).Hint("nsbox revert%s %d takes it back, and nsbox show%[1]s %d shows it", options, r.run.ID))
+			r.live.log.SayAtExit(hint.Errorf("%s", r.exitLine(ctx, summary.Counts)).Hint("nsbox revert%s %d takes it back, and nsbox show%[1]s %d shows it", options, r.run.ID))
 		}
 		return err
 	})
 	if _, stopped := errors.AsType[Interrupted](err); stopped {
 		err = hint.Errorf("the list of changes was interrupted").Hint("nsbox show%s %d shows them", options, r.run.ID)
 	}
-	r.log.SayAtExit(err)
+	r.live.log.SayAtExit(err)
 }
 
-// isSeenTo reports whether the holder or the git guard has dealt with a changed file that runs commands.
-// The holder is not in a fork, and leaves some git directories alone.
-func (r *recorder) isSeenTo(path string) bool {
+// isHandled reports whether the holder or the git guard has dealt with a changed file that runs commands.
+// The holder does not work in a fork, and leaves some git directories alone.
+func (r *recorder) isHandled(path string) bool {
 	if filepath.IsAbs(path) { // it is in a part
 		return r.plan.Git.Covers(path) || !project.InGit(path) && hostpath.WithinAny(heldFolders(r.plan), path)
 	}
@@ -153,7 +164,7 @@ func (r *recorder) isSeenTo(path string) bool {
 func (r *recorder) reportLeftOut(all []tree.Omission) {
 	dead := slices.DeleteFunc(slices.Clone(all), func(o tree.Omission) bool { return o.Reason != tree.Mounted })
 	if len(dead) > 0 {
-		r.log.Say(hint.Errorf("the snapshot leaves out %s, which does not answer", omissions(dead)).Hint("unmount it, or mount it again"))
+		r.live.log.Say(hint.Errorf("the snapshot leaves out %s, which does not answer", omissions(dead)).Hint("unmount it, or mount it again"))
 	}
 }
 
@@ -166,11 +177,11 @@ func omissions(list []tree.Omission) string {
 }
 
 func (r *recorder) reportChanges(s compare.Summary) {
-	r.log.SayAtExit(reviewThese("", s.Risky))
+	r.live.log.SayAtExit(reviewThese("", s.Risky))
 	if len(s.Lost) > 0 {
-		r.log.SayAtExit(hint.Errorf("gone or changed, and not in the snapshot: %s", omissions(s.Lost)))
+		r.live.log.SayAtExit(hint.Errorf("gone or changed, and not in the snapshot: %s", omissions(s.Lost)))
 	}
 	if r.plan.Fork != nil {
-		r.log.SayAtExit(r.forkLine(s.Counts))
+		r.live.log.SayAtExit(r.forkLine(s.Counts))
 	}
 }

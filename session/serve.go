@@ -3,14 +3,12 @@ package session
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/control"
-	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/plan"
 )
 
@@ -18,43 +16,36 @@ import (
 // on its client's goroutine, at any time from the preparation to the clean-up.
 type controller struct {
 	live    *liveBox
-	grants  *grants
 	network *network
-	covers  *covers
-	asking  *atomic.Bool
+	watch   *watch
+	grants  *grants
 }
 
-func (c controller) handlers(visitors *visitors) []control.Handler {
-	return []control.Handler{
+// serve lists the box and opens its control socket. A state folder that cannot
+// hold a socket takes nothing from the box's protection, so the run goes on.
+func (c controller) serve(context.Context) (cleanUp, error) {
+	p := c.live.plan()
+	entry, err := boxes.Enter(p.State, boxes.Box{ID: p.BoxID, Profile: p.Profile.Name, Project: p.Project.Path, Writable: p.Writable})
+	if err != nil {
+		c.live.log.Say(hint.Errorf("ps, exec, allow and stop will not find this box: %w", err).Hint("set XDG_STATE_HOME to a folder on a local disk"))
+		return nil, nil
+	}
+	c.live.entry = entry
+	execs := &execs{live: c.live}
+	finish := control.Serve(entry.Listener,
 		control.Describe.Handle(c.describe),
 		control.Pause.Handle(c.pause),
 		control.Stop.Handle(c.stop),
 		control.Allow.Handle(c.allow),
-		control.OpenPty.Handle(visitors.openPty),
-		control.Start.Handle(visitors.start),
-		control.Wait.Handle(visitors.wait),
-		control.Signal.Handle(visitors.signal),
-	}
-}
-
-// serveControl lists the box and opens its control socket. A state folder that cannot
-// hold a socket takes nothing from the box's protection, so the run goes on.
-func serveControl(c controller, log *event.Log) step {
-	return func(context.Context) (cleanUp, error) {
-		p := c.live.plan()
-		entry, err := boxes.Enter(p.State, boxes.Box{ID: p.BoxID, Profile: p.Profile.Name, Project: p.Project.Path, Writable: p.Writable})
-		if err != nil {
-			log.Say(hint.Errorf("ps, exec, allow and stop will not find this box: %w", err).Hint("set XDG_STATE_HOME to a folder on a local disk"))
-			return nil, nil
-		}
-		c.live.entry = entry
-		visitors := &visitors{live: c.live}
-		finish := control.Serve(entry.Listener, func() []control.Handler { return c.handlers(visitors) })
-		return func(context.Context) {
-			entry.Close()
-			finish()
-		}, nil
-	}
+		control.OpenPty.Handle(execs.openPty),
+		control.Start.Handle(execs.start),
+		control.Wait.Handle(execs.wait),
+		control.Signal.Handle(execs.signal),
+	)
+	return func(context.Context) {
+		entry.Close()
+		finish()
+	}, nil
 }
 
 func (c controller) describe(*control.Call, control.None) (control.Status, error) {
@@ -86,12 +77,12 @@ func (c controller) pause(call *control.Call, none control.None) (control.None, 
 	}
 	resume, err := box.Pause(call.Context)
 	if errors.Is(err, nsbox.ErrClosed) {
-		return none, c.awaitEnd(call) // the session's end comes before the client writes
+		return none, c.awaitEnd(call) // the client writes the project next, so the clean-up must be over
 	} else if err != nil {
 		return none, err
 	}
 	context.AfterFunc(call.Context, func() {
-		c.covers.catchUp() // an undo may have replaced a hidden file, or brought back a .env
+		c.watch.catchUp() // an undo may have replaced a hidden file, or brought back a .env
 		resume()
 	})
 	return none, nil
@@ -112,12 +103,12 @@ func (c controller) stop(call *control.Call, none control.None) (control.None, e
 
 // awaitEnd waits for the session's end, but not for a question, which nobody may be there to see.
 func (c controller) awaitEnd(call *control.Call) error {
-	for !c.asking.Load() {
+	for !c.live.inbox.asking.Load() {
 		select {
 		case <-call.Context.Done():
 			return nil
 		case <-time.After(undoRetry):
 		}
 	}
-	return control.ErrAsking
+	return hint.Errorf("%w", control.ErrAsking).Hint("answer there, or press Enter there to decide later, and run the same command again")
 }

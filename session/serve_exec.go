@@ -3,9 +3,9 @@ package session
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/nsbox/nsbox/mounts/hint"
@@ -15,44 +15,22 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
-// visitors are the commands that nsbox exec has started, by number.
-type visitors struct {
-	live *liveBox
-
-	mu   sync.Mutex
-	all  map[int64]*nsbox.Cmd
-	last int64
+// execs runs the commands of nsbox exec. A client knows its command by a number.
+type execs struct {
+	live    *liveBox
+	last    atomic.Int64
+	running sync.Map // from that number to the *nsbox.Cmd, until the client's connection closes
 }
 
-// add keeps cmd until ctx is done.
-func (v *visitors) add(ctx context.Context, cmd *nsbox.Cmd) int64 {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.all == nil {
-		v.all = map[int64]*nsbox.Cmd{}
-	}
-	v.last++
-	number := v.last
-	v.all[number] = cmd
-	context.AfterFunc(ctx, func() {
-		v.mu.Lock()
-		defer v.mu.Unlock()
-		delete(v.all, number)
-	})
-	return number
-}
-
-func (v *visitors) find(number int64) (*nsbox.Cmd, error) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if cmd, ok := v.all[number]; ok {
-		return cmd, nil
+func (e *execs) find(number int64) (*nsbox.Cmd, error) {
+	if cmd, ok := e.running.Load(number); ok {
+		return cmd.(*nsbox.Cmd), nil
 	}
 	return nil, errEnding
 }
 
-func (v *visitors) openPty(call *control.Call, none control.None) (control.None, error) {
-	box, err := v.live.box(call.Context)
+func (e *execs) openPty(call *control.Call, none control.None) (control.None, error) {
+	box, err := e.live.box(call.Context)
 	if err != nil {
 		return none, err
 	}
@@ -63,15 +41,15 @@ func (v *visitors) openPty(call *control.Call, none control.None) (control.None,
 	return none, err
 }
 
-func (v *visitors) start(call *control.Call, c control.Command) (control.Outcome, error) {
-	box, err := v.live.box(call.Context)
+func (e *execs) start(call *control.Call, c control.Command) (number int64, err error) {
+	box, err := e.live.box(call.Context)
 	if err != nil {
-		return control.Outcome{}, err
+		return 0, err
 	}
 	if len(call.Files) < 3 {
-		return control.Outcome{}, errors.New("the box's supervisor has too many open files")
+		return 0, errors.New("the box's supervisor has too many open files")
 	}
-	p := *v.live.plan()
+	p := *e.live.plan()
 	if p.Command = control.Convert[string](c.Args); len(p.Command) == 0 {
 		p.Command = []string{p.Env.Find("SHELL").Value}
 	}
@@ -86,47 +64,48 @@ func (v *visitors) start(call *control.Call, c control.Command) (control.Outcome
 		cmd.Dir, cmd.Env = dir, append(cmd.Env, "PWD="+p.Spelled(dir))
 	}
 	if err := cmd.Start(); err != nil {
-		return outcome(explain.Start(&p, err)), nil
+		return 0, explain.Start(&p, explainCutShort(err))
 	}
-	return control.Outcome{Number: v.add(call.Context, cmd)}, nil
+	number = e.last.Add(1)
+	e.running.Store(number, cmd)
+	context.AfterFunc(call.Context, func() { e.running.Delete(number) })
+	return number, nil
 }
 
-func (v *visitors) wait(_ *control.Call, number int64) (control.Outcome, error) {
-	cmd, err := v.find(number)
+func (e *execs) wait(_ *control.Call, number int64) (syscall.WaitStatus, error) {
+	cmd, err := e.find(number)
 	if err != nil {
-		return control.Outcome{}, err
+		return 0, err
 	}
 	err = cmd.Wait()
-	if exit, ran := errors.AsType[*nsbox.ExitError](err); ran && v.live.stopped.Load() {
-		err = exit // the signal of nsbox stop is the cause, even if the session has ended since
+	exit, ran := errors.AsType[*nsbox.ExitError](err)
+	// The session's end cancels the context of a command that has already ended, too. After nsbox stop,
+	// its signal is the cause, even if the session has ended since.
+	killedWithBox := errors.Is(err, context.Canceled) && ran && exit.Signal() == syscall.SIGKILL
+	cutShort := killedWithBox || errors.Is(err, nsbox.ErrTimeout) || errors.Is(err, nsbox.ErrClosed)
+	switch {
+	case !ran || cutShort && !e.live.stopped.Load():
+		return 0, explainCutShort(err)
+	case exit.Signal() != 0:
+		return syscall.WaitStatus(exit.Signal()), nil
 	}
-	return outcome(err), nil
+	return syscall.WaitStatus(exit.ExitCode() << 8), nil
 }
 
-func (v *visitors) signal(_ *control.Call, to control.SignalTo) (control.None, error) {
-	if cmd, err := v.find(to.Number); err == nil {
+func (e *execs) signal(_ *control.Call, to control.SignalTo) (control.None, error) {
+	if cmd, err := e.find(to.Number); err == nil {
 		_ = cmd.SignalGroup(to.Signal) // it may just have ended
 	}
 	return control.None{}, nil
 }
 
-func outcome(err error) (o control.Outcome) {
-	exit, ran := errors.AsType[*nsbox.ExitError](err)
-	// The session's end cancels the context of a command that has already ended, too.
-	cancelled := errors.Is(err, context.Canceled) && (!ran || exit.Signal() == syscall.SIGKILL)
+// explainCutShort rewords the errors that are about the box, and not about the command.
+func explainCutShort(err error) error {
 	switch {
-	case err == nil:
 	case errors.Is(err, nsbox.ErrTimeout):
-		o.Failure, o.TimedOut = "the box's time limit has passed", true
-	case errors.Is(err, nsbox.ErrClosed), cancelled:
-		o.Failure = "the box has ended, and the command with it"
-	case !ran:
-		o.Failure, o.CannotExec, o.NotFound = control.Text(err.Error()), errors.Is(err, nsbox.ErrExec), errors.Is(err, fs.ErrNotExist)
-		o.Fix = control.Text(hint.Of(err).Fix)
-	case exit.Signal() != 0:
-		o.Status = syscall.WaitStatus(exit.Signal())
-	default:
-		o.Status = syscall.WaitStatus(exit.ExitCode() << 8)
+		return hint.Reword(err, "the box's time limit has passed")
+	case errors.Is(err, nsbox.ErrClosed), errors.Is(err, context.Canceled):
+		return errors.New("the box has ended, and the command with it")
 	}
-	return o
+	return err
 }

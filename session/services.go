@@ -23,9 +23,9 @@ const maxCallers = 32
 type service func(ctx context.Context, box *net.UnixConn) error
 
 // serveKeys starts the services that let the box use the user's keys.
-func serveKeys(live *liveBox, log *event.Log, spec *nsbox.Spec) step {
+func serveKeys(live *liveBox, spec *nsbox.Spec) step {
 	return func(context.Context) (cleanUp, error) {
-		p := live.plan()
+		p, log := live.plan(), live.log
 		if !p.HasServices() && p.Editor == nil {
 			return nil, nil
 		}

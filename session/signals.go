@@ -29,20 +29,28 @@ func catchSignals() chan os.Signal {
 	return signals
 }
 
-// watchEndings keeps the first signal that hangs up or terminates the process. A command
-// that handles one ends with a status like any other.
-func watchEndings() chan os.Signal {
-	told := make(chan os.Signal, 1)
-	for _, sig := range []syscall.Signal{syscall.SIGHUP, syscall.SIGTERM} {
-		if !signal.Ignored(sig) {
-			signal.Notify(told, sig)
-		}
-	}
-	return told
+// signals has the signals of a process that a session owns. Otherwise its channels stay nil.
+type signals struct {
+	all chan os.Signal
+	// firstEnding keeps the first SIGHUP or SIGTERM for the record. A command that
+	// handles one ends with an ordinary status, which would not show the cause.
+	firstEnding chan os.Signal
 }
 
-// endingSignals ask the process to end. All but the first can be meant for a clean-up: a terminal that
-// closes sends SIGHUP more than once, and nobody is then waiting.
+// catch takes the signals, unless it has done so before.
+func (s *signals) catch() {
+	if s.all != nil {
+		return
+	}
+	s.all, s.firstEnding = catchSignals(), make(chan os.Signal, 1)
+	for _, sig := range []syscall.Signal{syscall.SIGHUP, syscall.SIGTERM} {
+		if !signal.Ignored(sig) {
+			signal.Notify(s.firstEnding, sig)
+		}
+	}
+}
+
+// endingSignals ask the process to end.
 var endingSignals = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT}
 
 // interruptibly runs work, and cancels it on one of the ending signals. Any other

@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"os"
-	"slices"
 
 	"golang.org/x/term"
 
@@ -19,25 +18,18 @@ import (
 
 // Session is a command that runs in its box.
 type Session struct {
-	ctx     context.Context
-	caller  Request
-	signals chan os.Signal // nil unless the session owns the process
-	log     *event.Log
-	inbox   *inbox   // nil until there is a plan
-	live    *liveBox // likewise
-	cmd     *nsbox.Cmd
+	ctx      context.Context
+	caller   Request
+	log      *event.Log
+	signals  signals
+	inbox    *inbox    // nil until there is a plan
+	live     *liveBox  // nil until the plan is accepted
+	notifier *notifier // nil without --notify
+	cmd      *nsbox.Cmd
 
-	cleanUps []cleanUp
-	notifier *notifier      // nil unless the user has a command for that
-	told     chan os.Signal // has the first signal that asked the process to end
-	result   Result         // the clean-ups fill it in
+	cleanUps cleanUps
+	result   Result // the clean-ups fill it in
 }
-
-// A step readies one thing for the box. It returns what to do once every process
-// of the box is dead, or nil. That is done even if the step also returns an error.
-type step func(ctx context.Context) (cleanUp, error)
-
-type cleanUp func(ctx context.Context)
 
 // Start builds the box and starts its command. Its error is that of [nsbox.Cmd.Start],
 // an [Interrupted], or the reason why it could not begin. If the agent is not installed,
@@ -56,43 +48,26 @@ func Start(ctx context.Context, request Request) (*Session, error) {
 	return s, nil
 }
 
+// start plans the box, takes the steps that prepare it, and launches the command.
 func (s *Session) start(in *plan.Inputs) error {
+	// The plan reads the project, which must not have what a killed box left there.
 	if err := holdAfterKill(s.ctx, in, in.Project.Path, s.caller); err != nil {
 		return err
 	}
-	if in.Fork != nil { // the plan reads the fork, so that is made first
+	if in.Fork != nil { // the plan reads the fork too, so that is made first
 		if err := s.take(stores{Inputs: in, progress: s.caller.Progress}.enterFork(s.log)); err != nil {
 			return err
 		}
 	}
-	// Init starts up while the plan is made.
-	spare := nsbox.NewSpare(in.NetMode())
+	spare := nsbox.NewSpare(in.NetMode()) // init starts up while the plan is made
 	defer spare.Close()
-	p, err := plan.New(in)
+	p, err := s.makePlan(in)
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(checkUmask(), state.Make(p.State), in.FollowMoves(p.Project.Path, true)); err != nil {
-		return err
-	}
-	s.log.Record(p.State, p.BoxID)
-	s.log.Add(startEvent(p))
-	if s.caller.ownsProcess() && term.IsTerminal(2) { // a script's output may be all that is kept of its run
-		s.log.Shorten("nsbox log " + p.BoxID)
-	}
-	s.inbox = stores{Inputs: p.Inputs}.newInbox(s.caller.Ask, s.log)
-	if p, err = s.inbox.settle(s.ctx, p); err != nil {
-		return err
-	}
-	for _, note := range p.Notes {
-		s.log.Say(note)
-	}
-	if p.Refusal != nil {
-		return p.Refusal
-	}
 	for _, folder := range heldFolders(p) {
 		if folder == p.Project.Path {
-			continue // that was done before the plan read it
+			continue
 		}
 		if err := holdAfterKill(s.ctx, in, folder, s.caller); err != nil {
 			return err
@@ -101,33 +76,50 @@ func (s *Session) start(in *plan.Inputs) error {
 	if p.Notify != "" {
 		s.notifier = startNotifier(p, s.log)
 	}
-	s.live = newLiveBox(p)
+	s.live = newLiveBox(p, s.log, s.inbox, &s.signals)
 	spec := p.Spec
-	if err := s.take(s.steps(p, &spec)...); err != nil {
+	if err := s.take(s.steps(p, &spec)); err != nil {
 		return err
 	}
 	return s.launch(spare, spec)
 }
 
-// take takes steps in order, until one fails or a signal asks the process to end.
-func (s *Session) take(steps ...step) error {
-	if s.caller.ownsProcess() && s.signals == nil {
-		s.signals, s.told = catchSignals(), watchEndings()
+// makePlan plans the box, opens the session's record, and asks the user about what the box lacks.
+func (s *Session) makePlan(in *plan.Inputs) (*plan.Plan, error) {
+	p, err := plan.New(in)
+	if err != nil {
+		return nil, err
 	}
-	return interruptibly(s.ctx, s.signals, endingSignals, func(ctx context.Context) error {
-		for _, next := range steps {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			undo, err := next(ctx)
-			if undo != nil {
-				s.cleanUps = append(s.cleanUps, undo)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
+	if err := cmp.Or(checkUmask(), state.Make(p.State), in.FollowMoves(p.Project.Path, true)); err != nil {
+		return nil, err
+	}
+	s.log.Record(p.State, p.BoxID)
+	s.log.Add(startEvent(p))
+	if s.caller.ownsProcess() && term.IsTerminal(2) { // a script's output may be all that is kept of its run
+		s.log.Shorten("nsbox log " + p.BoxID)
+	}
+	s.inbox = stores{Inputs: p.Inputs}.newInbox(s.caller.Ask, s.log)
+	if p, err = s.inbox.askBeforeStart(s.ctx, p); err != nil {
+		return nil, err
+	}
+	for _, note := range p.Notes {
+		s.log.Say(note)
+	}
+	if p.Refusal != nil {
+		return nil, p.Refusal
+	}
+	return p, nil
+}
+
+// take takes a step, and cancels it if a signal asks the process to end.
+func (s *Session) take(next step) error {
+	if s.caller.ownsProcess() {
+		s.signals.catch()
+	}
+	return interruptibly(s.ctx, s.signals.all, endingSignals, func(ctx context.Context) error {
+		undo, err := next(ctx)
+		s.cleanUps = append(s.cleanUps, undo)
+		return err
 	})
 }
 
@@ -137,7 +129,7 @@ func (s *Session) launch(spare *nsbox.Spare, spec nsbox.Spec) error {
 	s.cmd.Stdin = cmp.Or[io.Reader](s.caller.Stdin, os.Stdin)
 	s.cmd.Stdout = cmp.Or[io.Writer](s.caller.Stdout, os.Stdout)
 	s.cmd.Stderr = cmp.Or[io.Writer](s.caller.Stderr, os.Stderr)
-	s.cmd.Signals = s.signals
+	s.cmd.Signals = s.signals.all
 	if hasEditor(s.cmd, p) {
 		end, err := filterEditor(s.cmd, s.log)
 		if err != nil {
@@ -158,7 +150,6 @@ func (s *Session) ID() string { return s.live.plan().BoxID }
 // Wait waits for the command, and cleans up after the box. Its error is that of [nsbox.Cmd.Wait].
 func (s *Session) Wait() (Result, error) {
 	err := s.cmd.Wait()
-	s.live.end()
 	s.log.SayAtExit(explainEnd(s.live.plan(), s.live.stopped.Load(), err)...)
 	return s.finish(err), err
 }
@@ -167,18 +158,19 @@ func (s *Session) Wait() (Result, error) {
 // does its work even if the caller has cancelled the session.
 func (s *Session) finish(err error) Result {
 	ctx := context.WithoutCancel(s.ctx)
-	for _, undo := range slices.Backward(s.cleanUps) {
-		undo(ctx)
+	if s.live != nil {
+		s.live.end()
 	}
+	s.cleanUps.run(ctx)
 	end := endOf(err, s.live != nil && s.live.stopped.Load())
-	s.log.Add(endEvent(&end, err, s.told))
+	s.log.Add(endEvent(&end, err, s.signals.firstEnding))
 	if s.notifier != nil {
 		s.notifier.close(s.log)
 	}
 	result := s.result
 	result.Status, result.Cause = end.Status, string(end.Cause)
 	if s.inbox != nil {
-		result.Waiting = s.inbox.close(ctx)
+		result.Waiting = s.inbox.askAtExit(ctx)
 	}
 	s.log.Close()
 	return result

@@ -1,72 +1,104 @@
 package session
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/plan"
 )
 
-// steps returns what readies the box, in order. The steps complete spec with what a
-// plan cannot know: callbacks, and the ports of their own servers.
-//
-// Their clean-ups run in reverse, so those that protect the host come last here. A private
-// repository comes home before the hold, which asks what is checked out, and the hold comes before
-// the snapshot's end, which must lack what is held.
-func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) []step {
-	live, log := s.live, s.log
-	claims := &claims{live: live}
-	missing := &missingKeys{live: live, log: log}
-	chats := &chatCopy{live: live, log: log, offerResume: s.caller.ownsProcess()}
-	recorder := &recorder{plan: p, log: log, stores: stores{Inputs: p.Inputs, progress: s.caller.Progress}, interruptibly: s.interruptibly, result: &s.result}
-	network := &network{live: live, log: log, inbox: s.inbox, missing: missing}
-	covers := &covers{live: live, log: log, inbox: s.inbox}
-	git := &repositories{live: live, log: log, inbox: s.inbox, spec: spec, copies: copies{log: log}}
-	recorder.protect = unrecorded{live, s.inbox}.protect
-	recorder.turns.before = func() {
-		git.copies.bringHome()
-		chats.noteResume()
-	}
-	recorder.turns.processes, recorder.turns.mayBeUntold = live.processes, mayHaveEditor(p)
-	recorder.turns.afterPrompt = func() { git.copies.atPrompt(context.WithoutCancel(s.ctx), live) }
-	holder := &holder{live: live, inbox: s.inbox, interruptibly: s.interruptibly}
-	grants := &grants{live: live, log: log, inbox: s.inbox, claims: claims, recorder: recorder, holder: holder, network: network, covers: covers, git: git}
-	victims := &victims{limit: p.Spec.Memory, log: log}
+// A step prepares one thing for the box. It returns what to do once every process
+// of the box is dead, or nil. That is done even if the step also returns an error.
+type step func(ctx context.Context) (cleanUp, error)
 
-	spec.Network.OnEvent = network.onEvent
-	spec.KillFirst, spec.OnOutOfMemory = true, victims.add
-	suspension := suspension{live: live, log: log, turns: &recorder.turns, holder: holder, git: git, covers: covers, grants: grants, ownsProcess: s.caller.ownsProcess()}
-	spec.PauseWithCaller, spec.OnSuspend, spec.OnResume = true, suspension.begin, func() { suspension.end(s.ctx) }
+type cleanUp func(ctx context.Context)
 
-	return []step{
-		chats.sayHowToResume,
+// steps returns all that prepares the box. The steps complete spec with what a plan cannot
+// know: callbacks, the mounts of git directories, and the ports of their own servers.
+func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) step {
+	// Each part uses only the parts above it.
+	live := s.live
+	chats := &chatCopy{live: live, offerResume: s.caller.ownsProcess()}
+	missing := &missingKeys{live: live}
+	network := newNetwork(live, spec, missing)
+	git := newRepositories(live, spec)
+	holder := &holder{live: live}
+	recorder := newRecorder(live, git, chats, s.caller.Progress, &s.result)
+	watch := newWatch(live, git, holder)
+	grants := newGrants(live, network, git, holder, recorder, watch)
+	suspension := suspension{live, git, holder, recorder.turns, watch, grants}
+	channel := newChannel(live, chats, missing, git, recorder.turns, watch)
+
+	// The clean-ups run in reverse, so those that protect the host come last here. A private repository's
+	// commits come home before the holder asks what is checked out. The holder then takes files out of
+	// the project, before the last snapshot would record them.
+	return inOrder(
+		atExit(chats.sayHowToResume),
 		makeMissingConfig(p),
 		rememberRestrictions(p),
 		recordProjectVariable(p),
-		serveControl(controller{live: live, grants: grants, network: network, covers: covers, asking: s.inbox.watchQuestions()}, log),
-		suspension.watchShortStops,
-		claims.register,
-		serveChannel(live, log, &recorder.turns, chats, missing, covers, git.copies.afterTool),
-		serveKeys(live, log, spec),
+		controller{live, network, watch, grants}.serve,
+		suspension.handle(s.ctx, spec),
+		claimFolders(live),
+		channel.serve,
+		serveKeys(live, spec),
 		makeHome(p),
 		git.recover,
-		recorder.reportFork,
+		atExit(recorder.reportFork),
 		recorder.takeSnapshots,
-		missing.report,
-		network.report,
-		holder.start,
-		chats.copy,
-		syncLogins(p, log),
-		git.start,
-		covers.start,
-		(&newSecrets{covers: covers, holder: holder}).start,
-		(&newCheckouts{git: git, covers: covers, holder: holder}).start,
-		victims.report,
+		atExit(sayIfUnsigned(live)),
+		atExit(missing.report),
+		atExit(network.report),
+		together( // both read the project, and together they are most of a usual start
+			holder.start,
+			inOrder(chats.copy, syncLogins(p, s.log), git.start),
+		),
+		watch.start,
+		reportOutOfMemory(s.log, spec),
+	)
+}
+
+// atExit returns a step that has nothing to prepare.
+func atExit(work cleanUp) step {
+	return func(context.Context) (cleanUp, error) { return work, nil }
+}
+
+// inOrder returns a step that takes one step after another, until one fails or is cancelled.
+func inOrder(steps ...step) step {
+	return func(ctx context.Context) (_ cleanUp, err error) {
+		taken := make(cleanUps, len(steps))
+		for i := 0; i < len(steps) && err == nil; i++ {
+			if err = ctx.Err(); err == nil {
+				taken[i], err = steps[i](ctx)
+			}
+		}
+		return taken.run, err
 	}
 }
 
-// interruptibly lets a signal end a long piece of a clean-up.
-func (s *Session) interruptibly(ctx context.Context, work func(context.Context) error) error {
-	s.log.Flush() // the user should not wait for what is known already
-	return interruptibly(ctx, s.signals, endingSignals[1:], work)
+// together returns a step that takes two steps at once. It cleans up as [inOrder] does.
+func together(first, second step) step {
+	return func(ctx context.Context) (_ cleanUp, err error) {
+		taken, done := make(cleanUps, 2), make(chan error, 1)
+		go func() {
+			var err error
+			taken[0], err = first(ctx)
+			done <- err
+		}()
+		taken[1], err = second(ctx)
+		return taken.run, cmp.Or(<-done, err)
+	}
+}
+
+// cleanUps are in the order of their steps, and may be nil.
+type cleanUps []cleanUp
+
+func (all cleanUps) run(ctx context.Context) {
+	for _, undo := range slices.Backward(all) {
+		if undo != nil {
+			undo(ctx)
+		}
+	}
 }

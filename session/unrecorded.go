@@ -23,15 +23,10 @@ const (
 	maxUnrecordedDepth = 8
 )
 
-// unrecorded keeps a box from destroying what undo could not bring back.
-type unrecorded struct {
-	live  *liveBox
-	inbox *inbox
-}
-
-// protect makes what a folder's snapshot lacks read-only in the plan of a start or a grant, and a request.
-func (u unrecorded) protect(ctx context.Context, w *plan.Widening, folder string, leftOut []tree.Omission) error {
-	p, inbox := w.Plan, u.inbox
+// protectUnrecorded keeps a box from destroying what undo could not bring back. What the snapshot of a folder
+// lacks becomes a request. Unless the user says yes, it is read-only in the plan of the start or the grant.
+func protectUnrecorded(ctx context.Context, live *liveBox, w *plan.Widening, folder string, leftOut []tree.Omission) error {
+	p, inbox := w.Plan, live.inbox
 	leftOut = slices.DeleteFunc(slices.Clone(leftOut), func(o tree.Omission) bool { return !couldBeLost(p, folder, o) })
 	if len(leftOut) == 0 || p.Fork != nil { // the project has all that a fork began with
 		return nil
@@ -47,7 +42,7 @@ func (u unrecorded) protect(ctx context.Context, w *plan.Widening, folder string
 			list = append(list, r)
 		}
 	}
-	if u.live.hasStarted() {
+	if live.hasStarted() {
 		list = nil // the terminal is the box's, so nsbox allow asks
 	}
 	if err := inbox.askAbout(ctx, list); errors.As(err, new(Interrupted)) {
@@ -55,15 +50,11 @@ func (u unrecorded) protect(ctx context.Context, w *plan.Widening, folder string
 	} else if err != nil {
 		inbox.log.Say(inbox.nameWaiting("read-only, since the snapshot lacks it:", list))
 	}
-	answered, _ := inbox.store.All() // without its answers, the box is only narrower
-	for _, r := range answered {
-		if r.State == requests.Allowed {
-			delete(paths, r.ID)
-		}
-	}
+	state := inbox.answers()
+	maps.DeleteFunc(paths, func(id, _ string) bool { return state(id) == requests.Allowed })
 	err := w.MakeReadOnly(slices.Sorted(maps.Values(paths)))
-	if err == nil && !u.live.hasStarted() {
-		u.live.current.Store(w.Plan)
+	if err == nil && !live.hasStarted() {
+		live.current.Store(w.Plan)
 	}
 	return err
 }

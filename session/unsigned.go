@@ -8,13 +8,21 @@ import (
 
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/hostgit"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/repo"
 )
 
+// sayIfUnsigned covers the work of the box from now on.
+func sayIfUnsigned(live *liveBox) cleanUp {
+	began := time.Now()
+	return func(ctx context.Context) { live.log.SayAtExit(unsignedWork(ctx, live, began)) }
+}
+
 // unsignedWork returns a notice if a box without --sign has made what the user's git would have signed.
-func unsignedWork(ctx context.Context, p *plan.Plan, since time.Time) error {
+func unsignedWork(ctx context.Context, live *liveBox, since time.Time) error {
+	p := live.plan()
 	if p.Signer != nil || p.GitDir() == "" {
 		return nil
 	}
@@ -22,16 +30,17 @@ func unsignedWork(ctx context.Context, p *plan.Plan, since time.Time) error {
 	if config.Git.Last(p.Layers).Value == repo.ReadWrite.String() { // then no move is recorded
 		tips = "HEAD\n"
 	}
-	_, moves := stores{Inputs: p.Inputs}.movesOf(p.BoxID, since)
+	record := live.follow(event.RefMoved)
+	moves, _ := record.Next() // the user hears if the record has failed
 	for _, move := range moves {
-		switch {
-		case move.To == "":
-		case strings.HasPrefix(move.Name, "refs/tags/"):
+		switch name := move.Subject; {
+		case move.Ref == nil || move.Ref.To == "":
+		case strings.HasPrefix(name, "refs/tags/"):
 			tagged = true
-		case strings.HasPrefix(move.Name, "refs/remotes/"):
+		case strings.HasPrefix(name, "refs/remotes/"):
 			pushed = true // or fetched, which looks the same
-		case move.Name == "HEAD" || strings.HasPrefix(move.Name, "refs/heads/"):
-			tips += move.To + "\n"
+		case name == "HEAD" || strings.HasPrefix(name, "refs/heads/"):
+			tips += strings.TrimPrefix(move.Ref.To, "ref: ") + "\n"
 		}
 	}
 	if tips == "" && !tagged && !pushed {

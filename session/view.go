@@ -21,27 +21,28 @@ import (
 
 // views serves the guarded folders of a box. The source of each FUSE mount is its number here.
 type views struct {
-	git   *repositories
+	live  *liveBox
 	quota *view.Quota
 
-	mu  sync.Mutex
-	all []*view.View
+	mu        sync.Mutex
+	all       []*view.View
+	worktrees []string // the git directories of those that the box has made
 }
 
-func newViews(git *repositories) *views {
-	return &views{git: git, quota: view.NewQuota(func(text string) {
-		git.log.Add(event.Event{Kind: event.Limit, Text: text, Show: event.AtExit})
+func newViews(live *liveBox) *views {
+	return &views{live: live, quota: view.NewQuota(func(text string) {
+		live.log.Add(event.Event{Kind: event.Limit, Text: text, Show: event.AtExit})
 	})}
 }
 
 // add returns the mount that takes the place of a guarded entry. Later has the entries that follow it.
 func (vs *views) add(p *plan.Plan, e layout.Entry, later layout.Tree) (mounts.Mount, error) {
-	live := vs.git.live
+	live := vs.live
 	options := view.Options{
 		Own: repo.OwnOf(p.State, p.Project.Path, e.Source), Target: e.Target, Quota: vs.quota,
 		Plan: func() *repo.Plan { return live.plan().Git }, Writable: func(path string) bool { return isUsers(live.plan(), path) },
-		AllowGitlink: vs.allowGitlink, RefMoved: vs.git.refMoved,
-		Reflog:   func(name string) { vs.git.log.Add(event.Event{Kind: event.Reflog, Subject: name}) },
+		AllowGitlink: vs.allowGitlink, RefMoved: vs.refMoved,
+		Reflog:   func(name string) { vs.live.log.Add(event.Event{Kind: event.Reflog, Subject: name}) },
 		Excludes: func(path string) (string, bool) { return live.plan().Excludes(path) },
 	}
 	if at := slices.IndexFunc(p.Git.Unfilled, func(sub repo.Unfilled) bool { return sub.Path == e.Source }); at >= 0 {
@@ -75,11 +76,26 @@ func (vs *views) serve(m mounts.Mount, device *os.File) {
 	v.Serve(device)
 }
 
-func (vs *views) close(context.Context) {
+// close ends the views, and returns the git directories of the worktrees that the box has made.
+func (vs *views) close() (worktrees []string) {
+	vs.mu.Lock()
+	all := vs.all
+	vs.mu.Unlock()
+	for _, v := range all {
+		v.Close()
+	}
 	vs.mu.Lock()
 	defer vs.mu.Unlock()
-	for _, v := range vs.all {
-		v.Close()
+	return vs.worktrees
+}
+
+// refMoved records that the box moved a ref. An empty value stands for a ref that does not exist.
+func (vs *views) refMoved(gitDir, name, from, to string) {
+	vs.live.log.Add(repo.RefMoved(gitDir, name, from, to))
+	vs.mu.Lock()
+	defer vs.mu.Unlock()
+	if name == "HEAD" && from == "" && !slices.Contains(vs.worktrees, gitDir) {
+		vs.worktrees = append(vs.worktrees, gitDir)
 	}
 }
 
@@ -89,10 +105,9 @@ func (vs *views) allowGitlink(repository, path string) bool {
 		Kind: requests.Gitlink, Subject: path, Value: repository,
 		Text: fmt.Sprintf("the box wants to stage the repository in %q, whose settings and hooks your git would then obey", path),
 	})
-	if vs.git.inbox.add(context.Background(), r) {
-		vs.git.log.Add(event.Event{Kind: event.Refused, Subject: path, Text: r.Text, Request: r.ID})
+	if vs.live.inbox.add(context.Background(), r) {
+		vs.live.log.Add(event.Event{Kind: event.Refused, Subject: path, Text: r.Text, Request: r.ID})
 		return false
 	}
-	all, _ := vs.git.inbox.store.All() // without an answer it is refused
-	return slices.ContainsFunc(all, func(old AccessRequest) bool { return old.ID == r.ID && old.State == requests.Allowed })
+	return vs.live.inbox.answers()(r.ID) == requests.Allowed
 }

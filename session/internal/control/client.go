@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	tick        = 100 * time.Millisecond // between looks at a supervisor that has not answered
+	tick        = 100 * time.Millisecond // between two checks on a supervisor that has not answered
 	greetWithin = 10 * time.Second
 )
 
@@ -115,15 +115,11 @@ func (c *Client) await(ctx context.Context) (message, error) {
 		return m, c.otherVersion()
 	case err != nil:
 		return m, c.ended()
-	case string(m.Error) == ErrAsking.Error():
-		return m, hint.Errorf("%w", ErrAsking).Hint("answer there, or press Enter there to decide later, and run the same command again")
-	case m.Error != "":
-		return m, hint.Errorf("%s", m.Error).Hint("%s", m.Fix)
 	}
-	return m, nil
+	return m, m.err()
 }
 
-// watch looks at the supervisor during a call, since a stopped one says nothing.
+// watch polls the state of the supervisor's process during a call, since a stopped one cannot say that it is.
 func (c *Client) watch(ctx context.Context, giveUp context.CancelCauseFunc, changes chan<- error) {
 	for ticks, wasAwake := time.Tick(tick), true; ; {
 		select {

@@ -18,16 +18,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"os"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/mounts/hint"
+	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/frame"
 	"github.com/nsbox/nsbox/session/internal/words"
 )
 
-// Version changes when a message changes its meaning. A new operation or field needs no change.
+// Version changes with the operations. A client refuses a box of any other version.
 const Version = 2
 
 // The limits of one message. The size has room for the longest command line, escaped.
@@ -43,8 +46,35 @@ type message struct {
 	Body    json.RawMessage `json:",omitempty"`
 	Error   Text            `json:",omitempty"`
 	Fix     Text            `json:",omitempty"` // for the error
+	Is      []string        `json:",omitempty"` // the names of the conditions that the error matches
 
 	files []*os.File
+}
+
+// conditions are the errors that [errors.Is] still finds after a trip over the socket.
+var conditions = map[string]error{"asking": ErrAsking, "timeout": nsbox.ErrTimeout, "exec": nsbox.ErrExec, "missing": fs.ErrNotExist}
+
+// failure returns the message that carries an error.
+func failure(err error) message {
+	m := message{Error: Text(err.Error()), Fix: Text(hint.Of(err).Fix)}
+	for name, condition := range conditions {
+		if errors.Is(err, condition) {
+			m.Is = append(m.Is, name)
+		}
+	}
+	return m
+}
+
+// err returns the error that the message carries, or nil.
+func (m message) err() error {
+	if m.Error == "" {
+		return nil
+	}
+	var matches []error
+	for _, name := range m.Is {
+		matches = append(matches, conditions[name])
+	}
+	return hint.Reword(errors.Join(matches...), string(m.Error)).Hint("%s", m.Fix)
 }
 
 // Text is a string that keeps its bytes in JSON.

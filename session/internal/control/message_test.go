@@ -3,9 +3,12 @@ package control
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"slices"
+	"syscall"
 	"testing"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/frame"
 )
 
@@ -24,19 +27,29 @@ func FuzzRequest(f *testing.F) {
 		}
 		served := false
 		handlers := []Handler{
-			Start.Handle(func(_ *Call, c Command) (Outcome, error) {
+			Start.Handle(func(_ *Call, c Command) (int64, error) {
 				served = true
 				var again Command
 				if text, err := json.Marshal(c); err != nil || json.Unmarshal(text, &again) != nil || !slices.Equal(c.Args, again.Args) {
 					t.Errorf("%q came back as %q", c.Args, again.Args)
 				}
-				return Outcome{}, nil
+				return 0, nil
 			}),
 			Allow.Handle(func(*Call, Grant) ([]Text, error) { served = true; return nil, nil }),
-			Wait.Handle(func(*Call, int64) (Outcome, error) { served = true; return Outcome{}, nil }),
+			Wait.Handle(func(*Call, int64) (syscall.WaitStatus, error) { served = true; return 0, nil }),
 		}
 		if _, err := dispatch(handlers, &Call{}, request); served != (err == nil) {
 			t.Errorf("served is %v, and the error is %v", served, err)
 		}
 	})
+}
+
+func TestAnErrorKeepsItsConditionsAndItsFix(t *testing.T) {
+	for sent, wantAsking := range map[error]bool{hint.Reword(ErrAsking, "other words").Hint("wait"): true, hint.Errorf("%v", ErrAsking).Hint("wait"): false} {
+		data, _ := json.Marshal(failure(sent))
+		m, err := read(bytes.NewReader(frame.Of(data)))
+		if got := m.err(); err != nil || errors.Is(got, ErrAsking) != wantAsking || hint.Text(got) != hint.Text(sent) {
+			t.Errorf("%q came back as %q, %v", sent, got, err)
+		}
+	}
 }

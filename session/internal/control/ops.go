@@ -4,6 +4,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/internal/event"
 )
 
@@ -26,11 +27,11 @@ const (
 	Allow Op[Grant, []Text] = "allow"
 	// OpenPty replies with two files: the master and the terminal of a new pty in the box.
 	OpenPty Op[None, None] = "open-pty"
-	// Start starts a command, which is killed when the connection closes. Its files
-	// are the three streams, and perhaps a terminal.
-	Start Op[Command, Outcome] = "start"
+	// Start starts a command, and replies with a number for it. The command is killed when
+	// the connection closes. Its files are the three streams, and perhaps a terminal.
+	Start Op[Command, int64] = "start"
 	// Wait waits for the command with the given number.
-	Wait Op[int64, Outcome] = "wait"
+	Wait Op[int64, syscall.WaitStatus] = "wait"
 	// Signal signals a command's process group.
 	Signal Op[SignalTo, None] = "signal"
 )
@@ -38,15 +39,12 @@ const (
 // Status is what only its supervisor knows about a box.
 type Status struct {
 	Starting    bool
-	Ports       []Port
+	Ports       []nsbox.PortMap
 	Memory      int64
 	CPU         time.Duration
 	MemoryLimit int64
 	CPULimit    float64
 }
-
-// Port is a port of the box that appears on the host.
-type Port struct{ Host, Box int }
 
 // Grant is what the user gives a running box.
 type Grant struct {
@@ -62,15 +60,6 @@ type Command struct {
 	Env  []Text
 
 	ToFile bool // the client copies its output to a file on disk
-}
-
-// Outcome says how far a command came.
-type Outcome struct {
-	Number int64 // names a command that has started
-	Status syscall.WaitStatus
-
-	Failure, Fix                   Text // why it did not start or was cut short, and what to do
-	CannotExec, NotFound, TimedOut bool
 }
 
 // SignalTo is a signal for a command.

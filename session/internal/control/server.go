@@ -9,8 +9,6 @@ import (
 	"os"
 	"sync"
 	"time"
-
-	"github.com/nsbox/nsbox/mounts/hint"
 )
 
 // Call is a request that the supervisor is serving.
@@ -43,10 +41,9 @@ func (o Op[Request, Reply]) Handle(f func(*Call, Request) (Reply, error)) Handle
 	}}
 }
 
-// Serve answers clients until the listener is closed. It calls handlers once for
-// each connection. The function that it returns, to be called after that close,
-// ends the connections and waits for their handlers.
-func Serve(listener *net.UnixListener, handlers func() []Handler) (finish func()) {
+// Serve answers clients until the listener is closed. After that, call finish,
+// which ends the connections and waits for their handlers.
+func Serve(listener *net.UnixListener, handlers ...Handler) (finish func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -60,11 +57,11 @@ func Serve(listener *net.UnixListener, handlers func() []Handler) (finish func()
 			default:
 				// Checking here lets a flood of strangers hold only one descriptor.
 				if _, err := checkPeer(conn); err != nil {
-					_ = send(conn, message{Version: Version, Error: Text(err.Error()), Fix: Text(hint.Of(err).Fix)}) // it need not listen
+					_ = send(conn, failure(err)) // it need not listen
 					conn.Close()
 					continue
 				}
-				running.Go(func() { converse(ctx, conn, handlers()) })
+				running.Go(func() { converse(ctx, conn, handlers) })
 			}
 		}
 	})
@@ -102,7 +99,7 @@ func converse(ctx context.Context, conn *net.UnixConn, handlers []Handler) {
 		CloseAll(call.Files)
 		reply := message{Body: body, files: call.Reply}
 		if err != nil {
-			reply = message{Error: Text(err.Error()), Fix: Text(hint.Of(err).Fix)}
+			reply = failure(err)
 		}
 		if send(conn, reply) != nil {
 			cancel()
@@ -117,5 +114,5 @@ func dispatch(handlers []Handler, call *Call, request message) (json.RawMessage,
 			return h.serve(call, request.Body)
 		}
 	}
-	return nil, hint.Errorf("the box was started by an older nsbox, which cannot %.40q", request.Op).Hint("end it, and start it again")
+	return nil, fmt.Errorf("the box's supervisor has no operation %.40q", request.Op)
 }

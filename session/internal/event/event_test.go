@@ -103,3 +103,16 @@ func FuzzWholeEvent(f *testing.F) {
 		wholeEvent([]byte(text))
 	})
 }
+
+func TestWhatIsSaidOnce(t *testing.T) {
+	shown := ""
+	log := NewLog(func(Event) {}, func(e Event) { shown += e.Text })
+	for range 2 {
+		log.Say(errors.New("a"))
+		log.SayOnce(errors.New("b"))
+		log.SayAtExit(errors.New("b"))
+	}
+	if log.Close(); shown != "abab" {
+		t.Errorf("got %q", shown)
+	}
+}

@@ -3,6 +3,7 @@ package event
 import (
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -40,6 +41,7 @@ type sameness struct {
 	kind          Kind
 	subject, text string
 	expected      bool
+	show          When
 }
 
 // NewLog returns a log that passes each event to listen, and those that are meant
@@ -63,19 +65,26 @@ func (l *Log) Watch(watch func(Event)) {
 	l.watch = watch
 }
 
-// Add takes an event. One that only repeats an earlier one about the network or a reflog is
-// left out, since programs try again and again.
+// Add takes an event. It leaves out one that only repeats an earlier one, if it is of a kind that
+// a program causes again and again, or if the user would see it twice at exit.
 func (l *Log) Add(e Event) {
+	isNoisy := slices.Contains([]Kind{Connected, Failed, Refused, Limit, Reflog, Requested}, e.Kind)
+	l.add(e, isNoisy || e.Show == AtExit || e.Show == IfRoom)
+}
+
+func (l *Log) add(e Event, once bool) {
 	e.Time = time.Now()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	hasRoom := l.used[e.Kind] < maxPerKind
-	if e.Kind == Connected || e.Kind == Failed || e.Kind == Refused || e.Kind == Limit || e.Kind == Reflog || e.Kind == Requested {
-		key := sameness{e.Kind, e.Subject, e.Text, e.Expected}
-		if l.seen[key] || !hasRoom {
+	if once {
+		key := sameness{e.Kind, e.Subject, e.Text, e.Expected, e.Show}
+		if l.seen[key] || !hasRoom && e.Kind != Notice { // a notice may be about lost work, so a full record does not stop it
 			return
 		}
-		l.seen[key] = true
+		if hasRoom {
+			l.seen[key] = true
+		}
 	}
 	if hasRoom {
 		l.write(e)
@@ -104,7 +113,10 @@ func (l *Log) write(e Event) {
 // Say tells the user at once of each message that is not nil.
 func (l *Log) Say(messages ...error) { l.notices(Now, messages) }
 
-// SayAtExit is [Log.Say] for what can wait until [Log.Flush].
+// SayOnce is [Log.Say] for a problem that a check finds each time it runs.
+func (l *Log) SayOnce(message error) { l.add(notice(message, Now), true) }
+
+// SayAtExit is [Log.Say] for what can wait until [Log.Flush]. The same message is shown only once.
 func (l *Log) SayAtExit(messages ...error) { l.notices(AtExit, messages) }
 
 // SayIfRoom is [Log.SayAtExit] for what a short exit may leave to the record. It
@@ -121,10 +133,13 @@ func (l *Log) Shorten(command string) {
 func (l *Log) notices(when When, messages []error) {
 	for _, err := range messages {
 		if err != nil {
-			message := hint.Of(err)
-			l.Add(Event{Kind: Notice, Text: message.Cause.Error(), Hint: message.Fix, Show: when})
+			l.Add(notice(err, when))
 		}
 	}
+}
+
+func notice(err error, when When) Event {
+	return Event{Kind: Notice, Text: err.Error(), Hint: hint.Of(err).Fix, Show: when}
 }
 
 // Flush shows what has waited for the exit. Call it after the work that must not

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -99,6 +100,7 @@ func Append(stateDir, box string, e Event) error {
 // Reader follows a record as it grows.
 type Reader struct {
 	Path   string
+	Kinds  []Kind // if there are any, events of other kinds are not even decoded
 	offset int64
 }
 
@@ -120,7 +122,8 @@ func (r *Reader) Next() (events []Event, err error) {
 		}
 		r.offset += int64(len(line))
 		var e Event
-		if line, _ := wholeEvent(line[:len(line)-1]); json.Unmarshal(line, &e) == nil {
+		line, kind := wholeEvent(line[:len(line)-1])
+		if (r.Kinds == nil || slices.Contains(r.Kinds, Kind(kind))) && json.Unmarshal(line, &e) == nil {
 			events = append(events, e)
 		}
 	}

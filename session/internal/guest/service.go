@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/frame"
 )
 
@@ -20,11 +21,14 @@ const Services = Dir + "/services"
 const maxReply = 16 << 20
 
 // Accept starts the reply to a call.
-func Accept(box io.Writer) error { return Refuse(box, errors.New("")) }
+func Accept(box io.Writer) error {
+	_, err := box.Write(frame.Of(nil))
+	return err
+}
 
-// Refuse is the whole reply to a call.
+// Refuse is the whole reply to a call. The program in the box prints the reason, with its fix.
 func Refuse(box io.Writer, reason error) error {
-	_, err := box.Write(frame.Of([]byte(reason.Error())))
+	_, err := box.Write(frame.Of([]byte(hint.Text(reason))))
 	return err
 }
 

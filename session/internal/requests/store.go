@@ -111,6 +111,14 @@ func (s Store) remove(ctx context.Context, r Request) error {
 	return s.update(ctx, r.Everywhere, func(list []Request) ([]Request, error) { return without(list, r.ID), nil })
 }
 
+// StateIn returns the state of the request with that ID in a list, or "" if it is not there.
+func StateIn(list []Request, id string) State {
+	if at := index(list, id); at >= 0 {
+		return list[at].State
+	}
+	return ""
+}
+
 func index(list []Request, id string) int {
 	return slices.IndexFunc(list, func(r Request) bool { return r.ID == id })
 }

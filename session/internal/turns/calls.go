@@ -1,4 +1,4 @@
-package session
+package turns
 
 import (
 	"cmp"
@@ -21,37 +21,31 @@ const (
 	edgesShare = 20
 )
 
-// calls is what [turns] knows of the agent's tool calls.
+// calls is what [Tracker] knows of the agent's tool calls.
 type calls struct {
-	processes func() []int // see [liveBox.processes]
-
-	// mayBeUntold is set while the agent may make calls and run no hook for them, as Gemini CLI
-	// does for an editor. All of a turn is then the agent's, or a revert would take back nothing.
-	mayBeUntold bool
-
-	running    map[string]bool
-	lastCall   time.Time // when the latest began
-	prompted   time.Time // when the turn began, until it has a call
-	seemedOver time.Time // unless it is zero, since when no process of the running calls is left
+	running    map[string]bool // by the names that the hooks give them
+	lastCall   time.Time       // when the latest began
+	prompted   time.Time       // when the turn began, until it has a call
+	seemedOver time.Time       // unless it is zero, since when no process of the running calls is left
 	watching   bool
-	onEdges    time.Duration // spent in [turns.edge]
+	onEdges    time.Duration // spent in [Tracker.edge]
 
 	// These were the box's newest process when the first call began, when those that run began, and when the last ended.
 	firstPID, runningPID, lastPID int
 }
 
-func (c *calls) newestProcess() int { return slices.Max(append(c.processes(), 0)) }
+func (t *Tracker) newestProcess() int { return slices.Max(append(t.Processes(), 0)) }
 
 // leftAProcess reports whether one that a tool call may have started still runs.
-func (c *calls) leftAProcess() bool {
-	return c.firstPID != 0 && slices.ContainsFunc(c.processes(), func(pid int) bool { return c.firstPID < pid && pid < c.lastPID })
+func (t *Tracker) leftAProcess() bool {
+	return t.firstPID != 0 && slices.ContainsFunc(t.Processes(), func(pid int) bool { return t.firstPID < pid && pid < t.lastPID })
 }
 
-// call comes before a tool call. One that follows a stop means that the agent goes on by itself.
-func (t *turns) call(name string) {
+// Call notes that a tool call begins. One that follows a stop means that the agent goes on by itself.
+func (t *Tracker) Call(name string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.mayBeUntold, t.worked = false, true
+	t.MayLackHooks, t.worked = false, true
 	if t.rest != "" {
 		t.mark(store.Resume)
 	} else if len(t.running) == 0 {
@@ -72,14 +66,14 @@ func (t *turns) call(name string) {
 	}
 }
 
-// done comes after the named tool calls. Without a name, it says that none runs.
-func (t *turns) done(names []string) {
+// Done notes that the named tool calls have ended. Without a name, it notes that none runs.
+func (t *Tracker) Done(names []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.mayBeUntold {
+	if t.MayLackHooks {
 		return
 	}
-	if !t.seemedOver.IsZero() { // it ran within the agent, or in one of its servers
+	if !t.seemedOver.IsZero() { // the call had no process because it ran within the agent, or in one of its servers
 		t.setQuiet(false, t.seemedOver)
 		t.seemedOver = time.Time{}
 	}
@@ -98,7 +92,7 @@ func (t *turns) done(names []string) {
 
 // edge takes a checkpoint before or after calls, which tells the user's work from the agent's even within a file.
 // In a project where that is slow it skips some, and the times of the files decide.
-func (t *turns) edge() {
+func (t *Tracker) edge() {
 	if len(t.runs) == 0 || t.onEdges > edgesFree+time.Since(t.began)/edgesShare {
 		return
 	}
@@ -108,9 +102,9 @@ func (t *turns) edge() {
 	t.onEdges += time.Since(began)
 }
 
-// watchCalls ends the calls that the user interrupts, since Claude Code and Gemini CLI run no hook then. Such a call
-// has no process left. Neither has one that is only slow, so the next hook takes this back.
-func (t *turns) watchCalls() {
+// watchCalls notices that the user has interrupted a call, for which Claude Code and Gemini CLI run no hook.
+// The sign is that no process of the call is left. A slow call may have none either, so the next hook can correct this.
+func (t *Tracker) watchCalls() {
 	for watching := true; watching; {
 		time.Sleep(callPoll)
 		newest, now := t.newestProcess(), time.Now()
@@ -126,13 +120,14 @@ func (t *turns) watchCalls() {
 	}
 }
 
-func (t *turns) setQuiet(quiet bool, at time.Time) {
+// setQuiet notes the start or the end of a time in which no tool call runs. What changes in that time is the user's.
+func (t *Tracker) setQuiet(quiet bool, at time.Time) {
 	for _, r := range t.runs {
-		_ = r.SetQuiet(quiet, at) // a gap that stays open keeps more files, and names them
+		_ = r.SetQuiet(quiet, at) // after a failure a revert keeps more files, and names them
 	}
 }
 
-// nextFileTime returns the present time, once the clock that stamps files has reached it. That one lags by some milliseconds.
+// nextFileTime returns the present time, once the clock that stamps files has reached it. That clock lags by some milliseconds.
 func nextFileTime() time.Time {
 	var stamp unix.Timespec
 	now := time.Now()

@@ -1,4 +1,4 @@
-package session
+package turns
 
 import (
 	"cmp"
@@ -19,7 +19,7 @@ func TestOnlyAnAgentWithoutAHookGetsTurnsByTheClock(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			end := new(turns).begin(t.Context(), byClock, recorded, nil)
+			end := new(Tracker).Begin(t.Context(), byClock, recorded, nil)
 			written := os.WriteFile(project+"/a", nil, 0o600)
 			time.Sleep(16 * time.Minute) // the first tick finds a change, and the others none
 			missed := end()
@@ -46,12 +46,12 @@ func TestRepositoryKeepsStepWithTheClock(t *testing.T) {
 			}
 			recorded = append(recorded, run)
 		}
-		end := new(turns).begin(t.Context(), true, recorded[0], recorded[1])
+		end := new(Tracker).Begin(t.Context(), true, recorded[0], recorded[1])
 		for _, file := range []string{folders[0] + "/a", folders[1] + "/b", folders[0] + "/c"} {
 			if err := os.WriteFile(file, nil, 0o600); err != nil {
 				t.Fatal(err)
 			}
-			time.Sleep(turnEvery + time.Second)
+			time.Sleep(Every + time.Second)
 		}
 		missed := end()
 		for i, folder := range folders {

@@ -2,7 +2,6 @@ package session
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"maps"
 	"os"
@@ -19,74 +18,72 @@ import (
 )
 
 // newCheckouts guards the submodules, worktrees and staged repositories that come while the box runs.
+// The user's git obeys the config and hooks of each, so the box must not write them.
 type newCheckouts struct {
+	live   *liveBox
 	git    *repositories
 	covers *covers
 	holder *holder
 
-	late    map[string]os.FileInfo // by path, each .git that was not protected from the start, as it was last checked
-	failure string                 // the latest, which is said once
-	repeats int                    // how often that has come again
+	repository   os.FileInfo            // the project's git directory at the start, or nil
+	late         map[string]os.FileInfo // by path, each .git that was not protected from the start, as it was last checked
+	failing      bool                   // the latest check has failed even with the box paused
+	failedMounts int
 }
 
-func (n *newCheckouts) start(context.Context) (cleanUp, error) {
-	git := n.git.live.plan().Git
+const (
+	// maxRounds bounds the passes over a paused box. One pass replaces what the box wrote, and the next covers the new files.
+	maxRounds = 4
+	// maxFailedMounts ends the tries at mounts that keep failing, as on an old kernel. Each try keeps a view open.
+	maxFailedMounts = 25
+)
+
+var errGaveUp = errors.New("its mounts have failed too often")
+
+// start reports whether the box has a repository in which checkouts can come.
+func (n *newCheckouts) start() bool {
+	git := n.live.plan().Git
 	if git == nil || len(git.Guarded)+len(git.Trees) == 0 {
-		return nil, nil
+		return false
 	}
-	home, _ := os.Lstat(git.CommonDir())
-	first := time.AfterFunc(poll.Often, func() { n.run(git.CommonDir(), home) }) // a short run pays nothing
-	return func(context.Context) { first.Stop() }, nil
-}
-
-// run looks whenever inotify has news, until the box ends or another repository takes the place of the project's.
-func (n *newCheckouts) run(common string, was os.FileInfo) {
-	changed := make(chan struct{}, 1)
-	watcher := poll.Watcher{Also: func(name string, isFolder bool) bool { return isFolder && filepath.Ext(name) != ".lock" }, Changed: func() {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	}}
-	defer watcher.Close()
+	n.repository, _ = os.Lstat(git.CommonDir())
 	n.late = map[string]os.FileInfo{}
-	for watched := []string(nil); ; {
-		began, live := time.Now(), n.git.live
-		if now, _ := os.Lstat(common); was != nil && !os.SameFile(was, now) {
-			return
-		}
-		var again <-chan time.Time
-		for _, folder := range watched { // before the look, so that no change falls between the two
-			if !watcher.Add(folder, []string{"index", "gitdir", "config", ".git"}) && exists(folder) {
-				again = time.After(poll.Seldom)
-			}
-		}
-		_ = live.change(n.covers.running, func(box *nsbox.Box) error { n.look(box); return nil }) // it fails only if the box is ending
-		found := live.plan().Git.Watched()
-		if slices.Sort(found); !slices.Equal(found, watched) {
-			watched, again = found, time.After(0)
-		} else {
-			time.Sleep(min(4*time.Since(began), poll.Often)) // a rebase must not keep a core busy with looks
-		}
-		select {
-		case <-changed:
-		case <-again:
-		case <-n.covers.running.Done():
-			return
-		}
-	}
+	return true
 }
 
-// look first tries to do without a pause, which makes some system calls of the box fail with EINTR.
-// That leaves work only if the box has meddled, and a box that runs on could do so for ever.
-func (n *newCheckouts) look(box *nsbox.Box) {
+// mayBringCheckout picks inotify's events, beyond those for the names in run.
+func mayBringCheckout(name string, isFolder bool) bool {
+	return isFolder && filepath.Ext(name) != ".lock"
+}
+
+// run is the check. It does nothing once another repository has taken the place of the project's.
+func (n *newCheckouts) run(check *poll.Check) time.Duration {
+	began := time.Now()
+	if now, _ := os.Lstat(n.live.plan().Git.CommonDir()); n.repository != nil && !os.SameFile(n.repository, now) {
+		return poll.Never
+	}
+	n.live.changeIfRunning(n.guard)
+	added, all := check.Watch(n.live.plan().Git.Watched(), "index", "gitdir", "config", ".git")
+	if added {
+		return 0
+	}
+	time.Sleep(min(4*time.Since(began), poll.Often)) // a rebase must not keep a core busy with checks
+	if !all {
+		return poll.Seldom
+	}
+	return poll.Never
+}
+
+// guard first tries to do without a pause, which makes some system calls of the box fail with EINTR.
+// If the box has written a new .git before its mount, it is paused, or it could do so again for ever.
+func (n *newCheckouts) guard(box *nsbox.Box) {
 	meddled, err := n.protect(box, false)
 	if !meddled && err != nil { // the user's git may have been halfway
 		meddled, err = n.protect(box, false)
 	}
-	if meddled || err != nil && err.Error() != n.failure {
+	if meddled || err != nil && !n.failing {
 		var resume func()
-		if resume, err = box.Pause(n.covers.running); err == nil {
+		if resume, err = box.Pause(n.live.running); err == nil {
 			defer resume()
 		}
 		for range maxRounds {
@@ -95,21 +92,13 @@ func (n *newCheckouts) look(box *nsbox.Box) {
 			}
 		}
 	}
-	if err != nil && err.Error() == n.failure {
-		n.repeats++
-	} else if err != nil && !errors.Is(err, nsbox.ErrClosed) && n.covers.running.Err() == nil {
-		n.failure = err.Error()
-		n.git.log.Say(hint.Errorf("a new submodule or worktree is not guarded: %w", err).Hint("restart the box before you run git"))
+	if n.failing = err != nil; n.failing && !errors.Is(err, nsbox.ErrClosed) && !errors.Is(err, errGaveUp) {
+		n.live.log.SayOnce(hint.Errorf("a new submodule or worktree is not guarded: %w", err).Hint("restart the box before you run git"))
 	}
 }
 
-// maxRounds bounds the looks at a paused box. One holds and renews, and the next covers the new files.
-const maxRounds = 4
-
-// maxRepeats ends the tries at a mount that keeps failing, as on an old kernel. Each try keeps a view open.
-const maxRepeats = 10
-
-// protect mounts what is missing, and then checks what the box may have written before that.
+// protect mounts what is missing, and then takes out what the box may have written before that.
+// It reports whether the box has written a .git, or still has one open for writing.
 func (n *newCheckouts) protect(box *nsbox.Box, paused bool) (meddled bool, err error) {
 	fresh, err := n.mount(box, paused)
 	for path, was := range n.late {
@@ -126,8 +115,8 @@ func (n *newCheckouts) protect(box *nsbox.Box, paused bool) (meddled bool, err e
 		n.late[path], _ = os.Lstat(path)
 	}
 	there := slices.DeleteFunc(slices.Clone(fresh), func(path string) bool { return n.late[path] == nil })
-	git := n.git.live.plan().Git
-	moved, failed := n.holder.holdGit(n.covers.running, slices.DeleteFunc(slices.Clone(there), git.IsSound), git.CanWait)
+	git := n.live.plan().Git
+	moved, failed := n.holder.holdGit(n.live.running, slices.DeleteFunc(slices.Clone(there), git.IsSound), git.CanWait)
 	for _, path := range there {
 		if filepath.Base(path) == ".git" && (moved && !exists(path) || slices.Contains(written, path)) {
 			failed = cmp.Or(failed, git.RenewPointer(path))
@@ -138,7 +127,7 @@ func (n *newCheckouts) protect(box *nsbox.Box, paused bool) (meddled bool, err e
 
 // mount returns the .git files and git directories that it has had to cover.
 func (n *newCheckouts) mount(box *nsbox.Box, paused bool) (fresh []string, err error) {
-	old, inPlace := n.git.live.plan(), map[string]bool{}
+	old, inPlace := n.live.plan(), map[string]bool{}
 	git, err := old.Git.Again()
 	if err != nil {
 		return nil, err
@@ -151,7 +140,7 @@ func (n *newCheckouts) mount(box *nsbox.Box, paused bool) (fresh []string, err e
 		return nil, err
 	} else if len(w.Added) == 0 {
 		if !maps.Equal(git.Pointers, old.Git.Pointers) { // there is a new folder to watch
-			n.git.live.current.Store(w.Plan)
+			n.live.current.Store(w.Plan)
 		}
 		return nil, nil
 	}
@@ -168,31 +157,35 @@ func (n *newCheckouts) mount(box *nsbox.Box, paused bool) (fresh []string, err e
 			first = append(first, m)
 		}
 	}
-	if n.repeats > maxRepeats {
-		return fresh, errors.New(n.failure)
+	if n.failedMounts >= maxFailedMounts {
+		return fresh, errGaveUp
 	}
-	list, err := n.git.guard(n.covers.running, w.Plan, w.Added)
+	list, err := n.git.guard(n.live.running, w.Plan, w.Added)
+	if err == nil {
+		err = n.covers.add(w.Plan, w.Added, func() error { return mountInParts(box, append(first, list...), paused) })
+	}
 	if err != nil {
+		n.failedMounts++
 		return fresh, err
 	}
-	held, err := w.Plan.Layout.Hold(w.Added)
-	if err != nil {
-		return fresh, err
-	}
+	n.failedMounts = 0
+	n.live.current.Store(w.Plan)
+	return fresh, nil
+}
+
+// mountInParts makes more mounts than one call to the engine takes. It pauses the box only if it has to.
+func mountInParts(box *nsbox.Box, list []mounts.Mount, paused bool) error {
 	mount := box.Cover
 	if paused || slices.ContainsFunc(list, func(m mounts.Mount) bool { return m.Kind == mounts.KindFile || m.Kind == mounts.KindHidden }) {
 		mount = box.AddMounts // a secret must not show between two mounts
 	}
 	const perCall = 200
-	for some := range slices.Chunk(append(first, list...), perCall) {
+	for some := range slices.Chunk(list, perCall) {
 		if err := mount(some...); err != nil {
-			held.Close()
-			return fresh, err
+			return err
 		}
 	}
-	n.covers.keep(held)
-	n.git.live.current.Store(w.Plan)
-	return fresh, nil
+	return nil
 }
 
 func exists(path string) bool {
