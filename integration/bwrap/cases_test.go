@@ -19,7 +19,7 @@ PROBE --a -- '' b
 --bind dir /d --bind file /d/down/new --bind top /d/down/../made PROBE
 --dir /a --bind dir /d --bind file /d/out/inside --symlink ../../.. /up --bind file /up/../escaped PROBE
 --bind dir / PROBE
---bind dir '' --tmpfs / --dir /a PROBE
+--bind dir / --tmpfs / --dir /a PROBE
 --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp /testhost/bin/probe
 --dev-bind / / --unshare-all --proc /proc /testhost/bin/probe
 --bind-fd <dir /a --ro-bind-fd <file /b/c PROBE
@@ -106,8 +106,6 @@ const misuses = `
 --bind dir /d --dir /d/made --ro-bind missing /a PROBE
 --dev-bind file/x /a PROBE
 --bind-try file/x /a PROBE
---bind '' /a PROBE
---bind file '' PROBE
 --ro-bind dir /d --bind file /d/new PROBE
 --ro-bind dir /d --bind top /d/new/x PROBE
 --bind dir /d --bind file /d/sub PROBE
@@ -134,7 +132,6 @@ const misuses = `
 --ro-bind dir /d --dir /d/new PROBE
 --symlink a /x --symlink b /x PROBE
 --symlink a / PROBE
---symlink '' /x PROBE
 --bind dir /d --tmpfs /d/down PROBE
 --ro-bind dir /d --tmpfs /d/new PROBE
 --ro-bind dir /d --proc /d/new PROBE
@@ -194,7 +191,6 @@ const misuses = `
 --add-seccomp-fd <no-sysinfo --seccomp <no-sysinfo PROBE
 
 --chdir /missing --json-status-fd > PROBE
---chdir '' PROBE
 --argv0 a --argv0 b PROBE
 --setenv a=b c PROBE
 --setenv '' c PROBE

@@ -29,6 +29,10 @@ const (
 )
 
 var changes = map[string]change{
+	"empty path": {
+		row: "refuses an empty path", before: `""`, step: "/", advice: "`/`",
+		script: `nsbox bwrap --ro-bind / STEP echo started`, want: "started",
+	},
 	"doctor's details": {
 		row: "by name only", step: "--json",
 		script: `nsbox doctor STEP | grep -o 'can gain none'`, want: "can gain none",

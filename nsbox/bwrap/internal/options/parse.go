@@ -59,6 +59,9 @@ func (p *parser) parse(args []string) (rest []string, err error) {
 		if err := o.apply(p, args[:count]); err != nil || p.done() {
 			return nil, err
 		}
+		if err := o.checkPaths(args[:count]); err != nil {
+			return nil, err
+		}
 		if err := p.checkLeftovers(name); err != nil {
 			return nil, err
 		}

@@ -37,7 +37,7 @@ func FuzzParse(f *testing.F) {
 		}
 		for _, s := range plan.Steps {
 			sources := map[Kind]int{Bind: 1, BindFD: 1, Symlink: 1, TmpOverlay: 1, Overlay: 2}[s.Kind]
-			if len(s.Sources) < sources || s.Mode > 0o7777 || s.FD < 0 || s.Size < 0 {
+			if len(s.Sources) < sources || s.Mode > 0o7777 || s.FD < 0 || s.Size < 0 || s.Dest == "" || slices.Contains(s.Sources, "") {
 				t.Errorf("bad step %+v", s)
 			}
 		}

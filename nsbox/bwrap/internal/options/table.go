@@ -3,6 +3,7 @@ package options
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -112,6 +113,20 @@ func (o *option) count() int {
 	}
 	return strings.Count(o.values, " ") + 1
 }
+
+// checkPaths refuses an empty path, as bubblewrap does since 0.13. It is usually a variable that a
+// script forgot to set, and earlier versions took it for the root.
+func (o *option) checkPaths(values []string) error {
+	for i, value := range values {
+		if value == "" && slices.Contains(pathValues, strings.Fields(o.values)[i]) {
+			return errors.New(o.name + " does not take an empty path argument")
+		}
+	}
+	return nil
+}
+
+// pathValues are the names that the table gives to values that are paths.
+var pathValues = []string{"SRC", "DEST", "PATH", "DIR", "RWSRC", "WORKDIR"}
 
 func (o *option) tooFew() error {
 	switch o.name {
