@@ -14,7 +14,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -24,6 +23,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/integration/internal/rig"
+	"github.com/nsbox/nsbox/internal/nstest"
 )
 
 func TestMain(m *testing.M) {
@@ -62,7 +62,7 @@ type internet struct {
 func online(t testing.TB) *internet {
 	t.Helper()
 	rig.Need(t, "ip", "curl")
-	n := &internet{inside: newNamespace(t)}
+	n := &internet{inside: nstest.NewNetwork(t)}
 	var thread int
 	n.inside(func() { thread = unix.Gettid() })
 	ip(t, fmt.Sprint("link add wire0 type veth peer name wire1 netns ", thread), "link set wire0 up",
@@ -98,28 +98,6 @@ func sameOnEveryKernel(t *testing.T) {
 	if testing.Short() {
 		t.Skip("no kernel makes a difference to this")
 	}
-}
-
-// newNamespace returns a function that runs f in a new network namespace. The sockets
-// and processes that f makes stay there.
-func newNamespace(t testing.TB) func(f func()) {
-	work := make(chan func())
-	go func() {
-		runtime.LockOSThread() // the thread ends with the goroutine
-		for f := range work {
-			f()
-		}
-	}()
-	t.Cleanup(func() { close(work) })
-	inside := func(f func()) {
-		done := make(chan bool)
-		work <- func() { defer close(done); f() }
-		<-done
-	}
-	var err error
-	inside(func() { err = unix.Unshare(unix.CLONE_NEWNET) })
-	rig.Check(t, err)
-	return inside
 }
 
 func ip(t testing.TB, commands ...string) {

@@ -16,6 +16,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/allowlist"
+	"github.com/nsbox/nsbox/internal/nstest"
+	"github.com/nsbox/nsbox/nsbox/internal/loopback"
 	"github.com/nsbox/nsbox/nsbox/internal/relay/nettest"
 )
 
@@ -32,8 +34,10 @@ type testBox struct {
 }
 
 func newBox(t *testing.T, config Config, allow ...string) *testBox {
-	b := &testBox{t: t, inside: nettest.NewNamespace(t)}
+	b := &testBox{t: t, inside: nstest.NewNetwork(t)}
 	var err error
+	b.inside(func() { err = loopback.Up() })
+	must(t, err)
 	config.Hosts, err = allowlist.ParseHosts(allow)
 	must(t, err)
 	config.OnEvent = func(e Event) {

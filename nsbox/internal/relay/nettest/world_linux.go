@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
-	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -91,32 +90,6 @@ func furnish(t testing.TB) {
 		Must(t, os.WriteFile(name, []byte(data), 0o644))
 		Must(t, unix.Mount(name, "/etc/"+name, "", unix.MS_BIND, ""))
 	}
-}
-
-// NewNamespace makes a network namespace with only loopback, and returns a
-// function that runs f in it. Sockets that f makes stay there.
-func NewNamespace(t testing.TB) func(f func()) {
-	work := make(chan func())
-	go func() {
-		runtime.LockOSThread() // the thread ends with the goroutine
-		for f := range work {
-			f()
-		}
-	}()
-	t.Cleanup(func() { close(work) })
-	inside := func(f func()) {
-		done := make(chan bool)
-		work <- func() { f(); close(done) }
-		<-done
-	}
-	var err error
-	inside(func() {
-		if err = unix.Unshare(unix.CLONE_NEWNET); err == nil {
-			err = loopback.Up()
-		}
-	})
-	Must(t, err)
-	return inside
 }
 
 // Must ends the test on an error.
