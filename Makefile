@@ -3,6 +3,7 @@
 PREFIX ?= /usr/local
 VERSION ?= $(or $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null),v0.0.0+g$(shell git rev-parse --short=12 HEAD 2>/dev/null || echo unknown))
 FUZZTIME ?= 3s
+PACKAGES ?= ./...
 
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 @google/gemini-cli@0.72.0 \
 	opencode-ai@1.19.5 @anthropic-ai/sandbox-runtime@0.0.84 @github/copilot@1.0.102 @qwen-code/qwen-code@0.24.4 \
@@ -25,10 +26,10 @@ MODULE := github.com/nsbox/nsbox
 COLD := $(MODULE)/session/... $(MODULE)/cmd/... net/... crypto/tls crypto/x509/... golang.org/x/crypto/... mvdan.cc/... github.com/pelletier/...
 SMALL := -tags nethttpomithttp2 $(foreach p,$(COLD),-gcflags=$p=-l) -gcflags=$(MODULE)/session/internal/snapshot/...=
 BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=false $(SMALL) -ldflags '-s -w -funcalign=16 -X main.version=$(VERSION)'
-# Go's test cache cannot see that the binary under a black-box test has changed.
-TEST := go test -count=1 -timeout 50m $(TESTFLAGS)
+# Go's test cache cannot see that the binary under a black-box test has changed. `make vet` does the vetting.
+TEST = go test -count=1 -vet=off -timeout 50m $(CROWD) $(TESTFLAGS)
 
-.PHONY: build install dist test test-agents test-compat test-hosts test-load test-kernels test-packages test-programs fuzz vet lint bench picture clean
+.PHONY: build install dist test test-full test-agents test-compat test-hosts test-load test-kernels test-packages test-programs fuzz vet lint bench picture clean
 .DELETE_ON_ERROR:
 
 build:
@@ -46,9 +47,22 @@ dist: build .cache/bin/nfpm
 	GOOS=linux GOARCH=arm64 $(BUILD) -o bin/arm64/nsbox ./cmd/nsbox
 	packaging/dist.sh $(VERSION) amd64 arm64
 
-test: $(if $(filter file,$(origin NSBOX_TEST_TOOLS)),$(if $(shell command -v micromamba),.cache/tools/installed))
-test: $(if $(filter file,$(origin NSBOX_TEST_GIT)),$(if $(shell command -v micromamba),.cache/git/bin/git))
-	$(TEST) ./...
+# Without cgo, nsbox and its tests share every compiled package. All packages test one binary, and they run more
+# tests at once than there are cores, since a test waits much of the time.
+test: export CGO_ENABLED := 0
+test: CROWD = -p $$(($$(nproc) + 2)) -parallel $$(($$(nproc) * 2))
+test:
+	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; trap exit INT TERM; \
+	export NSBOX_TEST_BINARY="$${NSBOX_TEST_BINARY:-$$work/nsbox}" NSBOX_TEST_MISSING="$$work/missing"; \
+	test -e "$$NSBOX_TEST_BINARY" || go build -buildvcs=false -ldflags=-w -o "$$work/nsbox" ./cmd/nsbox; \
+	touch "$$work/missing"; status=0; \
+	$(TEST) $(PACKAGES) || status=$$?; \
+	sort -u "$$work/missing" | paste -sd, | sed '/./!d; s/,/, /g; s/^/Skipped the tests that need: /'; \
+	exit $$status
+
+test-full: $(if $(filter file,$(origin NSBOX_TEST_TOOLS)),$(if $(shell command -v micromamba),.cache/tools/installed))
+test-full: $(if $(filter file,$(origin NSBOX_TEST_GIT)),$(if $(shell command -v micromamba),.cache/git/bin/git))
+	NSBOX_TEST_FULL=1 $(MAKE) --no-print-directory test
 
 test-agents: $(if $(filter file,$(origin NSBOX_TEST_AGENTS)),.cache/agents/installed)
 	NSBOX_TEST_AGENTS="$(abspath $(NSBOX_TEST_AGENTS))" $(TEST) -p 1 -tags agents \
@@ -77,9 +91,16 @@ test-packages: .cache/bin/nfpm .cache/validators/installed
 test-programs:
 	$(TEST) -tags programs -run Programs ./integration/daily
 
+# Each package is built once for all its targets.
 fuzz:
-	grep -ro '^func Fuzz[A-Za-z0-9_]*' --include '*_test.go' * | while IFS=': ' read -r file _ target; do \
-		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "./$${file%/*}" || exit; \
+	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; trap exit INT TERM; \
+	for folder in $$(grep -rl '^func Fuzz' --include '*_test.go' * | xargs dirname | sort -u); do \
+		CGO_ENABLED=0 go test -c -vet=off -ldflags=-w -fuzz . -o "$$work/fuzz.test" "./$$folder"; \
+		for target in $$(cd "$$folder" && "$$work/fuzz.test" -test.list '^Fuzz'); do \
+			echo "$$folder: $$target"; \
+			(cd "$$folder" && "$$work/fuzz.test" -test.run '^$$' -test.fuzz "^$$target\$$" -test.fuzztime $(FUZZTIME) \
+				-test.fuzzcachedir "$$(go env GOCACHE)/fuzz/$(MODULE)/$$folder"); \
+		done; \
 	done
 
 vet:

@@ -4,7 +4,6 @@ package bench
 
 import (
 	"fmt"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -14,11 +13,8 @@ import (
 
 // BenchmarkFork works on a repository of Go's source.
 func BenchmarkFork(b *testing.B) {
-	rig.Need(b, "go")
-	root, err := exec.Command("go", "env", "GOROOT").Output()
-	rig.Check(b, err)
 	w := repository(b)
-	w.Setenv("SOURCE", strings.TrimSpace(string(root)))
+	w.Setenv("SOURCE", rig.GoRoot(b))
 	w.Sh(`cp -rL --no-preserve=mode "$SOURCE"/{src,test,api} .; git add .; git -c gc.auto=0 commit -qm go; git gc -q; sleep 1; git status`).OK()
 	// each times a script in which # counts the rounds, after another that is not timed.
 	each := func(prepare, script string) func() time.Duration {

@@ -35,7 +35,7 @@ func idleSession(b *testing.B, w *rig.World, options ...string) (folders []strin
 
 func BenchmarkIdleMemory(b *testing.B) {
 	if !rig.RealRoot() {
-		rig.Missing(b, "root, to read init's memory")
+		rig.Missing(b, "root") // to read init's memory
 	}
 	w := repository(b)
 	total := 0.0

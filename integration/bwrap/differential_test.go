@@ -75,12 +75,23 @@ func TestPickedCases(t *testing.T) {
 	needOracle(t)
 	asBoth(t, func(t *testing.T, w *rig.World) {
 		t.Parallel()
-		for _, line := range lines(uses) {
+		// In the small run, root tries a sample of the cases that do not depend on the caller.
+		sample := func(cases []string) (some []string) {
+			step := 1
+			if w.UID == 0 {
+				step = rig.Size(5, 1)
+			}
+			for chunk := range slices.Chunk(cases, step) {
+				some = append(some, chunk[0])
+			}
+			return some
+		}
+		for _, line := range sample(lines(uses)) {
 			if status := compare(t, w, line); status != 0 {
 				t.Errorf("%s: status %d under bubblewrap", line, status)
 			}
 		}
-		for _, line := range append(lines(misuses), commonMisuses(t)...) {
+		for _, line := range sample(append(lines(misuses), commonMisuses(t)...)) {
 			if compare(t, w, line) == 0 {
 				t.Errorf("%s: succeeds under bubblewrap", line)
 			}
@@ -178,7 +189,7 @@ func randomCase(seed uint64) string {
 func TestRandomCases(t *testing.T) {
 	needOracle(t)
 	count, _ := strconv.Atoi(os.Getenv("NSBOX_TEST_CASES"))
-	count = max(count, 150)
+	count = max(count, rig.Size(20, 150))
 	asBoth(t, func(t *testing.T, w *rig.World) {
 		t.Parallel()
 		ran := 0

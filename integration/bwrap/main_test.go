@@ -22,7 +22,7 @@ const (
 func TestMain(m *testing.M) { rig.Main(m) }
 
 var install = sync.OnceValue(func() error {
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", probe, "./probe")
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", probe, "./probe")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	if err := build.Run(); err != nil {
 		return err
@@ -48,7 +48,7 @@ func asBoth(t *testing.T, test func(*testing.T, *rig.World)) {
 func needOracle(t *testing.T) {
 	t.Helper()
 	if out, _ := exec.Command(oracle, "--version").Output(); strings.TrimSpace(string(out)) != "bubblewrap 0.12.0" {
-		rig.Missing(t, "bubblewrap 0.12.0 at "+oracle)
+		rig.Missing(t, "bwrap 0.12.0")
 	}
 }
 

@@ -31,7 +31,7 @@ import (
 //	^          the descriptor before it, again
 const system = "--ro-bind /usr /usr --symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64"
 
-// furnish gives the project the files that cases name.
+// furnish gives the project the files that cases name, and nothing else.
 func furnish(w *rig.World) {
 	_ = filepath.WalkDir(w.Project, func(path string, entry fs.DirEntry, _ error) error {
 		if entry.IsDir() {

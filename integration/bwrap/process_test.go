@@ -213,7 +213,7 @@ func TestDieWithParentAtAnyMoment(t *testing.T) {
 	if !survives(-1, "--unshare-pid")(300) {
 		t.Fatal("without the option the command should live on")
 	}
-	for i := range 150 {
+	for i := 0; i < 150; i += rig.Size(4, 1) {
 		options := [][]string{{"--die-with-parent"}, {"--die-with-parent", "--unshare-pid"}, {"--die-with-parent", "--sync-fd", "2"}}[i%3]
 		if delay := time.Duration(i-3) * 50 * time.Microsecond; survives(delay, options...)(60_000) {
 			t.Fatalf("%v: a process survived a kill after %v", options, delay)

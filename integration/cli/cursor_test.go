@@ -205,7 +205,8 @@ func uninstall(w *rig.World, name string) {
 	layer := w.Mkdir(w.Root + "/whiteout")
 	rig.Check(w.T, unix.Mknod(layer+"/"+name, unix.S_IFCHR, 0))
 	if err := unix.Mount("overlay", "/usr/bin", "overlay", unix.MS_RDONLY, "lowerdir="+layer+":/usr/bin"); err != nil {
-		rig.Missing(w.T, "overlayfs: "+err.Error())
+		w.T.Log(err)
+		rig.Missing(w.T, "overlayfs")
 	}
 	w.T.Cleanup(func() { rig.Check(w.T, unix.Unmount("/usr/bin", unix.MNT_DETACH)) })
 }

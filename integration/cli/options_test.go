@@ -96,7 +96,8 @@ func TestProgramOptions(t *testing.T) {
 // needs ends a test that this kernel cannot pass.
 func needs(w *rig.World, options ...string) {
 	if r := w.Box("true", options...); r.Status != 0 {
-		rig.Missing(w.T, strings.Join(options, " ")+": "+r.Stderr)
+		w.T.Log(r.Stderr)
+		rig.Missing(w.T, "a kernel with "+strings.Join(options, " "))
 	}
 }
 

@@ -184,7 +184,7 @@ func TestProfileKeys(t *testing.T) {
 	names := func(r release) []string { return r.profileKeys(t) }
 	each(t, names, profileKeys, func(t *testing.T, r release, name string, u use) {
 		if name == "root-policy" && !rig.RealRoot() {
-			rig.Missing(t, "root, to own the policy")
+			rig.Missing(t, "root") // to own the policy
 		}
 		u.holds(t, r, func(w *rig.World) { w.Write(userConfig, botProfile+u.with) })
 	})

@@ -98,10 +98,10 @@ func (w world) await(path string) {
 	rig.Eventually(w.T, path, func() bool { return w.Exists(path) })
 }
 
-// scaled cuts a count short on an emulated machine.
+// scaled cuts the full count of a race short for `make test`, and further on an emulated machine.
 func scaled(n int) int {
 	if testing.Short() {
 		return n / 100
 	}
-	return n
+	return rig.Size(n/10, n)
 }

@@ -4,7 +4,6 @@ package containment
 
 import (
 	"fmt"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -137,17 +136,11 @@ func TestDailyToolsWork(t *testing.T) {
 			switch name {
 			case "nsbox":
 			case "chromium": // it refuses to start without its own sandbox
-				if rig.Need(t, name); testing.Short() {
-					t.Skip("this test starts a browser")
-				}
-			case "go":
-				if testing.Short() {
-					t.Skip("this test compiles Go's runtime")
-				}
-				root, err := exec.Command("go", "env", "GOROOT").Output()
-				rig.Check(t, err)
-				rig.Cover(t, strings.TrimSpace(string(root)), w.Mkdir("~/sdk/go"))
-				w.AddPath("~/sdk/go/bin")
+				rig.OnlyFull(t)
+				rig.Need(t, name)
+			case "go": // it compiles Go's runtime
+				rig.OnlyFull(t)
+				w.AddGo()
 			default:
 				rig.Need(t, name)
 			}

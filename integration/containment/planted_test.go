@@ -3,7 +3,9 @@
 package containment
 
 import (
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -44,11 +46,15 @@ func TestPlantedFiles(t *testing.T) {
 	if testing.Short() {
 		paths = []string{".env.claude", "~/.claude/.credentials.json"}
 	}
-	for name, plant := range plants {
-		for _, path := range paths {
+	for i, name := range slices.Sorted(maps.Keys(plants)) {
+		for j, path := range paths {
+			// In the small run, each path gets the link that would show the secret, and at most one other plant.
+			if !rig.Full() && !testing.Short() && name != "a link to a file" && j%len(plants) != i {
+				continue
+			}
 			t.Run(name+" at "+strings.ReplaceAll(path, "/", ","), func(t *testing.T) {
 				t.Parallel()
-				testPlant(t, newUser(t), plant, path)
+				testPlant(t, newUser(t), plants[name], path)
 			})
 		}
 	}

@@ -33,17 +33,18 @@ func (w world) swap(a, b string) (stop func()) {
 }
 
 // starts runs a script in many boxes. Each either runs it well or is refused.
+// It goes on past count until it has seen both.
 func (w world) starts(count int, script string, options ...string) {
 	w.T.Helper()
 	statuses := map[int]int{}
-	for range count {
+	for n := 0; n < count || len(statuses) < 2 && !testing.Short(); n++ {
+		if n == count+1000 {
+			w.T.Fatalf("the swap never raced a start: %v", statuses)
+		}
 		result := w.Box(script, options...).Omits(secret, "goroutine")
 		if statuses[result.Status]++; result.Status != 0 {
 			result.Exits(125)
 		}
-	}
-	if !testing.Short() && len(statuses) != 2 {
-		w.T.Fatalf("the swap never raced a start: %v", statuses)
 	}
 }
 

@@ -85,7 +85,7 @@ func TestUserAndHostNamesAnswer(t *testing.T) {
 func TestSSHConfigOfRoot(t *testing.T) {
 	rig.Need(t, "ssh")
 	if !rig.RealRoot() {
-		rig.Missing(t, "root, to own a file")
+		rig.Missing(t, "root") // to own a file
 	}
 	rig.CopyEtc(t)
 	rig.Check(t, os.MkdirAll("/etc/ssh/ssh_config.d", 0o755))
@@ -163,10 +163,7 @@ func TestOddStarts(t *testing.T) {
 }
 
 func TestHideInALargeTree(t *testing.T) {
-	folders, files := 3000, 100
-	if testing.Short() {
-		files = 1
-	}
+	folders, files := rig.Size(1500, 3000), rig.Size(2, 100)
 	w := rig.New(t)
 	rig.Check(t, syscall.Mount("tmpfs", w.Project, "tmpfs", 0, "mode=777,nr_inodes=0"))
 	t.Cleanup(func() { rig.Check(t, syscall.Unmount(w.Project, syscall.MNT_DETACH)) })

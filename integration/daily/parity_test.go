@@ -131,6 +131,7 @@ func TestPlaywrightBrowsers(t *testing.T) {
 
 func TestGoModulesOfTheHost(t *testing.T) {
 	t.Parallel()
+	rig.Need(t, "python3")
 	for name, c := range map[string]struct{ private, option string }{
 		"a request": {}, "a private module": {private: "corp.test/Lib"}, "the whole cache": {option: "~/go/pkg/mod"},
 	} {

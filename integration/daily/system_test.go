@@ -35,7 +35,7 @@ func TestVarTmpAndVarRun(t *testing.T) {
 
 func TestProcWithOtherAccessTimes(t *testing.T) {
 	if !rig.RealRoot() {
-		rig.Missing(t, "root, to remount /proc")
+		rig.Missing(t, "root") // to remount /proc
 	}
 	w := rig.New(t)
 	remount := func(flags uintptr) {

@@ -18,6 +18,8 @@ func TestCompileC(t *testing.T) {
 }
 
 func TestBuildGoTwice(t *testing.T) {
+	rig.OnlyFull(t) // it compiles Go's runtime
+	t.Parallel()
 	w := rig.New(t)
 	addTool(w, "go")
 	w.Write("go.mod", "module hello\n\ngo 1.21\n")
@@ -42,8 +44,11 @@ func TestBuildGoTwice(t *testing.T) {
 func TestPythonVenv(t *testing.T) {
 	rig.Need(t, "/usr/bin/python3")
 	inBothModes(t, "python3", func(t *testing.T, b box) {
-		b.run("python3 -m venv .venv").OK()
-		b.run(". .venv/bin/activate; pip --version; python -c 'import ssl, sqlite3'").OK().Says(b.Project + "/.venv/lib")
+		b.run("python3 -m venv --without-pip .venv").OK()
+		b.run(". .venv/bin/activate; python -c 'import ssl, sqlite3, sys; print(sys.path)'").OK().Says(b.Project + "/.venv/lib")
+		if rig.Full() { // installing pip takes seconds
+			b.run("python3 -m venv .venv; . .venv/bin/activate; pip --version").OK().Says(b.Project + "/.venv/lib")
+		}
 		b.Sh(". .venv/bin/activate; nsbox run python -c 'import sys; print(sys.prefix)'").Prints(b.Project + "/.venv")
 	})
 }

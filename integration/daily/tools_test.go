@@ -5,7 +5,6 @@ package daily
 import (
 	"encoding/json"
 	"fmt"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -305,20 +304,13 @@ END`).OK()
 
 func TestGoBehindALink(t *testing.T) {
 	t.Parallel()
-	rig.Need(t, "go")
 	w := rig.New(t)
-	rig.Cover(t, goRoot(t), w.Mkdir("~/.local/opt/go"))
+	rig.Cover(t, rig.GoRoot(t), w.Mkdir("~/.local/opt/go"))
 	w.Symlink("../opt/go/bin/go", "~/.local/bin/go")
 	w.AddPath("~/.local/bin")
 	const job = "go list -f {{.Dir}} unsafe"
 	w.Sh(job).Prints(w.Path("~/.local/opt/go/src/unsafe"))
 	w.Box(job).Prints(w.Path("~/.local/opt/go/src/unsafe"))
-}
-
-func goRoot(t *testing.T) string {
-	out, err := exec.Command("go", "env", "GOROOT").Output()
-	rig.Check(t, err)
-	return strings.TrimSpace(string(out))
 }
 
 func TestFolderOfLinks(t *testing.T) {

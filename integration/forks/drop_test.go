@@ -68,7 +68,7 @@ func TestWhatDropDoesNotAskAboutIsInTheProject(t *testing.T) {
 			t.Error("too few forks were dropped to show anything")
 		}
 	})
-	for seed := range uint64(16) {
+	for seed := range rig.Size[uint64](4, 16) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			w, random := project(t), rand.New(rand.NewPCG(seed, 0))

@@ -36,9 +36,12 @@ func signalAt(w *rig.World, signal syscall.Signal, pattern string, args ...strin
 	return cmd.Wait() != nil
 }
 
-const (
-	many   = "mkdir many; cd many; seq 5000 | split -l1 -a4; cd .."
-	sumAll = "cat many/* | sha256sum"
+const sumAll = "cat many/* | sha256sum"
+
+// many makes enough files that a signal or a second start arrives while they are copied.
+var (
+	manyFiles = rig.Size("1500", "5000")
+	many      = "mkdir many; cd many; seq " + manyFiles + " | split -l1 -a4; cd .."
 )
 
 func TestInterruptedCopyIsNeverUsed(t *testing.T) {
@@ -62,7 +65,7 @@ func TestTwoStartsMakeOneFork(t *testing.T) {
 	t.Parallel()
 	w := project(t)
 	w.Sh(many + "; for i in 1 2 3; do nsbox run --fork x -- sh -c \"ls many | wc -l >count$i\" & done; wait").OK()
-	in(w, "x", "cat count*").Prints("5000\n5000\n5000")
+	in(w, "x", "cat count*").Prints(manyFiles + "\n" + manyFiles + "\n" + manyFiles)
 }
 
 func TestKilledApplyIsFinishedByARepeat(t *testing.T) {
@@ -163,10 +166,11 @@ func TestLongCopyShowsProgressAndOutlastsACommit(t *testing.T) {
 func TestApplyHoldsNoLargeFileInMemory(t *testing.T) {
 	t.Parallel()
 	w := project(t)
-	in(w, "x", "head -c 300M /dev/zero >>src/b").OK()
+	size := rig.Size(110, 300) << 20
+	in(w, "x", fmt.Sprint("head -c ", size, " /dev/zero >>src/b")).OK()
 	cmd := w.Command(rig.Binary, "apply", "--yes", "x")
 	rig.Check(t, cmd.Run())
-	w.Sh("stat -c %s src/b; nsbox drop x").Prints(fmt.Sprint(300<<20 + 2))
+	w.Sh("stat -c %s src/b; nsbox drop x").Prints(fmt.Sprint(size + 2))
 	if kib := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss; kib > 100<<10 {
 		t.Errorf("apply took %d MiB", kib>>10)
 	}

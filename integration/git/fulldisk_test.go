@@ -20,7 +20,7 @@ func (w world) smallDisk(path, mkfs string) {
 	command := strings.Fields(mkfs)
 	rig.Need(w.T, command[0])
 	if !rig.RealRoot() || !w.Exists("/dev/loop-control") {
-		rig.Missing(w.T, "root and loop devices")
+		rig.Missing(w.T, "root", "loop devices")
 	}
 	image, path := w.Write(w.Root+"/disk", ""), w.Mkdir(path)
 	size := int64(8 << 20)

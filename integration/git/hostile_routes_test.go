@@ -97,6 +97,8 @@ func bothWays(t *testing.T, setup string, test func(world)) {
 
 func TestEachRouteIsClosed(t *testing.T) {
 	t.Parallel()
+	// Each route needs three such repositories, and to copy one costs much less than to make it.
+	setup := `from=` + newWorld(t, target, ".").Home + `; cp -a $from/. ~; grep -rlIF $from ~ | xargs sed -i "s|$from|$HOME|"`
 	for name, r := range routes {
 		harms := func(w world, options ...string) (bool, string) {
 			before := w.outside()
@@ -106,10 +108,10 @@ func TestEachRouteIsClosed(t *testing.T) {
 		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			if harmed, said := harms(newWorld(t, target, "."), "--git", "rw"); !harmed {
+			if harmed, said := harms(newWorld(t, setup, "."), "--git", "rw"); !harmed {
 				t.Errorf("the route does no harm even with --git rw:\n%s", said)
 			}
-			bothWays(t, target, func(w world) {
+			bothWays(t, setup, func(w world) {
 				before := w.usersOwn()
 				if harmed, said := harms(w); harmed {
 					w.T.Errorf("the route is open:\n%s\n%s", w.outside(), said)

@@ -28,7 +28,7 @@ timeout 60 git $command >/dev/null 2>&1 </dev/null && echo "$command"; test $? !
 
 func TestHostileBoxBesideTheUser(t *testing.T) {
 	t.Parallel()
-	rounds := 4
+	rounds := rig.Size(2, 4)
 	if n, err := strconv.Atoi(os.Getenv(roundsVar)); err == nil {
 		rounds = n
 	}

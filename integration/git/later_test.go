@@ -73,7 +73,7 @@ func TestAPlantThatBeatsTheGuardIsHeld(t *testing.T) {
 					return box.Exec(`for sub in sub x nested; do grep " $PWD/$sub\(/.git\)\? " /proc/self/mountinfo; done`).Status == 0 &&
 						w.Sh(`! grep -e planted -e fsmonitor {sub,x}/.git nested/.git/config && test $(stat -c %h sub/.git x/.git | sort -u) = 1`).Status == 0
 				})
-				w.host(`sleep .5; touch go; sleep .3; for i in {1..20}; do git status; git -C x status; git -C sub log; done`).OK()
+				w.host(`sleep .5; touch go; sleep .3; for i in {1..` + rig.Size("5", "20") + `}; do git status; git -C x status; git -C sub log; done`).OK()
 				if w.Exists("~/mark") {
 					w.T.Error("the plant ran")
 				}

@@ -100,7 +100,7 @@ func TestStartsWhileWorktreesComeAndGo(t *testing.T) {
 	w := newWorld(t, `repo .`, ".")
 	w.host(`(until test -e ~/stop; do git worktree add -q --detach ../w && git worktree remove ../w || true; done) 2>/dev/null &
 trap 'touch ~/stop; wait' EXIT
-for i in $(seq 40); do nsbox run -- true; done`).OK().Quiet()
+for i in $(seq ` + rig.Size("12", "40") + `); do nsbox run -- true; done`).OK().Quiet()
 }
 
 func TestLinkedStateFolder(t *testing.T) {

@@ -67,16 +67,17 @@ git config rerere.enabled true; git worktree add -q --detach ../beside`
 func TestViewLosesNoRacingUpdate(t *testing.T) {
 	t.Parallel()
 	// Each side adds commits to one branch by compare-and-swap, stages files, and sets keys.
-	const race = `try() { until "$@" 2>/dev/null; do :; done; }
+	steps := rig.Size(10, 30)
+	race := `try() { until "$@" 2>/dev/null; do :; done; }
 step() { old=$(git rev-parse counter) && git update-ref refs/heads/counter $(git commit-tree -p $old -m $1 $old^{tree}) $old; }
-for i in $(seq 30); do try step $side$i; echo >$side$i; try git add $side$i; try git config branch.$side$i.description x
-((i % 10)) || try git pack-refs --all; done`
+for i in $(seq ` + fmt.Sprint(steps) + `); do try step $side$i; echo >$side$i; try git add $side$i; try git config branch.$side$i.description x
+((i % 5)) || try git pack-refs --all; done`
 	rig.EachGit(t, func(t *testing.T, git rig.Git) {
 		w := withView(t, git, `repo .; git branch counter`)
 		box := w.start(`side=box`, "{ "+race+"; }")
 		w.host(`touch go; side=host;` + race).OK()
 		box.proceed(".")
-		w.host(`git fsck --no-dangling; git rev-list --count counter; git ls-files | wc -l; grep -c description .git/config`).Prints("61\n61\n60")
+		w.host(`git fsck --no-dangling; git rev-list --count counter; git ls-files | wc -l; grep -c description .git/config`).Prints(fmt.Sprintf("%d\n%[1]d\n%d", 2*steps+1, 2*steps))
 	})
 }
 
@@ -192,6 +193,7 @@ git config core.fsmonitor "$EVIL"; cd ../..; git commit -qam bump`, slices.Conca
 
 func TestViewAsksAboutANewGitlink(t *testing.T) {
 	t.Parallel()
+	rig.Need(t, "jq")
 	w := withView(t, debian, `repo .; repo mine; hook mine/.git`)
 	box := w.Background()
 	w.host(`git add --no-warn-embedded-repo mine`).OK()

@@ -61,7 +61,7 @@ func withGitHub(t *testing.T) (w *rig.World, github, second *site) {
 	rig.Cover(t, w.Write(w.Root+"/hosts", "127.0.0.1 localhost\n127.0.0.2 github.com api.github.com\n127.0.0.3 other.test "+download+"\n"), "/etc/hosts")
 	w.AddTools()
 	if !w.Exists("~/tools/bin/gh") {
-		rig.Missing(t, "gh, which `make test` installs with micromamba")
+		rig.Missing(t, "gh")
 	}
 	ca, certificate := rig.Certificates(t, "github.com", "api.github.com", "other.test", download)
 	w.Setenv("SSL_CERT_FILE", w.Write("~/ca.pem", ca))

@@ -16,7 +16,7 @@ func TestAnotherModule(t *testing.T) {
 	if testing.Short() {
 		t.Skip("this test needs Go and the source tree")
 	}
-	rig.Need(t, "go", "gcc", "make")
+	rig.Need(t, "go", "make")
 	const module = "github.com/nsbox/nsbox"
 	source, err := filepath.Abs("../..")
 	rig.Check(t, err)
@@ -24,7 +24,7 @@ func TestAnotherModule(t *testing.T) {
 	rig.Check(t, os.CopyFS(dir, os.DirFS("testdata/embedder")))
 	goTool := func(t *testing.T, cgo string, args ...string) {
 		cmd := exec.Command("go", args...)
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "CGO_ENABLED="+cgo, "GOPROXY=off", "GOFLAGS=-buildvcs=false")
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "CGO_ENABLED="+cgo, "GOPROXY=off")
 		prints(t, cmd, "")
 	}
 	// With the same requirements, the build needs no network.
@@ -33,9 +33,13 @@ func TestAnotherModule(t *testing.T) {
 
 	for _, cgo := range []string{"0", "1"} {
 		t.Run("CGO_ENABLED="+cgo, func(t *testing.T) {
+			if cgo == "1" {
+				rig.OnlyFull(t) // it compiles most packages again
+				rig.Need(t, "gcc")
+			}
 			w := rig.New(t)
 			binary := w.Path("~/embedder")
-			goTool(t, cgo, "build", "-o", binary)
+			goTool(t, cgo, "build", "-buildvcs=false", "-ldflags=-w", "-o", binary)
 			file, err := elf.Open(binary)
 			rig.Check(t, err)
 			defer file.Close()

@@ -108,7 +108,7 @@ func TestSmallLoad(t *testing.T) {
 		if testing.Short() {
 			load(t, spec, 20, 4)
 		} else {
-			load(t, spec, 200, 20)
+			load(t, spec, rig.Size(60, 200), 20)
 		}
 	})
 }

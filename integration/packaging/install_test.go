@@ -13,11 +13,13 @@ import (
 	"github.com/nsbox/nsbox/integration/internal/rig"
 )
 
-func TestInstallFromAClone(t *testing.T) {
+func TestInstallFromAGitURL(t *testing.T) {
 	w := rig.New(t)
 	const script = "#!/bin/sh\nexec bwrap\n"
 	w.Write("~/stage/opt/my tools/bin/sandbox-claude", script)
-	source := clone(t)
+	origin, source := clone(t), t.TempDir()
+	sh(t, source, `git clone -q "file://$1" .`, origin)
+	rig.Check(t, os.RemoveAll(origin))
 	// The second install runs as under sudo, with no Go on PATH.
 	sh(t, source, `
 		umask 077

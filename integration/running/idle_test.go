@@ -21,7 +21,7 @@ func resting(box *rig.Background) (count int) {
 // awaitRest waits until the watch on hidden files rests.
 func awaitRest(t *testing.T, box *rig.Background) {
 	if !rig.RealRoot() {
-		rig.Missing(t, "root, to read the supervisor's descriptors")
+		rig.Missing(t, "root") // to read the supervisor's descriptors
 	}
 	rig.Eventually(t, "the supervisor to rest", func() bool { return resting(box) == 1 })
 }

@@ -144,7 +144,7 @@ func TestPostgresIsKeptWhileItRuns(t *testing.T) {
 	t.Parallel()
 	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
 	if len(found) == 0 {
-		rig.Missing(t, "initdb")
+		rig.Missing(t, "postgres")
 	}
 	w := newWorld(t, `echo 1 >text`)
 	w.AddPath(filepath.Dir(found[0]))

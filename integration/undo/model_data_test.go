@@ -21,7 +21,7 @@ func TestModelOfData(t *testing.T) {
 	t.Parallel()
 	rig.Need(t, "sqlite3")
 	var first, last uint64
-	_, err := fmt.Sscanf(cmp.Or(os.Getenv(seedsVar), "0-3"), "%d-%d", &first, &last)
+	_, err := fmt.Sscanf(cmp.Or(os.Getenv(seedsVar), rig.Size("0-0", "0-3")), "%d-%d", &first, &last)
 	rig.Check(t, err)
 	for seed := first; seed <= last; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {

@@ -22,7 +22,7 @@ const seedsVar = "NSBOX_TEST_SEEDS"
 func TestModel(t *testing.T) {
 	t.Parallel()
 	var first, last uint64
-	_, err := fmt.Sscanf(cmp.Or(os.Getenv(seedsVar), "0-8"), "%d-%d", &first, &last)
+	_, err := fmt.Sscanf(cmp.Or(os.Getenv(seedsVar), rig.Size("0-2", "0-8")), "%d-%d", &first, &last)
 	rig.Check(t, err)
 	for seed := first; seed <= last; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {

@@ -4,7 +4,6 @@ package undo
 
 import (
 	"fmt"
-	"os/exec"
 	"strconv"
 	"strings"
 	"testing"
@@ -69,11 +68,8 @@ func compare(b *testing.B, name string, ours, theirs *contender) {
 // and in 0.35 of the project's size; a session that edits one file, or a turn's two checkpoints, no slower than git add -A with write-tree,
 // and in 64 KB; a second worktree in 0.05 of the first.
 func BenchmarkStore(b *testing.B) {
-	rig.Need(b, "go")
-	root, err := exec.Command("go", "env", "GOROOT").Output()
-	rig.Check(b, err)
 	w := newWorld(b, `mkdir ~/peer`)
-	w.Setenv("SOURCE", strings.TrimSpace(string(root)))
+	w.Setenv("SOURCE", rig.GoRoot(b))
 	w.Sh(`cp -rL --no-preserve=mode "$SOURCE"/{src,test,api} .; sleep 1; sync -f .`).OK()
 	// Git's folder lies outside, so that both tools see the same files.
 	const git = `git --git-dir ~/peer/git --work-tree . `

@@ -57,7 +57,7 @@ func (w *World) NeedFuse() {
 		w.T.Skip(fuseVar, "is off")
 	}
 	if !w.HasFuse() {
-		Missing(w.T, "a /dev/fuse that users can open")
+		Missing(w.T, "/dev/fuse")
 	}
 }
 

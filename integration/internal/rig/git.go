@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// gitVar names the folder that the newest git is installed in. The Makefile sets it.
+// gitVar names the folder that the newest git is installed in. The Makefile sets it, and `make test-full` fills the folder.
 const gitVar = "NSBOX_TEST_GIT"
 
 // newestGit is where that folder appears on the throwaway host, whose users may be unable to reach the checkout.
@@ -26,7 +26,8 @@ var Gits = []Git{{"debian", false, false}, {"newest", true, false}, {"reftable",
 // EachGit runs a parallel subtest for each of Gits. Pass its argument to [World.UseGit].
 func EachGit(t *testing.T, test func(*testing.T, Git)) {
 	t.Helper()
-	for _, git := range Gits {
+	// Reftable needs the newest git, so the small run tries both versions too.
+	for _, git := range Size([]Git{Gits[0], Gits[2]}, Gits) {
 		t.Run(git.Name, func(t *testing.T) {
 			t.Parallel()
 			test(t, git)
@@ -42,7 +43,7 @@ func (w *World) UseGit(git Git) {
 		return
 	}
 	if !w.Exists(newestGit + "/bin/git") {
-		Missing(w.T, "the newest git, which `make test` installs with micromamba")
+		Missing(w.T, "the newest git")
 	}
 	// Git has the path of its install compiled in.
 	w.Setenv("GIT_EXEC_PATH", newestGit+"/libexec/git-core")

@@ -100,6 +100,9 @@ func Replace(t testing.TB, dir string) {
 func CopyEtc(t testing.TB) {
 	t.Helper()
 	private := tempDir(t)
+	// On a disk, making and deleting some thousand files would cost more than most tests do.
+	Check(t, unix.Mount("tmpfs", private, "tmpfs", 0, "mode=755"))
+	t.Cleanup(func() { Check(t, unix.Unmount(private, unix.MNT_DETACH)) })
 	// Only root can copy every file, or keep its owner.
 	if out, err := exec.Command("cp", "-a", "/etc/.", private).CombinedOutput(); err != nil && RealRoot() {
 		t.Fatalf("copying /etc: %v\n%s", err, out)

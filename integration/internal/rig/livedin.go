@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// toolsVar names the prefix that has uv, mise and pnpm. The Makefile sets it.
+// toolsVar names the prefix that has uv, mise and pnpm. The Makefile sets it, and `make test-full` fills it.
 const toolsVar = "NSBOX_TEST_TOOLS"
 
 // ManagedPython is the Python that uv manages in a lived-in home.
@@ -51,7 +51,7 @@ func (w *World) AddTools() {
 	w.T.Helper()
 	prefix := os.Getenv(toolsVar)
 	if _, err := os.Stat(prefix + "/bin/pnpm"); prefix == "" || err != nil {
-		Missing(w.T, "uv, mise, gh and pnpm, which `make test` installs with micromamba and npm")
+		Missing(w.T, "uv", "mise", "gh", "pnpm")
 	}
 	Cover(w.T, prefix, w.Mkdir("~/tools"))
 	w.AddPath("~/tools/bin")

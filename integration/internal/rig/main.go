@@ -26,7 +26,7 @@ const (
 
 	scratchVar = "NSBOX_TEST_SCRATCH" // set once the tests are in their namespaces
 	uidsVar    = "NSBOX_TEST_UIDS"    // the first uid of this run's users
-	binaryVar  = "NSBOX_TEST_BINARY"  // a built nsbox, for machines without Go
+	binaryVar  = "NSBOX_TEST_BINARY"  // a built nsbox, which `make test` shares among the packages
 )
 
 // Main is the body of a package's TestMain. It builds nsbox and runs the
@@ -103,7 +103,7 @@ func install(binary string) error {
 	if err := os.MkdirAll(filepath.Dir(binary), 0o755); err != nil {
 		return err
 	}
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "github.com/nsbox/nsbox/cmd/nsbox")
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", binary, "github.com/nsbox/nsbox/cmd/nsbox")
 	if built := os.Getenv(binaryVar); built != "" {
 		cmd = exec.Command("cp", built, binary)
 	}

@@ -47,8 +47,11 @@ func (w *World) Rerun(wrapper ...string) {
 	// Without the usual patience: the test's own timeout ends it, and says where it hung.
 	like, cmd := w.Command(args[0]), exec.Command(args[0], args[1:]...)
 	cmd.Dir, cmd.SysProcAttr = like.Dir, like.SysProcAttr
-	cmd.Env = append(like.Env, rerunVar+"=1", "CI="+os.Getenv("CI"), "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append(like.Env, rerunVar+"=1", "CI="+os.Getenv("CI"), fullVar+"="+os.Getenv(fullVar), "GORACE=atexit_sleep_ms=0")
 	result := w.Run(cmd).OK()
+	for _, match := range regexp.MustCompile(needs+"(.*)").FindAllStringSubmatch(result.Stdout, -1) {
+		listMissing(strings.Split(match[1], ", "))
+	}
 	if strings.Contains(result.Stdout, "--- SKIP: "+w.T.Name()+" ") {
 		w.T.Skip(result.Stdout)
 	}

@@ -28,6 +28,9 @@ type World struct {
 	groups []uint32 // besides its own
 }
 
+// usersPath is the system's part of every user's PATH.
+const usersPath = "/usr/local/bin:/usr/bin:/bin"
+
 var users atomic.Int32
 
 // New adds an unprivileged user.
@@ -60,7 +63,7 @@ func Existing(t testing.TB, uid int, user string) *World {
 	w := &World{T: t, User: user, UID: uid, Root: root, Home: home, Project: project, Dir: project}
 	w.Env = []string{
 		"HOME=" + home, "USER=" + user, "SHELL=/bin/bash", "LANG=C.UTF-8", "TERM=xterm",
-		"PATH=" + filepath.Dir(Binary) + ":/usr/local/bin:/usr/bin:/bin",
+		"PATH=" + filepath.Dir(Binary) + ":" + usersPath,
 	}
 	w.own(root)
 	w.Mkdir(project)

@@ -13,7 +13,6 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -174,7 +173,7 @@ func TestSecret(t *testing.T) {
 
 func TestBoxInABox(t *testing.T) {
 	if !rig.RealRoot() {
-		rig.Missing(t, "root, for a user that can nest")
+		rig.Missing(t, "root") // for a user that can nest
 	}
 	n := online(t)
 	nested := func(script string) rig.Result {
@@ -251,10 +250,7 @@ func TestToolsFetch(t *testing.T) {
 
 	n.Box("git clone -q https://git.example.com/.git clone; git -C clone log --format=%s").Prints("first")
 	n.Box("echo {} >package.json; npm install --silent --cafile $SSL_CERT_FILE --no-audit --fetch-retries 0 @corp/open; ls node_modules/@corp").Prints("open")
-	goRoot, err := exec.Command("go", "env", "GOROOT").Output()
-	rig.Check(t, err)
-	rig.Cover(t, strings.TrimSpace(string(goRoot)), n.Mkdir("~/sdk/go"))
-	n.AddPath("~/sdk/go/bin")
+	n.AddGo()
 	n.AddTools()
 	n.Box("GONOSUMDB=example.com go mod download -json example.com/m@v1.0.0").OK().Says(`"Zip"`)
 	n.Box("uv pip install -q --target packages corp-open; PYTHONPATH=packages python3 -m corp_open").Prints("corp_open")

@@ -21,10 +21,7 @@ import (
 // meterName is the name under which the test binary is a client that times itself.
 const meterName = "meter"
 
-const (
-	downloadSize = 256 << 20
-	floodSize    = 100_000
-)
+const downloadSize = 256 << 20
 
 // meterMain obeys each line of stdin, VERB ADDRESS, and answers with the time that it took.
 func meterMain() (status int) {
@@ -57,9 +54,14 @@ func receive(at string, size int) error {
 	return err
 }
 
-// flood connects to one port after another of a private address, and wants each refused.
-func flood(addr string) error {
-	for i := range floodSize {
+// flood takes ADDRESS COUNT. It connects to one port after another of that private address, and wants each refused.
+func flood(order string) error {
+	var addr string
+	var count int
+	if _, err := fmt.Sscan(order, &addr, &count); err != nil {
+		return err
+	}
+	for i := range count {
 		at := netip.AddrPortFrom(netip.MustParseAddr(addr), uint16(1+i%65535))
 		if _, err := net.Dial("tcp", at.String()); !errors.Is(err, syscall.ECONNREFUSED) {
 			return fmt.Errorf("%s: got %w", at, err)
