@@ -43,14 +43,15 @@ func threadsOf(initPID int) (all []thread) {
 	return all
 }
 
-// activityOf returns a text that is another once any process of a box has run. It is "" if one runs now, or may.
+// activityOf returns a text that changes whenever a thread of a box has run: it has the kernel's counts of
+// context switches. It is "" if a thread is running now, or if that cannot be told.
 func activityOf(initPID int) string {
 	var activity strings.Builder
 	for _, t := range threadsOf(initPID) {
 		status, _ := os.ReadFile(t.folder + "/status")
 		_, state, _ := strings.Cut(string(status), "\nState:\t")
 		_, switches, _ := strings.Cut(state, "\nvoluntary_ctxt_switches:")
-		if switches == "" || !strings.Contains("STtZ", state[:1]) {
+		if switches == "" || !strings.Contains("STtZ", state[:1]) { // asleep, stopped, traced or dead
 			return ""
 		}
 		fmt.Fprint(&activity, t.folder, switches)
@@ -58,7 +59,7 @@ func activityOf(initPID int) string {
 	return activity.String()
 }
 
-// RunsProgramYoungerThan reports whether a box's command may have started a program within that time, which still runs.
+// RunsProgramYoungerThan reports whether a program that the box's command started less than age ago may still be running.
 func RunsProgramYoungerThan(initPID int, age time.Duration) bool {
 	const startField, tick = 19, 10 * time.Millisecond // of proc_pid_stat(5), counted after the name
 	var now unix.Timespec

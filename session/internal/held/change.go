@@ -20,25 +20,47 @@ import (
 )
 
 const (
-	// Each path is a request of its own, unless its folder is new, or has more than maxInFolder, or the project more than maxRequests.
-	maxInFolder, maxRequests = 20, 100
-	// maxDetail bounds what is shown of one request.
-	maxDetail = 64 << 10
+	maxInFolder = 20       // with more changed paths than this, a folder of settings is one request
+	maxRequests = 100      // all further paths together are one request
+	maxDetail   = 64 << 10 // the bytes that are shown of one request
 )
 
-// A Change is what one answer is about.
+// A Change is one or more changed paths that the user accepts or refuses together.
 type Change struct {
 	Request requests.Request
 
 	paths    []string        // sorted
-	modeOnly map[string]bool // those that are folders before and after
+	modeOnly map[string]bool // those that are folders before and after, so that only their mode has changed
 }
 
-// group makes changes of sorted paths.
-func (r *Review) group(paths []string) (changes []Change) {
+func newChange(paths []string, before, after entries) Change {
+	c := Change{paths: paths, modeOnly: map[string]bool{}}
+	for _, path := range paths {
+		c.modeOnly[path] = before[path].isFolder() && after[path].isFolder()
+	}
+	return c
+}
+
+// pathsIn returns the paths in some scans that belong to the change: its own, and those beneath them.
+func (c Change) pathsIn(scans ...entries) (paths []string) {
+	for _, scan := range scans {
+		for path := range scan {
+			for at := path; at != "."; at = filepath.Dir(at) {
+				if _, ok := slices.BinarySearch(c.paths, at); ok && (at == path || !c.modeOnly[at]) {
+					paths = append(paths, path)
+					break
+				}
+			}
+		}
+	}
+	return sortedSet(paths)
+}
+
+// group divides sorted paths into changes. Each path is a change of its own, unless its folder is new or a limit is passed.
+func group(c *comparison, paths []string) (changes []Change) {
 	byTop := map[string][]string{}
 	for _, path := range paths {
-		top := r.topOf(path)
+		top := c.topOf(path)
 		byTop[top] = append(byTop[top], path)
 	}
 	var others []string
@@ -51,23 +73,23 @@ func (r *Review) group(paths []string) (changes []Change) {
 		case len(changes) >= maxRequests:
 			others = append(others, inside...)
 		case len(inside) > maxInFolder:
-			changes = append(changes, r.change(top, inside))
+			changes = append(changes, describeChange(c, top, inside))
 		default:
-			changes = append(changes, r.byNewFolder(top, inside)...)
+			changes = append(changes, byNewFolder(c, top, inside)...)
 		}
 	}
 	if slices.Sort(others); len(others) > 0 {
-		changes = append(changes, r.change(".", others))
+		changes = append(changes, describeChange(c, ".", others))
 	}
 	return changes
 }
 
 // byNewFolder makes one change of the files in each new folder beneath top, such as .husky/_, and one of each other path.
-func (r *Review) byNewFolder(top string, paths []string) (changes []Change) {
+func byNewFolder(c *comparison, top string, paths []string) (changes []Change) {
 	groups := map[string][]string{}
 	for _, path := range paths {
 		subject := path
-		for dir := filepath.Dir(path); len(dir) > len(top) && !r.record.entries[dir].exists(); dir = filepath.Dir(dir) {
+		for dir := filepath.Dir(path); len(dir) > len(top) && !c.record.entries[dir].exists(); dir = filepath.Dir(dir) {
 			subject = dir
 		}
 		groups[subject] = append(groups[subject], path)
@@ -77,24 +99,22 @@ func (r *Review) byNewFolder(top string, paths []string) (changes []Change) {
 		if len(inside) == 1 {
 			subject = inside[0]
 		}
-		changes = append(changes, r.change(subject, inside))
+		changes = append(changes, describeChange(c, subject, inside))
 	}
 	return changes
 }
 
-func (r *Review) change(subject string, paths []string) Change {
-	c := Change{paths: paths, modeOnly: map[string]bool{}}
+// describeChange makes a change with its request. The request's ID follows from the new content, so an answer holds only for that.
+func describeChange(c *comparison, subject string, paths []string) Change {
+	change := newChange(paths, c.record.entries, c.now)
 	var detail strings.Builder
 	shown := 0
 	for _, path := range paths {
-		if r.record.entries[path].isFolder() && r.now[path].isFolder() {
-			c.modeOnly[path] = true
-		}
 		if detail.Len() < maxDetail {
 			if len(paths) > 1 {
-				fmt.Fprintf(&detail, "%q was %s\n", path, r.verb(path))
+				fmt.Fprintf(&detail, "%q was %s\n", path, verb(c, path))
 			}
-			detail.WriteString(r.detail(path))
+			detail.WriteString(diffOf(c, path))
 			shown++
 		}
 	}
@@ -102,27 +122,27 @@ func (r *Review) change(subject string, paths []string) Change {
 		fmt.Fprintf(&detail, "NOT SHOWN: %s more\n", words.Plural(len(paths)-shown, "file"))
 	}
 	sum := sha256.New()
-	fmt.Fprintln(sum, r.record.salt)
-	for _, path := range c.beneath(r.record.entries, r.now) {
-		e := r.now[path]
+	fmt.Fprintln(sum, c.record.salt)
+	for _, path := range change.pathsIn(c.record.entries, c.now) {
+		e := c.now[path]
 		if e.isFolder() {
 			e.data = ""
-		} else if e.data == "" { // it was not read, so no answer may hold for another
+		} else if e.data == "" { // its content is unknown, so the answer holds only for this very file
 			e.data = fmt.Sprint(e.inode, e.changed)
 		}
 		fmt.Fprintf(sum, "%q %o %q\n", path, e.mode, e.data)
 	}
-	text := fmt.Sprintf("%q was %s while a box ran", subject, r.verb(paths[0]))
+	text := fmt.Sprintf("%q was %s while a box ran", subject, verb(c, paths[0]))
 	if subject != paths[0] || len(paths) > 1 {
 		text = fmt.Sprintf("%s in %q changed while a box ran", words.Plural(len(paths), "file"), subject)
 	}
-	c.Request = requests.New(requests.Request{Kind: requests.Held, Subject: subject, Text: text,
+	change.Request = requests.New(requests.Request{Kind: requests.Held, Subject: subject, Text: text,
 		Detail: strings.ToValidUTF8(detail.String(), "\uFFFD"), Value: hex.EncodeToString(sum.Sum(nil))})
-	return c
+	return change
 }
 
-func (r *Review) verb(path string) string {
-	switch before, now := r.record.entries[path], r.now[path]; {
+func verb(c *comparison, path string) string {
+	switch before, now := c.record.entries[path], c.now[path]; {
 	case !before.exists():
 		return "added"
 	case !now.exists():
@@ -131,14 +151,14 @@ func (r *Review) verb(path string) string {
 	return "changed"
 }
 
-// detail shows a change as a diff, and says in words what a diff cannot.
-func (r *Review) detail(path string) string {
-	before, now := r.record.entries[path], r.now[path]
-	old, _ := r.copyOf(before)
-	if rest, ok := r.rest[path]; ok {
+// diffOf shows a change as a diff, and says in words what a diff cannot.
+func diffOf(c *comparison, path string) string {
+	before, now := c.record.entries[path], c.now[path]
+	old, _ := c.copyOf(before)
+	if rest, ok := c.harmlessPart[path]; ok {
 		old = []byte(rest)
 	}
-	data, readable := r.content(path)
+	data, readable := c.content(path)
 	var text string
 	if plain := now.kind() == unix.S_IFREG && (now.mode == before.mode || !before.exists()); !plain && now.exists() {
 		text = fmt.Sprintf("it was %s, and is %s\n", before.describe(), now.describe())
@@ -166,7 +186,7 @@ func (e entry) describe() string {
 		return fmt.Sprintf("a link to %q", e.data)
 	case e.kind() == unix.S_IFREG:
 		return fmt.Sprintf("a file of %d bytes with the mode %03o", e.size, e.mode&0o7777)
-	case e.marks&crowded != 0:
+	case e.marks&tooLarge != 0:
 		return "a folder with too many files to show"
 	case e.isFolder():
 		return fmt.Sprintf("a folder with the mode %03o", e.mode&0o7777)

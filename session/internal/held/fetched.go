@@ -14,7 +14,10 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 )
 
-// maxFetches bounds the lines of reflogs that count. An earlier fetch only costs a question.
+// What the user pulls while a box runs is the user's too. The reflogs of the remote-tracking refs show the
+// fetches. A box can forge such a line, so a ref counts only if the events show that no box has moved it.
+
+// maxFetches bounds the lines of reflogs that count. The user is asked about what an earlier fetch brought.
 const maxFetches = 50
 
 // An update is a line of a reflog.
@@ -39,46 +42,46 @@ func updatesOf(ref, log string, since int64) (list []update) {
 
 // remotes is what has become of the remote-tracking refs during a session.
 type remotes struct {
-	tips     map[string]string
-	fetches  []update      // the user's, oldest first
-	moves    []event.Event // the boxes'
-	fromHere []string      // commits that may have been here before a remote had them
+	tips    map[string]string // by ref, the commits that the user did not have at the start
+	fetches []update          // the user's, oldest first
+	moves   []event.Event     // the boxes'
+	local   []string          // commits that may have been made here rather than fetched
 }
 
-// readRemotes finds no fetch unless each ref that a box could move is an event.
-func (r *Review) readRemotes(gitDir string) (m remotes) {
-	if r.session.options.Moves == nil || len(r.killed) > 0 || !slices.Contains(r.record.skipped, ".git") {
+// readRemotes finds no fetch unless there is an event for every ref that a box has moved.
+func readRemotes(s *store, session *Session) (m remotes) {
+	if session.options.Moves == nil || !s.record.skipsOwnGit() {
 		return m
 	}
-	// A fetch writes a loose ref. Beneath one, a box can change a packed ref without an event.
-	m.tips = looseRefs(gitDir, "refs/remotes")
+	// Only loose refs count. A fetch writes one, and a box can change the packed ref beneath it without an event.
+	m.tips = looseRefs(s.commonGitDir(), "refs/remotes")
 	maps.DeleteFunc(m.tips, func(name, id string) bool {
-		return !refs.IsObjectID(id) || strings.HasSuffix(name, ".lock") || slices.Contains(r.record.tips, id)
+		return !refs.IsObjectID(id) || strings.HasSuffix(name, ".lock") || slices.Contains(s.record.tips, id)
 	})
 	if len(m.tips) == 0 {
 		return m
 	}
-	began := time.Unix(0, r.session.began)
+	began := time.Unix(0, session.began)
 	logs := map[string][]update{}
 	for name := range m.tips {
-		log, _ := safefs.ReadFile(safefs.Cwd, filepath.Join(gitDir, "logs", name), maxFile) // without it, no fetch counts
+		log, _ := safefs.ReadFile(safefs.Cwd, filepath.Join(s.commonGitDir(), "logs", name), maxFile) // without it, no fetch counts
 		logs[name] = updatesOf(name, string(log.Data), began.Unix())
 	}
-	events, complete := r.session.options.Moves(gitDir, began) // after the files, so that no change falls between the two
+	events, complete := session.options.Moves(s.commonGitDir(), began) // after the files, so that no change falls between the two
 	if !complete {
 		return m
 	}
-	m.fromHere = slices.Clone(r.record.foreign)
+	m.local = slices.Clone(s.record.foreign)
 	for name, tip := range m.tips {
 		if slices.ContainsFunc(events, func(e event.Event) bool { return strings.EqualFold(e.Subject, name) }) {
-			m.fromHere = append(m.fromHere, tip)
+			m.local = append(m.local, tip)
 			continue
 		}
 		for _, u := range logs[name] {
 			if u.isFetch {
 				m.fetches = append(m.fetches, u)
 			} else {
-				m.fromHere = append(m.fromHere, u.to)
+				m.local = append(m.local, u.to)
 			}
 		}
 	}
@@ -88,26 +91,26 @@ func (r *Review) readRemotes(gitDir string) (m remotes) {
 	return m
 }
 
-// addFetched adds to had, and to the record, what the user has fetched, unless it contains a new commit from here.
-// A commit of the user's own is one too, since it may have taken in what a box wrote or staged.
-func (r *Review) addFetched(h *history, had map[string]bool, m remotes) {
+// addFetched adds the commits of each fetch to the user's, and returns the tips of those fetches. It leaves out a fetch
+// that contains a new local commit. That may be the user's own, but even so it can contain what a box wrote or staged.
+func (m remotes) addFetched(h *history, users map[string]bool) (tips []string) {
 	for _, u := range m.fetches {
 		// A box may have written the reflog in an earlier session, so only what the ref itself leads to can count.
-		if had[u.to] || !h.reach([]string{m.tips[u.ref]}, maxHistory, had)[u.to] {
+		if users[u.to] || !h.reach([]string{m.tips[u.ref]}, maxHistory, users)[u.to] {
 			continue
 		}
-		fromHere := append([]string{""}, m.fromHere...)
+		local := slices.Clone(m.local)
 		for _, e := range m.moves {
 			if e.Time.Unix() <= u.second { // a later move can only build on the fetch
-				fromHere = append(fromHere, e.Ref.To)
+				local = append(local, e.Ref.To)
 			}
 		}
-		brought, suspect := h.reach([]string{u.to}, maxHistory, had), h.reach(fromHere, maxHistory, had)
-		// A commit that cannot be read could hide one of a box's.
-		if !slices.ContainsFunc(slices.Collect(maps.Keys(brought)), func(id string) bool { return !had[id] && (suspect[id] || h.objects[id] == "") }) {
-			maps.Copy(had, brought)
-			r.record.tips, r.unsaved = append(r.record.tips, u.to), true
+		fetched, suspect := h.reach([]string{u.to}, maxHistory, users), h.reach(local, maxHistory, users)
+		isDoubtful := func(id string) bool { return !users[id] && (suspect[id] || h.objects[id] == "") } // an unreadable one could hide a box's
+		if !slices.ContainsFunc(slices.Collect(maps.Keys(fetched)), isDoubtful) {
+			maps.Copy(users, fetched)
+			tips = append(tips, u.to)
 		}
 	}
-	slices.Sort(r.record.tips)
+	return tips
 }

@@ -23,6 +23,38 @@ func FuzzRecord(f *testing.F) {
 	})
 }
 
+func TestSlotsTellRunningFromKilledAndAreReused(t *testing.T) {
+	p := Project{State: t.TempDir(), Path: t.TempDir()}
+	begin := func() *Session {
+		s, err := new(p).Begin(t.Context(), Options{Getenv: func(string) string { return "" }})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return s
+	}
+	end := func(s *Session) {
+		r, err := s.Review(t.Context())
+		if err != nil || r.End() != nil {
+			t.Fatal(r, err)
+		}
+		r.Close()
+	}
+	want := func(running, killed int, free int64) {
+		t.Helper()
+		if got := p.readSlots(); got.running != running || len(got.killed) != killed || got.free != free*slotSize {
+			t.Fatalf("got %+v", got)
+		}
+	}
+	first, second := begin(), begin()
+	want(2, 0, 2)
+	first.Abandon()
+	want(1, 1, 2)
+	end(second)
+	want(0, 1, 1)
+	end(p.Killed())
+	want(0, 0, 0)
+}
+
 func FuzzFindInTree(f *testing.F) {
 	f.Add("100644 a\x0001234567890123456789", "a")
 	f.Fuzz(func(t *testing.T, tree, name string) {

@@ -2,7 +2,9 @@ package held
 
 import (
 	"errors"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -27,21 +29,25 @@ type entry struct {
 	inode   uint64
 	class   project.Class
 	marks   mark
-	data    string // a file's hash, a link's target, or a folder's names of interest with a slash after each
+
+	// data is a file's hash, a link's target, or the names in a folder that can matter, each with a slash after it.
+	// It is empty for a file that was not read.
+	data string
 }
 
+// A mark is a note of the scan's about an entry.
 type mark uint8
 
 const (
-	fresh    mark = 1 << iota // it changed so shortly before the scan that another change could keep its ctime
-	unlisted                  // a folder that lies deeper than the scan went
-	crowded                   // a folder that is past a limit, and so counts as one file
-	inGitDir                  // a file that git reads as its config, or as the way to one
+	racy       mark = 1 << iota // it changed so shortly before the scan that another change could keep its ctime
+	notEntered                  // a folder that lies deeper than the scan went
+	tooLarge                    // a folder that is past a limit, and so is held or accepted as a whole
+	inGitDir                    // a file that git reads as its config, or as the way to one
 )
 
 func (e entry) kind() uint32   { return e.mode & unix.S_IFMT }
 func (e entry) exists() bool   { return e.mode != 0 }
-func (e entry) isFolder() bool { return e.kind() == unix.S_IFDIR && e.marks&crowded == 0 }
+func (e entry) isFolder() bool { return e.kind() == unix.S_IFDIR && e.marks&tooLarge == 0 }
 func (e entry) isHashed() bool { return e.kind() == unix.S_IFREG && e.data != "" }
 
 // untouched reports whether the status of two entries shows them to be one file that has not changed.
@@ -49,7 +55,7 @@ func (e entry) untouched(other entry) bool {
 	return e.mode == other.mode && e.size == other.size && e.changed == other.changed && e.inode == other.inode
 }
 
-// same reports whether a tool would find the same in two entries. What a folder holds has its own entries.
+// same reports whether a tool would find the same in two entries. The files in a folder have entries of their own.
 func (e entry) same(other entry) bool {
 	switch {
 	case e.mode != other.mode || e.isFolder() != other.isFolder():
@@ -65,38 +71,60 @@ func (e entry) same(other entry) bool {
 // entries has a scan's result by path, relative to the project.
 type entries map[string]entry
 
-// cover reports whether the scan would have found a path.
-func (all entries) cover(path string) bool {
+// searched reports whether the scan would have found a path, had that existed.
+func (all entries) searched(path string) bool {
 	for ; path != "."; path = filepath.Dir(path) {
 		if e, ok := all[path]; ok {
-			return e.marks&unlisted == 0
+			return e.marks&notEntered == 0
 		}
 	}
 	return true
 }
 
-// A record is what the host counts as the user's own, with all that is needed to compare the project with it.
+// take sets a path to what it is in another scan, and adds the folders above it that are new.
+func (all entries) take(from entries, path string) {
+	delete(all, path)
+	for ; from[path].exists() && !all[path].exists(); path = filepath.Dir(path) {
+		all[path] = from[path]
+	}
+}
+
+// pathsOf returns the paths in any of the scans, each folder before its files.
+func pathsOf(scans ...entries) (paths []string) {
+	for _, scan := range scans {
+		paths = slices.AppendSeq(paths, maps.Keys(scan))
+	}
+	return sortedSet(paths)
+}
+
+func sortedSet(list []string) []string {
+	slices.Sort(list)
+	return slices.Compact(list)
+}
+
+// A record has the files as the user had them, and all that is needed to compare the project with that.
+// The other fields are all lists, so that one loop stores them.
 type record struct {
 	entries entries
-	list    []string // one item, the hash of the globs that chose the folders' names
+	rules   []string // one item: the hash of the globs that chose the names in the entries of folders
 	salt    []string // one random item, which keeps a box from searching for two changes with one ID
-	globs   []string // of the user's own profiles
-	paths   []string // held whatever their names: what git's configs name, and the targets of links
-	skipped []string // git directories that are not ours to look after, or anyGitDir
-	git     []string // the inodes of .git and of the project, if .git was a folder
-	tips    []string // commits that the user had
-	foreign []string // commits that appeared while a box ran
+	globs   []string // see [Options.Globs]
+	paths   []string // these are held whatever their names: what git's configs name, and the targets of held links
+	skipped []string // the git directories that a scan does not enter, or anyGitDir
+	inodes  []string // of .git and of the project's top, if .git was a folder
+	tips    []string // the commits that the user's refs named, sorted
+	foreign []string // the commits that refs came to name while a box ran, sorted
 	head    []string // the commit that was checked out at the start, if any
 }
 
-func (r *record) lists() []namedList {
-	return []namedList{{"list", &r.list}, {"salt", &r.salt}, {"glob", &r.globs}, {"path", &r.paths}, {"skip", &r.skipped},
-		{"git", &r.git}, {"tip", &r.tips}, {"foreign", &r.foreign}, {"head", &r.head}}
+// lists returns the record's lists by their tags in the file.
+func (r *record) lists() map[string]*[]string {
+	return map[string]*[]string{"list": &r.rules, "salt": &r.salt, "glob": &r.globs, "path": &r.paths, "skip": &r.skipped,
+		"git": &r.inodes, "tip": &r.tips, "foreign": &r.foreign, "head": &r.head}
 }
 
-type namedList struct {
-	tag   string
-	items *[]string
+func (r *record) equal(other *record) bool {
+	return maps.Equal(r.entries, other.entries) && maps.EqualFunc(r.lists(), other.lists(), func(a, b *[]string) bool { return slices.Equal(*a, *b) })
 }
 
 // encode writes rows of three fields, which each end in a NUL: a tag or an entry's numbers, a name, and data.
@@ -106,9 +134,9 @@ func (r *record) encode() []byte {
 		out = append(append(out, 0), name...)
 		out = append(append(append(out, 0), data...), 0)
 	}
-	for _, list := range r.lists() {
-		for _, item := range *list.items {
-			out = append(out, list.tag...)
+	for tag, list := range r.lists() {
+		for _, item := range *list {
+			out = append(out, tag...)
 			row(item, "")
 		}
 	}
@@ -130,11 +158,7 @@ func decode(text string) (*record, error) {
 	if text != "" && (!ok || len(fields)%3 != 1) { // it can be empty after a power cut
 		return nil, errDamaged
 	}
-	lists := map[string]*[]string{}
-	for _, list := range r.lists() {
-		lists[list.tag] = list.items
-	}
-	for ; len(fields) > 3; fields = fields[3:] {
+	for lists := r.lists(); len(fields) > 3; fields = fields[3:] {
 		if list, ok := lists[fields[0]]; ok {
 			*list = append(*list, fields[1])
 			continue

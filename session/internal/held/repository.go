@@ -14,13 +14,19 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 )
 
+// The project's own git directory is guarded, so a scan skips it. In any other, such as one that
+// a box has made, the config, the hooks and the pointers to further git directories are held.
+
 // anyGitDir stands for all git directories among those that a scan skips.
 const anyGitDir = "**/.git"
+
+// maxHooks bounds the files that are named in one new folder of hooks.
+const maxHooks = 2000
 
 // gitNames are the names by which a scan knows a git directory, and those in it that git obeys.
 var gitNames = []string{".git", "HEAD", "objects", "commondir", "config", "config.worktree", "hooks"}
 
-// looksLikeGitDir takes a folder's names. Git also obeys a bare repository, whatever it is called.
+// looksLikeGitDir judges a folder by its [entry.data]. Git also obeys a bare repository, whatever it is called.
 func looksLikeGitDir(names string) bool {
 	has := func(name string) bool {
 		return strings.HasPrefix(names, name+"/") || strings.Contains(names, "/"+name+"/")
@@ -28,8 +34,8 @@ func looksLikeGitDir(names string) bool {
 	return has("HEAD") && (has("objects") || has("commondir"))
 }
 
-// classInGitDir judges a name at the top of a git directory. Only in a .git can a folder be passed over,
-// since a box can make any other look like a repository.
+// classInGitDir judges a name at the top of a git directory. A scan skips the objects and refs only in a
+// folder named .git, since a box can make any other folder look like a repository in order to hide files there.
 func classInGitDir(dir, name string) (class project.Class, marks mark, matters bool) {
 	switch name {
 	case "config", "config.worktree", "commondir":
@@ -40,80 +46,92 @@ func classInGitDir(dir, name string) (class project.Class, marks mark, matters b
 	return project.Harmless, 0, !project.InGit(dir) || !slices.Contains([]string{"objects", "refs", "logs", "lfs"}, name)
 }
 
-// judgeGitFile reports whether a box may turn one of git's files from before into after. If not, it returns
-// the part of a config that can stay, without which git would not know the repository's format.
-func (r *Review) judgeGitFile(path, before, after string) (harmless bool, rest string) {
-	// A pointer is harmless if it leads to a git directory that is looked after, here or as the project's own.
-	isScanned := func(dir string) bool { return r.now[dir+"/config"].exists() || r.now[dir+"/commondir"].exists() }
-	switch files := (&project.Project{Path: r.Path}); filepath.Base(path) {
-	case "commondir":
-		return after == "../..\n" && isScanned(filepath.Join(path, "../../..")), ""
-	case ".git":
-		target := project.From(filepath.Join(r.Path, filepath.Dir(path)), strings.TrimPrefix(after, "gitdir:"))
-		inside, _ := files.Relative(target)
-		isOwn := func(own string) bool { // in a worktree's logs, a box could make what looks like a git directory
-			rest, ok := strings.CutPrefix(target, own+"/worktrees/")
-			_, rest, _ = strings.Cut(rest, "/")
-			return ok && (rest == "" || strings.HasPrefix(rest, "modules/")) || strings.HasPrefix(target, own+"/modules/")
-		}
-		if _, named, _ := strings.Cut(after, " "); strings.Contains(strings.TrimLeft(named, "./"), "/..") {
-			return false, "" // after a link, ".." leads elsewhere
-		}
-		return !r.onlyGit && isScanned(inside) || slices.Contains(r.record.skipped, ".git") && slices.ContainsFunc(files.GitDirs(), isOwn), ""
-	}
-	rest, harmless = repo.HarmlessPart(before, after)
-	return harmless, rest
+// hasGitDir reports whether a scan has found a git directory at a path, and so has judged its config and hooks.
+func (all entries) hasGitDir(dir string) bool {
+	return all[dir+"/config"].exists() || all[dir+"/commondir"].exists()
 }
 
-// newlyNamedByGit returns the files that were written during the session, and that a setting from after its start makes git
-// run. The box's own settings count, since the user may be about to accept them. There is no earlier version to put back.
-func (r *Review) newlyNamedByGit() (paths []string) {
-	if r.session.marker == nil {
-		return nil
+// harmlessToGit reports whether a change to a config, a commondir or a .git file makes git run nothing new.
+// Of a new config that is not harmless it notes the harmless part, without which git would not know the repository's format.
+func harmlessToGit(c *comparison, path string, mayPointTo func(gitDir string) bool) bool {
+	before, known := c.copyOf(c.record.entries[path])
+	after, ok := c.content(path)
+	if !ok || !known && c.record.entries[path].exists() {
+		return false
 	}
-	files := &project.Project{Path: r.Path}
-	gitDirs := files.GitDirs()
-	own, _ := repo.OwnOf(r.State, r.Path, gitDirs[len(gitDirs)-1]).Config() // without one, the host's settings are all
-	for _, named := range files.Inside(files.NamedByGit(r.session.options.Getenv, string(own))) {
-		if named == "." || slices.Contains(r.record.paths, named) || project.InGit(named) {
+	switch filepath.Base(path) {
+	case "commondir":
+		return string(after) == "../..\n" && c.now.hasGitDir(filepath.Join(path, "../../.."))
+	case ".git":
+		if _, named, _ := strings.Cut(string(after), " "); strings.Contains(strings.TrimLeft(named, "./"), "/..") {
+			return false // after a link, ".." leads elsewhere
+		}
+		target := project.From(filepath.Join(c.Path, filepath.Dir(path)), strings.TrimPrefix(string(after), "gitdir:"))
+		inside, _ := c.files.Relative(target)
+		isPart := func(gitDir string) bool { return isPartOf(gitDir, target) }
+		return mayPointTo(inside) || c.record.skipsOwnGit() && slices.ContainsFunc(c.gitDirs(), isPart)
+	}
+	rest, harmless := repo.HarmlessPart(string(before), string(after))
+	if !known && rest != "" {
+		c.harmlessPart[path] = rest
+	}
+	return harmless
+}
+
+// isPartOf reports whether a path is where a git directory keeps that of a worktree or a submodule.
+// Elsewhere in it, as in a worktree's logs, a box could make what looks like a git directory.
+func isPartOf(gitDir, path string) bool {
+	worktree, isWorktree := strings.CutPrefix(path, gitDir+"/worktrees/")
+	_, rest, _ := strings.Cut(worktree, "/")
+	return isWorktree && (rest == "" || strings.HasPrefix(rest, "modules/")) || strings.HasPrefix(path, gitDir+"/modules/")
+}
+
+// newlyNamedByGit returns the files that were written during a session, and that git runs because of a setting
+// that is as new. The box's own settings count, since the user may be about to accept them.
+// These files cannot be held, since the record has no earlier version of them.
+func newlyNamedByGit(c *comparison, s *Session) (paths []string) {
+	boxConfig, _ := repo.OwnOf(c.State, c.Path, c.commonGitDir()).Config() // without one, the host's settings are all
+	for _, named := range c.files.Inside(c.files.NamedByGit(s.options.Getenv, string(boxConfig))) {
+		if named == "." || slices.Contains(c.record.paths, named) || project.InGit(named) {
 			continue
 		}
 		inside := []string{""}
-		if fd, err := safefs.Open(r.root, named, safefs.ForListing); err == nil {
+		if fd, err := safefs.Open(c.root, named, safefs.ForListing); err == nil {
 			folder := os.NewFile(uintptr(fd), named)
-			inside, _ = folder.Readdirnames(maxWatched) // hooks lie at the top of their folder
+			inside, _ = folder.Readdirnames(maxHooks) // hooks lie at the top of their folder
 			folder.Close()
 		}
 		for _, name := range inside {
 			var st unix.Stat_t
 			path := filepath.Join(named, name)
-			if r.now[path].class == project.Harmless && unix.Fstatat(r.root, path, &st, unix.AT_SYMLINK_NOFOLLOW) == nil && st.Ctim.Nano() >= r.session.began {
+			if c.now[path].class == project.Harmless && unix.Fstatat(c.root, path, &st, unix.AT_SYMLINK_NOFOLLOW) == nil && st.Ctim.Nano() >= s.began {
 				paths = append(paths, path)
 			}
 		}
 	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
+	return sortedSet(paths)
 }
 
-// inodeOf returns the inode of a folder in the project, or "" if there is no such folder.
-func (o *opened) inodeOf(name string) string {
+// inodeOf returns the inode of a folder, or "" if there is no such folder.
+func inodeOf(dir int, name string) string {
 	var st unix.Stat_t
-	if unix.Fstatat(o.root, name, &st, unix.AT_SYMLINK_NOFOLLOW) != nil || st.Mode&unix.S_IFMT != unix.S_IFDIR {
+	if unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW) != nil || st.Mode&unix.S_IFMT != unix.S_IFDIR {
 		return ""
 	}
 	return strconv.FormatUint(st.Ino, 10)
 }
 
-// followGit looks after a .git that has taken the place of the project's own. Nothing guarded that one.
-// Some file systems number all files anew with each mount, which shows in the project's own number.
-func (o *opened) followGit() {
-	if was := o.record.git; len(was) == 2 && o.inodeOf(".git") != was[0] && o.inodeOf(".") == was[1] {
-		o.record.skipped = slices.DeleteFunc(o.record.skipped, func(dir string) bool { return dir == ".git" })
+func (r *record) skipsOwnGit() bool { return slices.Contains(r.skipped, ".git") }
+
+// noticeReplacedGit makes scans enter a .git that has taken the place of the project's own, since nothing guarded it.
+// Some file systems give all files new inodes at each mount. That is no replacement, and shows in the project's own inode.
+func (r *record) noticeReplacedGit(root int) {
+	if len(r.inodes) == 2 && inodeOf(root, ".git") != r.inodes[0] && inodeOf(root, ".") == r.inodes[1] {
+		r.skipped = slices.DeleteFunc(r.skipped, func(dir string) bool { return dir == ".git" })
 	}
 }
 
-// isOwnGit reports whether a folder is the git directory that the project had as .git, whatever its name is now.
-func (r *record) isOwnGit(path string, e entry) bool {
-	return path != "." && len(r.git) > 0 && !slices.Contains(r.skipped, ".git") && strconv.FormatUint(e.inode, 10) == r.git[0]
+// isRenamedGit reports whether a folder is the one that the project had as .git, before another took its place.
+func (r *record) isRenamedGit(path string, e entry) bool {
+	return path != "." && len(r.inodes) > 0 && !r.skipsOwnGit() && strconv.FormatUint(e.inode, 10) == r.inodes[0]
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,17 +18,17 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// The box decides what a scan meets.
+// A box decides what a scan meets, so a scan has limits.
 const (
 	maxFile       = 8 << 20   // a larger file is known by its status alone, and has no copy
 	maxBytes      = 256 << 20 // so is each file after this much was read
-	maxEntries    = 150_000   // a held folder in which a scan gets past this many is crowded
+	maxEntries    = 150_000   // a held folder in which a scan gets past this many is marked tooLarge
 	maxPathLength = 2048      // so is one that lies deeper
-	maxTargets    = 1000      // of links
-
-	// A change has the time of the kernel's last tick, or on some file systems that of the last second.
-	fineTick, coarseTick = 20 * time.Millisecond, 2 * time.Second
+	maxTargets    = 1000      // of held links
 )
+
+// The kernel stamps a change with the time of its last tick, or on some file systems with that of the last second.
+const fineTick, coarseTick = 20 * time.Millisecond, 2 * time.Second
 
 // installed are the folders of other people's packages. Nobody opens an editor or an agent in one.
 var installed = []string{"node_modules", ".venv", "venv", "site-packages", "__pycache__", ".tox"}
@@ -37,22 +36,29 @@ var installed = []string{"node_modules", ".venv", "venv", "site-packages", "__py
 // A scanner finds the files that run commands. It follows no link.
 type scanner struct {
 	project *project.Project
-	record  *record // what to look for; the scan adds to its paths
+	record  *record // says what to find and what to skip
 	risky   project.Risky
 
-	enter  func(folder string) bool       // whether to look in an ordinary folder
-	cache  entries                        // an earlier scan, which spares this one the reading of what is untouched
-	keep   func(hash string, data []byte) // if set, it gets each held file that was read
-	follow bool                           // add the targets of links to the paths
+	// cache is an earlier scan. A file or a folder whose status is the same there is not read again,
+	// so a scan of an unchanged project costs about one stat for each folder.
+	cache entries
 
-	found   entries
-	counted []string // the paths in found that count towards maxEntries
-	links   []string // those with ordinary names
-	read    int64
-	began   time.Time
+	enter       func(folder string) bool       // reports whether to search an ordinary folder
+	keep        func(hash string, data []byte) // if set, it gets each held file that was read
+	holdTargets bool                           // add the targets of held links to the record's paths
+
+	found     entries
+	counted   []string // the paths in found that count towards maxEntries
+	links     []string // the links that have ordinary names
+	bytesRead int64
+	began     time.Time
 }
 
-// scan looks at the project's top, and at each of the record's paths.
+func newScanner(s *store, cache entries, enter func(string) bool) *scanner {
+	return &scanner{project: s.files, record: s.record, risky: project.NewRisky(s.record.globs, nil), cache: cache, enter: enter}
+}
+
+// scan searches the project from its top, and then each of the record's paths. Both lists can grow meanwhile.
 func (s *scanner) scan(root int) entries {
 	s.found, s.began = make(entries, len(s.cache)), time.Now()
 	s.visit(root, ".", ".", project.Harmless, 0)
@@ -65,15 +71,15 @@ func (s *scanner) scan(root int) entries {
 	return s.found
 }
 
-// visitLinked looks in the folder of the project that an ordinary link leads to. The user can open an editor
+// visitLinked searches the folder of the project that an ordinary link leads to. The user can open an editor
 // or an agent there, though it lies where a scan does not go, such as in node_modules.
 func (s *scanner) visitLinked(root int, link string) {
 	real, _ := filepath.EvalSymlinks(filepath.Join(s.project.Path, link)) // a link to nothing is outside the project
 	target, inside := strings.CutPrefix(real, s.project.Path+"/")
-	if e, seen := s.found[target]; !inside || seen && e.marks&unlisted == 0 {
+	if e, seen := s.found[target]; !inside || seen && e.marks&notEntered == 0 {
 		return
 	}
-	dir, err := openFolder(root, target, safefs.AsFolder)
+	dir, err := openPath(root, target, safefs.AsFolder)
 	if err != nil {
 		return
 	}
@@ -88,11 +94,11 @@ func (s *scanner) visitLinked(root int, link string) {
 	s.visit(dir, ".", target, project.Harmless, 0)
 }
 
-// scanGit looks only at some .git files and git directories.
+// scanGit searches only some .git files and git directories.
 func (s *scanner) scanGit(root int, paths []string) entries {
 	s.found, s.began = entries{}, time.Now()
 	for _, path := range paths {
-		if dir, err := openFolder(root, filepath.Dir(path), safefs.AsFolder); err == nil {
+		if dir, err := openPath(root, filepath.Dir(path), safefs.AsFolder); err == nil {
 			s.enter = func(folder string) bool { return tree.Within(path, folder) }
 			s.visit(dir, filepath.Base(path), path, project.Harmless, 0)
 			unix.Close(dir)
@@ -110,10 +116,10 @@ func scanPaths(root int, paths []string, keep func(string, []byte)) entries {
 	return s.found
 }
 
-// visitPath takes a path as held. A link on the way to it is held in its place.
+// visitPath records a path as held. If a link or a file stands where one of its folders should, that is held instead.
 func (s *scanner) visitPath(root int, path string) {
 	for at := path; at != "."; at = filepath.Dir(at) {
-		dir, err := openFolder(root, filepath.Dir(at), safefs.AsFolder)
+		dir, err := openPath(root, filepath.Dir(at), safefs.AsFolder)
 		if err == nil {
 			s.visit(dir, filepath.Base(at), at, project.Held, 0)
 			unix.Close(dir)
@@ -133,21 +139,21 @@ func (s *scanner) visit(dir int, name, path string, class project.Class, marks m
 	}
 	e := entry{mode: uint32(st.Mode), size: int64(st.Size), changed: st.Ctime.Sec*1e9 + int64(st.Ctime.Nsec), inode: st.Ino, class: class, marks: marks}
 	if age := s.began.Sub(time.Unix(0, e.changed)); age < fineTick || st.Ctime.Nsec == 0 && age < coarseTick {
-		e.marks |= fresh
+		e.marks |= racy
 	}
 	var beneath project.Class
 	if class != project.Held && path != "." {
 		e.class, beneath = s.risky.Classify(path)
 	}
 	old := s.cache[path]
-	cached := old.untouched(e) && old.marks&(fresh|unlisted|crowded) == 0 && old.class == e.class
+	cached := old.untouched(e) && old.marks&(racy|notEntered|tooLarge) == 0 && old.class == e.class
 	switch {
-	case e.isFolder() && s.record.isOwnGit(path, e): // it has been renamed
+	case e.isFolder() && s.record.isRenamedGit(path, e):
 		return
 	case e.isFolder():
 		mounted := st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 && path != "."
 		if max(e.class, beneath) == project.Harmless && !project.InGit(path) && (mounted || !s.enter(path)) {
-			s.found[path] = entry{mode: unix.S_IFDIR, inode: e.inode, marks: unlisted}
+			s.found[path] = entry{mode: unix.S_IFDIR, inode: e.inode, marks: notEntered}
 			return
 		}
 		if cached {
@@ -157,7 +163,7 @@ func (s *scanner) visit(dir int, name, path string, class project.Class, marks m
 		return
 	case name == ".git" && class != project.Held:
 		e.class, e.marks = project.Held, e.marks|inGitDir
-	case e.kind() == unix.S_IFLNK || s.cache[path].isFolder(): // it stands where a folder on the way would
+	case e.kind() == unix.S_IFLNK || s.cache[path].isFolder(): // it may stand in for a folder of settings, such as .vscode
 		e.class = max(e.class, beneath)
 	}
 	switch {
@@ -171,9 +177,9 @@ func (s *scanner) visit(dir int, name, path string, class project.Class, marks m
 		s.addTarget(path, e)
 	case e.kind() == unix.S_IFREG && cached:
 		e.data = old.data
-	case e.kind() == unix.S_IFREG && s.read < maxBytes:
+	case e.kind() == unix.S_IFREG && s.bytesRead < maxBytes:
 		if data, err := readFile(dir, name); err == nil {
-			s.read += int64(len(data))
+			s.bytesRead += int64(len(data))
 			if e.data = hashOf(data); s.keep != nil && e.class == project.Held {
 				s.keep(e.data, data)
 			}
@@ -197,7 +203,7 @@ func (s *scanner) skips(path string) bool {
 
 // addTarget holds what a held link leads to, since a tool that opens the link runs what the target says.
 func (s *scanner) addTarget(link string, e entry) {
-	if !s.follow || e.class != project.Held || e.marks&inGitDir != 0 {
+	if !s.holdTargets || e.class != project.Held || e.marks&inGitDir != 0 {
 		return
 	}
 	target, inside := s.project.Relative(project.From(filepath.Join(s.project.Path, filepath.Dir(link)), e.data))
@@ -206,7 +212,7 @@ func (s *scanner) addTarget(link string, e entry) {
 	}
 }
 
-// visitFolder records a folder and what it holds, which has at least the class that is inherited.
+// visitFolder records a folder and all that matters in it. Each of those has at least the inherited class.
 func (s *scanner) visitFolder(parent int, name, path string, e entry, cached bool, inherited project.Class) {
 	if cached && e.data == "" {
 		s.add(path, e)
@@ -217,7 +223,7 @@ func (s *scanner) visitFolder(parent int, name, path string, e entry, cached boo
 		return
 	}
 	defer unix.Close(handle)
-	if e.mode&0o500 != 0o500 { // a box may have closed it to hide what it wrote
+	if e.mode&0o500 != 0o500 { // a box may have taken the permissions away to hide what it wrote
 		defer safefs.Grant(handle, 0o500)()
 	}
 	complete := len(path) < maxPathLength
@@ -238,7 +244,7 @@ func (s *scanner) visitFolder(parent int, name, path string, e entry, cached boo
 			matters = false
 		}
 		inside := tree.Join(path, child)
-		if old := s.cache[inside]; cached && old.marks&unlisted != 0 && class != project.Held && !s.enter(inside) {
+		if old := s.cache[inside]; cached && old.marks&notEntered != 0 && class != project.Held && !s.enter(inside) {
 			s.found[inside] = old // it is a folder still, since its parent is untouched
 		} else if matters {
 			s.visit(handle, child, inside, class, marks)
@@ -249,12 +255,12 @@ func (s *scanner) visitFolder(parent int, name, path string, e entry, cached boo
 			delete(s.found, inside)
 		}
 		s.counted = s.counted[:before]
-		e.marks, e.data = e.marks|crowded, ""
+		e.marks, e.data = e.marks|tooLarge, ""
 		s.found[path] = e
 	}
 }
 
-// list returns the names in a folder that can matter, each with a slash after it. It returns false if there are too many.
+// list returns the [entry.data] of a folder: all its names, or else those that can matter. It returns false if there are too many.
 func (s *scanner) list(handle int, path string, all bool) (joined string, complete bool) {
 	fd, err := safefs.Open(handle, ".", safefs.ForListing)
 	if err != nil {
@@ -263,9 +269,10 @@ func (s *scanner) list(handle int, path string, all bool) (joined string, comple
 	folder := os.NewFile(uintptr(fd), safefs.ProcPath(fd))
 	defer folder.Close()
 	var names []string
-	for err == nil {
-		var batch []fs.DirEntry
-		batch, err = folder.ReadDir(1024)
+	const batchSize = 1024
+	for more := true; more; {
+		batch, _ := folder.ReadDir(batchSize) // a short one is the last
+		more = len(batch) == batchSize
 		for _, item := range batch {
 			if all || s.canMatter(path, item) {
 				names = append(names, item.Name()+"/")
@@ -279,6 +286,7 @@ func (s *scanner) list(handle int, path string, all bool) (joined string, comple
 	return strings.Join(names, ""), true
 }
 
+// canMatter reports whether a name in an ordinary folder may run commands, or lead to something that does.
 func (s *scanner) canMatter(folder string, item fs.DirEntry) bool {
 	if item.IsDir() || item.Type() == fs.ModeSymlink && slices.Contains(installed, item.Name()) {
 		return !slices.Contains(installed, item.Name())
@@ -290,44 +298,7 @@ func (s *scanner) canMatter(folder string, item fs.DirEntry) bool {
 	return max(class, beneath) != project.Harmless
 }
 
-// openFolder opens a folder of the project, though a box may have closed those on the way.
-func openFolder(root int, path string, flags int) (int, error) {
-	fd, err := safefs.Open(root, path, flags)
-	if !errors.Is(err, unix.EACCES) || path == "." {
-		return fd, err
-	}
-	parent, err := openFolder(root, filepath.Dir(path), safefs.AsFolder)
-	if err != nil {
-		return -1, err
-	}
-	defer unix.Close(parent)
-	defer safefs.Grant(parent, 0o500)()
-	return safefs.Open(parent, filepath.Base(path), flags)
-}
-
-// readFile reads a regular file of up to maxFile bytes, though a box may have closed it.
-func readFile(root int, path string) ([]byte, error) {
-	file, err := safefs.ReadFile(root, path, maxFile)
-	if errors.Is(err, unix.EACCES) {
-		if handle, failure := openFolder(root, path, safefs.AsIs); failure == nil {
-			defer unix.Close(handle)
-			defer safefs.Grant(handle, 0o400)()
-			file, err = safefs.ReadFile(root, path, maxFile)
-		}
-	}
-	return file.Data, err
-}
-
 func hashOf(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:])
-}
-
-// pathsOf returns the paths in any of the scans, each folder before what it holds.
-func pathsOf(scans ...entries) (paths []string) {
-	for _, scan := range scans {
-		paths = slices.AppendSeq(paths, maps.Keys(scan))
-	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
 }

@@ -2,13 +2,10 @@ package held
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/nsbox/poll"
 	"github.com/nsbox/nsbox/session/internal/boxes"
@@ -16,19 +13,14 @@ import (
 )
 
 const (
-	// maxPause is the longest time between two quick looks. A young session has shorter ones.
+	// maxPause is the longest time between two polls, unless they are slow. A young session polls more often.
 	maxPause = time.Second
-	// maxDelay is how late a look can be before its session counts as dead.
+	// maxDelay is how late a poll can be before its session counts as dead.
 	maxDelay = time.Second
 
-	// Past these limits a look would cost too much.
+	// With more threads in the box, or more paths to scan, a poll would cost too much.
 	maxThreads, maxWatched = 256, 2000
 )
-
-// promiseLife sets the marker's time to that of the next look, from which a later command knows when a kill came.
-func (s *Session) promiseLife(pause time.Duration) {
-	_ = os.Chtimes(s.marker.Name(), time.Time{}, time.Now().Add(pause)) // with an older time, that command names more and holds less
-}
 
 // A Watch finds the user's own edits while a box runs. If no thread of the box has run between two scans,
 // the box cannot have made the difference. No box can fake that, since the kernel does the counting.
@@ -40,30 +32,37 @@ type Watch struct {
 	mu       sync.Mutex
 	stopped  bool
 	paused   bool
-	tooMany  bool    // files, for a scan at each look
-	activity string  // of the box, all through the last scan
-	last     entries // that scan
+	tooMany  bool // the record has more than maxWatched paths
+	lastScan entries
+	atScan   string // the box's activity, if that was the same before and after the last scan
 
-	seen  string    // the box's latest activity
-	since time.Time // when that was first seen
+	latest string    // the box's activity at the latest check
+	since  time.Time // when it was first seen
 }
 
-// Watch begins to look. Call Stop before the session's review.
+// Watch starts to poll. Call Stop before the session's review.
 func (s *Session) Watch(initPID func() int) *Watch {
 	w := &Watch{session: s, initPID: initPID}
 	w.poller = poll.Start(poll.Job{First: poll.Often / 2, Look: func() time.Duration {
 		began := time.Now()
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.look()
+		w.scanIfIdle()
 		pause := max(poll.Pause(began), min(time.Since(time.Unix(0, s.began))/20, maxPause))
-		s.promiseLife(pause)
+		w.expectToLive(pause)
 		return pause
 	}})
 	return w
 }
 
-// Stop ends the looks, and waits for one that is under way.
+// expectToLive notes when the next poll is due. After a kill, that tells the next command which changes came later.
+func (w *Watch) expectToLive(pause time.Duration) {
+	if !w.stopped {
+		_ = w.session.slot.setAlive(time.Now().Add(pause)) // with an older time, that command names more and holds less
+	}
+}
+
+// Stop ends the polls, and waits for one that is under way.
 func (w *Watch) Stop() {
 	w.poller.Stop()
 	w.mu.Lock()
@@ -76,22 +75,23 @@ func (w *Watch) SetPaused(paused bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if paused {
-		w.paused, w.activity = true, ""
+		w.paused, w.atScan = true, ""
 	}
-	w.look()
+	w.scanIfIdle()
 	if !paused {
-		w.paused, w.activity = false, ""
+		w.paused, w.atScan = false, ""
 	}
 }
 
-// activityNow does not ask the kernel about a paused box, whose threads wake for a signal without running on.
+// activityNow is [activityOf] the box. It does not ask the kernel about a paused box, whose threads
+// wake for a signal but cannot run on.
 func (w *Watch) activityNow() string {
 	activity := "paused"
 	if !w.paused {
 		activity = activityOf(w.initPID())
 	}
-	if activity != w.seen || activity == "" {
-		w.seen, w.since = activity, time.Now()
+	if activity != w.latest || activity == "" {
+		w.latest, w.since = activity, time.Now()
 	}
 	return activity
 }
@@ -104,23 +104,24 @@ func (w *Watch) RestingSince() time.Time {
 	return w.since
 }
 
-// look scans now, if the box is at rest.
-func (w *Watch) look() {
+// scanIfIdle scans unless the box runs. If the box has not run since the last scan either, the difference is the user's.
+func (w *Watch) scanIfIdle() {
 	if w.stopped {
 		return
 	}
-	w.session.promiseLife(poll.Seldom)
-	earlier, activity := w.activity, w.activityNow()
-	if w.activity = ""; activity == "" || w.tooMany {
+	w.expectToLive(poll.Seldom)
+	earlier, activity := w.atScan, w.activityNow()
+	if w.atScan = ""; activity == "" || w.tooMany {
 		return
 	}
-	o, err := w.session.project.read() // without the lock, which a suspended supervisor would keep
+	s, err := w.session.project.read() // without the lock, which a suspended supervisor would keep
 	if err != nil {
 		return
 	}
-	defer unix.Close(o.root)
+	defer s.close()
+	// Only the paths that matter already, and the folders above them, are scanned.
 	matter := map[string]bool{".": true}
-	for path, e := range o.record.entries {
+	for path, e := range s.record.entries {
 		for ; e.class != project.Harmless && !matter[path]; path = filepath.Dir(path) {
 			matter[path] = true
 		}
@@ -128,40 +129,41 @@ func (w *Watch) look() {
 	if w.tooMany = len(matter) > maxWatched; w.tooMany {
 		return
 	}
-	before := w.last
-	w.last = o.scanner(before, func(folder string) bool { return matter[folder] }).scan(o.root)
+	before := w.lastScan
+	w.lastScan = newScanner(s, before, func(folder string) bool { return matter[folder] }).scan(s.root)
 	if w.activityNow() == activity {
-		w.activity = activity
+		w.atScan = activity
 	}
-	if w.activity == earlier && earlier != "" {
-		o.adoptDifference(before, w.last)
+	if w.atScan == earlier && earlier != "" {
+		adoptDifference(s.Project, before, w.lastScan)
 	}
 }
 
-// adoptDifference takes for the user's what has changed between two scans, unless a box had changed it before.
-func (p *Project) adoptDifference(before, after entries) {
+// adoptDifference records as the user's what has changed between two scans. It leaves out what a box had
+// changed before, and does nothing while another box can write the project.
+func adoptDifference(p *Project, before, after entries) {
 	paths := slices.DeleteFunc(pathsOf(before, after), func(path string) bool {
-		return !before.cover(path) || !after.cover(path) || before[path].same(after[path])
+		return !before.searched(path) || !after.searched(path) || before[path].same(after[path])
 	})
 	if len(paths) == 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), maxDelay)
 	defer cancel()
-	o, err := p.open(ctx)
+	s, err := p.lock(ctx)
 	if err != nil {
 		return
 	}
-	defer o.close()
-	paths = slices.DeleteFunc(paths, func(path string) bool { return !o.record.entries[path].same(before[path]) })
-	all, err := boxes.List(o.State)
-	others := slices.DeleteFunc(all, func(b boxes.Box) bool { return !b.Writes(o.Path) })
-	if running, killed := o.sessions(); err != nil || len(others) > 1 || running+len(killed) > 1 {
+	defer s.close()
+	paths = slices.DeleteFunc(paths, func(path string) bool { return !s.record.entries[path].same(before[path]) })
+	all, err := boxes.List(s.State)
+	writers := slices.DeleteFunc(all, func(b boxes.Box) bool { return !b.Writes(s.Path) })
+	if err != nil || len(writers) > 1 || s.readSlots().count() > 1 {
 		return
 	}
-	r := &Review{opened: o, now: after}
+	c := comparison{store: s, now: after}
 	for _, path := range paths {
-		r.adopt(path)
+		c.adopt(path)
 	}
-	_ = o.save() // after a failure, the user is asked about their own edit
+	_ = s.save() // after a failure, the user is asked about their own edit
 }

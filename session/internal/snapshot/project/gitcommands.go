@@ -126,11 +126,12 @@ func (p *Project) script(word string) (paths []string) {
 
 // readGitConfig follows links, as git would.
 func readGitConfig(path string) []gitconfig.Setting {
-	real, err := filepath.EvalSymlinks(path)
+	fd, err := safefs.OpenTrusted(path, safefs.ForReading)
 	if err != nil {
 		return nil
 	}
-	file, _ := safefs.ReadFile(safefs.Cwd, real, maxGitConfig)
+	defer unix.Close(fd)
+	file, _ := safefs.Read(fd, maxGitConfig)
 	settings, _ := gitconfig.Parse(string(file.Data))
 	return settings
 }
