@@ -87,7 +87,7 @@ func (b Running) send(ctx context.Context, box boxes.Box, dir string, options []
 	}
 	notices, err := control.Allow.Call(ctx, client, grant)
 	for _, notice := range notices {
-		b.Request.notify(errors.New(string(notice)))
+		b.Request.notify(hint.Message{Cause: errors.New(string(notice.Text)), Fix: string(notice.Fix)})
 	}
 	return err
 }

@@ -2,37 +2,23 @@ package session
 
 import (
 	"os"
-	"path/filepath"
 	"slices"
-	"syscall"
 
 	"golang.org/x/term"
 
 	"github.com/nsbox/nsbox/mounts/hint"
-	"github.com/nsbox/nsbox/session/internal/account"
+	"github.com/nsbox/nsbox/session/internal/caller"
 	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/guest"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
-// host fills in, from the process, what the request leaves unset. Nothing else
-// in a session reads the process's environment or folder.
+// host returns the facts about the host and the caller from which a plan is made.
 func (r *Request) host() plan.Host {
-	host := plan.Host{Env: r.Env, Account: account.Current}
-	if r.Env == nil {
-		host.Env = os.Environ()
-	}
-	// A folder that cannot be found stays empty, and whatever needs it says so.
-	if r.Dir == "" {
-		host.Dir, _ = syscall.Getwd()
-		host.ShellDir, _ = os.Getwd()
-	} else {
-		host.ShellDir, _ = filepath.Abs(r.Dir)
-		host.Dir, _ = filepath.EvalSymlinks(host.ShellDir)
-	}
-	host.Program, _ = os.Executable()                                           // without it, the box has no nsbox of its own
-	host.Embedded = !r.ownsProcess() && !slices.Contains(r.Args, guest.Program) // a trace runs that
+	host := caller.Host(r.Dir, r.Env)
+	// A trace runs the calling program in the box, so it needs that even if it is not nsbox.
+	host.Embedded = !r.ownsProcess() && !slices.Contains(r.Args, guest.Program)
 	for fd, inherited := range [...]bool{r.Stdin == nil, r.Stdout == nil, r.Stderr == nil} {
 		if inherited && term.IsTerminal(fd) {
 			host.Terminal, _ = os.Readlink(safefs.ProcPath(fd))
@@ -59,17 +45,21 @@ func (r *Request) ownsProcess() bool { return r.Stdin == nil && r.Stdout == nil 
 // notify tells the user of each message that is not nil.
 func (r *Request) notify(messages ...error) {
 	for _, message := range messages {
+		if message != nil && r.OnNotice != nil {
+			r.OnNotice(hint.Of(message))
+		}
 		if message != nil && r.Notify != nil {
 			r.Notify(hint.Text(message))
 		}
 	}
 }
 
-// newLog returns a session's log, which feeds OnEvent and Notify.
+// newLog returns a session's log, which passes events and notices to the request's callbacks.
 func (r *Request) newLog() *event.Log {
-	listen := r.OnEvent
-	if listen == nil {
-		listen = func(Event) {}
+	listen := func(e event.Event) {
+		if r.OnEvent != nil {
+			r.OnEvent(publicEvent(e))
+		}
 	}
-	return event.NewLog(listen, func(e Event) { r.notify(e.Message()) })
+	return event.NewLog(listen, func(e event.Event) { r.notify(e.Message()) })
 }

@@ -57,7 +57,11 @@ func Describe(request Request) (*Policy, error) {
 		policy.Settings = append(policy.Settings, Setting(rule))
 	}
 	for _, note := range p.Notes {
-		policy.Notes = append(policy.Notes, hint.Text(note))
+		text := note.Error()
+		if fix := hint.Of(note).Fix; fix != "" {
+			text += "; " + fix
+		}
+		policy.Notes = append(policy.Notes, text)
 	}
 	if p.Spec.Hostname != "" {
 		policy.Settings = append(policy.Settings, Setting{"hostname", p.Spec.Hostname, p.ByProfile()})
@@ -89,13 +93,20 @@ func Describe(request Request) (*Policy, error) {
 	return policy, nil
 }
 
-// Answer says what a box has of a path, a program, a variable or a host. Its
-// fields are strings: Kind, which is one of those four words, Subject, Verdict,
-// Rule, which says what decided, and Change, the option that changes it.
-type Answer explain.Answer
+// Answer says what a box has of a path, a program, a variable or a host.
+type Answer struct {
+	Kind    string `json:"kind"` // "path", "program", "variable" or "host"
+	Subject string `json:"subject"`
+	Verdict string `json:"verdict"`          // in words, such as "not visible"
+	Rule    string `json:"rule"`             // what decided that
+	Change  string `json:"change,omitempty"` // the option that would change it
+}
 
 // Why answers for each thing that the subjects could name, in the box that [Run] would build.
 func Why(request Request, subjects ...string) (all []Answer, err error) {
+	if err := finishKilledSessions(request); err != nil {
+		return nil, err
+	}
 	p, err := request.plan()
 	if err != nil {
 		return nil, err
@@ -125,22 +136,21 @@ func askRunningBox(box boxes.Box, subjects []string) error {
 	return hint.Errorf("this is about a new box, not the running %s (%s)", box.ID, box.Profile).Hint("ask that one: %s", command)
 }
 
-// Check is one thing that [Doctor] looked at. Its fields are strings: Name,
-// Status (on, unavailable, ok, absent, warning or failed), Detail and Hint.
-type Check explain.Check
+// Check is one thing that [Doctor] looked at.
+type Check struct {
+	Name   string `json:"name"`
+	Status string `json:"status"` // "on", "unavailable", "ok", "absent", "warning" or "failed"
+	Detail string `json:"detail"`
+	Hint   string `json:"hint,omitempty"` // what the user can do about it
+}
 
 // Doctor starts real boxes to see which protections this host has, and looks at
 // each agent. It reports whether a box works.
 func Doctor(ctx context.Context, request Request) (checks []Check, works bool) {
+	_ = finishKilledSessions(request) // an interrupt ends only its question
 	found, works := explain.Doctor(ctx, request.host(), request.wish())
 	for _, c := range found {
 		checks = append(checks, Check(c))
 	}
-	if shims, err := OpenShims(request); err == nil { // a check above has named the error
-		checks = append(checks, shims.Checks()...)
-	}
 	return checks, works
 }
-
-// String returns the answer as lines that are safe on a terminal.
-func (a Answer) String() string { return explain.Answer(a).String() }

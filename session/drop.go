@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 
@@ -11,75 +12,108 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
-	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
-	"github.com/nsbox/nsbox/session/internal/words"
 )
 
-// Drop deletes a fork, with its sessions and chats. Unless nsbox can show that the project has all that is new in the
-// fork, approve has to return nil.
-func (h *History) Drop(ctx context.Context, name string, approve func() error) error {
-	in, f, err := h.findFork(name)
-	if err != nil {
-		return err
-	} else if f == nil {
-		return hint.Errorf("drop needs the name of a fork").Hint("nsbox forks lists them")
-	}
-	dropped := hint.Errorf("dropped the fork %s", name)
-	err = f.Drop(func() error {
-		repositories := in.repositoriesOf(f)
-		if loss := in.lossOf(ctx, repositories); loss != nil {
-			h.Request.notify(loss)
-			if err := approve(); err != nil {
-				return err
-			}
-		}
-		if ref, unmerged, _ := repositories.Log(ctx, "--format=%h", "-1"); unmerged != "" { // a failure has been asked about
-			dropped = hint.Errorf("dropped the fork %s, and its commits stay on %s", name, ref).Hint("git merge %s takes them", ref)
-		}
-		if err := in.flushProject(); err != nil {
-			return err
-		}
-		sessions := in.of(f.Files(), snapshot.Options{})
-		if _, err := os.Lstat(sessions.Dir()); err != nil {
-			return nil //nolint:nilerr // it had no session
-		}
-		return sessions.Remove(ctx)
-	})
-	if errors.Is(err, fork.ErrInUse) {
-		return hint.Of(err).Hint("end its box first: nsbox stop%s --fork %s", in.OptionsToFindProject(), name)
-	} else if err == nil {
-		h.Request.notify(dropped)
-	}
-	return err
+// DropPlan is the deletion of a fork, with its sessions and chats, that has not been carried out yet. No box can start in
+// the fork until it is closed.
+type DropPlan struct {
+	Lost    []string   // the fork's new files, commits and the like that the project does not have
+	LeftOut []Omission // the fork's new paths that cannot be compared or applied
+	Problem error      // why nsbox cannot tell what would be lost, or nil
+
+	// Unmerged is the project's name for the fork's commits, if some are not merged yet. They outlast the fork.
+	Unmerged string
+	// Options is as in a [Diff].
+	Options string
+
+	in     stores
+	locked *fork.Locked
 }
 
-// lossOf says what would be lost with a fork, if anything.
-func (in stores) lossOf(ctx context.Context, f fork.Repositories) error {
-	if complete, err := f.Complete(); !complete {
+// PlanDrop locks a fork, and finds what would be lost with it. It fails if a box runs there.
+func (h *History) PlanDrop(ctx context.Context, name string) (*DropPlan, error) {
+	in, f, err := h.findFork(name)
+	if err != nil {
+		return nil, err
+	}
+	p := &DropPlan{Options: in.OptionsToFindProject(), in: in}
+	if p.locked, err = f.LockToDrop(); errors.Is(err, fork.ErrInUse) {
+		return nil, hint.Of(err).Hint("end its box first: nsbox stop%s --fork %s", p.Options, name)
+	} else if err != nil {
+		return nil, err
+	}
+	repositories := in.repositoriesOf(f)
+	p.Problem = p.findLoss(ctx, repositories)
+	if branch, commits, _ := repositories.Log(ctx, "--format=%h", "-1"); commits != "" { // findLoss has met any failure
+		p.Unmerged = branch
+	}
+	return p, nil
+}
+
+// Drop is [History.PlanDrop] and then [DropPlan.Apply]. Unless the plan is safe, approve has to return nil first.
+func (h *History) Drop(ctx context.Context, name string, approve func() error) error {
+	p, err := h.PlanDrop(ctx, name)
+	if err != nil {
 		return err
 	}
+	defer p.Close()
+	if !p.Safe() {
+		if err := approve(); err != nil {
+			return err
+		}
+	}
+	return p.Apply(ctx)
+}
+
+func (p *DropPlan) findLoss(ctx context.Context, f fork.Repositories) error {
+	if complete, err := f.Complete(); !complete {
+		return err // no box has run in a copy that was cut short
+	}
 	var unsaved []string
-	work, err := in.workOf(ctx, fork.Query{Repositories: f, ToDrop: true})
+	work, err := unappliedWork(ctx, p.in, fork.Query{Repositories: f, ToDrop: true})
 	if err == nil {
 		defer work.Close()
 		unsaved, err = work.Unsaved(ctx)
 	}
 	if err != nil {
-		return hint.Errorf("cannot tell whether all of the fork %s was applied: %w", f.Name, err)
+		return fmt.Errorf("cannot tell whether all of the fork %s was applied: %w", f.Name, err)
 	}
-	lost := quoteAll(slices.Concat(work.Lacking(ctx), slices.DeleteFunc(work.Behind, func(path string) bool { return slices.Contains(unsaved, path) }), unsaved))
-	for _, o := range work.LeftOut {
-		lost = append(lost, omissions([]tree.Omission{o}))
-	}
-	if len(lost) == 0 {
-		return nil
-	}
-	return hint.Errorf("not applied from the fork %s: %s", f.Name, words.Some(lost)).
-		Hint("what you applied and have overwritten since counts too; nsbox diff%s --fork %s shows the fork's work", in.OptionsToFindProject(), f.Name)
+	behind := slices.DeleteFunc(work.Behind, func(path string) bool { return slices.Contains(unsaved, path) })
+	p.Lost, p.LeftOut = slices.Concat(work.Lacking(ctx), behind, unsaved), omissionsOf(work.LeftOut)
+	return nil
 }
 
-// flushProject waits until the project is on disk. Git, an editor or cp may just have put the fork's work there.
-func (in stores) flushProject() error {
+// Safe reports whether nsbox can show that the project has all that is new in the fork.
+func (p *DropPlan) Safe() bool { return p.Problem == nil && len(p.Lost)+len(p.LeftOut) == 0 }
+
+// Apply deletes the fork, whether or not that is safe. Call it before Close.
+func (p *DropPlan) Apply(ctx context.Context) error {
+	if p.locked == nil {
+		return os.ErrClosed
+	}
+	if err := flushProject(p.in); err != nil {
+		return err
+	}
+	sessions := p.in.of(p.locked.Files(), snapshot.Options{})
+	if _, err := os.Lstat(sessions.Dir()); err == nil {
+		if err := sessions.Remove(ctx); err != nil {
+			return err
+		}
+	}
+	return p.locked.Delete()
+}
+
+// Close unlocks the fork.
+func (p *DropPlan) Close() {
+	if p.locked != nil {
+		p.locked.Unlock()
+		p.locked = nil
+	}
+}
+
+// flushProject waits until the project is on disk. Git, an editor or cp may just have put the fork's work there, and a
+// power cut after the drop would lose both copies.
+func flushProject(in stores) error {
 	folders := []string{in.Project.Path}
 	if git, err := in.gitOf(in.Project.Path); err == nil && git.CommonDir() != "" && !hostpath.Within(in.Project.Path, git.CommonDir()) {
 		folders = append(folders, git.CommonDir())

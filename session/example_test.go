@@ -2,12 +2,12 @@ package session_test
 
 import (
 	"context"
+	"fmt"
 	"log"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session"
 	"github.com/nsbox/nsbox/session/escape"
 )
@@ -36,14 +36,22 @@ func ExampleRun() {
 		Stderr:  os.Stdout,
 	}
 	if err := session.Run(ctx, request); err != nil {
-		log.Fatal(escape.Message(hint.Text(err)))
+		log.Fatal(escape.Error(err))
 	}
 
-	history := session.History{Request: request, Out: os.Stdout}
-	if err := history.Undo(ctx, func() error { return nil }); err != nil {
-		log.Fatal(escape.Message(hint.Text(err)))
+	history := session.History{Request: request}
+	plan, err := history.PlanRevert(ctx)
+	if err != nil {
+		log.Fatal(escape.Error(err))
+	}
+	defer plan.Close()
+	for _, change := range plan.Changes {
+		fmt.Println(change.Status, escape.Text(change.Path))
+	}
+	if _, err := plan.Apply(ctx); err != nil {
+		log.Fatal(escape.Error(err))
 	}
 	// Output:
 	// hello
-	// remove   notes.txt
+	// added notes.txt
 }

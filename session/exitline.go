@@ -25,7 +25,7 @@ func (r *recorder) movedRefs(ctx context.Context) (moved []Ref) {
 	for _, folder := range diff.Folders() {
 		for _, repository := range folder.Repositories {
 			for _, ref := range repository.Refs {
-				moved = append(moved, Ref{filepath.Join(folder.Path, repository.Path), ref.Name, ref.Old, ref.New})
+				moved = append(moved, Ref{Repository: filepath.Join(folder.Path, repository.Path), Name: ref.Name, Old: ref.Old, New: ref.New})
 			}
 		}
 	}

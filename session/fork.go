@@ -190,25 +190,6 @@ func notHome(name string, err error) error {
 		Hint("%s", cmp.Or(hint.Of(err).Fix, "they stay in the fork, and nsbox apply "+name+" tries again"))
 }
 
-// sayCommits lists what a merge of a fork would bring. That includes the uncommitted work which the fork was made
-// with, if the agent has committed it, and which a comparison of the fork with its start cannot show.
-func (in stores) sayCommits(ctx context.Context, f *fork.Fork) {
-	r := in.repositoriesOf(f)
-	in.notify(notHome(f.Name, r.Settle(ctx)))
-	ref, log, err := r.Log(ctx, "--max-count=20", "--no-renames", "--name-status", "--format=%h %s")
-	if log == "" {
-		in.notify(err)
-		return
-	}
-	in.notify(hint.Errorf("the newest commits on %s that you have not merged:", ref))
-	for line := range strings.Lines(log) {
-		if line = strings.TrimSpace(line); line != "" {
-			in.notify(hint.Errorf("  %s", strings.ReplaceAll(line, "\t", " ")))
-		}
-	}
-	in.notify(hint.Errorf("git log -p ..%s shows all that they hold", ref))
-}
-
 // repositoriesOf returns the git side of a fork.
 func (in stores) repositoriesOf(f *fork.Fork) fork.Repositories {
 	return fork.Repositories{Fork: f, Host: in.privateHost(), Find: in.gitOf,

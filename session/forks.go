@@ -4,120 +4,47 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
+	"strings"
 	"time"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/fork"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
-	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/state"
 )
 
-// findForked sets the project to the one that was named, or else to the nearest folder at or above the current one
-// that has forks. In a fork's own folder, it is that fork's project.
-func (in stores) findForked() error {
-	if in.projectIsNamed() {
-		return in.FindProject()
-	}
-	if f := fork.Around(in.State, in.Cwd); f != nil && hostpath.Within(f.Files(), in.Cwd) {
-		in.Cwd, in.Project = f.Project+in.Cwd[len(f.Files()):], plan.Project{Path: f.Project}
-		return nil
-	}
-	if dir := in.nearestForked(in.Cwd); dir != "" {
-		in.Project = plan.Project{Path: dir}
-		return nil
-	}
-	return in.FindProject()
-}
-
-func (in stores) projectIsNamed() bool {
-	named, _ := in.NamedProject()
-	return named != ""
-}
-
-// nearestForked returns the first folder with forks from dir up to the top of its repository, or "".
-func (in stores) nearestForked(dir string) string {
-	for ; filepath.IsAbs(dir) && dir != "/"; dir = filepath.Dir(dir) {
-		if all, _ := fork.List(in.State, dir); len(all) > 0 {
-			return dir
-		}
-		if info, err := os.Lstat(filepath.Join(dir, ".git")); err == nil && info.IsDir() {
-			break
-		}
-	}
-	return ""
-}
-
-// findFork finds the project and its config, and names its fork.
-func (h *History) findFork(name string) (in stores, f *fork.Fork, err error) {
-	if in, err = beginHistory(h.Request); err == nil {
-		err = in.findForked()
-	}
-	if err == nil {
-		_, err = in.afterwards(in.Project.Path)
-	}
-	if err == nil && name != "" {
-		f, err = fork.Named(in.State, in.Project.Path, name)
-	}
-	return in, f, err
-}
-
-// openInFork is [History.open] for the sessions of a fork, which the user knows by the project's paths.
-func (h *History) openInFork(name string) (stores, *snapshot.Store, []string, error) {
-	in, f, err := h.findFork(name)
-	if err != nil {
-		return in, nil, nil, err
-	}
-	if complete, err := f.Complete(); !complete {
-		return in, nil, nil, cmp.Or(err, f.Missing())
-	}
-	paths, err := h.pathsIn(in)
-	if err != nil {
-		return in, nil, nil, err
-	}
-	for i, path := range paths {
-		if hostpath.Within(f.Project, path) {
-			paths[i] = f.Files() + path[len(f.Project):]
-		}
-	}
-	in.Fork = f
-	snapshots, err := in.afterwards(f.Files())
-	return in, snapshots, paths, err
-}
-
 // Fork describes one of a project's forks.
 type Fork struct {
-	Name      string       `json:"name"`
-	Folder    string       `json:"folder"`
-	Complete  bool         `json:"complete"`
-	Made      time.Time    `json:"made,omitzero"`
-	LastApply time.Time    `json:"last_apply,omitzero"` // which may have been of some paths only, or been taken back
-	Size      int64        `json:"size"`
-	Changes   store.Counts `json:"changes"`
-	Problem   string       `json:"problem,omitempty"` // why the changes are unknown
-	Boxes     []string     `json:"boxes"`
+	Name      string    `json:"name"`
+	Folder    string    `json:"folder"`   // holds the fork's files
+	Complete  bool      `json:"complete"` // false while the copy is made, and if that was cut short
+	Made      time.Time `json:"made,omitzero"`
+	LastApply time.Time `json:"last_apply,omitzero"` // that apply may have been of some paths only, or been taken back
+	Size      int64     `json:"size"`                // in bytes
+	Changes   Counts    `json:"changes"`             // since the fork was made
+	Problem   string    `json:"problem,omitempty"`   // why the changes are not known
+	Boxes     []string  `json:"boxes"`               // the IDs of the boxes that run in it
 }
 
 // Forks returns the project's path and its forks.
 func (h *History) Forks(ctx context.Context) (project string, list []Fork, err error) {
-	in, _, err := h.findFork("")
+	in, err := h.findProjectWithForks()
 	if err != nil {
 		return "", nil, err
 	}
 	all, err := fork.List(in.State, in.Project.Path)
-	running, _ := boxes.List(in.State) // the forks are listed all the same
+	running, _ := boxes.List(in.State) // the forks can be listed without their boxes
 	list = make([]Fork, len(all))
 	for i, f := range all {
-		list[i] = in.statusOf(ctx, f, running)
+		list[i] = describeFork(ctx, in, f, running)
 	}
 	return in.Project.Path, list, err
 }
 
-func (in stores) statusOf(ctx context.Context, f *fork.Fork, running []boxes.Box) Fork {
+func describeFork(ctx context.Context, in stores, f *fork.Fork, running []boxes.Box) Fork {
 	s := Fork{Name: f.Name, Folder: f.Files(), Made: f.Made(), Boxes: []string{}}
 	for _, b := range running {
 		if b.Writes(f.Files()) {
@@ -136,18 +63,118 @@ func (in stores) statusOf(ctx context.Context, f *fork.Fork, running []boxes.Box
 	return s
 }
 
-// measure compares a fork with what it was made from.
-func (s *Fork) measure(ctx context.Context, f *fork.Fork, kept *snapshot.Store) error {
+// measure compares a fork with the state that it was made with.
+func (s *Fork) measure(ctx context.Context, f *fork.Fork, base *snapshot.Store) error {
 	if id := f.LastApply(); id != 0 {
-		s.LastApply = kept.KeptAt(id)
+		s.LastApply = base.KeptAt(id)
 	}
-	made, err := kept.Kept(fork.Base)
+	made, err := base.Kept(fork.Base)
 	if err != nil {
 		return err
 	}
-	seen, err := kept.Look(ctx, made.Root)
+	seen, err := base.Look(ctx, made.Root)
 	if err == nil {
-		s.Changes, s.Size = seen.Summary().Counts, f.Size(seen.After)
+		s.Changes, s.Size = Counts(seen.Summary().Counts), f.Size(seen.After)
 	}
 	return err
+}
+
+// Commit is a commit that a box made in a fork.
+type Commit struct {
+	ID, Subject string   // the ID is abbreviated
+	Changes     []string // a letter for the status and the path, such as "M README.md"; git quotes unusual paths
+}
+
+// Unmerged returns the newest 20 commits of a fork that the project's HEAD does not have, and the project's name for the
+// newest. They can hold more than a [Diff] of the fork shows: the agent may have committed the uncommitted work that the
+// fork was made with. If some commits could not reach the project, the others are valid beside the error.
+func (h *History) Unmerged(ctx context.Context, name string) (branch string, commits []Commit, err error) {
+	in, f, err := h.findFork(name)
+	if err != nil {
+		return "", nil, err
+	}
+	repositories := in.repositoriesOf(f)
+	stranded := notHome(name, repositories.Settle(ctx))
+	branch, log, err := repositories.Log(ctx, "--max-count=20", "--no-renames", "--name-status", "--format=:%h %s")
+	for line := range strings.Lines(log) {
+		line = strings.ReplaceAll(strings.TrimSpace(line), "\t", " ")
+		if title, isTitle := strings.CutPrefix(line, ":"); isTitle {
+			id, subject, _ := strings.Cut(title, " ")
+			commits = append(commits, Commit{ID: id, Subject: subject})
+		} else if last := len(commits) - 1; line != "" && last >= 0 {
+			commits[last].Changes = append(commits[last].Changes, line)
+		}
+	}
+	return branch, commits, cmp.Or(stranded, err)
+}
+
+// findProjectWithForks finds the project that was named. If none was, it takes the nearest folder that has forks, at or above
+// the current one. In a fork's own folder, it takes that fork's project.
+func (h *History) findProjectWithForks() (stores, error) {
+	in, err := beginHistory(h.Request)
+	if err != nil {
+		return in, err
+	}
+	if in.projectIsNamed() {
+		err = in.FindProject()
+	} else if f := fork.Around(in.State, in.Cwd); f != nil && hostpath.Within(f.Files(), in.Cwd) {
+		in.Cwd, in.Project = f.Project+in.Cwd[len(f.Files()):], plan.Project{Path: f.Project}
+	} else if dir := in.nearestForked(in.Cwd); dir != "" {
+		in.Project = plan.Project{Path: dir}
+	} else {
+		err = in.FindProject()
+	}
+	if err == nil {
+		_, err = storeAfterBox(in, in.Project.Path) // this reads the project's config, and brings its boxes' commits home
+	}
+	return in, err
+}
+
+// findFork returns the project's fork of that name, which need not exist.
+func (h *History) findFork(name string) (stores, *fork.Fork, error) {
+	if name == "" {
+		return stores{}, nil, hint.Errorf("this needs the name of a fork").Hint("nsbox forks lists them")
+	}
+	in, err := h.findProjectWithForks()
+	if err != nil {
+		return in, nil, err
+	}
+	f, err := fork.Named(in.State, in.Project.Path, name)
+	return in, f, err
+}
+
+// openFork is [History.open] for the sessions of a fork. The user names its files by their paths in the project.
+func (h *History) openFork(name string) (stores, *snapshot.Store, []string, error) {
+	in, f, err := h.findFork(name)
+	if err != nil {
+		return in, nil, nil, err
+	}
+	if complete, err := f.Complete(); !complete {
+		return in, nil, nil, cmp.Or(err, f.Missing())
+	}
+	paths, err := h.absolutePaths(in)
+	if err != nil {
+		return in, nil, nil, err
+	}
+	for i, path := range paths {
+		if hostpath.Within(f.Project, path) {
+			paths[i] = f.Files() + path[len(f.Project):]
+		}
+	}
+	in.Fork = f
+	snapshots, err := storeAfterBox(in, f.Files())
+	return in, snapshots, paths, err
+}
+
+func (in stores) projectIsNamed() bool {
+	named, _ := in.NamedProject()
+	return named != ""
+}
+
+// nearestForked returns the first folder that has forks, from dir up to the top of its repository, or "".
+func (in stores) nearestForked(dir string) string {
+	return nearestFolder(dir, func(dir string) bool {
+		all, _ := fork.List(in.State, dir)
+		return len(all) > 0
+	})
 }

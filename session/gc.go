@@ -32,15 +32,20 @@ type Usage struct {
 	UnknownSize  int64
 }
 
-// Holdings are what the state folder has of one project: the sessions that are Kept in snapshots of some Size,
-// those that GC Dropped, and what that Freed.
+// Holdings are the snapshots and sandbox homes that the state folder has of one project. Sizes are bytes of disk.
 type Holdings struct {
 	Project string `json:"-"`
-	store.Collected
+
+	Kept    int   `json:"kept"`              // how many sessions are stored
+	Dropped int   `json:"dropped"`           // how many sessions this call dropped
+	Size    int64 `json:"size"`              // of the snapshots that are kept
+	Freed   int64 `json:"freed"`             // by this call
+	Damaged []int `json:"damaged,omitempty"` // the sessions whose list of files is damaged
+
 	Homes   int64 `json:"homes"`             // the size of its sandbox homes
 	Gone    bool  `json:"gone,omitempty"`    // nothing is at the project's path, and it was not found elsewhere
 	Removed bool  `json:"removed,omitempty"` // its snapshots and homes were deleted
-	CanFree bool  `json:"-"`                 // it is surely enough gone for [History.Free]
+	CanFree bool  `json:"-"`                 // it is gone, has no forks, and is not just on a drive that is unmounted
 
 	homes     []string
 	snapshots *snapshot.Store
@@ -98,7 +103,7 @@ func (in stores) known() (projects []string, homes map[string][]string, err erro
 }
 
 func (h *History) collect(ctx context.Context, in stores, held *Holdings) (err error) {
-	if held.snapshots, err = in.afterwards(held.Project); err != nil {
+	if held.snapshots, err = storeAfterBox(in, held.Project); err != nil {
 		return err
 	}
 	_, err = os.Lstat(held.Project)
@@ -108,8 +113,9 @@ func (h *History) collect(ctx context.Context, in stores, held *Holdings) (err e
 		h.Request.notify(hint.Errorf("no session of %q is dropped, since its config cannot be used", held.Project).
 			Hint("review it with: nsbox trust --project %s", hostpath.Quote(held.Project)))
 	}
-	held.Collected, err = held.snapshots.GC(ctx)
-	for _, note := range held.Losses.Notes() {
+	done, err := held.snapshots.GC(ctx)
+	held.Kept, held.Dropped, held.Size, held.Freed, held.Damaged = done.Kept, done.Dropped, done.Size, done.Freed, done.Damaged
+	for _, note := range done.Losses.Notes() {
 		h.Request.notify(hint.Errorf("%q: %w", held.Project, note))
 	}
 	if err != nil {
@@ -192,8 +198,8 @@ func (h *History) Free(ctx context.Context, held *Holdings) error {
 	if err != nil {
 		return fmt.Errorf("cannot delete all that belongs to %q: %w", held.Project, err)
 	}
-	held.Collected = store.Collected{Dropped: held.Dropped + held.Kept, Freed: held.Freed + held.Size + held.Homes}
-	held.Homes, held.Removed = 0, true
+	held.Dropped, held.Freed = held.Dropped+held.Kept, held.Freed+held.Size+held.Homes
+	held.Kept, held.Size, held.Homes, held.Damaged, held.Removed = 0, 0, 0, nil, true
 	return nil
 }
 

@@ -284,17 +284,6 @@ func holdAfterKill(ctx context.Context, in *plan.Inputs, folder string, request 
 	return nil
 }
 
-// Recover does what the end of a session in the request's project could not, because its process was killed:
-// it holds the box's changes to files that start by themselves. [Start] does that too. The only error is an [Interrupted].
-func Recover(ctx context.Context, request Request) error {
-	in, err := beginHistory(request)
-	if err != nil {
-		return nil // the command that follows says what is wrong
-	}
-	folder, _ := namedFolder(in.Inputs)
-	return holdAfterKill(ctx, in.Inputs, folder, request)
-}
-
 // holding wraps a writer that brings a box's files into the project, and holds those that start by themselves.
 // With IDs, it holds only those changes.
 func (in stores) holding(request Request, write writer, only ...string) writer {

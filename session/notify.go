@@ -15,12 +15,12 @@ const maxNotices = 4
 
 // notifier runs the user's command, outside the box, when the agent stops or a request waits.
 type notifier struct {
-	waiting chan Event
+	waiting chan event.Event
 	done    chan error
 }
 
 func startNotifier(p *plan.Plan, log *event.Log) *notifier {
-	n := &notifier{make(chan Event, maxNotices), make(chan error, 1)}
+	n := &notifier{make(chan event.Event, maxNotices), make(chan error, 1)}
 	outside := p.Outside()
 	go func() {
 		var first error
@@ -35,7 +35,7 @@ func startNotifier(p *plan.Plan, log *event.Log) *notifier {
 		}
 		n.done <- first
 	}()
-	log.Watch(func(e Event) {
+	log.Watch(func(e event.Event) {
 		if (e.Kind == event.Stopped || e.Kind == event.Requested) && len(n.waiting) < maxNotices-1 || e.Kind == event.Ended {
 			n.waiting <- e
 		}

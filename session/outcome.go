@@ -3,7 +3,6 @@ package session
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"syscall"
 
@@ -27,37 +26,10 @@ func startEvent(p *plan.Plan) event.Event {
 	return event.Event{Kind: event.Started, Start: start}
 }
 
-// The exit statuses that are not the command's own, as timeout(1) and env(1) have them.
-const (
-	statusTimeout     = 124
-	statusFailed      = 125
-	statusCannotExec  = 126
-	statusNotFound    = 127
-	statusFirstSignal = 128
-)
-
-// ExitStatus returns the status with which the nsbox command ends after an error of this package, or after nil.
-func ExitStatus(err error) int { return endOf(err, false).Status }
-
 func endOf(err error, stopped bool) event.End {
-	end := event.End{Status: statusFailed, Cause: event.ByFailure}
-	exited, ran := errors.AsType[*nsbox.ExitError](err)
-	interrupted, early := errors.AsType[Interrupted](err)
-	switch {
-	case err == nil:
-		end = event.End{Cause: event.ByExit}
-	case errors.Is(err, nsbox.ErrTimeout):
-		end = event.End{Status: statusTimeout, Cause: event.ByTimeout}
-	case ran && exited.Signal() != 0:
-		end = event.End{Status: exited.ExitCode(), Cause: event.BySignal}
-	case ran:
-		end = event.End{Status: exited.ExitCode(), Cause: event.ByExit}
-	case early:
-		end = event.End{Status: statusFirstSignal + int(interrupted.Signal), Cause: event.BySignal}
-	case errors.Is(err, nsbox.ErrExec) && errors.Is(err, fs.ErrNotExist):
-		end.Status = statusNotFound
-	case errors.Is(err, nsbox.ErrExec):
-		end.Status = statusCannotExec
+	end := event.After(err)
+	if interrupted, early := errors.AsType[Interrupted](err); early {
+		end = event.AfterSignal(interrupted.Signal)
 	}
 	if stopped || errors.Is(err, context.Canceled) {
 		end.Cause = event.ByStop
@@ -74,7 +46,7 @@ func endEvent(end *event.End, err error, caught chan os.Signal) event.Event {
 	case caught != nil && end.Cause == event.ByExit && hasHungUp(0) && hasHungUp(1):
 		end.Cause, end.Signal = event.BySignal, "SIGHUP"
 	case end.Cause == event.BySignal:
-		end.Signal = unix.SignalName(syscall.Signal(end.Status - statusFirstSignal))
+		end.Signal = unix.SignalName(syscall.Signal(end.Status - event.StatusFirstSignal))
 	case end.Cause == event.ByFailure:
 		e.Text = err.Error()
 	}

@@ -131,7 +131,7 @@ func (r *recorder) endSession(ctx context.Context) {
 		}
 		summary.Risky = slices.DeleteFunc(summary.Risky, r.isHandled)
 		for _, ch := range r.run.Changes {
-			r.result.Changes = append(r.result.Changes, Change{ch.Path, string(ch.Status)})
+			r.result.Changes = append(r.result.Changes, Change{Path: ch.Path, Status: string(ch.Status)})
 		}
 		if summary.Git > 0 {
 			r.result.Refs = r.movedRefs(ctx)

@@ -71,6 +71,9 @@ func listBoxes(request Request) (*plan.Inputs, []boxes.Box, error) {
 		return in, nil, err
 	}
 	followLastStart(in)
+	if err := finishKilledSessions(request); err != nil {
+		return in, nil, err
+	}
 	all, err := boxes.List(in.State)
 	return in, all, err
 }

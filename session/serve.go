@@ -58,14 +58,14 @@ func (c controller) describe(*control.Call, control.None) (control.Status, error
 	return status, nil
 }
 
-func (c controller) allow(call *control.Call, grant control.Grant) (texts []control.Text, err error) {
+func (c controller) allow(call *control.Call, grant control.Grant) (texts []control.Notice, err error) {
 	var options []plan.Option
 	for _, option := range grant.Options {
 		options = append(options, planOption(option))
 	}
 	notices, err := c.grants.give(call.Context, string(grant.Dir), options, grant.Save)
 	for _, notice := range notices {
-		texts = append(texts, control.Text(hint.Text(notice)))
+		texts = append(texts, control.Notice{Text: control.Text(notice.Error()), Fix: control.Text(hint.Of(notice).Fix)})
 	}
 	return texts, err
 }

@@ -3,18 +3,15 @@
 // into a box, and looks after what outlasts it: the sandbox home, the
 // repository and the snapshots. For a box without those, use package nsbox.
 //
-// An error's text is its cause, and [hint.Of] finds what to do about it. A notice
-// has that on a second line. Both quote the project and the network, so pass them through
-// package escape before showing them.
+// The package prints nothing. An error's text is its cause, and [hint.Of] finds what to do about it. Errors, notices and
+// results quote the project and the network, so pass them through package escape before a terminal sees them.
 package session
 
 import (
 	"context"
 	"io"
 
-	"github.com/nsbox/nsbox/session/internal/event"
-	"github.com/nsbox/nsbox/session/internal/plan"
-	"github.com/nsbox/nsbox/session/internal/profile"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/requests"
 )
 
@@ -31,8 +28,9 @@ type Request struct {
 	// Options are applied in order, over the config.
 	Options []Option
 
-	// Notify, if set, is told what the user should know. It may be called from
-	// another goroutine.
+	// OnNotice, if set, gets what the user should know, at the moment to show it. It may be called from any goroutine.
+	OnNotice func(notice hint.Message)
+	// Notify, if set, gets the same notices as text, with the fix on a second line.
 	Notify func(notice string)
 	// OnEvent, if set, gets all that happens in the session, as its record does. Calls
 	// come one at a time, from any goroutine, and the session waits for each.
@@ -66,10 +64,6 @@ type Request struct {
 // Option is a key of the config with one value. That of a switch is "true" or "false".
 type Option struct{ Name, Value string }
 
-// Event is one thing that happened in a session. Its Kind is a string such as
-// "started", "refused", "granted", "key-used", "notice" or "ended".
-type Event = event.Event
-
 // AccessRequest is something that a box lacks, or made and may not hand over. Its
 // State is "waiting", "allowed" or "denied".
 type AccessRequest = requests.Request
@@ -85,17 +79,11 @@ type Result struct {
 
 	// Session is the ID that [History] knows the session by. Without snapshots it is zero, and the rest is empty.
 	Session int
-	// Changes are the files that the box changed, and Refs the branches and tags that it moved.
+	// Changes are the files that the box changed. A Path is relative to the project, or absolute outside it.
 	Changes []Change
-	Refs    []Ref
+	// Refs are the branches and tags that the box moved.
+	Refs []Ref
 }
-
-// Change is a file that was "changed", "added" or "deleted". Its Path is relative to the project, or absolute outside it.
-type Change struct{ Path, Status string }
-
-// Ref is a ref that moved in the git directory at the path Repository. Old and New are
-// an object's ID or another ref's name, or empty where the ref does not exist.
-type Ref struct{ Repository, Name, Old, New string }
 
 // Run is [Start], and then [Session.Wait].
 func Run(ctx context.Context, request Request) error {
@@ -104,24 +92,4 @@ func Run(ctx context.Context, request Request) error {
 		_, err = s.Wait()
 	}
 	return err
-}
-
-// Agents returns the names of the built-in agents, and of the user's own.
-func Agents() []string { return profile.Names(userProfiles()) }
-
-// AgentCalled returns the agent that the binary is when it has the name program.
-func AgentCalled(program string) (agent string, ok bool) {
-	if agent, ok = profile.ForAlias(program, nil); ok {
-		return agent, true
-	}
-	return profile.ForAlias(program, userProfiles())
-}
-
-// userProfiles returns the user's tables, or none if the config cannot be read.
-// Whatever uses a profile then reports why.
-func userProfiles() profile.Tables {
-	if in, err := plan.ReadUser(new(Request).host(), plan.Request{}); err == nil {
-		return in.Config.Profiles
-	}
-	return nil
 }

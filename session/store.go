@@ -3,11 +3,9 @@ package session
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
-	"path/filepath"
-	"strings"
 
-	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/fork"
 	"github.com/nsbox/nsbox/session/internal/plan"
@@ -96,9 +94,9 @@ func (in stores) walkProgress() func(record.Progress) {
 	return func(p record.Progress) { in.progress(p.Files, p.Bytes, p.Done) }
 }
 
-// afterwards is of for a project as a box left it. A broken config or
-// repository must not stand in the way of an undo.
-func (in stores) afterwards(project string) (*snapshot.Store, error) {
+// storeAfterBox returns the snapshots of a project that a box may have damaged. A broken config or repository must not
+// stand in the way of an undo, so it falls back on the user's own config, and then drops no session.
+func storeAfterBox(in stores, project string) (*snapshot.Store, error) {
 	configured := project
 	if f := fork.Around(in.State, project); f != nil {
 		configured = f.Project
@@ -127,7 +125,8 @@ func (in stores) litter(name string) []string {
 	return agent.Litter
 }
 
-// beginHistory reads the inputs of the commands that look back.
+// beginHistory reads the user's config for a command other than a run, and finishes the work of any session that was
+// killed in the request's project.
 func beginHistory(request Request) (stores, error) {
 	in, err := plan.ReadUser(request.host(), request.wish())
 	if err != nil {
@@ -135,37 +134,20 @@ func beginHistory(request Request) (stores, error) {
 	}
 	in.State = cmp.Or(in.Real(in.State), in.State)
 	followLastStart(in)
-	folder, _ := namedFolder(in) // whoever needs the project says what is wrong
-	return stores{in, request.Progress, request.notify}, cmp.Or(state.Check(in.State), in.FollowMoves(folder, false))
+	folder, _ := namedFolder(in) // the code that needs the project reports what is wrong with it
+	if err = cmp.Or(state.Check(in.State), in.FollowMoves(folder, false)); err == nil {
+		err = holdAfterKill(context.Background(), in, folder, request)
+	}
+	return stores{in, request.Progress, request.notify}, err
 }
 
-// findRecorded sets the project to the one that was named, or else to the
-// nearest folder at or above the current one that has sessions, within a repository.
-func (in stores) findRecorded(request Request) error {
-	if in.projectIsNamed() {
-		return in.FindProject()
+// finishKilledSessions is [beginHistory] for a command that reads its own inputs, and reports itself what is wrong with
+// them. Its only error is an [Interrupted].
+func finishKilledSessions(request Request) error {
+	if _, err := beginHistory(request); errors.As(err, new(Interrupted)) {
+		return err
 	}
-	request.notify(in.IgnoredProjectVariable())
-	start := in.Cwd
-	if start == "" && request.Dir == "" {
-		// The box deleted the current folder. $PWD would not do: a link in its place could lead to another project.
-		link, _ := os.Readlink("/proc/self/cwd")
-		start = strings.TrimSuffix(link, " (deleted)")
-	}
-	for dir := start; filepath.IsAbs(dir) && dir != "/"; dir = filepath.Dir(dir) {
-		if sessions, err := snapshot.New(in.State, dir, snapshot.Options{}).Sessions(); len(sessions) > 0 || err != nil {
-			in.Cwd, in.Project = start, plan.Project{Path: dir}
-			return nil
-		}
-		if info, err := os.Lstat(filepath.Join(dir, ".git")); err == nil && info.IsDir() {
-			break
-		}
-	}
-	// An agent that heard of no snapshots would tell the user that there is no way back.
-	if box := in.Host.Getenv("NSBOX_BOX"); box != "" {
-		return hint.Errorf("this is box %s, and a box cannot see the snapshots that were taken outside", box).Hint("run that command in another terminal of the host")
-	}
-	return in.FindProject()
+	return nil
 }
 
 // ownLimits returns the limits that differ from those of the user's config, which only a trusted file can set.

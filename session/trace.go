@@ -23,10 +23,10 @@ func Trace(ctx context.Context, request Request) ([]Answer, error) {
 	var refused []string
 	onEvent := request.OnEvent
 	request.OnEvent = func(e Event) {
-		if e.Kind == event.Refused && e.Grant != nil {
+		if e.Kind == string(event.Refused) && e.Grant != nil {
 			address := e.Subject
 			if e.Grant.Name == config.AllowHost.Name { // it has the port, which a refused lookup lacks
-				address = string(e.Grant.Value)
+				address = e.Grant.Value
 			}
 			refused = append(refused, address)
 		}

@@ -26,6 +26,9 @@ type ReviewedFile struct {
 // Trust reads the project's configs. If approve returns nil, it records them as
 // trusted versions, and lifts the restrictions that they no longer have.
 func Trust(request Request, approve func(TrustReview) error) error {
+	if err := finishKilledSessions(request); err != nil {
+		return err
+	}
 	in, err := plan.ReadUser(request.host(), request.wish())
 	if err != nil {
 		return err

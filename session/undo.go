@@ -4,280 +4,188 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
-	"strconv"
 	"time"
 
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
-	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
-	"github.com/nsbox/nsbox/session/internal/snapshot/render"
 	"github.com/nsbox/nsbox/session/internal/snapshot/restore"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
-	"github.com/nsbox/nsbox/session/internal/words"
 )
 
-// Plan is an undo or a revert that has not been carried out. Its Changes are those that it takes back, and Kept
-// returns those that it leaves. Close it.
+// Plan is an undo, a revert or an apply that has not been carried out yet. Close it.
 type Plan struct {
-	*snapshot.Plan
-	history *History
-	in      stores
-	kind    store.Kind
-	id      int // of the session that a revert is about, also if there is no plan
+	// Diff has the result of the plan as its old state, and the project as its new one. So the plan removes a path that is
+	// "added", and creates one that is "deleted".
+	*Diff
+
+	Project string    // the project's path; in a fork, Path is the fork's copy of it
+	Began   time.Time // when the session or the turn began; zero for an apply
+	Open    bool      // the session or the turn has not ended, so the user's edits count as the agent's
+	Untold  bool      // no hook said when the agent stopped, with the same effect
+
+	// Work says what an apply does not bring into the project. It is nil for an undo or a revert.
+	Work *ForkWork
+
+	planned *snapshot.Plan
+	apply   func(context.Context) (Outcome, error)
+	release func() // frees the fork of an apply; otherwise it is nil
 }
 
-// ErrKept is the result of an undo, a revert or an apply that has done all else, but left a file that a program is
-// using, or a database that it cannot make sound. A plan's method Unfinished returns it too.
+// Kept is a path that a [Plan] leaves as it is, although it differs.
+type Kept struct {
+	Path   string
+	Reason string // in words, such as "changed later"
+
+	InUse       bool // a program has the file open, so naming it in Paths does not help
+	MayHoldLost bool // the file is new, and may be the only copy of something that the snapshot left out
+}
+
+// Outcome is what a [Plan] did.
+type Outcome struct {
+	ID       int  // of the session that records it, or zero if nothing was done
+	Complete bool // every planned path and ref was written
+
+	Restored, Removed int // how many paths were written, and how many were deleted
+	Refs              int // how many refs were moved
+
+	Refused    []string   // refs that did not go back, because git has lost their objects
+	LeftAlone  []Omission // new paths that were not removed, because they could not be saved first
+	MovedAside []string   // the new names of paths that were in the way, and could not be saved
+}
+
+// ErrKept means that a [Plan] has done all else, but has left a file that a program is using, or a database that it
+// could not keep consistent.
 var ErrKept = snapshot.ErrKept
 
-// Outcome is what a plan did. Its ID is that of the session which records it, and zero if nothing was done.
-type Outcome = restore.Outcome
-
-// PlanUndo plans to go back to the start of the session or the turn.
+// PlanUndo plans to go back to the start of the session or the turn. That takes back all later work too.
 func (h *History) PlanUndo(ctx context.Context) (*Plan, error) {
-	return h.plan(ctx, (*snapshot.Store).PlanUndo, store.Undo)
+	return h.plan(ctx, (*snapshot.Store).PlanUndo)
 }
 
-// PlanRevert plans to take back what the session or the turn alone changed, and to keep all later work.
-// If that conflicts with it, the error names the files.
+// PlanRevert plans to take back what the agent changed in the session or the turn, and to keep all other work.
+// If the two conflict, the error names the files.
 func (h *History) PlanRevert(ctx context.Context) (*Plan, error) {
-	return h.plan(ctx, (*snapshot.Store).PlanRevert, store.Revert)
+	return h.plan(ctx, (*snapshot.Store).PlanRevert)
 }
 
-func (h *History) plan(ctx context.Context, find func(*snapshot.Store, context.Context, snapshot.Query) (*snapshot.Plan, error), kind store.Kind) (*Plan, error) {
-	in, snapshots, paths, err := h.open()
-	if err != nil {
-		return nil, err
-	}
-	still := &standstill{}
-	if err := still.keepBoxesOut(in.State, snapshots.Path()); err != nil {
-		return nil, err
-	}
-	still.end() // not held while the user thinks
-	p := &Plan{history: h, in: in, kind: kind}
-	if p.id = h.Session; p.id == 0 {
-		p.id = snapshots.LatestOfABox()
-	}
-	if p.Plan, err = find(snapshots, ctx, h.query(paths)); err != nil {
-		return nil, p.explainConflict(err)
-	}
-	return p, nil
-}
-
-// Apply pauses the boxes, records the project as a new session, and writes what was planned. If some paths fail it
-// does the rest, and the outcome is valid beside the error.
-func (p *Plan) Apply(ctx context.Context) (Outcome, error) {
-	write := writer(p.Plan.Apply)
-	for _, folder := range p.ToWrite() {
-		// A turn's snapshot has the box's files as they were before they were held.
-		switch in := p.in.at(folder.Path); {
-		case folder.Kind() == store.Chats || folder.Kind() == "" && p.in.Fork != nil:
-		case p.history.Turn == 0:
-			write = in.holdingAgain(p.history.Request, write)
-		default:
-			write = in.holding(p.history.Request, write)
-		}
-	}
-	outcome, err := write(ctx)
-	return outcome, p.explainConflict(err)
-}
-
-// Undo is PlanUndo and then, if approve returns nil, Apply. It lists the plan on Out, and says the rest in notices.
+// Undo is [History.PlanUndo] and then, if approve returns nil, [Plan.Apply].
 func (h *History) Undo(ctx context.Context, approve func() error) error {
 	p, err := h.PlanUndo(ctx)
 	if err != nil {
 		return err
 	}
-	aim := "going back to " + p.Began().Local().Format(time.DateTime)
-	return p.offer(ctx, approve, aim, unchanged(p.Diff), p.tellOfLaterWork)
+	return p.applyIf(ctx, approve)
 }
 
-// Revert is the same for PlanRevert.
+// Revert is [History.PlanRevert] and then, if approve returns nil, [Plan.Apply].
 func (h *History) Revert(ctx context.Context, approve func() error) error {
 	p, err := h.PlanRevert(ctx)
 	if err != nil {
 		return err
 	}
-	nothing := withEarlier(hint.Errorf("nothing of %s is left to take back", p.Title()), p.Diff, "nsbox revert")
-	return p.offer(ctx, approve, "taking back "+p.Title(), nothing, p.tellOfOpenEnd)
+	return p.applyIf(ctx, approve)
 }
 
-func (p *Plan) offer(ctx context.Context, approve func() error, aim string, nothing error, warn func()) error {
+func (p *Plan) applyIf(ctx context.Context, approve func() error) error {
 	defer p.Close()
-	p.tellOfOthers()
-	failure := errors.Join(problems(p.Diff)...)
-	if p.Diff.Empty() && len(p.kept()) == 0 {
-		if failure == nil {
-			p.notify(nothing)
+	if !p.Empty() {
+		if err := approve(); err != nil {
+			return err
 		}
-		return failure
 	}
-	if p.in.Project.Path != p.in.Cwd {
-		p.notify(hint.Errorf("%s in %q", aim, p.in.Project.Path))
-	}
-	outcome, err := p.history.carryOut(ctx, p.Apply, p.Plan, takingBack, func() { p.tellOfKept(); warn() }, approve)
-	p.tellOf(outcome, err == nil)
-	return errors.Join(failure, cmp.Or(err, p.Unfinished()))
+	_, err := p.Apply(ctx)
+	return err
 }
 
-var takingBack = render.Verbs{Change: "revert", Add: "restore"}
+func (h *History) plan(ctx context.Context, find func(*snapshot.Store, context.Context, snapshot.Query) (*snapshot.Plan, error)) (*Plan, error) {
+	in, snapshots, paths, err := h.open()
+	if err != nil {
+		return nil, err
+	}
+	// A box that cannot be paused fails the plan now, rather than after the user has read it.
+	still := &standstill{}
+	if err := still.keepBoxesOut(in.State, snapshots.Path()); err != nil {
+		return nil, err
+	}
+	still.end()
 
-// carryOut lists a plan, lets remark add to that, asks, and then records the project and writes it.
-// The outcome's ID is zero if nothing was done.
-func (h *History) carryOut(ctx context.Context, write writer, plan *snapshot.Plan, verbs render.Verbs,
-	remark func(), approve func() error) (restore.Outcome, error) {
-	for _, folder := range plan.Folders() {
-		if h.Out == nil || folder.Report.Empty() && len(folder.Kept()) == 0 {
-			continue
-		}
-		writeHeading(h.Out, folder)
-		if err := render.List(h.Out, folder.Report, render.Style{Color: h.Color}, verbs); err != nil {
-			return restore.Outcome{}, err
-		}
+	id := h.Session
+	if id == 0 {
+		id = snapshots.LatestOfABox()
 	}
-	remark()
-	if plan.Empty() {
-		return restore.Outcome{}, nil
+	name, request, isTurn := snapshot.Name(id, h.Turn), h.Request, h.Turn != 0
+	planned, err := find(snapshots, ctx, snapshot.Query{ID: h.Session, Turn: h.Turn, Paths: paths})
+	if err != nil {
+		return nil, explainConflict(err, in, name)
 	}
-	if err := approve(); err != nil {
-		return restore.Outcome{}, err
+	p := newPlan(in, planned)
+	p.Began, p.Open, p.Untold = planned.Began(), planned.Open(), planned.Untold()
+	p.apply = func(ctx context.Context) (Outcome, error) {
+		outcome, err := outcomeOf(withHolding(in, request, planned, isTurn)(ctx))
+		return outcome, cmp.Or(explainConflict(err, in, name), planned.Unfinished())
 	}
-	return write(ctx)
+	return p, nil
+}
+
+func newPlan(in stores, planned *snapshot.Plan) *Plan {
+	p := &Plan{Diff: newDiff(in, planned.Diff), Project: in.Project.Path, planned: planned}
+	for _, folder := range p.Folders() {
+		// A diff only counts a change to a repository's config, but the user has to see that a plan writes it.
+		folder.Changes = append(folder.Changes, changesOf(folder.compared.Settings())...)
+	}
+	return p
+}
+
+// Empty reports whether the plan writes nothing. Its Diff may still list what it leaves in place.
+func (p *Plan) Empty() bool { return p.planned.Empty() }
+
+// Apply pauses the project's boxes, records the project as a new session, and writes what was planned. A path that has
+// changed only since the plan was made stays as it is. If some paths fail, Apply does the rest, and the outcome is valid
+// beside the error. Call it once.
+func (p *Plan) Apply(ctx context.Context) (Outcome, error) {
+	outcome, err := p.apply(ctx)
+	return outcome, errors.Join(errors.Join(p.Problems...), err)
+}
+
+// Close gives up a plan that was not applied, and frees what any plan holds.
+func (p *Plan) Close() {
+	p.Diff.Close()
+	if p.release != nil {
+		p.release()
+		p.release = nil
+	}
 }
 
 // A writer carries out a plan.
 type writer func(context.Context) (restore.Outcome, error)
 
-func (p *Plan) notify(notices ...error) { p.history.Request.notify(notices...) }
-
-// kept returns what stays in place, in all the folders.
-func (p *Plan) kept() (all []compare.Kept) {
-	for _, folder := range p.Folders() {
-		for _, kept := range folder.Kept() {
-			kept.Path = folder.Spell(kept.Path)
-			all = append(all, kept)
+// withHolding returns a writer for the plan that does not let a box's held files back into the project.
+func withHolding(in stores, request Request, planned *snapshot.Plan, isTurn bool) writer {
+	write := writer(planned.Apply)
+	for _, folder := range planned.ToWrite() {
+		isFork := folder.Kind() == "" && in.Fork != nil
+		switch {
+		case folder.Kind() == store.Chats || isFork: // nothing there starts by itself
+		case isTurn: // the snapshot of a turn has the box's files as they were before they were held
+			write = in.at(folder.Path).holding(request, write)
+		default:
+			write = in.at(folder.Path).holdingAgain(request, write)
 		}
 	}
-	return all
+	return write
 }
 
-func (p *Plan) explainConflict(err error) error {
+func outcomeOf(o restore.Outcome, err error) (Outcome, error) {
+	return Outcome{o.ID, err == nil, o.Restored, o.Removed, o.Refs, o.Refused, omissionsOf(o.LeftAlone), o.MovedAside}, err
+}
+
+// explainConflict adds the ways out to a conflict in a revert of the session or the turn with that name.
+func explainConflict(err error, in stores, name string) error {
 	conflicts, ok := errors.AsType[snapshot.Conflicts](err)
 	if !ok {
 		return err
 	}
-	undo := p.command(snapshot.Name(p.id, p.history.Turn))
-	return hint.Of(err).Hint("name the other paths to revert those; or, to give up the later work in a file: %s %s", undo, p.argument(conflicts[0].Path))
-}
-
-// tellOfOpenEnd warns where the user's edits may count as the agent's.
-func (p *Plan) tellOfOpenEnd() {
-	if p.Open() && !p.Empty() {
-		p.notify(hint.Errorf("%s has not ended, so this includes your own edits since %s", p.Title(), p.Began().Local().Format(time.TimeOnly)))
-	} else if p.Untold() && !p.Empty() {
-		p.notify(hint.Errorf("nsbox cannot tell the agent's changes in %s from any of yours, since no hook said when it stopped", p.Title()))
-	}
-}
-
-// command returns the start of an undo of a session, in a form that can be pasted.
-func (p *Plan) command(id string) string {
-	return fmt.Sprint("nsbox undo", p.in.OptionsToFind(p.in.Project.Path), " --session ", id)
-}
-
-// naming is command for a path of the planned session.
-func (p *Plan) naming(path string) string { return p.command(p.Name()) + " " + p.argument(path) }
-
-// argument spells a path of the project for the user's shell.
-func (p *Plan) argument(path string) string {
-	if p.in.Project.Path != p.in.Cwd && !filepath.IsAbs(path) {
-		path = filepath.Join(p.in.Project.Path, path)
-	} else if path[0] == '-' || path[0] == '~' {
-		path = "./" + path
-	}
-	return hostpath.Quote(path)
-}
-
-func (p *Plan) tellOfOthers() {
-	var spared []string
-	for _, folder := range p.Folders() {
-		for _, path := range folder.Spared() {
-			spared = append(spared, folder.Spell(path))
-		}
-	}
-	if len(spared) > 0 {
-		p.notify(hint.Errorf("other worktrees keep their work: %s", words.Some(quoteAll(spared))).Hint("name one to take it back: %s", p.naming(spared[0])))
-	}
-	p.history.tellOfOverlap(p.Diff)
-}
-
-func (p *Plan) tellOfKept() {
-	kept := slices.DeleteFunc(p.kept(), func(k compare.Kept) bool { return k.InUse })
-	if len(kept) == 0 {
-		return
-	}
-	notice := hint.Errorf("keeping %s", words.Plural(len(kept), "path"))
-	if slices.ContainsFunc(kept, func(k compare.Kept) bool { return k.Reason == compare.MayHoldLost }) {
-		notice = hint.Errorf("no new file is removed while something that the snapshot left out is missing")
-	}
-	p.notify(notice.Hint("name a path to take it back too: %s", p.naming(kept[0].Path)))
-}
-
-func (p *Plan) tellOfLaterWork() {
-	later, users := false, false
-	for _, folder := range p.Folders() {
-		later = later || slices.ContainsFunc(folder.Changes, func(ch compare.Change) bool { return ch.Since })
-		users = users || slices.ContainsFunc(folder.Changes, func(ch compare.Change) bool { return ch.User })
-		for _, repository := range folder.Repositories {
-			later = later || slices.ContainsFunc(repository.Refs, func(ref compare.Ref) bool { return ref.Since })
-			users = users || slices.ContainsFunc(repository.Refs, func(ref compare.Ref) bool { return ref.User })
-		}
-	}
-	what := "what you changed meanwhile"
-	if later {
-		what = fmt.Sprintf("what changed since session %d ended", p.Session.ID)
-	}
-	if (later || users) && !p.Empty() && len(p.history.Paths) == 0 {
-		p.notify(hint.Errorf("this also takes back %s", what).
-			Hint("to keep that, use nsbox revert%s %s", p.in.OptionsToFind(p.in.Project.Path), p.Name()))
-	}
-}
-
-// wayBack says how to take back the undo with that ID.
-func (p *Plan) wayBack(id int) string {
-	if p.kind == store.Revert {
-		return fmt.Sprint("nsbox revert", p.in.OptionsToFind(p.in.Project.Path), " ", id, " takes this back")
-	}
-	fix := p.command(strconv.Itoa(id)) + " takes this back"
-	if len(p.history.Paths) > 0 {
-		fix += "; for the rest, name more paths or add --session " + p.Name()
-	}
-	return fix
-}
-
-func (p *Plan) tellOf(outcome restore.Outcome, complete bool) {
-	notify := p.history.Request.notify
-	if len(outcome.LeftAlone) > 0 {
-		notify(hint.Errorf("left in place, since they could not be saved first: %s", omissions(outcome.LeftAlone)))
-	}
-	for _, name := range outcome.MovedAside {
-		notify(hint.Errorf("what was in the way is now %q", name))
-	}
-	for _, name := range outcome.Refused {
-		notify(hint.Errorf("%q did not go back, because git no longer has all its objects", name))
-	}
-	if complete && outcome.ID != 0 {
-		notice := hint.Errorf("restored %s and removed %d", words.Plural(outcome.Restored, "path"), outcome.Removed)
-		if outcome.Refs > 0 {
-			notice = hint.Errorf("%w, and moved %s", notice, words.Plural(outcome.Refs, "ref"))
-		}
-		notify(notice.Hint("%s", p.wayBack(outcome.ID)))
-	}
-	if _, err := os.Stat(p.in.Cwd); err == nil && p.history.Request.host().Dir == "" {
-		notify(hint.Errorf("your shell is still in the folder that was deleted").Hint("cd %s", hostpath.Quote(p.in.Cwd)))
-	}
+	return hint.Of(err).Hint("name the other paths to revert those; or, to give up the later work in a file: nsbox undo%s --session %s %s",
+		in.OptionsToFind(in.Project.Path), name, hostpath.Argument(in.Project.Path, in.Cwd, conflicts[0].Path))
 }

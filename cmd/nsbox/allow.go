@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"golang.org/x/sys/unix"
 
@@ -71,9 +70,7 @@ func requestsText(all []session.AccessRequest) string {
 	if len(all) == 0 {
 		return "Nothing waits, and no answer is saved.\n"
 	}
-	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ID\tSTATE\tKIND\tSUBJECT\tWHY")
+	rows := [][]string{{"ID", "STATE", "KIND", "SUBJECT", "WHY"}}
 	for _, r := range all {
 		if r.Text == "" {
 			r.Text = "saved as --" + r.Option
@@ -84,10 +81,9 @@ func requestsText(all []session.AccessRequest) string {
 		if r.Everywhere {
 			r.Text += " (for all projects)"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", r.ID, r.State, r.Kind, escape.Text(r.Subject), escape.Text(r.Text))
+		rows = append(rows, []string{r.ID, string(r.State), string(r.Kind), r.Subject, r.Text})
 	}
-	_ = table.Flush() // a Builder cannot fail
-	return out.String()
+	return tableText(rows)
 }
 
 // printRequest shows a request's line, and then its change. The margin keeps a line

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -13,63 +14,54 @@ import (
 	"github.com/nsbox/nsbox/session"
 )
 
-// command is a word that nsbox knows. Any other names an agent. The table of
+// A subcommand is a word that nsbox knows. Any other names an agent. The table of
 // options says which of them each command takes.
-type command struct {
+type subcommand struct {
 	name     string
 	operands string // as the help shows them; empty if it takes none
 	summary  string
 	run      func(*invocation) error
-	marks    mark
+	// wraps is set if the operands are another program's command line. The options of nsbox end where they start.
+	wraps bool
 }
 
-type mark uint8
-
-const (
-	// wraps means that the operands are another program's command line, so
-	// nsbox's options end where they start.
-	wraps mark = 1 << iota
-	// inProject means that the command first finishes the work of a session that was killed there.
-	inProject
-)
-
 // commands are in the order of the help, with the daily ones first.
-func commands() []command {
-	return []command{
-		{"run", "[--] [COMMAND...]", "run any command in a box; with none, a shell", start, wraps},
-		{"shim", "[AGENT...]", "make an agent's plain command start a box", shim, 0},
-		{"allow", "[HOST...]", "widen a box; with nothing, answer the requests that wait", allow, inProject},
-		{"log", "[ID]", "tell how a session began, what happened, and how it ended", printLog, inProject},
-		{"show", "[ID] [PATH...]", "show what the agent changed in a session or turn", showChanges, inProject},
-		{"revert", "[ID] [PATH...]", "take that back, and keep all else", revert, inProject},
-		{"ps", "", "list the running boxes", ps, inProject},
-		{"exec", "[--] [COMMAND...]", "run a command in a running box; with none, a shell", execute, wraps | inProject},
-		{"stop", "", "end a running box in good order", stop, inProject},
-		{"sessions", "", "list the project's sessions and their turns", sessions, inProject},
-		{"diff", "[PATH...]", "show all that changed since the latest session began", diff, inProject},
-		{"undo", "[PATH...]", "go back to then; a second undo takes the first back", undo, inProject},
-		{"forks", "", "list the project's forks", forks, inProject},
-		{"apply", "NAME [PATH...]", "merge a fork's work into the project", apply, inProject},
-		{"drop", "NAME", "delete a fork", drop, inProject},
-		{"gc", "", "drop old snapshots and free their space", collect, inProject},
-		{"why", "PATH|PROGRAM|VARIABLE|HOST...", "say whether the box has it, why, and what changes that", why, inProject},
-		{"doctor", "", "check this machine and the installed agents", doctor, inProject},
-		{"trust", "", "review the project's .nsbox.toml, and let it apply", trust, inProject},
-		{"bwrap", "ARG...", "take bubblewrap's command line", misplacedBwrap, 0},
-		{"completion", "bash|zsh|fish", "print a completion script", completion, 0},
-		{"version", "", "print the version", printVersion, 0},
-		{"help", "[COMMAND]", "print this help", help, 0},
+func commands() []subcommand {
+	return []subcommand{
+		{"run", "[--] [COMMAND...]", "run any command in a box; with none, a shell", start, true},
+		{"shim", "[AGENT...]", "make an agent's plain command start a box", shim, false},
+		{"allow", "[HOST...]", "widen a box; with nothing, answer the requests that wait", allow, false},
+		{"log", "[ID]", "tell how a session began, what happened, and how it ended", printLog, false},
+		{"show", "[ID] [PATH...]", "show what the agent changed in a session or turn", showChanges, false},
+		{"revert", "[ID] [PATH...]", "take that back, and keep all else", revert, false},
+		{"ps", "", "list the running boxes", ps, false},
+		{"exec", "[--] [COMMAND...]", "run a command in a running box; with none, a shell", execute, true},
+		{"stop", "", "end a running box in good order", stop, false},
+		{"sessions", "", "list the project's sessions and their turns", sessions, false},
+		{"diff", "[PATH...]", "show all that changed since the latest session began", diff, false},
+		{"undo", "[PATH...]", "go back to then; a second undo takes the first back", undo, false},
+		{"forks", "", "list the project's forks", forks, false},
+		{"apply", "NAME [PATH...]", "merge a fork's work into the project", apply, false},
+		{"drop", "NAME", "delete a fork", drop, false},
+		{"gc", "", "drop old snapshots and free their space", collect, false},
+		{"why", "PATH|PROGRAM|VARIABLE|HOST...", "say whether the box has it, why, and what changes that", why, false},
+		{"doctor", "", "check this machine and the installed agents", doctor, false},
+		{"trust", "", "review the project's .nsbox.toml, and let it apply", trust, false},
+		{"bwrap", "ARG...", "take bubblewrap's command line", misplacedBwrap, false},
+		{"completion", "bash|zsh|fish", "print a completion script", completion, false},
+		{"version", "", "print the version", printVersion, false},
+		{"help", "[COMMAND]", "print this help", help, false},
 	}
 }
 
 // findCommand returns false for the name of an agent.
-func findCommand(all []command, name string) (command, bool) {
+func findCommand(all []subcommand, name string) (subcommand, bool) {
 	for _, c := range all {
 		if c.name == name {
 			return c, true
 		}
 	}
-	return command{}, false
+	return subcommand{}, false
 }
 
 // start runs an agent or a command.
@@ -94,7 +86,7 @@ func startAgent(call *invocation) error {
 			break
 		}
 		if name, _, _ := strings.Cut(word, "="); slices.Contains(ours, name) {
-			printError(hint.Errorf("%s goes to %s, and does not change the box", name, call.request.Profile).
+			printNotice(hint.Errorf("%s goes to %s, and does not change the box", name, call.request.Profile).
 				Hint("put nsbox's options before %s", call.request.Profile))
 			break
 		}
@@ -137,7 +129,7 @@ func trace(call *invocation, request session.Request) error {
 		return err
 	}
 	if len(all) == 0 {
-		printNotice("the command looked for no path or host that only the host has")
+		printNotice(errors.New("the command looked for no path or host that only the host has"))
 	}
 	return cmp.Or(show(call, all, answersText), err)
 }
@@ -150,7 +142,7 @@ func trust(call *invocation) error {
 		if !isTerminal(os.Stdin) {
 			return hint.Errorf("nothing was trusted, since there is no terminal to ask on").Hint("if you accept the above, add --yes")
 		}
-		return confirm("Trust this file?")
+		return call.confirm("Trust this file?")
 	})
 	if err != nil {
 		return err

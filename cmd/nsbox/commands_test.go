@@ -9,12 +9,13 @@ import (
 	"testing"
 
 	"github.com/nsbox/nsbox/session"
+	"github.com/nsbox/nsbox/session/command"
 )
 
 func TestOptionsNameRealCommands(t *testing.T) {
-	for _, o := range session.Flags() {
+	for _, o := range command.Flags() {
 		for _, name := range o.Commands {
-			if !slices.ContainsFunc(commands(), func(c command) bool { return c.name == name }) {
+			if !slices.ContainsFunc(commands(), func(c subcommand) bool { return c.name == name }) {
 				t.Errorf("--%s applies to %q, which is no command", o.Name, name)
 			}
 		}
@@ -33,7 +34,7 @@ func TestOwnFlagsAreTheOnesRead(t *testing.T) {
 			read = append(read, string(match[1]))
 		}
 	}
-	for _, o := range session.Flags() {
+	for _, o := range command.Flags() {
 		if o.Check != nil {
 			own = append(own, o.Name)
 		}

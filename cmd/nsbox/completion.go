@@ -5,20 +5,20 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/mounts/hint"
-	"github.com/nsbox/nsbox/session"
+	"github.com/nsbox/nsbox/session/command"
 )
 
 func completion(call *invocation) error {
 	scripts := map[string]func(agents string) string{"bash": bashScript, "zsh": zshScript, "fish": fishScript}
 	if args := call.request.Args; len(args) == 1 && scripts[args[0]] != nil {
 		// The config allows only plain characters in an agent's name.
-		return printText(scripts[args[0]](strings.Join(session.Agents(), " ")))
+		return printText(scripts[args[0]](strings.Join(command.Agents(), " ")))
 	}
 	return hint.Errorf("completion needs the name of a shell").Hint("nsbox completion bash, zsh or fish")
 }
 
 // choices returns the words that an option takes, if they are few.
-func choices(o session.Flag, agents string) string {
+func choices(o command.Flag, agents string) string {
 	switch {
 	case o.Name == "profile":
 		return agents
@@ -28,11 +28,11 @@ func choices(o session.Flag, agents string) string {
 	return ""
 }
 
-// commandNames lists the commands that have all the marks.
-func commandNames(marks mark, separator string) string {
+// commandNames lists all of the commands, or only those that wrap another program.
+func commandNames(onlyWrappers bool, separator string) string {
 	var names []string
 	for _, c := range commands() {
-		if c.marks&marks == marks {
+		if c.wraps || !onlyWrappers {
 			names = append(names, c.name)
 		}
 	}
@@ -42,7 +42,7 @@ func commandNames(marks mark, separator string) string {
 func bashScript(agents string) string {
 	var flags, valued []string
 	cases := ""
-	for _, o := range session.Flags() {
+	for _, o := range command.Flags() {
 		flags = append(flags, "--"+o.Name)
 		if o.Placeholder != "" {
 			valued = append(valued, "--"+o.Name)
@@ -77,12 +77,12 @@ func bashScript(agents string) string {
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$cur")
 }
 complete -o default -F _nsbox nsbox
-`, strings.Join(valued, "|"), agents, cases, commandNames(0, " "), strings.Join(flags, " "))
+`, strings.Join(valued, "|"), agents, cases, commandNames(false, " "), strings.Join(flags, " "))
 }
 
 func zshScript(agents string) string {
 	specs := ""
-	for _, o := range session.Flags() {
+	for _, o := range command.Flags() {
 		spec := "*--" + o.Name
 		if o.Placeholder != "" {
 			spec += "="
@@ -111,17 +111,17 @@ completion) _arguments '1:shell:(bash zsh fish)' ;;
 esac
 }
 if [[ $funcstack[1] == _nsbox ]]; then _nsbox "$@"; else compdef _nsbox nsbox; fi
-`, specs, agents, commandNames(0, " "), commandNames(wraps, "|"), strings.ReplaceAll(agents, " ", "|"))
+`, specs, agents, commandNames(false, " "), commandNames(true, "|"), strings.ReplaceAll(agents, " ", "|"))
 }
 
 func fishScript(agents string) string {
 	quote := strings.NewReplacer(`\`, `\\`, "'", `\'`).Replace
-	first := fmt.Sprintf("complete -c nsbox -n 'not __fish_seen_subcommand_from %s %s' -f", agents, commandNames(0, " "))
+	first := fmt.Sprintf("complete -c nsbox -n 'not __fish_seen_subcommand_from %s %s' -f", agents, commandNames(false, " "))
 	script := fmt.Sprintf("%s -a '%s' -d agent\n", first, agents)
 	for _, c := range commands() {
 		script += fmt.Sprintf("%s -a %s -d '%s'\n", first, c.name, quote(c.summary))
 	}
-	for _, o := range session.Flags() {
+	for _, o := range command.Flags() {
 		script += fmt.Sprintf("complete -c nsbox -n 'not __fish_seen_subcommand_from %s' -l %s -d '%s'", agents, o.Name, quote(o.Help))
 		if words := choices(o, agents); words != "" {
 			script += " -x -a '" + words + "'"

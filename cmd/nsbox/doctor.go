@@ -10,6 +10,7 @@ import (
 
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session"
+	"github.com/nsbox/nsbox/session/command"
 	"github.com/nsbox/nsbox/session/escape"
 )
 
@@ -20,6 +21,9 @@ func doctor(call *invocation) error {
 		}
 	}
 	checks, works := session.Doctor(context.Background(), call.sessionRequest())
+	if shims, err := command.OpenShims(); err == nil { // a check of the config has named any error
+		checks = append(checks, shims.Checks()...)
+	}
 	err := show(call, checks, checksText)
 	if err == nil && !works {
 		err = hint.Errorf("no box can be built on this machine").Hint("the line that starts with \"failed\" has the cause and the fix")
@@ -30,20 +34,20 @@ func doctor(call *invocation) error {
 // fixHost returns nil only if it finds nothing to change. After a change, a new
 // doctor takes this one's place, since AppArmor attaches a profile at exec.
 func fixHost(call *invocation) error {
-	changed, err := session.RepairHost(context.Background(), func(cause, effect, script string) error {
-		printNotice(cause + "\nhint: these commands change that, now and at every boot:\n\n" + script + "\n\n" + effect)
+	changed, err := command.RepairHost(context.Background(), func(cause, effect, script string) error {
+		printNotice(hint.Errorf("%s", cause).Hint("these commands change that, now and at every boot:\n\n%s\n\n%s", script, effect))
 		if !call.on("yes") && !isTerminal(os.Stdin) {
 			return hint.Errorf("nothing was changed, since there is no terminal to ask on").Hint("if you accept the above, add --yes")
 		}
-		return call.approval("Run them?")()
+		return call.confirm("Run them?")
 	})
 	if err != nil {
 		return err
 	}
 	if !changed {
-		notice := "--fix found no setting of this machine to change"
+		notice := hint.Errorf("--fix found no setting of this machine to change")
 		if os.Geteuid() == 0 && os.Getenv("SUDO_USER") != "" {
-			notice += " for root\nhint: run it without sudo, as the user who starts boxes"
+			notice = hint.Errorf("%w for root", notice).Hint("run it without sudo, as the user who starts boxes")
 		}
 		printNotice(notice)
 		return nil
@@ -58,7 +62,7 @@ func checksText(checks []session.Check) string {
 	for _, c := range withoutRepeats(rows) {
 		fmt.Fprintf(&out, "%-12s%-19s %s\n", c.Status, escape.Text(c.Name), escape.Text(c.Detail))
 		if c.Hint != "" {
-			fmt.Fprintf(&out, "%12s%s\n", "", strings.TrimPrefix(escape.Message("\nhint: "+c.Hint), "\n"))
+			fmt.Fprintf(&out, "%12shint: %s\n", "", escape.Lines(c.Hint))
 		}
 	}
 	for _, status := range routine {
@@ -76,7 +80,7 @@ var routine = []string{"on", "ok", "absent"}
 // each installed agent with its login, and the shims. Of the machine's other checks it returns the names, by status.
 func foldRoutine(checks []session.Check) (rows []session.Check, names map[string][]string) {
 	names = map[string][]string{}
-	wanted := append(session.Agents(), "box", "git", "config", "project", "shim")
+	wanted := append(command.Agents(), "box", "git", "config", "project", "shim")
 	for _, c := range checks {
 		subject, topic, _ := strings.Cut(c.Name, " ")
 		switch {

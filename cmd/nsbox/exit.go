@@ -9,6 +9,7 @@ import (
 
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session"
+	"github.com/nsbox/nsbox/session/command"
 )
 
 // statusFailed is the exit status of nsbox's own failure.
@@ -23,7 +24,7 @@ func exit(err error) {
 	interrupted, early := errors.AsType[session.Interrupted](err)
 	commandsOwn := ran && !errors.Is(err, nsbox.ErrClosed)
 	if err != nil && !early && !commandsOwn {
-		printError(err)
+		printNotice(err)
 	}
 	if errors.Is(err, session.ErrKept) {
 		os.Exit(1)
@@ -31,7 +32,7 @@ func exit(err error) {
 	if interrupted.Signal == syscall.SIGINT || ran && exited.Signal() == syscall.SIGINT && !errors.Is(err, nsbox.ErrTimeout) {
 		dieOfInterrupt()
 	}
-	os.Exit(session.ExitStatus(err))
+	os.Exit(command.ExitStatus(err))
 }
 
 // dieOfInterrupt lets a shell's loop stop: a status of 130 alone would tell the

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsbox/nsbox/session"
+	"github.com/nsbox/nsbox/session/command"
 )
 
 //go:generate go test -run TestManPageIsCurrent -update
@@ -38,14 +38,14 @@ func help(call *invocation) error {
 		topic = call.request.Args[0]
 	}
 	if topic == "options" {
-		return printText("Options for agents, run and why:\n" + optionLines(func(o session.Flag) bool { return takes("run", o) }) +
-			"\nOptions for other commands:\n" + optionLines(func(o session.Flag) bool { return !takes("run", o) }))
+		return printText("Options for agents, run and why:\n" + optionLines(func(o command.Flag) bool { return takes("run", o) }) +
+			"\nOptions for other commands:\n" + optionLines(func(o command.Flag) bool { return !takes("run", o) }))
 	}
-	if _, isCommand := findCommand(commands(), topic); !isCommand && slices.Contains(session.Agents(), topic) {
+	if _, isCommand := findCommand(commands(), topic); !isCommand && slices.Contains(command.Agents(), topic) {
 		topic = "run" // an agent takes the same options
 	}
 	if c, ok := findCommand(commands(), topic); ok {
-		usage, options := c.name, optionLines(func(o session.Flag) bool { return takes(c.name, o) })
+		usage, options := c.name, optionLines(func(o command.Flag) bool { return takes(c.name, o) })
 		if options != "" {
 			usage, options = usage+" [OPTION...]", "\nOptions:\n"+options
 		}
@@ -55,7 +55,7 @@ func help(call *invocation) error {
 		return err
 	}
 	var out strings.Builder
-	fmt.Fprintf(&out, introduction, strings.Join(session.Agents(), ", "))
+	fmt.Fprintf(&out, introduction, strings.Join(command.Agents(), ", "))
 	for _, c := range commands() {
 		operands := c.operands
 		if len(operands) > 18 {
@@ -63,11 +63,11 @@ func help(call *invocation) error {
 		}
 		fmt.Fprintf(&out, "  %-26s %s\n", c.name+" "+operands, c.summary)
 	}
-	return printText(out.String() + "\nUsual options:\n" + optionLines(func(o session.Flag) bool { return slices.Contains(usualOptions, o.Name) }) + conclusion)
+	return printText(out.String() + "\nUsual options:\n" + optionLines(func(o command.Flag) bool { return slices.Contains(usualOptions, o.Name) }) + conclusion)
 }
 
-func optionLines(wanted func(session.Flag) bool) (lines string) {
-	for _, o := range session.Flags() {
+func optionLines(wanted func(command.Flag) bool) (lines string) {
+	for _, o := range command.Flags() {
 		if wanted(o) {
 			lines += fmt.Sprintf("  %-26s %s\n", "--"+o.Name+" "+o.Placeholder, o.Help)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session"
+	"github.com/nsbox/nsbox/session/command"
 	"github.com/nsbox/nsbox/session/escape"
 )
 
@@ -22,17 +23,17 @@ func printLog(call *invocation) error {
 	}
 	history, box := call.history(), strings.TrimSpace(strings.Join(call.request.Args, ""))
 	history.Paths = nil
-	if len(box) < boxIDLength && history.Select(box) == nil {
-		box = ""
+	if id, _, err := command.ParseID(box); err == nil && len(box) < boxIDLength {
+		history.Session, box = id, ""
 	}
 	if call.on("json") {
 		return printLogJSON(history, box)
 	}
-	story, err := history.Log(box, nil)
+	log, err := history.Log(box, nil)
 	if err != nil {
 		return err
 	}
-	return printText(storyText(story))
+	return printText(logText(log))
 }
 
 // boxIDLength tells the ID of a box, which may have only digits, from that of a session.
@@ -42,7 +43,7 @@ const boxIDLength = 6
 func printLogJSON(history *session.History, box string) error {
 	out, separator := bufio.NewWriterSize(os.Stdout, 256<<10), "\n"
 	_, _ = out.WriteString(`{"events": [`) // Flush returns the error of any write
-	story, err := history.Log(box, func(event []byte) {
+	log, err := history.Log(box, func(event []byte) {
 		_, _ = out.WriteString(separator)
 		_, _ = out.Write(event)
 		separator = ",\n"
@@ -55,11 +56,11 @@ func printLogJSON(history *session.History, box string) error {
 		Status *int   `json:"status"`
 		Ended  string `json:"ended,omitempty"`
 		Resume string `json:"resume,omitempty"`
-	}{Box: story.Box, Resume: story.Resume}
-	if story.End != nil {
+	}{Box: log.Box, Resume: log.Resume}
+	if log.End != nil {
 		// A start that failed is an exit, with a status of nsbox's.
-		outcome.Status, outcome.Ended = &story.End.Status, strings.Replace(string(story.End.Cause), "failed", "exit", 1)
-	} else if !story.Running {
+		outcome.Status, outcome.Ended = &log.End.Status, strings.Replace(log.End.Cause, "failed", "exit", 1)
+	} else if !log.Running {
 		outcome.Ended = "killed"
 	}
 	var members strings.Builder
@@ -70,26 +71,26 @@ func printLogJSON(history *session.History, box string) error {
 	return out.Flush()
 }
 
-func storyText(story *session.Story) string {
+func logText(log *session.Log) string {
 	var out strings.Builder
 	var day string
-	turn := story.LeftOut["turn"]
-	for _, e := range story.Events {
+	turn := log.LeftOut["turn"]
+	for _, e := range log.Events {
 		at, text := e.Time.Local(), cmp.Or(e.Text, e.Subject)
 		switch {
-		case e.Kind == "reflog", story.Resume != "" && strings.HasSuffix(text, story.Resume): // the last line has that
+		case e.Kind == "reflog", log.Resume != "" && strings.HasSuffix(text, log.Resume): // the last line has that
 			continue
 		case e.Start != nil:
-			text = fmt.Sprintf("box %s in %s: %s", story.Box, e.Start.Project, strings.Join(e.Start.Command, " "))
+			text = fmt.Sprintf("box %s in %s: %s", log.Box, e.Start.Project, strings.Join(e.Start.Command, " "))
 			if len(e.Start.Options) > 0 {
 				text += " (with " + strings.Join(e.Start.Options, " ") + ")"
 			}
 		case e.End != nil:
-			text = strings.TrimSuffix(e.End.String()+": "+e.Text, ": ")
+			text = strings.TrimSuffix(command.EndInWords(*e.End)+": "+e.Text, ": ")
 		case text == "" && e.Grant != nil:
 			text = fmt.Sprintf("--%s %s", e.Grant.Name, e.Grant.Value)
 		case e.Ref != nil:
-			text = fmt.Sprintf("%s from %s to %s", e.Subject, shortRef(e.Ref.From), shortRef(e.Ref.To))
+			text = fmt.Sprintf("%s from %s to %s", e.Subject, shortRef(e.Ref.Old), shortRef(e.Ref.New))
 		case e.Kind == "refused":
 			text = strings.TrimPrefix(text, "refused ") // the column before it says so
 		case e.Kind == "turn":
@@ -103,27 +104,28 @@ func storyText(story *session.Story) string {
 			day = today
 			fmt.Fprintln(&out, day)
 		}
-		fmt.Fprintln(&out, strings.TrimSpace(fmt.Sprintf("%s  %-10s  %s", at.Format(time.TimeOnly), escape.Text(string(e.Kind)), escape.Text(text))))
+		fmt.Fprintln(&out, strings.TrimSpace(fmt.Sprintf("%s  %-10s  %s", at.Format(time.TimeOnly), escape.Text(e.Kind), escape.Text(text))))
 	}
-	for _, kind := range slices.Sorted(maps.Keys(story.LeftOut)) {
-		fmt.Fprintf(&out, "This leaves out %d earlier events of the kind %s, which --json has.\n", story.LeftOut[kind], escape.Text(string(kind)))
+	for _, kind := range slices.Sorted(maps.Keys(log.LeftOut)) {
+		fmt.Fprintf(&out, "This leaves out %d earlier events of the kind %s, which --json has.\n", log.LeftOut[kind], escape.Text(kind))
 	}
-	if story.End == nil && story.Running {
+	if log.End == nil && log.Running {
 		out.WriteString("It is still running.\n")
 		return out.String()
 	}
-	if story.End == nil {
+	if log.End == nil {
 		out.WriteString("It has no end: nsbox was killed, or the machine went down.\n")
 	}
-	if story.Resume != "" {
-		fmt.Fprintf(&out, "To resume inside the box, run: %s\n", escape.Text(story.Resume))
+	if log.Resume != "" {
+		fmt.Fprintf(&out, "To resume inside the box, run: %s\n", escape.Text(log.Resume))
 	}
 	return out.String()
 }
 
+// shortRef abbreviates an object's ID, and keeps the name of a ref.
 func shortRef(value string) string {
-	if name, symbolic := strings.CutPrefix(value, "ref: "); symbolic {
-		return name
+	if strings.Trim(value, "0123456789abcdef") != "" {
+		return value
 	}
 	return cmp.Or(value[:min(len(value), 10)], "nothing")
 }

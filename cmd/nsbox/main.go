@@ -3,12 +3,12 @@
 package main
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 
 	"github.com/nsbox/nsbox/nsbox/bwrap"
 	"github.com/nsbox/nsbox/session"
+	"github.com/nsbox/nsbox/session/command"
 )
 
 func main() {
@@ -21,7 +21,7 @@ func main() {
 		os.Exit(bwrap.Main(os.Args))
 	case name != "nsbox":
 		// Under an agent's name, every argument is the agent's.
-		if agent, ok := session.AgentCalled(name); ok {
+		if agent, ok := command.AgentCalled(name); ok {
 			exit(start(&invocation{request: session.Request{Profile: agent, Agent: true, Args: args}}))
 		}
 	}
@@ -32,9 +32,6 @@ func main() {
 		exit(throughShim(args[1], args[2:]))
 	}
 	call, err := parse(args)
-	if err == nil && call.command.marks&inProject != 0 {
-		err = session.Recover(context.Background(), call.sessionRequest())
-	}
 	if err == nil {
 		err = call.command.run(call)
 	}

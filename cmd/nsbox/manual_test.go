@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nsbox/nsbox/session"
+	"github.com/nsbox/nsbox/session/command"
 )
 
 var update = flag.Bool("update", false, "write the man page")
@@ -46,7 +46,7 @@ func commandSection() string {
 
 func optionSection() string {
 	section := ".SH OPTIONS\nAn option that takes a path, a name, a host or a port can be repeated.\nA switch is turned off with\n.BR =false .\n"
-	for _, o := range session.Flags() {
+	for _, o := range command.Flags() {
 		section += paragraph("--"+o.Name, o.Placeholder, o.Help)
 		if o.Manual != "" {
 			section += roff(o.Manual) + "\n"

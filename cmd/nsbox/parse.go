@@ -11,13 +11,14 @@ import (
 
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session"
+	"github.com/nsbox/nsbox/session/command"
 )
 
 // invocation is a parsed command line.
 type invocation struct {
-	command command
+	command subcommand
 	request session.Request
-	given   []session.Flag
+	given   []command.Flag
 	values  map[string]string // the last value of each flag that is for this package to read
 }
 
@@ -35,7 +36,7 @@ func parse(args []string) (*invocation, error) {
 	flags.SetOutput(io.Discard)
 	flags.Usage = func() {}
 	flags.SetInterspersed(false)
-	for _, o := range session.Flags() {
+	for _, o := range command.Flags() {
 		define := flags.Func
 		if o.Placeholder == "" {
 			define = flags.BoolFunc
@@ -53,11 +54,11 @@ func parse(args []string) (*invocation, error) {
 	read := func(args []string, helpTopic ...string) (*invocation, error) {
 		switch err := flags.Parse(args); {
 		case errors.Is(err, pflag.ErrHelp):
-			return &invocation{command: command{run: help}, request: session.Request{Args: helpTopic}}, nil
+			return &invocation{command: subcommand{run: help}, request: session.Request{Args: helpTopic}}, nil
 		case err != nil:
 			return nil, usageError(err)
 		case *wantsVersion:
-			return &invocation{command: command{run: printVersion}}, nil
+			return &invocation{command: subcommand{run: printVersion}}, nil
 		}
 		return nil, nil
 	}
@@ -80,19 +81,19 @@ func parse(args []string) (*invocation, error) {
 		if err := mistypedCommand(words[0]); err != nil {
 			return nil, err
 		}
-		call.command = command{name: words[0], run: startAgent}
+		call.command = subcommand{name: words[0], run: startAgent}
 		call.request.Profile, call.request.Agent, call.request.Args = words[0], true, words[1:]
 		return call, call.checkOptions("run")
 	}
 
-	flags.SetInterspersed(call.command.marks&wraps == 0 && !call.on("trace"))
+	flags.SetInterspersed(!call.command.wraps && !call.on("trace"))
 	if settled, err := read(words[1:], words[0]); settled != nil || err != nil {
 		return settled, err
 	}
 	if len(words) > 1 {
 		call.request.Args = flags.Args()
 	}
-	if call.command.marks&wraps != 0 && len(call.request.Args) > 0 && call.request.Args[0] == "" {
+	if call.command.wraps && len(call.request.Args) > 0 && call.request.Args[0] == "" {
 		return nil, hint.Errorf("the command's name is empty").Hint("nsbox %s -- COMMAND", words[0])
 	}
 	if len(call.request.Args) > 0 && call.command.operands == "" {
@@ -106,7 +107,7 @@ func parse(args []string) (*invocation, error) {
 }
 
 // set keeps the command line's own flags, and passes on the rest.
-func (call *invocation) set(o session.Flag, value string) error {
+func (call *invocation) set(o command.Flag, value string) error {
 	call.given = append(call.given, o)
 	if o.Check == nil {
 		call.request.Options = append(call.request.Options, session.Option{Name: o.Name, Value: value})
@@ -116,19 +117,20 @@ func (call *invocation) set(o session.Flag, value string) error {
 	return o.Check(value)
 }
 
-func takes(command string, o session.Flag) bool { return slices.Contains(o.Commands, command) }
+// takes reports whether the command called name takes a flag.
+func takes(name string, o command.Flag) bool { return slices.Contains(o.Commands, name) }
 
-// checkOptions refuses the options that command does not take.
-func (call *invocation) checkOptions(command string) error {
+// checkOptions refuses the options that the command called name does not take.
+func (call *invocation) checkOptions(name string) error {
 	for _, o := range call.given {
-		if takes(command, o) {
+		if takes(name, o) {
 			continue
 		}
-		fix := "nsbox help " + command
+		fix := "nsbox help " + name
 		switch {
-		case o.Name == "fork" && (command == "apply" || command == "drop"):
-			fix = "give the name alone: nsbox " + command + " NAME"
-		case command == "allow" && takes("run", o):
+		case o.Name == "fork" && (name == "apply" || name == "drop"):
+			fix = "give the name alone: nsbox " + name + " NAME"
+		case name == "allow" && takes("run", o):
 			fix = "a box gets that only at its start, so end it and start it again with --" + o.Name
 		}
 		return hint.Errorf("--%s does not apply to %s", o.Name, call.command.name).Hint("%s", fix)
@@ -140,10 +142,10 @@ func (call *invocation) sessionRequest() session.Request {
 	request := call.request
 	request.Project, request.Profile = call.values["project"], cmp.Or(request.Profile, call.values["profile"])
 	what := "snapshot"
-	if slices.ContainsFunc(call.given, func(o session.Flag) bool { return o.Name == "fork" }) {
+	if slices.ContainsFunc(call.given, func(o command.Flag) bool { return o.Name == "fork" }) {
 		what = "fork"
 	}
-	request.Notify, request.Progress = printNotice, newProgress(what)
+	request.OnNotice, request.Progress = func(notice hint.Message) { printNotice(notice) }, newProgress(what)
 	if canAsk() && !call.on("yes") && !call.on("json") {
 		request.Ask = askAtOnce
 	}

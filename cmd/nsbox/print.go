@@ -5,6 +5,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/nsbox/nsbox/session"
 	"github.com/nsbox/nsbox/session/escape"
@@ -21,6 +22,20 @@ func show[T any](call *invocation, result T, text func(T) string) error {
 func printText(text string) error {
 	_, err := os.Stdout.WriteString(text)
 	return err
+}
+
+// tableText lines up the cells of the rows, and escapes each.
+func tableText(rows [][]string) string {
+	var out strings.Builder
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = escape.Text(cell)
+		}
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	_ = table.Flush() // a Builder cannot fail
+	return out.String()
 }
 
 func policyText(p *session.Policy) string {
@@ -58,14 +73,17 @@ func policyText(p *session.Policy) string {
 		line("env", v.Name+"="+v.Value, v.Origin)
 	}
 	for _, note := range p.Notes {
-		line("note", strings.ReplaceAll(note, "\nhint: ", "; "), "")
+		line("note", note, "")
 	}
 	return out.String()
 }
 
 func answersText(answers []session.Answer) (text string) {
 	for _, a := range answers {
-		text += a.String()
+		text += fmt.Sprintf("%s %s: %s\n  rule:   %s\n", a.Kind, escape.Text(a.Subject), escape.Text(a.Verdict), escape.Text(a.Rule))
+		if a.Change != "" {
+			text += "  change: " + escape.Text(a.Change) + "\n"
+		}
 	}
 	return text
 }

@@ -7,12 +7,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session"
-	"github.com/nsbox/nsbox/session/escape"
 )
 
 func (call *invocation) running() session.Running {
@@ -35,32 +33,26 @@ func boxesText(all []session.BoxStatus) string {
 	if len(all) == 0 {
 		return "No box is running.\n"
 	}
-	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	var useHeading string
-	if slices.ContainsFunc(all, func(b session.BoxStatus) bool { return b.CPUSeconds > 0 }) {
-		useHeading = "MEMORY\tCPU TIME\t"
-	}
-	fmt.Fprintln(table, "ID\tPROFILE\tAGE\tSTATE\t"+useHeading+"PORTS\tWAITING\tPROJECT")
+	rows := [][]string{{"ID", "PROFILE", "AGE", "STATE", "MEMORY", "CPU TIME", "PORTS", "WAITING", "PROJECT"}}
 	for _, b := range all {
-		place := b.Project
 		if b.Fork != "" {
-			place += " (fork " + b.Fork + ")"
+			b.Project += " (fork " + b.Fork + ")"
 		}
-		var use string
-		if useHeading != "" {
-			use = useText(b)
-		}
-		fmt.Fprintf(table, "%s\t%s\t%v\t%s\t%s%s\t%d\t%s\n", escape.Text(b.ID), escape.Text(b.Profile), time.Since(b.Started).Round(time.Second),
-			b.State, use, portsText(b.Ports), len(b.Waiting), escape.Text(place))
+		memory, cpu := useOf(b)
+		rows = append(rows, []string{b.ID, b.Profile, age(b.Started), b.State, memory, cpu, portsText(b.Ports), strconv.Itoa(len(b.Waiting)), b.Project})
 	}
-	_ = table.Flush() // a Builder cannot fail
-	return out.String()
+	// Only a box with limits measures its use. Without one, those two columns are left out.
+	if !slices.ContainsFunc(all, func(b session.BoxStatus) bool { return b.CPUSeconds > 0 }) {
+		for i, row := range rows {
+			rows[i] = slices.Delete(row, 4, 6)
+		}
+	}
+	return tableText(rows)
 }
 
-// useText has two cells: the memory and the processor time, each with its limit.
-func useText(b session.BoxStatus) string {
-	memory, cpu := "-", "-"
+// useOf returns the memory and the processor time that a box has used, each with its limit.
+func useOf(b session.BoxStatus) (memory, cpu string) {
+	memory, cpu = "-", "-"
 	if b.Memory > 0 {
 		memory = fmt.Sprintf("%dM", b.Memory>>20)
 	}
@@ -73,7 +65,7 @@ func useText(b session.BoxStatus) string {
 	if b.CPULimit > 0 {
 		cpu += fmt.Sprintf(" (--cpus %v)", b.CPULimit)
 	}
-	return memory + "\t" + cpu + "\t"
+	return memory, cpu
 }
 
 // portsText writes each port as --publish takes it.

@@ -6,13 +6,15 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session"
+	"github.com/nsbox/nsbox/session/command"
 	"github.com/nsbox/nsbox/session/escape"
 )
 
 // shim writes or removes shims, and says how those that are left stand.
 func shim(call *invocation) error {
-	shims, err := session.OpenShims(call.sessionRequest())
+	shims, err := command.OpenShims()
 	if err != nil {
 		return err
 	}
@@ -33,14 +35,14 @@ func shim(call *invocation) error {
 		return printText(checksText(checks))
 	}
 	// The line is alone on standard output, so that it can be appended to a file.
-	printNotice("the shims are in " + shims.Dir + "; run this line, and end your shell's start-up file with it:")
+	printNotice(hint.Errorf("the shims are in %s; run this line, and end your shell's start-up file with it:", shims.Dir))
 	return printText(escape.Text(shims.PathLine()) + "\n")
 }
 
 // throughShim is what a shim's script calls.
 func throughShim(agent string, args []string) error {
 	call := &invocation{request: session.Request{Profile: agent, Agent: true, Args: args}}
-	unboxed, err := session.ThroughShim(call.request)
+	unboxed, err := command.ThroughShim(agent, args)
 	if err != nil {
 		return err
 	}
@@ -48,15 +50,15 @@ func throughShim(agent string, args []string) error {
 		return startAgent(call)
 	}
 	if unboxed.Asked {
-		printNotice(agent + " runs with no box this time")
+		printNotice(fmt.Errorf("%s runs with no box this time", agent))
 	}
-	command := unboxed.Command
+	argv := unboxed.Command
 	if cover := unboxed.Cover; cover != "" {
 		// The cover is read-only, so that a write to the project fails rather than gets lost.
-		command = slices.Concat([]string{"/proc/self/exe", "bwrap", "--dev-bind", "/", "/", "--tmpfs", cover, "--dir", unboxed.Dir, "--remount-ro", cover, "--chdir", unboxed.Dir, "--"}, command)
+		argv = slices.Concat([]string{"/proc/self/exe", "bwrap", "--dev-bind", "/", "/", "--tmpfs", cover, "--dir", unboxed.Dir, "--remount-ro", cover, "--chdir", unboxed.Dir, "--"}, argv)
 	}
 	if err = os.Chdir(unboxed.Dir); err == nil {
-		err = syscall.Exec(command[0], command, unboxed.Env)
+		err = syscall.Exec(argv[0], argv, unboxed.Env)
 	}
-	return fmt.Errorf("cannot start %s: %w", command[0], err)
+	return fmt.Errorf("cannot start %s: %w", argv[0], err)
 }

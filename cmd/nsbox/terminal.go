@@ -19,9 +19,21 @@ import (
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
-func printNotice(notice string) { fmt.Fprintln(os.Stderr, "nsbox:", escape.Message(notice)) }
+func useColor() bool {
+	return isTerminal(os.Stdout) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
 
-func printError(err error) { printNotice(hint.Text(err)) }
+// printNotice prints an error or a notice, with its fix, on standard error.
+func printNotice(notice error) { fmt.Fprintln(os.Stderr, "nsbox:", escape.Error(notice)) }
+
+// printNotices prints each notice that is not nil.
+func printNotices(notices ...error) {
+	for _, notice := range notices {
+		if notice != nil {
+			printNotice(notice)
+		}
+	}
+}
 
 // newProgress returns a display that rewrites one line on a terminal, and
 // otherwise says once that a walk is under way.
@@ -57,8 +69,11 @@ func ask(question string) (yes bool, err error) {
 	return answer == "y" || answer == "yes", nil
 }
 
-// confirm returns nil if the user answers yes.
-func confirm(question string) error {
+// confirm returns nil if the user answers yes, or has given --yes.
+func (call *invocation) confirm(question string) error {
+	if call.on("yes") {
+		return nil
+	}
 	if yes, _ := ask(question); !yes { // no answer is a no
 		return hint.Errorf("nothing was changed").Hint("answer y, or add --yes")
 	}

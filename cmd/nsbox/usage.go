@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nsbox/nsbox/mounts/hint"
-	"github.com/nsbox/nsbox/session"
+	"github.com/nsbox/nsbox/session/command"
 )
 
 // usageError words an error of the flag parser.
@@ -39,7 +39,7 @@ func usageError(err error) error {
 
 // mistypedOption prefers a slip of one key to a name that only starts alike.
 func mistypedOption(typed string) (meant string) {
-	for _, o := range session.Flags() {
+	for _, o := range command.Flags() {
 		switch {
 		case len(typed) < 2:
 		case slips(typed, o.Name) <= min(1, len(o.Name)-2):
@@ -70,7 +70,7 @@ func mistypedCommand(typed string) error {
 	if synonym := synonyms[word]; synonym != "" {
 		meant, least = synonym, 0
 	}
-	if meant == "" || slices.ContainsFunc(session.Agents(), func(agent string) bool { return slips(word, agent) <= least }) {
+	if meant == "" || slices.ContainsFunc(command.Agents(), func(agent string) bool { return slips(word, agent) <= least }) {
 		return nil
 	}
 	if _, err := exec.LookPath(typed); err == nil && least > 1 {

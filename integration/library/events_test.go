@@ -23,7 +23,7 @@ func checkEventsAndResult(t *testing.T, _ nsbox.Spec) {
 	j := newJob(t, "app", "getent hosts one.test || exit 7")
 	j.Stdin, j.Options = strings.NewReader(""), []session.Option{{Name: "net", Value: "allow"}}
 	var events []string
-	j.OnEvent = func(e session.Event) { events = append(events, strings.TrimSpace(string(e.Kind)+" "+e.Subject)) }
+	j.OnEvent = func(e session.Event) { events = append(events, strings.TrimSpace(e.Kind+" "+e.Subject)) }
 	s, err := session.Start(t.Context(), j.Request)
 	rig.Check(t, err)
 	result, err := s.Wait()

@@ -75,7 +75,7 @@ func (j *job) answer(text string) error {
 
 // undo takes the session back, and checks that its project is as it was.
 func (j *job) undo(ctx context.Context) error {
-	history := session.History{Request: session.Request{Dir: j.Dir, Env: j.Env}, Out: io.Discard}
+	history := session.History{Request: session.Request{Dir: j.Dir, Env: j.Env}}
 	if err := history.Undo(ctx, func() error { return nil }); err != nil {
 		return err
 	}

@@ -26,15 +26,25 @@ func Content(line string) string {
 	})
 }
 
-// Message is [Text] for an error or a notice. The cause stays on one line, and
-// the hint keeps its lines. Only the last hint counts as one, whatever a file's
+// Error is [Text] for an error or a notice. The cause stays on one line. The fix, if there is one, follows on lines of its own.
+func Error(err error) string {
+	if fix := hint.Of(err).Fix; fix != "" {
+		return Text(err.Error()) + hint.Mark + Lines(fix)
+	}
+	return Text(err.Error())
+}
+
+// Lines is [Text] for text whose line breaks stay.
+func Lines(text string) string { return spellOut(text, printsOrEndsLine) }
+
+// Message is [Error] for a notice that has been joined into one string. Only the last hint counts as one, whatever a file's
 // name in the cause imitates.
 func Message(text string) string {
 	at := strings.LastIndex(text, hint.Mark)
 	if at < 0 {
 		return Text(text)
 	}
-	return Text(text[:at]) + spellOut(text[at:], printsOrEndsLine)
+	return Text(text[:at]) + Lines(text[at:])
 }
 
 // JSON writes value as indented JSON.

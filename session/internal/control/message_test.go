@@ -35,7 +35,7 @@ func FuzzRequest(f *testing.F) {
 				}
 				return 0, nil
 			}),
-			Allow.Handle(func(*Call, Grant) ([]Text, error) { served = true; return nil, nil }),
+			Allow.Handle(func(*Call, Grant) ([]Notice, error) { served = true; return nil, nil }),
 			Wait.Handle(func(*Call, int64) (syscall.WaitStatus, error) { served = true; return 0, nil }),
 		}
 		if _, err := dispatch(handlers, &Call{}, request); served != (err == nil) {

@@ -24,7 +24,7 @@ const (
 	// Stop ends the box, and replies when its session has cleaned up.
 	Stop Op[None, None] = "stop"
 	// Allow widens the box, and returns notices for the user.
-	Allow Op[Grant, []Text] = "allow"
+	Allow Op[Grant, []Notice] = "allow"
 	// OpenPty replies with two files: the master and the terminal of a new pty in the box.
 	OpenPty Op[None, None] = "open-pty"
 	// Start starts a command, and replies with a number for it. The command is killed when
@@ -67,3 +67,6 @@ type SignalTo struct {
 	Number int64
 	Signal syscall.Signal
 }
+
+// Notice is something that the user should know, with what to do about it.
+type Notice struct{ Text, Fix Text }

@@ -160,23 +160,33 @@ func (f *Fork) create(ctx context.Context, dir int, fill func(context.Context) e
 		cmp.Or(hint.Of(err).Fix, "nothing is lost; if the disk is full, make room with nsbox gc or nsbox drop, or set XDG_STATE_HOME"))
 }
 
-// Drop deletes the fork if agree returns nil. No box can start in it meanwhile.
-func (f *Fork) Drop(agree func() error) error {
+// Locked is a fork in which no box runs, and in which none can start until it is unlocked.
+type Locked struct {
+	*Fork
+	dir int
+}
+
+// LockToDrop fails with [ErrInUse] if a box or another command is using the fork.
+func (f *Fork) LockToDrop() (*Locked, error) {
 	if _, err := os.Lstat(f.Dir); err != nil {
-		return f.Missing()
+		return nil, f.Missing()
 	}
 	dir, err := f.lock(unix.LOCK_EX)
 	if errors.Is(err, unix.EAGAIN) {
-		return fmt.Errorf("the fork %q %w", f.Name, ErrInUse)
+		return nil, fmt.Errorf("the fork %q %w", f.Name, ErrInUse)
 	} else if err != nil {
-		return err
+		return nil, err
 	}
-	defer safefs.Release(dir)
-	if err := agree(); err != nil {
-		return err
-	}
-	if err = unix.Unlinkat(dir, formatFile, 0); err == nil {
-		err = unix.Fsync(dir) // or a power cut could leave a fork that seems to have deleted the project's files
+	return &Locked{f, dir}, nil
+}
+
+// Unlock lets boxes start in the fork again, if it is still there.
+func (f *Locked) Unlock() { safefs.Release(f.dir) }
+
+// Delete deletes the fork.
+func (f *Locked) Delete() (err error) {
+	if err = unix.Unlinkat(f.dir, formatFile, 0); err == nil {
+		err = unix.Fsync(f.dir) // or a power cut could leave a fork that seems to have deleted the project's files
 	}
 	if err != nil && !safefs.Missing(err) {
 		return safefs.PathError("remove", filepath.Join(f.Dir, formatFile), err)

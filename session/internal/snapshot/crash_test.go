@@ -17,7 +17,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nsbox/nsbox/session/internal/snapshot/render"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
@@ -233,9 +232,10 @@ func TestDamagedObject(t *testing.T) {
 	f.session(func() { f.write("a", "new a", "b", "new b") })
 	f.sh("sed -i 's/old [ac]/bit-r/g' ../state/snapshots/*/packs/*")
 
-	var text strings.Builder
-	err := render.Patch(t.Context(), &text, f.diff(0).Report, render.Style{})
-	equal(t, "diff fails, and shows the rest", errors.Is(err, store.ErrDamaged) && strings.Contains(text.String(), "+new b"), true)
+	d := f.diff(0)
+	_, err := d.Hunks(&d.Changes[0])
+	rest, _ := d.Hunks(&d.Changes[1])
+	equal(t, "diff fails, and shows the rest", errors.Is(err, store.ErrDamaged) && strings.Contains(rest, "+new b"), true)
 	_, err = f.tryUndo(0)
 	wantError(t, err, `"a"`, "damaged", "\nhint: ")
 	equal(t, "content", f.read("a")+f.read("b"), "new aold b")

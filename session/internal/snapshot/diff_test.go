@@ -1,69 +1,13 @@
 package snapshot
 
 import (
-	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
-	"github.com/nsbox/nsbox/session/internal/snapshot/render"
 )
-
-func TestDiffText(t *testing.T) {
-	f := newFixture(t, Options{})
-	f.write("a", "1\n2\n", "bin", "\x00", "gone", "x", "mode", "", "large", "1\n")
-	f.session(func() {
-		f.write("a", "1\n\x1b[2J\u009b\xff\u202e\r\té\r\n", "bin", "\x00\x01", "new\n", "n\n", "large", strings.Repeat("\n", 200_000+1))
-		f.sh("rm gone; chmod 755 mode; chmod 644 new*")
-	})
-	d := f.diff(0)
-	var text, stat, color strings.Builder
-	f.ok(render.Patch(t.Context(), &text, d.Report, render.Style{}))
-	equal(t, "text", text.String(), `diff --git a/a b/a
---- a/a
-+++ b/a
-@@ -1,2 +1,2 @@
- 1
--2
-+\x1b[2J\u009b\xff\u202e\r`+"\té\r"+`
-# bin: binary or large, 1 -> 2 bytes
-diff --git a/gone b/gone
-deleted file mode 100644
---- a/gone
-+++ /dev/null
-@@ -1,1 +0,0 @@
--x
-\ No newline at end of file
-# large: binary or large, 2 -> 200001 bytes
-diff --git a/mode b/mode
-old mode 100644
-new mode 100755
-diff --git "a/new\n" "b/new\n"
-new file mode 100644
---- /dev/null
-+++ "b/new\n"
-@@ -0,0 +1,1 @@
-+n
-`)
-	f.ok(render.Stat(t.Context(), &stat, d.Report, render.Style{}))
-	equal(t, "stat", stat.String(), `changed        +1 -1  a
-changed       binary  bin
-deleted        +0 -1  gone
-changed       binary  large
-changed        +0 -0  mode
-added          +1 -0  "new\n"
-4 changed, 1 added, 1 deleted; +2 -2 lines
-`)
-	f.ok(render.Patch(t.Context(), &color, d.Report, render.Style{Color: true}))
-	equal(t, "colored", strings.Contains(color.String(), "\x1b[31m-2\x1b[m\n"), true)
-	data, err := json.Marshal(d)
-	f.ok(err)
-	equal(t, "JSON "+string(data), strings.Contains(string(data),
-		`{"path":"gone","status":"deleted","old":{"type":"file","mode":"0644","size":1},"insertions":0,"deletions":1}`), true)
-}
 
 func TestGitIsSummarizedAsRefs(t *testing.T) {
 	needGit(t)

@@ -1,13 +1,12 @@
 package snapshot
 
 import (
-	"bytes"
+	"fmt"
 	"os"
 	"strings"
 	"syscall"
 	"testing"
 
-	"github.com/nsbox/nsbox/session/internal/snapshot/render"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
@@ -151,9 +150,11 @@ func TestPlanIsListedAndBinding(t *testing.T) {
 	plan, err := f.PlanUndo(t.Context(), Query{})
 	f.ok(err)
 	defer plan.Close()
-	var list bytes.Buffer
-	f.ok(render.List(&list, plan.Report, render.Style{}, render.Verbs{Change: "revert", Add: "restore"}))
-	equal(t, "list", list.String(), "remove   .envrc (can run commands)\nrevert   a\nrestore  b\nleave    target/ (rebuildable)\n")
+	var list []string
+	for _, ch := range plan.Changes {
+		list = append(list, fmt.Sprint(ch.Status, " ", ch.Path, " ", ch.Risky, ch.StaysPut()))
+	}
+	equal(t, "list", list, []string{"added .envrc true false", "changed a false false", "deleted b false false", "added target false true"})
 	f.write("c", "edited at the prompt")
 	outcome, err := plan.Apply(t.Context())
 	f.ok(err)

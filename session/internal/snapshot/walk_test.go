@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/snapshot/record"
-	"github.com/nsbox/nsbox/session/internal/snapshot/render"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
@@ -59,9 +58,11 @@ func TestSwapsDuringTheWalk(t *testing.T) {
 	stored := func() string { return f.sh("cat ../state/snapshots/*/packs/*") }
 	for range 50 {
 		f.session(func() {})
-		var text strings.Builder
-		f.ok(render.Patch(t.Context(), &text, f.diff(0).Report, render.Style{}))
-		equal(t, "diff shows the outside file", strings.Contains(text.String(), "+outside\n"), false)
+		d := f.diff(0)
+		for _, ch := range d.Changes {
+			hunks, _ := d.Hunks(&ch)
+			equal(t, "diff shows the outside file", strings.Contains(hunks, "+outside\n"), false)
+		}
 	}
 	equal(t, "inside stored", strings.Contains(stored(), "inside"), true)
 	equal(t, "outside stored", strings.Contains(stored(), "outside\n") || f.stores("outside\n"), false)

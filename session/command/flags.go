@@ -1,4 +1,4 @@
-package session
+package command
 
 import (
 	"strings"
@@ -14,7 +14,7 @@ type Flag struct {
 	Manual      string   // further sentences, if any
 	Commands    []string // those that take it; an agent takes the flags of run
 
-	// Check is nil if the flag is to be passed on as an [Option]. Otherwise the
+	// Check is nil if the flag is to be passed on as an option of the session. Otherwise the
 	// flag is for the command itself, and Check says what is wrong with a value.
 	Check func(value string) error
 }

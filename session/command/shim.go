@@ -1,4 +1,4 @@
-package session
+package command
 
 import (
 	"cmp"
@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/nsbox/nsbox/mounts/hint"
+	"github.com/nsbox/nsbox/session"
+	"github.com/nsbox/nsbox/session/internal/caller"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/plan"
@@ -49,8 +51,8 @@ type Shims struct {
 }
 
 // OpenShims finds the folder of the shims, which need not exist.
-func OpenShims(request Request) (*Shims, error) {
-	in, err := plan.ReadUser(request.host(), plan.Request{})
+func OpenShims() (*Shims, error) {
+	in, err := plan.ReadUser(caller.Host("", nil), plan.Request{})
 	if err != nil {
 		return nil, err
 	}
@@ -127,9 +129,9 @@ func (s *Shims) PathLine() string {
 }
 
 // Checks says for each shim whether the plain command reaches it.
-func (s *Shims) Checks() (checks []Check) {
+func (s *Shims) Checks() (checks []session.Check) {
 	for _, name := range s.commands() {
-		check := Check{Name: "shim " + name, Status: "warning", Hint: "open a new shell, once its start-up file ends with: " + s.PathLine()}
+		check := session.Check{Name: "shim " + name, Status: "warning", Hint: "open a new shell, once its start-up file ends with: " + s.PathLine()}
 		switch first, err := s.in.Host.LookPath(name); {
 		case err != nil:
 			check.Detail = "the shim is not on PATH"
@@ -159,18 +161,18 @@ type Unboxed struct {
 }
 
 // ThroughShim says what a call of an agent's shim does. It returns nil for one that starts a box.
-func ThroughShim(request Request) (*Unboxed, error) {
-	host := request.host()
-	in, err := plan.ReadUser(host, request.wish())
+func ThroughShim(agent string, args []string) (*Unboxed, error) {
+	host := caller.Host("", nil)
+	in, err := plan.ReadUser(host, plan.Request{Profile: agent, Agent: true, Args: args})
 	call := &Unboxed{Dir: cmp.Or(host.ShellDir, "/"), Asked: host.Getenv(shimSwitch) == "off"}
 	if err != nil && (!call.Asked || in.Profile == nil) { // a broken config must not lock the user out
 		return nil, err
 	}
 	var projects []string
 	if !call.Asked {
-		manages, needsPath := in.Profile.Manages(request.Args)
+		manages, needsPath := in.Profile.Manages(args)
 		unfit := in.FindProject()
-		if unfit != nil && (needsPath && in.Cwd != in.Real(in.Home) || !manages && !in.Profile.Call(request.Args, false).Aside) {
+		if unfit != nil && (needsPath && in.Cwd != in.Real(in.Home) || !manages && !in.Profile.Call(args, false).Aside) {
 			return nil, hint.Message{Cause: unfit}.Hint("cd into a project's folder; or, with no box this once: %s=off %s", shimSwitch, in.Profile.Command())
 		}
 		if !manages {
@@ -204,7 +206,7 @@ func ThroughShim(request Request) (*Unboxed, error) {
 		case inProject(program):
 			missing = hint.Errorf("%q is in a project, where a box can write", program).Hint("if you trust it, put %s=off before the command", shimSwitch)
 		default:
-			call.Command = append([]string{program}, request.Args...)
+			call.Command = append([]string{program}, args...)
 			return call, nil
 		}
 	}
