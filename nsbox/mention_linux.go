@@ -15,11 +15,11 @@ import (
 // The box decides how often mentionedPort runs, so it reads little.
 const (
 	maxMentioners = 32
-	maxMentions   = 32 << 10 // bytes of one file
+	maxMentions   = 32 << 10 // bytes of one command line
 )
 
 // mentionedPort guesses which port a lookup of name is for, since DNS does not say.
-// The youngest process of the box that has the name in its arguments or environment
+// The youngest process of the box that has the name in its arguments
 // decides. It returns zero if that gives no port.
 func (c *initConn) mentionedPort(name string) (port int, named bool) {
 	reply, err := c.call(&wire.Message{Op: wire.OpProc})
@@ -38,13 +38,11 @@ func (c *initConn) mentionedPort(name string) (port int, named bool) {
 		if pid == "1" {
 			break
 		}
-		for _, part := range []string{"/cmdline", "/environ"} {
-			file := open(pid + part)
-			text, _ := io.ReadAll(io.LimitReader(file, maxMentions))
-			file.Close()
-			if port, found := portAfter(name, string(text)); found {
-				return port, true
-			}
+		file := open(pid + "/cmdline")
+		text, _ := io.ReadAll(io.LimitReader(file, maxMentions))
+		file.Close()
+		if port, found := portAfter(name, string(text)); found {
+			return port, true
 		}
 	}
 	return 0, false

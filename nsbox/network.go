@@ -153,7 +153,7 @@ type NetEvent struct {
 
 	// Rule is, for NetRefused, the entry of [Network.Allow] that would allow
 	// it. It is empty if none would. For a lookup it has a port only if the box's
-	// arguments or variables show NAME:PORT.
+	// arguments show NAME:PORT.
 	// A port of the box's loopback is reported,
 	// as one of "localhost", only if the host listens on it.
 	Rule string
@@ -161,7 +161,10 @@ type NetEvent struct {
 	// Reason says why something was refused or failed. It may quote the network.
 	Reason string
 
-	// Named is set for a refused lookup of a name that is in the arguments or
-	// variables of a process of the box.
+	// Named is set for a refused lookup of a name that is in the arguments
+	// of a process of the box.
 	Named bool
+
+	// ByProxy is set for a NetFailed that is the fault of the proxy, or its answer.
+	ByProxy bool
 }

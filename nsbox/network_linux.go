@@ -104,7 +104,7 @@ func (n *Network) relayConfig() (config relay.Config, err error) {
 	}
 	if onEvent := n.OnEvent; onEvent != nil {
 		config.OnEvent = func(e relay.Event) {
-			onEvent(NetEvent{Kind: NetEventKind(e.Kind), Host: e.Host, Port: e.Port, HostPort: e.HostPort, Rule: e.Rule, Reason: e.Reason, Named: e.Named})
+			onEvent(NetEvent{Kind: NetEventKind(e.Kind), Host: e.Host, Port: e.Port, HostPort: e.HostPort, Rule: e.Rule, Reason: e.Reason, Named: e.Named, ByProxy: e.ByProxy})
 		}
 	}
 	if config.Hosts, err = allowlist.ParseHosts(n.Allow); err != nil {

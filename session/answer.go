@@ -36,13 +36,13 @@ func acceptGit(ctx context.Context, store requests.Store, r AccessRequest) error
 			if err := change.Accept(); err != nil {
 				return err
 			}
-			return store.Forget(ctx, r) // the user can take it out again, and a box put it back
+			return store.Forget(ctx, r) // a saved yes would let a box put it back after the user has removed it
 		}
 	}
 	return hint.Errorf("%s has changed since", describe(r)).Hint("nsbox allow shows it as it is now")
 }
 
-// renewGit makes the waiting requests for git's settings and hooks those that the boxes have now.
+// renewGit brings the requests about git's settings and hooks up to date with what the boxes have written.
 func renewGit(ctx context.Context, in stores, store requests.Store) error {
 	in.settleCopiesIn(store.Project)
 	now := map[string]bool{}
@@ -130,7 +130,7 @@ func (b Running) Review(ctx context.Context, save bool, ask func(event, question
 	if err == nil && len(waiting) == 0 {
 		b.Request.notify(hint.Errorf("nothing in %q waits for an answer", store.Project))
 	}
-	// A change must not hide behind the hosts that an agent tries by itself.
+	// Changes come first, so that they are not overlooked among the many hosts that an agent tries.
 	changes := slices.DeleteFunc(slices.Clone(waiting), func(r AccessRequest) bool { return !r.IsChange() })
 	waiting = append(changes, slices.DeleteFunc(waiting, AccessRequest.IsChange)...)
 	for i, r := range waiting {

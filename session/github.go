@@ -12,7 +12,7 @@ import (
 )
 
 // openGateway listens for the box's gh and git, which the engine then serves.
-// Gh takes only a Unix socket, so the service joins one to that listener.
+// The gh program can be redirected only to a Unix socket, so the service connects one to that listener.
 func openGateway(ctx context.Context, github *keys.GitHub, spec *nsbox.Spec) (service, error) {
 	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {

@@ -83,7 +83,7 @@ func (b *inbox) answers() func(id string) requests.State {
 	return func(id string) requests.State { return requests.StateIn(all, id) }
 }
 
-// withdraw drops the waiting requests that need no answer any more. One that stays only costs a question.
+// withdraw drops the waiting requests that need no answer any more. After a failure the user is only asked needlessly.
 func (b *inbox) withdraw(ctx context.Context, isSettled func(AccessRequest) bool) {
 	_ = b.store.Withdraw(ctx, isSettled)
 }

@@ -83,22 +83,21 @@ func (n *network) onEvent(e nsbox.NetEvent) {
 
 func (n *network) isPublic() bool { return n.live.plan().Spec.Network.Mode == nsbox.NetPublic }
 
-// isWorthNaming reports whether the exit should name a failure. On the internet servers
-// fail all the time, and the program has seen the error. What it cannot see is that
-// nsbox itself failed, or a proxy, for which one example is enough.
+// isWorthNaming reports whether the exit should name a failure. Servers on the internet
+// fail all the time, and the program in the box has seen the error. But it cannot see that
+// nsbox itself or the user's proxy was the cause. For a proxy, one example is enough.
 func (n *network) isWorthNaming(e nsbox.NetEvent) bool {
 	if !n.isPublic() || e.Host == "" || e.Host == "localhost" {
 		return true
 	}
-	byProxy := func(e nsbox.NetEvent) bool { return strings.HasPrefix(e.Reason, "proxy ") }
 	n.mu.Lock()
-	named := slices.ContainsFunc(n.problems, byProxy)
+	named := slices.ContainsFunc(n.problems, func(old nsbox.NetEvent) bool { return old.ByProxy })
 	n.mu.Unlock()
-	return byProxy(e) && !named && !n.isExpected(e)
+	return e.ByProxy && !named && !n.isExpected(e)
 }
 
-// isExpected reports whether e refuses a host that the agent does without. If a command
-// names that host, the work needs it. An SSH alias has a hint of its own.
+// isExpected reports whether e needs no request: it refuses a host that the profile says the agent does
+// without, and that no command in the box names. Or it refuses an SSH alias, which gets the hint for --ssh.
 func (n *network) isExpected(e nsbox.NetEvent) bool {
 	hosts, _ := allowlist.ParseHosts(n.live.plan().Profile.QuietHosts) // loading the profile has checked them
 	_, listed := hosts.Match(e.Host, e.Port)
@@ -135,6 +134,7 @@ func (n *network) dropSolved(e nsbox.NetEvent) (refusals []nsbox.NetEvent) {
 	return refusals
 }
 
+// solves reports whether e shows that an older problem is over.
 func solves(e, old nsbox.NetEvent) bool {
 	allowable := old.Kind == nsbox.NetRefused && old.Rule != ""
 	switch e.Kind {

@@ -22,7 +22,8 @@ import (
 // turnEnd is the quiet time after an agent's last tool call that counts as the end of its turn.
 const turnEnd = time.Second
 
-// copies are a box's private repositories, and those of its fork. The zero value has none. Any goroutine may use it.
+// copies are the repositories that only a box writes: its private ones, and those of its fork. Their commits
+// are brought home, which means into the user's repository, after each turn and at exit. Any goroutine may use it.
 type copies struct {
 	log *event.Log
 
@@ -71,7 +72,7 @@ func (c *copies) startTimer() {
 	}
 }
 
-// addFork lets the commits of a fork go on to the project.
+// addFork has the commits of a fork brought home too.
 func (c *copies) addFork(r fork.Repositories) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -79,7 +80,7 @@ func (c *copies) addFork(r fork.Repositories) {
 	c.startTimer()
 }
 
-// closeFork comes once all of the box's commits are in the fork. It tries again what has failed, to learn why.
+// closeFork brings a fork's commits home for the last time, and says what fails. Call it after close.
 func (c *copies) closeFork(ctx context.Context) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -90,7 +91,7 @@ func (c *copies) closeFork(ctx context.Context) {
 	}
 }
 
-// widen comes before the box gets the paths of a grant.
+// widen tells the private repositories which folders the box can write. Call it before the box gets a grant's paths.
 func (c *copies) widen(ctx context.Context, p *plan.Plan) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -102,7 +103,7 @@ func (c *copies) widen(ctx context.Context, p *plan.Plan) error {
 	return nil
 }
 
-// bringHome lets the commits of the running box arrive.
+// bringHome brings the commits of the running box home now.
 func (c *copies) bringHome() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -134,7 +135,7 @@ func (c *copies) catchUp(ctx context.Context, pause func() (resume func(), err e
 
 // afterTool brings the commits home unless another tool call follows soon.
 func (c *copies) afterTool() {
-	if c.mu.TryLock() { // the agent does not wait for an arrival
+	if c.mu.TryLock() { // the agent's hook must not wait while commits are brought home
 		defer c.mu.Unlock()
 		if len(c.all) > 0 || c.fork != nil {
 			c.timer.Reset(turnEnd)
@@ -142,7 +143,7 @@ func (c *copies) afterTool() {
 	}
 }
 
-// close returns the worktrees that only the box had.
+// close brings the last commits home, and returns the worktrees that only the box had.
 func (c *copies) close(ctx context.Context) (strays []repo.Stray) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -12,7 +12,7 @@ import (
 )
 
 // Only some profiles obey $PROJECT_DIR, and commands such as undo and allow name no profile.
-// They do as the last start did that saw the same value. A file in the state folder says so.
+// So they obey it if the last start with the same value did, which a file in the state folder records.
 
 // obeyedMark returns the path of that file, or "" if the variable is not set.
 func obeyedMark(in *plan.Inputs) string {

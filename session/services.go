@@ -71,7 +71,7 @@ func serveKeys(live *liveBox, spec *nsbox.Spec) step {
 	}
 }
 
-// services returns those of the plan by name. Private is a folder that no box sees.
+// services returns the plan's services by name. They keep their files in private, a folder that no box sees.
 func services(ctx context.Context, p *plan.Plan, spec *nsbox.Spec, private *os.File, log func(string), refused func(error)) (map[string]service, error) {
 	all := map[string]service{}
 	for i, host := range p.SSH {

@@ -51,7 +51,7 @@ func (s *Session) steps(p *plan.Plan, spec *nsbox.Spec) step {
 		atExit(sayIfUnsigned(live)),
 		atExit(missing.report),
 		atExit(network.report),
-		together( // both read the project, and together they are most of a usual start
+		together( // these are most of a usual start; the holder resolves no path through the plan, whose cache has no lock
 			holder.start,
 			inOrder(chats.copy, syncLogins(p, s.log), git.start),
 		),

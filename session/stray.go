@@ -20,7 +20,10 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 )
 
-// straysAmong returns the worktrees that a box made through a view, in folders that the host does not have.
+// A stray is a worktree that a box has made in a folder that only the box has, such as its /tmp.
+// Its files would go with the box, so at exit its work is committed to a branch.
+
+// straysAmong returns the strays among the worktrees that a box made through a view, given their git directories.
 func straysAmong(p *plan.Plan, records []string) (strays []repo.Stray) {
 	for _, record := range records {
 		for _, e := range p.Tree {
@@ -53,7 +56,8 @@ func privateFiles(p *plan.Plan, tree string) string {
 	return files
 }
 
-// removePrivateFiles frees a worktree's place in the view for later boxes. One that runs could put a link on the way there.
+// removePrivateFiles frees a worktree's place in the view for later boxes. It follows no link, since another
+// box that is running could put one on the way there.
 func removePrivateFiles(files string) {
 	parent, err := safefs.Open(safefs.Cwd, filepath.Dir(files), safefs.AsFolder)
 	if err != nil {

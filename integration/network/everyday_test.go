@@ -79,8 +79,7 @@ func pasted(t *testing.T, failure rig.Result) []string {
 func TestHintsWorkWhenPasted(t *testing.T) {
 	w := online(t, site)
 	serveHTTP(t, "127.0.0.1:5432", site)
-	w.Write("by-variable", `SERVER=`+other+`:8080 python3 -c 'import os, urllib.request as r; print(r.urlopen("http://"+os.environ["SERVER"]).read())'`)
-	for _, script := range []string{"curl -fs http://" + other + ":8080", "sh by-variable", "curl -fs http://localhost:5432"} {
+	for _, script := range []string{"curl -fs http://" + other + ":8080", "curl -fs http://localhost:5432"} {
 		w.Box(script, pasted(t, w.Box(script, "--net", "allow").Fails("refused"))...).OK().Says("HTTP/1.1").Quiet()
 	}
 	w.Box("! curl -fs http://localhost:5433", "--net", "allow").OK().Quiet() // no option would help

@@ -82,17 +82,22 @@ func (r *Relay) dialProxy(to destination, via route) (stream, error) {
 		conn, err = r.secure(conn, via.proxy.server)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("proxy %s: %s", via.proxy, cause(err))
+		return nil, proxyError(fmt.Sprintf("proxy %s: %s", via.proxy, cause(err)))
 	}
 	if !via.tunnel {
 		return conn, nil
 	}
 	if err := via.proxy.openTunnel(r.aborted, conn, to); err != nil {
 		r.release(conn)
-		return nil, fmt.Errorf("proxy %s: %s", via.proxy, cause(err))
+		return nil, proxyError(fmt.Sprintf("proxy %s: %s", via.proxy, cause(err)))
 	}
 	return conn, nil
 }
+
+// proxyError says that the user's proxy could not be reached, or has refused.
+type proxyError string
+
+func (e proxyError) Error() string { return string(e) }
 
 // secure starts TLS over conn, and releases conn if that fails.
 func (r *Relay) secure(conn stream, to server) (stream, error) {

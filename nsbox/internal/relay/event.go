@@ -33,7 +33,7 @@ type Event struct {
 	Host           string
 	Port, HostPort int
 	Rule, Reason   string
-	Named          bool
+	Named, ByProxy bool
 }
 
 // maxRefusals bounds the memory of what has been reported.

@@ -51,7 +51,7 @@ func TestProxy(t *testing.T) {
 	}
 	b := through("http://me:wrong@proxy.test")
 	wantNoText(t, get(b.client(), "https://allowed.test"), "site=")
-	b.await(Event{Kind: Failed, Host: "allowed.test", Port: 443, Reason: "proxy proxy.test:80: answered with status 407"})
+	b.await(Event{Kind: Failed, Host: "allowed.test", Port: 443, Reason: "proxy proxy.test:80: answered with status 407", ByProxy: true})
 }
 
 func TestNoProxy(t *testing.T) {

@@ -137,7 +137,7 @@ func (r *Relay) abort() {
 // reportFailure reports err, unless the end of the box is what caused it.
 func (r *Relay) reportFailure(host string, port int, err error) {
 	if r.aborted.Err() == nil && !errors.Is(err, net.ErrClosed) {
-		r.report(Event{Kind: Failed, Host: host, Port: port, Reason: cause(err)})
+		r.report(Event{Kind: Failed, Host: host, Port: port, Reason: cause(err), ByProxy: errors.As(err, new(proxyError))})
 	}
 }
 

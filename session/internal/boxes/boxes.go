@@ -18,8 +18,10 @@ import (
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
-// A role says who claims a folder. For each role, a folder owns two bytes of the empty file "running",
-// picked by hash. A claim locks "here" of its folder, and "below" of each parent.
+// A role says who claims a folder. A claim is a set of byte-range locks on the empty file "running".
+// A hash of the role and a folder's path picks two bytes there. The first, "here", is locked by a claim
+// of that folder, and the second, "below", by a claim of any folder beneath it. So a few calls to fcntl
+// find out whether two claims overlap, however many boxes run.
 type role string
 
 const (
@@ -33,7 +35,7 @@ const (
 	below = 1
 )
 
-// Claim is a hold on some folders, until Close.
+// Claim says that a box or an undo may write some folders, until Close.
 type Claim struct{ fd int }
 
 // Register notes that a box can write the folders, given by their real paths.

@@ -65,8 +65,8 @@ type Entry struct {
 	project int // lets [List] follow a rename, or is -1
 	record  *os.File
 
-	marked sync.Once
-	loud   sync.Once
+	marked sync.Once // the first of MarkStarted and MarkBusy
+	busy   sync.Once
 }
 
 // Enter lists a box that this process supervises, from now on.
@@ -139,7 +139,7 @@ func (e *Entry) MarkStarted() { e.marked.Do(func() { _ = e.record.Chmod(0o400) }
 // MarkBusy ends [Box.Quiet] for good.
 func (e *Entry) MarkBusy() {
 	e.marked.Do(func() {})
-	e.loud.Do(func() { _ = e.record.Chmod(0o600) }) // it worked before, or was not needed
+	e.busy.Do(func() { _ = e.record.Chmod(0o600) }) // it worked before, or was not needed
 }
 
 // AddWritable notes more folders that the box can write.

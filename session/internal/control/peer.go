@@ -48,9 +48,9 @@ func namespaceDepth(pid string) int {
 	return len(strings.Fields(pids))
 }
 
-// checkProof reads a client's first message. The PID alone is not enough: a
-// process of a box could connect and exit, and leave the number to one outside.
-// No process can open a PID namespace above its own.
+// checkProof reads a client's first message, which must carry a descriptor of this PID namespace.
+// No process can open a PID namespace above its own, so no box has one. The peer's PID alone is
+// not enough: a process of a box could connect and exit, and one outside could then get its number.
 func checkProof(conn *net.UnixConn) error {
 	m, err := receive(conn)
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package event has the one account of what happens in a session. The terminal,
+// Package event records all that happens in a session. The terminal,
 // the agent's hooks and the library all read the same events, and each is appended
 // to the session's record as it happens, so that it survives a lost terminal.
 package event

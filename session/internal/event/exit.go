@@ -12,7 +12,8 @@ type exitScreen struct {
 	rest string // the command that shows what is left out
 }
 
-// fit returns the events to show now, and those that wait for the last call.
+// fit returns the events to show now. Unless this is the last call, those marked [IfRoom]
+// are returned as later, since only then is it known how much room there is.
 func (s *exitScreen) fit(events []Event, last bool) (now, later []Event) {
 	var optional []Event
 	for _, e := range events {
@@ -24,7 +25,7 @@ func (s *exitScreen) fit(events []Event, last bool) (now, later []Event) {
 	}
 	room, leftOut := s.room, 0
 	if last {
-		// The last of them sum up the earlier ones.
+		// The first ones are left out, since later messages tend to sum them up.
 		leftOut = max(0, len(optional)-max(0, room-len(now)))
 		now = append(optional[leftOut:], now...)
 	} else {

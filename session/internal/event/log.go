@@ -31,13 +31,13 @@ type Log struct {
 	record *os.File
 	failed error // why the record is incomplete
 	used   map[Kind]int
-	seen   map[sameness]bool
+	seen   map[repeatKey]bool
 	atExit []Event
 	screen exitScreen
 }
 
-// sameness is what two events share if one only repeats the other.
-type sameness struct {
+// An event repeats an earlier one if both have the same repeatKey.
+type repeatKey struct {
 	kind          Kind
 	subject, text string
 	expected      bool
@@ -47,7 +47,7 @@ type sameness struct {
 // NewLog returns a log that passes each event to listen, and those that are meant
 // for the user to show. Calls come one at a time.
 func NewLog(listen, show func(Event)) *Log {
-	return &Log{listen: listen, show: show, used: map[Kind]int{}, seen: map[sameness]bool{}}
+	return &Log{listen: listen, show: show, used: map[Kind]int{}, seen: map[repeatKey]bool{}}
 }
 
 // Record appends all later events to the record of a box. A session goes on
@@ -78,7 +78,7 @@ func (l *Log) add(e Event, once bool) {
 	defer l.mu.Unlock()
 	hasRoom := l.used[e.Kind] < maxPerKind
 	if once {
-		key := sameness{e.Kind, e.Subject, e.Text, e.Expected, e.Show}
+		key := repeatKey{e.Kind, e.Subject, e.Text, e.Expected, e.Show}
 		if l.seen[key] || !hasRoom && e.Kind != Notice { // a notice may be about lost work, so a full record does not stop it
 			return
 		}

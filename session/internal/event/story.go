@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// maxTold is how many events of each kind a story has: the latest.
+	// maxTold is how many of the latest events of each kind a story has.
 	maxTold = 100
 	// maxLine bounds a line of a record. The longest is a start, whose command the kernel limits.
 	maxLine = 16 << 20
@@ -33,7 +33,7 @@ type Story struct {
 	Resume  string // the shell command that continues the chat, if there is one
 }
 
-// Latest returns the box of the record that was last written among those whose start is wanted.
+// Latest returns the box whose record was written last, among those for whose start wanted returns true.
 func Latest(stateDir string, wanted func(Start) bool) (box string, found bool) {
 	entries, _ := os.ReadDir(filepath.Join(stateDir, folder)) // there may be none
 	for _, info := range newestFirst(entries) {

@@ -1,5 +1,5 @@
-// Package guest is nsbox's presence in a box: a small program that the box can
-// run, and the channel over which that asks the supervisor.
+// Package guest is the part of nsbox that runs inside a box: a small program, and the
+// channel, a socket over which that program asks the supervisor.
 //
 // The box is hostile, and may speak on the channel by any means. So the channel
 // can answer why, mark a turn, pass on news and renew a fork's remote, and nothing else.
@@ -30,7 +30,8 @@ const (
 // Op is what a request asks for.
 type Op string
 
-// The operations, with the text that each takes.
+// The operations, with the text that each takes. The brief is the box's README for the agent.
+// The news is what has happened to the box since the agent last heard, such as a refusal or a grant.
 const (
 	WhyPath     Op = "path" // absolute, and without links
 	WhyHost     Op = "host"

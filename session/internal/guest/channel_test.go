@@ -22,7 +22,7 @@ func FuzzRequest(f *testing.F) {
 		if err != nil {
 			return
 		}
-		known := slices.Contains([]Op{WhyPath, WhyHost, WhyProgram, WhyVariable, WhySSH, Start, Turn, News}, request.Op)
+		known := slices.Contains([]Op{WhyPath, WhyHost, WhyProgram, WhyVariable, WhySSH, WhyToken, Start, Turn, Chat, News, Call, Done, Stop, Fetch}, request.Op)
 		if !known || len(data) > maxRequest || string(request.Op)+"\x00"+request.Text != string(data) {
 			t.Fatalf("%q was read as %+v", data, request)
 		}
