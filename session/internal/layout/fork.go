@@ -20,6 +20,9 @@ func (f Fork) OnHost(real string) string {
 	return real
 }
 
+// InBox is the reverse of [Fork.OnHost].
+func (f Fork) InBox(host string) string { return Fork{Project: f.Files, Files: f.Project}.OnHost(host) }
+
 // apply redirects a bind of any part of the project, whichever rule asked for it.
 func (f Fork) apply(m mounts.Mount) mounts.Mount {
 	if m.Kind == mounts.KindBind && hostpath.Within(f.Project, m.Source) {
@@ -32,11 +35,11 @@ func (f Fork) holds(real string) bool {
 	return hostpath.Within(f.Files, real) || hostpath.Within(f.Chats, real)
 }
 
-// MaskOriginal hides the project where a folder above it is mounted at another place.
-func (l *Layout) MaskOriginal(origin Origin) {
+// HideOriginal hides the project where a folder above it is mounted at another place.
+func (l *Layout) HideOriginal(origin Origin) {
 	for _, m := range l.placesOnHost(l.Fork.Project) {
 		if m.Target != l.Fork.Project {
-			l.mask(origin, m.Target)
+			l.hideTarget(origin, m.Target)
 		}
 	}
 }

@@ -81,6 +81,13 @@ func (l *Layout) Add(origin Origin, list ...mounts.Mount) {
 	}
 }
 
+// AddEntries is [Layout.Add] for mounts that each have their own origin.
+func (l *Layout) AddEntries(list []Entry) {
+	for _, e := range list {
+		l.Add(e.Origin, e.Mount)
+	}
+}
+
 // AddLast adds mounts that hide or pin. They come last, in the order given, so no
 // deeper mount shows what they hide.
 func (l *Layout) AddLast(origin Origin, list ...mounts.Mount) {

@@ -51,14 +51,14 @@ func (l *Layout) placesOnHost(real string) (list []mounts.Mount) {
 	return list
 }
 
-// Mask hides the host's real path wherever the box would see it.
-func (l *Layout) Mask(origin Origin, real string) {
+// Hide hides the host's real path wherever the box would see it.
+func (l *Layout) Hide(origin Origin, real string) {
 	for _, m := range l.places(real) {
-		l.mask(origin, m.Target)
+		l.hideTarget(origin, m.Target)
 	}
 }
 
-func (l *Layout) mask(origin Origin, target string) {
+func (l *Layout) hideTarget(origin Origin, target string) {
 	l.PinParents(origin, target)
 	l.AddLast(origin, mounts.Mount{Kind: mounts.KindHidden, Target: target})
 }

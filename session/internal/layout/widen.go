@@ -87,7 +87,7 @@ func (e Entry) identity() mounts.Mount {
 }
 
 // Without returns a copy of the layout that lacks some entries.
-func (l *Layout) Without(gone func(Entry) bool) Layout {
+func (l *Layout) Without(gone func(Entry) bool) *Layout {
 	rest := *l
 	rest.entries, rest.last, rest.at = slices.DeleteFunc(slices.Clone(l.entries), gone), slices.Clone(l.last), map[string]int{}
 	for i, e := range rest.entries {
@@ -95,5 +95,5 @@ func (l *Layout) Without(gone func(Entry) bool) Layout {
 			rest.at[e.Target] = i
 		}
 	}
-	return rest
+	return &rest
 }

@@ -11,61 +11,93 @@ import (
 	"github.com/nsbox/nsbox/session/internal/chats"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
-	"github.com/nsbox/nsbox/session/internal/repo"
+	"github.com/nsbox/nsbox/session/internal/profile"
 )
 
-// planChats amends the entries, so that the box shares what the agent keeps for
-// these working folders, and nothing of another project's.
-func (p *planner) planChats(c *home.Config, dirs []string) {
-	root, name := p.Profile.ChatFolders()
-	if name == nil || len(dirs) == 0 {
-		return
+// shareChats returns the home's entries, amended so that the box shares the chats that the agent
+// keeps for the working folders, and nothing of another project's.
+func shareChats(in *Inputs, work workspace, c home.Config, r *reporter) ([]home.Entry, *chats.Store) {
+	entries, kept := c.Entries, in.Profile.Chats
+	root, name := in.Profile.ChatFolders()
+	if name == nil || work.project == "" {
+		return entries, nil
 	}
-	layout := p.Profile.Chats
-	s := &chats.Store{Project: p.Project.Path, Name: name, Files: layout.Files}
-	s.Host.Root, s.Box.Root = p.bothSides(c, root)
-	for _, dir := range dirs {
-		path := filepath.Join(root, name(dir))
+	// bothSides returns the real paths of a folder in the user's home and in the
+	// sandbox home, or "" for both if a box could have chosen the first.
+	strict := hostpath.NewStrictResolver(c.Writable...)
+	bothSides := func(folder string) (host, box string) {
+		onHost, _ := strict.Resolve(cmp.Or(in.Profile.HostPath(in.Host.Getenv, folder), filepath.Join(c.Real, folder))) // it may not exist yet
+		sandbox, _ := strict.Resolve(c.Dir)
+		if onHost.Real == "" || sandbox.Real == "" {
+			return "", ""
+		}
+		return onHost.Real, filepath.Join(sandbox.Real, folder)
+	}
+	s := &chats.Store{Project: work.project, Name: name, Files: kept.Files}
+	s.Host.Root, s.Box.Root = bothSides(root)
+	for _, dir := range work.dirs {
 		rival := s.Rival(dir)
 		if rival == "" && len(name(dir)) <= unix.NAME_MAX {
 			s.Mounted = append(s.Mounted, dir)
 			continue
 		}
-		c.Entries = slices.DeleteFunc(c.Entries, func(e home.Entry) bool { return hostpath.Within(path, e.Path) })
+		entries = slices.DeleteFunc(entries, func(e home.Entry) bool { return hostpath.Within(filepath.Join(root, name(dir)), e.Path) })
 		if rival != "" {
 			s.Contested = append(s.Contested, dir)
-			p.note(hint.Errorf("%s uses one folder for %q and %q, so the box does not share its chats with the host", p.Profile.Name, dir, rival).
+			r.note(hint.Errorf("%s uses one folder for %q and %q, so the box does not share its chats with the host", in.Profile.Name, dir, rival).
 				Hint("to share them, rename one of them in ASCII letters"))
 		}
 	}
-	if layout.Memory != "" {
-		top := repo.MainWorktree(p.Project.Path)
-		hasAlready := slices.Contains(dirs, top) && p.Fork == nil
+	if kept.Memory != "" {
+		top := work.mainWorktree()
+		hasAlready := slices.Contains(work.dirs, top) && in.Fork == nil
 		if !hasAlready && !hostpath.Within(top, c.Real) && s.Rival(top) == "" {
-			path := filepath.Join(root, name(top), layout.Memory)
-			c.Entries = append(c.Entries, home.Entry{Kind: home.Share, Path: path, Host: p.Profile.HostPath(p.Host.Getenv, path)})
+			memory := filepath.Join(root, name(top), kept.Memory)
+			entries = append(entries, home.Entry{Kind: home.Share, Path: memory, Host: in.Profile.HostPath(in.Host.Getenv, memory)})
 		}
 	}
-	if layout.Files == "" || s.Host.Root == "" {
-		return
+	if kept.Files == "" || s.Host.Root == "" {
+		return entries, nil
 	}
-	if layout.Worktrees != "" {
-		s.Worktrees = filepath.Join(p.Project.Path, layout.Worktrees)
+	if kept.Worktrees != "" {
+		s.Worktrees = filepath.Join(work.project, kept.Worktrees)
 	}
-	if host, box := p.bothSides(c, layout.Backups); layout.Backups != "" && host != "" {
-		s.Host.Backups, s.Box.Backups = host, box
+	if kept.Backups != "" {
+		s.Host.Backups, s.Box.Backups = bothSides(kept.Backups)
 	}
-	p.Chats = s
+	return entries, s
 }
 
-// bothSides returns the real paths of a folder in the user's home and in the
-// sandbox home, or "" for both if a box could have chosen the first.
-func (p *planner) bothSides(c *home.Config, path string) (host, box string) {
-	strict := hostpath.NewStrictResolver(p.Writable...)
-	onHost, _ := strict.Resolve(cmp.Or(p.Profile.HostPath(p.Host.Getenv, path), filepath.Join(c.Real, path))) // it may not exist yet
-	sandbox, _ := strict.Resolve(c.Dir)
-	if onHost.Real == "" || sandbox.Real == "" {
-		return "", ""
+// forkChats returns the entries with the fork's own folders for chats, and points the store there.
+// All forks have one path in the box, by which an agent would otherwise find another's latest chat.
+func forkChats(agent *profile.Profile, work workspace, entries []home.Entry, store *chats.Store) []home.Entry {
+	folders := slices.Clone(agent.Chats.PerFork)
+	// The project's part of such a folder, as Cursor has one, is the fork's own too.
+	entries = slices.DeleteFunc(entries, func(e home.Entry) bool {
+		return e.Kind == home.Share && slices.Contains(folders, filepath.Dir(e.Path))
+	})
+	if root, name := agent.ChatFolders(); name != nil {
+		for _, dir := range work.dirs {
+			folders = append(folders, filepath.Join(root, name(dir)))
+		}
+		if store != nil {
+			store.Host.Root, store.Mounted, store.Contested = filepath.Join(work.fork.Chats, root), work.dirs, nil
+		}
 	}
-	return onHost.Real, filepath.Join(sandbox.Real, path)
+	for _, folder := range folders {
+		entries = slices.DeleteFunc(entries, func(e home.Entry) bool { return e.Path == folder })
+		entries = append(entries, home.Entry{Kind: home.Share, Path: folder, Host: filepath.Join(work.fork.Chats, folder)})
+	}
+	return entries
+}
+
+// checkUnsharedChats speaks up before an agent starts an empty chat in place of the one that it cannot find.
+func checkUnsharedChats(in *Inputs, r *reporter) {
+	kept := in.Profile.Chats
+	resumes := slices.ContainsFunc(in.Request.Args, func(arg string) bool { return slices.Contains(kept.ResumedBy, arg) })
+	onHost := cmp.Or(in.Profile.HostPath(in.Host.Getenv, kept.Unshared), filepath.Join(in.Home, kept.Unshared))
+	if in.Request.Agent && resumes && exists(onHost) {
+		r.differ(false, hint.Errorf("%s can resume only the chats of this project's boxes, since %q has those of all your projects", in.Profile.Name, onHost).
+			Hint("resume a chat from outside there, or have it write down what the box needs"))
+	}
 }

@@ -3,14 +3,19 @@ package plan
 import (
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/keys"
 	"github.com/nsbox/nsbox/session/internal/layout"
 	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/requests"
+	"github.com/nsbox/nsbox/session/internal/settings"
+	"github.com/nsbox/nsbox/session/internal/toolchain"
+	"github.com/nsbox/nsbox/session/internal/words"
 )
 
 // GitWay says how the box reaches a guarded git directory.
@@ -19,6 +24,36 @@ func GitWay(viewed bool) string {
 		return "a view of the repository"
 	}
 	return "a private repository, since /dev/fuse cannot be opened"
+}
+
+// GitDir returns the project's git directory, or "".
+func (p *Plan) GitDir() string {
+	if p.Git == nil {
+		return ""
+	}
+	return p.Git.GitDir()
+}
+
+// planGit finds the project's repository. Writable are the host's folders in which a git directory may be forged.
+func planGit(in *Inputs, work workspace, writable []string, r *reporter) (*repo.Plan, error) {
+	choice := config.Git.Last(in.Layers)
+	r.rule(config.Git.Name, choice.Value, choice.Origin)
+	mode, err := repo.ParseMode(choice.Value)
+	if err != nil {
+		return nil, err
+	}
+	git, err := repo.NewPlan(work.files, in.Host.Getenv("HOME"), mode, writable)
+	if err != nil {
+		return nil, err
+	}
+	r.note(git.Notes...)
+	if in.Fork != nil { // the mounts are at the fork's paths, and belong at the project's
+		git.Mounts = slices.DeleteFunc(git.Mounts, func(m mounts.Mount) bool { return !hostpath.Within(work.files, m.Target) })
+		for i, m := range git.Mounts {
+			git.Mounts[i].Target = work.project + m.Target[len(work.files):]
+		}
+	}
+	return git, nil
 }
 
 // protectGit keeps the box from writing what the host's git obeys. It comes after all the binds of the user's.
@@ -48,43 +83,47 @@ func protectGit(l *layout.Layout, git *repo.Plan, mode string) {
 }
 
 // askForAlternates asks for the objects that the repository borrows from another.
-func (p *planner) askForAlternates() {
-	if p.Git.CommonDir() == "" {
+func askForAlternates(u *User, git *repo.Plan, private []string, l *layout.Layout, r *reporter) {
+	if git.CommonDir() == "" {
 		return
 	}
-	for _, path := range repo.Alternates(p.Git.CommonDir()) {
-		if real := p.Real(path); real != "" && !p.Layout.Shows(real) && !hostpath.WithinAny(p.private, real) {
-			p.ask(requests.ForOption(config.RO.Name, path, fmt.Sprintf("git borrows objects from %q, and cannot read the history without them", path)))
+	for _, objects := range repo.Alternates(git.CommonDir()) {
+		if real := u.Real(objects); real != "" && !l.Shows(real) && !hostpath.WithinAny(private, real) {
+			r.ask(requests.ForOption(config.RO.Name, objects, fmt.Sprintf("git borrows objects from %q, and cannot read the history without them", objects)))
 		}
 	}
 }
 
-// GuardNew plans the protection that a start would give to the checkouts that git has now.
-// Gone picks the entries whose mounts have gone with their files.
-func (p *Plan) GuardNew(git *repo.Plan, gone func(layout.Entry) bool) (*Widening, error) {
-	had := slices.DeleteFunc(slices.Clone(p.Tree), gone)
-	widened := *p
-	widened.Git, widened.Layout = git, p.Layout.Without(gone)
-	protectGit(&widened.Layout, git, config.Git.Last(p.Layers).Value)
-	tree, err := widened.Layout.Arrange()
-	if err != nil {
-		return nil, err
-	}
-	w := &Widening{Plan: &widened, Added: slices.DeleteFunc(tree.Since(had), func(e layout.Entry) bool {
-		// The mount on a submodule that was not initialised guards what comes there later.
-		around := had.Deciding(e.Target)
-		isGuarded := around != nil && around.Origin.Kind == layout.Guarded
-		return isGuarded || e.Origin.Kind != layout.Guarded && e.Origin.Kind != layout.Repository
-	})}
-	// What was masked or hidden beneath a new mount has to be so again.
-	for _, e := range had {
-		if slices.ContainsFunc(w.Added, func(over layout.Entry) bool {
-			return over.Origin.Kind == layout.Guarded && over.Kind == mounts.KindBind && hostpath.Within(over.Target, e.Target)
-		}) {
-			w.Added = append(w.Added, e)
+// overrideGit returns settings in place of those that would not work in the box as they do outside.
+func overrideGit(in *Inputs, s Services) (settings []string) {
+	// The fork of a linked worktree has its git directory at another path, to which other includes apply.
+	if in.Fork != nil {
+		if dotGit, err := os.Lstat(in.Project.Path + "/.git"); err == nil && dotGit.Mode().IsRegular() {
+			if git, err := in.UsersGit(); err == nil && git.Identity() != "" {
+				settings = append(settings, git.Identity())
+			}
 		}
 	}
-	widened.Tree = had.With(w.Added)
-	widened.Spec.Mounts = widened.Tree.Mounts()
-	return w, nil
+	if s.Signer == nil {
+		settings = append(settings, "'commit.gpgSign=false' 'tag.gpgSign=false' 'tag.forceSignAnnotated=false' 'push.gpgSign=false'")
+	}
+	if slices.ContainsFunc(s.SSH, (*keys.SSHHost).HasGitCommand) {
+		settings = append(settings, "'core.sshCommand=ssh'") // the user's command runs outside
+	}
+	return settings
+}
+
+// filterSystemGit leaves only the harmless keys in the tree's /etc/gitconfig, unless the user has mounted or hidden that.
+func filterSystemGit(in *Inputs, tree layout.Tree, r *reporter) {
+	const file = "/etc/gitconfig"
+	at := slices.IndexFunc(tree, func(e layout.Entry) bool { return e.Target == file })
+	if at < 0 || tree[at].Kind == mounts.KindHidden || !slices.Contains([]string{bySystem, toolchain.Filtered}, tree[at].Origin.Text) {
+		return
+	}
+	filtered := settings.Git(readText(in.Real(file), 1<<20))
+	tree[at] = layout.Entry{Mount: mounts.File(file, filtered.Text), Origin: layout.By(bySystem)}
+	if filtered.Withheld != nil && in.Project.Path != "" {
+		text := fmt.Sprintf("the box has %q without its credentials: %s", file, words.First(5, filtered.Withheld))
+		r.askForCredentials(in.Call, text, Option{config.RO.Name, file})
+	}
 }

@@ -10,10 +10,10 @@ import (
 
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox"
+	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/layout"
 	"github.com/nsbox/nsbox/session/internal/requests"
-	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/toolchain"
 )
 
@@ -27,49 +27,52 @@ const (
 // planGoModules asks for the host's downloads where the box may be unable to fetch them. They
 // are not shown unasked, since they hold the source of the user's private modules. Once they
 // are, Go reads them as a proxy, and keeps a cache of its own that it can write.
-func (p *planner) planGoModules() {
-	if !p.projectHas("go.mod go.work") || p.Call.NoProject {
-		return
+func planGoModules(in *Inputs, s *site, n nsbox.Network, l *layout.Layout, env *Environment, r *reporter) (a additions) {
+	if !s.work.has("go.mod go.work") || in.Call.NoProject {
+		return a
 	}
-	n, shared := p.Spec.Network, p.Layout.Home.Target+"/go/pkg/mod"+goDownloads
+	setting := func(name string) string { return goSetting(name, env, s.home.Copies) }
+	shared := s.home.target + "/go/pkg/mod" + goDownloads
 	online := n.Mode == nsbox.NetHost || n.Mode == nsbox.NetPublic || slices.Contains(n.Allow, "@go")
-	private := p.privateModules()
-	if _, shown := p.Layout.Reach(shared); !shown {
-		gopath, _, _ := strings.Cut(cmp.Or(p.Host.Getenv("GOPATH"), p.Home+"/go"), ":")
-		cache := p.Real(cmp.Or(p.Host.Getenv("GOMODCACHE"), gopath+"/pkg/mod") + goDownloads)
-		if (!online || private != nil) && p.projectHas("go.sum") && !p.projectHas("vendor/modules.txt") && isDir(cache) {
-			option := showAt(cache, shared)
-			p.ask(requests.ForOption(option.Name, option.Value, "the box may be unable to fetch the Go modules that you have downloaded; it could then read all of them, private ones too"))
+	private := privateModules(s.work.files+"/go.sum", cmp.Or(setting("GONOPROXY"), setting("GOPRIVATE")))
+	if _, shown := l.Reach(shared); !shown {
+		gopath, _, _ := strings.Cut(cmp.Or(in.Host.Getenv("GOPATH"), in.Home+"/go"), ":")
+		cache := cmp.Or(in.Host.Getenv("GOMODCACHE"), gopath+"/pkg/mod") + goDownloads
+		if (!online || private != nil) && s.work.has("go.sum") && !s.work.has("vendor/modules.txt") && isDir(in.Real(cache)) {
+			r.ask(requests.ForOption(config.RO.Name, showAt(in.Real(cache), shared).Value,
+				"the box may be unable to fetch the Go modules that you have downloaded; it could then read all of them, private ones too"))
 		}
-		return
+		return a
 	}
-	bind := p.Layout.Beneath(shared)
-	if bind.Writable || p.Env.Find("GOMODCACHE") != nil {
-		return
+	bind := l.Beneath(shared)
+	if bind.Writable || env.has("GOMODCACHE") {
+		return a
 	}
-	own, proxy := p.Layout.Home.Target+toolchain.BoxPrefix+"/gomod", p.goSetting("GOPROXY")
+	own, proxy := s.home.target+toolchain.BoxPrefix+"/gomod", setting("GOPROXY")
 	if proxy == "" && online { // the host's lists of versions are stale, so the real proxy comes first
 		proxy = goProxy + "|file://" + shared + ",direct"
 	} else {
 		proxy = "file://" + shared + "," + cmp.Or(proxy, goProxy+",direct")
 	}
-	p.Env.setAll([]string{"GOMODCACHE=" + own, "GOPROXY=" + proxy}, Variable{Origin: "your Go modules are shared"})
+	const origin = "your Go modules are shared"
+	a.variables = []Variable{{Name: "GOMODCACHE", Value: own, Origin: origin}, {Name: "GOPROXY", Value: proxy, Origin: origin}}
 	// Go asks no proxy for a private module, so the box's cache gets links to those.
 	for _, name := range private {
 		for _, file := range []string{name + ".mod", name + ".zip", name + ".info"} {
 			if _, err := os.Lstat(bind.Source + file); err == nil {
-				p.Layout.Add(layout.By("a private Go module"), mounts.Symlink(shared+file, own+goDownloads+file))
+				a.mount("a private Go module", mounts.Symlink(shared+file, own+goDownloads+file))
 			}
 		}
 	}
+	return a
 }
 
 // goSetting returns a variable as the box's Go will have it.
-func (p *planner) goSetting(name string) (value string) {
-	if v := p.Env.Find(name); v != nil {
+func goSetting(name string, env *Environment, copies []home.Copy) (value string) {
+	if v := env.Find(name); v != nil {
 		return v.Value
 	}
-	for _, c := range p.HomePlan.Copies {
+	for _, c := range copies {
 		if c.Kind == home.Settings && c.Path == ".config/go/env" {
 			_, value, _ = strings.Cut("\n"+c.Text, "\n"+name+"=")
 		}
@@ -78,14 +81,12 @@ func (p *planner) goSetting(name string) (value string) {
 	return strings.TrimSpace(value)
 }
 
-// privateModules returns the versions in go.sum that Go takes from no proxy, as /MODULE/@v/VERSION.
-func (p *planner) privateModules() (names []string) {
-	patterns := cmp.Or(p.goSetting("GONOPROXY"), p.goSetting("GOPRIVATE"))
+// privateModules returns the versions in a go.sum that fit one of Go's patterns, as /MODULE/@v/VERSION.
+func privateModules(sums, patterns string) (names []string) {
 	if patterns == "" {
 		return nil
 	}
-	sums, _ := safefs.ReadFile(safefs.Cwd, p.toFiles(p.Project.Path)+"/go.sum", 4<<20) // there may be none
-	for line := range strings.Lines(string(sums.Data)) {
+	for line := range strings.Lines(readText(sums, 4<<20)) {
 		module, rest, _ := strings.Cut(line, " ")
 		version, _, ofGoMod := strings.Cut(rest, "/go.mod ")
 		name := "/" + module + "/@v/" + version

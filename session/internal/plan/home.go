@@ -6,116 +6,117 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/mounts/hint"
+	"github.com/nsbox/nsbox/session/internal/chats"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
-	"github.com/nsbox/nsbox/session/internal/layout"
-	"github.com/nsbox/nsbox/session/internal/repo"
+	"github.com/nsbox/nsbox/session/internal/profile"
 	"github.com/nsbox/nsbox/session/internal/requests"
+	"github.com/nsbox/nsbox/session/internal/toolchain"
 )
 
-func (p *planner) planHome() error {
-	realHome, _ := p.resolver.Resolve(p.Home) // a home that does not exist has nothing to copy
-	state, err := p.resolveOwn(byState, p.State, "XDG_STATE_HOME")
-	if err != nil {
-		return err
+// sandboxHome is the folder that the box has as its home, with what is copied into it or shared through it.
+type sandboxHome struct {
+	*home.Plan
+	path     string         // $HOME in the box
+	target   string         // where it is mounted
+	links    []mounts.Mount // these lead from the path to the target
+	source   string         // where the host has it
+	writable []string       // that, and the shared folders, as real host paths
+	chats    *chats.Store
+
+	managerFiles []string // the package managers' settings, relative to the home
+}
+
+func planHome(in *Inputs, work workspace, writable, private []string, r *reporter) (h sandboxHome, err error) {
+	agent, getenv := in.Profile, in.Host.Getenv
+	realHome, _ := in.resolver.Resolve(in.Home) // a home that does not exist has nothing to copy
+	c := home.Config{
+		Real:     cmp.Or(realHome.Real, in.Home),
+		Dir:      home.Folder(in.State, agent.Name, work.project, agent.Account(getenv, in.Home)),
+		Writable: writable,
+		Private:  private,
+		Project:  work.project,
+		Entries:  agent.Entries(getenv, work.dirs...),
+		Allowed: func(s home.Secret) bool {
+			return !in.Call.NoProject && (!s.OfSomeProject || work.has(".mcp.json")) && askForSecret(agent, s, r)
+		},
 	}
-	p.State, p.private = state.Real, []string{state.Real}
-	// A box that has its state elsewhere could otherwise widen the boxes that use the usual place.
-	usual, err := p.resolver.Resolve(p.usualState())
-	if err == nil && !hostpath.Overlap(usual.Real, p.State) && !hostpath.Within(usual.Real, p.Project.Path) {
-		p.private = append(p.private, usual.Real)
-	}
-	config := home.Config{
-		Real:     cmp.Or(realHome.Real, p.Home),
-		Dir:      home.Folder(p.State, p.Profile.Name, p.Project.Path, p.Profile.Account(p.Host.Getenv, p.Home)),
-		Writable: p.Writable,
-		Private:  p.private,
-		Project:  p.Project.Path,
-		Allowed:  p.askForSecret,
-	}
-	if shared := cmp.Or(p.Host.Getenv(p.Profile.Vars.State), p.Profile.State); shared != "" {
-		if shared, err = p.Absolute(shared, p.Cwd); err != nil {
-			return err
+	if shared := cmp.Or(getenv(agent.Vars.State), agent.State); shared != "" {
+		if shared, err = in.Absolute(shared, in.Cwd); err != nil {
+			return h, err
 		}
-		config.Dir = filepath.Join(shared, "home")
+		c.Dir = filepath.Join(shared, "home")
+	}
+	h = sandboxHome{path: in.Home, target: c.Real, links: realHome.Links}
+	if own := cmp.Or(getenv(agent.Vars.HomePath), agent.HomePath); own != "" {
+		h = sandboxHome{path: filepath.Clean(own), target: filepath.Clean(own)}
+	}
+	if c.Target = h.target; !filepath.IsAbs(c.Target) || c.Target == "/" {
+		return h, hint.Errorf("the box's home cannot be %q", c.Target).Hint("set %s to a folder such as /home/agent", cmp.Or(agent.Vars.HomePath, "HOME"))
 	}
 
-	p.BoxHome, config.Target = p.Home, config.Real
-	if own := cmp.Or(p.Host.Getenv(p.Profile.Vars.HomePath), p.Profile.HomePath); own != "" {
-		p.BoxHome, config.Target, realHome.Links = filepath.Clean(own), filepath.Clean(own), nil
-	}
-	if !filepath.IsAbs(config.Target) || config.Target == "/" {
-		return hint.Errorf("the box's home cannot be %q", config.Target).Hint("set %s to a folder such as /home/agent", cmp.Or(p.Profile.Vars.HomePath, "HOME"))
-	}
-
-	p.Spec.Dir = config.Target
-	var dirs []string
-	if p.Project.Path != "" {
-		p.Spec.Dir, dirs = p.Project.Path, []string{p.Project.Path}
-	}
-	if p.Cwd != p.Project.Path && hostpath.Within(p.Project.Path, p.Cwd) {
-		p.Spec.Dir, dirs = p.Cwd, append(dirs, p.Cwd)
-	}
-	config.Entries = p.withSettings(p.Profile.Entries(p.Host.Getenv, dirs...))
-	for _, e := range config.Entries {
-		if e.Rules != nil && e.Rules.ByFolder != nil && p.Project.Path != "" {
-			// Agents keep what is a worktree's under the name of its repository.
-			if top := repo.MainWorktree(p.Project.Path); !hostpath.Within(top, config.Real) {
-				e.Rules.Project = append(slices.Clip(dirs), top)
+	// The package managers' files come too, unless the profile has an entry for them.
+	ofProfile := c.Entries
+	for i := range toolchain.Managers {
+		for _, file := range toolchain.Managers[i].FilesOn(getenv) {
+			h.managerFiles = append(h.managerFiles, file.Path)
+			if !slices.ContainsFunc(ofProfile, func(e home.Entry) bool { return hostpath.Within("/"+e.Path, "/"+file.Path) }) {
+				c.Entries = append(c.Entries, home.Entry{Kind: home.Settings, Path: file.Path, Host: file.Host})
 			}
 		}
 	}
-	p.planChats(&config, dirs)
-	if p.Fork != nil {
-		p.forkChats(&config, dirs)
+	for _, e := range ofProfile {
+		if e.Rules != nil && e.Rules.ByFolder != nil && work.project != "" && !hostpath.Within(work.mainWorktree(), c.Real) {
+			e.Rules.Project = append(slices.Clip(work.dirs), work.mainWorktree())
+		}
 	}
-	if p.HomePlan, err = config.Plan(); err != nil {
-		return err
+	c.Entries, h.chats = shareChats(in, work, c, r)
+	if c.Fork = work.fork.Chats; in.Fork != nil {
+		c.Entries = forkChats(agent, work, c.Entries, h.chats)
 	}
-	for _, dir := range p.homeWritable() {
-		p.resolver.AddWritable(dir)
+	if h.Plan, err = c.Plan(); err != nil {
+		return h, err
 	}
-	p.Layout.Home, p.Layout.Made, p.Layout.Apart = p.HomePlan.Mounts[0], p.HomePlan.Create, p.HomePlan.Apart
-	p.Layout.Add(layout.By("the sandbox home"), append(realHome.Links, p.Layout.Home)...)
-	p.Layout.Add(layout.By(p.ByProfile()), p.HomePlan.Mounts[1:]...)
-	return nil
+	if h.source = h.Mounts[0].Source; in.Fork != nil && hostpath.Within(work.project, h.source) {
+		return h, hint.Errorf("the sandbox home %q is in the project, which a fork must not change", h.source).Hint("keep it elsewhere")
+	}
+	for _, m := range h.Mounts {
+		if m.Writable {
+			h.writable = append(h.writable, m.Source)
+		}
+	}
+	return h, nil
 }
 
 // askForSecret reports whether the user lets the box have a secret from an agent's settings.
-func (p *planner) askForSecret(s home.Secret) bool {
-	if p.Call.NoProject || s.OfSomeProject && !p.projectHas(".mcp.json") {
-		return false
-	}
+func askForSecret(agent *profile.Profile, s home.Secret, r *reporter) bool {
 	subject := s.Setting + " in " + s.File
-	allowed := requests.Allowed == p.ask(requests.New(requests.Request{
+	allowed := requests.Allowed == r.ask(requests.New(requests.Request{
 		Kind: requests.Secret, Subject: subject, Everywhere: !s.OfSomeProject,
 		Text: subject + " may hold a secret",
 	}))
-	if !allowed && p.Profile.IsGuard(s.Setting) {
-		p.differ(true, hint.Errorf("%s may hold a secret, so the box would lack a hook that can block", subject).Hint("run nsbox allow"))
+	if !allowed && agent.IsGuard(s.Setting) {
+		r.differ(true, hint.Errorf("%s may hold a secret, so the box would lack a hook that can block", subject).Hint("run nsbox allow"))
 	}
 	return allowed
 }
 
-// homeWritable returns the sandbox home and the shared folders, as real host paths.
-func (p *planner) homeWritable() (dirs []string) {
-	for _, m := range p.HomePlan.Mounts {
-		if m.Writable {
-			dirs = append(dirs, m.Source)
-		}
-	}
-	return dirs
+// holdsCopy reports whether a path in the box is a copied file, or a folder above one.
+func (h sandboxHome) holdsCopy(target string) bool {
+	return slices.ContainsFunc(h.Copies, func(c home.Copy) bool { return hostpath.Within(target, c.Target) })
+}
+
+// isManagers reports whether a copy holds a package manager's settings.
+func (h sandboxHome) isManagers(c home.Copy) bool {
+	return c.Kind == home.Settings && slices.Contains(h.managerFiles, c.Path)
 }
 
 // toolsWrite reports whether a folder in the box's home is one where programs
 // keep their own files, so that it stays writable with the project beneath it.
-func (p *planner) toolsWrite(dir string) bool {
-	name, inHome := strings.CutPrefix(dir, p.Layout.Home.Target+"/")
-	if !inHome {
-		return false
-	}
-	dotFolder := name[0] == '.' && !strings.Contains(name, "/")
-	holdsCopy := slices.ContainsFunc(p.HomePlan.Copies, func(c home.Copy) bool { return hostpath.Within(dir, c.Target) })
-	return dotFolder || holdsCopy || slices.Contains([]string{"go", ".local/share", ".local/state"}, name)
+func (h sandboxHome) toolsWrite(dir string) bool {
+	name, inHome := strings.CutPrefix(dir, h.target+"/")
+	dotFolder := strings.HasPrefix(name, ".") && !strings.Contains(name, "/")
+	return inHome && (dotFolder || h.holdsCopy(dir) || slices.Contains([]string{"go", ".local/share", ".local/state"}, name))
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/nsbox/nsbox/mounts/hint"
@@ -11,19 +12,8 @@ import (
 	"github.com/nsbox/nsbox/session/internal/fork"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/profile"
+	"github.com/nsbox/nsbox/session/internal/requests"
 )
-
-// Request is what the user asked for. Package session documents the fields.
-type Request struct {
-	Profile string
-	Agent   bool
-	Args    []string
-	Project string
-	Options []Option
-}
-
-// Option is a key of the config with one value.
-type Option struct{ Name, Value string }
 
 // Inputs is all that the user has said, in any place.
 type Inputs struct {
@@ -40,17 +30,15 @@ type Inputs struct {
 	Configs *config.Project // all files, weighed
 	Layers  config.Layers
 
-	resolver     *hostpath.Resolver
-	kept         []config.Restriction // among the Layers, though gone from their file
-	found        found
-	unrecorded   []string // real paths that the snapshot lacks
-	typedGranted bool     // Layers has the paths from the agent's flags
+	kept       []config.Restriction // these are among the Layers, though gone from their file
+	ungranted  []ungranted          // paths in the agent's flags that are not among the Layers
+	unrecorded []string             // real paths that the snapshot lacks
 }
 
 // ReadUser reads the inputs that do not depend on the project: who the caller
 // is, their config, and the profile as that config amends it.
 func ReadUser(host Host, request Request) (in *Inputs, err error) {
-	in = &Inputs{Request: request, Host: host, Cwd: host.Dir, resolver: hostpath.NewResolver()}
+	in = &Inputs{Request: request, Host: host, Cwd: host.Dir}
 	name := cmp.Or(request.Profile, profile.Run)
 	// Where the config is depends on the built-in profile, if there is one.
 	homeVariable := ""
@@ -81,10 +69,12 @@ func Read(host Host, request Request) (*Inputs, error) {
 	if request.Agent && len(in.Profile.Find) == 0 {
 		return nil, hint.Errorf("%q is not an agent", in.Profile.Name).Hint("use nsbox run -- COMMAND")
 	}
-	if err := in.FindProject(); err != nil && !in.doesWithoutProject(err) {
+	// A call such as --version can run from the home, with no project mounted.
+	needsProject := !request.Agent || !in.Profile.Call(request.Args, false).Aside
+	if err := in.FindProject(); err != nil && (needsProject || !errors.Is(err, errUnfit)) {
 		return nil, err
 	}
-	if in.doesWithoutProject(errUnfit) && in.Project.Path != "" && in.settingsAround(in.Project.Path) != "" {
+	if !needsProject && in.Project.Path != "" && in.settingsAround(in.Project.Path, in.Config) != "" {
 		in.Project = Project{} // so there is nothing to ask about
 	}
 	if err := in.Stack(in.Project.Path); err != nil {
@@ -93,54 +83,19 @@ func Read(host Host, request Request) (*Inputs, error) {
 	if err := in.widenToRepository(); err != nil {
 		return nil, err
 	}
-	if err := in.addSavedGrants(); err != nil {
+	if in.Layers, err = withSavedGrants(in.Layers, in.State, in.Project.Path); err != nil {
 		return nil, err
 	}
-	if err := in.findFork(); err != nil {
+	if in.Fork, err = findFork(request, cmp.Or(in.Real(in.State), in.State), in.Project.Path); err != nil {
 		return nil, err
 	}
 	if request.Agent {
-		noContinue := config.NoContinue.Last(in.Layers)
-		in.Call = in.Profile.Call(request.Args, !noContinue.Value)
+		in.Call = in.Profile.Call(request.Args, !config.NoContinue.Last(in.Layers).Value)
+	}
+	if in.Layers, in.ungranted, err = withTypedPaths(in); err != nil {
+		return nil, err
 	}
 	return in, nil
-}
-
-// doesWithoutProject lets a call such as --version run from the home, with no project mounted.
-func (in *Inputs) doesWithoutProject(err error) bool {
-	return errors.Is(err, errUnfit) && in.Request.Agent && in.Profile.Call(in.Request.Args, false).Aside
-}
-
-// OptionsToFind returns the options with which a later command finds a project
-// and this state folder again.
-func (in *Inputs) OptionsToFind(project string) string {
-	if in.Fork != nil {
-		return in.OptionsToFindProject() + " --fork " + in.Fork.Name
-	}
-	return in.optionsToFind(project)
-}
-
-// OptionsToFindProject is [Inputs.OptionsToFind] for the project itself, also if there is a fork.
-func (in *Inputs) OptionsToFindProject() string {
-	if in.Fork != nil {
-		return in.optionsToFind(in.Fork.Project)
-	}
-	return in.optionsToFind(in.Project.Path)
-}
-
-func (in *Inputs) optionsToFind(project string) (options string) {
-	if in.Request.Project != "" || project != in.Cwd {
-		options = " --project " + hostpath.Quote(project)
-	}
-	return options + in.optionToFindState()
-}
-
-// optionToFindState is empty unless the profile puts the state in another home than $HOME.
-func (in *Inputs) optionToFindState() string {
-	if in.Home != strings.TrimSuffix(in.Host.Getenv("HOME"), "/") && in.Profile.Vars.RealHome != "" {
-		return " --profile " + in.Profile.Name
-	}
-	return ""
 }
 
 // Stack sets the layers: the machine's config and the user's, those of the project
@@ -178,6 +133,75 @@ func (in *Inputs) Stack(project string) (err error) {
 	return err
 }
 
+// withSavedGrants puts the project's saved grants before the preset, the variables and the
+// flags, so that those of one run still win.
+func withSavedGrants(layers config.Layers, stateDir, project string) (config.Layers, error) {
+	if project == "" {
+		return layers, nil
+	}
+	saved, err := config.LoadGrants(stateDir, project)
+	layers = slices.DeleteFunc(slices.Clone(layers), func(l *config.Layer) bool { return l.Grants })
+	if saved != nil {
+		afterFiles := slices.IndexFunc(layers, func(l *config.Layer) bool { return l.File == nil || l.Preset != "" })
+		layers = slices.Insert(layers, afterFiles, saved)
+	}
+	return layers, err
+}
+
+// findFork returns the fork that the request names, or nil.
+func findFork(request Request, realState, project string) (*fork.Fork, error) {
+	switch name, err := request.ForkName(); {
+	case name == "" && err == nil && request.From() != "":
+		return nil, hint.Errorf("--from says where a new fork starts").Hint("add --fork NAME")
+	case name == "" || project == "":
+		return nil, err
+	case hostpath.Within(project, realState):
+		return nil, hint.Errorf("the project holds nsbox's state, where its fork would be").Hint("set XDG_STATE_HOME to a folder outside the project")
+	default:
+		return fork.Named(realState, project, name)
+	}
+}
+
+// Files returns the host's folder that the box works in: the project, or its fork.
+func (in *Inputs) Files() string {
+	if in.Fork != nil {
+		return in.Fork.Files()
+	}
+	return in.Project.Path
+}
+
+// OptionsToFind returns the options with which a later command finds a project
+// and this state folder again.
+func (in *Inputs) OptionsToFind(project string) string {
+	if in.Fork != nil {
+		return in.OptionsToFindProject() + " --fork " + in.Fork.Name
+	}
+	return in.optionsToFind(project)
+}
+
+// OptionsToFindProject is [Inputs.OptionsToFind] for the project itself, also if there is a fork.
+func (in *Inputs) OptionsToFindProject() string {
+	if in.Fork != nil {
+		return in.optionsToFind(in.Fork.Project)
+	}
+	return in.optionsToFind(in.Project.Path)
+}
+
+func (in *Inputs) optionsToFind(project string) (options string) {
+	if in.Request.Project != "" || project != in.Cwd {
+		options = " --project " + hostpath.Quote(project)
+	}
+	return options + in.optionToFindState()
+}
+
+// optionToFindState is empty unless the profile puts the state in another home than $HOME.
+func (in *Inputs) optionToFindState() string {
+	if in.Home != strings.TrimSuffix(in.Host.Getenv("HOME"), "/") && in.Profile.Vars.RealHome != "" {
+		return " --profile " + in.Profile.Name
+	}
+	return ""
+}
+
 // NetMode returns the network that the layers ask for.
 func (in *Inputs) NetMode() nsbox.NetMode {
 	switch config.Net.Last(in.Layers).Value {
@@ -193,3 +217,11 @@ func (in *Inputs) NetMode() nsbox.NetMode {
 
 // ByProfile is the origin of what the profile asks for.
 func (in *Inputs) ByProfile() string { return "profile " + in.Profile.Name }
+
+// RequestStore returns the project's requests.
+func (in *Inputs) RequestStore() requests.Store {
+	return requests.Store{StateDir: in.State, Project: in.Project.Path}
+}
+
+// boxID returns the box's ID, or a word that stands for it in a plan that will not run.
+func (in *Inputs) boxID() string { return cmp.Or(in.BoxID, "ID") }

@@ -1,8 +1,8 @@
 package plan
 
 import (
+	"fmt"
 	"net/url"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,64 +13,63 @@ import (
 	"github.com/nsbox/nsbox/session/internal/guest"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/keys"
-	"github.com/nsbox/nsbox/session/internal/layout"
-	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/toolchain"
 )
 
-// boxBundle has the authorities that the user trusts, and the one that vouches for nsbox as a registry.
-const boxBundle = guest.Dir + "/registries.pem"
-
-// planLogins lends the logins that --secret registry:HOST names.
-func (p *planner) planLogins() error {
-	n := &p.Spec.Network
-	for _, l := range p.Layers {
-		for _, value := range config.Secret.In(l) {
-			host, variable, ok := config.CutRegistry(value)
-			if !ok || p.Call.NoProject {
-				continue
+// planLogins returns the logins that --secret registry:HOST lends. Nsbox adds them to the box's downloads.
+func planLogins(in *Inputs, sandbox sandboxHome, env *Environment, r *reporter) (lent []nsbox.Login, a additions, err error) {
+	for l, value := range each(in.Layers, config.Secret) {
+		host, variable, ok := config.CutRegistry(value)
+		if !ok || in.Call.NoProject {
+			continue
+		}
+		logins, err := loginsFor(in, sandbox, host, variable)
+		if err != nil && l.Flags && !l.Grants {
+			return nil, a, fmt.Errorf("--secret %s: %w", value, err)
+		}
+		for _, login := range logins {
+			lent = append(lent, nsbox.Login{URL: login.URL.String(), Authorization: login.Authorization})
+			// Yarn does not start if its settings name a variable that is not set.
+			for _, name := range login.Variables {
+				a.set(config.Secret.Origin(l), name, "nsbox-placeholder")
 			}
-			logins, err := p.loginsFor(host, variable)
-			if err != nil && l.Flags && !l.Grants {
-				return hint.Errorf("--secret %s: %w", value, err)
-			}
-			for _, login := range logins {
-				n.Logins = append(n.Logins, nsbox.Login{URL: login.URL.String(), Authorization: login.Authorization})
-				if at, ok := parseServer(login.URL.String()); ok {
-					at.openIn(n)
-				}
-				// Yarn does not start if its settings name a variable that is not set.
-				for _, name := range login.Variables {
-					p.Env.set(Variable{Name: name, Value: "nsbox-placeholder", Origin: config.Secret.Origin(l), Plain: true})
-				}
-				p.rule("secret", "your login for downloads from "+login.URL.String(), config.Secret.Origin(l))
-			}
+			// A forge such as GitLab serves repositories beside its packages, and git reads no variable for certificates.
+			a.gitConfig = append(a.gitConfig, "'http.https://"+login.URL.Host+".sslCAInfo="+boxBundle+"'")
+			r.rule("secret", "your login for downloads from "+login.URL.String(), config.Secret.Origin(l))
 		}
 	}
-	if len(n.Logins) == 0 {
-		return nil
+	if len(lent) == 0 {
+		return nil, a, nil
 	}
-	return p.trustStandIn()
+	variables, authorities := findAuthorities(&in.User, sandbox.Copies, env)
+	bundle, err := keys.StandIn(lent, authorities)
+	a.mount(byNsbox, mounts.File(boxBundle, bundle))
+	for _, name := range variables {
+		a.set(byNsbox, name, boxBundle)
+	}
+	return lent, a, err
 }
 
 // loginsFor returns the token in a variable, or else the logins for a host in the user's own settings.
-func (p *planner) loginsFor(host, variable string) (logins []toolchain.Login, err error) {
-	if !p.Spec.Network.Mode.Relayed() {
+func loginsFor(in *Inputs, sandbox sandboxHome, host, variable string) (logins []toolchain.Login, err error) {
+	if !in.NetMode().Relayed() {
 		return nil, hint.Errorf("nsbox can add a login only on a network of the box's own").Hint("add --net public")
 	}
 	if variable != "" {
-		token := strings.TrimSpace(p.Host.Getenv(variable))
+		token := strings.TrimSpace(in.Host.Getenv(variable))
 		if token == "" {
 			return nil, hint.Errorf("%s is not set", variable).Hint("export %s", variable)
 		}
 		return []toolchain.Login{{URL: &url.URL{Scheme: "https", Host: host}, Authorization: "Bearer " + token, Variables: []string{variable}}}, nil
 	}
-	for _, c := range p.HomePlan.Copies {
-		logins = append(logins, p.loginsIn(&c)...)
+	for _, c := range sandbox.Copies {
+		if sandbox.isManagers(c) {
+			logins = append(logins, loginsIn(in, c)...)
+		}
 	}
-	for _, entry := range p.Host.Env {
+	for _, entry := range in.Host.Env {
 		if name, _, _ := strings.Cut(entry, "="); isManagersVariable(name) {
-			logins = append(logins, toolchain.Logins(entry, p.Host.Getenv)...)
+			logins = append(logins, toolchain.Logins(entry, in.Host.Getenv)...)
 		}
 	}
 	if logins = slices.DeleteFunc(logins, func(login toolchain.Login) bool { return login.URL.Host != host }); len(logins) == 0 {
@@ -79,81 +78,35 @@ func (p *planner) loginsFor(host, variable string) (logins []toolchain.Login, er
 	return logins, nil
 }
 
-// loginsIn takes nothing from a file that a box can write, since that would choose where a token goes.
-func (p *planner) loginsIn(c *home.Copy) []toolchain.Login {
-	if c.Kind != home.Settings || !p.isManagersFile(c.Path) || p.resolver.Writable(c.Source) != "" {
+// loginsIn returns the logins in a package manager's file. It takes none from a file that a box
+// can write, since the box would then choose where a token goes.
+func loginsIn(in *Inputs, c home.Copy) []toolchain.Login {
+	if in.boxWrites(c.Source) {
 		return nil
 	}
-	return toolchain.Logins(c.Original, p.Host.Getenv)
+	return toolchain.Logins(c.Original, in.Host.Getenv)
 }
 
-// offerLogins notes the logins that could be lent and are not. It reports whether lending is the way to these.
-func (p *planner) offerLogins(logins []toolchain.Login, left *leftOut) bool {
-	n := &p.Spec.Network
-	if !n.Mode.Relayed() {
-		return false
-	}
-	for _, login := range logins {
-		p.offerLogin(login.URL.Host, "", left)
-	}
-	return len(logins) > 0
-}
+// boxBundle has the authorities that the user trusts, and the one that vouches for nsbox as a registry.
+const boxBundle = guest.Dir + "/registries.pem"
 
-func (p *planner) offerLogin(host, variable string, left *leftOut) {
-	option := Option{config.Secret.Name, strings.TrimSuffix("registry:"+host+"="+variable, "=")}
-	isLent := slices.ContainsFunc(p.Spec.Network.Logins, func(l nsbox.Login) bool { return strings.Contains(l.URL+"/", "://"+host+"/") })
-	if !isLent && !slices.Contains(left.options, option) {
-		left.add("your login for "+host, option)
-	}
-}
-
-// offerProjectLogins handles a project's npmrc that takes a token from a variable. A box can
-// write that file, so the request names both the host and the variable.
-func (p *planner) offerProjectLogins(left *leftOut) {
-	if p.Project.Path == "" || !p.Spec.Network.Mode.Relayed() {
-		return
-	}
-	file, _ := safefs.ReadFile(safefs.Cwd, filepath.Join(p.Project.Path, ".npmrc"), 1<<20) // npm reports a bad one
-	logins := toolchain.Logins(string(file.Data), p.Host.Getenv)
-	for _, login := range logins[:min(len(logins), maxServerRequests)] {
-		if len(login.Variables) == 1 && login.URL.Scheme == "https" && p.Env.Find(login.Variables[0]) == nil {
-			p.offerLogin(login.URL.Host, login.Variables[0], left)
-		}
-	}
-}
-
-// trustStandIn makes the box's programs accept nsbox as the registries, beside all that they trusted before.
-func (p *planner) trustStandIn() error {
+// findAuthorities returns the variables that have to name [boxBundle], and the files of the
+// certificate authorities that the user has added.
+func findAuthorities(u *User, copies []home.Copy, env *Environment) (variables, files []string) {
 	// Each of these replaces the system's authorities for some program, as a setting in a file does.
-	variables := []string{"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "PIP_CERT", "npm_config_cafile"}
+	variables = []string{"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "PIP_CERT", "npm_config_cafile"}
 	// These come before the ones above, so they change too if the user has set them.
 	stronger := []string{"CURL_CA_BUNDLE", "NPM_CONFIG_CAFILE", "GIT_SSL_CAINFO"}
-	var files []string
 	for _, name := range slices.Concat(variables, stronger) {
-		if v := p.Env.Find(name); v != nil && p.isUsersOwn(*v) {
+		if v := env.Find(name); v != nil && !v.untrusted {
 			files, variables = append(files, v.Value), append(variables, name)
 		}
 	}
-	for _, c := range p.HomePlan.Copies {
-		if c.Kind == home.Settings && p.resolver.Writable(c.Source) == "" {
-			files = append(files, toolchain.Authorities(c.Original, p.Home)...)
+	for _, c := range copies {
+		if c.Kind == home.Settings && !u.boxWrites(c.Source) {
+			files = append(files, toolchain.Authorities(c.Original, u.Home)...)
 		}
 	}
 	// With an authority of its own, a box could have a login sent to an impostor.
-	files = slices.DeleteFunc(files, func(path string) bool { return p.resolver.Writable(p.Real(path)) != "" })
-	bundle, err := keys.StandIn(p.Spec.Network.Logins, files)
-	if err != nil {
-		return err
-	}
-	p.Layout.Add(layout.By(byNsbox), mounts.File(boxBundle, bundle))
-	for _, name := range variables {
-		p.Env.set(Variable{Name: name, Value: boxBundle, Origin: byNsbox, Plain: true})
-	}
-	// A forge such as GitLab serves repositories beside its packages, and git reads none of those variables.
-	for _, login := range p.Spec.Network.Logins {
-		if u, err := url.Parse(login.URL); err == nil {
-			p.addGitConfig("'http.https://" + u.Host + ".sslCAInfo=" + boxBundle + "'")
-		}
-	}
-	return nil
+	return variables, slices.DeleteFunc(files, func(file string) bool { return u.boxWrites(u.Real(file)) })
 }

@@ -46,78 +46,63 @@ type Masks struct {
 	notes    []hint.Message
 }
 
-// maskEnvFiles comes after all that is hidden.
-func (p *planner) maskEnvFiles(hidden []string) (err error) {
-	if p.Masks, err = p.findMasks(p.maskedFolders(), hidden, nil); err != nil {
-		return err
+// maskEnvFiles covers the env files that have secrets. The layout must have all that is hidden.
+func maskEnvFiles(in *Inputs, folders []masks.Folder, hidden []string, l *layout.Layout, r *reporter) (Masks, error) {
+	m, err := findMasks(in, l, folders, hidden, nil)
+	if err != nil {
+		return m, err
 	}
-	for _, l := range p.Layers {
-		for _, pattern := range config.Reveal.In(l) {
-			p.rule(config.Reveal.Name, pattern, config.Reveal.Origin(l))
-		}
+	for layer, text := range each(in.Layers, config.Reveal) {
+		r.rule(config.Reveal.Name, text, config.Reveal.Origin(layer))
 	}
-	for _, e := range p.Masks.entries {
-		p.Layout.AddLast(e.Origin, e.Mount)
+	for _, e := range m.entries {
+		l.AddLast(e.Origin, e.Mount)
 	}
-	p.note(p.Masks.notes...)
-	for _, r := range p.Masks.Requests {
-		p.ask(r) // a yes comes back as --reveal
+	r.note(m.notes...)
+	for _, request := range m.Requests {
+		r.ask(request) // a yes comes back as --reveal
 	}
-	for _, r := range portRequests(p.Spec.Network, p.Masks.ports) {
-		p.ask(r)
-	}
-	return nil
+	return m, nil
 }
 
-// maskedFolders returns the project, and the folders of --ro and --rw.
-func (p *planner) maskedFolders() (folders []masks.Folder) {
-	if p.Project.Path != "" {
-		project := masks.Folder{Path: p.files, Writable: true}
-		if p.files != p.Project.Path {
-			project.Original = p.Project.Path
+// maskedFolders returns the project, and the folders of --ro and --rw. The search goes to any
+// depth if a snapshot or a fork walks the whole project anyway.
+func maskedFolders(work workspace, paths []*namedPath, isWalked bool) (folders []masks.Folder) {
+	if work.project != "" {
+		project := masks.Folder{Path: work.files, Writable: true}
+		if work.files != work.project {
+			project.Original = work.project
 		}
-		if p.Snapshot || p.Fork != nil { // both walk the whole project anyway
+		if isWalked {
 			project.Reach = envfile.AnyDepth
 		}
 		folders = append(folders, project)
 	}
-	for _, l := range p.Layers {
-		for _, option := range []*config.Option[string]{config.RO, config.RW} {
-			for _, text := range option.In(l) {
-				if list, _ := p.hostMount(l, option, text); list != nil && !list[0].Devices { // addPaths has checked it
-					folders = append(folders, masks.Folder{Path: p.toFiles(list[0].Source), Writable: list[0].Writable})
-				}
-			}
+	for _, named := range paths {
+		if !named.Devices {
+			folders = append(folders, masks.Folder{Path: work.toFiles(named.Source), Writable: named.Writable})
 		}
 	}
 	return folders
 }
 
-// toFiles returns where to read what the box will have for a real path.
-func (p *planner) toFiles(real string) string {
-	if hostpath.Within(p.Project.Path, real) {
-		return p.files + real[len(p.Project.Path):]
-	}
-	return real
-}
-
-func (p *Plan) findMasks(folders []masks.Folder, hidden []string, spare func(time.Time) bool) (Masks, error) {
+func findMasks(in *Inputs, l *layout.Layout, folders []masks.Folder, hidden []string, spare func(time.Time) bool) (Masks, error) {
 	m := Masks{folders: folders, hidden: hidden, revealed: map[string]bool{}, inFolder: map[string]uint64{}, ports: map[int]string{}}
-	isRevealed, err := p.revealed()
+	isRevealed, err := revealTest(in.Layers, in.Home, in.Project.Path)
 	if err != nil {
 		return m, err
 	}
-	places := func(path string) []string { return p.Layout.Places(p.Layout.Fork.OnHost(path)) }
-	git := masks.NewGit(folders, p.Host.Getenv("HOME"))
-	found, err := masks.Search(p.State, folders, git, p.Profile.Variables(), func(path string) bool { return len(places(path)) > 0 }, spare)
+	places := func(path string) []string { return l.Places(l.Fork.OnHost(path)) }
+	git := masks.NewGit(folders, in.Host.Getenv("HOME"))
+	found, err := masks.Search(in.State, folders, git, in.Profile.Variables(), func(path string) bool { return len(places(path)) > 0 }, spare)
 	if err != nil {
 		return m, err
 	}
 	if m.Record, m.Watch = found.Record, found.Watch; spare != nil {
 		found.Closed = nil // the box is at work, and may close a folder for a while
 	}
-	for _, path := range m.Record.Lifted() {
-		m.Lifted = append(m.Lifted, p.nameOf(path))
+	for _, file := range m.Record.Lifted() {
+		m.Lifted = append(m.Lifted, nameOf(in, file))
 	}
 	cover := func(path string, origin layout.Origin, mount mounts.Mount) {
 		targets := places(path)
@@ -131,11 +116,11 @@ func (p *Plan) findMasks(folders []masks.Folder, hidden []string, spare func(tim
 	covered := slices.Clone(hidden)
 	var masked []masks.File
 	for _, file := range found.Files {
-		name := p.nameOf(file.Path)
+		name := nameOf(in, file.Path)
 		for _, port := range file.Ports {
 			m.ports[port] = cmp.Or(m.ports[port], name)
 		}
-		if old := p.nameOf(found.Moved[file.Path]); old != "" && file.Secret && isRevealed(name) && !isRevealed(old) {
+		if old := nameOf(in, found.Moved[file.Path]); old != "" && file.Secret && isRevealed(name) && !isRevealed(old) {
 			return m, hint.Errorf("the masked %q has moved to %q, where --reveal would show it", old, name).
 				Hint("if a box did that, move its folder back; otherwise start once with %v", revealOption(old))
 		}
@@ -154,13 +139,13 @@ func (p *Plan) findMasks(folders []masks.Folder, hidden []string, spare func(tim
 		}
 	}
 	excludes := git.Excludes(covered)
-	for _, path := range slices.Sorted(maps.Keys(excludes)) {
-		cover(path, byExcludes, mounts.Masked("", excludes[path]))
+	for _, file := range slices.Sorted(maps.Keys(excludes)) {
+		cover(file, byExcludes, mounts.Masked("", excludes[file]))
 	}
 	for _, dir := range found.Closed {
 		cover(dir, layout.By("it is closed, and may hold a .env file"), mounts.Mount{Kind: mounts.KindHidden})
 	}
-	m.describe(masked, p.Profile.EnvFile)
+	m.describe(masked, in.Profile.EnvFile)
 	return m, nil
 }
 
@@ -173,8 +158,8 @@ func (p *Plan) Excludes(target string) (text string, ok bool) {
 }
 
 // nameOf returns what the user calls a file of the host's, or of the fork.
-func (p *Plan) nameOf(path string) string {
-	for _, top := range []string{p.Files(), p.Project.Path} {
+func nameOf(in *Inputs, path string) string {
+	for _, top := range []string{in.Files(), in.Project.Path} {
 		if hostpath.Within(top, path) {
 			return path[len(top)+1:]
 		}
@@ -182,54 +167,43 @@ func (p *Plan) nameOf(path string) string {
 	return path
 }
 
-// revealed returns the test for --reveal. A pattern may fit a file's name in the project, or its whole path.
-func (in *Inputs) revealed() (func(name string) bool, error) {
+// revealTest returns the test for --reveal. A pattern may fit a file's name in the project, or its whole path.
+func revealTest(layers config.Layers, userHome, project string) (func(name string) bool, error) {
 	var texts []string
-	for _, l := range in.Layers {
-		for _, text := range config.Reveal.In(l) {
-			path, sign := strings.TrimSpace(text), ""
-			if rest, ok := strings.CutPrefix(path, "!"); ok {
-				path, sign = rest, "!"
-			}
-			switch {
-			case strings.HasPrefix(path, "~/"):
-				text = sign + hostpath.QuoteGlob(in.Home) + path[1:]
-			case l.Dir != "" && isRelative(path):
-				text = sign + filepath.Join(hostpath.QuoteGlob(l.Dir), path)
-			}
-			if _, err := pattern.Parse([]string{text}); err != nil {
-				return nil, hint.Errorf("cannot reveal by %w", err).Hint("write the patterns of --reveal as in .gitignore")
-			}
-			// Each becomes a pattern for whole paths.
-			if path, _ = strings.CutPrefix(text, "!"); strings.Contains(strings.TrimSuffix(path, "/"), "/") {
-				top := in.Project.Path
-				if l.FromProject() {
-					top = l.Dir
-				}
-				texts = append(texts, sign+hostpath.QuoteGlob(top)+"/"+path)
-			}
-			if path[0] != '/' || strings.Count(strings.TrimSuffix(path, "/"), "/") > 1 {
-				texts = append(texts, text)
-			}
+	for l, text := range each(layers, config.Reveal) {
+		switch sign, rest := cutSign(strings.TrimSpace(text)); {
+		case strings.HasPrefix(rest, "~/"):
+			text = sign + hostpath.QuoteGlob(userHome) + rest[1:]
+		case l.Dir != "" && isRelative(rest):
+			text = sign + filepath.Join(hostpath.QuoteGlob(l.Dir), rest)
+		}
+		if _, err := pattern.Parse([]string{text}); err != nil {
+			return nil, hint.Errorf("cannot reveal by %w", err).Hint("write the patterns of --reveal as in .gitignore")
+		}
+		// Each becomes a pattern for whole paths.
+		sign, rest := cutSign(text)
+		slashes := strings.Count(strings.TrimSuffix(rest, "/"), "/")
+		if slashes > 0 && l.FromProject() {
+			texts = append(texts, sign+hostpath.QuoteGlob(l.Dir)+"/"+rest)
+		} else if slashes > 0 {
+			texts = append(texts, sign+hostpath.QuoteGlob(project)+"/"+rest)
+		}
+		if !strings.HasPrefix(rest, "/") || slashes > 1 {
+			texts = append(texts, text)
 		}
 	}
 	patterns, err := pattern.Parse(texts)
 	return func(name string) bool {
 		if !filepath.IsAbs(name) {
-			name = filepath.Join(in.Project.Path, name)
+			name = filepath.Join(project, name)
 		}
 		return patterns.Covers(name[1:])
 	}, err
 }
 
-// isRelative reports whether a pattern starts in the folder of whoever gave it.
-func isRelative(pattern string) bool {
-	return strings.HasPrefix(pattern, "./") || strings.HasPrefix(pattern, "../")
-}
-
 // RevealOption returns the option that shows the masked file at a path in the box.
 func (p *Plan) RevealOption(target string) Option {
-	return revealOption(p.nameOf(p.Layout.Beneath(target).Source))
+	return revealOption(nameOf(p.Inputs, p.Layout.Beneath(target).Source))
 }
 
 func revealOption(name string) Option {
@@ -266,25 +240,4 @@ func (m *Masks) describe(masked []masks.File, agentFile string) {
 		m.notes = append(m.notes, hint.Errorf("git tracks the masked %s, so a commit or a checkout can put placeholders in the place of your secrets", quoted(tracked)).
 			Hint("git rm --cached -f -- %s", hostpath.Quote(tracked[0])))
 	}
-}
-
-// MaskNew plans masks for the env files that have appeared, or gained a secret, since the start.
-// For spare, see [masks.Search].
-func (p *Plan) MaskNew(spare func(changed time.Time) bool) (*Widening, error) {
-	now, err := p.findMasks(p.Masks.folders, p.Masks.hidden, spare)
-	if err != nil {
-		return nil, err
-	}
-	topmost := map[string]mounts.Mount{}
-	for _, e := range p.Tree {
-		topmost[e.Target] = e.Mount
-	}
-	isMounted := func(e layout.Entry) bool { // a mask has gone with its folder, if that was made anew
-		return topmost[e.Target] == e.Mount && now.inFolder[e.Target] == p.Masks.inFolder[e.Target]
-	}
-	widened := *p
-	w := &Widening{Plan: &widened, Added: slices.DeleteFunc(slices.Clone(now.entries), isMounted)}
-	widened.Masks, widened.Tree = now, p.Tree.With(w.Added)
-	widened.Spec.Mounts = widened.Tree.Mounts()
-	return w, nil
 }

@@ -12,6 +12,11 @@ import (
 	"github.com/nsbox/nsbox/session/internal/words"
 )
 
+// AllowCommand returns the line with which the user widens this box.
+func (p *Plan) AllowCommand(arguments string) string {
+	return strings.TrimSpace("nsbox allow --box " + p.boxID() + p.optionToFindState() + " " + arguments)
+}
+
 // Brief tells an agent, in about 200 words, what its box has and how to ask for more.
 func (p *Plan) Brief() string {
 	var text strings.Builder
@@ -19,7 +24,11 @@ func (p *Plan) Brief() string {
 	line("# You are in an nsbox sandbox\n")
 	line("This holds whatever else you were told about sandboxing. A missing file, a read-only error or a refused connection " +
 		"may be the sandbox. Do not work around it: ask the user.\n")
-	line("- Writable, and the user's own: %s.", cmp.Or(quoted(p.Writable), "nothing"))
+	var writable []string
+	for _, dir := range p.Writable {
+		writable = append(writable, p.Layout.Fork.InBox(dir))
+	}
+	line("- Writable, and the user's own: %s.", cmp.Or(quoted(writable), "nothing"))
 	if p.Fork != nil {
 		line("- The project is a private copy. The user gets your commits with `git merge nsbox/%s`, and other work with `nsbox apply %[1]s`.", p.Fork.Name)
 	}
@@ -32,7 +41,7 @@ func (p *Plan) Brief() string {
 			quoted(masked), p.AllowCommand(revealOption(masked[0]).String()))
 	}
 	line("- $HOME is the box's own and lasts; the user does not see it. /tmp and all processes end with the box.")
-	line("- Network: %s.", p.networkInWords())
+	line("- Network: %s.", networkInWords(p.Spec.Network))
 	if p.Spec.Memory > 0 {
 		line("- Memory: %s in all, /tmp included. Beyond that a process is killed.", words.Size(p.Spec.Memory))
 	}
@@ -77,8 +86,8 @@ func (p *Plan) Brief() string {
 	return text.String()
 }
 
-func (p *Plan) networkInWords() string {
-	switch n := p.Spec.Network; n.Mode {
+func networkInWords(n nsbox.Network) string {
+	switch n.Mode {
 	case nsbox.NetHost:
 		return "the user's own, unrestricted"
 	case nsbox.NetPublic:

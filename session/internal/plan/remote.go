@@ -6,15 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/nsbox/nsbox/mounts"
-	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/guest"
 	"github.com/nsbox/nsbox/session/internal/layout"
 	"github.com/nsbox/nsbox/session/internal/repo"
-	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 // Remote is how git in a fork reaches the project. The box gets a mirror of the branches, with the project's objects
@@ -42,55 +38,52 @@ const (
 `
 )
 
-// planRemote adds the remote to the fork's own repository and its worktrees, and to no other that the box makes.
-func (p *planner) planRemote() {
-	project, gone := repo.NewPlan(p.Project.Path, "", repo.ReadWrite, p.Writable)
-	if gone != nil || project.GitDir() == "" || p.Git.GitDir() == "" || config.Git.Last(p.Layers).Value == config.GitRO {
-		return
+// planRemote returns the remote of a fork, and adds it to the fork's settings. It is for the fork's own
+// repository and its worktrees, and for no other that the box makes.
+func planRemote(project string, ofFork *repo.Plan, writable []string) Remote {
+	original, gone := repo.NewPlan(project, "", repo.ReadWrite, writable)
+	if gone != nil || original.GitDir() == "" || ofFork.GitDir() == "" {
+		return Remote{}
 	}
-	file, _ := safefs.ReadFile(safefs.Cwd, filepath.Join(p.Git.CommonDir(), "config"), 4<<20) // git says what is wrong with it
-	settings, _ := gitconfig.Parse(string(file.Data))
-	p.Remote = Remote{Name: "project", GitDir: project.GitDir(), common: project.CommonDir()}
-	if gitconfig.Last(settings, "remote.project.url") != "" {
-		p.Remote.Name = "nsbox-project"
+	has, _ := gitconfig.Parse(readText(filepath.Join(ofFork.CommonDir(), "config"), 4<<20))
+	remote := Remote{Name: "project", GitDir: original.GitDir(), common: original.CommonDir()}
+	if gitconfig.Last(has, "remote.project.url") != "" {
+		remote.Name = "nsbox-project"
 	}
-	p.Remote.config = fmt.Sprintf(remoteSettings, p.Remote.Name)
-	if slices.ContainsFunc(settings, func(s gitconfig.Setting) bool { return strings.HasSuffix(s.Key, ".partialclonefilter") }) {
-		p.Remote.config += "\tpromisor = true\n\tpartialclonefilter = blob:none\n" // the project lacks files too
+	remote.config = fmt.Sprintf(remoteSettings, remote.Name)
+	if slices.ContainsFunc(has, func(s gitconfig.Setting) bool { return strings.HasSuffix(s.Key, ".partialclonefilter") }) {
+		remote.config += "\tpromisor = true\n\tpartialclonefilter = blob:none\n" // the project lacks files too
 	}
 	// A question mark stands for each byte that would mean something in the pattern or in the variable.
-	pattern := []byte(p.Project.Path)
-	for i, c := range pattern {
+	glob := []byte(project)
+	for i, c := range glob {
 		if strings.IndexByte("*[\\='!\n", c) >= 0 {
-			pattern[i] = '?'
+			glob[i] = '?'
 		}
 	}
 	for _, dir := range []string{"/.git", "/.git/worktrees/*"} {
-		p.Git.ConfigParameters += fmt.Sprintf(" 'includeIf.gitdir:%s%s.path=%s'", pattern, dir, remoteConfig)
+		ofFork.ConfigParameters += fmt.Sprintf(" 'includeIf.gitdir:%s%s.path=%s'", glob, dir, remoteConfig)
 	}
+	return remote
 }
 
-// mountRemote goes past the layout, which would show the fork in the place of the project's objects.
-func (p *planner) mountRemote() {
-	objects := p.Remote.common + "/objects"
-	hidden := func(name string) bool {
-		return p.Layout.Hides(p.Project.Path+"/.git/"+name) || p.Layout.Hides(p.Remote.common+"/"+name)
+// additions returns the remote's mounts, or none if the project's objects are hidden or behind a link.
+// They must not go through the layout, which would show the fork in the place of the project.
+func (remote Remote) additions(in *Inputs, l *layout.Layout) (a additions) {
+	mayShow := func(name string) bool {
+		dir := remote.common + "/" + name
+		return in.Real(dir) == dir && !l.Hides(in.Project.Path+"/.git/"+name) && !l.Hides(dir)
 	}
-	if p.Remote.Name == "" || p.Real(objects) != objects || hidden("objects") {
-		p.Remote = Remote{}
-		return
+	if remote.Name == "" || !mayShow("objects") {
+		return a
 	}
-	list := []mounts.Mount{
-		mounts.File(remoteConfig, p.Remote.config),
-		{Source: p.Fork.Remote(), Target: remoteDir, NoFollow: true},
-		{Source: objects, Target: remoteDir + "/objects", NoFollow: true},
-	}
+	a.mount("--fork", mounts.File(remoteConfig, remote.config),
+		mounts.Mount{Source: in.Fork.Remote(), Target: remoteDir, NoFollow: true},
+		mounts.Mount{Source: remote.common + "/objects", Target: remoteDir + "/objects", NoFollow: true})
 	// Git LFS looks beside each folder of borrowed objects. This one is empty, so the fork never depends on the project's.
-	if large := p.Remote.common + "/lfs/objects"; p.Real(large) == large && unix.Access(large, unix.F_OK) == nil && !hidden("lfs/objects") {
-		list = append(list, mounts.Mount{Source: large, Target: remoteDir + "/large/lfs/objects", NoFollow: true})
-		p.Env.set(Variable{Name: "GIT_ALTERNATE_OBJECT_DIRECTORIES", Value: remoteDir + "/large/objects", Origin: byNsbox, Plain: true})
+	if large := remote.common + "/lfs/objects"; mayShow("lfs/objects") && exists(large) {
+		a.mount("--fork", mounts.Mount{Source: large, Target: remoteDir + "/large/lfs/objects", NoFollow: true})
+		a.set(byNsbox, "GIT_ALTERNATE_OBJECT_DIRECTORIES", remoteDir+"/large/objects")
 	}
-	for _, m := range list {
-		p.Tree, p.Spec.Mounts = append(p.Tree, layout.Entry{Mount: m, Origin: layout.By("--fork")}), append(p.Spec.Mounts, m)
-	}
+	return a
 }

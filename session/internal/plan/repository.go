@@ -12,12 +12,12 @@ import (
 
 // repositoryTop returns the top of the repository that holds a real folder. It is
 // the folder itself if there is none that could be a project.
-func (in *Inputs) repositoryTop(dir string) (top string, found bool) {
+func (u *User) repositoryTop(dir string) (top string, found bool) {
 	for top = dir; top != "/"; top = filepath.Dir(top) {
 		if _, err := os.Lstat(top + "/.git"); err != nil {
 			continue
 		}
-		if top == dir || in.unfit(top) == "" {
+		if top == dir || u.unfit(top) == "" {
 			return top, true
 		}
 		break
@@ -48,9 +48,9 @@ func (in *Inputs) WeighConfigs(project string) (c *config.Project, err error) {
 }
 
 // inEveryCheckout returns a file's path, and those that it has in the other worktrees of its repository.
-func (in *Inputs) inEveryCheckout(file *config.File) []string {
+func (u *User) inEveryCheckout(file *config.File) []string {
 	paths := []string{file.Path}
-	top, _ := in.repositoryTop(filepath.Dir(file.Path))
+	top, _ := u.repositoryTop(filepath.Dir(file.Path))
 	for _, other := range repo.Checkouts(top) {
 		// A box can make a worktree in its project, where ../data would be a link of its choice.
 		if other != top && (filepath.Dir(other) == filepath.Dir(top) || !file.NamesPathsAbove()) {
@@ -81,11 +81,11 @@ func (in *Inputs) widenToRepository() error {
 }
 
 // resolverFor returns the resolver for a layer's paths. An earlier box may have had
-// the folder of a config above the project, so its links are suspect too.
-func (p *planner) resolverFor(l *config.Layer) *hostpath.Resolver {
-	if !l.FromProject() || hostpath.Within(p.Project.Path, l.Dir) {
-		return p.resolver
+// the folder of a config above the project, so the links there are suspect too.
+func (u *User) resolverFor(l *config.Layer, project string) *hostpath.Resolver {
+	if !l.FromProject() || hostpath.Within(project, l.Dir) {
+		return u.resolver
 	}
-	top, _ := p.repositoryTop(l.Dir)
-	return p.resolver.With(top)
+	top, _ := u.repositoryTop(l.Dir)
+	return u.resolver.With(top)
 }

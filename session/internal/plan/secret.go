@@ -2,10 +2,8 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/nsbox/nsbox/mounts/hint"
@@ -15,125 +13,130 @@ import (
 	"github.com/nsbox/nsbox/session/internal/profile"
 )
 
-// addSecret keeps a key out of the box, even where the box cannot then use it.
-func (p *planner) addSecret(l *config.Layer, name string) error {
-	n := &p.Spec.Network
-	if slices.ContainsFunc(n.Secrets, func(s nsbox.Secret) bool { return s.Name == name }) {
-		return nil
-	}
-	for _, file := range p.Env.files {
-		if slices.Contains(file.names, name) {
-			p.Env.keyFiles = append(p.Env.keyFiles, file.real)
+// secrets are the keys that --secret keeps out of the box.
+type secrets struct {
+	additions
+	list   []nsbox.Secret // the keys that nsbox adds to the agent's calls
+	files  []string       // the real paths of the env files that hold a key
+	github *githubSecret
+}
+
+// githubSecret is --secret GH_TOKEN, for which a service looks the token up.
+type githubSecret struct {
+	layer *config.Layer
+	token string // the variable's value, if it has one
+}
+
+func planSecrets(in *Inputs, sandbox sandboxHome, env *Environment, r *reporter) (s secrets, err error) {
+	envFiles := sync.OnceValue(func() []envFile { return slices.Concat(env.files, otherEnvFiles(in, sandbox)) })
+	for l, name := range each(in.Layers, config.Secret) {
+		_, _, isRegistry := config.CutRegistry(name)
+		if isRegistry || slices.ContainsFunc(s.list, func(old nsbox.Secret) bool { return old.Name == name }) {
+			continue
+		}
+		for _, file := range envFiles() {
+			if slices.ContainsFunc(file.variables, func(v Variable) bool { return v.Name == name }) {
+				s.files = append(s.files, file.real)
+			}
+		}
+		if err := s.keepOut(in, l, name, env, r); err != nil {
+			return s, err
 		}
 	}
-	at := slices.IndexFunc(p.Profile.Secrets, func(s profile.Secret) bool { return s.Key == name })
-	key := p.Host.Getenv(name)
-	if v := p.Env.Find(name); v != nil {
-		key = v.Value
+	return s, nil
+}
+
+// keepOut keeps one key out of the box, even where the box cannot then use it.
+func (s *secrets) keepOut(in *Inputs, l *config.Layer, name string, env *Environment, r *reporter) error {
+	origin := config.Secret.Origin(l)
+	at := slices.IndexFunc(in.Profile.Secrets, func(known profile.Secret) bool { return known.Key == name })
+	key, isSet := in.Host.LookupEnv(name)
+	if v := env.Find(name); v != nil {
+		key, isSet = v.Value, true
 	}
 	switch {
 	case at < 0 && name == keys.GitHubVariable:
-		return p.grantGitHub(l, key)
+		s.withheld = append(s.withheld, name, "GITHUB_TOKEN") // gh takes either, and the second may hold another token
+		if s.github == nil || l.Flags {
+			s.github = &githubSecret{l, key}
+		}
+		return nil
 	case at < 0 && l.Flags:
-		return p.unknownSecret(name)
+		return unknownSecret(in.Profile, name)
 	case key == "" && l.Flags:
 		return hint.Errorf("--secret %s: there is no such key", name).
-			Hint("export %s, or put it in the project's %s", name, cmp.Or(p.Profile.EnvFile, "env file"))
-	case at < 0 || key == "" || n.Mode == nsbox.NetNone:
-		p.Env.remove(func(v Variable) bool { return v.Name == name })
+			Hint("export %s, or put it in the project's %s", name, cmp.Or(in.Profile.EnvFile, "env file"))
+	case at < 0 || key == "" || in.NetMode() == nsbox.NetNone:
+		s.withheld = append(s.withheld, name)
+		if isSet || name == keys.GitHubVariable || slices.Contains(in.Profile.Keys, name) {
+			return nil
+		}
+		if nearest := profile.NearestKey(name, in.Config.Profiles); nearest != name {
+			r.note(hint.Errorf("%s: %s is neither set nor any agent's key, so it keeps nothing out", origin, name).Hint("the nearest key is %s", nearest))
+		}
 		return nil
 	}
-	known := p.Profile.Secrets[at]
-	upstream := cmp.Or(p.callersValue(known.BaseURL), known.Upstream)
+	known := in.Profile.Secrets[at]
+	upstream := cmp.Or(usersValue(in, known.BaseURL), known.Upstream)
 	// Ignoring the file's URL would send a gateway's key to the default server.
-	if v := p.Env.Find(known.BaseURL); v != nil && v.Explicit && v.Value != "" && v.Value != upstream {
+	if v := env.Find(known.BaseURL); v != nil && v.Explicit && v.Value != "" && v.Value != upstream {
 		return hint.Errorf("%s sets %s, but only you choose where --secret sends a key", v.Origin, known.BaseURL).
 			Hint("if that server is right, add --env %s=URL", known.BaseURL)
 	}
 	if upstream == profile.NoUpstream {
-		return hint.Errorf("--secret %s: %s has no usual server for that key", name, p.Profile.Name).Hint("export %s=URL", known.BaseURL)
+		return hint.Errorf("--secret %s: %s has no usual server for that key", name, in.Profile.Name).Hint("export %s=URL", known.BaseURL)
 	}
-	n.Secrets = append(n.Secrets, nsbox.Secret{Name: name, Key: key, URLVar: known.BaseURL, Upstream: upstream})
-	p.rule("secret", name+" for "+withoutPassword(upstream), config.Secret.Origin(l))
-	p.Env.set(Variable{Name: name, Value: "(a placeholder)", Origin: config.Secret.Origin(l), Plain: true})
-	p.Env.set(Variable{Name: known.BaseURL, Value: "(a server on loopback)", Origin: config.Secret.Origin(l), Plain: true})
+	s.list = append(s.list, nsbox.Secret{Name: name, Key: key, URLVar: known.BaseURL, Upstream: upstream})
+	r.rule("secret", name+" for "+withoutPassword(upstream), origin)
+	s.set(origin, name, "(a placeholder)")
+	s.set(origin, known.BaseURL, "(a server on loopback)")
 	return nil
 }
 
-func (p *planner) unknownSecret(name string) error {
+func unknownSecret(agent *profile.Profile, name string) error {
 	if name == "GITHUB_TOKEN" {
 		return hint.Errorf("--secret knows GitHub's token by another name").Hint("use --secret GH_TOKEN, which also reads $GITHUB_TOKEN")
 	}
 	fix := "name an agent that has it, as in nsbox run --profile claude --secret ANTHROPIC_API_KEY, or add secrets." + name + " to a profile"
-	if slices.Contains(p.Profile.Keys, name) {
-		fix = fmt.Sprintf("%s takes that server's address from its settings alone, so nsbox cannot step in between: leave out --secret, and limit where the key can go with --net allow", p.Profile.Name)
-	}
-	if len(p.Profile.Secrets) > 0 {
+	if len(agent.Secrets) > 0 {
 		fix = "it knows"
-		for _, s := range p.Profile.Secrets {
+		for _, s := range agent.Secrets {
 			fix += " " + s.Key
 		}
+	} else if slices.Contains(agent.Keys, name) {
+		fix = agent.Name + " takes that server's address from its settings alone, so nsbox cannot step in between: leave out --secret, and limit where the key can go with --net allow"
 	}
-	return hint.Errorf("--secret %s: the profile %s has no base-URL variable for that key", name, p.Profile.Name).Hint("%s", fix)
+	return hint.Errorf("--secret %s: the profile %s has no base-URL variable for that key", name, agent.Name).Hint("%s", fix)
 }
 
-// callersValue returns what the user set a variable to. Neither the project nor
+// usersValue returns what the user set a variable to. Neither the project nor
 // an env file, which may lie in it, chooses where a key is sent.
-func (p *planner) callersValue(name string) string {
-	value := p.Host.Getenv(name)
-	entries := slices.Clone(p.Profile.Env)
-	for _, l := range p.Layers {
+func usersValue(in *Inputs, name string) string {
+	set := Host{Env: slices.Concat(in.Host.Env, in.Profile.Env)}
+	for l, entry := range each(in.Layers, config.Env) {
 		if !l.FromProject() {
-			entries = append(entries, config.Env.In(l)...)
+			set.Env = append(set.Env, entry)
 		}
 	}
-	for _, entry := range entries {
-		if given, ok := strings.CutPrefix(entry, name+"="); ok {
-			value = given
-		}
-	}
-	return value
+	return set.Getenv(name)
 }
 
-// readOtherEnvFiles notes the env files of the other agents, which may hold a secret too.
-func (p *planner) readOtherEnvFiles() {
-	for _, name := range profile.EnvFiles(p.Config.Profiles) {
-		if name != p.Profile.EnvFile && p.Project.Path != "" {
-			_, _ = p.readEnvFile(p.resolver, filepath.Join(p.Project.Path, name)) // that agent's own start reports an error
+// otherEnvFiles returns the env files that nsbox does not load, and that may hold a key too: the
+// other agents' in the project, and this agent's own in the home.
+func otherEnvFiles(in *Inputs, sandbox sandboxHome) (list []envFile) {
+	read := func(path string) {
+		file, _ := readEnvFile(in.resolver, &in.lookups, path) // the agent whose file it is reports an error
+		list = append(list, file)
+	}
+	for _, name := range profile.EnvFiles(in.Config.Profiles) {
+		if name != in.Profile.EnvFile && in.Project.Path != "" {
+			read(filepath.Join(in.Project.Path, name))
 		}
 	}
-	for _, m := range p.HomePlan.Mounts {
+	for _, m := range sandbox.Mounts {
 		if filepath.Base(m.Target) == ".env" {
-			_, _ = p.readEnvFile(p.resolver, m.Source) // this agent's own, in the home
+			read(m.Source)
 		}
 	}
-}
-
-// warnOfTypo tells of a secret in a config that is nothing's name.
-func (p *planner) warnOfTypo(l *config.Layer, name string) {
-	_, set := p.Host.LookupEnv(name)
-	if l.Flags || set || name == keys.GitHubVariable || p.Env.Find(name) != nil || slices.Contains(p.Profile.Keys, name) {
-		return
-	}
-	if nearest := profile.NearestKey(name, p.Config.Profiles); nearest != name {
-		p.note(hint.Errorf("%s: %s is neither set nor any agent's key, so it keeps nothing out", config.Secret.Origin(l), name).
-			Hint("the nearest key is %s", nearest))
-	}
-}
-
-func (p *planner) planSecrets() error {
-	readOthers := sync.OnceFunc(p.readOtherEnvFiles)
-	for _, l := range p.Layers {
-		for _, name := range config.Secret.In(l) {
-			if _, _, isRegistry := config.CutRegistry(name); isRegistry {
-				continue
-			}
-			readOthers()
-			p.warnOfTypo(l, name)
-			if err := p.addSecret(l, name); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return list
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/nsbox/nsbox/mounts/pattern"
 	"github.com/nsbox/nsbox/mounts/secret"
 	"github.com/nsbox/nsbox/session/internal/config"
+	"github.com/nsbox/nsbox/session/internal/follow"
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/layout"
@@ -27,65 +28,98 @@ import (
 // count too, or the second start would ask about the next few.
 const maxToolRequests = 8
 
-// askForTools asks for the files and variables of the programs that the project or a setting uses.
-func (p *planner) askForTools() {
-	if p.Project.Path == "" || p.Call.NoProject {
+// projectUses returns the programs and variables that the project's own files use, or nil without a project.
+func projectUses(work workspace) *toolchain.Uses {
+	if work.project == "" {
+		return nil
+	}
+	return toolchain.UsesOf(work.files)
+}
+
+// addOtherUses adds the programs that git, the settings and the user's command run, each with what shows it.
+func addOtherUses(uses *toolchain.Uses, request Request, s *site, needs []follow.Need) {
+	if dir := s.git.CommonDir(); dir != "" {
+		users := ""
+		for _, c := range s.home.Copies {
+			if settings.IsGitConfig(c.Path) {
+				users += c.Text + "\n"
+			}
+		}
+		uses.Git(dir, users)
+	}
+	for _, need := range needs {
+		if need.Program != "" {
+			uses.By[filepath.Base(need.Program)] = need.By
+		}
+	}
+	if len(request.Args) > 0 && !request.Agent {
+		uses.By[filepath.Base(request.Args[0])] = "your command"
+	}
+	for _, agent := range profile.Names(nil) { // each has a profile for its files
+		delete(uses.By, agent)
+	}
+}
+
+// askForTools asks for the files and variables of the programs that the project or a setting uses,
+// and for the repositories that the project links to.
+func askForTools(in *Inputs, s *site, tools *toolchain.Tools, uses *toolchain.Uses, f *files, env *Environment, r *reporter) {
+	if in.Project.Path == "" || in.Call.NoProject {
 		return
 	}
-	found, count := p.uses(), 0
-	uses := found.By
+	addOtherUses(uses, in.Request, s, f.needs)
 	isUsed := func(program string) bool {
-		if uses[program] == "" || !toolchain.MayAsk(program) {
+		if uses.By[program] == "" || !toolchain.MayAsk(program) {
 			return false
 		}
-		_, err := p.Host.LookPath(program)
-		return err == nil || strings.HasPrefix(program, "git-") || p.projectHas("node_modules/.bin/"+program)
+		_, err := in.Host.LookPath(program)
+		return err == nil || strings.HasPrefix(program, "git-") || s.work.has("node_modules/.bin/"+program)
 	}
+	l, count := f.layout, 0
 	request := func(text string, option Option, credential, lacks bool) {
 		if count++; lacks && count <= maxToolRequests {
-			r := requests.ForOption(option.Name, option.Value, text)
-			r.Credential = credential
-			p.ask(r)
+			question := requests.ForOption(option.Name, option.Value, text)
+			question.Credential = credential
+			r.ask(question)
 		} else if lacks {
-			p.differ(false, hint.Errorf("%s", text).Hint("if the work needs that, add %v", option))
+			r.differ(false, hint.Errorf("%s", text).Hint("if the work needs that, add %v", option))
 		}
 	}
 	ask := func(program, what string, option Option, credential, lacks bool) {
-		request(fmt.Sprintf("%s uses %s, which lacks %s", uses[program], program, what), option, credential, lacks)
+		request(fmt.Sprintf("%s uses %s, which lacks %s", uses.By[program], program, what), option, credential, lacks)
 	}
-	for _, own := range p.tools.OwnFiles(isUsed) {
-		target := filepath.Join(p.Layout.Home.Target, own.Path)
-		_, mounted := p.Layout.Near(target)
-		_, shown := p.Layout.Reach(target)
-		copied := slices.ContainsFunc(p.HomePlan.Copies, func(c home.Copy) bool { return hostpath.Within(target, c.Target) })
-		ask(own.Program, "~/"+own.Path, showAt(own.Real, target), own.Credentials, !mounted && !shown && !copied && !p.Layout.Hides(target))
+	for _, own := range tools.OwnFiles(isUsed) {
+		target := filepath.Join(s.home.target, own.Path)
+		_, mounted := l.Near(target)
+		_, shown := l.Reach(target)
+		ask(own.Program, "~/"+own.Path, showAt(own.Real, target), own.Credentials, !mounted && !shown && !s.home.holdsCopy(target) && !l.Hides(target))
 	}
 	// Without $AWS_PROFILE, say, the program would act under another account.
 	asked := map[string]bool{}
-	for _, entry := range p.Host.Env {
+	for _, entry := range in.Host.Env {
 		name, value, _ := strings.Cut(entry, "=")
 		prefix, _, _ := strings.Cut(name, "_")
 		program := strings.ToLower(prefix)
 		if prefix == name || !isUsed(program) || program == "direnv" { // direnv's are its shell's state
 			// Without $STAGE, say, a script would take its default.
-			if by := found.Variables[name]; by != "" && value != "" && p.mayAskFor(name, value) {
-				request(fmt.Sprintf("%s uses $%s", by, name), Option{config.Env.Name, name}, false, p.Env.Find(name) == nil)
+			if by := uses.Variables[name]; by != "" && value != "" && mayAskFor(in.Profile, name, value) {
+				request(fmt.Sprintf("%s uses $%s", by, name), Option{config.Env.Name, name}, false, !env.has(name))
 			}
 			continue
 		}
 		if !asked[program] {
 			asked[program] = true
-			lacks := slices.ContainsFunc(p.Host.Env, func(other string) bool {
+			lacks := slices.ContainsFunc(in.Host.Env, func(other string) bool {
 				other, _, _ = strings.Cut(other, "=")
-				return strings.HasPrefix(other, prefix+"_") && p.Env.Find(other) == nil
+				return strings.HasPrefix(other, prefix+"_") && !env.has(other)
 			})
 			ask(program, "$"+prefix+"_*", Option{config.Env.Name, prefix + "_*"}, true, lacks)
 		}
-		if info, err := os.Stat(value); err == nil && info.Mode().IsRegular() && hostpath.Within(p.Home, value) && !hostpath.WithinAny(p.private, p.Real(value)) {
-			_, shown := p.Layout.Reach(value)
+		if info, err := os.Stat(value); err == nil && info.Mode().IsRegular() && hostpath.Within(in.Home, value) && !hostpath.WithinAny(s.private, in.Real(value)) {
+			_, shown := l.Reach(value)
 			ask(program, "the file in $"+name, Option{config.RO.Name, value}, true, !shown)
 		}
 	}
+	askForLinked(&in.User, s.work, s.private, l, r)
 }
 
 // sessionVariables describe the login or the shell, or a place of which the box has its own.
@@ -94,81 +128,47 @@ var sessionVariables = strings.Fields(`_ SHELL OLDPWD HOSTNAME TMP TEMP TMPDIR D
 
 // mayAskFor reports whether a variable is one that a box gets only on request. A key is
 // none, since a box can write the scripts, and could then have the user asked for whichever it names.
-func (p *planner) mayAskFor(name, value string) bool {
+func mayAskFor(agent *profile.Profile, name, value string) bool {
 	ofManager := func(m toolchain.Manager) bool { _, ok := m.Variable(name+"="+value, false); return ok }
-	passedAnyway := allowlist.Env([]string{name + "=" + value}) != nil || slices.ContainsFunc(toolchain.Managers, ofManager) || p.Profile.Owns(name)
+	passedAnyway := allowlist.Env([]string{name + "=" + value}) != nil || slices.ContainsFunc(toolchain.Managers, ofManager) || agent.Owns(name)
 	return !passedAnyway && !pattern.Fits(sessionVariables, name) && secret.HarmlessVariable(name, value)
 }
 
-// uses returns the programs that the project and the settings run, each with what shows it.
-func (p *planner) uses() *toolchain.Uses {
-	uses := toolchain.UsesOf(p.files)
-	if dir := p.Git.CommonDir(); dir != "" {
-		users := ""
-		for _, c := range p.HomePlan.Copies {
-			if settings.IsGitConfig(c.Path) {
-				users += c.Text + "\n"
-			}
-		}
-		uses.Git(dir, users)
-	}
-	for _, need := range p.named.Needs {
-		if need.Program != "" {
-			uses.By[filepath.Base(need.Program)] = need.By
-		}
-	}
-	if len(p.Command) > 0 && !p.Request.Agent {
-		uses.By[filepath.Base(p.Command[0])] = "your command"
-	}
-	for _, agent := range profile.Names(nil) { // each has a profile for its files
-		delete(uses.By, agent)
-	}
-	return uses
-}
-
-// showAt returns the option that shows a host path at a path of the box.
-func showAt(real, target string) Option {
-	if real != target {
-		real += ":" + target
-	}
-	return Option{config.RO.Name, real}
-}
-
-// askForWholeFiles asks for the user's git config and shell files, where the copies lack
-// something. They are the same in every project, and so is the answer.
-func (p *planner) askForWholeFiles() {
-	for _, c := range p.HomePlan.Copies {
-		if !c.Withheld || p.Call.NoProject || c.Kind != home.Shell && !settings.IsGitConfig(c.Path) || p.Layout.Hides(c.Target) {
+// askForWholeFiles asks for the user's git config and shell files, where the copies lack something,
+// and shows those that are allowed. They are the same in every project, and so is the answer.
+func askForWholeFiles(copies []home.Copy, l *layout.Layout, r *reporter) {
+	for _, c := range copies {
+		if !c.Withheld || c.Kind != home.Shell && !settings.IsGitConfig(c.Path) || l.Hides(c.Target) {
 			continue
 		}
-		if _, shown := p.Layout.Reach(c.Target); shown && p.Layout.Beneath(c.Target).Source == c.Source {
+		if _, shown := l.Reach(c.Target); shown && l.Beneath(c.Target).Source == c.Source {
 			continue
 		}
 		option := showAt(c.Source, c.Target)
-		if requests.Allowed == p.ask(requests.New(requests.Request{
+		if requests.Allowed == r.ask(requests.New(requests.Request{
 			Kind: requests.Path, Subject: c.Source, Option: option.Name, Value: option.Value, Everywhere: true, Credential: true,
 			Text: fmt.Sprintf("all of %s, whose copy lacks %s", c.Named, words.First(3, c.Lacks)),
 		})) {
-			p.Layout.Add(layout.By("allowed whole"), mounts.Mount{Source: c.Source, Target: c.Target, NoFollow: true})
+			l.Add(layout.By("allowed whole"), mounts.Mount{Source: c.Source, Target: c.Target, NoFollow: true})
 		}
 	}
 }
 
 // askForLinked asks for the repositories that links at the top of the project lead to.
-func (p *planner) askForLinked() {
-	entries, _ := os.ReadDir(p.files) // without a project there are none
+func askForLinked(u *User, work workspace, private []string, l *layout.Layout, r *reporter) {
+	entries, _ := os.ReadDir(work.files) // what cannot be listed has no links to follow
 	count := 0
 	for _, e := range entries {
-		if e.Type() != os.ModeSymlink || p.Call.NoProject {
+		if e.Type() != os.ModeSymlink {
 			continue
 		}
-		real, err := filepath.EvalSymlinks(filepath.Join(p.Project.Path, e.Name()))
-		if _, noGit := os.Lstat(real + "/.git"); err != nil || noGit != nil || hostpath.Within(real, p.Project.Path) ||
-			hostpath.WithinAny(p.private, real) || p.resolver.OffLimits(p.Real(p.Home), real) {
+		real, err := filepath.EvalSymlinks(filepath.Join(work.project, e.Name()))
+		if _, noGit := os.Lstat(real + "/.git"); err != nil || noGit != nil || hostpath.Within(real, work.project) ||
+			hostpath.WithinAny(private, real) || u.resolver.OffLimits(u.Real(u.Home), real) {
 			continue
 		}
-		if count++; count <= maxToolRequests && !p.Layout.Shows(real) {
-			p.ask(requests.ForOption(config.RW.Name, real, fmt.Sprintf("the link %q leads to the repository %s, which the box could then change", e.Name(), real)))
+		if count++; count <= maxToolRequests && !l.Shows(real) {
+			r.ask(requests.ForOption(config.RW.Name, real, fmt.Sprintf("the link %q leads to the repository %s, which the box could then change", e.Name(), real)))
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"bytes"
 	"cmp"
 	"os"
 	"path/filepath"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/follow"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
-	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/toolchain"
 )
 
@@ -25,46 +23,45 @@ var editorFiles = map[string]string{
 	"nano": ".nanorc .config/nano", "emacs": ".emacs .emacs.d .config/emacs", "hx": ".config/helix", "micro": ".config/micro",
 }
 
-// wanted returns the paths that the user's variables and shell lead to, in every project.
-func (p *planner) wanted() (list []follow.Wanted) {
+// wantedPaths returns the paths that the user's variables and shell lead to, in every project.
+func wantedPaths(in *Inputs, s *site) (list []follow.Wanted) {
 	for _, name := range searchPaths {
-		for _, dir := range filepath.SplitList(p.Host.Getenv(name)) {
+		for _, dir := range filepath.SplitList(in.Host.Getenv(name)) {
 			list = append(list, follow.Wanted{By: "a program that reads $" + name, Path: dir})
 		}
 	}
 	// Agents open the editor for a long prompt.
-	if command := strings.Fields(cmp.Or(p.Host.Getenv("VISUAL"), p.Host.Getenv("EDITOR"))); len(command) > 0 && len(p.Profile.Find) > 0 {
-		for path := range strings.FieldsSeq(editorFiles[filepath.Base(command[0])]) {
-			list = append(list, follow.Wanted{By: "your editor", Path: "~/" + path})
+	if command := strings.Fields(cmp.Or(in.Host.Getenv("VISUAL"), in.Host.Getenv("EDITOR"))); len(command) > 0 && len(in.Profile.Find) > 0 {
+		for name := range strings.FieldsSeq(editorFiles[filepath.Base(command[0])]) {
+			list = append(list, follow.Wanted{By: "your editor", Path: "~/" + name})
 		}
 	}
-	if p.projectHas(toolchain.MiseSigns) { // its config.toml is copied
+	if s.work.has(toolchain.MiseSigns) { // its config.toml is copied
 		list = append(list, follow.Wanted{By: "mise", Path: "~/.config/mise/tasks"}, follow.Wanted{By: "mise", Path: "~/.config/mise/conf.d"})
 	}
-	for _, c := range p.HomePlan.Copies {
-		if hostpath.WithinAny(p.Writable, c.Source) {
+	for _, c := range s.home.Copies {
+		if hostpath.WithinAny(s.writable, c.Source) {
 			continue // a box could have chosen the names
 		}
-		for _, path := range c.Loads {
-			if path = p.shellPart(path); path != "" {
-				list = append(list, follow.Wanted{By: c.Named, Path: path})
+		for _, script := range c.Loads {
+			if part := shellPart(&in.User, os.Expand(script, in.Host.Getenv)); part != "" {
+				list = append(list, follow.Wanted{By: c.Named, Path: part})
 			}
 		}
 	}
 	return list
 }
 
-// shellPart returns what a box needs to have the functions and aliases of a file that
-// a start file loads, or "" if that has none. The path may hold variables.
-func (p *planner) shellPart(path string) string {
-	path = strings.Replace(os.Expand(path, p.Host.Getenv), "~/", p.Home+"/", 1)
-	name, inHome := strings.CutPrefix(filepath.Clean(path), p.Home+"/")
+// shellPart returns what a box needs in order to have the functions and aliases of a script that
+// a shell's start file loads, or "" if that has none.
+func shellPart(u *User, script string) string {
+	script = strings.Replace(script, "~/", u.Home+"/", 1)
+	name, inHome := strings.CutPrefix(filepath.Clean(script), u.Home+"/")
 	if !inHome || strings.Contains(name, "complet") { // an agent presses no tab key
 		return ""
 	}
-	file, _ := safefs.ReadFile(safefs.Cwd, p.Real(path), 1<<20) // the shell skips a missing one too
-	has := func(sign string) bool { return bytes.Contains(file.Data, []byte(sign)) }
-	if !slices.ContainsFunc([]string{"() {", "(){", "alias ", "function "}, has) {
+	text := readText(u.Real(script), 1<<20)
+	if !slices.ContainsFunc([]string{"() {", "(){", "alias ", "function "}, func(sign string) bool { return strings.Contains(text, sign) }) {
 		return ""
 	}
 	// A script that is named after its folder, as ~/.nvm/nvm.sh is, needs the rest of that.
