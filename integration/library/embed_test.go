@@ -12,24 +12,31 @@ import (
 	"github.com/nsbox/nsbox/integration/internal/rig"
 )
 
-func TestAnotherModule(t *testing.T) {
+// anotherModule makes dir a module that uses this checkout, and returns a function that runs the go command there.
+func anotherModule(t *testing.T, dir string) (goTool func(t *testing.T, cgo string, args ...string)) {
 	if testing.Short() {
 		t.Skip("this test needs Go and the source tree")
 	}
-	rig.Need(t, "go", "make")
+	rig.Need(t, "go")
 	const module = "github.com/nsbox/nsbox"
 	source, err := filepath.Abs("../..")
 	rig.Check(t, err)
-	dir := t.TempDir()
-	rig.Check(t, os.CopyFS(dir, os.DirFS("testdata/embedder")))
-	goTool := func(t *testing.T, cgo string, args ...string) {
+	goTool = func(t *testing.T, cgo string, args ...string) {
 		cmd := exec.Command("go", args...)
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "CGO_ENABLED="+cgo, "GOPROXY=off")
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "CGO_ENABLED="+cgo, "GOPROXY=off", "GOFLAGS=-buildvcs=false")
 		prints(t, cmd, "")
 	}
 	// With the same requirements, the build needs no network.
 	prints(t, exec.Command("cp", source+"/go.mod", source+"/go.sum", dir), "")
 	goTool(t, "0", "mod", "edit", "-module=example.com/embedder", "-require="+module+"@v0.0.0", "-replace="+module+"="+source)
+	return goTool
+}
+
+func TestAnotherModule(t *testing.T) {
+	rig.Need(t, "gcc", "make")
+	dir := t.TempDir()
+	rig.Check(t, os.CopyFS(dir, os.DirFS("testdata/embedder")))
+	goTool := anotherModule(t, dir)
 
 	for _, cgo := range []string{"0", "1"} {
 		t.Run("CGO_ENABLED="+cgo, func(t *testing.T) {

@@ -1,4 +1,4 @@
-// Command embedder is the library's first example, in a module of its own.
+// Command embedder runs boxes from a module of its own.
 package main
 
 import (
