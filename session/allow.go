@@ -57,7 +57,7 @@ func (b Running) Allow(ctx context.Context, save bool) error {
 	return b.save(ctx, widening)
 }
 
-// deliver gives running boxes an option whose paths start at their project.
+// deliver gives an option to each of the running boxes. A relative path in it starts at the box's project.
 func (b Running) deliver(ctx context.Context, running []boxes.Box, option plan.Option) (err error) {
 	for _, box := range running {
 		if failure := b.send(ctx, box, box.Project, []plan.Option{option}, false); !errors.Is(failure, control.ErrEnded) {
@@ -67,14 +67,14 @@ func (b Running) deliver(ctx context.Context, running []boxes.Box, option plan.O
 	return err
 }
 
-// send gives one box options whose relative paths start at dir.
+// send gives options to one box. Relative paths in them start at dir.
 func (b Running) send(ctx context.Context, box boxes.Box, dir string, options []plan.Option, save bool) error {
 	client, err := control.Connect(ctx, box)
 	if errors.Is(err, control.ErrSuspended) {
 		if err = b.queue(ctx, box, dir, options, save); err != nil || control.CheckAwake(box) != nil {
 			return err
 		}
-		// It went on meanwhile, perhaps too early to see the queue. A second grant does no harm.
+		// The box has resumed meanwhile, perhaps before the grant was queued. Granting twice does no harm.
 		client, err = control.Connect(ctx, box)
 	}
 	if err != nil {
@@ -110,10 +110,10 @@ func (b Running) queue(ctx context.Context, box boxes.Box, dir string, options [
 	return b.save(ctx, widening)
 }
 
-// check plans a grant as a start would. An empty project means the request's.
+// check applies the checks of a start to a grant, and changes nothing. An empty project means that of the request.
 func (b Running) check(project, dir string, options []plan.Option) (*plan.Widening, error) {
 	request := b.Request
-	// A config that turns the network off does not rule out a grant for other runs.
+	// The config may turn the network off, but other runs can turn it on. So the grant is checked as for one of those.
 	request.Project, request.Args, request.Options = cmp.Or(project, request.Project), nil, []Option{{config.Net.Name, config.NetAllow}}
 	p, err := request.plan()
 	if err != nil {
@@ -131,7 +131,7 @@ func (b Running) save(ctx context.Context, widening *plan.Widening) error {
 	return err
 }
 
-// saveGrant returns a notice that says where the grant is kept.
+// saveGrant saves a grant for the project's later boxes. It returns a notice that says where.
 func saveGrant(ctx context.Context, w *plan.Widening) (notice, err error) {
 	p := w.Plan
 	if p.Project.Path == "" {

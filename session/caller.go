@@ -39,7 +39,7 @@ func (r *Request) wish() plan.Request {
 
 func (r *Request) plan() (*plan.Plan, error) { return plan.For(r.host(), r.wish()) }
 
-// ownsProcess reports whether the process exists to run this one command.
+// ownsProcess reports whether the process exists only to run this session, which may then take over its signals.
 func (r *Request) ownsProcess() bool { return r.Stdin == nil && r.Stdout == nil && r.Stderr == nil }
 
 // notify tells the user of each message that is not nil.

@@ -16,17 +16,17 @@ import (
 // Policy is what a session would do, with secrets masked.
 type Policy struct {
 	Profile  string     `json:"profile"`
-	Project  string     `json:"project"` // empty for a call that needs none
+	Project  string     `json:"project"` // empty for a call that needs no project, such as --version
 	Dir      string     `json:"dir"`
 	Command  []string   `json:"command"`
 	Settings []Setting  `json:"settings"`
 	Mounts   []PathRule `json:"mounts"` // in the order in which they are applied
-	Copies   []PathRule `json:"copies"` // into the sandbox home
+	Copies   []PathRule `json:"copies"` // the files that are copied into the sandbox home
 	Env      []Setting  `json:"env"`
 	Notes    []string   `json:"notes"`
 }
 
-// Setting is an option or a variable.
+// Setting is an option or a variable of a box. Its Origin is the file and line, or the flag, that set it.
 type Setting struct {
 	Name   string `json:"name"`
 	Value  string `json:"value"`
@@ -68,7 +68,7 @@ func Describe(request Request) (*Policy, error) {
 	}
 	for _, e := range p.Tree {
 		if _, err := os.Stat(e.Source); e.Optional && safefs.Missing(err) && e.Target != guest.Channel {
-			continue // the engine skips it
+			continue // the engine skips an optional mount whose source is missing
 		}
 		policy.Mounts = append(policy.Mounts, PathRule{e.KindName(), e.Target, e.Source, e.Origin.Text})
 	}
@@ -102,7 +102,8 @@ type Answer struct {
 	Change  string `json:"change,omitempty"` // the option that would change it
 }
 
-// Why answers for each thing that the subjects could name, in the box that [Run] would build.
+// Why says what the box that [Run] would build has of each subject. A subject that could be several things, such as a
+// file and a program, gets an answer for each.
 func Why(request Request, subjects ...string) (all []Answer, err error) {
 	if err := finishKilledSessions(request); err != nil {
 		return nil, err
@@ -120,14 +121,14 @@ func Why(request Request, subjects ...string) (all []Answer, err error) {
 			all = append(all, Answer(a))
 		}
 	}
-	running, _ := boxes.List(p.State) // the answers hold without this
+	running, _ := boxes.List(p.State) // a failure costs only the notices
 	for _, box := range boxes.Around(running, p.Project.Path) {
 		request.notify(askRunningBox(box, subjects))
 	}
 	return all, nil
 }
 
-// askRunningBox is needed because a running box has options and grants of its own.
+// askRunningBox returns a notice that says how to ask a running box, which has options and grants of its own.
 func askRunningBox(box boxes.Box, subjects []string) error {
 	command := "nsbox exec --box " + box.ID + " /.nsbox/bin/nsbox why --"
 	for _, subject := range subjects {

@@ -49,27 +49,27 @@ func (b Running) Exec(ctx context.Context) (syscall.WaitStatus, error) {
 	signals := catchSignals()
 	signal.Notify(signals, syscall.SIGCONT, syscall.SIGPIPE)
 	streams.Start()
-	status, err := visitor{b.Request, client, number, streams}.follow(ctx, signals)
+	status, err := remoteCommand{b.Request, client, number, streams}.follow(ctx, signals)
 	return status, cmp.Or(err, streams.Finish())
 }
 
-// visitor is a command in a running box, as nsbox exec sees it.
-type visitor struct {
+// A remoteCommand is a command that the supervisor of a running box has started for nsbox exec.
+type remoteCommand struct {
 	caller  Request
 	client  *control.Client
 	number  int64
 	streams *attach.Streams
 }
 
-// follow does job control until the command ends.
-func (v visitor) follow(ctx context.Context, signals chan os.Signal) (ended syscall.WaitStatus, err error) {
+// follow passes signals on to the command, and does job control, until the command ends.
+func (c remoteCommand) follow(ctx context.Context, signals chan os.Signal) (ended syscall.WaitStatus, err error) {
 	suspended := make(chan error)
-	v.client.Suspended = suspended
+	c.client.Suspended = suspended
 	done := make(chan error, 1)
 	var result syscall.WaitStatus
 	go func() {
 		var err error
-		result, err = control.Wait.Call(ctx, v.client, v.number)
+		result, err = control.Wait.Call(ctx, c.client, c.number)
 		done <- err
 	}()
 	for err == nil {
@@ -79,41 +79,41 @@ func (v visitor) follow(ctx context.Context, signals chan os.Signal) (ended sysc
 		case why := <-suspended:
 			// The command is paused with its box, so Ctrl-C has to reach this process.
 			if why != nil {
-				v.streams.Release()
+				c.streams.Release()
 			} else {
-				v.streams.Refresh()
+				c.streams.Refresh()
 			}
-			v.caller.notify(why)
+			c.caller.notify(why)
 		case sig := <-signals:
-			err = v.handle(ctx, sig.(syscall.Signal))
+			err = c.handle(ctx, sig.(syscall.Signal))
 		}
 	}
 	return ended, err
 }
 
-func (v visitor) handle(ctx context.Context, sig syscall.Signal) error {
+func (c remoteCommand) handle(ctx context.Context, sig syscall.Signal) error {
 	switch sig {
-	case syscall.SIGPIPE: // the write fails, and that reaches the command
+	case syscall.SIGPIPE: // the write fails too, and that failure reaches the command
 	case syscall.SIGWINCH:
-		v.streams.Refresh()
+		c.streams.Refresh()
 	case syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU:
-		v.streams.Release()
-		return errors.Join(v.signal(ctx, syscall.SIGSTOP), syscall.Kill(os.Getpid(), syscall.SIGSTOP))
+		c.streams.Release()
+		return errors.Join(c.signal(ctx, syscall.SIGSTOP), syscall.Kill(os.Getpid(), syscall.SIGSTOP))
 	case syscall.SIGCONT:
-		v.streams.Refresh()
+		c.streams.Refresh()
 		fallthrough
 	default:
-		return v.signal(ctx, sig)
+		return c.signal(ctx, sig)
 	}
 	return nil
 }
 
-// signal needs a connection of its own, since the first is waiting.
-func (v visitor) signal(ctx context.Context, sig syscall.Signal) error {
-	client, err := control.Connect(ctx, v.client.Box)
+// signal sends the command a signal. It needs a second connection, since the first is waiting for the command's end.
+func (c remoteCommand) signal(ctx context.Context, sig syscall.Signal) error {
+	client, err := control.Connect(ctx, c.client.Box)
 	if err == nil {
 		defer client.Close()
-		_, err = control.Signal.Call(ctx, client, control.SignalTo{Number: v.number, Signal: sig})
+		_, err = control.Signal.Call(ctx, client, control.SignalTo{Number: c.number, Signal: sig})
 	}
 	return err
 }

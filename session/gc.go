@@ -21,13 +21,13 @@ import (
 	"github.com/nsbox/nsbox/session/internal/state"
 )
 
-// Usage is what nsbox's state folder holds. Sizes are bytes of disk.
+// Usage says what nsbox's state folder holds. Sizes are bytes of disk.
 type Usage struct {
 	Folder   string
 	Size     int64
-	Projects []*Holdings // by path
+	Projects []*Holdings // sorted by path
 
-	// Some sandbox homes of the first release belong to no known project.
+	// The first release did not record the project of a sandbox home. These count the homes whose project is not known.
 	UnknownHomes int
 	UnknownSize  int64
 }
@@ -50,7 +50,7 @@ type Holdings struct {
 	homes     []string
 	snapshots *snapshot.Store
 	in        stores
-	thorough  state.Projects // for the search before a deletion
+	thorough  state.Projects // finds moved projects; it is shared, so that each file system is searched once
 }
 
 // GC applies the limits to the snapshots of every project, and frees what no session needs. What belongs to a project
@@ -63,18 +63,19 @@ func (h *History) GC(ctx context.Context) (usage Usage, failure error) {
 	if err != nil {
 		return usage, err
 	}
-	projects, _, _ := in.known()
+	projects, _, _ := knownProjects(in.State)
 	thorough := in.Projects()
 	thorough.Searched = map[uint64]map[string]string{}
+	// Moved projects are found first, so that none of them counts as gone.
 	for _, project := range projects {
 		if _, err := os.Lstat(project); !safefs.Missing(err) {
 			err = in.FollowMoves(project, true)
 			failure = errors.Join(failure, err)
 		} else if _, err := in.Projects().Find(ctx, project, state.QuickSearch); err != nil {
-			return usage, err // or it would count as gone
+			return usage, err
 		}
 	}
-	projects, homes, err := in.known()
+	projects, homes, err := knownProjects(in.State)
 	failure = errors.Join(failure, err)
 	for _, project := range projects {
 		held := &Holdings{Project: project, Homes: diskUse(homes[project]), homes: homes[project], in: in, thorough: thorough}
@@ -83,7 +84,7 @@ func (h *History) GC(ctx context.Context) (usage Usage, failure error) {
 		} else if err != nil {
 			failure = errors.Join(failure, fmt.Errorf("%q: %w", project, err))
 		} else {
-			held.CanFree = held.Gone && h.offer(in.State, held)
+			held.CanFree = held.Gone && h.canFree(in.State, held)
 			usage.Projects = append(usage.Projects, held)
 		}
 	}
@@ -93,22 +94,23 @@ func (h *History) GC(ctx context.Context) (usage Usage, failure error) {
 	return usage, failure
 }
 
-// known returns the projects that have snapshots or homes, and those homes.
-func (in stores) known() (projects []string, homes map[string][]string, err error) {
-	projects, err = store.Projects(in.State)
-	homes = home.Stored(in.State, projects)
+// knownProjects returns the projects that have snapshots or sandbox homes, and the homes of each.
+func knownProjects(stateDir string) (projects []string, homes map[string][]string, err error) {
+	projects, err = store.Projects(stateDir)
+	homes = home.Stored(stateDir, projects)
 	projects = slices.DeleteFunc(slices.AppendSeq(projects, maps.Keys(homes)), func(path string) bool { return path == "" })
 	slices.Sort(projects)
 	return slices.Compact(projects), homes, err
 }
 
+// collect applies the limits to the snapshots of one project and of its chats, and fills in the sizes.
 func (h *History) collect(ctx context.Context, in stores, held *Holdings) (err error) {
 	if held.snapshots, err = storeAfterBox(in, held.Project); err != nil {
 		return err
 	}
 	_, err = os.Lstat(held.Project)
 	if held.Gone = safefs.Missing(err); held.Gone {
-		held.snapshots.KeepAll = true // these may be the last copies
+		held.snapshots.KeepAll = true // the snapshots may be the last copies of its files
 	} else if held.snapshots.KeepAll {
 		h.Request.notify(hint.Errorf("no session of %q is dropped, since its config cannot be used", held.Project).
 			Hint("review it with: nsbox trust --project %s", hostpath.Quote(held.Project)))
@@ -132,8 +134,8 @@ func (h *History) collect(ctx context.Context, in stores, held *Holdings) (err e
 	return err
 }
 
-// offer says that a project is gone, and reports whether that is sure enough to delete its things.
-func (h *History) offer(stateDir string, held *Holdings) bool {
+// canFree tells the user that a project is gone, and reports whether its snapshots and homes may be deleted.
+func (h *History) canFree(stateDir string, held *Holdings) bool {
 	if forks, err := fork.List(stateDir, held.Project); err != nil {
 		h.Request.notify(hint.Errorf("%q is gone and may have forks, so its snapshots and homes are kept: %w", held.Project, err))
 		return false
@@ -158,8 +160,8 @@ func (h *History) offer(stateDir string, held *Holdings) bool {
 	return false
 }
 
-// mayBeUnmounted is true of a missing path whose parent is missing too, or empty as a mount point is, or a folder
-// in which drives appear.
+// mayBeUnmounted reports whether a missing path may be on a drive that is not mounted. Its parent is then missing too,
+// or is empty as a mount point is, or is one of the folders in which drives appear.
 func mayBeUnmounted(path string) bool {
 	parent := filepath.Dir(path)
 	siblings, _ := os.ReadDir(parent) // one that cannot be listed counts as empty
@@ -186,7 +188,7 @@ func (h *History) Free(ctx context.Context, held *Holdings) error {
 		return hint.Errorf("%q is in use, so nothing of it was deleted", held.Project).Hint("end the box there, then run nsbox gc again")
 	}
 	if _, err := os.Lstat(held.Project); !held.CanFree || !safefs.Missing(err) {
-		return nil // it came back while the user thought
+		return nil // the project has come back while the user was being asked
 	}
 	err = in.at(held.Project).dropHeldFiles(ctx)
 	for _, folder := range held.homes {

@@ -10,10 +10,11 @@ import (
 	"github.com/nsbox/nsbox/session/internal/state"
 )
 
-// ignore returns what git goes by in a folder. A file also counts as tracked if one of the folder's copies tracks it.
+// ignore returns what decides, besides the .gitignore files, whether git ignores a path in a folder: the lists of excludes,
+// and the tracked files. A file also counts as tracked if a copy of the folder, such as a fork, tracks it.
 func (in stores) ignore(folder string, copies ...string) refs.Ignore {
 	read := func(path string) string {
-		data, _ := state.ReadFile(path, 0, 4<<20) // most users have none
+		data, _ := state.ReadFile(path, 0, 4<<20) // most users have no such file
 		return string(data) + "\n"
 	}
 	excludes := func(checkout string) (rules string) {
@@ -22,7 +23,7 @@ func (in stores) ignore(folder string, copies ...string) refs.Ignore {
 			usual := cmp.Or(in.Host.Getenv("XDG_CONFIG_HOME"), in.Home+"/.config") + "/git/ignore"
 			rules = read(project.From(p.Path, cmp.Or(git.Setting(in.Host.Env, p.Path, "core.excludesFile"), usual)))
 		}
-		// A submodule and a linked worktree have their own list elsewhere.
+		// For a submodule or a linked worktree, info/exclude is in a git directory outside the checkout.
 		if dirs := p.GitDirs(); dirs[len(dirs)-1] != filepath.Join(p.Path, ".git") {
 			rules += read(dirs[len(dirs)-1] + "/info/exclude")
 		}

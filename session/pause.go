@@ -13,62 +13,63 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
-// A standstill is a time in which no box starts in some folders, and those that can write them may be paused.
-type standstill struct {
+// An exclusion keeps new boxes from starting in some folders while nsbox writes them. It also lists the running boxes
+// that can write those folders. Each of them stays paused for as long as its client is open.
+type exclusion struct {
 	claims  []*boxes.Claim
 	boxes   []boxes.Box
 	clients []*control.Client
 }
 
-// keepBoxesOut fails with [boxes.ErrBusy] if a box is in the folder that cannot be paused.
-func (still *standstill) keepBoxesOut(stateDir, folder string) error {
+// add excludes boxes from one more folder. It fails with [boxes.ErrBusy] if a box that cannot be paused is there.
+func (excluded *exclusion) add(stateDir, folder string) error {
 	claim, running, err := boxes.Exclude(stateDir, folder)
 	if err == nil {
-		still.claims = append(still.claims, claim)
+		excluded.claims = append(excluded.claims, claim)
 	}
 	for _, box := range running {
-		if !slices.ContainsFunc(still.boxes, func(b boxes.Box) bool { return b.ID == box.ID }) {
-			still.boxes = append(still.boxes, box)
+		if !slices.ContainsFunc(excluded.boxes, func(b boxes.Box) bool { return b.ID == box.ID }) {
+			excluded.boxes = append(excluded.boxes, box)
 		}
 	}
 	return err
 }
 
-func (still *standstill) end() {
-	for _, client := range still.clients {
+func (excluded *exclusion) end() {
+	for _, client := range excluded.clients {
 		client.Close()
 	}
-	for _, claim := range still.claims {
+	for _, claim := range excluded.claims {
 		claim.Close()
 	}
 }
 
-// pause stops every process of the boxes that can write some folders, until resume.
-// That passes the news, if there is any, to their agents.
-func (in stores) pause(ctx context.Context, folders []string) (resume func(news string) error, err error) {
-	still := &standstill{}
+// pause stops every process of the boxes that can write the folders, until resume is called. The argument of resume
+// tells their agents what was written meanwhile. It is empty if nothing was.
+func (in stores) pause(ctx context.Context, folders []string) (resume func(message string) error, err error) {
+	excluded := &exclusion{}
 	defer func() {
 		if err != nil {
-			still.end()
+			excluded.end()
 		}
 	}()
-	// A claim covers all beneath its folder, and would stand in the way of a second one there.
+	// The lock on a folder covers all that is beneath it, so a second lock on an inner folder would fail.
 	folders = slices.DeleteFunc(slices.Clone(folders), func(inner string) bool {
 		return slices.ContainsFunc(folders, func(outer string) bool { return outer != inner && hostpath.Within(outer, inner) })
 	})
 	for _, folder := range folders {
-		if err := still.keepBoxesOut(in.State, folder); err != nil {
+		if err := excluded.add(in.State, folder); err != nil {
 			return nil, err
 		}
 	}
 	var ids []string
-	for _, box := range still.boxes {
+	for _, box := range excluded.boxes {
 		client, err := control.Connect(ctx, box)
 		if err == nil {
-			still.clients = append(still.clients, client)
+			excluded.clients = append(excluded.clients, client)
 			_, err = control.Pause.Call(ctx, client, control.None{})
 		}
-		// A box is paused for as long as its supervisor is suspended.
+		// A box whose supervisor is suspended is paused already.
 		if err != nil && !errors.Is(err, control.ErrSuspended) && !errors.Is(err, control.ErrEnded) {
 			err = fmt.Errorf("nothing was changed, because box %s cannot be paused: %w", box.ID, err)
 			return nil, hint.Default(err, "end it with nsbox stop --box "+box.ID+", and run the same command again")
@@ -81,16 +82,16 @@ func (in stores) pause(ctx context.Context, folders []string) (resume func(news 
 			afterWriting = append(afterWriting, in.whileUndoing(folder)(ctx, ids))
 		}
 	}
-	return func(news string) (err error) {
-		defer still.end()
-		if news == "" {
+	return func(message string) (err error) {
+		defer excluded.end()
+		if message == "" {
 			return nil
 		}
 		for _, after := range afterWriting {
 			err = errors.Join(err, after())
 		}
 		for _, id := range ids {
-			if untold := event.Append(in.State, id, event.Event{Kind: event.Restored, Text: news}); untold != nil {
+			if untold := event.Append(in.State, id, event.Event{Kind: event.Restored, Text: message}); untold != nil {
 				err = errors.Join(err, fmt.Errorf("box %s was not told of this: %w", id, untold))
 			}
 		}

@@ -20,15 +20,15 @@ type BoxStatus struct {
 	Project string    `json:"project"`
 	Fork    string    `json:"fork,omitempty"`
 	Profile string    `json:"profile"`
-	PID     int       `json:"pid"` // of its supervisor
+	PID     int       `json:"pid"` // of its supervisor, which is the process that started it
 	Started time.Time `json:"started"`
 	// State is "starting", "running", "suspended" or "unreachable". The last two
 	// have no Ports.
 	State   string          `json:"state"`
 	Ports   []PublishedPort `json:"ports"`
-	Waiting []string        `json:"waiting"` // what [Running.Review] would ask about
+	Waiting []string        `json:"waiting"` // the Text of each request that waits in its project
 
-	// These are zero but for a running box with limits. Memory is in bytes.
+	// These are set only for a running box that has limits. Memory is in bytes.
 	Memory      int64   `json:"memory,omitempty"`
 	MemoryLimit int64   `json:"memory_limit,omitempty"`
 	CPUSeconds  float64 `json:"cpu_seconds,omitempty"` // processor time so far
@@ -42,7 +42,7 @@ type PublishedPort struct {
 }
 
 const (
-	askAtOnce = 16 // well below any limit on open files
+	askAtOnce = 16 // how many boxes are asked at once; each takes a file descriptor
 	askWithin = 5 * time.Second
 )
 
@@ -61,7 +61,7 @@ func Boxes(ctx context.Context, request Request) ([]BoxStatus, error) {
 	asking.Wait()
 	for i, b := range all {
 		list[i].Fork = forkOf(in, b)
-		waiting, _ := requests.Store{StateDir: in.State, Project: b.Project}.Waiting() // nsbox allow says what is wrong with them
+		waiting, _ := requests.Store{StateDir: in.State, Project: b.Project}.Waiting() // nsbox allow reports a store that cannot be read
 		for _, r := range waiting {
 			list[i].Waiting = append(list[i].Waiting, r.Text)
 		}
@@ -79,7 +79,7 @@ func forkOf(in *plan.Inputs, b boxes.Box) string {
 	return ""
 }
 
-// statusOf leaves the state empty for a box that has just ended.
+// statusOf asks a box for its status. The State is empty if the box has just ended.
 func statusOf(ctx context.Context, b boxes.Box) BoxStatus {
 	s := BoxStatus{ID: b.ID, Project: b.Project, Profile: b.Profile, PID: b.PID, Started: b.Started, Ports: []PublishedPort{}, Waiting: []string{}}
 	status, err := askStatus(ctx, b)

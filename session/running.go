@@ -18,11 +18,11 @@ import (
 // Running names a running box, of this process or another.
 type Running struct {
 	Request Request
-	// ID is the box's. Empty means the only box of the request's project.
+	// ID is the box's ID. Empty means the only box of the request's project.
 	ID string
 }
 
-// errNoBox says that a project has no box that could be meant.
+// errNoBox means that no running box fits the request.
 var errNoBox = errors.New("no box is running")
 
 // Stop asks every process of the box to end, kills those that do not, and returns
@@ -55,7 +55,7 @@ func (b Running) find() (boxes.Box, error) {
 	return b.choose(in, all)
 }
 
-// refuseInsideBox fails in a box, unless that has started boxes of its own.
+// refuseInsideBox fails if the caller is itself in a box, unless it has started boxes of its own there.
 func refuseInsideBox(in *plan.Inputs, all []boxes.Box) error {
 	if inside := in.Host.Getenv("NSBOX_BOX"); inside != "" && len(all) == 0 {
 		return hint.Errorf("this is box %s, and a box is controlled only from outside", inside).Hint("run that command in another terminal of the host")
@@ -63,8 +63,8 @@ func refuseInsideBox(in *plan.Inputs, all []boxes.Box) error {
 	return nil
 }
 
-// listBoxes needs only the state folder, so a config that is broken does not
-// keep the user from stopping a box.
+// listBoxes returns the user's running boxes. It needs only the state folder, so a broken config does not keep the user
+// from stopping a box.
 func listBoxes(request Request) (*plan.Inputs, []boxes.Box, error) {
 	in, err := plan.ReadUser(request.host(), request.wish())
 	if err != nil && (in.State == "" || request.Profile != "") {
@@ -103,7 +103,8 @@ func namedFolder(in *plan.Inputs) (string, error) {
 	return in.Real(dir), err
 }
 
-// choose never guesses: a grant or a command must not reach the wrong agent.
+// choose returns the one box that the request means. It never guesses, since a grant or a command must not reach the
+// wrong agent.
 func (b Running) choose(in *plan.Inputs, all []boxes.Box) (none boxes.Box, err error) {
 	if args := b.Request.Args; b.ID == "" && len(args) > 0 && slices.ContainsFunc(all, func(box boxes.Box) bool { return box.ID == args[0] }) {
 		return none, hint.Errorf("%s is the ID of a box", args[0]).Hint("put --box before it")
@@ -112,7 +113,7 @@ func (b Running) choose(in *plan.Inputs, all []boxes.Box) (none boxes.Box, err e
 	if err != nil {
 		return none, err
 	}
-	// Candidates has checked both.
+	// The call of candidates has returned any error of these two.
 	dir, _ := namedFolder(in)
 	name, _ := in.Request.ForkName()
 	switch {

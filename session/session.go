@@ -15,7 +15,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/requests"
 )
 
-// Request is what the user asked for.
+// Request says what to run, and how the caller wants to hear of it.
 type Request struct {
 	// Profile names an agent. Empty means none.
 	Profile string
@@ -42,8 +42,8 @@ type Request struct {
 	// [Interrupted] before the start ends the session.
 	Ask func([]AccessRequest) (yes []bool, err error)
 
-	// Progress, if set, is called while a walk of the project takes over a
-	// second, and once more, with done set, at its end.
+	// Progress, if set, is called from time to time once a scan of the project has taken over a second.
+	// It is called once more, with done set, at the end of that scan.
 	Progress func(files, bytes int64, done bool)
 
 	// Dir is the current folder of the request. Empty means the process's.
@@ -61,7 +61,7 @@ type Request struct {
 	Stdout, Stderr io.Writer
 }
 
-// Option is a key of the config with one value. That of a switch is "true" or "false".
+// Option is a key of the config with one value. The value of a switch is "true" or "false".
 type Option struct{ Name, Value string }
 
 // AccessRequest is something that a box lacks, or made and may not hand over. Its

@@ -18,31 +18,31 @@ import (
 	"github.com/nsbox/nsbox/session/internal/state"
 )
 
-// stores finds the snapshots of folders.
+// stores opens the snapshots of folders, with the limits and the rules of the user's config.
 type stores struct {
 	*plan.Inputs
 	progress func(files, bytes int64, done bool)
 	notify   func(...error) // may be nil
 }
 
-// of returns a folder's snapshots, with the limits in force.
+// of returns the snapshots of a folder.
 func (in stores) of(folder string, options snapshot.Options) *snapshot.Store {
 	options.Pause, options.Part, options.Ignore = in.pause, in.part, in.ignore(folder)
 	return snapshot.New(in.State, folder, in.limited(options))
 }
 
-// part returns the store of a folder that a project's session covers too.
+// part returns the snapshots of a folder outside the project, which the sessions in the store of also cover.
 func (in stores) part(of *snapshot.Store, part store.Part) *snapshot.Store {
 	options := in.limited(snapshot.Options{KeepAll: of.KeepAll, GitDir: part.Kind == store.GitDir, Chats: part.Kind == store.Chats})
 	options.OwnLimits = store.Limits{}
 	if part.Kind != store.Chats {
-		part.Path = in.whereIs(part.Path)
+		part.Path = presentPath(in.Inputs, part.Path)
 	}
 	switch part.Kind {
-	case store.Chats: // they are no project, and their snapshots come and go with this one's
+	case store.Chats: // chats are not a project, so their snapshots are kept with the project's, and deleted with them
 		options.Risky, options.Litter = nil, nil
 		return snapshot.New(of.Dir(), part.Path, options)
-	case store.Checkout: // it is a project itself, so only the user's limits apply, and those that its store has noted
+	case store.Checkout: // another checkout is a project of its own, so this project's config must not set its limits
 		users := in.Layers.Users()
 		options.KeepSessions, options.KeepSize = int(config.KeepSessions.Last(users).Value), config.KeepSize.Last(users).Value
 		options.Tracked, options.Ignore = in.trackedIn(part.Path), in.ignore(part.Path)
@@ -50,9 +50,9 @@ func (in stores) part(of *snapshot.Store, part store.Part) *snapshot.Store {
 	return snapshot.New(in.State, part.Path, options)
 }
 
-// whereIs returns the present path of a folder that has snapshots.
-func (in stores) whereIs(folder string) string {
-	// If these fail, the folder or its snapshots are missing, which is said.
+// presentPath returns the path that a folder with snapshots has now, since the user may have moved it.
+func presentPath(in *plan.Inputs, folder string) string {
+	// If either call fails, the diff reports that the folder or its snapshots are missing.
 	if _, err := os.Lstat(folder); err != nil {
 		found, _ := in.Projects().Find(context.Background(), folder, state.QuickSearch)
 		return cmp.Or(found, folder)
@@ -61,7 +61,7 @@ func (in stores) whereIs(folder string) string {
 	return folder
 }
 
-// trackedIn is for [snapshot.Options.Tracked].
+// trackedIn returns a function that picks, from some paths, those that git tracks in the checkout.
 func (in stores) trackedIn(checkout string) func([]string) []string {
 	return func(paths []string) []string {
 		git, err := repo.NewPlan(checkout, in.Home, repo.ReadWrite, nil)
@@ -72,10 +72,11 @@ func (in stores) trackedIn(checkout string) func([]string) []string {
 	}
 }
 
+// limited completes options with what the config says about snapshots.
 func (in stores) limited(options snapshot.Options) snapshot.Options {
 	options.KeepSessions = int(config.KeepSessions.Last(in.Layers).Value)
 	options.KeepSize = config.KeepSize.Last(in.Layers).Value
-	options.OwnLimits = in.ownLimits()
+	options.OwnLimits = projectLimits(in.Inputs)
 	options.MaxFileSize = config.MaxFileSize.Last(in.Layers).Value
 	for _, layer := range in.Layers {
 		options.Include = append(options.Include, config.SnapshotInclude.In(layer)...)
@@ -111,12 +112,13 @@ func storeAfterBox(in stores, project string) (*snapshot.Store, error) {
 	return in.of(project, snapshot.Options{KeepAll: untrusted != nil, Tracked: in.trackedIn(project)}), nil
 }
 
-// risky returns what the user's profiles say runs commands, and what git's configs name.
+// risky returns the files that can make the host run commands, beyond the built-in list: the globs in the user's
+// profiles, and the paths that git's config names.
 func (in stores) risky(p *project.Project) (globs, paths []string) {
 	return in.ownRunsCommands(), p.NamedByGit(in.Host.Getenv)
 }
 
-// litter returns the globs for what a profile's agent keeps in the project for itself.
+// litter returns the globs for the files that a profile's agent keeps in the project for its own use.
 func (in stores) litter(name string) []string {
 	agent, err := profile.Load(name, in.Config.Profiles)
 	if err != nil {
@@ -150,8 +152,8 @@ func finishKilledSessions(request Request) error {
 	return nil
 }
 
-// ownLimits returns the limits that differ from those of the user's config, which only a trusted file can set.
-func (in stores) ownLimits() store.Limits {
+// projectLimits returns the limits that the project's trusted config changes. The others are zero.
+func projectLimits(in *plan.Inputs) store.Limits {
 	own := func(option *config.Option[int64]) int64 {
 		if value := option.Last(in.Layers).Value; value != option.Last(in.Layers.Users()).Value {
 			return value

@@ -12,15 +12,15 @@ import (
 
 // TrustReview is what [Trust] asks the user to accept.
 type TrustReview struct {
-	Files  []ReviewedFile // from the repository's top down
-	Lifted []string       // restrictions that the files have lost, and that would end
+	Files  []ReviewedFile // the outermost comes first
+	Lifted []string       // restrictions that are no longer in the files, and that would end
 }
 
 // ReviewedFile is a project's config.
 type ReviewedFile struct {
 	Path, Content string
-	WasTrusted    bool     // in this version or another
-	Widenings     []string // beyond the nearest trusted version
+	WasTrusted    bool     // this version of the file, or another one, has been trusted
+	Widenings     []string // what the file allows beyond the most similar trusted version
 }
 
 // Trust reads the project's configs. If approve returns nil, it records them as
@@ -75,7 +75,7 @@ func reviewOf(configs *config.Project, files []*config.File) (review TrustReview
 	return review
 }
 
-// rememberRestrictions runs before the box can change the project's config.
+// rememberRestrictions stores the restrictions in the project's config before the box can remove them from the file.
 func rememberRestrictions(p *plan.Plan) step {
 	return func(ctx context.Context) (cleanUp, error) { return nil, p.Configs.Remember(ctx, false) }
 }

@@ -104,11 +104,11 @@ func (h *History) plan(ctx context.Context, find func(*snapshot.Store, context.C
 		return nil, err
 	}
 	// A box that cannot be paused fails the plan now, rather than after the user has read it.
-	still := &standstill{}
-	if err := still.keepBoxesOut(in.State, snapshots.Path()); err != nil {
+	excluded := &exclusion{}
+	if err := excluded.add(in.State, snapshots.Path()); err != nil {
 		return nil, err
 	}
-	still.end()
+	excluded.end()
 
 	id := h.Session
 	if id == 0 {

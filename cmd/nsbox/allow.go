@@ -52,7 +52,7 @@ func allow(call *invocation) error {
 	return running.Allow(ctx, call.on("save"))
 }
 
-// notAHost catches what people give to allow in place of a host.
+// notAHost refuses a path, a port or the ID of a request, which people give to nsbox allow in place of a host.
 func notAHost(word string) error {
 	_, notPort := strconv.ParseUint(word, 10, 16)
 	switch {
@@ -119,7 +119,7 @@ func askAtOnce(list []session.AccessRequest) (yes []bool, err error) {
 		}
 		printRequest(margin, strings.TrimSpace(withTilde(escape.Text(r.Text))+"\n"+r.Detail))
 	}
-	if slices.ContainsFunc(list, func(r session.AccessRequest) bool { return r.Kind == "held" }) { // git's settings were never in the project
+	if slices.ContainsFunc(list, func(r session.AccessRequest) bool { return r.Kind == "held" }) { // this is not true of git's settings, which never reach the project
 		fmt.Fprintln(os.Stderr, "What you edited or pulled meanwhile is listed too. All that you do not accept is taken out of the project, and kept.")
 	}
 	choices := "Numbers, y for all"

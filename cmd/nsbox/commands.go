@@ -14,8 +14,8 @@ import (
 	"github.com/nsbox/nsbox/session"
 )
 
-// A subcommand is a word that nsbox knows. Any other names an agent. The table of
-// options says which of them each command takes.
+// A subcommand is a word that nsbox knows. Any other word names an agent. The table of options says which
+// options each subcommand takes.
 type subcommand struct {
 	name     string
 	operands string // as the help shows them; empty if it takes none
@@ -54,9 +54,9 @@ func commands() []subcommand {
 	}
 }
 
-// findCommand returns false for the name of an agent.
-func findCommand(all []subcommand, name string) (subcommand, bool) {
-	for _, c := range all {
+// findCommand returns the subcommand with that name. It returns false for any other word, such as an agent's name.
+func findCommand(name string) (subcommand, bool) {
+	for _, c := range commands() {
 		if c.name == name {
 			return c, true
 		}
@@ -77,8 +77,8 @@ func start(call *invocation) error {
 	return show(call, policy, policyText)
 }
 
-// startAgent first names an option of nsbox's that stands after the agent's name, since
-// an agent may ignore it. Names that agents use too, such as --fork, are not listed.
+// startAgent starts an agent. It first warns of an option of nsbox's that stands after the agent's name, since the agent
+// may ignore it in silence. Options that agents have too, such as --fork, get no warning.
 func startAgent(call *invocation) error {
 	ours := []string{"--net", "--allow-host", "--host-port", "--ro", "--rw", "--hide", "--reveal", "--nested", "--secret", "--sign", "--clipboard", "--no-snapshot"}
 	for _, word := range call.request.Args {
@@ -105,7 +105,7 @@ func why(call *invocation) error {
 		return hint.Errorf("why needs something to ask about").Hint("nsbox why ~/.ssh, nsbox why make, or nsbox why --profile claude GH_TOKEN")
 	}
 	if len(call.given) == 0 && os.Getenv("NSBOX_BOX") != "" {
-		// In a box, the box's own nsbox answers. Where there is none, this is about a nested box.
+		// Inside a box, the box's own nsbox answers. If it has none, the exec fails and the answer is about a nested box.
 		const own = "/.nsbox/bin/nsbox"
 		_ = syscall.Exec(own, append([]string{own, "why", "--"}, subjects...), os.Environ())
 	}
@@ -116,7 +116,7 @@ func why(call *invocation) error {
 	return show(call, all, answersText)
 }
 
-// trace ends with the command's own status.
+// trace runs a command, and lists what it looked for that only the host has. It returns the command's own error.
 func trace(call *invocation, request session.Request) error {
 	if len(request.Args) == 0 || request.Args[0] == "" {
 		return hint.Errorf("--trace needs a command").Hint("nsbox why --trace make test")

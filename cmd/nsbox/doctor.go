@@ -31,26 +31,30 @@ func doctor(call *invocation) error {
 	return err
 }
 
-// fixHost returns nil only if it finds nothing to change. After a change, a new
-// doctor takes this one's place, since AppArmor attaches a profile at exec.
+// fixHost returns nil only if it finds nothing to change. After a change it runs nsbox doctor again in place of this
+// process, since AppArmor attaches a profile only at exec.
 func fixHost(call *invocation) error {
-	changed, err := command.RepairHost(context.Background(), func(cause, effect, script string) error {
-		printNotice(hint.Errorf("%s", cause).Hint("these commands change that, now and at every boot:\n\n%s\n\n%s", script, effect))
-		if !call.on("yes") && !isTerminal(os.Stdin) {
-			return hint.Errorf("nothing was changed, since there is no terminal to ask on").Hint("if you accept the above, add --yes")
-		}
-		return call.confirm("Run them?")
-	})
+	repair, err := command.FindRepair(context.Background())
 	if err != nil {
 		return err
 	}
-	if !changed {
+	if repair == nil {
 		notice := hint.Errorf("--fix found no setting of this machine to change")
 		if os.Geteuid() == 0 && os.Getenv("SUDO_USER") != "" {
 			notice = hint.Errorf("%w for root", notice).Hint("run it without sudo, as the user who starts boxes")
 		}
 		printNotice(notice)
 		return nil
+	}
+	printNotice(hint.Errorf("%s", repair.Cause).Hint("these commands change that, now and at every boot:\n\n%s\n\n%s", repair.Script, repair.Effect))
+	if !call.on("yes") && !isTerminal(os.Stdin) {
+		return hint.Errorf("nothing was changed, since there is no terminal to ask on").Hint("if you accept the above, add --yes")
+	}
+	if err := call.confirm("Run them?"); err != nil {
+		return err
+	}
+	if err := repair.Apply(context.Background()); err != nil {
+		return err
 	}
 	args := slices.DeleteFunc(slices.Clone(os.Args), func(arg string) bool { return arg == "--" })
 	return syscall.Exec("/proc/self/exe", append(args, "--fix=false"), os.Environ())
@@ -76,8 +80,8 @@ func checksText(checks []session.Check) string {
 // routine are the statuses that ask nothing of the user.
 var routine = []string{"on", "ok", "absent"}
 
-// foldRoutine keeps a row for each problem, and for what people come to look up: the box, git, the configs, the project,
-// each installed agent with its login, and the shims. Of the machine's other checks it returns the names, by status.
+// foldRoutine picks the checks that get a row: each problem, and what people come to look up. That is the box, git, the
+// configs, the project, each installed agent with its login, and the shims. It returns the names of the others, by status.
 func foldRoutine(checks []session.Check) (rows []session.Check, names map[string][]string) {
 	names = map[string][]string{}
 	wanted := append(command.Agents(), "box", "git", "config", "project", "shim")
@@ -99,7 +103,7 @@ func foldRoutine(checks []session.Check) (rows []session.Check, names map[string
 	return rows, names
 }
 
-// withoutRepeats says once what several agents share. Their checks have names such as "claude login".
+// withoutRepeats merges the rows that differ only in the agent. Such checks have names like "claude login".
 func withoutRepeats(checks []session.Check) (rows []session.Check) {
 	first, others := map[session.Check]int{}, map[int][]string{}
 	for _, c := range checks {

@@ -35,8 +35,8 @@ func exit(err error) {
 	os.Exit(command.ExitStatus(err))
 }
 
-// dieOfInterrupt lets a shell's loop stop: a status of 130 alone would tell the
-// shell that the program had handled Ctrl-C.
+// dieOfInterrupt ends the process by SIGINT, so that a shell's loop stops. A status of 130 alone would tell the shell
+// that the program had handled Ctrl-C.
 func dieOfInterrupt() {
 	signal.Reset(syscall.SIGINT)
 	if !signal.Ignored(syscall.SIGINT) && syscall.Kill(os.Getpid(), syscall.SIGINT) == nil {

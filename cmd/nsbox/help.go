@@ -29,7 +29,7 @@ Exit status: the command's own; 128+n for signal n; 124 timeout; 125 nsbox faile
 126 cannot execute; 127 not found.
 `
 
-// usualOptions are those that the help lists unasked.
+// usualOptions are those that the first page of the help lists.
 var usualOptions = []string{"project", "ro", "rw", "net", "allow-host", "host-port", "env", "ssh", "fork", "dry-run", "yes"}
 
 func help(call *invocation) error {
@@ -41,10 +41,10 @@ func help(call *invocation) error {
 		return printText("Options for agents, run and why:\n" + optionLines(func(o command.Flag) bool { return takes("run", o) }) +
 			"\nOptions for other commands:\n" + optionLines(func(o command.Flag) bool { return !takes("run", o) }))
 	}
-	if _, isCommand := findCommand(commands(), topic); !isCommand && slices.Contains(command.Agents(), topic) {
+	if _, isCommand := findCommand(topic); !isCommand && slices.Contains(command.Agents(), topic) {
 		topic = "run" // an agent takes the same options
 	}
-	if c, ok := findCommand(commands(), topic); ok {
+	if c, ok := findCommand(topic); ok {
 		usage, options := c.name, optionLines(func(o command.Flag) bool { return takes(c.name, o) })
 		if options != "" {
 			usage, options = usage+" [OPTION...]", "\nOptions:\n"+options

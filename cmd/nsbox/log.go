@@ -16,7 +16,7 @@ import (
 	"github.com/nsbox/nsbox/session/escape"
 )
 
-// printLog takes the ID of a session, of a turn or of a box.
+// printLog prints the record of a box. Its operand is the ID of a session, of a turn or of a box.
 func printLog(call *invocation) error {
 	if len(call.request.Args) > 1 {
 		return hint.Errorf("log takes one ID").Hint("nsbox log, or nsbox log 12")
@@ -78,7 +78,7 @@ func logText(log *session.Log) string {
 	for _, e := range log.Events {
 		at, text := e.Time.Local(), cmp.Or(e.Text, e.Subject)
 		switch {
-		case e.Kind == "reflog", log.Resume != "" && strings.HasSuffix(text, log.Resume): // the last line has that
+		case e.Kind == "reflog", log.Resume != "" && strings.HasSuffix(text, log.Resume): // the last line says how to resume
 			continue
 		case e.Start != nil:
 			text = fmt.Sprintf("box %s in %s: %s", log.Box, e.Start.Project, strings.Join(e.Start.Command, " "))

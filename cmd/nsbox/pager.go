@@ -12,7 +12,8 @@ import (
 	"syscall"
 )
 
-// page has write send its text through the pager, if standard output is a terminal. A box could write the folders.
+// page calls write with the pager's input, or with standard output if that is not a terminal. It runs no program from
+// the folders, since a box could write them.
 func page(folders []string, write func(io.Writer) error) error {
 	command, chosen := os.LookupEnv("PAGER")
 	if !chosen {
@@ -36,7 +37,7 @@ func page(folders []string, write func(io.Writer) error) error {
 	if err != nil || pager.Start() != nil {
 		return write(os.Stdout)
 	}
-	// Ctrl-C is the pager's, which must not be left behind with the terminal.
+	// The pager handles Ctrl-C. If that ended nsbox, the pager would go on using the terminal beside the shell.
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, os.Interrupt)
 	defer signal.Stop(interrupts)

@@ -19,7 +19,7 @@ type invocation struct {
 	command subcommand
 	request session.Request
 	given   []command.Flag
-	values  map[string]string // the last value of each flag that is for this package to read
+	values  map[string]string // the last value of each flag that the command reads itself, and does not pass on
 }
 
 // on reports whether the switch called name is on.
@@ -74,7 +74,7 @@ func parse(args []string) (*invocation, error) {
 		return nil, hint.Errorf("no agent or command given").Hint("nsbox claude, nsbox run -- COMMAND, or nsbox --help")
 	}
 	var known bool
-	if call.command, known = findCommand(commands(), words[0]); !known {
+	if call.command, known = findCommand(words[0]); !known {
 		if call.values["profile"] != "" {
 			return nil, hint.Errorf("--profile does not apply to an agent, which has its own").Hint("nsbox AGENT, or nsbox run --profile AGENT -- COMMAND")
 		}
@@ -106,7 +106,7 @@ func parse(args []string) (*invocation, error) {
 	return call, call.checkOptions(words[0])
 }
 
-// set keeps the command line's own flags, and passes on the rest.
+// set notes the value of a flag: in values if the command reads it itself, and otherwise in the request's options.
 func (call *invocation) set(o command.Flag, value string) error {
 	call.given = append(call.given, o)
 	if o.Check == nil {
@@ -138,6 +138,7 @@ func (call *invocation) checkOptions(name string) error {
 	return nil
 }
 
+// sessionRequest completes the request with the callbacks that print, and that ask the user.
 func (call *invocation) sessionRequest() session.Request {
 	request := call.request
 	request.Project, request.Profile = call.values["project"], cmp.Or(request.Profile, call.values["profile"])

@@ -12,7 +12,7 @@ import (
 	"github.com/nsbox/nsbox/session/escape"
 )
 
-// shim writes or removes shims, and says how those that are left stand.
+// shim writes or removes shims, and says whether the remaining ones work.
 func shim(call *invocation) error {
 	shims, err := command.OpenShims()
 	if err != nil {

@@ -52,7 +52,7 @@ func newProgress(what string) func(files, bytes int64, done bool) {
 	}
 }
 
-// answers is shared, so that one question does not swallow the next one's line.
+// answers is shared by all questions, so that the buffer of one does not swallow the answer to the next.
 var answers = sync.OnceValue(func() *bufio.Reader { return bufio.NewReader(os.Stdin) })
 
 // ask reports whether the user answers yes. It fails if there is no answer to read.
@@ -90,8 +90,8 @@ func readFreshLine(question string) (string, error) {
 	if err := unix.IoctlSetInt(stdin, unix.TCFLSH, unix.TCIFLUSH); err != nil {
 		return "", err
 	}
-	fmt.Fprint(os.Stderr, question) // only now, or a quick answer would be dropped too
-	// Polling leaves no read behind that would take the command's first keys.
+	fmt.Fprint(os.Stderr, question) // it is asked after the flush, which would otherwise drop a quick answer
+	// A blocking read could not be cancelled by a signal, and would later take the first keys meant for the command.
 	for len(ending) == 0 {
 		if ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(stdin), Events: unix.POLLIN}}, 50); ready > 0 {
 			return answers().ReadString('\n')

@@ -12,10 +12,10 @@ import (
 	"github.com/nsbox/nsbox/session/command"
 )
 
-// usageError words an error of the flag parser.
+// usageError turns an error of the flag parser into a cause and a fix.
 func usageError(err error) error {
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
-		// The name alone: what follows it may be a key.
+		// Only the name is shown, since the value after it may be a key.
 		name, dashes := unknown.GetSpecifiedName(), "--"
 		if unknown.GetSpecifiedShortnames() != "" {
 			dashes = "-"
@@ -37,12 +37,13 @@ func usageError(err error) error {
 	return hint.Errorf("an option has three dashes, or no name").Hint("nsbox help options lists them")
 }
 
-// mistypedOption prefers a slip of one key to a name that only starts alike.
+// mistypedOption returns the option that the user may have meant, or "". A name that differs by one typo wins over one
+// that only starts alike.
 func mistypedOption(typed string) (meant string) {
 	for _, o := range command.Flags() {
 		switch {
 		case len(typed) < 2:
-		case slips(typed, o.Name) <= min(1, len(o.Name)-2):
+		case typos(typed, o.Name) <= min(1, len(o.Name)-2):
 			return o.Name
 		case strings.HasPrefix(o.Name, typed) && meant == "", strings.HasPrefix(typed, o.Name) && len(o.Name) > 2:
 			meant = o.Name
@@ -56,21 +57,21 @@ var synonyms = map[string]string{
 	"status": "ps", "list": "ps", "kill": "stop", "history": "sessions", "resume": "log", "unshim": "shim --remove",
 }
 
-// mistypedCommand names the command that is nearest to a word which is none. It
-// returns nil if none is near, or if an agent's name is as near.
+// mistypedCommand returns an error that suggests the command most like the word. It returns nil if no command is similar,
+// or if an agent's name is as similar.
 func mistypedCommand(typed string) error {
 	word := strings.ToLower(typed)
 	meant, least := "", 3
 	for _, c := range commands() {
-		// Of a short name, too little would be left.
-		if n := slips(word, c.name); n < least && n <= min(len(c.name)-2, len(word)-1) {
+		// A short name allows fewer typos, or every short word would be like it.
+		if n := typos(word, c.name); n < least && n <= min(len(c.name)-2, len(word)-1) {
 			meant, least = c.name, n
 		}
 	}
 	if synonym := synonyms[word]; synonym != "" {
 		meant, least = synonym, 0
 	}
-	if meant == "" || slices.ContainsFunc(command.Agents(), func(agent string) bool { return slips(word, agent) <= least }) {
+	if meant == "" || slices.ContainsFunc(command.Agents(), func(agent string) bool { return typos(word, agent) <= least }) {
 		return nil
 	}
 	if _, err := exec.LookPath(typed); err == nil && least > 1 {
@@ -79,8 +80,8 @@ func mistypedCommand(typed string) error {
 	return hint.Errorf("no agent or command is called %q", typed).Hint("did you mean nsbox %s?", meant)
 }
 
-// slips counts the letters of typed that are missing, extra, wrong or out of order, up to three.
-func slips(typed, word string) int {
+// typos counts the letters of typed that are missing, extra, wrong or out of order, up to three.
+func typos(typed, word string) int {
 	var within func(a, b string, n int) bool
 	within = func(a, b string, n int) bool {
 		for a != "" && b != "" && a[0] == b[0] {

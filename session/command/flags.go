@@ -9,10 +9,10 @@ import (
 // Flag describes an option of the nsbox command.
 type Flag struct {
 	Name        string
-	Placeholder string   // stands for the value; empty for a switch, and a|b for a choice
+	Placeholder string   // stands for the value in the help; it is empty for a switch, and a|b for a choice
 	Help        string   // one line
 	Manual      string   // further sentences, if any
-	Commands    []string // those that take it; an agent takes the flags of run
+	Commands    []string // the commands that take the flag; an agent takes the flags of run
 
 	// Check is nil if the flag is to be passed on as an option of the session. Otherwise the
 	// flag is for the command itself, and Check says what is wrong with a value.

@@ -6,18 +6,8 @@ import (
 	"github.com/nsbox/nsbox/session/internal/explain"
 )
 
-// RepairHost lifts the sysctl or AppArmor rule that keeps a box from starting,
-// if approve returns nil. That gets the cause, what else the change allows, and
-// the shell commands that make it. An AppArmor profile applies only from this
-// program's next start.
-func RepairHost(ctx context.Context, approve func(cause, effect, script string) error) (changed bool, err error) {
-	repair, err := explain.FindRepair(ctx)
-	if repair == nil {
-		return false, err
-	}
-	if err := approve(repair.Cause, repair.Effect, repair.Script); err != nil {
-		return false, err
-	}
-	err = repair.Apply(ctx)
-	return err == nil, err
-}
+// Repair is a change to a sysctl or to AppArmor that lets boxes start on this host. Its method Apply makes it.
+type Repair = explain.Repair
+
+// FindRepair starts a box. It returns nil if that works, or if no setting of this host is the cause.
+func FindRepair(ctx context.Context) (*Repair, error) { return explain.FindRepair(ctx) }

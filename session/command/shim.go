@@ -24,8 +24,8 @@ import (
 	"github.com/nsbox/nsbox/session/internal/toolchain"
 )
 
-// shimScript takes a command's name, nsbox's path and the agent's name. A script outlives a move of
-// nsbox, where the shell would pass over a dead link and start the agent with no box.
+// shimScript is formatted with a command's name, nsbox's path and the agent's name. A shim is a script and not a link:
+// if nsbox were moved, the shell would pass over a dead link, and start the real agent with no box.
 const shimScript = `#!/bin/sh
 # Starts %[1]s in a box. To stop that, run: nsbox shim --remove
 if [ -d /.nsbox ]; then # this is a box already
@@ -113,7 +113,7 @@ func (s *Shims) load(agents []string) (profiles []*profile.Profile, err error) {
 }
 
 func (s *Shims) commands() (names []string) {
-	entries, _ := os.ReadDir(s.Dir) // a shell finds no shim in what cannot be read
+	entries, _ := os.ReadDir(s.Dir) // a shell also finds no shim in a folder that cannot be read
 	for _, e := range entries {
 		names = append(names, e.Name())
 	}
@@ -154,7 +154,7 @@ const shimSwitch = "NSBOX_SHIM"
 type Unboxed struct {
 	Command, Env []string
 	Dir          string
-	// Cover, if set, is a folder that the command must see empty, apart from Dir.
+	// Cover, if set, is the checkout around Dir. The command must see it as empty, since a box could have written it.
 	Cover string
 	// Asked is set if the user switched the shim off. Otherwise the call manages the agent's install.
 	Asked bool
@@ -188,17 +188,31 @@ func ThroughShim(agent string, args []string) (*Unboxed, error) {
 	inProject := func(path string) bool {
 		return filepath.IsAbs(path) && (hostpath.WithinAny(projects, filepath.Clean(path)) || hostpath.WithinAny(projects, in.Real(path)))
 	}
+	program, err := findRealAgent(in, inProject)
+	if err != nil {
+		return nil, err
+	}
+	call.Command, call.Env = append([]string{program}, args...), call.environment(host, inProject)
+	return call, nil
+}
+
+// environment returns the caller's variables without the shims on PATH, and without any that name a path in a project.
+// Many variables name code to load, as NODE_OPTIONS=--require=FILE does.
+func (call *Unboxed) environment(host plan.Host, inProject func(string) bool) []string {
 	path := slices.DeleteFunc(filepath.SplitList(host.Getenv("PATH")), func(dir string) bool {
 		return toolchain.IsShimFolder(dir) || !call.Asked && !filepath.IsAbs(dir) || inProject(dir)
 	})
-	call.Env = append(slices.DeleteFunc(slices.Clone(host.Env), func(variable string) bool {
+	env := slices.DeleteFunc(slices.Clone(host.Env), func(variable string) bool {
 		name, value, _ := strings.Cut(variable, "=")
-		// Many variables name code to load, as in NODE_OPTIONS=--require=FILE.
 		return name == "PATH" || name == "PWD" || name == shimSwitch || slices.ContainsFunc(hostpath.Named(value), inProject)
-	}), "PATH="+strings.Join(path, ":"), "PWD="+call.Dir)
+	})
+	return append(env, "PATH="+strings.Join(path, ":"), "PWD="+call.Dir)
+}
 
+// findRealAgent returns the first install of the agent that is neither a shim, nor nsbox itself, nor in a project.
+func findRealAgent(in *plan.Inputs, inProject func(string) bool) (string, error) {
 	missing := in.NotInstalled()
-	for _, program := range placesOf(in, filepath.SplitList(host.Getenv("PATH"))) {
+	for _, program := range placesOf(in, filepath.SplitList(in.Host.Getenv("PATH"))) {
 		info, err := os.Stat(program)
 		switch {
 		case err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0:
@@ -206,14 +220,14 @@ func ThroughShim(agent string, args []string) (*Unboxed, error) {
 		case inProject(program):
 			missing = hint.Errorf("%q is in a project, where a box can write", program).Hint("if you trust it, put %s=off before the command", shimSwitch)
 		default:
-			call.Command = append([]string{program}, args...)
-			return call, nil
+			return program, nil
 		}
 	}
-	return nil, missing
+	return "", missing
 }
 
-// leaveProject chooses the call's folder. Agents load settings and code from that and from its parents.
+// leaveProject chooses a folder for the call that no box could have written, since agents load settings and code from the
+// current folder and its parents. A call that needs the project's path keeps it, and gets a Cover.
 func (call *Unboxed) leaveProject(in *plan.Inputs, needsPath bool) error {
 	if !needsPath {
 		call.Dir = filepath.Join(in.State, "outside") // some agents must be able to write it
@@ -229,7 +243,7 @@ func (call *Unboxed) leaveProject(in *plan.Inputs, needsPath bool) error {
 	return nil
 }
 
-// placesOf lists where the agent may be, in order.
+// placesOf lists the paths at which the agent may be installed, in the order of the search.
 func placesOf(in *plan.Inputs, path []string) (places []string) {
 	for _, name := range in.Profile.Find {
 		if place, err := in.Absolute(name, ""); err == nil {
@@ -245,7 +259,8 @@ func placesOf(in *plan.Inputs, path []string) (places []string) {
 	return places
 }
 
-// checkoutAround returns the top of the outermost checkout that holds dir but not the home, or else dir.
+// checkoutAround returns the top of the outermost checkout that contains dir and does not contain the home. If there is
+// none, it returns dir.
 func checkoutAround(dir, home string) string {
 	for at := dir; at != "" && !hostpath.Within(at, home); at = filepath.Dir(at) {
 		if _, err := os.Lstat(at + "/.git"); !errors.Is(err, fs.ErrNotExist) {

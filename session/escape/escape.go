@@ -60,7 +60,8 @@ func JSON[T any](w io.Writer, value T) error {
 	return err
 }
 
-// Encoded makes JSON safe. An encoder lets the controls above ASCII through, and terminals obey them.
+// Encoded escapes what does not print in a JSON text. An encoder lets the control characters above ASCII through, and
+// terminals obey them.
 func Encoded(encoded string) string {
 	var out strings.Builder
 	for _, r := range encoded {

@@ -13,7 +13,7 @@ var appArmorProfile string
 // containerProfile is the name of the profile for a container's host. It attaches to no path.
 const containerProfile = "nsbox-container"
 
-// confiner returns the name of the AppArmor profile that can refuse this process anything, if one can.
+// confiner returns the name of the AppArmor profile that is enforced on this process, or "" if none is.
 func (f facts) confiner() string {
 	name, mode, hasMode := strings.Cut(f.label, " (")
 	if !hasMode || mode == "unconfined)" || mode == "complain)" {
@@ -41,7 +41,7 @@ func allowBinary(binary string) setting {
 	return profileFile(name, strings.NewReplacer("@NAME@", name, "@BINARY@", binary).Replace(appArmorProfile))
 }
 
-// allowContainers is allowBinary for the containers that ask for containerProfile.
+// allowContainers returns the profile that lets a container use user namespaces, if it is started with that profile.
 func allowContainers() setting {
 	return profileFile(containerProfile, strings.Replace(appArmorProfile, `@NAME@ "@BINARY@"`, containerProfile, 1))
 }

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -11,7 +12,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/words"
 )
 
-// A stage is how far a start got before the host refused it. Each kind of host refuses at its own.
+// A stage is how far a start got before the host refused it. Each kind of restriction refuses at a different stage.
 type stage int
 
 const (
@@ -24,7 +25,7 @@ const (
 	atCall                 // sethostname or pivot_root, which a filter can refuse though it allows namespaces
 )
 
-// stageOf goes by the words of the steps, which the engine does not export.
+// stageOf finds the stage from the name of the step or the system call that failed. The engine exports no constants for them.
 func stageOf(failed *nsbox.Error) stage {
 	namespaces := errors.Is(failed, nsbox.ErrNamespaces)
 	switch cause := failed.Err.Error(); {
@@ -46,8 +47,8 @@ func stageOf(failed *nsbox.Error) stage {
 	return elsewhere
 }
 
-// diagnose names what on this host keeps a box from being built. Where it finds nothing, the fix is otherwise.
-func diagnose(err error, otherwise string) error {
+// diagnose names the setting of this host that keeps a box from being built. If it finds none, it returns err with defaultFix.
+func diagnose(err error, defaultFix string) error {
 	failed, ok := errors.AsType[*nsbox.Error](err)
 	if !ok || errors.Is(err, nsbox.ErrTimeout) {
 		return err
@@ -55,12 +56,12 @@ func diagnose(err error, otherwise string) error {
 	if cause, fix := readFacts().problem(failed); cause != "" {
 		return hint.Reword(err, cause).Hint("%s", fix)
 	}
-	return hint.Message{Cause: err, Fix: otherwise}
+	return hint.Message{Cause: err, Fix: defaultFix}
 }
 
 const restriction = "kernel.apparmor_restrict_unprivileged_userns is 1"
 
-// problem returns no cause for a failure that is not the host's doing.
+// problem returns the cause of a failure and its fix. Both are empty if the host is not the cause.
 func (f facts) problem(failed *nsbox.Error) (cause, fix string) {
 	at, detail := stageOf(failed), " ("+failed.Error()+")"
 	switch name, value := f.disabledBy(failed); {
@@ -90,7 +91,7 @@ func (f facts) problem(failed *nsbox.Error) (cause, fix string) {
 				"userns, capability, mount, umount, pivot_root,"
 	}
 	if obstacles := f.obstacles(at); len(obstacles) > 0 {
-		return f.inContainer(obstacles, detail)
+		return f.inContainer(obstacles, at, detail)
 	}
 	if at >= atProc {
 		return "", ""
@@ -121,7 +122,8 @@ type obstacle struct{ what, option string }
 
 const ownProfile = "--security-opt apparmor=" + containerProfile
 
-// obstacles also lists those that this start did not reach, so that one restart is enough.
+// obstacles lists what stops a box in this container. It includes those that this start did not reach, so that the user
+// has to restart the container only once.
 func (f facts) obstacles(at stage) (list []obstacle) {
 	// Docker's filter allows clone to a container with CAP_SYS_ADMIN, but never pivot_root. Podman's allows both.
 	if f.filtered && (at == atClone || at == atCall || f.runtime == docker && f.sysAdmin) {
@@ -144,7 +146,7 @@ func (f facts) obstacles(at stage) (list []obstacle) {
 	} else if f.restricted && f.label == "unconfined" && at <= atIDMap && (f.runtime != "" || len(f.masked) > 0) {
 		list = append(list, obstacle{"on its host " + restriction, ownProfile})
 	}
-	// A masked /proc stops no start before it is mounted.
+	// A masked /proc shows only at the last stage, so after an earlier failure it is listed if the masks are there.
 	if at == atProc || len(list) > 0 && len(f.masked) > 0 {
 		what, option := "parts of /proc are masked", "--security-opt systempaths=unconfined"
 		if len(f.masked) > 0 {
@@ -158,7 +160,8 @@ func (f facts) obstacles(at stage) (list []obstacle) {
 	return list
 }
 
-func (f facts) inContainer(obstacles []obstacle, detail string) (cause, fix string) {
+// inContainer words the cause and the fix for the obstacles in a container.
+func (f facts) inContainer(obstacles []obstacle, at stage, detail string) (cause, fix string) {
 	var whats, options []string
 	for _, o := range obstacles {
 		whats, options = append(whats, o.what), append(options, o.option)
@@ -169,9 +172,9 @@ func (f facts) inContainer(obstacles []obstacle, detail string) (cause, fix stri
 	}
 	cause = "no box can start in " + place + detail + ": " + strings.Join(whats, "; ")
 	fix = "start the container with: " + strings.Join(options, " ")
-	if strings.Contains(fix, ownProfile) {
+	if slices.Contains(options, ownProfile) {
 		fix += "\nfirst load that profile on its host, where " + restriction + ":\n" + allowContainers().commands("sudo ")
-	} else if len(whats) == 1 && strings.Contains(whats[0], "/proc") {
+	} else if len(obstacles) == 1 && at == atProc {
 		fix += "\nor add --host-proc, which shows the box the processes outside it and their command lines, and lets no sandbox start inside it"
 	}
 	return cause, fix

@@ -16,10 +16,10 @@ import (
 	"github.com/nsbox/nsbox/session/internal/state"
 )
 
-// NoScopes is what an older kernel cannot protect.
+// NoScopes is the warning for a kernel that cannot close the host's abstract sockets.
 const NoScopes = "this kernel has no Landlock scopes (Linux 6.12), so with --net host the box reaches the host's abstract sockets"
 
-// NoLaterSockets is another such thing.
+// NoLaterSockets is the warning for a kernel that cannot close the sockets that appear while a box runs.
 const NoLaterSockets = "only the host's Unix sockets that are there at the start are hidden: closing later ones needs Linux 7.1, outside any Landlock sandbox"
 
 // Check is one thing that [Doctor] looked at.
@@ -30,7 +30,7 @@ type Check struct {
 	Hint   string `json:"hint,omitempty"`
 }
 
-// checkOf is a check with the status good, or with bad and the text of err.
+// checkOf returns a check with the status good if err is nil. Otherwise it has the status bad, and the cause and fix of err.
 func checkOf(name, good, bad, detail string, err error) Check {
 	if err == nil {
 		return Check{Name: name, Status: good, Detail: detail}
@@ -87,7 +87,7 @@ func checkConfig(users *config.File) Check {
 	return Check{Name: "config", Status: "ok", Detail: strings.Join(found, ", ")}
 }
 
-// checkProject plans nsbox run, which fails where every agent would.
+// checkProject plans nsbox run in the project. If that fails, the start of every agent would too.
 func checkProject(host plan.Host, request plan.Request) Check {
 	p, err := plan.For(host, request)
 	if err != nil {
@@ -96,7 +96,7 @@ func checkProject(host plan.Host, request plan.Request) Check {
 	return Check{Name: "project", Status: "ok", Detail: p.Project.Path}
 }
 
-// checkGit says how a box reaches a repository. Either way protects it.
+// checkGit says whether a box gets the view of a repository or a private copy. Both protect the repository.
 func checkGit() Check {
 	viewed := repo.CanServe()
 	check := Check{Name: "git", Status: "on", Detail: "a box gets " + plan.GitWay(viewed)}
@@ -106,7 +106,7 @@ func checkGit() Check {
 	return check
 }
 
-// inBox runs a shell script, which needs no program but the shell.
+// inBox runs a shell script in a box. The script may use only the shell's own commands.
 func inBox(ctx context.Context, spec nsbox.Spec, script string) (string, error) {
 	out, err := nsbox.Command(ctx, spec, "/bin/sh", "-c", script).Output()
 	if err != nil {

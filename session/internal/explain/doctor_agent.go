@@ -15,7 +15,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/plan"
 )
 
-// checkAgent plans a start of the agent, in the current project if there is a fit one.
+// checkAgent plans a start of the agent: in the current project, or without a project if this folder cannot be one.
 func checkAgent(host plan.Host, request plan.Request) []Check {
 	name := request.Profile
 	request.Agent = true

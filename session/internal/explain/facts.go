@@ -25,16 +25,16 @@ type facts struct {
 
 	label    string   // AppArmor's, such as "docker-default (enforce)"; empty without AppArmor
 	filtered bool     // a seccomp filter is on this process
-	weakRoot bool     // root without CAP_SETFCAP, which the kernel lets map itself into no user namespace
+	weakRoot bool     // root lacks CAP_SETFCAP, so the kernel does not let it map itself into a user namespace
 	sysAdmin bool     // CAP_SYS_ADMIN is in the bounding set, as after --cap-add SYS_ADMIN
 	masked   []string // the mounts that cover parts of /proc
-	runtime  runtime  // empty outside a container, and in one that left no mark
+	runtime  runtime  // empty outside a container, and in one that has no marker file
 	binary   string
 
-	inUserNamespace bool // not in the host's own, which maps every ID
+	inUserNamespace bool // the process is not in the initial user namespace, which maps every ID
 }
 
-// readFacts takes what cannot be read as absent, since not every kernel has each file.
+// readFacts treats a file that cannot be read as absent, since not every kernel has each of them.
 func readFacts() facts {
 	read := func(path string) string {
 		content, _ := os.ReadFile(path)
@@ -67,6 +67,7 @@ func lacksSetfcap() bool {
 	return err == nil && sets[0].Effective&(1<<unix.CAP_SETFCAP) == 0
 }
 
+// maskedParts returns the mounts that cover parts of /proc. With any of them, the kernel refuses to mount a new /proc.
 func maskedParts() (parts []string) {
 	// The kernel does not mind mounts on the folders that it keeps empty for them.
 	harmless := []string{"/proc", "/proc/sys/fs/binfmt_misc", "/proc/fs/nfsd", "/proc/xen"}

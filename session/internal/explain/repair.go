@@ -20,12 +20,13 @@ import (
 // A setting is a file in /etc that the host reads at each boot, with the command that loads it now.
 type setting struct{ path, text, loader string }
 
-// sysctl has a name that sorts after the numbered files, since the last one wins.
+// sysctl returns the setting for a sysctl. Its file's name sorts after the numbered files, since the last one wins.
 func sysctl(name, value string) setting {
 	return setting{"/etc/sysctl.d/nsbox-" + name + ".conf", name + " = " + value + "\n", "sysctl -p"}
 }
 
-// commands leave no file behind that cannot be loaded, since it would fail at every boot.
+// commands returns the shell commands that write the file and load it. They remove a file that cannot be loaded, since it
+// would fail again at every boot.
 func (s setting) commands(sudo string) string {
 	return fmt.Sprintf("%[1]stee %[2]s >/dev/null <<'EOF'\n%[3]sEOF\n%[1]s%[4]s %[2]s || { %[1]srm %[2]s; false; }", sudo, s.path, s.text, s.loader)
 }
@@ -70,7 +71,8 @@ func FindRepair(ctx context.Context) (*Repair, error) {
 	return repair, nil
 }
 
-// profileEffect says who gains from a profile. It attaches to a path, so it covers whatever is put there later.
+// profileEffect says who can use user namespaces once the binary has an AppArmor profile. A profile attaches to a path,
+// so it also covers any program that is put there later.
 func profileEffect(binary string) (string, error) {
 	const advice = "install nsbox where only root can write, as with sudo make install, and run that one"
 	effect := "Anyone who can run " + hostpath.Quote(binary) + ", and all that it starts, can then use user namespaces."
@@ -80,7 +82,7 @@ func profileEffect(binary string) (string, error) {
 		switch err := syscall.Stat(path, &stat); {
 		case err != nil:
 			return "", fmt.Errorf("cannot examine %s: %w", hostpath.Quote(path), err)
-		case stat.Mode&0o002 != 0: // a sticky folder is no better, as /tmp is emptied
+		case stat.Mode&0o002 != 0: // even in a sticky folder such as /tmp, anyone can take the path once the file is gone
 			return "", hint.Errorf("this nsbox gets no AppArmor profile, since every user can write %s", hostpath.Quote(path)).Hint(advice)
 		case stat.Uid != 0, stat.Gid != 0 && stat.Mode&0o020 != 0:
 			caution = "\nSo can any program that is put in its place, which takes no root. To prevent that, " + advice + "."

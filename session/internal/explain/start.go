@@ -28,7 +28,7 @@ func Start(planned *plan.Plan, err error) error {
 	name := p.Command[0]
 	_, place := p.onPath(name)
 	if strings.Contains(name, "/") {
-		path, _ := p.Absolute(name, p.Spec.Dir) // the folder is never empty
+		path, _ := p.Absolute(name, p.Spec.Dir) // it fails only for an empty folder
 		place = p.Tree.Lookup(path)
 	}
 	quoted := hostpath.Quote(name)
@@ -50,7 +50,7 @@ func Start(planned *plan.Plan, err error) error {
 	return hint.Message{Cause: err, Fix: fix}
 }
 
-// lacking says how to get a program, by name or by path, that the box does not have.
+// lacking returns the fix for a program that the box does not have. The name may be a path.
 func (p box) lacking(name string) string {
 	quoted := hostpath.Quote(name)
 	if !strings.Contains(name, "/") {

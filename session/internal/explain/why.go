@@ -1,5 +1,4 @@
-// Package explain answers for a plan and for the host: why a box has a thing or
-// lacks it, why a start failed, and what this machine supports.
+// Package explain says why a box has a thing or lacks it, why a start failed, and what this machine supports.
 package explain
 
 import (
@@ -27,7 +26,7 @@ type Answer struct {
 	Change  string `json:"change,omitempty"` // the option that changes it
 }
 
-// String returns the answer as lines that are safe on a terminal.
+// String returns the answer as the lines that nsbox why prints inside a box.
 func (a Answer) String() string {
 	text := fmt.Sprintf("%s %s: %s\n  rule:   %s\n", a.Kind, escape.Text(a.Subject), escape.Text(a.Verdict), escape.Text(a.Rule))
 	if a.Change != "" {
@@ -39,7 +38,7 @@ func (a Answer) String() string {
 // box is a plan that is being explained.
 type box struct{ *plan.Plan }
 
-// Why answers for each thing that the subject could name.
+// Why returns an answer for each thing that the subject could be: a path, a program, a variable or a host.
 func Why(planned *plan.Plan, subject string) ([]Answer, error) {
 	p := box{planned}
 	if answer, ok := p.whyNesting(subject); ok {

@@ -65,13 +65,14 @@ func (p box) whyPath(path string) Answer {
 		a.Rule += "; with --ssh HOST, git and ssh work and the keys stay outside"
 	}
 	if _, err := os.Lstat(path); err != nil && place.Info == nil {
-		// A mount needs something to show.
+		// No option would help, since a mount needs a source.
 		a.Verdict, a.Change = a.Verdict+"; nothing is there on the host", ""
 	}
 	return a
 }
 
-// whyHomeFile answers for what the profile takes from the real home, and reports whether it did.
+// whyHomeFile completes the answer if the profile copies, shares or leaves out that path of the real home. It reports
+// whether the profile does.
 func (p box) whyHomeFile(a *Answer, path string, place layout.Place) bool {
 	for _, skip := range p.HomePlan.Skipped {
 		if hostpath.Within(skip.Path, filepath.Clean(path)) {
@@ -122,7 +123,7 @@ func (p box) whyBind(a *Answer, place layout.Place) {
 	}
 }
 
-// whyProgram also reports whether the box or the host has the program.
+// whyProgram answers for a program's name. It also reports whether the box or the host has the program.
 func (p box) whyProgram(name string) (a Answer, installed bool) {
 	a = Answer{Kind: "program", Subject: name, Verdict: "not runnable"}
 	if path, place := p.onPath(name); path != "" {

@@ -6,7 +6,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/config"
 )
 
-// sandboxes are the programs, by the names in their errors, whose job needs a mount namespace.
+// sandboxes are the programs that need a mount namespace, by the names that their errors show.
 var sandboxes = []string{"bwrap", "bubblewrap", "unshare", "srt", "podman", "buildah", "flatpak", "firejail", "nsjail"}
 
 // whyNesting answers for a program that fails because the box cannot make mount namespaces.

@@ -14,7 +14,7 @@ import (
 // lookupTime is short because behind a proxy there may be no DNS at all.
 const lookupTime = 2 * time.Second
 
-// whyPublic completes a for a host that no rule of a public box names.
+// whyPublic completes the answer for a host that no rule names, in a box with --net public.
 func whyPublic(a Answer, host string, port int) Answer {
 	ctx, cancel := context.WithTimeout(context.Background(), lookupTime)
 	defer cancel()
@@ -32,7 +32,7 @@ func whyPublic(a Answer, host string, port int) Answer {
 }
 
 func isOnInternet(addr netip.Addr) bool {
-	own, _ := net.InterfaceAddrs() // the relay decides, and this only explains
+	own, _ := net.InterfaceAddrs() // an error cannot widen the box, since the relay makes its own check
 	return allowlist.IsPublic(addr) && !slices.ContainsFunc(own, func(a net.Addr) bool {
 		network, ok := a.(*net.IPNet)
 		return ok && network.IP.Equal(addr.AsSlice())

@@ -13,15 +13,15 @@ import (
 	"github.com/nsbox/nsbox/session/internal/plan"
 )
 
-// A trace passes over the folders of which a box is meant to have its own, a file that
-// every program tries and none needs, and the caches in the home.
+// A trace does not report the folders of which a box has its own, or the caches in the home. Nor does it report
+// locale.alias, which every program tries to open and none needs.
 var (
 	boxesOwn = []string{"/proc", "/dev", "/sys", "/etc/locale.alias"}
 	caches   = []string{".cache", ".npm", "go/pkg", ".local/state", ".config/go/telemetry"}
 )
 
-// OnlyOnHost answers for those of the paths that the host has and the box lacks. The box
-// has chosen them, so each answer is only for the user's eyes. A folder stands for what is in it.
+// OnlyOnHost returns an answer for each of the paths that the host has and the box lacks. The answer for a folder also
+// covers the paths in it. The box has chosen the paths, so it must never see the answers: it could probe the host with them.
 func OnlyOnHost(planned *plan.Plan, paths []string) (answers []Answer) {
 	p, skipped := box{planned}, slices.Clone(boxesOwn)
 	for _, name := range caches {
@@ -69,7 +69,7 @@ func (p box) lacks(place layout.Place, onHost string) bool {
 	if at := slices.IndexFunc(p.HomePlan.Copies, func(c home.Copy) bool { return c.Target == place.Path }); at >= 0 {
 		return p.HomePlan.Copies[at].Withheld
 	}
-	// Programs look at each folder on their way, and the answer to that would be far too wide.
+	// Programs examine each parent of a path that they open. Showing such a folder would give the box far too much.
 	onTheWay := slices.ContainsFunc(p.Tree, func(e layout.Entry) bool { return hostpath.Within(place.Path, e.Target) && e.Kind != mounts.KindHidden })
 	return !info.IsDir() || !onTheWay && place.Info == nil && !p.IsBroad(onHost)
 }
