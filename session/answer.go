@@ -17,7 +17,7 @@ import (
 
 // answer carries out the user's answer to a request, and remembers it. The boxes
 // that run already get a yes from [Running.deliver].
-func answer(ctx context.Context, store requests.Store, r AccessRequest, yes bool) error {
+func answer(ctx context.Context, store requests.Store, r requests.Request, yes bool) error {
 	if yes && r.Kind == requests.Git {
 		return acceptGit(ctx, store, r)
 	}
@@ -30,7 +30,7 @@ func answer(ctx context.Context, store requests.Store, r AccessRequest, yes bool
 }
 
 // acceptGit gives the host a setting or a hook, if the box's version is still the one that the user saw.
-func acceptGit(ctx context.Context, store requests.Store, r AccessRequest) error {
+func acceptGit(ctx context.Context, store requests.Store, r requests.Request) error {
 	for _, change := range repo.Changes(store.StateDir, store.Project) {
 		if change.Request.ID == r.ID {
 			if err := change.Accept(); err != nil {
@@ -52,10 +52,10 @@ func renewGit(ctx context.Context, in stores, store requests.Store) error {
 		}
 		now[change.Request.ID] = true
 	}
-	if waiting, _ := store.Waiting(); !slices.ContainsFunc(waiting, func(r AccessRequest) bool { return r.Kind == requests.Git }) {
+	if waiting, _ := store.Waiting(); !slices.ContainsFunc(waiting, func(r requests.Request) bool { return r.Kind == requests.Git }) {
 		return nil
 	}
-	return store.Withdraw(ctx, func(r AccessRequest) bool { return r.Kind == requests.Git && !now[r.ID] })
+	return store.Withdraw(ctx, func(r requests.Request) bool { return r.Kind == requests.Git && !now[r.ID] })
 }
 
 // Requests returns what waits in the project, and the answers that are saved for it.
@@ -65,12 +65,12 @@ func (b Running) Requests() ([]AccessRequest, error) {
 		return nil, err
 	}
 	all, err := store.All()
-	return append([]AccessRequest{}, all...), err
+	return publicRequests(all), err
 }
 
 // Accept says yes to the requests with these IDs. The answer is saved, and reaches the boxes that are running.
 func (b Running) Accept(ctx context.Context, ids ...string) error {
-	return b.eachRequest(ids, func(store requests.Store, running []boxes.Box, r AccessRequest) error {
+	return b.eachRequest(ids, func(store requests.Store, running []boxes.Box, r requests.Request) error {
 		if r.State == requests.Allowed {
 			return nil
 		}
@@ -80,7 +80,7 @@ func (b Running) Accept(ctx context.Context, ids ...string) error {
 
 // Revoke withdraws the saved answers with these IDs, so that each is asked again when it comes up.
 func (b Running) Revoke(ctx context.Context, ids ...string) error {
-	return b.eachRequest(ids, func(store requests.Store, running []boxes.Box, r AccessRequest) error {
+	return b.eachRequest(ids, func(store requests.Store, running []boxes.Box, r requests.Request) error {
 		if r.State == requests.Waiting {
 			return hint.Errorf("%s has no answer yet", r.ID).Hint("nsbox allow asks about it")
 		}
@@ -93,7 +93,7 @@ func (b Running) Revoke(ctx context.Context, ids ...string) error {
 }
 
 // eachRequest checks all of the IDs before it acts on any.
-func (b Running) eachRequest(ids []string, act func(requests.Store, []boxes.Box, AccessRequest) error) error {
+func (b Running) eachRequest(ids []string, act func(requests.Store, []boxes.Box, requests.Request) error) error {
 	store, running, err := b.openRequests()
 	if err != nil {
 		return err
@@ -102,9 +102,9 @@ func (b Running) eachRequest(ids []string, act func(requests.Store, []boxes.Box,
 	if err != nil {
 		return err
 	}
-	var chosen []AccessRequest
+	var chosen []requests.Request
 	for _, id := range ids {
-		at := slices.IndexFunc(all, func(r AccessRequest) bool { return r.ID == id })
+		at := slices.IndexFunc(all, func(r requests.Request) bool { return r.ID == id })
 		if at < 0 {
 			return hint.Errorf("no request of %q has the ID %q", store.Project, id).Hint("nsbox allow --list shows them")
 		}
@@ -131,8 +131,8 @@ func (b Running) Review(ctx context.Context, save bool, ask func(event, question
 		b.Request.notify(hint.Errorf("nothing in %q waits for an answer", store.Project))
 	}
 	// Changes come first, so that they are not overlooked among the many hosts that an agent tries.
-	changes := slices.DeleteFunc(slices.Clone(waiting), func(r AccessRequest) bool { return !r.IsChange() })
-	waiting = append(changes, slices.DeleteFunc(waiting, AccessRequest.IsChange)...)
+	changes := slices.DeleteFunc(slices.Clone(waiting), func(r requests.Request) bool { return !r.IsChange() })
+	waiting = append(changes, slices.DeleteFunc(waiting, requests.Request.IsChange)...)
 	for i, r := range waiting {
 		if now, _ := store.Waiting(); !slices.Contains(now, r) {
 			continue // one answer can settle others
@@ -160,7 +160,7 @@ func (b Running) Review(ctx context.Context, save bool, ask func(event, question
 	return err
 }
 
-func question(r AccessRequest) string {
+func question(r requests.Request) string {
 	warning := ""
 	if r.Credential {
 		warning = " It may hand a credential to all in the box."
@@ -174,7 +174,7 @@ func question(r AccessRequest) string {
 	return fmt.Sprintf("Allow %v?", optionOf(r)) + warning
 }
 
-func (b Running) accept(ctx context.Context, store requests.Store, running []boxes.Box, r AccessRequest) error {
+func (b Running) accept(ctx context.Context, store requests.Store, running []boxes.Box, r requests.Request) error {
 	if err := answer(ctx, store, r, true); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/guest"
 	"github.com/nsbox/nsbox/session/internal/plan"
+	"github.com/nsbox/nsbox/session/internal/requests"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
@@ -62,4 +63,20 @@ func (r *Request) newLog() *event.Log {
 		}
 	}
 	return event.NewLog(listen, func(e event.Event) { r.notify(e.Message()) })
+}
+
+// asker returns Ask for the internal form of requests, or nil if Ask is nil.
+func (r *Request) asker() func([]requests.Request) ([]bool, error) {
+	if r.Ask == nil {
+		return nil
+	}
+	return func(list []requests.Request) ([]bool, error) { return r.Ask(publicRequests(list)) }
+}
+
+func publicRequests(list []requests.Request) []AccessRequest {
+	public := make([]AccessRequest, len(list))
+	for i, r := range list {
+		public[i] = AccessRequest{r.ID, string(r.Kind), r.Subject, string(r.State), r.Text, r.Detail, r.Option, r.Everywhere, r.Credential, r.IsChange()}
+	}
+	return public
 }

@@ -126,7 +126,7 @@ func allowArguments(grant *event.Option) string {
 }
 
 // optionOf returns the option that a yes to a request gives.
-func optionOf(r AccessRequest) plan.Option { return plan.Option{Name: r.Option, Value: r.Value} }
+func optionOf(r requests.Request) plan.Option { return plan.Option{Name: r.Option, Value: r.Value} }
 
 func planOption(o event.Option) plan.Option { return plan.Option{Name: o.Name, Value: string(o.Value)} }
 

@@ -53,7 +53,9 @@ func (c *covers) close() {
 // saveMasks saves which files are masked, and withdraws the requests for those that no longer are.
 func (c *covers) saveMasks(ctx context.Context, m plan.Masks) error {
 	if len(m.Lifted) > 0 {
-		c.live.inbox.withdraw(ctx, func(r AccessRequest) bool { return r.Kind == requests.Masked && slices.Contains(m.Lifted, r.Subject) })
+		c.live.inbox.withdraw(ctx, func(r requests.Request) bool {
+			return r.Kind == requests.Masked && slices.Contains(m.Lifted, r.Subject)
+		})
 	}
 	return m.Record.Save(ctx)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/guest"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/plan"
+	"github.com/nsbox/nsbox/session/internal/requests"
 )
 
 // grants widens the running box for the user. For a new path it repeats those steps of the start that depend on the mounts.
@@ -185,7 +186,7 @@ func (g *grants) commit(ctx context.Context, box *nsbox.Box, w *plan.Widening) {
 	if readme := w.Plan.Brief(); readme != had.Brief() {
 		_ = box.AddMounts(mounts.File(guest.Readme, readme)) // where the kernel cannot replace the file, nsbox why is still current
 	}
-	g.live.inbox.withdraw(ctx, func(r AccessRequest) bool { return w.Plan.Grants(optionOf(r)) })
+	g.live.inbox.withdraw(ctx, func(r requests.Request) bool { return w.Plan.Grants(optionOf(r)) })
 	for _, option := range w.Options {
 		g.live.log.Add(event.Event{Kind: event.Granted, Text: fmt.Sprint("the user has allowed ", option), Grant: eventOption(option)})
 		g.tell(fmt.Errorf("box %s now has %v", had.BoxID, option))

@@ -107,9 +107,9 @@ func (h *holder) end(ctx context.Context) {
 	}
 	for _, f := range h.folders {
 		inbox := h.live.inbox.of(f.stores)
-		var ask func([]AccessRequest)
+		var ask func([]requests.Request)
 		if !h.live.stopped.Load() { // nsbox stop waits for the end, perhaps far from this terminal
-			ask = func(list []AccessRequest) {
+			ask = func(list []requests.Request) {
 				// This takes the signal that ends the question, which would otherwise end the snapshot too.
 				_ = h.live.interruptibly(ctx, func(context.Context) error { return inbox.askAbout(ctx, list) })
 			}
@@ -203,12 +203,12 @@ func (in stores) ownRunsCommands() (globs []string) {
 
 // endHolding holds each change that the user does not accept. If ask is not nil, it is called
 // first, so that the user can answer before any file moves.
-func endHolding(ctx context.Context, session *held.Session, inbox *inbox, ask func([]AccessRequest)) {
+func endHolding(ctx context.Context, session *held.Session, inbox *inbox, ask func([]requests.Request)) {
 	review, err := session.Review(ctx)
 	var earlier func(id string) requests.State
 	if err == nil && len(review.Changes) > 0 {
 		earlier = inbox.answers()
-		var open []AccessRequest
+		var open []requests.Request
 		for _, c := range review.Changes {
 			if state := earlier(c.Request.ID); state != requests.Allowed && state != requests.Denied {
 				open = append(open, c.Request)
@@ -258,8 +258,8 @@ func reviewThese(prefix string, paths []string) error {
 
 // holdOutsideBox is endHolding for a command that has no box of its own yet, or none at all.
 func (in stores) holdOutsideBox(ctx context.Context, session *held.Session, request Request) (err error) {
-	inbox := in.newInbox(request.Ask, request.newLog())
-	endHolding(ctx, session, inbox, func(list []AccessRequest) { err = inbox.askAbout(ctx, list) })
+	inbox := in.newInbox(request.asker(), request.newLog())
+	endHolding(ctx, session, inbox, func(list []requests.Request) { err = inbox.askAbout(ctx, list) })
 	inbox.askAtExit(ctx)
 	inbox.log.Flush()
 	if !errors.As(err, new(Interrupted)) {

@@ -22,7 +22,7 @@ const maxOnScreen = 20
 // inbox is a session's way to the project's requests, and to the user's answers. Any goroutine may add to it.
 type inbox struct {
 	store     requests.Store
-	ask       func([]AccessRequest) ([]bool, error) // nil if nobody can answer
+	ask       func([]requests.Request) ([]bool, error) // nil if nobody can answer
 	log       *event.Log
 	findAgain string          // the options with which nsbox allow finds the project
 	asked     map[string]bool // the IDs that the user has seen, which the exit does not ask about again
@@ -32,7 +32,7 @@ type inbox struct {
 	made map[string]bool // the IDs of this session's requests
 }
 
-func (in stores) newInbox(ask func([]AccessRequest) ([]bool, error), log *event.Log) *inbox {
+func (in stores) newInbox(ask func([]requests.Request) ([]bool, error), log *event.Log) *inbox {
 	return &inbox{store: in.RequestStore(), ask: ask, log: log, findAgain: in.OptionsToFindProject(), asked: map[string]bool{}, made: map[string]bool{}}
 }
 
@@ -43,7 +43,7 @@ func (b *inbox) of(folder stores) *inbox {
 	}
 	other := folder.newInbox(nil, b.log)
 	if b.ask != nil {
-		other.ask = func(list []AccessRequest) ([]bool, error) {
+		other.ask = func(list []requests.Request) ([]bool, error) {
 			list = slices.Clone(list)
 			for i := range list {
 				list[i].Text = fmt.Sprintf("in %q, %s", folder.Project.Path, list[i].Text)
@@ -55,14 +55,14 @@ func (b *inbox) of(folder stores) *inbox {
 }
 
 // show puts a question on the screen, and waits for the answers.
-func (b *inbox) show(list []AccessRequest) ([]bool, error) {
+func (b *inbox) show(list []requests.Request) ([]bool, error) {
 	b.asking.Store(true)
 	defer b.asking.Store(false)
 	return b.ask(list)
 }
 
 // add stores a request, and reports whether it waits for an answer.
-func (b *inbox) add(ctx context.Context, r AccessRequest) (waits bool) {
+func (b *inbox) add(ctx context.Context, r requests.Request) (waits bool) {
 	state, err := b.store.Add(ctx, r)
 	if err != nil {
 		b.log.SayAtExit(fmt.Errorf("nsbox allow will lack some of this session's requests: %w", err))
@@ -84,7 +84,7 @@ func (b *inbox) answers() func(id string) requests.State {
 }
 
 // withdraw drops the waiting requests that need no answer any more. After a failure the user is only asked needlessly.
-func (b *inbox) withdraw(ctx context.Context, isSettled func(AccessRequest) bool) {
+func (b *inbox) withdraw(ctx context.Context, isSettled func(requests.Request) bool) {
 	_ = b.store.Withdraw(ctx, isSettled)
 }
 
@@ -112,8 +112,8 @@ func (b *inbox) askBeforeStart(ctx context.Context, p *plan.Plan) (_ *plan.Plan,
 var errUnanswered = errors.New("there is no answer")
 
 // askAbout asks about those that this session has not asked about yet. It returns nil if the user has answered.
-func (b *inbox) askAbout(ctx context.Context, list []AccessRequest) error {
-	list = slices.DeleteFunc(slices.Clone(list), func(r AccessRequest) bool { return b.asked[r.ID] })
+func (b *inbox) askAbout(ctx context.Context, list []requests.Request) error {
+	list = slices.DeleteFunc(slices.Clone(list), func(r requests.Request) bool { return b.asked[r.ID] })
 	if b.ask == nil || len(list) == 0 {
 		return errUnanswered
 	}
@@ -136,7 +136,7 @@ func (b *inbox) askAbout(ctx context.Context, list []AccessRequest) error {
 }
 
 // nameWaiting returns one line that names some requests, or nil if there are none.
-func (b *inbox) nameWaiting(lead string, list []AccessRequest) error {
+func (b *inbox) nameWaiting(lead string, list []requests.Request) error {
 	var names []string
 	for _, r := range list {
 		names = append(names, describe(r))
@@ -148,11 +148,11 @@ func (b *inbox) nameWaiting(lead string, list []AccessRequest) error {
 }
 
 // askAtExit asks about what the box made and may not hand over. It returns the session's requests that still wait.
-func (b *inbox) askAtExit(ctx context.Context) []AccessRequest {
-	held := func() []AccessRequest {
-		return slices.DeleteFunc(b.waiting(), func(r AccessRequest) bool { return !r.IsChange() })
+func (b *inbox) askAtExit(ctx context.Context) []requests.Request {
+	held := func() []requests.Request {
+		return slices.DeleteFunc(b.waiting(), func(r requests.Request) bool { return !r.IsChange() })
 	}
-	if open := slices.DeleteFunc(held(), func(r AccessRequest) bool { return b.asked[r.ID] }); len(open) > 0 && b.ask != nil {
+	if open := slices.DeleteFunc(held(), func(r requests.Request) bool { return b.asked[r.ID] }); len(open) > 0 && b.ask != nil {
 		b.log.Flush()
 		_ = b.askAbout(ctx, open) // without an answer they keep waiting
 	}
@@ -161,18 +161,18 @@ func (b *inbox) askAtExit(ctx context.Context) []AccessRequest {
 }
 
 // waiting returns the requests of this session that have no answer.
-func (b *inbox) waiting() []AccessRequest {
+func (b *inbox) waiting() []requests.Request {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.made) == 0 {
 		return nil
 	}
 	all, _ := b.store.Waiting() // add has said what is wrong with the store
-	return slices.DeleteFunc(all, func(r AccessRequest) bool { return !b.made[r.ID] })
+	return slices.DeleteFunc(all, func(r requests.Request) bool { return !b.made[r.ID] })
 }
 
 // describe names what a request is about, in a few words.
-func describe(r AccessRequest) string {
+func describe(r requests.Request) string {
 	switch r.Kind {
 	case requests.Masked:
 		return fmt.Sprintf("the secrets in %q", r.Subject)

@@ -43,7 +43,7 @@ func newNetwork(live *liveBox, spec *nsbox.Spec, missing *missingKeys) *network 
 func (n *network) onEvent(e nsbox.NetEvent) {
 	ctx, at := context.Background(), address(e)
 	for _, solved := range n.dropSolved(e) {
-		n.live.inbox.withdraw(ctx, func(r AccessRequest) bool { return r.ID == requestFor(solved).ID })
+		n.live.inbox.withdraw(ctx, func(r requests.Request) bool { return r.ID == requestFor(solved).ID })
 	}
 	switch e.Kind {
 	case nsbox.NetConnected:
@@ -208,7 +208,7 @@ func grantFor(e nsbox.NetEvent) plan.Option {
 	return plan.Option{Name: config.AllowHost.Name, Value: e.Rule}
 }
 
-func requestFor(e nsbox.NetEvent) AccessRequest {
+func requestFor(e nsbox.NetEvent) requests.Request {
 	grant := grantFor(e)
 	return requests.ForOption(grant.Name, grant.Value, problemText(e))
 }

@@ -12,7 +12,6 @@ import (
 	"io"
 
 	"github.com/nsbox/nsbox/mounts/hint"
-	"github.com/nsbox/nsbox/session/internal/requests"
 )
 
 // Request says what to run, and how the caller wants to hear of it.
@@ -64,9 +63,23 @@ type Request struct {
 // Option is a key of the config with one value. The value of a switch is "true" or "false".
 type Option struct{ Name, Value string }
 
-// AccessRequest is something that a box lacks, or made and may not hand over. Its
-// State is "waiting", "allowed" or "denied".
-type AccessRequest = requests.Request
+// AccessRequest is a question for the user: about something that a box lacks, or that it made and may not hand over.
+type AccessRequest struct {
+	ID string `json:"id"` // for [Running.Accept] and [Running.Revoke]; the same question always has the same ID
+	// Kind is "host", "port", "path", "masked", "secret", "nested", "project" or "unrecorded" for what a box lacks, and
+	// "held", "git" or "gitlink" for what it made. Any other saved option has its own name as its kind.
+	Kind    string `json:"kind"`
+	Subject string `json:"subject"` // the host, port, path or key
+	State   string `json:"state"`   // "waiting", "allowed" or "denied"
+
+	Text   string `json:"text,omitempty"`   // one line that says what is asked, and why
+	Detail string `json:"detail,omitempty"` // the whole of a change that a yes would hand over
+	Option string `json:"option,omitempty"` // the name of the option that a yes gives, if any
+
+	Everywhere bool `json:"everywhere,omitempty"` // the answer holds for all of the user's projects
+	Credential bool `json:"credential,omitempty"` // a yes may give the box a credential, so a yes to all must leave it out
+	IsChange   bool `json:"-"`                    // the request is about something that the box made
+}
 
 // Result says how a session went.
 type Result struct {

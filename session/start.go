@@ -98,7 +98,7 @@ func (s *Session) makePlan(in *plan.Inputs) (*plan.Plan, error) {
 	if s.caller.ownsProcess() && term.IsTerminal(2) { // a script's output may be all that is kept of its run
 		s.log.Shorten("nsbox log " + p.BoxID)
 	}
-	s.inbox = stores{Inputs: p.Inputs}.newInbox(s.caller.Ask, s.log)
+	s.inbox = stores{Inputs: p.Inputs}.newInbox(s.caller.asker(), s.log)
 	if p, err = s.inbox.askBeforeStart(s.ctx, p); err != nil {
 		return nil, err
 	}
@@ -170,7 +170,7 @@ func (s *Session) finish(err error) Result {
 	result := s.result
 	result.Status, result.Cause = end.Status, string(end.Cause)
 	if s.inbox != nil {
-		result.Waiting = s.inbox.askAtExit(ctx)
+		result.Waiting = publicRequests(s.inbox.askAtExit(ctx))
 	}
 	s.log.Close()
 	return result

@@ -31,12 +31,12 @@ func protectUnrecorded(ctx context.Context, live *liveBox, w *plan.Widening, fol
 	if len(leftOut) == 0 || p.Fork != nil { // the project has all that a fork began with
 		return nil
 	}
-	var list []AccessRequest
+	var list []requests.Request
 	paths := map[string]string{}
 	for _, o := range enclosing(leftOut) {
 		path := filepath.Join(folder, o.Path)
 		subject := strings.TrimPrefix(path, p.Project.Path+"/")
-		r := requests.New(AccessRequest{Kind: requests.Unrecorded, Subject: subject,
+		r := requests.New(requests.Request{Kind: requests.Unrecorded, Subject: subject,
 			Text: fmt.Sprintf("%q is read-only, since the snapshot lacks it (%v); a write to it could not be undone", subject, o.Reason)})
 		if paths[r.ID] = path; inbox.add(ctx, r) {
 			list = append(list, r)

@@ -101,7 +101,7 @@ func (vs *views) refMoved(gitDir, name, from, to string) {
 
 // allowGitlink makes a request of a new gitlink, and reports whether the user has said yes to it.
 func (vs *views) allowGitlink(repository, path string) bool {
-	r := requests.New(AccessRequest{
+	r := requests.New(requests.Request{
 		Kind: requests.Gitlink, Subject: path, Value: repository,
 		Text: fmt.Sprintf("the box wants to stage the repository in %q, whose settings and hooks your git would then obey", path),
 	})

@@ -81,7 +81,7 @@ func requestsText(all []session.AccessRequest) string {
 		if r.Everywhere {
 			r.Text += " (for all projects)"
 		}
-		rows = append(rows, []string{r.ID, string(r.State), string(r.Kind), r.Subject, r.Text})
+		rows = append(rows, []string{r.ID, r.State, r.Kind, r.Subject, r.Text})
 	}
 	return tableText(rows)
 }
@@ -107,7 +107,7 @@ func askAtOnce(list []session.AccessRequest) (yes []bool, err error) {
 		return nil, errors.New("there is no terminal to ask on")
 	}
 	heading, verb := "nsbox: this box does without these, unless you allow them for good:", "Allow"
-	if list[0].IsChange() {
+	if list[0].IsChange {
 		heading, verb = "nsbox: these changes would run outside the box, so they are held until you accept them:", "Accept"
 	}
 	fmt.Fprintln(os.Stderr, heading)
