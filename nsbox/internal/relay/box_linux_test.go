@@ -46,15 +46,25 @@ func newBox(t *testing.T, config Config, allow ...string) *testBox {
 		b.events = append(b.events, e)
 	}
 	b.Relay = New(config)
-	t.Cleanup(func() { b.abort(); b.Close() })
+	t.Cleanup(func() { b.conns.abort(); b.Close() })
 	return b
 }
 
 func (b *testBox) start() *testBox {
-	must(b.t, b.Start(func(domain, typ, proto int) (fd int, err error) {
+	return b.startLacking(func(int, int) bool { return false })
+}
+
+// startLacking starts the relay on a kernel that cannot make some kinds of socket.
+func (b *testBox) startLacking(lacks func(domain, proto int) bool) *testBox {
+	socket := func(domain, typ, proto int) (fd int, err error) {
+		if lacks(domain, proto) {
+			return -1, unix.EPROTONOSUPPORT
+		}
 		b.inside(func() { fd, err = unix.Socket(domain, typ|unix.SOCK_CLOEXEC, proto) })
 		return fd, err
-	}))
+	}
+	must(b.t, b.Prepare(socket))
+	must(b.t, b.Start(socket))
 	return b
 }
 

@@ -3,13 +3,13 @@ package relay
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
+	"sync"
 	"syscall"
 	"time"
-
-	"github.com/nsbox/nsbox/allowlist"
 )
 
 const (
@@ -17,78 +17,84 @@ const (
 
 	// proxyLookupTime is short because behind a proxy there may be no DNS at all.
 	proxyLookupTime = time.Second
+
+	// maxRecentNames bounds the addresses whose names are remembered.
+	maxRecentNames = 4096
 )
+
+// dialer makes the connections outside the box.
+type dialer struct {
+	conns   *connections
+	policy  *policy
+	proxies Proxies
+	names   recentNames
+}
 
 // dial connects to a destination and reports the outcome. The caller must
 // release the connection.
-func (r *Relay) dial(to destination, via route) (conn stream, err error) {
+func (d *dialer) dial(to destination, via route) (conn stream, err error) {
 	if via.proxy == nil {
-		conn, err = r.dialDirect(to)
+		conn, err = d.direct(to)
 	} else {
-		conn, err = r.dialProxy(to, via)
+		conn, err = d.throughProxy(to, via)
 	}
-	switch {
+	switch _, closed := errors.AsType[notPublic](err); {
 	case err == nil:
-		r.report(Event{Kind: Connected, Host: r.answered.nameOf(to.host), Port: to.port})
-	case isNotPublic(err):
-		r.report(Event{Kind: Refused, Host: to.host, Port: to.port, Rule: allowlist.HostEntry(to.host, to.port), Reason: cause(err)})
+		d.conns.report(Event{Kind: Connected, Host: d.names.of(to.host), Port: to.port})
+	case closed:
+		d.conns.refused(to.host, to.port, cause(err))
 	default:
-		r.reportFailure(r.answered.nameOf(to.host), to.port, err)
+		d.conns.reportFailure(d.names.of(to.host), to.port, err)
 	}
 	return conn, err
 }
 
-func (r *Relay) dialDirect(to destination) (stream, error) {
+func (d *dialer) direct(to destination) (stream, error) {
 	dialer := net.Dialer{Timeout: dialTime}
 	if to.publicOnly {
-		// The check is on the address in use, which a second lookup could not change.
+		// This checks the very address that is dialled, so a second DNS answer cannot change it.
 		dialer.Control = func(_, address string, _ syscall.RawConn) error {
-			at, err := netip.ParseAddrPort(address)
-			if err != nil {
-				return err
-			}
-			return r.check(at.Addr(), to.port)
+			at, _ := netip.ParseAddrPort(address) // the zero address is not public
+			return d.policy.check(at.Addr(), to.port)
 		}
 	}
-	addresses := []string{to.String()}
-	if to.host == "localhost" { // many /etc/hosts give it only one family
-		addresses = []string{destination{host: "127.0.0.1", port: to.port}.String(), destination{host: "::1", port: to.port}.String()}
+	isLocalhost := to.host == "localhost" // many /etc/hosts give it only one of its addresses
+	if isLocalhost {
+		to.host = "127.0.0.1"
 	}
-	var errs []error
-	for _, address := range addresses {
-		conn, err := dialer.DialContext(r.aborted, "tcp", address)
-		if err == nil {
-			r.hold(conn)
-			return conn.(*net.TCPConn), nil
-		}
-		errs = append(errs, err)
+	conn, err := dialer.DialContext(d.conns.aborted, "tcp", to.String())
+	if err != nil && isLocalhost {
+		to.host = "::1"
+		conn, _ = dialer.DialContext(d.conns.aborted, "tcp", to.String()) // the first error is the one to report
 	}
-	return nil, errs[0]
+	if conn == nil {
+		return nil, err
+	}
+	d.conns.hold(conn)
+	return conn.(*net.TCPConn), nil
 }
 
-func (r *Relay) dialProxy(to destination, via route) (stream, error) {
+func (d *dialer) throughProxy(to destination, via route) (stream, error) {
 	if to.publicOnly {
-		ctx, cancel := context.WithTimeout(r.aborted, proxyLookupTime)
-		addrs, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", to.host)
+		ctx, cancel := context.WithTimeout(d.conns.aborted, proxyLookupTime)
+		addrs, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", to.host) // the proxy may know more names
 		cancel()
 		for _, addr := range addrs {
-			if err := r.check(addr, to.port); err != nil {
+			if err := d.policy.check(addr, to.port); err != nil {
 				return nil, err
 			}
 		}
 	}
-	conn, err := r.dialDirect(via.proxy.destination)
+	conn, err := d.direct(via.proxy.destination)
 	if err == nil && via.proxy.secure {
-		conn, err = r.secure(conn, via.proxy.server)
+		conn, err = d.startTLS(conn, via.proxy.server)
+	}
+	if err == nil && via.tunnel {
+		if err = via.proxy.openTunnel(d.conns.aborted, conn, to); err != nil {
+			d.conns.release(conn)
+		}
 	}
 	if err != nil {
-		return nil, proxyError(fmt.Sprintf("proxy %s: %s", via.proxy, cause(err)))
-	}
-	if !via.tunnel {
-		return conn, nil
-	}
-	if err := via.proxy.openTunnel(r.aborted, conn, to); err != nil {
-		r.release(conn)
 		return nil, proxyError(fmt.Sprintf("proxy %s: %s", via.proxy, cause(err)))
 	}
 	return conn, nil
@@ -99,14 +105,42 @@ type proxyError string
 
 func (e proxyError) Error() string { return string(e) }
 
-// secure starts TLS over conn, and releases conn if that fails.
-func (r *Relay) secure(conn stream, to server) (stream, error) {
+// startTLS releases conn if the handshake fails.
+func (d *dialer) startTLS(conn stream, to server) (stream, error) {
 	secured := tls.Client(conn, &tls.Config{ServerName: to.host, RootCAs: to.roots})
-	ctx, cancel := context.WithTimeout(r.aborted, dialTime)
+	ctx, cancel := context.WithTimeout(d.conns.aborted, dialTime)
 	defer cancel()
 	if err := secured.HandshakeContext(ctx); err != nil {
-		r.release(conn)
+		d.conns.release(conn)
 		return nil, err
 	}
 	return secured, nil
+}
+
+// recentNames remembers the name for which the resolver last gave each real address. It
+// serves only to make events readable, since many names can share an address.
+type recentNames struct {
+	mu        sync.Mutex
+	byAddress map[string]string
+}
+
+func (n *recentNames) add(name string, addrs []netip.Addr) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.byAddress == nil || len(n.byAddress) >= maxRecentNames {
+		n.byAddress = map[string]string{}
+	}
+	for _, addr := range addrs {
+		n.byAddress[addr.String()] = name
+	}
+}
+
+// of returns host itself if it knows no name for it.
+func (n *recentNames) of(host string) string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if name, ok := n.byAddress[host]; ok {
+		return name
+	}
+	return host
 }

@@ -2,15 +2,24 @@
 // has nothing but loopback. It runs in the supervisor, on sockets that were
 // made inside that namespace.
 //
-// The resolver answers an allowed name with a virtual address on the box's
-// loopback. A listener there accepts the box's connections, and the relay
-// checks the site that they ask for, dials the real host and copies the bytes.
-// A box with the public internet gets real addresses, and nftables brings its
-// connections to all of them to one listener.
-// In the other direction the relay publishes the box's listeners on the host.
+// An outgoing connection passes these parts in order:
+//
+//   - The resolver answers the box's DNS queries.
+//   - In allow mode, addresses gives each allowed name a virtual address on the box's loopback,
+//     and listens there. In a public box, the interceptor brings every connection to one listener.
+//   - The forwarder checks which site the connection asks for, where that matters.
+//   - The dialer connects from outside the box, to an address that the policy accepts.
+//   - connections copies the bytes, and ends everything when the relay closes.
+//
+// In the other direction, the publisher puts the box's listeners on the host's loopback.
+// A keyProxy adds one of the user's keys to HTTP requests, so that the box never holds it.
 package relay
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/nsbox/nsbox/allowlist"
+)
 
 // Kind says what an event reports. The values are those of nsbox.NetEventKind.
 type Kind uint8
@@ -36,10 +45,10 @@ type Event struct {
 	Named, ByProxy bool
 }
 
-// maxRefusals bounds the memory of what has been reported.
+// maxRefusals bounds how many different refusals the reporter remembers.
 const maxRefusals = 1024
 
-// reporter passes events on one at a time, and each refusal and limit once.
+// reporter passes events on one at a time. It passes each refusal and each limit only once.
 type reporter struct {
 	onEvent func(Event)
 
@@ -60,10 +69,15 @@ func (r *reporter) report(e Event) {
 		if r.seen[e] {
 			return
 		}
-		if r.seen == nil {
-			r.seen = map[Event]bool{}
-		}
 		r.seen[e] = true
 	}
 	r.onEvent(e)
+}
+
+// notAllowed is the reason for refusing a host that no rule names.
+const notAllowed = "not an allowed host"
+
+// refused reports a refusal together with the rule that would allow it.
+func (r *reporter) refused(host string, port int, reason string) {
+	r.report(Event{Kind: Refused, Host: host, Port: port, Rule: allowlist.HostEntry(host, port), Reason: reason})
 }

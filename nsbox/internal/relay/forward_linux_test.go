@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"bufio"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -183,9 +182,9 @@ func TestWebSocket(t *testing.T) {
 	b := newBox(t, Config{}, "allowed.test").start()
 	upgrade := func(conn net.Conn, path, protocol string) (status int, rest string) {
 		fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: allowed.test\r\nUpgrade: %s\r\n\r\n", path, protocol)
-		answer, err := web.ReadResponse(bufio.NewReader(byteAtATime{conn}))
+		_, status, err := web.ReadResponse(conn)
 		must(t, err)
-		return answer.Status, talk(conn, "GET / HTTP/1.1\r\nHost: other.test\r\n\r\n")
+		return status, talk(conn, "GET / HTTP/1.1\r\nHost: other.test\r\n\r\n")
 	}
 	if status, rest := upgrade(b.connect("allowed.test:80"), "/switch", "websocket"); status != 101 || !strings.HasPrefix(rest, "GET") {
 		t.Errorf("a WebSocket: %d %q", status, rest)
@@ -225,13 +224,7 @@ func TestWithoutOptionalModules(t *testing.T) {
 	}
 	nettest.Serve(t, nettest.Listen(t, ":5432"), nettest.Echo)
 	b := newBox(t, Config{PublishAll: true}, "allowed.test:5432", "other.test:6379")
-	must(t, b.Start(func(domain, typ, proto int) (fd int, err error) {
-		if domain == unix.AF_NETLINK && proto != unix.NETLINK_ROUTE {
-			return -1, unix.EPROTONOSUPPORT
-		}
-		b.inside(func() { fd, err = unix.Socket(domain, typ, proto) })
-		return fd, err
-	}))
+	b.startLacking(func(domain, proto int) bool { return domain == unix.AF_NETLINK && proto != unix.NETLINK_ROUTE })
 	wantText(t, talk(b.connect("allowed.test:5432"), "hello"), "hello")
 	defer b.listen("tcp", ":6379").Close()
 	_, err := b.lookup("other.test")

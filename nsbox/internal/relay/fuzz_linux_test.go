@@ -25,7 +25,7 @@ func FuzzAnswerQuery(f *testing.F) {
 			}
 		}})
 		defer r.Close()
-		reply := r.respondToQuery("udp", packet)
+		reply := r.resolver.respond("udp", packet)
 		if reply == nil {
 			return
 		}

@@ -23,11 +23,11 @@ type Gateway struct {
 
 // AddGateway serves g on l, until the relay closes.
 func (r *Relay) AddGateway(l *net.TCPListener, g Gateway) {
-	r.serve(l, func(c client) { r.proxyKeys(c, c, r.gatewayGate(g)) })
+	r.conns.serve(l, func(c client) { proxyKeys(r.dialer, c, c, g.gate(r.dialer)) })
 }
 
-// gatewayGate sends each request to the host that it names.
-func (r *Relay) gatewayGate(g Gateway) gate {
+// gate sends each request to the host that it names.
+func (g Gateway) gate(d *dialer) gate {
 	basic := func(password string) string {
 		return base64.StdEncoding.EncodeToString([]byte("x-access-token:" + password))
 	}
@@ -39,7 +39,7 @@ func (r *Relay) gatewayGate(g Gateway) gate {
 		}
 		to := destination{host: host, port: 443}
 		if !slices.Contains(g.Hosts, host) {
-			to.publicOnly, refused = r.admitDownload(g, host)
+			to.publicOnly, refused = g.admitDownload(d, host)
 		} else if !authorize(req.Header, plain, encoded) {
 			refused = noPlaceholder()
 		}
@@ -48,25 +48,22 @@ func (r *Relay) gatewayGate(g Gateway) gate {
 }
 
 // admitDownload lets a request through without the key, if the box could reach that host by itself.
-func (r *Relay) admitDownload(g Gateway, host string) (publicOnly bool, refused *refusal) {
+func (g Gateway) admitDownload(d *dialer, host string) (publicOnly bool, refused *refusal) {
 	if _, known := g.Downloads.Match(host, 443); !known {
 		return false, &refusal{http.StatusForbidden, "the key is not for " + host}
 	}
 	if !g.Isolated {
 		return false, nil
 	}
-	if r.Public {
-		return r.publicDestination(host, 443).publicOnly, nil
-	}
-	rule, allowed := r.allowed.Load().Match(host, 443)
+	to, allowed := d.policy.destination(host, 443)
 	if !allowed {
-		r.report(Event{Kind: Refused, Host: host, Port: 443, Rule: allowlist.HostEntry(host, 443), Reason: errNotAllowed.Error()})
+		d.conns.refused(host, 443, notAllowed)
 		return false, &refusal{http.StatusForbidden, host + " is not an allowed host"}
 	}
-	return rule.Wildcard, nil
+	return to.publicOnly, nil
 }
 
-// authorize swaps a placeholder that is the whole credential of the only Authorization field.
+// authorize swaps in the key if the request has one Authorization field, and the placeholder is all of its credential.
 func authorize(header http.Header, plain, encoded credential) bool {
 	values := header.Values("Authorization")
 	if len(values) != 1 {

@@ -25,11 +25,11 @@ func FuzzGateway(f *testing.F) {
 		f.Fatal(err)
 	}
 	g := Gateway{Key: realKey, Placeholder: "stand-in", Hosts: []string{"api.test"}, Downloads: downloads}
-	if sent, _ := passOn(New(Config{}).gatewayGate(g), good); sent == nil || sent.Header.Get("Authorization") != "token "+realKey {
+	if sent, _ := passOn(g.gate(New(Config{}).dialer), good); sent == nil || sent.Header.Get("Authorization") != "token "+realKey {
 		f.Fatalf("a good request became %v", sent)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		sent, to := passOn(New(Config{}).gatewayGate(g), text)
+		sent, to := passOn(g.gate(New(Config{}).dialer), text)
 		if sent == nil || strings.Contains(text, realKey) {
 			return
 		}

@@ -19,7 +19,7 @@ import (
 const interceptPort, closedPort = 4, 6
 
 // claimTime is how long a connection to a server waits for the box's half. The kernel
-// makes that at once, unless the client has given up meanwhile.
+// completes that half at once, unless the client has given up meanwhile.
 const claimTime = 2 * time.Second
 
 // boxAddress6 is the box's own IPv6 address. It is a private one, so that clients try IPv4 first.
@@ -28,173 +28,156 @@ func boxAddress6() netip.Addr { return netip.MustParseAddr("fd6e:7362:6f78::1") 
 // attempt names a connection as the box made it.
 type attempt struct{ from, to netip.AddrPort }
 
-// dialed holds the connections to servers whose other half has not been accepted yet.
-type dialed struct {
-	mu    sync.Mutex
-	conns map[attempt]stream // nil during the dial
+// interceptor brings a public box's connections to every address and port to one listener.
+//
+// The kernel holds each first packet in a queue until the relay has dialled the server. So connect
+// fails in the box if it fails outside, and a client goes on to the server's next address. On a
+// kernel without the queue, such a connection is accepted and then reset.
+type interceptor struct {
+	box       *boxSockets
+	forwarder *forwarder
+	addresses *addresses
+
+	mu      sync.Mutex
+	dialled map[attempt]stream // until the box's half is accepted; nil during the dial
 }
 
-// startIntercepting brings a public box's connections to every address and port to one
-// listener. Without nftables it does nothing, and the box reaches only names.
-func (r *Relay) startIntercepting() error {
-	if !r.Public {
-		return nil
-	}
-	route, err := netlink.Open(r.socket, unix.NETLINK_ROUTE)
-	if err != nil {
-		return err
-	}
-	defer route.Close()
-	own, wildcard := []netip.Addr{virtualPrefix().Addr()}, netip.IPv4Unspecified()
-	if route.AddAddress(netip.PrefixFrom(boxAddress6(), 128)) == nil { // the kernel may have no IPv6
-		own, wildcard = append(own, boxAddress6()), netip.IPv6Unspecified()
+// start returns false if the kernel has no nftables. The box then reaches only names.
+func (i *interceptor) start(routes *netlink.Conn) (started bool, err error) {
+	own, anyAddress := []netip.Addr{virtualPrefix().Addr()}, netip.IPv4Unspecified()
+	if routes.AddAddress(netip.PrefixFrom(boxAddress6(), 128)) == nil { // the kernel may have no IPv6
+		own, anyAddress = append(own, boxAddress6()), netip.IPv6Unspecified()
 	}
 	var queued bool
-	if err = r.openNftables(); err == nil {
-		queued, err = r.names.nftables.Intercept(own, interceptPort, closedPort)
+	if i.addresses.nftables, err = netlink.Open(i.box.socket, unix.NETLINK_NETFILTER); err == nil {
+		queued, err = i.addresses.nftables.Intercept(own, interceptPort, closedPort)
 	}
 	if err != nil {
-		r.report(Event{Kind: Reduced, Reason: "nftables is not available (" + cause(err) + "), so the box reaches the internet only by name, on the usual ports"})
-		return nil
-	}
-	r.intercepts = true
-	errs := []error{route.AddAddress(netip.PrefixFrom(own[0], 32))}
-	for _, addr := range own {
-		errs = append(errs, route.RouteAllToLoopback(addr))
+		i.box.conns.report(Event{Kind: Reduced, Reason: "nftables is not available (" + cause(err) + "), so the box reaches the internet only by name, on the usual ports"})
+		return false, nil
 	}
 	if queued {
-		r.startDialingFirst()
+		i.serveQueue()
 	}
-	return errors.Join(append(errs, r.listenInBox(netip.AddrPortFrom(wildcard, interceptPort), r.forwardIntercepted))...)
+	return true, errors.Join(routes.RouteAllToLoopback(own), i.box.listen(netip.AddrPortFrom(anyAddress, interceptPort), i.forward))
 }
 
-// startDialingFirst holds each connection's first packet until the server has answered.
-// So connect fails in the box if it fails outside, and a client goes on to the server's
-// next address. Without the queue, such a connection is accepted and then reset.
-func (r *Relay) startDialingFirst() {
-	queue, err := netlink.OpenQueue(r.socket)
+func (i *interceptor) serveQueue() {
+	queue, err := netlink.OpenQueue(i.box.socket)
 	if err != nil {
-		return
+		return // the rules let a packet pass if nobody reads the queue
 	}
-	r.dialed.conns = map[attempt]stream{}
-	context.AfterFunc(r.closing, func() { queue.Close() })
-	r.running.Go(func() {
+	context.AfterFunc(i.box.conns.closing, func() { queue.Close() })
+	i.box.conns.running.Go(func() {
 		defer queue.Close()
-		for {
-			next, err := queue.Next()
-			if err != nil {
+		for next, err := queue.Next(); err == nil; next, err = queue.Next() {
+			i.dialFirst(queue, next)
+		}
+	})
+}
+
+// dialFirst gives the verdict on a first packet, once it knows whether the server answers.
+func (i *interceptor) dialFirst(queue *netlink.Queue, next netlink.Attempt) {
+	conns, key, to := i.box.conns, attempt{next.From, next.To}, i.destination(next.To)
+	switch {
+	case !next.To.IsValid() || !i.forwarder.isOpaque(to):
+		queue.Accept(next)
+	case !i.beginDial(key): // the kernel repeats a packet that has no answer
+		queue.Drop(next)
+	case !conns.takeSlot():
+		i.endDial(key, nil)
+		queue.Refuse(next)
+	default:
+		conns.running.Go(func() {
+			defer conns.count.Add(-1)
+			upstream, err := i.forwarder.dial(to, i.forwarder.proxies.byPort(to))
+			if i.endDial(key, upstream); err != nil {
+				queue.Refuse(next)
 				return
 			}
-			r.dialFirst(queue, next)
-		}
-	})
-}
-
-func (r *Relay) dialFirst(queue *netlink.Queue, next netlink.Attempt) {
-	key := attempt{next.From, next.To}
-	to := r.interceptedDestination(next.To)
-	if !next.To.IsValid() || !r.isOpaque(to) {
-		queue.Accept(next)
-		return
-	}
-	if !r.dialed.begin(key) { // the kernel repeats a packet that has no answer
-		queue.Drop(next)
-		return
-	}
-	if !r.takeSlot() {
-		r.dialed.end(key, nil)
-		queue.Refuse(next)
-		return
-	}
-	r.running.Go(func() {
-		defer r.connections.Add(-1)
-		upstream, err := r.dial(to, r.Proxies.byPort(to))
-		if err != nil {
-			r.dialed.end(key, nil)
-			queue.Refuse(next)
-			return
-		}
-		r.dialed.end(key, upstream)
-		queue.Accept(next)
-		time.AfterFunc(claimTime, func() {
-			if r.dialed.claim(key, upstream) != nil {
-				r.release(upstream)
-			}
+			queue.Accept(next)
+			time.AfterFunc(claimTime, func() {
+				if i.claim(key, upstream) != nil {
+					conns.release(upstream)
+				}
+			})
 		})
-	})
+	}
 }
 
-// begin reports whether a is new, and there is room for it.
-func (d *dialed) begin(a attempt) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if _, known := d.conns[a]; known || len(d.conns) >= 2*maxConnections {
+// beginDial reports whether an attempt is new, and there is room for it.
+func (i *interceptor) beginDial(a attempt) bool {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if _, known := i.dialled[a]; known || len(i.dialled) >= 2*maxConnections {
 		return false
 	}
-	d.conns[a] = nil
+	i.dialled[a] = nil
 	return true
 }
 
-// end notes what came of a dial, which is nil if it failed.
-func (d *dialed) end(a attempt, conn stream) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.conns[a] = conn; conn == nil {
-		delete(d.conns, a)
+// endDial stores the connection for an attempt, or forgets the attempt if conn is nil.
+func (i *interceptor) endDial(a attempt, conn stream) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.dialled[a] = conn; conn == nil {
+		delete(i.dialled, a)
 	}
 }
 
-// claim hands over the connection for a, or nil. If only is set, no other will do.
-func (d *dialed) claim(a attempt, only stream) stream {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	conn := d.conns[a]
+// claim hands over the connection for an attempt, or nil. If only is not nil, it hands over no other.
+func (i *interceptor) claim(a attempt, only stream) stream {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	conn := i.dialled[a]
 	if conn == nil || only != nil && conn != only {
 		return nil
 	}
-	delete(d.conns, a)
+	delete(i.dialled, a)
 	return conn
 }
 
-func (r *Relay) forwardIntercepted(c client) {
+// forward serves a connection that has arrived at interceptPort.
+func (i *interceptor) forward(c client) {
 	at, err := originalDestination(c.TCPConn)
 	if err != nil || at.Addr().IsLoopback() || at.Addr() == virtualPrefix().Addr() || at.Addr() == boxAddress6() {
-		reset(c.TCPConn) // it was meant for the box's own port
+		reset(c.TCPConn) // it was meant for that port of the box itself
 		return
 	}
 	from := c.RemoteAddr().(*net.TCPAddr).AddrPort()
-	upstream := r.dialed.claim(attempt{netip.AddrPortFrom(from.Addr().Unmap(), from.Port()), at}, nil)
-	if upstream != nil {
-		r.forwardOpaque(c, upstream)
-	} else {
-		r.forwardPublic(c, r.interceptedDestination(at))
+	upstream := i.claim(attempt{netip.AddrPortFrom(from.Addr().Unmap(), from.Port()), at}, nil)
+	if upstream == nil {
+		i.forwarder.forward(c, i.destination(at))
+		return
 	}
+	conns := i.box.conns
+	defer conns.release(upstream)
+	join(conns, c.TCPConn, upstream, func() error { return conns.pipes.copy(upstream, c.TCPConn) }, c.doneSending)
 }
 
-func (r *Relay) interceptedDestination(at netip.AddrPort) destination {
-	host := r.names.host(at.Addr())
+// destination translates an address that the box dialled, which may be a virtual one.
+func (i *interceptor) destination(at netip.AddrPort) destination {
+	host := i.addresses.hostAt(at.Addr())
 	if host == "" {
 		host = at.Addr().Unmap().String()
 	}
-	return r.publicDestination(host, int(at.Port()))
+	to, _ := i.forwarder.policy.destination(host, int(at.Port())) // a public box may try any host
+	return to
 }
 
-// originalDestination returns what the box connected to. Only the port was changed.
-func originalDestination(conn *net.TCPConn) (netip.AddrPort, error) {
+// originalDestination returns what the box connected to. The rules changed only the port.
+func originalDestination(conn *net.TCPConn) (at netip.AddrPort, err error) {
 	addr := conn.LocalAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
 	level := unix.SOL_IP
 	if addr.Is6() {
 		level = unix.SOL_IPV6
 	}
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return netip.AddrPort{}, err
-	}
-	// This structure starts with room for an address of either family, and both have the port in one place.
-	var info *unix.IPv6MTUInfo
-	controlErr := raw.Control(func(fd uintptr) { info, err = unix.GetsockoptIPv6MTUInfo(int(fd), level, unix.SO_ORIGINAL_DST) })
-	if err = errors.Join(controlErr, err); err != nil {
-		return netip.AddrPort{}, err
-	}
-	return netip.AddrPortFrom(addr, binary.BigEndian.Uint16(binary.NativeEndian.AppendUint16(nil, info.Addr.Port))), nil
+	err = control(conn, func(fd int) error {
+		// x/sys has no call for this option. This structure starts with room for an
+		// address of either family, and both families have the port in the same place.
+		info, err := unix.GetsockoptIPv6MTUInfo(fd, level, unix.SO_ORIGINAL_DST)
+		at = netip.AddrPortFrom(addr, binary.BigEndian.Uint16(binary.NativeEndian.AppendUint16(nil, info.Addr.Port)))
+		return err
+	})
+	return at, err
 }

@@ -1,7 +1,9 @@
 package relay
 
 import (
+	"fmt"
 	"net"
+	"net/http"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -12,17 +14,13 @@ import (
 // startPublic starts a public box that can open so many netfilter sockets. The first
 // is for the rules, and the second for the queue.
 func startPublic(t *testing.T, netfilterSockets int, allow ...string) *testBox {
-	b := newBox(t, Config{Public: true}, allow...)
-	must(t, b.Prepare(func(domain, typ, proto int) (fd int, err error) {
+	return newBox(t, Config{Public: true}, allow...).startLacking(func(domain, proto int) bool {
 		if domain == unix.AF_NETLINK && proto == unix.NETLINK_NETFILTER {
-			if netfilterSockets--; netfilterSockets < 0 {
-				return -1, unix.EPROTONOSUPPORT
-			}
+			netfilterSockets--
+			return netfilterSockets < 0
 		}
-		b.inside(func() { fd, err = unix.Socket(domain, typ|unix.SOCK_CLOEXEC, proto) })
-		return fd, err
-	}))
-	return b.start()
+		return false
+	})
 }
 
 func TestPublicWithoutTheQueue(t *testing.T) {
@@ -49,13 +47,42 @@ func TestAbandonedConnectionsAreClosed(t *testing.T) {
 	b := startPublic(t, 2, nettest.Private+":7000")
 	before := nettest.Descriptors(t)
 	const attempts = 50
-	for range attempts {
+	for i := range attempts {
 		b.inside(func() {
 			fd, _ := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_NONBLOCK, 0)
+			// Two attempts from one port would look like a repeated packet.
+			_ = unix.Bind(fd, &unix.SockaddrInet4{Port: 20000 + i})
 			_ = unix.Connect(fd, &unix.SockaddrInet4{Addr: [4]byte(net.ParseIP(nettest.Private).To4()), Port: 7000}) // it is in progress
 			unix.Close(fd)
 		})
 	}
 	nettest.Eventually(t, "the dials", func() bool { return b.count(Event{Kind: Connected, Host: nettest.Private, Port: 7000}) >= attempts })
-	nettest.Eventually(t, "their end", func() bool { return nettest.Descriptors(t) <= before })
+	nettest.Eventually(t, "their end", func() bool {
+		// Under load an attempt can connect before it is closed, and the pipe that served it is kept.
+		b.conns.pipes.mu.Lock()
+		defer b.conns.pipes.mu.Unlock()
+		return nettest.Descriptors(t)-2*len(b.conns.pipes.idle) <= before
+	})
+}
+
+// The box connects to most names by their real address, which does not tell the relay the name.
+func TestPublicBoxGetsLoginsForPublicServers(t *testing.T) {
+	if !nettest.Enter(t) {
+		return
+	}
+	for _, withLogin := range []bool{false, true} {
+		b := newBox(t, Config{Public: true}, "far.test")
+		if withLogin {
+			must(t, b.AddLogin(Login{URL: "http://far.test", Authorization: "Bearer dummy"}))
+		}
+		addr, err := b.start().lookup("far.test")
+		must(t, err)
+		if isReal := addr.String() == nettest.Unreachable; isReal == withLogin {
+			t.Errorf("with a login: %v; the address is %s", withLogin, addr)
+		}
+	}
+	nettest.Web(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "got ", r.Header.Get("Authorization")) }))
+	b := newBox(t, Config{Public: true}, nettest.Private)
+	must(t, b.AddLogin(Login{URL: "http://" + nettest.Private, Authorization: "Bearer dummy"}))
+	wantText(t, get(b.start().client(), "http://"+nettest.Private), "got Bearer dummy")
 }

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -8,7 +9,7 @@ import (
 	"time"
 )
 
-// drainTime is how long a peer has to take the last bytes of one that is gone.
+// drainTime is how long one side has to take the last bytes of a side that is gone.
 const drainTime = 5 * time.Second
 
 // stream is TCP, or TLS over it.
@@ -17,7 +18,7 @@ type stream interface {
 	CloseWrite() error
 }
 
-// output marks the errors of a writer, so that a copy says which side failed.
+// output wraps the errors of a writer in outputError, so that a copy tells which side failed.
 type output struct{ io.Writer }
 
 type outputError struct{ error }
@@ -30,9 +31,9 @@ func (o output) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// join copies outside to box while send does the reverse, and calls sent after
-// that. Each side sees the other's end of file, or reset, as it would directly.
-func (r *Relay) join(box, outside stream, send func() error, sent func()) {
+// join copies from outside to box, while send does the reverse. It calls doneSending when send
+// has returned. Each side sees the other's end of file or reset, as it would without the relay.
+func join(cs *connections, box, outside stream, send func() error, doneSending func()) {
 	var broken atomic.Bool
 	finish := func(dst, src stream, err error) {
 		if _, dstGone := errors.AsType[outputError](err); dstGone {
@@ -49,11 +50,12 @@ func (r *Relay) join(box, outside stream, send func() error, sent func()) {
 	received := make(chan struct{})
 	go func() {
 		defer close(received)
-		finish(box, outside, r.copy(box, outside))
+		finish(box, outside, cs.pipes.copy(box, outside))
 	}()
-	finish(outside, box, r.sendTo(outside, send))
-	sent()
-	defer r.evictable(outside)()
+	cs.setProgress(outside, progress{sending: true})
+	finish(outside, box, send())
+	cs.setProgress(outside, progress{finished: time.Now()})
+	doneSending()
 	<-received
 	if broken.Load() {
 		reset(box)
@@ -63,8 +65,22 @@ func (r *Relay) join(box, outside stream, send func() error, sent func()) {
 
 // reset closes conn so that its peer cannot take a cut stream for a whole one.
 func reset(conn net.Conn) {
-	if c := beneath(conn); c != nil {
-		_ = c.SetLinger(0)
-		c.Close()
+	tcp := tcpBeneath(conn)
+	_ = tcp.SetLinger(0)
+	tcp.Close()
+}
+
+// tcpBeneath returns the TCP connection that carries a stream.
+func tcpBeneath(conn net.Conn) *net.TCPConn {
+	if secured, ok := conn.(*tls.Conn); ok {
+		return tcpBeneath(secured.NetConn())
 	}
+	return conn.(*net.TCPConn)
+}
+
+func ignoreEOF(err error) error {
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
 }

@@ -19,9 +19,9 @@ const maxHeader = 64 << 10
 // upstream is a server that gets requests with one of the user's keys.
 type upstream struct {
 	server
-	authority string       // its Host header
+	authority string       // the Host header to send to it
 	local     string       // the origin under which the box knows it
-	keys      []credential // taken out of its responses, in this order
+	keys      []credential // these are taken out of its responses, in this order
 }
 
 // A gate chooses the upstream for a request of the box, and puts the key into the request.
@@ -35,20 +35,20 @@ type refusal struct {
 
 // keyProxy serves one connection of the box, with a connection of its own to the upstream.
 type keyProxy struct {
-	relay     *Relay
+	dialer    *dialer
 	gate      gate
-	to        server
+	to        server // where transport leads
 	transport *http.Transport
 }
 
 // proxyKeys serves HTTP on conn until the client leaves. Conn is c, or TLS over c.
-func (r *Relay) proxyKeys(c client, conn net.Conn, admit gate) {
-	c.sent() // a request is of no use once its sender is gone
-	proxy := &keyProxy{relay: r, gate: admit, transport: new(http.Transport)}
+func proxyKeys(d *dialer, c client, conn net.Conn, admit gate) {
+	c.doneSending() // a request is of no use once its sender is gone
+	proxy := &keyProxy{dialer: d, gate: admit, transport: new(http.Transport)}
 	listener := &oneConn{conn: conn, closed: make(chan struct{})}
 	server := &http.Server{
 		Handler: proxy, ReadHeaderTimeout: headTimeout, MaxHeaderBytes: maxHeader, ErrorLog: silent(),
-		BaseContext: func(net.Listener) context.Context { return r.aborted },
+		BaseContext: func(net.Listener) context.Context { return d.conns.aborted },
 		ConnState: func(_ net.Conn, state http.ConnState) {
 			if state == http.StateClosed || state == http.StateHijacked {
 				close(listener.closed)
@@ -59,7 +59,7 @@ func (r *Relay) proxyKeys(c client, conn net.Conn, admit gate) {
 	proxy.transport.CloseIdleConnections()
 }
 
-// silent keeps net/http from writing to the terminal, which the agent has.
+// silent keeps net/http from writing to the terminal, which belongs to the agent.
 func silent() *log.Logger { return log.New(io.Discard, "", 0) }
 
 func (p *keyProxy) ServeHTTP(w http.ResponseWriter, req *http.Request) {
@@ -70,7 +70,7 @@ func (p *keyProxy) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 	if to.server != p.to {
 		p.transport.CloseIdleConnections()
-		p.to, p.transport = to.server, p.relay.transportTo(to.server)
+		p.to, p.transport = to.server, transportTo(p.dialer, to.server)
 	}
 	// Otherwise the first byte of a response closes a request body that is still being sent.
 	_ = http.NewResponseController(w).EnableFullDuplex()
@@ -100,25 +100,25 @@ func (p *keyProxy) admit(req *http.Request) (upstream, *refusal) {
 }
 
 // transportTo returns a transport that dials as the relay does, and follows no redirect.
-func (r *Relay) transportTo(to server) *http.Transport {
-	via := r.Proxies.plainFor(to.destination)
+func transportTo(d *dialer, to server) *http.Transport {
+	via := d.proxies.plainFor(to.destination)
 	if to.secure {
-		via = r.Proxies.tunnelFor(to.destination)
+		via = d.proxies.tunnelFor(to.destination)
 	}
 	dial := func(context.Context, string, string) (net.Conn, error) {
-		conn, err := r.dial(to.destination, via)
+		conn, err := d.dial(to.destination, via)
 		if err == nil && to.secure {
-			if conn, err = r.secure(conn, to); err != nil {
-				r.reportFailure(to.host, to.port, err)
+			if conn, err = d.startTLS(conn, to); err != nil {
+				d.conns.reportFailure(to.host, to.port, err)
 			}
 		}
 		if err != nil {
 			return nil, err
 		}
-		return heldConn{conn, sync.OnceFunc(func() { r.release(conn) })}, nil
+		return heldConn{conn, sync.OnceFunc(func() { d.conns.release(conn) })}, nil
 	}
 	transport := &http.Transport{DialContext: dial, DialTLSContext: dial, MaxResponseHeaderBytes: maxHeader}
-	if via.proxy != nil && !via.tunnel {
+	if via.takesRequests() {
 		transport.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: via.proxy.String(), User: via.proxy.login})
 	}
 	return transport
@@ -131,6 +131,7 @@ func (u upstream) origin() *url.URL {
 	return &url.URL{Scheme: "http", Host: u.authority}
 }
 
+// rewrite turns a request of the box into one for the upstream.
 func (u upstream) rewrite(req *httputil.ProxyRequest) {
 	req.SetURL(u.origin())
 	req.Out.URL.RawQuery, req.Out.URL.User = req.In.URL.RawQuery, nil
@@ -141,6 +142,7 @@ func (u upstream) rewrite(req *httputil.ProxyRequest) {
 	req.Out.Header.Set("Accept-Encoding", "identity")
 }
 
+// checkResponse refuses a body that cannot be searched for the key, and adapts the head to the box.
 func (u upstream) checkResponse(response *http.Response) error {
 	if response.Body != http.NoBody {
 		for _, coding := range response.Header.Values("Content-Encoding") {

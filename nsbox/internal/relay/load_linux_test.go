@@ -62,7 +62,7 @@ func TestHalfCloseAndReset(t *testing.T) {
 			t.Errorf("after a reset (from the box: %v): %q, %v", boxFirst, got, err)
 		}
 	}
-	nettest.Eventually(t, "the connections to end", func() bool { return b.connections.Load() == 0 })
+	nettest.Eventually(t, "the connections to end", func() bool { return b.conns.count.Load() == 0 })
 }
 
 func TestSlowReaders(t *testing.T) {
@@ -81,9 +81,9 @@ func TestSlowReaders(t *testing.T) {
 		stalled = append(stalled, b.connect("allowed.test:7000"))
 	}
 	nettest.Eventually(t, "every pipe to be held", func() bool {
-		b.pipes.mu.Lock()
-		defer b.pipes.mu.Unlock()
-		return b.pipes.made == maxPipes && len(b.pipes.idle) == 0
+		b.conns.pipes.mu.Lock()
+		defer b.conns.pipes.mu.Unlock()
+		return b.conns.pipes.made == maxPipes && len(b.conns.pipes.idle) == 0
 	})
 	for i, conn := range []net.Conn{b.connect("allowed.test:7000"), stalled[0], stalled[maxPipes+1]} {
 		if grown := memoryInUse() - before; grown > 4<<20 {
@@ -128,7 +128,7 @@ func TestConnectionLimit(t *testing.T) {
 	}
 	b.await(Event{Kind: Limit, Reason: "more than 2048 connections"})
 	conns[0].Close()
-	nettest.Eventually(t, "room", func() bool { return b.connections.Load() < maxConnections })
+	nettest.Eventually(t, "room", func() bool { return b.conns.count.Load() < maxConnections })
 	must(t, echo(b.connect("allowed.test:7000")))
 }
 

@@ -28,7 +28,7 @@ type loginSite struct {
 	logins      map[string]string // the Authorization field for each base path
 }
 
-// AddLogin makes the relay stand in for the login's server. It comes before Start.
+// AddLogin makes the relay stand in for the login's server. Call it before Prepare.
 func (r *Relay) AddLogin(login Login) error {
 	at, u, err := parseServer(login.URL)
 	if err != nil {
@@ -37,11 +37,11 @@ func (r *Relay) AddLogin(login Login) error {
 	if u.User != nil || strings.ContainsAny(login.Authorization, "\r\n") {
 		return errors.New("the URL has a user, or the login a line end")
 	}
-	s := r.siteAt(at.destination)
+	s := r.forwarder.logins.at(at.destination)
 	if s == nil {
 		at.roots = login.Roots
 		s = &loginSite{upstream{server: at, authority: u.Host, local: u.Scheme + "://" + u.Host}, login.Certificate, map[string]string{}}
-		r.sites = append(r.sites, s)
+		r.forwarder.logins = append(r.forwarder.logins, s)
 	}
 	s.logins[strings.TrimRight(u.EscapedPath(), "/")] = login.Authorization
 
@@ -60,25 +60,31 @@ func (r *Relay) AddLogin(login Login) error {
 	return nil
 }
 
-func (r *Relay) siteAt(to destination) *loginSite {
-	isLoopback := func(host string) bool { return host == "localhost" || host == "127.0.0.1" || host == "::1" }
-	at := slices.IndexFunc(r.sites, func(s *loginSite) bool {
-		return s.port == to.port && (s.host == to.host || isLoopback(s.host) && isLoopback(to.host))
-	})
-	if at < 0 {
-		return nil
+type loginSites []*loginSite
+
+// at returns the site at a destination, or nil. All spellings of localhost are one host.
+func (sites loginSites) at(to destination) *loginSite {
+	localhost := []string{"localhost", "127.0.0.1", "::1"}
+	for _, s := range sites {
+		if s.port == to.port && (s.host == to.host || slices.Contains(localhost, s.host) && slices.Contains(localhost, to.host)) {
+			return s
+		}
 	}
-	return r.sites[at]
+	return nil
+}
+
+func (sites loginSites) hasHost(host string) bool {
+	return slices.ContainsFunc(sites, func(s *loginSite) bool { return s.host == host })
 }
 
 // standIn serves a connection that the box made to the site. The box keeps the site's real URL,
 // so its lock files stay right.
-func (r *Relay) standIn(c client, s *loginSite) {
+func (s *loginSite) standIn(d *dialer, c client) {
 	var conn net.Conn = c
 	if s.secure {
 		conn = tls.Server(c, &tls.Config{Certificates: []tls.Certificate{s.certificate}})
 	}
-	r.proxyKeys(c, conn, s.admit)
+	proxyKeys(d, c, conn, s.admit)
 }
 
 // admit adds the login with the longest path that covers a download. Any other request

@@ -44,6 +44,9 @@ type route struct {
 	tunnel bool // by CONNECT, rather than request by request
 }
 
+// takesRequests reports whether the route is a proxy that has to see each HTTP request.
+func (w route) takesRequests() bool { return w.proxy != nil && !w.tunnel }
+
 // ParseProxies reads the values of HTTP_PROXY, HTTPS_PROXY and NO_PROXY.
 func ParseProxies(http, https, noProxy string) (p Proxies, err error) {
 	const fix = "set it to http://[USER:PASSWORD@]HOST:PORT, the same with socks5://, or unset it"
@@ -66,7 +69,7 @@ func parseProxy(s string) (*proxy, error) {
 	if !ok {
 		scheme, rest = "http", s
 	}
-	// People write CORP\me and passwords as they are, which package url refuses.
+	// People write logins such as CORP\me without escaping them, which package url refuses.
 	p := &proxy{socks: slices.Contains([]string{"socks", "socks5", "socks5h"}, strings.ToLower(scheme))}
 	if i := strings.LastIndexByte(rest, '@'); i >= 0 {
 		login, err := url.PathUnescape(rest[:i])
@@ -135,6 +138,7 @@ func (p Proxies) byPort(to destination) route {
 
 func (p Proxies) inUse() bool { return p.http != nil || p.https != nil }
 
+// isDirect reports whether a destination is the loopback, or NO_PROXY lists it.
 func (p Proxies) isDirect(to destination) bool {
 	addr, _ := netip.ParseAddr(to.host)
 	if to.host == "localhost" || addr.IsLoopback() || slices.Contains(p.direct, "*") {
@@ -150,9 +154,9 @@ func (p Proxies) isDirect(to destination) bool {
 	})
 }
 
-// address readies a plain request for its route: a proxy needs the whole URL.
+// address adapts a plain request to its route. A proxy needs the whole URL, and its login.
 func (w route) address(req *web.Request, to destination) {
-	if w.proxy != nil && !w.tunnel {
+	if w.takesRequests() {
 		req.Target = "http://" + strings.TrimSuffix(to.String(), ":80") + strings.TrimPrefix(req.Target, "*")
 		w.proxy.authorize(req)
 	}
@@ -176,14 +180,14 @@ func (p *proxy) openTunnel(ctx context.Context, conn stream, to destination) err
 	req := &web.Request{Method: "CONNECT", Target: to.String(), Version: "HTTP/1.1"}
 	req.Header.Set("Host", to.String())
 	p.authorize(req)
-	response, err := exchange(conn, req)
-	if err == nil && response.Status/100 != 2 {
-		err = fmt.Errorf("answered with status %d", response.Status)
+	_, status, err := exchange(conn, req)
+	if err == nil && status/100 != 2 {
+		err = fmt.Errorf("answered with status %d", status)
 	}
 	return err
 }
 
-// connected is a dialer that has its connection already.
+// connected gives the SOCKS client a connection that exists already.
 type connected struct{ conn net.Conn }
 
 func (c connected) Dial(_, _ string) (net.Conn, error) { return c.conn, nil }

@@ -1,16 +1,10 @@
 package relay
 
 import (
-	"container/list"
-	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
-	"io"
-	"net"
-	"net/netip"
-	"sync"
-	"sync/atomic"
+	"slices"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/allowlist"
 )
@@ -20,146 +14,119 @@ type Config struct {
 	Public       bool // every public address is allowed, besides Hosts
 	Hosts        allowlist.Hosts
 	HostPorts    []int
-	Publish      []PortMap // the last for a port counts; guarded by Relay.mu
+	Publish      []PortMap // the last entry for a port counts
 	PublishAll   bool
 	NextFreePort bool
 	Proxies      Proxies
 	OnEvent      func(Event)
 
 	// GuessPort, if set, says which port a refused name is wanted for, or zero, and
-	// whether any process of the box shows the name at all.
+	// whether any process of the box mentions the name at all. Set it before Start.
 	GuessPort func(name string) (port int, named bool)
 }
 
 // PortMap is what nsbox.PortMap describes.
 type PortMap struct{ Host, Box int }
 
-// Relay serves one box.
+// rules returns the hosts that c allows. A host port is a port of localhost.
+func (c Config) rules() allowlist.Hosts {
+	rules := slices.Clone(c.Hosts)
+	for _, port := range c.HostPorts {
+		rules = append(rules, allowlist.HostRule{Host: "localhost", Port: port})
+	}
+	return rules
+}
+
+// Relay serves one box. Call [New], add the keys, call Prepare and Start, and in the end Close.
 type Relay struct {
 	Config
-	reporter
-	socket  func(domain, typ, proto int) (int, error)
-	secrets []*secretServer // those that wait for Start
-	sites   []*loginSite
-	allowed atomic.Pointer[allowlist.Hosts]
-	names   virtualAddrs
-	pipes   pipePool
-	limits  limits
-
-	intercepts bool // one listener gets the connections to every address
-	dialed     dialed
-	answered   answered
-	machine    machine
-
-	publishing bool        // the box's listeners are being watched
-	active     atomic.Bool // bytes have moved since they were last listed
-	onHost     sync.Map    // each port that the relay listens on outside
-
-	closing, aborted context.Context // the two stages of Close
-	stop, cancel     context.CancelFunc
-	sending          sync.WaitGroup // work that may still carry bytes out of the box
-	running          sync.WaitGroup // every connection's goroutine
-	connections      atomic.Int32
-
-	mu         sync.Mutex
-	open       map[io.Closer]bool    // nil once aborted
-	unfinished map[*net.TCPConn]bool // see sendTo
-	halfClosed list.List             // of io.Closer, oldest first; see evict
-	own        sync.Map              // each netip.AddrPort that the relay listens on in the box
+	conns     *connections
+	box       *boxSockets
+	policy    *policy
+	dialer    *dialer
+	forwarder *forwarder
+	addresses *addresses
+	resolver  *resolver
+	publisher *publisher
+	secrets   []*secretServer // those that Start will serve in the box
 }
 
 // New returns a relay that holds nothing yet. The caller must call Close.
 func New(config Config) *Relay {
-	r := &Relay{Config: config, limits: limitsNow(), open: map[io.Closer]bool{}, unfinished: map[*net.TCPConn]bool{}}
-	r.allowed.Store(new(allowlist.Hosts))
-	r.names.byName, r.names.byAddr, r.names.served = map[string]netip.Addr{}, map[netip.Addr]string{}, map[netip.AddrPort]bool{}
-	r.names.last = virtualPrefix().Addr()
-	r.onEvent = config.OnEvent
-	r.closing, r.stop = context.WithCancel(context.Background())
-	r.aborted, r.cancel = context.WithCancel(context.Background())
+	// A connection, a lookup and a name each take about two descriptors. Together they may take two
+	// thirds of the process's limit, since the supervisor needs the rest to protect the host.
+	files := unix.Rlimit{Cur: 1024}
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &files) // it fails only for a bad argument
+	limit := func(usual, divisor uint64) int { return int(max(1, min(usual, files.Cur/divisor))) }
+
+	r := &Relay{Config: config}
+	r.conns = newConnections(&reporter{onEvent: config.OnEvent, seen: map[Event]bool{}}, limit(maxConnections, 6))
+	r.box = &boxSockets{conns: r.conns}
+	r.policy = newPolicy(config.Public)
+	r.dialer = &dialer{conns: r.conns, policy: r.policy, proxies: config.Proxies}
+	r.forwarder = &forwarder{dialer: r.dialer}
+	r.addresses = newAddresses(r.box, r.forwarder, limit(maxWildcardNames, 12))
+	r.resolver = &resolver{
+		box: r.box, policy: r.policy, forwarder: r.forwarder, addresses: r.addresses, lookups: make(chan struct{}, limit(maxLookups, 32)),
+	}
+	r.publisher = &publisher{
+		box: r.box, all: config.PublishAll, nextFreePort: config.NextFreePort, limit: limit(maxPublished, 16), published: map[int]*publication{},
+	}
+	r.publisher.named.Store(new([]PortMap))
 	return r
 }
 
-// Prepare comes before Start, with sockets of the same namespace. It does the slow part
-// of what a public box needs.
-func (r *Relay) Prepare(socket func(domain, typ, proto int) (int, error)) error {
-	r.socket = socket
-	if err := r.startIntercepting(); err != nil {
-		return fmt.Errorf("network: open the internet: %w", err)
+// Prepare does the part of the set-up that takes a fixed set of sockets, which is nearly all
+// of it. The engine asks init for those in advance, and calls Prepare while init builds the box.
+func (r *Relay) Prepare(socket SocketFunc) error {
+	r.box.source.Store(&socket)
+	if err := r.addresses.start(); err != nil {
+		return fmt.Errorf("network: set up the addresses: %w", err)
+	}
+	if err := r.resolver.serveUDP(); err != nil {
+		return fmt.Errorf("network: start the resolver: %w", err)
+	}
+	if err := watchRefusals(r.box, r.addresses, r.publisher); err != nil {
+		return fmt.Errorf("network: watch for refused ports: %w", err)
+	}
+	return r.publisher.add(r.Publish)
+}
+
+// Start finishes the set-up. From now on the relay gets its sockets from socket,
+// which returns net.ErrClosed once the namespace is gone.
+func (r *Relay) Start(socket SocketFunc) error {
+	r.box.source.Store(&socket)
+	if r.GuessPort != nil && r.OnEvent != nil {
+		r.resolver.guessPort.Store(&r.GuessPort)
+	}
+	for _, s := range r.secrets {
+		if err := r.box.listen(s.address, s.handler(r.dialer)); err != nil {
+			return fmt.Errorf("network: serve the keys: %w", err)
+		}
+	}
+	if err := r.addresses.allow(r.rules()); err != nil {
+		return fmt.Errorf("network: open the host ports and the allowed addresses: %w", err)
+	}
+	if err := r.resolver.serveTCP(); err != nil {
+		return fmt.Errorf("network: start the resolver: %w", err)
 	}
 	return nil
 }
 
-// Start serves the network namespace in which socket makes its sockets. Once
-// that is gone, socket returns [net.ErrClosed].
-func (r *Relay) Start(socket func(domain, typ, proto int) (int, error)) error {
-	r.socket = socket
-	for _, step := range []struct {
-		name string
-		run  func() error
-	}{
-		{"serve the keys", r.startSecrets},
-		{"open the host ports and the allowed addresses", r.startAddresses},
-		{"start the resolver", r.startResolver},
-		{"watch for refused ports", r.startRefusals},
-		{"watch for ports to publish", r.startPublishing},
-	} {
-		if err := step.run(); err != nil {
-			return fmt.Errorf("network: %s: %w", step.name, err)
-		}
+// Widen adds the hosts and ports of more to a relay that has started. It must not
+// run at the same time as itself or Close.
+func (r *Relay) Widen(more Config) error {
+	if err := r.addresses.allow(more.rules()); err != nil {
+		return err
 	}
-	return nil
+	return r.publisher.add(more.Publish)
 }
 
 // Close delivers what the box has sent, if the peers take it, and then ends every
 // connection and goroutine.
 func (r *Relay) Close() {
-	r.stop()
-	r.running.Go(r.abortWhenStuck)
-	r.sending.Wait()
-	r.abort()
-	r.running.Wait()
-	r.names.close()
-	r.machine.close()
-	r.pipes.close()
-}
-
-func (r *Relay) abort() {
-	r.cancel()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for c := range r.open {
-		c.Close()
-	}
-	r.open = nil
-}
-
-// reportFailure reports err, unless the end of the box is what caused it.
-func (r *Relay) reportFailure(host string, port int, err error) {
-	if r.aborted.Err() == nil && !errors.Is(err, net.ErrClosed) {
-		r.report(Event{Kind: Failed, Host: host, Port: port, Reason: cause(err), ByProxy: errors.As(err, new(proxyError))})
-	}
-}
-
-// hold makes Close close c, unless release does so first.
-func (r *Relay) hold(c io.Closer) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.open == nil {
-		c.Close()
-		return
-	}
-	r.open[c] = true
-}
-
-// release closes c, or the held connection beneath it.
-func (r *Relay) release(c io.Closer) {
-	if secured, ok := c.(*tls.Conn); ok {
-		r.release(secured.NetConn())
-		return
-	}
-	r.mu.Lock()
-	delete(r.open, c)
-	r.mu.Unlock()
-	c.Close()
+	r.publisher.close()
+	r.conns.close()
+	r.addresses.close()
+	r.policy.close()
 }

@@ -1,13 +1,14 @@
 package relay
 
 import (
-	"encoding/binary"
+	"context"
 	"errors"
-	"io"
+	"net"
 	"net/netip"
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/dns/dnsmessage"
@@ -22,86 +23,107 @@ import (
 const ResolvConf = "nameserver 127.0.0.1\nsearch .\noptions ndots:0\n"
 
 const (
-	maxLookups   = 256 // at once, of a public box
+	maxLookups   = 256 // at once, in a public box
 	maxUDPAnswer = 512 // bytes; a client asks again over TCP for a longer one
 )
 
-func (r *Relay) startResolver() error {
-	at := netip.AddrPortFrom(loopback4(), 53)
-	if _, isHostPort := r.own.Load(at); !isHostPort {
-		if err := r.listenInBox(at, r.resolveOverTCP); err != nil {
-			return err
-		}
-	}
-	domain, sa := sockaddr(at)
-	file, err := r.boxSocket(domain, unix.SOCK_DGRAM, 0, func(fd int) error { return unix.Bind(fd, sa) })
+var errNoSuchName = errors.New("no such name")
+
+// resolver is the box's DNS server.
+type resolver struct {
+	box       *boxSockets
+	policy    *policy
+	forwarder *forwarder
+	addresses *addresses
+	lookups   chan struct{} // has an element for each lookup in progress
+	guessPort atomic.Pointer[func(name string) (port int, named bool)]
+}
+
+func resolverAddress() netip.AddrPort { return netip.AddrPortFrom(loopback4(), 53) }
+
+func (r *resolver) serveUDP() error {
+	domain, sa := sockaddr(resolverAddress())
+	file, err := r.box.open(domain, unix.SOCK_DGRAM, 0, func(fd int) error { return unix.Bind(fd, sa) })
 	if err != nil {
-		return err
-	}
-	raw, err := file.SyscallConn()
-	if err != nil {
-		file.Close()
 		return err
 	}
 	respond := func(query []byte, from unix.Sockaddr) {
-		if reply := r.respondToQuery("udp", query); reply != nil {
-			_ = raw.Control(func(fd uintptr) { _ = unix.Sendto(int(fd), reply, 0, from) })
+		if reply := r.respond("udp", query); reply != nil {
+			_ = control(file, func(fd int) error { return unix.Sendto(fd, reply, 0, from) }) // the client asks again
 		}
 	}
-	if !r.Public {
-		return r.servePackets(file, respond)
-	}
-	// One slow name must not hold up the others.
-	lookups := make(chan struct{}, r.limits.lookups)
-	return r.servePackets(file, func(packet []byte, from unix.Sockaddr) {
+	r.box.servePackets(file, func(packet []byte, from unix.Sockaddr) {
+		if !r.policy.public {
+			respond(packet, from)
+			return
+		}
+		// A public box's lookups go to the network, and one slow name must not hold up the others.
 		query := slices.Clone(packet)
-		lookups <- struct{}{}
-		r.running.Go(func() {
+		r.lookups <- struct{}{}
+		r.box.conns.running.Go(func() {
 			respond(query, from)
-			<-lookups
+			<-r.lookups
 		})
+	})
+	return nil
+}
+
+// serveTCP does nothing if port 53 is a host port.
+func (r *resolver) serveTCP() error {
+	if r.box.isOwn(resolverAddress()) {
+		return nil
+	}
+	return r.box.listen(resolverAddress(), func(c client) {
+		c.doneSending() // the end of the box need not wait for a query
+		for {
+			_ = c.SetDeadline(time.Now().Add(headTimeout))
+			query, err := readFramed(c)
+			if err != nil || len(query) > maxPacket {
+				return
+			}
+			if reply := r.respond("tcp", query); reply == nil || writeFramed(c, reply) != nil {
+				return
+			}
+		}
 	})
 }
 
-func (r *Relay) resolveOverTCP(c client) {
-	c.sent() // the end of the box need not wait for a query
-	for {
-		_ = c.SetDeadline(time.Now().Add(headTimeout))
-		query, err := readFramed(c)
-		if err != nil || len(query) > maxPacket {
-			return
-		}
-		if reply := r.respondToQuery("tcp", query); reply == nil || writeFramed(c, reply) != nil {
-			return
+// respond returns the answer to a DNS query that came over network, or nil if it is no query.
+func (r *resolver) respond(network string, query []byte) []byte {
+	var parser dnsmessage.Parser
+	header, err := parser.Start(query)
+	if err != nil || header.Response {
+		return nil
+	}
+	reply := dnsmessage.Message{Header: dnsmessage.Header{
+		ID: header.ID, Response: true, Authoritative: true, RecursionDesired: header.RecursionDesired, RecursionAvailable: true,
+		RCode: dnsmessage.RCodeFormatError,
+	}}
+	if q, err := parser.Question(); err == nil && header.OpCode == 0 && q.Class == dnsmessage.ClassINET {
+		reply.Questions, reply.RCode = []dnsmessage.Question{q}, dnsmessage.RCodeServerFailure
+		if wantsAddress := q.Type == dnsmessage.TypeA || q.Type == dnsmessage.TypeAAAA; wantsAddress || !r.policy.public {
+			switch addrs, err := r.resolve(q.Name.String(), wantsAddress); {
+			case err == nil:
+				reply.RCode, reply.Answers = dnsmessage.RCodeSuccess, addressRecords(q, addrs)
+			case errors.Is(err, errNoSuchName):
+				reply.RCode = dnsmessage.RCodeNameError
+			}
+		} else if answer := askNameservers(r.box.conns.closing, network, header.ID, q); answer != nil {
+			return answer
 		}
 	}
-}
-
-// readFramed reads a message that follows its length (RFC 1035, 4.2.2).
-func readFramed(conn io.Reader) ([]byte, error) {
-	var size uint16
-	if err := binary.Read(conn, binary.BigEndian, &size); err != nil {
-		return nil, err
+	packet, _ := reply.Pack() // nil if it fails
+	if network == "udp" && len(packet) > maxUDPAnswer {
+		reply.Truncated, reply.Answers = true, nil
+		packet, _ = reply.Pack()
 	}
-	message := make([]byte, size)
-	_, err := io.ReadFull(conn, message)
-	return message, err
+	return packet
 }
-
-func writeFramed(conn io.Writer, message []byte) error {
-	_, err := conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(message))), message...))
-	return err
-}
-
-var (
-	errNotAllowed = errors.New("not an allowed host")
-	errNoSuchName = errors.New("no such name")
-)
 
 // resolve returns the addresses for name. In allow mode it asks nobody, so a query
 // carries nothing out of the box. An allowed name then has one A record and no other,
 // so clients use neither IPv6 nor the HTTPS record's encrypted ClientHello.
-func (r *Relay) resolve(name string, wantsAddress bool) ([]netip.Addr, error) {
+func (r *resolver) resolve(name string, wantsAddress bool) ([]netip.Addr, error) {
 	host, port, err := allowlist.SplitHost(name)
 	if err != nil || port != 0 || isAddress(host) {
 		return nil, errNoSuchName
@@ -109,25 +131,73 @@ func (r *Relay) resolve(name string, wantsAddress bool) ([]netip.Addr, error) {
 	if host == "localhost" || strings.HasSuffix(host, ".localhost") { // RFC 6761
 		return []netip.Addr{loopback4()}, nil
 	}
-	if r.Public {
-		return r.resolvePublic(host)
-	}
-	rule, ok := r.hosts().Match(host, 0)
-	if !ok {
-		if addrs := loopbackName(host); addrs != nil {
-			return addrs, nil // which lead to the box itself, as they do in public mode
+	to, allowed := r.policy.destination(host, 0)
+	if !allowed {
+		if addrs := loopbackAddresses(host); addrs != nil {
+			return addrs, nil // they lead to the box itself, as they do in a public box
 		}
 		if wantsAddress {
-			r.reportLookup(host)
+			r.reportRefused(host)
 		}
 		return nil, errNoSuchName
 	}
-	addr, err := r.virtualAddr(host, rule.Wildcard)
+	if r.policy.public {
+		if addrs, err := r.realAddresses(to); addrs != nil || err != nil {
+			return addrs, err
+		}
+	}
+	addr, err := r.addresses.assign(to)
 	return []netip.Addr{addr}, err
 }
 
-// loopbackName returns the loopback addresses that the host's /etc/hosts has for a name.
-func loopbackName(name string) (addrs []netip.Addr) {
+// realAddresses looks a name up for a public box. It returns neither addresses nor an error if the
+// name needs a virtual address. That is so whenever the relay has to know the name at the time of the
+// connection: to see whether a private host is allowed, to tell a proxy, or to add a login.
+func (r *resolver) realAddresses(to destination) ([]netip.Addr, error) {
+	ctx, proxies := r.box.conns.closing, r.forwarder.proxies
+	proxied := proxies.inUse() && !proxies.isDirect(to)
+	if proxied {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, proxyLookupTime)
+		defer cancel()
+	}
+	addrs, err := net.DefaultResolver.LookupNetIP(ctx, "ip", to.host)
+	switch dns, _ := errors.AsType[*net.DNSError](err); {
+	case err == nil:
+	case proxied:
+		return nil, nil // the proxy may know the name
+	case dns != nil && dns.IsNotFound:
+		return nil, errNoSuchName
+	default:
+		return nil, err
+	}
+	allLoopback, allPublic := true, r.addresses.intercepted && !proxies.inUse() && !r.forwarder.logins.hasHost(to.host)
+	for i := range addrs {
+		addrs[i] = addrs[i].Unmap()
+		allLoopback = allLoopback && (addrs[i].IsLoopback() || addrs[i].IsUnspecified())
+		allPublic = allPublic && r.policy.isPublic(addrs[i]) && !virtualPrefix().Contains(addrs[i])
+	}
+	switch {
+	case allLoopback && to.publicOnly:
+		return addrs, nil // they lead to the box itself
+	case allPublic:
+		r.forwarder.names.add(to.host, addrs)
+		return addrs, nil
+	}
+	return nil, nil
+}
+
+// reportRefused reports a lookup. DNS does not tell the port, which the rule in the hint needs.
+func (r *resolver) reportRefused(name string) {
+	port, named := 0, false
+	if guess := r.guessPort.Load(); guess != nil {
+		port, named = (*guess)(name)
+	}
+	r.box.conns.report(Event{Kind: Refused, Host: name, Rule: allowlist.HostEntry(name, port), Reason: notAllowed, Named: named})
+}
+
+// loopbackAddresses returns the loopback addresses that the host's /etc/hosts has for a name.
+func loopbackAddresses(name string) (addrs []netip.Addr) {
 	hosts, _ := os.ReadFile("/etc/hosts") // without it there are none
 	for line := range strings.Lines(string(hosts)) {
 		line, _, _ = strings.Cut(strings.ToLower(line), "#")
@@ -140,55 +210,6 @@ func loopbackName(name string) (addrs []netip.Addr) {
 		}
 	}
 	return addrs
-}
-
-func (r *Relay) reportLookup(name string) {
-	port, named := 0, false
-	if r.GuessPort != nil && r.onEvent != nil {
-		port, named = r.GuessPort(name)
-	}
-	r.report(Event{Kind: Refused, Host: name, Rule: allowlist.HostEntry(name, port), Reason: errNotAllowed.Error(), Named: named})
-}
-
-func (r *Relay) reportNotAllowed(host string, port int) {
-	r.report(Event{Kind: Refused, Host: host, Port: port, Rule: allowlist.HostEntry(host, port), Reason: errNotAllowed.Error()})
-}
-
-func isAddress(host string) bool {
-	_, err := netip.ParseAddr(host)
-	return err == nil
-}
-
-// respondToQuery returns the answer to a DNS query that came over network, or nil if it is no query.
-func (r *Relay) respondToQuery(network string, query []byte) []byte {
-	var parser dnsmessage.Parser
-	header, err := parser.Start(query)
-	if err != nil || header.Response {
-		return nil
-	}
-	reply := dnsmessage.Message{Header: dnsmessage.Header{
-		ID: header.ID, Response: true, Authoritative: true, RecursionDesired: header.RecursionDesired, RecursionAvailable: true,
-		RCode: dnsmessage.RCodeFormatError,
-	}}
-	if q, err := parser.Question(); err == nil && header.OpCode == 0 && q.Class == dnsmessage.ClassINET {
-		reply.Questions, reply.RCode = []dnsmessage.Question{q}, dnsmessage.RCodeServerFailure
-		if wantsAddress := q.Type == dnsmessage.TypeA || q.Type == dnsmessage.TypeAAAA; wantsAddress || !r.Public {
-			switch addrs, err := r.resolve(q.Name.String(), wantsAddress); {
-			case err == nil:
-				reply.RCode, reply.Answers = dnsmessage.RCodeSuccess, addressRecords(q, addrs)
-			case errors.Is(err, errNoSuchName):
-				reply.RCode = dnsmessage.RCodeNameError
-			}
-		} else if answer := r.askNameservers(network, header.ID, q); answer != nil {
-			return answer
-		}
-	}
-	packet, _ := reply.Pack() // nil if it fails
-	if network == "udp" && len(packet) > maxUDPAnswer {
-		reply.Truncated, reply.Answers = true, nil
-		packet, _ = reply.Pack()
-	}
-	return packet
 }
 
 // addressRecords returns those of addrs that q asks for.

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// firstSecretPort starts a range that the box cannot bind, and that holds
-	// none of the ports which fetch refuses.
+	// firstSecretPort starts a range that the box cannot bind. It holds none of
+	// the ports that JavaScript's fetch refuses.
 	firstSecretPort = 800
 	maxUpstreams    = 100
 
@@ -24,11 +24,11 @@ const (
 	placeholderEnd = "-nsbox-placeholder-key"
 )
 
-// secretServer passes requests to one upstream, with keys for placeholders.
+// secretServer passes requests to one upstream, and swaps the placeholders in them for keys.
 type secretServer struct {
 	upstream
-	path        string // the base path, which is the same on both
-	localPort   int
+	path        string         // the base path, which is the same in the box and at the upstream
+	address     netip.AddrPort // on the loopback
 	credentials []credential
 }
 
@@ -49,47 +49,35 @@ func (r *Relay) AddSecrets(upstreamURL string, keys []string, onHost bool) (base
 		s.credentials = append(s.credentials, credential{key, placeholders[len(placeholders)-1]})
 	}
 	s.keys = slices.DeleteFunc(slices.Clone(s.credentials), func(c credential) bool { return len(c.key) < MinDistinctKey })
-	// Of a key within a key, the longer must be replaced first.
+	// If one key contains another, the longer one must be replaced first.
 	slices.SortFunc(s.keys, func(a, b credential) int { return len(b.key) - len(a.key) })
 
-	var l *net.TCPListener
 	if onHost {
-		if l, err = net.ListenTCP("tcp4", &net.TCPAddr{IP: loopback4().AsSlice()}); err != nil {
+		l, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: loopback4().AsSlice()})
+		if err != nil {
 			return "", nil, err
 		}
-		s.localPort = l.Addr().(*net.TCPAddr).Port
-	} else {
-		s.localPort = r.nextSecretPort()
-		if s.localPort >= firstSecretPort+maxUpstreams {
-			return "", nil, fmt.Errorf("more than %d upstreams", maxUpstreams)
-		}
-		r.secrets = append(r.secrets, s)
+		s.local = "http://" + l.Addr().String()
+		r.conns.serve(l, s.handler(r.dialer))
+		return s.local + u.EscapedPath(), placeholders, nil
 	}
-	s.local = fmt.Sprintf("http://127.0.0.1:%d", s.localPort)
-	if onHost {
-		r.serve(l, func(c client) { r.proxyKeys(c, c, s.admit) })
+	port := firstSecretPort
+	if n := len(r.secrets); n > 0 {
+		port = int(r.secrets[n-1].address.Port()) + 1
 	}
+	for taken := slices.Concat(r.rules().Ports("localhost"), r.Hosts.Ports("127.0.0.1")); slices.Contains(taken, port); {
+		port++
+	}
+	if port >= firstSecretPort+maxUpstreams {
+		return "", nil, fmt.Errorf("more than %d upstreams", maxUpstreams)
+	}
+	s.address = netip.AddrPortFrom(loopback4(), uint16(port))
+	s.local, r.secrets = "http://"+s.address.String(), append(r.secrets, s)
 	return s.local + u.EscapedPath(), placeholders, nil
 }
 
-func (r *Relay) nextSecretPort() int {
-	port := firstSecretPort
-	if n := len(r.secrets); n > 0 {
-		port = r.secrets[n-1].localPort + 1
-	}
-	for taken := slices.Concat(r.HostPorts, r.Hosts.Ports("localhost"), r.Hosts.Ports("127.0.0.1")); slices.Contains(taken, port); {
-		port++
-	}
-	return port
-}
-
-func (r *Relay) startSecrets() error {
-	for _, s := range r.secrets {
-		if err := r.listenInBox(netip.AddrPortFrom(loopback4(), uint16(s.localPort)), func(c client) { r.proxyKeys(c, c, s.admit) }); err != nil {
-			return err
-		}
-	}
-	return nil
+func (s *secretServer) handler(d *dialer) func(client) {
+	return func(c client) { proxyKeys(d, c, c, s.admit) }
 }
 
 func (s *secretServer) admit(req *http.Request) (upstream, *refusal) {

@@ -170,7 +170,7 @@ func TestSecretStreams(t *testing.T) {
 	if _, err := io.ReadAll(answer.Body); err == nil {
 		t.Error("a cut answer looks whole")
 	}
-	nettest.Eventually(t, "the connections to end", func() bool { return b.connections.Load() == 0 })
+	nettest.Eventually(t, "the connections to end", func() bool { return b.conns.count.Load() == 0 })
 }
 
 func TestSecretNeedsATrustedUpstream(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -22,7 +23,10 @@ const (
 
 type pipe struct{ read, write int }
 
+// pipePool copies between connections.
 type pipePool struct {
+	used atomic.Bool // set at each copy, so that the publisher can tell a busy box from an idle one
+
 	mu   sync.Mutex
 	idle []*pipe
 	made int
@@ -46,6 +50,7 @@ func (pool *pipePool) take() *pipe {
 	return &pipe{fds[0], fds[1]}
 }
 
+// give takes a pipe back. One that still holds bytes is closed.
 func (pool *pipePool) give(p *pipe, empty bool) {
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
@@ -66,31 +71,26 @@ func (pool *pipePool) close() {
 }
 
 // copy moves bytes until src ends. A failure of dst is an outputError.
-func (r *Relay) copy(dst, src stream) error {
+func (pool *pipePool) copy(dst, src stream) error {
 	tcpDst, _ := dst.(*net.TCPConn)
 	tcpSrc, _ := src.(*net.TCPConn)
 	if tcpDst == nil || tcpSrc == nil {
 		_, err := io.Copy(output{dst}, struct{ io.Reader }{src}) // WriteTo would wrap the error
 		return err
 	}
-	out, err := tcpDst.SyscallConn()
-	if err != nil {
-		return err
-	}
-	in, err := tcpSrc.SyscallConn()
-	if err != nil {
-		return err
-	}
+	out, _ := tcpDst.SyscallConn() // these fail only for a nil connection
+	in, _ := tcpSrc.SyscallConn()
+	var err error
 	var buffer []byte
 	for err == nil {
 		var p *pipe
 		var n int
-		p, n, err = r.pipes.fill(in)
-		r.active.Store(true)
+		p, n, err = pool.fill(in)
+		pool.used.Store(true)
 		switch {
 		case p != nil:
 			err = drain(out, p, n)
-			r.pipes.give(p, err == nil)
+			pool.give(p, err == nil)
 		case err == nil:
 			if buffer == nil {
 				buffer = make([]byte, 16<<10)
@@ -103,8 +103,8 @@ func (r *Relay) copy(dst, src stream) error {
 	return ignoreEOF(err)
 }
 
-// fill waits for bytes, and returns a pipe that holds n of them. With neither
-// a pipe nor an error, the caller must read them itself.
+// fill waits for bytes, and returns a pipe that holds n of them. If it returns
+// neither a pipe nor an error, no pipe was free, and the caller must read the bytes itself.
 func (pool *pipePool) fill(in syscall.RawConn) (p *pipe, n int, err error) {
 	waitErr := in.Read(func(fd uintptr) bool {
 		p = pool.take()
@@ -126,6 +126,7 @@ func (pool *pipePool) fill(in syscall.RawConn) (p *pipe, n int, err error) {
 	return p, n, cmp.Or(waitErr, err)
 }
 
+// drain empties a pipe into a connection.
 func drain(out syscall.RawConn, p *pipe, left int) (err error) {
 	waitErr := out.Write(func(fd uintptr) bool {
 		for err = nil; left > 0 && err == nil; {

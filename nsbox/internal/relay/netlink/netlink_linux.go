@@ -26,8 +26,13 @@ func Open(socket func(domain, typ, proto int) (int, error), protocol int) (*Conn
 	return &Conn{fd: fd, buffer: make([]byte, 8192)}, nil
 }
 
-// Close closes the socket.
-func (c *Conn) Close() error { return unix.Close(c.fd) }
+// Close closes the socket. It does nothing if c is nil or closed.
+func (c *Conn) Close() {
+	if c != nil && c.fd >= 0 {
+		unix.Close(c.fd)
+		c.fd = -1
+	}
+}
 
 type message struct {
 	kind, flags uint16
@@ -45,8 +50,8 @@ func encode(sequence uint32, messages ...message) (packet []byte) {
 	return packet
 }
 
-// exchange sends messages and passes each reply to each, until the first
-// acknowledgement, error or end of a dump.
+// exchange sends messages in one packet, and calls each for every reply. It returns
+// at the first acknowledgement, error or end of a dump.
 func (c *Conn) exchange(each func(body []byte), messages ...message) error {
 	c.sequence++
 	if err := unix.Sendto(c.fd, encode(c.sequence, messages...), 0, &unix.SockaddrNetlink{}); err != nil {

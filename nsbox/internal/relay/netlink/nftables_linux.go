@@ -34,7 +34,8 @@ var (
 func (c *Conn) MovePort(from netip.AddrPort, to uint16) error {
 	addr := from.Addr()
 	toPort := holds(unix.NFT_PAYLOAD_TRANSPORT_HEADER, 2, binary.BigEndian.AppendUint16(nil, from.Port()))
-	return c.commit(translating.add(addr, slices.Concat(isTCP(), goesTo(addr), toPort, changePort(addr, to))))
+	isTCP := meta(unix.NFT_META_L4PROTO, unix.NFT_CMP_EQ, []byte{unix.IPPROTO_TCP})
+	return c.commit(translating.add(addr, slices.Concat(isTCP, goesTo(addr), toPort, changePort(addr, to))))
 }
 
 // Intercept takes all that a namespace sends to other addresses than its loopback
@@ -43,12 +44,11 @@ func (c *Conn) MovePort(from netip.AddrPort, to uint16) error {
 // other packet is dropped, which its sender sees as EPERM.
 //
 //	chain screen:  ip daddr { 127.0.0.0/8, OWN } accept
-//	               meta l4proto tcp tcp flags syn queue bypass
-//	               meta l4proto tcp accept
-//	               drop
+//	               meta l4proto != tcp drop
+//	               tcp flags & (syn | ack) == syn queue bypass
 //	chain output:  ip daddr { 127.0.0.0/8, OWN } accept
-//	               meta l4proto tcp meta mark REFUSED dnat to :CLOSED
-//	               meta l4proto tcp dnat to :OPEN
+//	               meta mark REFUSED dnat to :CLOSED
+//	               dnat to :OPEN
 //
 // A kernel may have the queue for iptables, for nftables or not at all.
 func (c *Conn) Intercept(own []netip.Addr, open, closed uint16) (queued bool, err error) {
@@ -71,16 +71,13 @@ func interception(own netip.Addr, open, closed uint16, queue []byte) []message {
 	}
 	accept := verdict(verdictAccept)
 	local := [][]byte{slices.Concat(toLoopback, accept), slices.Concat(goesTo(own), accept)}
-	screen := slices.Clone(local)
+	isNotTCP := meta(unix.NFT_META_L4PROTO, unix.NFT_CMP_NEQ, []byte{unix.IPPROTO_TCP})
+	screen := append(slices.Clone(local), slices.Concat(isNotTCP, verdict(verdictDrop)))
 	if queue != nil {
-		const flagsOffset, syn, ecn = 13, 0x02, 0xc0
-		for _, flags := range []byte{syn, syn | ecn} {
-			screen = append(screen, slices.Concat(isTCP(), holds(unix.NFT_PAYLOAD_TRANSPORT_HEADER, flagsOffset, []byte{flags}), queue))
-		}
+		screen = append(screen, slices.Concat(isFirstPacket(), queue))
 	}
-	screen = append(screen, slices.Concat(isTCP(), accept), verdict(verdictDrop))
-	isRefused := meta(unix.NFT_META_MARK, binary.NativeEndian.AppendUint32(nil, refusedMark))
-	translate := slices.Concat(local, [][]byte{slices.Concat(isTCP(), isRefused, changePort(own, closed)), slices.Concat(isTCP(), changePort(own, open))})
+	isRefused := meta(unix.NFT_META_MARK, unix.NFT_CMP_EQ, binary.NativeEndian.AppendUint32(nil, refusedMark))
+	translate := append(local, slices.Concat(isRefused, changePort(own, closed)), changePort(own, open))
 	return append(screening.add(own, screen...), translating.add(own, translate...)...)
 }
 
@@ -108,7 +105,14 @@ func (c *Conn) commit(messages []message) error {
 	return c.exchange(nil, slices.Concat([]message{{unix.NFNL_MSG_BATCH_BEGIN, 0, batch}}, messages, []message{{unix.NFNL_MSG_BATCH_END, 0, batch}})...)
 }
 
-func isTCP() []byte { return meta(unix.NFT_META_L4PROTO, []byte{unix.IPPROTO_TCP}) }
+// The functions below each return the expressions for one part of a rule.
+
+func isFirstPacket() []byte {
+	const flagsOffset, syn, ack = 13, 0x02, 0x10
+	masked := expression("bitwise", number(unix.NFTA_BITWISE_SREG, register), number(unix.NFTA_BITWISE_DREG, register),
+		number(unix.NFTA_BITWISE_LEN, 1), value(unix.NFTA_BITWISE_MASK, []byte{syn | ack}), value(unix.NFTA_BITWISE_XOR, []byte{0}))
+	return slices.Concat(load(unix.NFT_PAYLOAD_TRANSPORT_HEADER, flagsOffset, 1), masked, compare(unix.NFT_CMP_EQ, []byte{syn}))
+}
 
 func goesTo(addr netip.Addr) []byte {
 	if addr.Is6() {
@@ -117,17 +121,22 @@ func goesTo(addr netip.Addr) []byte {
 	return holds(unix.NFT_PAYLOAD_NETWORK_HEADER, 16, addr.AsSlice())
 }
 
-func meta(key uint32, b []byte) []byte {
-	return append(expression("meta", number(unix.NFTA_META_DREG, register), number(unix.NFTA_META_KEY, key)), equals(b)...)
+func meta(key, operator uint32, b []byte) []byte {
+	return append(expression("meta", number(unix.NFTA_META_DREG, register), number(unix.NFTA_META_KEY, key)), compare(operator, b)...)
 }
 
+// holds matches a packet that has the bytes b at an offset in one of its headers.
 func holds(header, offset uint32, b []byte) []byte {
-	return append(expression("payload", number(unix.NFTA_PAYLOAD_DREG, register), number(unix.NFTA_PAYLOAD_BASE, header),
-		number(unix.NFTA_PAYLOAD_OFFSET, offset), number(unix.NFTA_PAYLOAD_LEN, uint32(len(b)))), equals(b)...)
+	return append(load(header, offset, uint32(len(b))), compare(unix.NFT_CMP_EQ, b)...)
 }
 
-func equals(b []byte) []byte {
-	return expression("cmp", number(unix.NFTA_CMP_SREG, register), number(unix.NFTA_CMP_OP, unix.NFT_CMP_EQ), value(unix.NFTA_CMP_DATA, b))
+func load(header, offset, size uint32) []byte {
+	return expression("payload", number(unix.NFTA_PAYLOAD_DREG, register), number(unix.NFTA_PAYLOAD_BASE, header),
+		number(unix.NFTA_PAYLOAD_OFFSET, offset), number(unix.NFTA_PAYLOAD_LEN, size))
+}
+
+func compare(operator uint32, b []byte) []byte {
+	return expression("cmp", number(unix.NFTA_CMP_SREG, register), number(unix.NFTA_CMP_OP, operator), value(unix.NFTA_CMP_DATA, b))
 }
 
 func changePort(addr netip.Addr, to uint16) []byte {

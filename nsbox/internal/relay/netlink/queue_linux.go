@@ -24,8 +24,8 @@ const (
 	copiedBytes = 64 // enough to hold the ports after any IPv4 header
 )
 
-// Queue holds the first packet of each connection that [Conn.Intercept] takes. What
-// it has no room for goes on as if accepted. Any goroutine may give a verdict.
+// Queue holds the first packet of each connection that [Conn.Intercept] takes. If it
+// is full, a packet goes on as if accepted. Any goroutine may give a verdict.
 type Queue struct {
 	file   *os.File
 	buffer []byte
@@ -49,8 +49,7 @@ func OpenQueue(socket func(domain, typ, proto int) (int, error)) (*Queue, error)
 	config := queueMessage(nfqnlMsgConfig, attribute(nfqaCfgCmd, []byte{nfqnlCfgCmdBind, 0, 0, 0}),
 		attribute(nfqaCfgParams, []byte{0, 0, 0, copiedBytes, nfqnlCopyPacket}),
 		number(nfqaCfgMask, nfqaCfgFailOpen), number(nfqaCfgFlags, nfqaCfgFailOpen))
-	config.flags = unix.NLM_F_ACK
-	if err = c.exchange(nil, config); err == nil {
+	if err = c.change(config); err == nil {
 		err = unix.SetNonblock(c.fd, true)
 	}
 	if err != nil {

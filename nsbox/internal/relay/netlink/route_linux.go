@@ -15,22 +15,35 @@ const loopbackIndex = 1
 
 // AddAddress gives the loopback device an address. On that device, the whole
 // of an IPv4 prefix becomes local.
-func (c *Conn) AddAddress(prefix netip.Prefix) error {
-	body := []byte{family(prefix.Addr()), byte(prefix.Bits()), unix.IFA_F_NODAD, unix.RT_SCOPE_UNIVERSE}
+func (c *Conn) AddAddress(prefix netip.Prefix) error { return c.change(newAddress(prefix)) }
+
+func newAddress(prefix netip.Prefix) message {
+	body := []byte{family(prefix.Addr()), byte(prefix.Bits()), unix.IFA_F_NODAD, unix.RT_SCOPE_UNIVERSE} // struct ifaddrmsg
 	body = binary.NativeEndian.AppendUint32(body, loopbackIndex)
-	body = append(body, attribute(unix.IFA_LOCAL, prefix.Addr().AsSlice())...)
-	return c.exchange(nil, message{unix.RTM_NEWADDR, unix.NLM_F_CREATE | unix.NLM_F_REPLACE | unix.NLM_F_ACK, body})
+	return message{unix.RTM_NEWADDR, unix.NLM_F_CREATE | unix.NLM_F_REPLACE, append(body, attribute(unix.IFA_LOCAL, prefix.Addr().AsSlice())...)}
 }
 
-// RouteAllToLoopback delivers packets for every address of source's family locally:
+// RouteAllToLoopback delivers the packets for every address locally. Sources has the
+// namespace's own address for each family, of which the first is added here:
 //
+//	ip address add FIRST dev lo
 //	ip route add local default dev lo src SOURCE table main
 //
 // In the table local, the route would also let programs bind every address.
-func (c *Conn) RouteAllToLoopback(source netip.Addr) error {
-	body := []byte{family(source), 0, 0, 0, unix.RT_TABLE_MAIN, unix.RTPROT_STATIC, unix.RT_SCOPE_HOST, unix.RTN_LOCAL, 0, 0, 0, 0} // struct rtmsg
-	body = slices.Concat(body, attribute(unix.RTA_OIF, binary.NativeEndian.AppendUint32(nil, loopbackIndex)), attribute(unix.RTA_PREFSRC, source.AsSlice()))
-	return c.exchange(nil, message{unix.RTM_NEWROUTE, unix.NLM_F_CREATE | unix.NLM_F_REPLACE | unix.NLM_F_ACK, body})
+func (c *Conn) RouteAllToLoopback(sources []netip.Addr) error {
+	messages := []message{newAddress(netip.PrefixFrom(sources[0], sources[0].BitLen()))}
+	for _, source := range sources {
+		body := []byte{family(source), 0, 0, 0, unix.RT_TABLE_MAIN, unix.RTPROT_STATIC, unix.RT_SCOPE_HOST, unix.RTN_LOCAL, 0, 0, 0, 0} // struct rtmsg
+		body = slices.Concat(body, attribute(unix.RTA_OIF, binary.NativeEndian.AppendUint32(nil, loopbackIndex)), attribute(unix.RTA_PREFSRC, source.AsSlice()))
+		messages = append(messages, message{unix.RTM_NEWROUTE, unix.NLM_F_CREATE | unix.NLM_F_REPLACE, body})
+	}
+	return c.change(messages...)
+}
+
+// change sends messages in one round trip. The kernel answers each one that fails, and the last.
+func (c *Conn) change(messages ...message) error {
+	messages[len(messages)-1].flags |= unix.NLM_F_ACK
+	return c.exchange(nil, messages...)
 }
 
 // IsLocal reports whether addr is one of the namespace's own addresses. A default

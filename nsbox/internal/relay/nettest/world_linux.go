@@ -23,10 +23,14 @@ const (
 	Private6 = "fd00::1"
 )
 
+// Unreachable is a public address to which the world has no route.
+const Unreachable = "11.0.0.2"
+
 // Every site shares one address, as behind a CDN.
 const hosts = "127.0.0.1 localhost loop.wild.test\n" +
 	Public + " allowed.test other.test a.wild.test b.wild.test api.test\n" +
-	Private + " inner.test inner.wild.test proxy.test\n"
+	Private + " inner.test inner.wild.test proxy.test\n" +
+	Unreachable + " far.test\n"
 
 const (
 	worldVariable = "NSBOX_TEST_WORLD"

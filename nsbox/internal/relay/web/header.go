@@ -59,8 +59,8 @@ func (h *Header) Set(name, value string) {
 	*h = append(*h, Field{name, value})
 }
 
-// after returns firstLine, the fields and the empty line that ends them.
-func (h Header) after(firstLine string) []byte {
+// encode returns firstLine, the fields and the empty line that ends them.
+func (h Header) encode(firstLine string) []byte {
 	b := append(make([]byte, 0, 512), firstLine...)
 	for _, f := range h {
 		b = append(append(append(append(b, "\r\n"...), f.Name...), ": "...), f.Value...)
@@ -86,7 +86,7 @@ func readHeader(in *bufio.Reader, budget *int) (Header, error) {
 	}
 }
 
-// readLine reads a line of text, and takes its length from budget.
+// readLine reads a line of text, and subtracts its length from budget.
 func readLine(in *bufio.Reader, budget *int) (string, error) {
 	var line []byte
 	for {

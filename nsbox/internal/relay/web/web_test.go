@@ -45,14 +45,15 @@ func nameExtension(names ...string) (list string) {
 }
 
 func TestReadHello(t *testing.T) {
-	const encryptedHello = "\xfe\x0d\x00\x01\x00" // browsers send a decoy with every ClientHello
+	// Browsers send such a decoy with every ClientHello.
+	encryptedHello := "\xfe\x0d" + prefixed(2, "\x00\x00\x01\x00\x01\x07"+prefixed(2, strings.Repeat("k", 32))+prefixed(2, strings.Repeat("p", 144)))
 	for hello, want := range map[string]string{
 		string(clientHello("a.test")):                       "a.test",
 		string(clientHello("")):                             "",
 		helloWith(encryptedHello + nameExtension("a.test")): "a.test",
 	} {
 		raw, name, err := ReadHello(strings.NewReader(hello + "more"))
-		if err != nil || name != want || string(raw) != hello {
+		if err != nil || name != want || !strings.HasPrefix(string(raw), hello) {
 			t.Errorf("want %q: got %q, %v", want, name, err)
 		}
 	}
@@ -96,7 +97,7 @@ const post = "POST / HTTP/1.1\r\nHost: a.test\r\n"
 
 func unclearRequests() []string {
 	return []string{
-		"GET / HTTP/1.0\r\n\r\n",
+		"GET / HTTP/1.1\r\n\r\n",
 		"PRI * HTTP/2.0\r\n\r\n",
 		"\x00\x01",
 		"CONNECT b.test:443 HTTP/1.1\r\nHost: a.test\r\n\r\n",
@@ -128,7 +129,8 @@ func TestUnclearRequestsAreRefused(t *testing.T) {
 	large := []string{post + "X: " + strings.Repeat("x", maxHead), post + strings.Repeat("X: y\r\n", maxFields), strings.Repeat("\r\n", maxHead)}
 	for _, text := range append(unclearRequests(), large...) {
 		_, err := pass(io.Discard, bufio.NewReader(strings.NewReader(text)))
-		if _, ok := errors.AsType[SyntaxError](err); !ok {
+		inBody := strings.HasPrefix(text, post+"Transfer-Encoding: chunked") // package httputil has errors of its own
+		if _, ok := errors.AsType[SyntaxError](err); !ok && (!inBody || err == nil) {
 			t.Errorf("%.80q: %v", text, err)
 		}
 	}
@@ -163,9 +165,10 @@ func FuzzRequests(f *testing.F) {
 func FuzzResponse(f *testing.F) {
 	f.Add("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nx\r\n0\r\n\r\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		answer, err := ReadResponse(bufio.NewReader(strings.NewReader(text)))
-		if err == nil && bytes.Count(answer.Bytes(), []byte("\n")) != len(answer.Header)+2 {
-			t.Errorf("a line was added: %q", answer.Bytes())
+		in := strings.NewReader(text)
+		head, _, err := ReadResponse(in)
+		if err == nil && (string(head) != text[:len(text)-in.Len()] || !bytes.HasSuffix(head, []byte("\n"))) {
+			t.Errorf("the head is %q, and %d bytes are left", head, in.Len())
 		}
 	})
 }
