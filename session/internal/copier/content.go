@@ -14,10 +14,11 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// chunk is how much is copied between two looks at the context.
+// chunk is how many bytes are copied between two checks of the context.
 const chunk = 16 << 20
 
-// identity tells the names of one file. The ctime is there because a file system reuses an inode's number at once.
+// An identity is the same for all hard links to a file. It includes the ctime, because a file system reuses the number
+// of a deleted inode at once.
 type identity struct {
 	device, inode uint64
 	changed       unix.Timespec
@@ -28,7 +29,8 @@ type firstCopy struct {
 	path string // from the origin
 }
 
-// file links the copies of the names of one file to each other. It never links to the original, which a box could then write.
+// file copies a regular file. Hard links to one file become hard links to one copy. It never links to the original,
+// which a box could then write.
 func (c *Copier) file(at place, name string, st *unix.Stat_t) error {
 	if st.Nlink == 1 {
 		return c.copyFile(at, name, st)
@@ -87,7 +89,7 @@ func (c *Copier) content(from, to int, st *unix.Stat_t) error {
 	if sparse := st.Blocks*512 < st.Size; !sparse {
 		return c.span(from, to, 0, st.Size)
 	}
-	// Holes stay holes. A box can make a terabyte of them in a moment.
+	// Holes stay holes, since a box can make a sparse file of a terabyte in a moment.
 	for offset := int64(0); offset < st.Size; {
 		start, err := unix.Seek(from, offset, unix.SEEK_DATA)
 		if errors.Is(err, unix.ENXIO) {

@@ -2,6 +2,7 @@
 package copier
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,8 +61,8 @@ type origin struct {
 	linked sync.Map // for each file with several names, a *firstCopy by its identity
 }
 
-// Tree copies the names that keep accepts from one real folder into another, and makes that if it is missing.
-// Path is what reports call the folder. One that has .git in it is read as git may be changing it.
+// Tree copies the names that keep accepts from one real folder into another, which it makes if it is missing. Path is
+// the name of the folder in LeftOut and DotGits. If it has ".git" in it, the folder is read as a git directory.
 func (c *Copier) Tree(from, to, path string, keep func(name string) bool) error {
 	fd, err := safefs.Open(safefs.Cwd, from, safefs.ForListing)
 	if err != nil {
@@ -87,7 +88,8 @@ func (c *Copier) Folder(from int, to, path string, keep func(name string) bool) 
 	return context.Cause(c.ctx)
 }
 
-// fill copies the names of one folder. Git may be at work in the project, so its folders are read as a snapshot reads them.
+// fill copies the names of one folder. Git may be running in the project, so a git directory is read in the order that
+// [record.GitOrder] gives, and a folder in which git merges files is read until it stays the same.
 func (c *Copier) fill(at place, names []string) {
 	if !strings.Contains("/"+at.path+"/", "/.git/") {
 		c.entries(at, names)
@@ -116,7 +118,8 @@ func (c *Copier) fill(at place, names []string) {
 	}
 }
 
-// entries hands a subfolder to another goroutine if one is free. The kernel makes one name at a time in each folder.
+// entries copies some names, and hands a subfolder to another goroutine if one is free. It does not do so with files,
+// since the kernel creates only one name at a time in each folder.
 func (c *Copier) entries(at place, names []string) {
 	if c.files.Add(int64(len(names))) > safefs.MaxNames {
 		c.fail(fmt.Errorf("the project has %w", safefs.ErrTooMany))
@@ -129,7 +132,7 @@ func (c *Copier) entries(at place, names []string) {
 		}
 		var st unix.Stat_t
 		if unix.Fstatat(at.from, name, &st, unix.AT_SYMLINK_NOFOLLOW) != nil {
-			st.Mode = 0 // entry looks again, and reports why
+			st.Mode = 0 // entry tries again, and reports the error
 		}
 		if st.Mode&unix.S_IFMT == unix.S_IFDIR {
 			select {
@@ -143,7 +146,10 @@ func (c *Copier) entries(at place, names []string) {
 	}
 }
 
-var errSpecial, errTooDeep = errors.New("special"), errors.New("too deep")
+// A leftOut is the error for a name that cannot be copied because of what or where it is.
+type leftOut struct{ tree.Reason }
+
+func (l leftOut) Error() string { return l.String() }
 
 // entry copies one name, or notes why it is left out.
 func (c *Copier) entry(at place, name string, st *unix.Stat_t) {
@@ -151,42 +157,25 @@ func (c *Copier) entry(at place, name string, st *unix.Stat_t) {
 	if st.Mode != 0 {
 		err = c.byKind(at, name, st)
 	}
-	for try := 1; try < 4 && swapped(err); try++ {
+	for try := 1; try < record.MaxTries && record.ReasonFor(err) == tree.Unsteady; try++ {
 		if err = unix.Fstatat(at.from, name, st, unix.AT_SYMLINK_NOFOLLOW); err == nil {
 			err = c.byKind(at, name, st)
 		}
 	}
-	var reason tree.Reason
-	switch {
-	case err == nil && name != ".git", errors.Is(err, unix.ENOENT):
-		return
-	case err == nil:
-	case errors.Is(err, errSpecial):
-		reason = tree.Special
-	case errors.Is(err, errTooDeep):
-		reason = tree.TooDeep
-	case errors.Is(err, unix.EACCES):
-		reason = tree.Unreadable
-	case errors.Is(err, unix.ENOTCONN):
-		reason = tree.Mounted
-	case swapped(err):
-		reason = tree.Unsteady
-	default:
-		c.fail(fmt.Errorf("%q: %w", tree.Join(at.path, name), err))
+	if err == nil && name != ".git" || errors.Is(err, unix.ENOENT) {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if reason == 0 {
-		c.DotGits = append(c.DotGits, tree.Join(at.path, name))
-	} else {
-		c.LeftOut = append(c.LeftOut, tree.Omission{Path: tree.Join(at.path, name), Reason: reason})
+	unfit, _ := errors.AsType[leftOut](err)
+	switch path, reason := tree.Join(at.path, name), cmp.Or(unfit.Reason, record.ReasonFor(err)); {
+	case err == nil:
+		c.DotGits = append(c.DotGits, path)
+	case reason != 0:
+		c.LeftOut = append(c.LeftOut, tree.Omission{Path: path, Reason: reason})
+	default:
+		c.fail(fmt.Errorf("%q: %w", path, err))
 	}
-}
-
-// swapped reports whether a name became another kind of file between its status and its opening.
-func swapped(err error) bool {
-	return slices.ContainsFunc([]error{project.ErrChanged, unix.ELOOP, unix.ENOTDIR, unix.ENXIO, unix.EAGAIN}, func(e error) bool { return errors.Is(err, e) })
 }
 
 func (c *Copier) byKind(at place, name string, st *unix.Stat_t) (err error) {
@@ -205,19 +194,19 @@ func (c *Copier) byKind(at place, name string, st *unix.Stat_t) (err error) {
 	case tree.FIFO:
 		err = unix.Mkfifoat(at.to, name, st.Mode&0o777)
 	default:
-		return errSpecial
+		return leftOut{tree.Special}
 	}
 	if err != nil {
 		return err
 	}
-	// Build tools go by the times.
+	// The copy keeps the times, or build tools would rebuild everything.
 	return unix.UtimesNanoAt(at.to, name, []unix.Timespec{st.Atim, st.Mtim}, unix.AT_SYMLINK_NOFOLLOW)
 }
 
 func (c *Copier) folder(parent place, name string, st *unix.Stat_t) (err error) {
 	at := place{path: tree.Join(parent.path, name), depth: parent.depth + 1, origin: parent.origin}
 	if at.depth >= tree.MaxDepth {
-		return errTooDeep
+		return leftOut{tree.TooDeep}
 	}
 	if at.from, err = safefs.Open(parent.from, name, safefs.ForListing); err != nil {
 		return err

@@ -62,7 +62,7 @@ func (f *Fork) Copy(ctx context.Context, s Source) (leftOut []tree.Omission, err
 }
 
 func (f *Fork) copyAll(ctx context.Context, s Source) ([]tree.Omission, error) {
-	counter := record.New(record.Options{Progress: s.Progress}, record.ToLook)
+	counter := record.New(record.Options{Progress: s.Progress}, record.ToCompare)
 	defer counter.ReportProgress()()
 	c := copier.New(ctx, &counter.Entries, &counter.BytesRead)
 	defer c.Close()

@@ -15,7 +15,6 @@ import (
 	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
-	"github.com/nsbox/nsbox/session/internal/snapshot/merge"
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
@@ -89,9 +88,11 @@ func (w *Work) find(ctx context.Context) (err error) {
 	if w.ledger, err = w.readLedger(); err != nil {
 		return err
 	}
-	if w.made, err = w.Made(); err != nil {
+	// The tree comes from Store, so that the fork's next snapshot shares the folders that have not changed.
+	if w.made, err = w.Store.Kept(Base); err != nil {
 		return err
 	}
+	w.Made = func() (refs.View, error) { return w.made, nil }
 	w.views, w.Settled = map[int]refs.View{Base: w.made}, time.Now()
 	if w.ledger.cutShort != 0 {
 		w.Settled = w.Store.KeptAt(w.ledger.cutShort)
@@ -136,7 +137,7 @@ func (w *Work) visit(path string, base, now *tree.Node) {
 	if base == now && !now.IsDir() { // a folder may hold one that was left out, in which no record shows a change
 		return
 	}
-	differs, wanted := !compare.Same(base, now), w.Only.Covers(path)
+	differs, wanted := !tree.Same(base, now), w.Only.Covers(path)
 	reason := unfit(base, now)
 	switch {
 	case strings.EqualFold(filepath.Base(path), ".git"): // some file systems fold case
@@ -147,7 +148,7 @@ func (w *Work) visit(path string, base, now *tree.Node) {
 		return
 	case base != now && (w.isWorktree(path, now) || w.makesRepository(path, base, now)):
 		w.skipped[path] = true
-		if !merge.Equal(base, now) && wanted {
+		if !tree.Equal(base, now) && wanted {
 			w.Behind = append(w.Behind, path)
 		}
 		return
@@ -155,7 +156,7 @@ func (w *Work) visit(path string, base, now *tree.Node) {
 		w.skipped[path] = true
 		rewritten := base.Is(tree.File) && now.Is(tree.File) && base.Ctime != now.Ctime
 		if wanted && (differs || rewritten || now.IsDir() && w.writtenIn(path)) {
-			w.LeftOut = append(w.LeftOut, tree.Omission{Path: path, Reason: reason, New: !base.Omitted()})
+			w.LeftOut = append(w.LeftOut, tree.Omission{Path: path, Reason: reason})
 		}
 		return
 	case differs && wanted:

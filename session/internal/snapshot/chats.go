@@ -12,10 +12,8 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// An agent writes its chats in every turn, and nobody who reverts an edit wants the chat about it cut short.
-// So in a folder of chats and memory only a loss is a change.
-
-// isLost reports whether what a folder of chats had at a path is missing from a later tree.
+// isLost reports whether a later tree lacks something that a folder of chats had at a path. Only such a loss counts
+// as a change there: an agent adds to its chats in every turn, and nobody who reverts an edit wants them cut short.
 func (s *Store) isLost(path string, old, later *tree.Node) bool {
 	had, has := old.Find(path), later.Find(path)
 	switch extension := filepath.Ext(path); {

@@ -17,7 +17,7 @@ func (f *fixture) versions(r store.Record, path string) (all []string) {
 	for _, c := range r.Checkpoints() {
 		root, err := f.ReadCheckpoint(r, c)
 		f.ok(err)
-		data, err := f.Read(root.Find(path).Sum)
+		data, err := f.Stored(root).Read(path, root.Find(path))
 		f.ok(err)
 		all = append(all, string(data))
 	}

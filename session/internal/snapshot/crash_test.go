@@ -112,7 +112,9 @@ func (f *fixture) checkStore() {
 		for _, c := range r.Checkpoints() {
 			root, err := f.ReadCheckpoint(r, c)
 			f.ok(err)
-			root.EachFile(func(n *tree.Node) { f.ok(f.Verify(f.t.Context(), n.Sum)) })
+			for _, n := range root.Where((*tree.Node).HasContent) {
+				f.ok(f.Verify(f.t.Context(), n.Sum))
+			}
 		}
 	}
 }

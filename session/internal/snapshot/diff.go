@@ -4,24 +4,20 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
-	"github.com/nsbox/nsbox/session/internal/snapshot/merge"
-	"github.com/nsbox/nsbox/session/internal/snapshot/scope"
+	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
-	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
-
-// ErrNoSession means that the project has no session, or none with the given ID.
-var ErrNoSession = errors.New("no such session")
 
 var errAbsent = errors.New("neither in the project nor in the snapshot")
 
-// A Diff is how the project differs from a session's start. It is fit for encoding/json.
+// A Diff is how the project differs from a session's start. It can be encoded as JSON. Close it.
 type Diff struct {
 	Session store.Session `json:"session"`
 	Turn    int           `json:"turn,omitempty"`
@@ -31,151 +27,154 @@ type Diff struct {
 	*compare.Report
 	Parts []*Diff `json:"parts,omitempty"` // the session's folders outside the project
 
-	kind   store.PartKind // zero for the project
+	comparison
+	pin    *store.Pin     // nil for an apply to a project without sessions
+	kind   store.PartKind // empty for the project
 	missed []error
-
-	store *Store
-	root  int
-	hold  *store.Hold // may be nil for a merge
-	found *compare.Result
-
-	records []store.Record
-	record  store.Record
-	start   *tree.Node // a tree in the store, which walks of the project compare with
-	merge   *Merge     // nil unless the project is compared with the result of one
-	marked  []merge.Conflict
-	tangled []merge.Conflict       // see [story]
-	made    map[tree.Digest][]byte // the same
-	wrote   bool                   // a plan that changes this folder has been applied
-	endless bool
-
-	query  Query
-	known  scope.Input
-	choice scope.Choice
-	beside []int // sessions that ran in the same folder at the same time, and whose changes cannot be told apart
+	wrote  bool // a plan that changes this folder has been applied
 }
 
 // A Query says what to compare.
 type Query struct {
-	// ID is a session. Zero means the latest of a box. For an undo, it means the latest of any kind or, if that is
-	// an undo that was cut short or did not touch the paths, the one that it went back to.
+	// ID is a session. Zero means the latest one of a box, but for an undo it means the latest one of any kind. If that
+	// is an undo that was cut short, or that did not touch the paths, it means the session that this went back to.
 	ID int
-	// Turn, unless it is zero, stands in for that session.
+	// Turn is a turn of that session, or zero for all of it.
 	Turn int
 	// Paths, if there are any, limit the comparison. They are absolute or relative to the project.
 	Paths []string
-	// Alone limits the comparison to the agent's work. Show and PlanRevert set it.
-	Alone bool
-
-	purpose purpose
 }
 
-type purpose int
+// Diff compares the project as it is now with the start of a session or a turn.
+func (s *Store) Diff(ctx context.Context, q Query) (*Diff, error) { return s.diff(ctx, q, toDiff) }
 
-const (
-	toDiff purpose = iota
-	toUndo
-	toShow
-	toRevert
-)
+// Show finds what the agent changed between the start and the end of a session or a turn.
+func (s *Store) Show(ctx context.Context, q Query) (*Diff, error) { return s.diff(ctx, q, toShow) }
 
-// Show compares the end of a session or a turn with its start. Close the result.
-func (s *Store) Show(ctx context.Context, q Query) (*Diff, error) {
-	q.purpose, q.Alone = toShow, true
-	return s.Diff(ctx, q)
-}
-
-// Beside returns the sessions whose changes, while both ran, cannot be told from this one's.
-func (d *Diff) Beside() []int { return d.beside }
-
-// Problems returns what kept the diff from seeing some refs.
-func (d *Diff) Problems() []error { return d.choice.Problems }
-
-// Diff compares the project with the start of a session. Close the result.
-func (s *Store) Diff(ctx context.Context, q Query) (*Diff, error) {
+func (s *Store) diff(ctx context.Context, q Query, why purpose) (*Diff, error) {
 	records, err := s.Records()
 	if err != nil {
 		return nil, err
+	} else if len(records) == 0 {
+		return nil, hint.Errorf("%w: %q has no snapshots", ErrNoSession, s.project.Path).Hint("agents get one when they start, and nsbox run with --snapshot")
 	}
-	r, turn, err := s.choose(records, q)
-	if err == nil {
-		err = s.SyncGitDir()
-	}
-	if err != nil {
+	p, err := choosePeriod(records, q, why)
+	if err = cmp.Or(err, s.SyncGitDir()); err != nil {
 		return nil, err
 	}
-	d := &Diff{Session: r.Session, Turn: turn, store: s, query: q, records: records, record: r}
-	if d.root, err = s.project.Open(); err != nil {
-		return nil, hint.Default(err, "if it is gone, make an empty folder in its place")
+	r := p.record
+	d := &Diff{Session: r.Session, Turn: p.turn, Path: s.project.Path, comparison: comparison{period: p, store: s, purpose: why}}
+	if err = d.open(); err == nil {
+		err = d.compareFolders(ctx, q.Paths)
 	}
-	if d.hold, err = s.Hold(r); err != nil {
-		unix.Close(d.root)
-		return nil, err
-	}
-	if d.start, err = s.ReadCheckpoint(r, r.Beginning(turn)); err != nil {
-		d.Close()
-		return nil, hint.Default(err, "pick another from nsbox sessions with --session ID")
-	}
-	err = d.compareAll(ctx)
 	untouched := err == nil && d.Empty() || errors.Is(err, errAbsent)
-	undone, undoneTurn := wentBackTo(r)
-	latestIsUndo := q.ID == 0 && undone != 0
-	if untouched && latestIsUndo && len(q.Paths) > 0 {
+	if untouched && q.ID == 0 && r.Kind == store.Undo && len(q.Paths) > 0 {
 		d.Close()
-		q.ID, q.Turn = undone, undoneTurn
-		return s.Diff(ctx, q)
+		return s.diff(ctx, Query{r.Undoes, r.UndoesTurn, q.Paths}, why)
 	} else if err != nil {
 		d.Close()
 		return nil, err
 	}
-	if q.ID == 0 && d.Empty() {
-		for _, earlier := range records {
-			if earlier.ID < r.ID && earlier.Kind == store.Box && !earlier.Idle() && !earlier.SameTree(r) {
-				d.Earlier = &earlier.Session
-			}
+	for _, earlier := range records {
+		if untouched && q.ID == 0 && earlier.ID < r.ID && earlier.Kind == store.Box && !earlier.Idle() && !earlier.SameTree(r) {
+			d.Earlier = &earlier.Session
 		}
 	}
 	return d, nil
 }
 
-// Close lets retention have the session again.
+// open opens the project, pins the session and reads the tree at the period's start.
+func (d *Diff) open() (err error) {
+	if d.root, err = d.store.project.Open(); err != nil {
+		return hint.Default(err, "if it is gone, make an empty folder in its place")
+	}
+	if d.pin, err = d.store.Pin(d.record); err != nil {
+		return err
+	}
+	if d.start, err = d.store.ReadCheckpoint(d.record, d.record.Beginning(d.turn)); err != nil {
+		return hint.Default(err, "pick another from nsbox sessions with --session ID")
+	}
+	return nil
+}
+
+// Close lets retention drop the session again.
 func (d *Diff) Close() {
 	for _, part := range d.Parts {
 		part.Close()
 	}
-	if d.hold != nil {
-		d.hold.Release()
+	if d.pin != nil {
+		d.pin.Release()
 	}
-	if d.root >= 0 {
-		unix.Close(d.root)
-		d.root = -1
-	}
+	unix.Close(d.root)
+	d.root = -1
 }
 
-func (s *Store) choose(records []store.Record, q Query) (r store.Record, turn int, err error) {
-	if len(records) == 0 {
-		return r, 0, hint.Errorf("%w: %q has no snapshots", ErrNoSession, s.project.Path).Hint("agents get one when they start, and nsbox run with --snapshot")
+// Folders returns the diff of the project, and then that of each part.
+func (d *Diff) Folders() []*Diff { return append([]*Diff{d}, d.Parts...) }
+
+// Kind returns the kind of a part, or "" for the project.
+func (d *Diff) Kind() store.PartKind { return d.kind }
+
+// Missed returns an error for each part that could not be compared.
+func (d *Diff) Missed() []error { return d.missed }
+
+// Problems returns an error for each repository whose refs could not be read.
+func (d *Diff) Problems() []error { return d.choice.Problems }
+
+// Spared returns the changed paths that an undo leaves, because they belong to other worktrees.
+func (d *Diff) Spared() []string { return d.choice.Spared }
+
+// Beside returns the sessions that ran in the same folder at the same time. Their changes cannot be told from this one's.
+func (d *Diff) Beside() []int { return d.beside }
+
+// Empty reports whether there is nothing to show, in the project or in a part.
+func (d *Diff) Empty() bool {
+	return !slices.ContainsFunc(d.Folders(), func(d *Diff) bool { return !d.Report.Empty() })
+}
+
+// Spell returns a path of the diff as the user knows it: relative in the project, and absolute in a part.
+func (d *Diff) Spell(path string) string {
+	if d.Kind() == "" {
+		return path
 	}
-	id, turn, last := q.ID, q.Turn, records[len(records)-1]
-	if id == 0 && q.purpose != toUndo {
-		if id = latestOfABox(records); id == 0 {
-			return r, 0, hint.Errorf("%w: none of those that are kept is a box's", ErrNoSession).Hint("name one from nsbox sessions")
+	return filepath.Join(d.Path, path)
+}
+
+// compareFolders compares the project and each part of the session. If paths are named, it compares only the folders
+// that hold one.
+func (d *Diff) compareFolders(ctx context.Context, paths []string) (err error) {
+	stores := []*Store{d.store}
+	for _, part := range d.record.Parts {
+		s := d.store.openPart(part)
+		s.inner = innerFolders(d.Path, d.record.Parts, part.Path)
+		stores = append(stores, s)
+	}
+	named := byFolder(stores, paths)
+	if d.paths = named[d.store]; len(paths) > 0 && d.paths == nil {
+		d.found = d.store.differences("", d.start, d.start, nil)
+		d.Report = d.found.Report(refs.View{}, refs.View{})
+	} else if d.Report, err = d.compare(ctx); err != nil {
+		return err
+	}
+	for i, part := range d.record.Parts {
+		s := stores[i+1]
+		if len(paths) > 0 && named[s] == nil {
+			continue
 		}
+		if err := checkPart(s, part, d.period); err != nil {
+			d.missed = append(d.missed, hint.Errorf("%s also covered %q, which is left out: %w", d.Title(), part.Path, err))
+			continue
+		}
+		found, err := s.diff(ctx, Query{part.ID, d.Turn, named[s]}, d.purpose)
+		conflicts, _ := errors.AsType[Conflicts](err)
+		for i := range conflicts {
+			conflicts[i].Path = filepath.Join(s.project.Path, conflicts[i].Path)
+		}
+		if err != nil {
+			return err
+		}
+		found.kind = part.Kind
+		d.Parts = append(d.Parts, found)
 	}
-	if id == 0 && last.Ended.IsZero() {
-		id, turn = wentBackTo(last)
-	}
-	if id == 0 && isOwn(last) && !last.Ended.IsZero() {
-		// An undo in the middle of a session is no longer the latest once that has ended.
-		last = slices.MaxFunc(records, func(a, b store.Record) int { return a.Ended.Compare(b.Ended) })
-	}
-	id = cmp.Or(id, last.ID)
-	i := slices.IndexFunc(records, func(r store.Record) bool { return r.ID == id })
-	if i < 0 {
-		return r, 0, hint.Errorf("%w: %d", ErrNoSession, id).Hint("nsbox sessions lists the ones that are kept")
-	}
-	if turn < 0 || turn > len(records[i].Turns) {
-		return r, 0, hint.Errorf("session %d has no turn %d", id, turn).Hint("nsbox sessions lists the ones that are kept")
-	}
-	return records[i], turn, nil
+	return nil
 }

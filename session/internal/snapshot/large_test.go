@@ -121,7 +121,7 @@ func TestWhatASessionInstalledIsReadOnce(t *testing.T) {
 	root, err := f.project.Open()
 	f.ok(err)
 	defer unix.Close(root)
-	w := record.New(f.walk, record.ToRecord)
+	w := record.New(f.walk, record.ToStart)
 	w.Store, err = f.NewWriter(t.Context())
 	f.ok(err)
 	defer w.Store.Close()

@@ -26,7 +26,7 @@ func TestLastTurnOfAKilledSession(t *testing.T) {
 			f.write("a2", "a2")
 		}
 	}
-	run.hold.Release()
+	run.pin.Release()
 	f.ok(f.tryRevert(1, 3))
 	equal(t, "without the last turn", f.sh("echo *"), "a a2 b")
 	f.ok(f.tryRevert(1, 0))

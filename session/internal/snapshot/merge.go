@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -12,171 +13,186 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 	"github.com/nsbox/nsbox/session/internal/snapshot/merge"
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
-	"github.com/nsbox/nsbox/session/internal/snapshot/record"
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
+	"github.com/nsbox/nsbox/session/internal/snapshot/scope"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
+	"github.com/nsbox/nsbox/session/internal/words"
 )
+
+// ErrConflict means that a merge changes nothing, because some paths changed on both sides.
+var ErrConflict = errors.New("nothing was changed, because of a conflict")
+
+// maxConflicts bounds the paths that the error names.
+const maxConflicts = 100
+
+// Conflicts is an [ErrConflict] with its paths.
+type Conflicts []merge.Conflict
+
+func (all Conflicts) Error() string {
+	var names []string
+	for _, c := range all {
+		names = append(names, fmt.Sprintf("%q (%s)", c.Path, c.Reason))
+	}
+	return fmt.Sprint(ErrConflict, " in ", words.First(maxConflicts, names))
+}
+
+func (Conflicts) Unwrap() error { return ErrConflict }
 
 // A Merge makes in the project the changes that lead from Base to Theirs. Those can be in any store or folder.
 type Merge struct {
 	Base, Theirs refs.View
-	Fork         string                              // the one that Theirs comes from; a repeat for the same finishes a merge that was cut short
-	Settled      time.Time                           // no merge from before this is left to finish
+	Fork         string                              // the one that Theirs comes from; a repeat for it finishes a merge that was cut short
+	Settled      time.Time                           // every merge that began before this has been finished
 	Paths        []string                            // as in a [Query]
 	Skip         func(path string, folder bool) bool // picks more paths to leave, besides every .git; may be nil
 	Markers      bool                                // as in [merge.Input]; [Plan.Marked] lists the paths
 	Touches      func(folder string) bool            // if set, it is false only where nothing in a folder is merged
-
-	isRevert bool // Theirs is in this store, and package scope sees to git's part
 }
 
-// PlanMerge finds what a merge would do, and changes nothing. It can fail with [ErrConflict].
-func (s *Store) PlanMerge(ctx context.Context, m Merge) (_ *Plan, err error) {
-	records, err := s.Records()
-	if err != nil {
-		return nil, err
-	}
-	d := &Diff{store: s, query: Query{Paths: m.Paths}, merge: &m, records: records}
-	if d.root, err = s.project.Open(); err != nil {
-		return nil, err
-	}
-	if len(records) > 0 {
-		latest := records[len(records)-1]
-		if d.hold, err = s.Hold(latest); err == nil {
-			d.Session.Started = latest.Started
-			d.start, _ = s.ReadTree(latest) // without it, the walk is only slower
+// A merging is the merge of an apply or a revert. It runs twice: for the plan, and again while the boxes are paused.
+type merging struct {
+	Merge
+	store    *Store
+	isRevert bool
+	before   *tree.Node // the project before an earlier attempt that was cut short, or nil
+
+	entangled []merge.Conflict       // for a revert, as in [attribution]
+	made      map[tree.Digest][]byte // the same
+	marked    []merge.Conflict       // the conflicts that the last run settled with markers
+}
+
+// newRevert returns the merge that leads from the end of a period back to its start, as far as that is the agent's work.
+func newRevert(s *Store, p period, a *attribution, hasPaths bool) *merging {
+	m := &merging{Merge: Merge{Base: a.end, Theirs: a.start}, store: s, isRevert: true, entangled: a.entangled, made: a.made}
+	m.findAttempt(p.all, p.undoSession(store.Revert))
+	switch {
+	case hasPaths:
+	case s.opts.Chats:
+		m.Skip = func(path string, folder bool) bool { return !folder && !s.isLost(path, m.Theirs.Root, m.Base.Root) }
+	case s.opts.Litter != nil: // the agent's litter changes in every turn, and would always be a conflict
+		globs := s.opts.Litter(p.record.Profile)
+		m.Skip = func(path string, folder bool) bool {
+			isLitter := slices.ContainsFunc(globs, func(glob string) bool { return project.Under(glob, path) })
+			return isLitter && !folder && m.Base.Root.Find(path) != nil && !s.walk.Risky().Matches(path)
 		}
 	}
-	if err := d.compare(ctx); err != nil {
-		d.Close()
-		return nil, err
-	}
-	return &Plan{Diff: d}, nil
+	return m
 }
 
-// narrowed returns the store for a walk that need not see the folders which a merge leaves alone.
-func (d *Diff) narrowed() *Store {
-	s := *d.store
-	if d.merge != nil {
-		s.walk.Enters = d.merge.Touches
-	}
-	return &s
-}
-
-// Live returns a view of a tree that was just read from an open folder. A file that has changed since cannot be read.
-func Live(folder int, root *tree.Node) refs.View {
-	return refs.View{Root: root, Copy: func(to io.Writer, path string, n *tree.Node) error {
-		file, err := project.OpenFile(folder, path)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		sum, _, err := tree.HashCopy(context.Background(), nil, io.TeeReader(io.LimitReader(file, n.Size), to))
-		if wasHashed := n.Sum != (tree.Digest{}); err == nil && wasHashed && sum != n.Sum {
-			return hint.Default(project.ErrChanged, "run the same command again")
-		}
-		return err
-	}}
-}
-
-// decide keeps git directories out of the merge, since history is not files to merge.
-func (m *Merge) decide(p *project.Project) func(string, *tree.Node, *tree.Node, *tree.Node) (*tree.Node, bool) {
-	return func(path string, base, ours, theirs *tree.Node) (*tree.Node, bool) {
-		isGit := filepath.Base(p.GitPath(path)) == ".git"
-		switch {
-		case isGit && !m.isRevert, m.Skip != nil && m.Skip(path, base.IsDir() || theirs.IsDir()):
-			return ours, true
-		case !isGit || !base.IsDir() || ours != nil && !ours.IsDir() || theirs != nil && !theirs.IsDir():
-			return nil, false
-		case merge.Equal(base, theirs):
-			return ours, true
-		}
-		return theirs, true
-	}
-}
-
-// merged returns what the project should become, given what it is now.
-func (d *Diff) merged(ctx context.Context, now *tree.Node, only compare.Selection) (*merge.Result, error) {
-	live := Live(d.root, now)
-	in := merge.Input{Base: d.merge.Base, Ours: live, Theirs: d.merge.Theirs, Only: only, Git: d.store.git,
-		Markers: d.merge.Markers, Decide: d.merge.decide(d.store.project)}
-	before, resumed := d.interrupted()
-	if resumed {
-		in.Ours = before
-	}
-	tangled := d.leaveTangled(&in)
-	result, err := merge.Trees(ctx, in)
-	result.Conflicts = append(result.Conflicts, tangled...)
-	if err == nil && resumed {
-		// Now the project lies somewhere between what it was before the first try, and that result.
-		first := result
-		in.Base, in.Ours, in.Theirs, in.Torn = before, live, result.View, true
-		result, err = merge.Trees(ctx, in)
-		maps.Copy(result.Made, first.Made)
-		result.Conflicts = append(first.Conflicts, result.Conflicts...)
-		result.Marked = append(first.Marked, result.Marked...)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if len(result.Conflicts) > 0 && !d.canStay(ctx, now, result.Conflicts) {
-		return nil, Conflicts(result.Conflicts)
-	}
-	d.marked = result.Marked
-	return result, nil
-}
-
-// Marked returns the conflicts that a merge with [Merge.Markers] writes into the project.
-func (p *Plan) Marked() []merge.Conflict { return p.marked }
-
-// interrupted returns the project from before the same merge, if that was cut short and has not been finished since.
-func (d *Diff) interrupted() (before refs.View, ok bool) {
-	same := d.session()
-	for _, r := range slices.Backward(d.records) {
+// findAttempt looks for earlier attempts at the same merge that were cut short, and reads the start of the first.
+func (m *merging) findAttempt(all []store.Record, same store.Session) {
+	for _, r := range slices.Backward(all) {
 		if r.Kind != same.Kind || r.Fork != same.Fork || r.Undoes != same.Undoes || r.UndoesTurn != same.UndoesTurn {
 			continue
 		}
-		// An apply has its end before its files are on disk, so only Settled says that it is over.
-		if !r.Ended.IsZero() && d.merge.isRevert || r.Running || r.Started.Before(d.merge.Settled) {
+		// The session of an apply ends before its files are on disk, so only Settled shows that it was finished.
+		if !r.Ended.IsZero() && m.isRevert || r.Running || r.Started.Before(m.Settled) {
 			break
 		}
-		if root, err := d.store.ReadTree(r); err == nil {
-			before, ok = d.store.Stored(root), true
+		if root, err := m.store.ReadTree(r); err == nil {
+			m.before = root
 		}
 	}
-	return before, ok
 }
 
-// mergeAgain keeps what changed while the user read the plan. It stores the content that is about to be written,
-// so that it is restored like any other.
-func (p *Plan) mergeAgain(ctx context.Context, w *record.Walker, now *tree.Node) (*compare.Result, error) {
-	result, err := p.merged(ctx, now, p.found.Only)
-	if err != nil {
-		return nil, err
+// run merges the selected paths into the project as it is now.
+func (m *merging) run(ctx context.Context, now refs.View, only compare.Selection) (*merge.Result, error) {
+	ours := now
+	if m.before != nil {
+		ours = m.store.Stored(m.before)
 	}
-	fresh := p.store.differences(w, p.Session, result.Root, now, p.found.Only)
-	for _, ch := range fresh.Changes {
+	// A file is a conflict if the agent's work in it cannot be taken back without the user's.
+	var conflicts []merge.Conflict
+	stays := map[string]bool{}
+	for _, c := range m.entangled {
+		if only.Covers(c.Path) && !m.skips(c.Path, false) && !tree.Equal(ours.Root.Find(c.Path), m.Theirs.Root.Find(c.Path)) {
+			conflicts, stays[c.Path] = append(conflicts, c), true
+		}
+	}
+	in := merge.Input{Base: m.Base, Ours: ours, Theirs: m.Theirs, Only: only, Git: m.store.git, Markers: m.Markers}
+	in.Decide = func(path string, base, ours, theirs *tree.Node) (*tree.Node, bool) {
+		if stays[path] || m.skips(path, base.IsDir() || theirs.IsDir()) {
+			return ours, true
+		}
+		return revertGitDir(m.store.project, path, base, ours, theirs)
+	}
+	result, err := merge.Trees(ctx, in)
+	result.Conflicts = append(result.Conflicts, conflicts...)
+	if first := result; err == nil && m.before != nil {
+		// The earlier attempt left the project somewhere between what it was before, and that result.
+		in.Base, in.Ours, in.Theirs, in.Torn = ours, now, first.View, true
+		result, err = merge.Trees(ctx, in)
+		maps.Copy(result.Made, first.Made)
+		result.Conflicts, result.Marked = append(first.Conflicts, result.Conflicts...), append(first.Marked, result.Marked...)
+	}
+	maps.Copy(result.Made, m.made)
+	m.marked = result.Marked
+	return result, err
+}
+
+// skips reports whether the merge leaves a path and all beneath it. An apply never touches a git directory.
+func (m *merging) skips(path string, folder bool) bool {
+	return !m.isRevert && isDotGit(m.store.project, path) || m.Skip != nil && m.Skip(path, folder)
+}
+
+func isDotGit(p *project.Project, path string) bool { return filepath.Base(p.GitPath(path)) == ".git" }
+
+// revertGitDir settles a git directory as a whole, since git's files cannot be merged. If the agent changed it, the
+// result has the old one, and package scope then decides how much of that goes back.
+func revertGitDir(p *project.Project, path string, base, ours, theirs *tree.Node) (_ *tree.Node, settled bool) {
+	switch {
+	case !isDotGit(p, path) || !base.IsDir() || ours != nil && !ours.IsDir() || theirs != nil && !theirs.IsDir():
+		return nil, false
+	case tree.Equal(base, theirs):
+		return ours, true
+	}
+	return theirs, true
+}
+
+// kept lists for the user what a revert leaves: the changes that may have been the agent's, and the conflicts.
+func (m *merging) kept(authors scope.Authorship, conflicts []merge.Conflict, only compare.Selection) []compare.Kept {
+	var doubtful, inConflict []compare.Kept
+	listed := map[string]bool{}
+	for _, c := range conflicts {
+		inConflict, listed[c.Path] = append(inConflict, compare.Kept{Path: c.Path, Reason: compare.ChangedLater}), true
+	}
+	for _, path := range slices.Sorted(maps.Keys(authors)) {
+		why := authors[path].Other
+		if why == "" || why == compare.ByUser || listed[path] || !only.Covers(path) || m.skips(path, false) || project.InGit(m.store.project.GitPath(path)) {
+			continue
+		}
+		if authors[path].Agent {
+			why = "the part that " + why
+		}
+		doubtful = append(doubtful, compare.Kept{Path: path, Reason: why})
+	}
+	return append(doubtful, inConflict...)
+}
+
+// addContent stores the content that a merge will write, so that it can be restored like any other. A revert needs
+// that only for the files whose lines were merged.
+func (m *merging) addContent(ctx context.Context, w *store.Writer, result *merge.Result, changes []compare.Change) error {
+	for _, ch := range changes {
 		if !ch.Before.HasContent() {
 			continue
 		}
-		if _, made := result.Made[ch.Before.Sum]; p.merge.isRevert && !made && p.made[ch.Before.Sum] == nil {
+		if _, isMerged := result.Made[ch.Before.Sum]; m.isRevert && !isMerged {
 			continue
 		}
-		if err := p.store.addFrom(ctx, w.Store, result.View, ch.Path, ch.Before); err != nil {
-			return nil, fmt.Errorf("%q: %w", ch.Path, err)
+		if err := m.addFile(ctx, w, result.View, ch.Path, ch.Before); err != nil {
+			return fmt.Errorf("%q: %w", ch.Path, err)
 		}
 	}
-	return fresh, nil
+	return nil
 }
 
-// addFrom stores a file of a view. A large one goes through a file without a name, and not through memory.
-func (s *Store) addFrom(ctx context.Context, w *store.Writer, from refs.View, path string, n *tree.Node) (err error) {
+// addFile stores a file of a view. A large one goes through an unlinked temporary file, and not through memory.
+func (m *merging) addFile(ctx context.Context, w *store.Writer, from refs.View, path string, n *tree.Node) (err error) {
 	var content io.ReaderAt
 	if n.Size <= compare.MaxTextSize {
 		var data []byte
@@ -184,7 +200,7 @@ func (s *Store) addFrom(ctx context.Context, w *store.Writer, from refs.View, pa
 		content = bytes.NewReader(data)
 	} else {
 		var file *os.File
-		if file, err = os.CreateTemp(s.state, safefs.TempPrefix); err != nil {
+		if file, err = os.CreateTemp(m.store.state, safefs.TempPrefix); err != nil {
 			return err
 		}
 		defer file.Close()
@@ -194,19 +210,4 @@ func (s *Store) addFrom(ctx context.Context, w *store.Writer, from refs.View, pa
 		_, _, err = w.Add(ctx, io.NewSectionReader(content, 0, n.Size), -1)
 	}
 	return err
-}
-
-// session returns how carrying out the plan is recorded.
-func (d *Diff) session() store.Session {
-	if d.Session.ID == 0 {
-		return store.Session{Kind: store.Apply, Label: "apply of " + d.merge.Fork, Fork: d.merge.Fork}
-	}
-	s := store.Session{Kind: store.Undo, Label: "undo", Undoes: d.Session.ID, UndoesTurn: d.Turn}
-	if d.query.Alone {
-		s.Kind = store.Revert
-	}
-	if d.query.Alone || d.Turn != 0 {
-		s.Label = fmt.Sprint(s.Kind, " of ", d.Name())
-	}
-	return s
 }

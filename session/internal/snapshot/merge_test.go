@@ -114,7 +114,7 @@ func TestMergeFromAnotherFolderFinishesAfterAKill(t *testing.T) {
 	f.begins = store.Session{Kind: store.Apply, Fork: m.Fork}
 	run, err := f.Begin(t.Context(), "test")
 	f.ok(err)
-	run.hold.Release()
+	run.pin.Release()
 	f.ok(os.Truncate(f.in("text"), 4))
 
 	for _, wantEmpty := range []bool{false, true} {
@@ -138,10 +138,9 @@ func TestFolderThatAppearsDuringAMergeIsInTheNextSnapshot(t *testing.T) {
 	f.ok(err)
 	f.write("src/new/work", "precious")
 	settle()
-	d := Diff{store: f.Store, merge: &Merge{Touches: func(folder string) bool { return folder == "src" }}}
-	_, err = d.narrowed().recordEnd(t.Context(), run.root, run.hold)
+	_, err = f.storeEnd(t.Context(), run.root, run.pin, func(folder string) bool { return folder == "src" })
 	f.ok(err)
-	run.hold.Release()
+	run.pin.Release()
 	f.session(func() { f.sh("rm -r src") })
 	f.undo(0)
 	equal(t, "content", f.read("src/new/work"), "precious")

@@ -42,16 +42,16 @@ func TestReadingWhilePacksAreRewritten(t *testing.T) {
 	f.write("kept", "kept", "a", "0")
 	run, err := f.Begin(t.Context(), "test")
 	f.ok(err)
-	defer run.hold.Release()
+	defer run.pin.Release()
 	other := New(f.state, f.project.Path, Options{})
 	for i := range 30 {
 		var wg sync.WaitGroup
 		var readErr error
-		wg.Go(func() { _, readErr = other.ReadTree(run.hold.Record) })
+		wg.Go(func() { _, readErr = other.ReadTree(run.pin.Record) })
 		f.session(func() { f.write("a", fmt.Sprint(i+1)) })
 		wg.Wait()
 		f.ok(readErr)
-		equal(t, "versions", (&fixture{Store: other, t: t}).versions(run.hold.Record, "kept"), []string{"kept"})
+		equal(t, "versions", (&fixture{Store: other, t: t}).versions(run.pin.Record, "kept"), []string{"kept"})
 	}
 	equal(t, "small packs are merged", len(f.files("packs/*")) <= 12, true)
 	equal(t, "before gc", f.stores("7"), true)
@@ -81,7 +81,7 @@ func TestEachDamagedByteIsFound(t *testing.T) {
 		var got []byte
 		root, err := f.ReadTree(r)
 		if err == nil {
-			got, err = f.Read(root.Find("d/a").Sum)
+			got, err = f.Stored(root).Read("d/a", root.Find("d/a"))
 		}
 		if !errors.Is(err, store.ErrDamaged) && string(got) != want {
 			t.Fatalf("byte %d: got %q, %v", i, got, err)
@@ -112,7 +112,7 @@ func TestKillDuringTurns(t *testing.T) {
 		f.fill("one")
 		want := f.picture(f.project.Path)
 		f.session(func() { f.sh("rm -r one") })
-		hold, err := f.Hold(f.latest())
+		hold, err := f.Pin(f.latest())
 		f.ok(err)
 		defer hold.Release()
 		run()

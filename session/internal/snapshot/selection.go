@@ -8,7 +8,6 @@ import (
 
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
-	"github.com/nsbox/nsbox/session/internal/snapshot/merge"
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
@@ -54,7 +53,7 @@ func expand(glob, dir string, old, now *tree.Node) (matches []string) {
 		}
 		if !matched {
 			matches = append(matches, expand(glob, path, a, b)...)
-		} else if !merge.Equal(a, b) {
+		} else if !tree.Equal(a, b) {
 			matches = append(matches, path)
 		}
 	}

@@ -1,7 +1,9 @@
 // Package snapshot records a project before a session, reports what changed, and takes it back.
 //
-// It joins the packages beneath it: record reads a project into a tree, store keeps trees, compare finds their
-// differences, restore takes those back, and render prints them.
+// A [Run] records a session. A [Diff] compares the project with what was recorded, and a [Plan] writes it back.
+// The packages beneath this one do the parts. Package record reads a project into a tree, store keeps trees, and
+// compare finds their differences. For an undo, merge keeps later work, scope chooses among git's files and refs,
+// and whole keeps databases in one piece. Then restore writes the files, and refs moves the refs.
 //
 // The project is hostile: it is reached only by descriptor, one name at a time, and no link in it is followed.
 package snapshot
@@ -9,10 +11,16 @@ package snapshot
 import (
 	"cmp"
 	"context"
+	"io"
 	"path/filepath"
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nsbox/nsbox/mounts/hint"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 
 	"github.com/nsbox/nsbox/session/internal/hostgit"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
@@ -48,15 +56,15 @@ type Options struct {
 	// Tracked picks those of some folders, relative to the project, that hold files which git tracks.
 	Tracked func(folders []string) []string
 
-	// Box is the ID of the box whose session begins. Account, given one, says what it has done in git since a time.
+	// Box is the ID of the box whose session begins. Account returns the refs that a box has moved since a time.
 	Box     string
 	Account func(box string, since time.Time) scope.Account
 
 	// Profile and Worktree are stored with the session that begins.
 	Profile, Worktree string
 
-	// Pause, if set, keeps all boxes from writing some folders until resume is called. That gets news for their
-	// agents, or "" if nothing was written.
+	// Pause, if set, keeps others from writing some folders until resume is called. Resume gets a sentence that
+	// tells an agent what has changed, or "" if nothing has.
 	Pause func(ctx context.Context, folders []string) (resume func(news string) error, err error)
 
 	// Part returns the store of a session's part, given the project's. Only sessions with parts need it.
@@ -133,50 +141,53 @@ func (s *Store) Sessions() ([]store.Record, error) {
 
 // LatestOfABox returns the ID of the latest session in which a box ran, or zero.
 func (s *Store) LatestOfABox() int {
-	records, _ := s.Records() // whatever uses the session says what is wrong
+	records, _ := s.Records() // whatever then uses the session reports the error
 	return latestOfABox(records)
 }
 
-func latestOfABox(records []store.Record) int {
-	for _, r := range slices.Backward(records) {
-		if r.Kind == store.Box {
-			return r.ID
+// Stored returns a view of a tree whose content is in the store.
+func (s *Store) Stored(root *tree.Node) refs.View {
+	return refs.View{Root: root, Copy: func(to io.Writer, _ string, n *tree.Node) error { return s.Stream(to, n.Sum) }}
+}
+
+// Live returns a view of a tree that was just read from an open folder. A file that has changed since cannot be read.
+func Live(folder int, root *tree.Node) refs.View {
+	return refs.View{Root: root, Copy: func(to io.Writer, path string, n *tree.Node) error {
+		file, err := project.OpenFile(folder, path)
+		if err != nil {
+			return err
 		}
-	}
-	return 0
+		defer file.Close()
+		sum, _, err := tree.HashCopy(context.Background(), nil, io.TeeReader(io.LimitReader(file, n.Size), to))
+		if wasHashed := n.Sum != (tree.Digest{}); err == nil && wasHashed && sum != n.Sum {
+			return hint.Default(project.ErrChanged, "run the same command again")
+		}
+		return err
+	}}
 }
 
-// look compares the open project with a session's start, and stores nothing.
-func (s *Store) look(ctx context.Context, root int, session store.Session, old *tree.Node, only compare.Selection) (*compare.Result, error) {
-	w, now, err := s.scan(ctx, root, old)
-	if err != nil {
-		return nil, err
-	}
-	return s.differences(w, session, old, now, only), nil
-}
-
-// scan reads the open project, with a tree from the session as its cache.
-func (s *Store) scan(ctx context.Context, root int, old *tree.Node) (*record.Walker, *tree.Node, error) {
-	w := record.New(s.walk, record.ToLook)
-	w.Recent = s.Recent()
+// scan reads the open project, and stores nothing. If enters is set, it takes the folders that enters refuses from old.
+func (s *Store) scan(ctx context.Context, root int, old *tree.Node, enters func(folder string) bool) (*tree.Node, error) {
+	w := record.New(s.walk, record.ToCompare)
+	w.Recent, w.Enters = s.Recent(), enters
 	defer w.ReportProgress()()
-	now, err := w.Walk(ctx, root, old)
-	return w, now, err
+	return w.Walk(ctx, root, old)
 }
 
-// differences compares what a walk has read with a session's start. The agent's litter does not count, unless the user
-// named it, it can run commands, or all of it is gone.
-func (s *Store) differences(w *record.Walker, session store.Session, old, now *tree.Node, only compare.Selection) *compare.Result {
-	c := compare.Trees(compare.Seen{Project: s.project, Risky: w.Risky, Links: w.Links}, old, now, only)
+// differences compares two trees of a session that ran with a profile. It drops what does not count as a change:
+// the other folders of the session, chats that only grew, and the agent's litter. Litter does count if the user named
+// it, if it can run commands, or if its whole folder is gone.
+func (s *Store) differences(profile string, old, now *tree.Node, only compare.Selection) *compare.Result {
+	c := compare.Trees(s.project, s.walk.Risky, old, now, only)
 	if len(s.inner) > 0 || s.opts.Chats && len(only) == 0 {
 		c.Drop(func(ch *compare.Change) bool {
-			return s.isOthers(ch.Path) || s.opts.Chats && !s.isLost(ch.Path, old, now)
+			return hostpath.WithinAny(s.inner, ch.Path) || s.opts.Chats && !s.isLost(ch.Path, old, now)
 		})
 	}
 	if s.opts.Litter == nil || len(c.Changes) == 0 || len(only) > 0 {
 		return c
 	}
-	for _, glob := range s.opts.Litter(session.Profile) {
+	for _, glob := range s.opts.Litter(profile) {
 		c.Drop(func(ch *compare.Change) bool {
 			folder := filepath.Dir(ch.Path)
 			goneWithItsFolder := ch.After == nil && (!project.Under(glob, folder) || now.Find(folder) == nil)
@@ -186,7 +197,37 @@ func (s *Store) differences(w *record.Walker, session store.Session, old, now *t
 	return c
 }
 
-// isOthers reports whether a path belongs to another folder of the session.
-func (s *Store) isOthers(path string) bool {
-	return slices.ContainsFunc(s.inner, func(folder string) bool { return tree.Within(folder, path) })
+// Look compares the project with a tree of the store, and stores nothing.
+func (s *Store) Look(ctx context.Context, since *tree.Node) (*compare.Result, error) {
+	root, err := s.project.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(root)
+	now, err := s.scan(ctx, root, since, nil)
+	if err != nil {
+		return nil, err
+	}
+	return s.differences("", since, now, nil), nil
+}
+
+// Kept returns the start of a session.
+func (s *Store) Kept(id int) (refs.View, error) {
+	records, err := s.Records()
+	if err != nil {
+		return refs.View{}, err
+	}
+	p, err := periodOf(records, id, 0)
+	if err != nil {
+		return refs.View{}, err
+	}
+	top, err := s.ReadTree(p.record)
+	return s.Stored(top), err
+}
+
+// KeptAt returns when a session began, or zero if there is no such session.
+func (s *Store) KeptAt(id int) time.Time {
+	records, _ := s.Records()
+	p, _ := periodOf(records, id, 0)
+	return p.record.Started
 }

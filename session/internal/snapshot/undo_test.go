@@ -96,7 +96,7 @@ func TestMarkerPlantedInEarlierSession(t *testing.T) {
 	f.write("src/CACHEDIR.TAG", cacheTag) // by the user, between sessions
 	run, err := f.Begin(t.Context(), "test")
 	f.ok(err)
-	equal(t, "left out", run.LeftOut, []tree.Omission{{Path: "src", Reason: tree.Rebuildable, New: true}})
+	equal(t, "left out", run.LeftOut, []tree.Omission{{Path: "src", Reason: tree.Rebuildable}})
 	_, err = run.Finish(t.Context())
 	f.ok(err)
 }

@@ -28,7 +28,7 @@ func TestStatCache(t *testing.T) {
 	f.ok(err)
 	defer unix.Close(root)
 	bytesRead := func() int64 {
-		w := record.New(f.walk, record.ToLook)
+		w := record.New(f.walk, record.ToCompare)
 		_, err := w.Walk(t.Context(), root, old)
 		f.ok(err)
 		return w.BytesRead.Load()

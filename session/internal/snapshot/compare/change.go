@@ -41,7 +41,7 @@ type Change struct {
 	From          string     `json:"-"` // the old path of a renamed file
 	Before, After *tree.Node `json:"-"`
 	Implied       bool       `json:"-"` // a folder that came or went with its content, which is listed
-	Needed        bool       `json:"-"` // a repository is unsound unless this goes back with its refs
+	Needed        bool       `json:"-"` // the repository would be corrupt if its refs went back and this did not
 	Staged        bool       `json:"-"` // an index that names new objects
 	gitPath       string     // see [project.Project.GitPath]
 }
@@ -56,17 +56,18 @@ type Summary struct {
 // Empty reports whether there is nothing to tell.
 func (s Summary) Empty() bool { return s.Counts == store.Counts{} && len(s.Risky)+len(s.Lost) == 0 }
 
-// Routine reports a rewrite of git's index, which even "git status" does.
+// Routine reports whether a change is only a rewrite of git's index, which even "git status" causes.
 func (ch *Change) Routine() bool {
 	ofWorktree, _ := filepath.Match(".git/worktrees/*/index", ch.gitPath) // the pattern is valid
 	isIndex := ofWorktree || strings.HasSuffix("/"+ch.gitPath, "/.git/index")
 	return isIndex && !ch.Staged && ch.Before.Is(tree.File) && ch.After.Is(tree.File)
 }
 
-// InGit reports a path in a git directory.
+// InGit reports whether the path is in a git directory.
 func (ch *Change) InGit() bool { return project.InGit(ch.gitPath) }
 
-// StaysPut reports a new path that undo could not store, and so does not remove, or another file system.
+// StaysPut reports whether an undo leaves the path alone because it cannot back it up: the path is new and was left
+// out, or another file system is mounted there.
 func (ch *Change) StaysPut() bool {
 	if ch.LeftOut == tree.Mounted {
 		return true
@@ -74,14 +75,14 @@ func (ch *Change) StaysPut() bool {
 	return ch.Status == Added && ch.LeftOut != 0 && ch.LeftOut != tree.Unreadable
 }
 
-// KeepsItsFile reports a change that is taken back by setting attributes, because the content is the same and the
-// file has no other name.
+// KeepsItsFile reports whether an undo only has to set the attributes of a file. That is so if the content is the same,
+// and the file has no other hard link, which would get the attributes too.
 func (ch *Change) KeepsItsFile() bool {
 	old, now := ch.Before, ch.After
 	return old.HasContent() && now.HasContent() && old.Sum == now.Sum && now.Links == 1 && old.Links <= 1
 }
 
-// OnlyAttributes reports a change whose taking back replaces no file and no folder.
+// OnlyAttributes reports whether an undo takes the change back without replacing a file or a folder.
 func (ch *Change) OnlyAttributes() bool {
 	return ch.KeepsItsFile() || ch.Before.IsDir() && ch.After.IsDir()
 }

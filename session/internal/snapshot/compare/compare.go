@@ -17,26 +17,19 @@ type Result struct {
 	Only          Selection
 	Changes       []Change
 	Refs          map[string][]Ref // by .git folder; package scope finds them
-	Kept          []Kept           // what an undo leaves, and tells of
+	Kept          []Kept           // the changes that an undo leaves in place and names
 
 	project *project.Project
 	risky   func() project.Risky
 	lost    []Change // at paths that the old tree left out
 }
 
-// Seen is what a walk found out, besides the tree.
-type Seen struct {
-	Project *project.Project
-	Risky   func() project.Risky
-	Links   map[string]string // each link's target, by path
-}
-
-// Trees compares two trees of a project, at the selected paths.
-func Trees(seen Seen, old, now *tree.Node, only Selection) *Result {
-	c := &Result{Before: old, After: now, Only: only, Refs: map[string][]Ref{}, project: seen.Project}
-	c.risky = sync.OnceValue(func() project.Risky { return seen.Risky().WithTargets(seen.Project, seen.Links) })
+// Trees compares two trees of a project, at the selected paths. It calls risky only if a file has changed.
+func Trees(p *project.Project, risky func() project.Risky, old, now *tree.Node, only Selection) *Result {
+	c := &Result{Before: old, After: now, Only: only, Refs: map[string][]Ref{}, project: p}
+	c.risky = sync.OnceValue(func() project.Risky { return risky().WithTargets(p, now) })
 	if now != old {
-		c.Changes = make([]Change, 0, count(old, now)) // a list that grows would need its memory twice
+		c.Changes = make([]Change, 0, count(old, now)) // growing a long list would need its memory twice
 		c.visit(".", old, now)
 	}
 	return c
@@ -46,7 +39,7 @@ func Trees(seen Seen, old, now *tree.Node, only Selection) *Result {
 func count(old, now *tree.Node) (n int) {
 	if old.Omitted() {
 		return 0
-	} else if !Same(old, now) {
+	} else if !tree.Same(old, now) {
 		n++
 	}
 	for a, b := range tree.Pairs(old, now) {
@@ -66,7 +59,7 @@ func (c *Result) visit(path string, old, now *tree.Node) {
 		c.visitLeftOut(path, old, now)
 		return
 	}
-	at, differs := len(c.Changes), !Same(old, now)
+	at, differs := len(c.Changes), !tree.Same(old, now)
 	if differs {
 		c.Changes = append(c.Changes, c.change(path, old, now))
 	}
@@ -88,13 +81,6 @@ func (c *Result) visit(path string, old, now *tree.Node) {
 	if !covered && !hidden && !mustBeMade {
 		c.Changes = slices.Delete(c.Changes, at, at+1)
 	}
-}
-
-// Same compares two nodes, but not their children, times or owners.
-func Same(a, b *tree.Node) bool {
-	return a != nil && b != nil && a.Mode == b.Mode && a.LeftOut == b.LeftOut &&
-		a.Size == b.Size && a.Sum == b.Sum && a.Target == b.Target &&
-		(a.Xattrs == b.Xattrs || a.Links == 0 || b.Links == 0) // older stores did not record them
 }
 
 func (c *Result) change(path string, old, now *tree.Node) Change {

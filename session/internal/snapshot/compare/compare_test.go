@@ -37,7 +37,7 @@ func viewOf(files string) refs.View {
 
 func compared(old, now refs.View, only ...string) *Result {
 	risky := func() project.Risky { return project.NewRisky(nil, nil) }
-	return Trees(Seen{Project: &project.Project{Path: "/project"}, Risky: risky}, old.Root, now.Root, only)
+	return Trees(&project.Project{Path: "/project"}, risky, old.Root, now.Root, only)
 }
 
 func expect(t *testing.T, changes []Change, want string) {

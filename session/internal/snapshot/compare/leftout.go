@@ -17,7 +17,7 @@ func (c *Result) visitLeftOut(path string, old, now *tree.Node) {
 		return
 	}
 	found := c.byStatus(nil, path, old, now)
-	// What a person put in a cache tends to lie near its top, and a build deletes little.
+	// Deletions and shallow paths come first. A build deletes little, and people put their own files near the top.
 	rank := func(ch Change) int { return slices.Index([]Status{Deleted, Changed, Added}, ch.Status) }
 	slices.SortStableFunc(found, func(a, b Change) int {
 		return cmp.Or(rank(a)-rank(b), strings.Count(a.Path, "/")-strings.Count(b.Path, "/"))
@@ -28,7 +28,7 @@ func (c *Result) visitLeftOut(path string, old, now *tree.Node) {
 	c.lost = append(c.lost, found...)
 }
 
-// byStatus appends the differences that show without any content.
+// byStatus appends the differences that show in kinds, sizes and times, which is all that is known of a left-out path.
 func (c *Result) byStatus(found []Change, path string, old, now *tree.Node) []Change {
 	switch {
 	case old == now || !c.Only.Covers(path) && !c.Only.HasPathIn(path):

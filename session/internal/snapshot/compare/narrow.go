@@ -35,11 +35,12 @@ type Kept struct {
 	Path   string
 	Reason Reason
 
-	Unfinished bool // it was to go back, but that would have done harm
+	Unfinished bool // the plan was to restore it, but that would have corrupted it
 	InUse      bool // a program has it open, so naming it does not help
 }
 
-// Drop removes the changes that pick chooses. If a folder then does not come back, neither does its content.
+// Drop removes the changes that pick chooses. If it drops the return of a deleted folder, it drops that of its content
+// too.
 func (c *Result) Drop(pick func(*Change) bool) {
 	rest, gone := c.Changes[:0], ""
 	for _, ch := range c.Changes {
@@ -54,7 +55,7 @@ func (c *Result) Drop(pick func(*Change) bool) {
 	c.Changes = rest
 }
 
-// Keep is Drop for changes that the user should hear of. An empty reason keeps nothing.
+// Keep drops each change for which why gives a reason, and lists it in Kept for the user.
 func (c *Result) Keep(why func(*Change) Reason) {
 	c.Drop(func(ch *Change) bool {
 		reason := why(ch)
@@ -77,8 +78,8 @@ func (c *Result) Include(dir string) {
 	c.Only = only
 }
 
-// LostForGood reports whether something that the snapshot left out is gone, or has less in it. A cache does
-// not count.
+// LostForGood reports whether something that the snapshot left out has been deleted or has shrunk. Caches, sockets and
+// devices do not count.
 func (c *Result) LostForGood() bool {
 	return slices.ContainsFunc(c.lost, func(ch Change) bool {
 		onlyGrew := ch.Before.Is(tree.File) && ch.After.Is(tree.File) && ch.After.Size >= ch.Before.Size

@@ -17,7 +17,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// A Report is a comparison as the user sees it. It is fit for encoding/json.
+// A Report is a comparison as the user sees it. It can be encoded as JSON.
 type Report struct {
 	Summary
 	Changes      []Change        `json:"changes"`      // outside .git folders, and the risky ones inside
@@ -29,10 +29,14 @@ type Report struct {
 	old, now refs.View
 }
 
-// Report reads the content of each side when it is needed.
+// Report returns the comparison for the user. It reads content from the two views only when that is needed.
 func (c *Result) Report(old, now refs.View) *Report {
 	r := &Report{c.Summary(), make([]Change, 0, len(c.Changes)), c.repositories(), []tree.Omission{}, nil, c, old, now}
-	r.listLeftOut(".", c.Before)
+	for _, omission := range c.Before.Omissions() {
+		if c.Only.Covers(omission.Path) {
+			r.LeftOut = append(r.LeftOut, omission)
+		}
+	}
 	for _, ch := range c.Changes {
 		// A path that the user named inside .git is shown as a file.
 		named := c.Only.Names(ch.Path) && !ch.Before.IsDir() && !ch.After.IsDir()
@@ -59,17 +63,6 @@ func (r *Report) Settings() (all []Change) {
 
 // Empty reports whether there is nothing to show.
 func (r *Report) Empty() bool { return r.Summary.Empty() && len(r.Changes) == 0 }
-
-func (r *Report) listLeftOut(path string, n *tree.Node) {
-	if n.Omitted() && r.found.Only.Covers(path) {
-		r.LeftOut = append(r.LeftOut, tree.Omission{Path: path, Reason: n.LeftOut})
-	}
-	for _, child := range n.Children {
-		if !n.Omitted() && (child.Omitted() || child.IsDir()) {
-			r.listLeftOut(tree.Join(path, child.Name), child)
-		}
-	}
-}
 
 // Now returns the newer side.
 func (r *Report) Now() refs.View { return r.now }

@@ -75,6 +75,7 @@ func (m *merger) file(path string, base, ours, theirs *tree.Node) *tree.Node {
 	return &merged
 }
 
+// isTorn reports whether our file is missing, or is the beginning of theirs.
 func (m *merger) isTorn(path string, ours, theirs *tree.Node) bool {
 	if !ours.HasContent() || !theirs.HasContent() || ours.Size > theirs.Size {
 		return ours == nil

@@ -27,7 +27,8 @@ type Input struct {
 	// Decide may settle a path, and all beneath it, by returning true. It may be nil.
 	Decide func(path string, base, ours, theirs *tree.Node) (*tree.Node, bool)
 
-	// Torn says that a write of theirs was cut short, so a file of ours may be missing or hold only its beginning.
+	// Torn says that an earlier attempt to write theirs was cut short. A file of ours that is missing, or holds only
+	// the beginning of theirs, is then no conflict.
 	Torn bool
 }
 
@@ -71,7 +72,8 @@ func (m *merger) copy(to io.Writer, path string, n *tree.Node) error {
 	return m.Ours.Copy(to, path, n)
 }
 
-// node merges a name twice, as a folder and as anything else. That covers each way in which one becomes the other.
+// node merges one name. It does so twice, once as a folder and once as anything else, which covers every way in which a
+// folder can become a file or the reverse. It is a conflict if both results exist.
 func (m *merger) node(path string, base, ours, theirs *tree.Node) *tree.Node {
 	covered := m.Only.Covers(path)
 	if base == theirs || !covered && !m.Only.HasPathIn(path) || m.err != nil || m.ctx.Err() != nil {
@@ -82,7 +84,7 @@ func (m *merger) node(path string, base, ours, theirs *tree.Node) *tree.Node {
 			return n
 		}
 	}
-	if covered && !same(base, theirs) && isStill(base, ours) {
+	if covered && !same(base, theirs) && isSameOmission(base, ours) {
 		return theirs
 	}
 	known := len(m.Conflicts)
@@ -176,17 +178,13 @@ func (m *merger) conflict(path string, ours *tree.Node, reason string) *tree.Nod
 	return ours
 }
 
-func same(a, b *tree.Node) bool { return a == b || compare.Same(a, b) }
+func same(a, b *tree.Node) bool { return a == b || tree.Same(a, b) }
 
-// isStill reports whether ours is what the base could not record. A walk that makes way for a restore reads more.
-func isStill(base, ours *tree.Node) bool {
+// isSameOmission reports whether ours is the very file that the base left out. The backup before a restore reads such a file,
+// so its node differs from the base although the file has not changed.
+func isSameOmission(base, ours *tree.Node) bool {
 	if !base.Omitted() || ours == nil || base.LeftOut != tree.Unreadable && base.LeftOut != tree.TooLarge {
 		return false
 	}
 	return base.Mode == ours.Mode && base.Size == ours.Size && base.Mtime == ours.Mtime
-}
-
-// Equal reports whether two trees differ at most in times and owners.
-func Equal(a, b *tree.Node) bool {
-	return a == b || compare.Same(a, b) && a.Name == b.Name && slices.EqualFunc(a.Children, b.Children, Equal)
 }

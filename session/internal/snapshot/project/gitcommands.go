@@ -27,9 +27,9 @@ var commandNames = []string{"command", "cmd", "fsmonitor", "clean", "smudge", "p
 const usualHooks = `applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg commit-msg
 	post-commit pre-rebase post-checkout post-merge pre-push pre-auto-gc post-rewrite post-index-change reference-transaction`
 
-// NamedByGit returns the paths that the user's git configs, or the repository's, would take hooks,
-// scripts or more config from. A path is absolute or relative to the project. Every include counts as in force.
-// More has the texts of other versions of the repository's config.
+// NamedByGit returns the paths from which git would take hooks, scripts or more config, according to the user's configs
+// and the repository's. A path is absolute or relative to the project. A conditional include counts as if its condition
+// held. More has the texts of other versions of the repository's config.
 func (p *Project) NamedByGit(getenv func(string) string, more ...string) (paths []string) {
 	home := getenv("HOME")
 	expand := func(path string) string {
@@ -105,8 +105,8 @@ func From(dir, line string) string {
 	return filepath.Join(dir, path)
 }
 
-// script returns what a word of a command names if that is, or could become, a file. A word that begins with a
-// slash may follow a variable for the project's top.
+// script returns the paths in the project that a word of a command may name as a file. A word that begins with a slash
+// or a variable may stand for a path from the project's top.
 func (p *Project) script(word string) (paths []string) {
 	if !strings.ContainsAny(word, "./") {
 		return nil

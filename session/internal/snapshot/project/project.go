@@ -94,7 +94,7 @@ func (p *Project) Inside(all []string) (paths []string) {
 	return paths
 }
 
-// GitPath spells a path so that the rules for .git apply to all of a git directory's store.
+// GitPath puts ".git/" before a path if the whole project is a git directory, so that the rules for .git apply to it.
 func (p *Project) GitPath(path string) string {
 	if p.GitDir {
 		return filepath.Join(".git", path)
@@ -102,7 +102,7 @@ func (p *Project) GitPath(path string) string {
 	return path
 }
 
-// IsGitObject reports a loose object or a part of a pack.
+// IsGitObject reports whether a path is a loose object or a file of a pack.
 func IsGitObject(gitPath string) bool {
 	dir := filepath.Dir(gitPath)
 	name := filepath.Base(dir)
@@ -124,7 +124,8 @@ func SplitGit(path string) (dir, rest string, ok bool) {
 
 func hasPart(path, name string) bool { return strings.Contains("/"+path+"/", "/"+name+"/") }
 
-// IsInstalled reports a path among installed packages, or among git's objects. Tools make these, and share them.
+// IsInstalled reports whether a path is among installed packages or git's objects. Tools make these files, and share
+// them between projects by hard links.
 func IsInstalled(path string) bool {
 	return hasPart(path, "node_modules") || hasPart(path, "site-packages") || hasPart(path, ".venv") || IsGitObject(path)
 }

@@ -39,7 +39,8 @@ type Risky struct {
 	rules map[string][]rule // by keyOf their first part
 }
 
-// keyOf returns the first two bytes of a name, which spare most names every comparison.
+// keyOf returns the first two bytes of a name. The rules are filed under them, so most names are compared with few
+// rules.
 func keyOf(name string) string { return name[:min(len(name), 2)] }
 
 var common = sync.OnceValue(func() Risky {
@@ -93,8 +94,8 @@ func (r Risky) Matches(path string) bool {
 	return max(class, beneath) != Harmless
 }
 
-// Classify returns the class that the globs give a path, and the strictest of those globs that it is on the way to.
-// The outermost held folder decides, so a harmless name deep inside it hides nothing.
+// Classify returns the class that the globs give a path, and the strictest class that a path beneath it could have. The
+// outermost held folder decides, so a box cannot hide a file under a harmless name inside one.
 func (r Risky) Classify(path string) (class, beneath Class) {
 	for names := strings.Split(path, "/"); len(names) > 0; {
 		var longest rule
@@ -121,7 +122,7 @@ func (r Risky) Classify(path string) (class, beneath Class) {
 func beginAlike(glob, names []string) bool {
 	for i := range min(len(glob), len(names)) {
 		if ending, ok := strings.CutPrefix(glob[i], "*"); ok && !strings.ContainsAny(ending, wildcards) {
-			if !strings.HasSuffix(names[i], ending) { // every name meets these globs, and Match would try each position
+			if !strings.HasSuffix(names[i], ending) { // this is much faster than Match, and runs for every name
 				return false
 			}
 		} else if ok, _ := filepath.Match(glob[i], names[i]); !ok { // a bad glob matches nothing
@@ -137,8 +138,8 @@ func Under(glob, path string) bool {
 	return len(names) >= len(parts) && beginAlike(parts, names)
 }
 
-// riskyInGit judges a file in a git directory. The project's own config is not on the list:
-// daily work rewrites it, and only harmless keys pass from a box.
+// riskyInGit reports whether a file in a git directory is risky. The project's own config is not, because daily work
+// rewrites it, and the git guard lets only harmless keys pass from a box.
 func riskyInGit(dir, rest string) bool {
 	ownConfig := dir == ".git" && rest == "config"
 	return rest == "." || !ownConfig && ObeyedByGit(rest)
@@ -156,16 +157,18 @@ func ObeyedByGit(rest string) bool {
 	return hasPart(rest, "hooks") && !strings.HasSuffix(rest, ".sample")
 }
 
-// WithTargets adds what risky links lead to, since a tool that opens the link runs what the target says.
-func (r Risky) WithTargets(p *Project, links map[string]string) Risky {
+// WithTargets adds the targets of the risky links in a tree, since a tool that opens such a link runs what its target
+// says.
+func (r Risky) WithTargets(p *Project, root *tree.Node) Risky {
 	const maxHops, maxTargets = 8, 256
 	r.paths = slices.Clone(r.paths)
 	for range maxHops {
 		before := len(r.paths)
-		for link, target := range links {
+		for link, n := range root.Where(func(n *tree.Node) bool { return n.Is(tree.Link) && n.Recorded() }) {
 			if !r.Matches(link) {
 				continue
 			}
+			target := n.Target
 			if !filepath.IsAbs(target) {
 				target = filepath.Join(filepath.Dir(link), target)
 			}

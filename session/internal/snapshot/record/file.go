@@ -14,9 +14,10 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// maxLook is the size of the largest file that a walk which only looks reads, if it already knows that it differs.
-const maxLook = 100 << 20
+// A comparison does not hash a file of more than maxCompared bytes if its size already shows that it differs.
+const maxCompared = 100 << 20
 
+// file fills in the node of a regular file, and stores its content unless the walk only compares.
 func (w *Walker) file(dir int, n, old *tree.Node, at place) error {
 	if !w.fits(n.Size, old, at) {
 		n.LeftOut = tree.TooLarge
@@ -30,7 +31,7 @@ func (w *Walker) file(dir int, n, old *tree.Node, at place) error {
 	if !w.fits(n.Size, old, at) {
 		return project.ErrChanged
 	}
-	if w.purpose != ToRecord && (old == nil || old.Inode != n.Inode) && mountAt(fd) != 0 {
+	if w.purpose != ToStart && (old == nil || old.Inode != n.Inode) && mountAt(fd) != 0 {
 		n.LeftOut = tree.Mounted
 		return nil
 	}
@@ -41,32 +42,32 @@ func (w *Walker) file(dir int, n, old *tree.Node, at place) error {
 	if !earlier.HasContent() || old.HasContent() && old.Size == n.Size {
 		earlier = old
 	}
-	content, size := io.NewSectionReader(descriptor{fd, &w.BytesRead}, 0, n.Size), n.Size // one that keeps growing is read this far
-	if w.purpose == ToLook {
-		if size <= maxLook || earlier.HasContent() && earlier.Size == size {
+	content, size := io.NewSectionReader(descriptor{fd, &w.BytesRead}, 0, n.Size), n.Size // a growing file is read only this far
+	if w.purpose == ToCompare {
+		if size <= maxCompared || earlier.HasContent() && earlier.Size == size {
 			n.Sum, n.Size, err = tree.HashCopy(w.ctx, nil, content)
 		}
-		n.Ctime = w.trusted(n.Ctime)
+		n.Ctime = w.trustedCtime(n.Ctime)
 		return err
 	}
 	showsWrites, hasWriter := showsNextWrite(fd)
-	if isGits(size, at) {
+	if isGitFile(size, at) {
 		n.Sum, n.Size, err = w.Store.Add(w.ctx, content, fd)
 	} else if n.Sum, n.Size, err = w.Store.AddFile(w.ctx, content, fd, earlier); errors.Is(err, store.ErrNoRoom) {
 		n.LeftOut, n.Size = tree.TooLarge, size
 		return nil
 	}
 	var after unix.Stat_t
-	if unix.Fstat(fd, &after) == nil && after.Ctim.Nano() != n.Ctime || hasWriter && w.trusted(n.Ctime) == 0 {
+	if unix.Fstat(fd, &after) == nil && after.Ctim.Nano() != n.Ctime || hasWriter && w.trustedCtime(n.Ctime) == 0 {
 		n.Ctime = tree.BeingWritten
-	} else if n.Ctime = w.trusted(n.Ctime); !showsWrites {
+	} else if n.Ctime = w.trustedCtime(n.Ctime); !showsWrites {
 		n.Ctime = 0
 	}
 	return err
 }
 
-// showsNextWrite makes sure that the next write to an open file moves its ctime, or returns false. A write through a
-// shared mapping does that only if it finds the page clean, so the pages of a file that may be mapped are written out.
+// showsNextWrite tries to make sure that the next write to an open file changes its ctime. A write through a shared
+// mapping does so only if the page is clean, so this flushes the pages of a file that may be mapped.
 func showsNextWrite(fd int) (shows, hasWriter bool) {
 	if hasWriter, err := safefs.HasWriter(fd); err == nil && !hasWriter {
 		return true, false
@@ -75,13 +76,13 @@ func showsNextWrite(fd int) (shows, hasWriter bool) {
 		neverClean := unix.Fstatfs(fd, &fs) != nil || fs.Type == unix.TMPFS_MAGIC
 		return !neverClean && unix.Fdatasync(fd) == nil, true
 	}
-	// Only the owner may ask. This call costs nothing for the many files that are clean.
+	// The kernel tells only the owner whether a file has a writer. For a clean file, this flush costs nothing.
 	return unix.SyncFileRange(fd, 0, 0, unix.SYNC_FILE_RANGE_WRITE_AND_WAIT) == nil, false
 }
 
-// trusted returns a ctime, or 0 if it is too fresh to show that nothing has changed. This is git's rule: a write in
+// trustedCtime returns a ctime, or 0 if it is too fresh to show that nothing has changed. This is git's rule: a write in
 // the same tick of the file system's clock would leave the times as they are.
-func (w *Walker) trusted(ctime int64) int64 {
+func (w *Walker) trustedCtime(ctime int64) int64 {
 	tick := 20 * time.Millisecond
 	if ctime%int64(time.Second) == 0 {
 		tick = 2 * time.Second
@@ -128,10 +129,10 @@ func (w *Walker) open(dir int, n *tree.Node, flags int) (fd int, st unix.Stat_t,
 		}
 		unix.Close(fd)
 	}
-	if w.purpose != ToRescue || !errors.Is(err, unix.EACCES) {
+	if w.purpose != ToBackUp || !errors.Is(err, unix.EACCES) {
 		return -1, st, nil, err
 	}
-	// The owner may not read it, so allow that until done is called.
+	// A box has taken away the owner's permission to read, so grant that until done is called.
 	handle, st, err := openAs(dir, n, safefs.AsIs)
 	if err != nil {
 		return -1, st, nil, err

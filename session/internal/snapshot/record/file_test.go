@@ -20,7 +20,7 @@ func TestFreshFilesAreNotTrusted(t *testing.T) {
 	}
 	defer unix.Close(root)
 	for age, trusted := range map[int64]bool{1e6: false, 3e9: true} {
-		w := New(Options{MaxFileSize: 100}, ToLook)
+		w := New(Options{MaxFileSize: 100}, ToCompare)
 		w.ctx, w.started = t.Context(), st.Ctim.Nano()+age
 		n := &tree.Node{Name: "a", Meta: tree.MetaOf(&st)}
 		if err := w.file(root, n, &tree.Node{Meta: n.Meta}, place{}); err != nil {

@@ -11,9 +11,9 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// Git may commit, pack or collect while the walk is in its directory. It writes a thing's new home before it
-// removes the old one, and an object before what names it. So a walk that reads in the opposite order misses
-// nothing: loose refs, the index and logs; then packed refs; then loose objects; and packs last.
+// Git may commit, pack or collect while the walk is in its directory. It writes a packed copy before it removes the
+// loose one, and an object before the ref that names it. So a walk misses nothing if it reads in this order: loose
+// refs, the index and logs; then packed refs; then loose objects; and packs last.
 var readLast = []string{"packed-refs", "objects", "pack"}
 
 // MaxRereads bounds how often a folder is read again because git kept replacing its files.
@@ -63,7 +63,7 @@ func (w *Walker) steadyChildren(dir int, names []string, old *tree.Node, at plac
 			return children, err
 		}
 		names = again
-		if w.purpose == ToRecord {
+		if w.purpose == ToStart {
 			old = &tree.Node{Children: children}
 		}
 	}

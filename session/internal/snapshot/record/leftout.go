@@ -1,7 +1,6 @@
 package record
 
 import (
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,11 +17,10 @@ const (
 	maxGitObject = 4 << 30
 )
 
-// isCache reports whether a folder is tagged as a cache, and nothing speaks for recording its content all the same.
-// A box could plant a tag to get a folder out of the record, so in a folder that was recorded only a tag made since
-// the last session counts.
+// isCache reports whether a folder is left out as a cache. A box could add a CACHEDIR.TAG to get a folder out of the
+// snapshots. So in a folder that the old tree records, only a tag that was made after the last session counts.
 func (w *Walker) isCache(dir int, names []string, old *tree.Node, at place) bool {
-	const tag = "CACHEDIR.TAG"
+	const tag, signature = "CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55"
 	if _, found := slices.BinarySearch(names, tag); !found || at.depth == 0 || at.replacesFile || at.inGit || w.tracked[at.path] {
 		return false
 	}
@@ -34,10 +32,11 @@ func (w *Walker) isCache(dir int, names []string, old *tree.Node, at place) bool
 	if unix.Fstatat(dir, tag, &st, unix.AT_SYMLINK_NOFOLLOW) != nil || old.Recorded() && st.Ctim.Nano() <= w.MarkersAfter {
 		return false
 	}
-	if !hasSignature(dir, tag) || slices.ContainsFunc(w.Include, func(glob string) bool { return includes(glob, at.path) }) {
+	start, _ := project.ReadFile(dir, tag, int64(len(signature))) // a tag that cannot be read does not count
+	if string(start) != signature || slices.ContainsFunc(w.Include, func(glob string) bool { return includes(glob, at.path) }) {
 		return false
 	}
-	// The names that are usual spare a start the reading of every profile.
+	// Risky reads every profile, which a start can skip for the usual names.
 	return slices.Contains(usualCaches, filepath.Base(at.path)) || !w.Risky().Matches(at.path)
 }
 
@@ -55,16 +54,15 @@ func includes(glob, path string) bool {
 
 var usualCaches = []string{"target", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 
-// foundTracked reports whether the walk left out a folder with files that git tracks. The next walk will not.
-func (w *Walker) foundTracked() (found bool) {
-	if w.purpose != ToRecord || w.Tracked == nil {
+// foundTracked reports whether a tree leaves out, as a cache, a folder in which git tracks files. It notes those
+// folders, so that the next try records them.
+func (w *Walker) foundTracked(root *tree.Node) (found bool) {
+	if w.purpose != ToStart || w.Tracked == nil {
 		return false
 	}
 	var folders []string
-	for _, o := range w.LeftOut {
-		if o.Reason == tree.Rebuildable {
-			folders = append(folders, o.Path)
-		}
+	for path := range root.Where((*tree.Node).IsCache) {
+		folders = append(folders, path)
 	}
 	for _, path := range w.Tracked(folders) {
 		w.tracked[path], found = true, true
@@ -72,23 +70,13 @@ func (w *Walker) foundTracked() (found bool) {
 	return found
 }
 
-func hasSignature(dir int, name string) bool {
-	const signature = "Signature: 8a477f597d28d172789f06886806bc55"
-	f, err := project.OpenFile(dir, name)
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	start, _ := io.ReadAll(io.LimitReader(f, int64(len(signature))))
-	return string(start) == signature
-}
+// isGitFile reports whether a file belongs to git, and so is never left out for its size. What is left out is read-only in
+// the box, and git cannot work with a read-only index.
+func isGitFile(size int64, at place) bool { return at.inGit && size <= maxGitFile }
 
-// isGits reports a file that is never left out for its size. Git could not work if its index were read-only.
-func isGits(size int64, at place) bool { return at.inGit && size <= maxGitFile }
-
-// fits reports whether the user's limit lets a file be recorded. One that grew past the limit since the session's
-// start has to make way for its old version, so it is stored if there is room.
+// fits reports whether the user's limit on size lets a file be recorded. A file that has grown past the limit during a
+// session is recorded all the same, since an undo must back it up before it restores the old version.
 func (w *Walker) fits(size int64, old *tree.Node, at place) bool {
-	return w.MaxFileSize == 0 || size <= w.MaxFileSize || isGits(size, at) || w.purpose != ToRecord && (old != nil || at.replacesFile) ||
+	return w.MaxFileSize == 0 || size <= w.MaxFileSize || isGitFile(size, at) || w.purpose != ToStart && (old != nil || at.replacesFile) ||
 		size <= maxGitObject && project.IsGitObject(w.Project.GitPath(at.path))
 }

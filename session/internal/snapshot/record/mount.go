@@ -1,7 +1,6 @@
 package record
 
 import (
-	"errors"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -9,15 +8,8 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// isDead reports the errors of a mount whose server is gone.
-func isDead(err error) bool {
-	var errno unix.Errno
-	errors.As(err, &errno)
-	return slices.Contains([]unix.Errno{unix.ENOTCONN, unix.ECONNABORTED, unix.EHOSTDOWN, unix.EHOSTUNREACH, unix.ENODEV, unix.ETIMEDOUT}, errno)
-}
-
-// mountAt returns a number for what is mounted on an open file or folder, or 0 if nothing is. The number comes from
-// the file system's own ID and not the mount's, so it mostly lasts through a restart.
+// mountAt returns a number for the file system that is mounted on an open file or folder, or 0 if none is. It uses the
+// file system's ID and not the mount's, so the number usually survives a reboot.
 func mountAt(fd int) uint64 {
 	var st unix.Statx_t
 	if err := unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_INO, &st); err != nil || st.Attributes&unix.STATX_ATTR_MOUNT_ROOT == 0 {
@@ -29,10 +21,10 @@ func mountAt(fd int) uint64 {
 	return max(id^st.Ino, 1)
 }
 
-// onOtherMount reports whether an open folder shows another file system than it did in the snapshot. A box cannot
-// mount on the host, so that is the user's drive, and neither its files nor those that it covers have changed.
+// onOtherMount reports whether an open folder shows another file system than it did in the snapshot. A box cannot mount
+// on the host, so the user has mounted or unmounted a drive, and an undo must leave the files alone.
 func (w *Walker) onOtherMount(fd int, n, old *tree.Node, at place) bool {
-	if w.purpose == ToRecord || at.depth == 0 {
+	if w.purpose == ToStart || at.depth == 0 {
 		return false
 	}
 	if old == nil {

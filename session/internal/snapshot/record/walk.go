@@ -19,7 +19,7 @@ type place struct {
 	path         string
 	depth        int
 	inGit        bool
-	inCache      bool       // so that only names and statuses are recorded
+	inCache      bool       // in a cache folder, of which only names, sizes and times are recorded
 	replacesFile bool       // in a folder that stands where the old tree has a file
 	recent       *tree.Node // what [Walker.Recent] has there
 }
@@ -41,8 +41,8 @@ func (w *Walker) entry(dir int, name string, old *tree.Node, parent place) *tree
 			return old
 		}
 		recent := parent.recent.Child(name)
-		// What an undo is about to remove is read again, which makes sure that its stored copy is sound.
-		if err == nil && w.purpose != ToRescue && !old.Omitted() && w.isUntouched(recent, &st, parent) && w.fits(st.Size, nil, parent) {
+		// A backup skips this cache. It reads what the undo will remove again, and so verifies the stored copy.
+		if err == nil && w.purpose != ToBackUp && !old.Omitted() && w.isUntouched(recent, &st, parent) && w.fits(st.Size, nil, parent) {
 			return recent
 		}
 		n := &tree.Node{Name: name, Meta: tree.MetaOf(&st)}
@@ -51,35 +51,33 @@ func (w *Walker) entry(dir int, name string, old *tree.Node, parent place) *tree
 		if n.IsDir() && w.Enters != nil && parent.depth >= 0 && !w.Enters(at.path) {
 			return old
 		} else if n.IsDir() {
-			n.Ctime = w.stamp(&st, at)
+			n.Ctime = w.folderCtime(&st, at)
 		}
 		if err == nil {
 			err = w.fill(dir, n, old, at)
 		}
-		switch {
+		switch reason := ReasonFor(err); {
 		case at.inCache:
 			n.LeftOut = tree.Rebuildable
 		case err == nil:
-		case errors.Is(err, unix.EACCES):
-			n.LeftOut = tree.Unreadable
-		case isDead(err):
-			n.Mode, n.LeftOut = cmp.Or(n.Mode, uint32(tree.Folder)), tree.Mounted
-		case !swapped(err):
+		case reason == 0:
 			w.fail(fmt.Errorf("%q: %w", at.path, err))
 			return nil
-		case try < 4:
+		case reason == tree.Unsteady && try < MaxTries:
 			continue
+		case reason == tree.Mounted: // even its status may be unknown
+			n.Mode, n.LeftOut = cmp.Or(n.Mode, uint32(tree.Folder)), reason
 		default:
-			n.LeftOut = tree.Unsteady
+			n.LeftOut = reason
 		}
-		return w.finish(n, old, at)
+		return w.reuse(n, old, recent)
 	}
 	return nil
 }
 
 // isUntouched reports whether a file is still what a cached node says.
 func (w *Walker) isUntouched(cached *tree.Node, st *unix.Stat_t, parent place) bool {
-	if !cached.Is(tree.File) || cached.Ctime == 0 || w.Store != nil && w.Store.Mending {
+	if !cached.Is(tree.File) || cached.Ctime == 0 || w.Store != nil && w.Store.Repairing {
 		return false
 	}
 	now := tree.MetaOf(st)
@@ -89,26 +87,40 @@ func (w *Walker) isUntouched(cached *tree.Node, st *unix.Stat_t, parent place) b
 	return cached.Meta == now
 }
 
-// swapped reports whether an error came of another process changing a name under the walk.
-func swapped(err error) bool {
-	var errno unix.Errno
-	errors.As(err, &errno)
-	return errors.Is(err, project.ErrChanged) || slices.Contains([]unix.Errno{
-		unix.ENOENT, unix.ENOTDIR, unix.ELOOP, unix.ENXIO, unix.EAGAIN, unix.ESTALE, unix.EINTR}, errno)
+// MaxTries bounds how often a name is read while another process keeps replacing it.
+const MaxTries = 4
+
+// ReasonFor returns why a name is left out after an error in reading it, or 0 if the error must end the walk.
+// [tree.Unsteady] means that another process has just replaced it, so it is worth another try.
+func ReasonFor(err error) tree.Reason {
+	if errors.Is(err, project.ErrChanged) {
+		return tree.Unsteady
+	}
+	switch errno, _ := errors.AsType[unix.Errno](err); errno {
+	case unix.ENOENT, unix.ENOTDIR, unix.ELOOP, unix.ENXIO, unix.EAGAIN, unix.ESTALE, unix.EINTR:
+		return tree.Unsteady
+	case unix.EACCES:
+		return tree.Unreadable
+	case unix.ENOTCONN, unix.ECONNABORTED, unix.EHOSTDOWN, unix.EHOSTUNREACH, unix.ENODEV, unix.ETIMEDOUT:
+		return tree.Mounted // the server of a mount is gone
+	default:
+		return 0
+	}
 }
 
+// fill completes a node of which only the status is known.
 func (w *Walker) fill(dir int, n, old *tree.Node, at place) error {
-	staysOut := old.Omitted() && w.purpose != ToRecord
+	staysOut := old.Omitted() && w.purpose != ToStart
 	switch {
 	case n.IsDir() && (at.inCache || staysOut && old.IsCache()):
 		at.inCache = true
 		if w.folder(dir, n, old, at) != nil {
-			n.Ctime = 0 // its files are named as gone, and the next walk tries again
+			n.Ctime = 0 // its files count as gone, and the next walk lists it again
 		}
 		n.LeftOut = cmp.Or(n.LeftOut, tree.Rebuildable)
 		return nil
 	case staysOut && old.Links == 0:
-		n.LeftOut, n.Links = old.LeftOut, 0 // it is known no better than an older format knew it
+		n.LeftOut, n.Links = old.LeftOut, 0 // it must compare equal to what format 1 or 2 stored
 		return nil
 	case staysOut:
 		n.LeftOut = old.LeftOut
@@ -130,33 +142,31 @@ func (w *Walker) fill(dir int, n, old *tree.Node, at place) error {
 	return nil
 }
 
-func (w *Walker) finish(n, old *tree.Node, at place) *tree.Node {
-	if n.Omitted() && !at.inCache {
-		w.mu.Lock()
-		w.LeftOut = append(w.LeftOut, tree.Omission{Path: at.path, Reason: n.LeftOut, New: !old.Omitted()})
-		w.mu.Unlock()
-	} else if n.Is(tree.Link) && !at.inCache {
-		w.mu.Lock()
-		w.Links[at.path] = n.Target
-		w.mu.Unlock()
-	}
-	for _, cached := range [...]*tree.Node{old, at.recent} {
-		if cached == nil || n.Sum != cached.Sum || n.Target != cached.Target || n.Xattrs != cached.Xattrs {
+// reuse returns a cached node in place of a new one that is the same, so that the store need not write it again.
+func (w *Walker) reuse(n *tree.Node, caches ...*tree.Node) *tree.Node {
+	for _, cached := range caches {
+		if cached == nil {
 			continue
 		}
-		meta := n.Meta
-		if n.IsDir() && (cached.Ctime != 0 || w.purpose != ToRecord) {
-			meta.Ctime = cached.Ctime // a name that came and went is not worth a new tree
+		like := *n
+		if n.IsDir() && (cached.Ctime != 0 || w.purpose != ToStart) {
+			like.Ctime = cached.Ctime // a name that came and went is not worth a new tree
 		}
-		if meta == cached.Meta && slices.Equal(n.Children, cached.Children) {
+		if identical(&like, cached) {
 			return cached
 		}
 	}
 	return n
 }
 
+// identical reports whether two trees would be stored as the same bytes.
+func identical(a, b *tree.Node) bool {
+	return a == b || a.Meta == b.Meta && a.Sum == b.Sum && a.Name == b.Name && a.Target == b.Target && a.Xattrs == b.Xattrs &&
+		slices.EqualFunc(a.Children, b.Children, identical)
+}
+
 func (w *Walker) folder(parent int, n, old *tree.Node, at place) error {
-	if w.purpose != ToRecord && old != nil && !old.IsDir() {
+	if w.purpose != ToStart && old != nil && !old.IsDir() {
 		at.replacesFile = true
 	}
 	if at.depth >= tree.MaxDepth {

@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"math"
 	"runtime"
-	"slices"
-	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,55 +17,54 @@ import (
 )
 
 // A Purpose says what a walk reads and stores.
+//
+// Only the walk that starts a session decides what is left out. The others leave out what the old tree does, and read
+// all else, so that a box cannot hide a change by marking a folder as a cache or by growing a file.
 type Purpose int
 
 // The purposes.
 const (
-	ToLook   Purpose = iota // find what differs from a snapshot
-	ToRecord                // take a snapshot; the old one is only a cache
-	ToRescue                // as ToLook, and store what differs, also where the box took away the permission to read
-	ToFollow                // as ToLook, and store what differs: a turn, or a session's end
+	ToCompare    Purpose = iota // find what differs from the old tree, and store nothing
+	ToStart                     // take a session's first snapshot; the old tree is only a cache
+	ToBackUp                    // store what differs before an undo, even where a box has taken away the permission to read
+	ToCheckpoint                // store what differs at a turn, or at a session's end
 )
 
 // Options are the same for every walk of a project.
 type Options struct {
 	Project     *project.Project
-	Risky       func() project.Risky            // these are recorded even if they look like caches
-	Tracked     func(folders []string) []string // picks those with files that git tracks, which are too; may be nil
+	Risky       func() project.Risky            // the folders that are recorded even if they are marked as caches
+	Tracked     func(folders []string) []string // picks the folders in which git tracks files, which are too; may be nil
 	State       string                          // nsbox's own folder, which is left out
-	Include     []string                        // globs for caches that are recorded all the same
+	Include     []string                        // globs for caches that the user wants recorded
 	MaxFileSize int64                           // 0 for no limit but the disk
-	Enters      func(folder string) bool        // if set, any other folder is taken to be as the old tree has it
 	Progress    func(Progress)                  // may be nil
 }
 
-// A Walker reads the project into a tree, once, and shares each node that is the same with an old tree.
+// A Walker reads the project into a tree, once. The tree shares each unchanged node with an old tree.
 type Walker struct {
 	Options
-	Store        *store.Writer // takes new content, unless the purpose is ToLook
-	MarkersAfter int64         // a cache marker in a recorded folder counts only if it is newer than this
-	Recent       *tree.Node    // a later tree than the old one, as a second cache; by default the Store's
+	Store        *store.Writer            // takes new content, unless the purpose is ToCompare
+	Recent       *tree.Node               // a later tree than the old one, as a second cache; by default the Store's
+	Enters       func(folder string) bool // if set, the folders that it refuses are taken from the old tree unread
+	MarkersAfter int64                    // a cache marker in a recorded folder counts only if it is newer than this
 
-	// Walk sets these.
-	Entries, BytesRead atomic.Int64
-	LeftOut            []tree.Omission
-	Links              map[string]string // each link's target, by path
+	Entries, BytesRead atomic.Int64 // how far the walk has come
 
-	tracked  map[string]bool
-	purpose  Purpose
-	ctx      context.Context
-	fail     context.CancelCauseFunc
-	started  int64
-	owner    uint32
-	stamping uint64 // see stampingDevice
-	state    unix.Stat_t
-	workers  chan struct{}
-	mu       sync.Mutex // guards LeftOut and Links
+	purpose     Purpose
+	tracked     map[string]bool // the folders that Tracked has picked
+	ctx         context.Context
+	fail        context.CancelCauseFunc
+	started     int64
+	owner       uint32
+	ctimeDevice uint64 // the device on which a folder's ctime shows whether its names have changed, or 0
+	state       unix.Stat_t
+	workers     chan struct{}
 }
 
 // New returns a walker for one walk.
 func New(opts Options, purpose Purpose) *Walker {
-	return &Walker{Options: opts, purpose: purpose, MarkersAfter: math.MaxInt64, Links: map[string]string{}, tracked: map[string]bool{}}
+	return &Walker{Options: opts, purpose: purpose, MarkersAfter: math.MaxInt64, tracked: map[string]bool{}}
 }
 
 // Walk reads the open project. The old tree may be nil.
@@ -76,8 +72,8 @@ func (w *Walker) Walk(ctx context.Context, dir int, old *tree.Node) (*tree.Node,
 	w.ctx, w.fail = context.WithCancelCause(ctx)
 	defer w.fail(nil)
 	w.started, w.owner = time.Now().UnixNano(), uint32(unix.Geteuid())
-	if w.Enters == nil { // otherwise the tree lacks new folders, and no later walk may take its names from it
-		w.stamping = stampingDevice(dir)
+	if w.Enters == nil { // otherwise the tree may lack new folders, so no later walk may take a folder's names from it
+		w.ctimeDevice = ctimeDevice(dir)
 	}
 	w.workers = make(chan struct{}, min(2*runtime.GOMAXPROCS(0), 12))
 	if err := unix.Stat(w.State, &w.state); err != nil {
@@ -91,18 +87,16 @@ func (w *Walker) Walk(ctx context.Context, dir int, old *tree.Node) (*tree.Node,
 		above.recent = &tree.Node{Children: []*tree.Node{w.Recent}}
 	}
 	root := w.entry(dir, ".", old, above)
-	for w.ctx.Err() == nil && w.foundTracked() {
-		w.LeftOut = nil
+	for w.ctx.Err() == nil && root != nil && w.foundTracked(root) {
 		w.Entries.Store(0)
 		root = w.entry(dir, ".", old, above)
 	}
 	if err := context.Cause(w.ctx); err != nil {
 		return nil, err
 	}
-	if root == nil || root.Omitted() && w.purpose != ToLook {
+	if root == nil || root.Omitted() && w.purpose != ToCompare {
 		return nil, fmt.Errorf("cannot read the project %q", w.Project.Path)
 	}
-	slices.SortFunc(w.LeftOut, func(a, b tree.Omission) int { return strings.Compare(a.Path, b.Path) })
 	return root, nil
 }
 

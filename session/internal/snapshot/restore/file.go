@@ -46,9 +46,10 @@ func (r *restorer) moveAside(dir int, name, path string) error {
 	}
 }
 
-// link makes name another name of a file that is already as n has it. If it cannot, the caller writes a copy.
+// link restores a file as a hard link to a path that already has its old state. If it returns false, the caller writes
+// a copy.
 func (r *restorer) link(dir int, name string, n *tree.Node) bool {
-	other, found := r.sound[inodeOf(n)]
+	other, found := r.intact[inodeOf(n)]
 	if !found || n.Links < 2 {
 		return false
 	}

@@ -25,9 +25,9 @@ import (
 // maxWatches bounds the time of a start, and leaves most of the user's inotify watches to editors.
 const maxWatches = 1000
 
-// Outside looks after the files that also have a name outside the project, as those have that uv and pnpm install.
-// No mount can keep a write from reaching the other names. Only inotify tells which name a write went through, and
-// so whether it was made in this project.
+// Outside protects the files that also have a hard link outside the project, as uv and pnpm install them. No mount can
+// keep a write from reaching the other links. Only inotify tells through which link a file was written, and so whether
+// the write came from this project.
 type Outside struct {
 	root, events int // events is -1 if no folder is watched
 	watches      map[string]uint32
@@ -62,27 +62,20 @@ func (o *Outside) watch(dir string) uint32 {
 // Close ends the watch.
 func (o *Outside) Close() { unix.Close(o.events) }
 
-// linkedOutside returns, by inode, the paths of the picked files that have more names than the tree does.
+// linkedOutside returns, by inode, the paths of the picked files that have more hard links than the tree holds.
 func linkedOutside(root *tree.Node, pick func(*tree.Node) bool) map[uint64][]string {
 	names := map[uint64][]string{}
-	var visit func(path string, folder *tree.Node)
-	visit = func(path string, folder *tree.Node) {
-		for _, n := range folder.Children {
-			if n.IsDir() && n.Recorded() {
-				visit(tree.Join(path, n.Name), n)
-			} else if n.Links > 1 && n.HasContent() && pick(n) {
-				if names[n.Inode] = append(names[n.Inode], tree.Join(path, n.Name)); len(names[n.Inode]) == int(n.Links) {
-					delete(names, n.Inode)
-				}
-			}
+	for path, n := range root.Where(func(n *tree.Node) bool { return n.Links > 1 && n.HasContent() && pick(n) }) {
+		if names[n.Inode] = append(names[n.Inode], path); len(names[n.Inode]) == int(n.Links) {
+			delete(names, n.Inode)
 		}
 	}
-	visit(".", root)
 	return names
 }
 
-// written returns a test of whether a path was written in this project since the last call. In a folder that is not
-// watched, only installed packages count as that, since nobody links those in order to edit them elsewhere.
+// written returns a function that reports whether a path was written through this project since the last call. In a
+// folder that is not watched, it assumes so for installed packages only, since nobody links those in order to edit them
+// elsewhere.
 func (o *Outside) written() func(path string) bool {
 	type event struct {
 		watch uint32
@@ -109,11 +102,12 @@ func (o *Outside) written() func(path string) bool {
 	}
 }
 
-// Separate takes back, for the names outside, what was written in this project since a checkpoint. The project keeps
-// the new content, in a file of its own. Now must be stored. It returns the paths that it has separated.
+// Separate finds the shared files that were written through this project since a checkpoint. The project keeps the new
+// content in a file of its own, and the links outside get the old content back. The tree now must be in the store. It
+// returns the paths that it has separated.
 func (o *Outside) Separate(ctx context.Context, s *store.Store, r store.Record, since store.Checkpoint, now *tree.Node) (done []string, err error) {
 	written := o.written()
-	if since.Mark.Rests() && since.Mark != store.Linger { // it was the user's turn
+	if since.Mark.Rests() && since.Mark != store.Linger { // the agent was not at work, so the user wrote
 		return nil, nil
 	}
 	touched := linkedOutside(now, func(n *tree.Node) bool { return n.Ctime <= 0 || n.Ctime > since.Time.UnixNano()-2e9 })
@@ -127,7 +121,7 @@ func (o *Outside) Separate(ctx context.Context, s *store.Store, r store.Record, 
 	for inode, oldPaths := range linkedOutside(before, func(n *tree.Node) bool { return touched[n.Inode] != nil }) {
 		paths := touched[inode]
 		old := before.Find(oldPaths[0])
-		if compare.Same(old, now.Find(paths[0])) || !slices.ContainsFunc(slices.Concat(oldPaths, paths), written) {
+		if tree.Same(old, now.Find(paths[0])) || !slices.ContainsFunc(slices.Concat(oldPaths, paths), written) {
 			continue
 		}
 		if failure := o.separate(ctx, s, paths, old, now); failure != nil {

@@ -27,18 +27,19 @@ type Outcome struct {
 	MovedAside []string        // the new names of what was in the way and could not be stored
 }
 
-// A restorer takes changes back. All that it removes is in the store already, so it needs no temporary files,
-// which a kill would leave in the project. It never writes into a file that exists: that could be a hard link.
+// A restorer takes changes back. All that it removes is in the store already, so it needs no temporary files, which a
+// kill would leave in the project. It never writes into a file that exists, which could be a hard link to outside.
 type restorer struct {
 	Outcome
 	store    *store.Store
 	at       cursor
-	sound    map[inode]string // for each file that had several names, one that has its old state now
+	intact   map[inode]string // for each file that had several hard links, a path that has its old state now
 	failures int
 	first    error
 }
 
-// An inode stands for a file with several names, in a tree that may have been merged from others.
+// An inode identifies a file with several hard links. The number alone would not do, since a merged tree has nodes from
+// several folders and times.
 type inode struct {
 	number uint64
 	mode   uint32
@@ -47,10 +48,11 @@ type inode struct {
 
 func inodeOf(n *tree.Node) inode { return inode{n.Inode, n.Mode, n.Sum} }
 
-// Changes gives each changed path its old state, in the open project, as the session id. If some fail it does the rest.
+// Changes gives each changed path of the open project its old state. The id is that of the session which records this.
+// If some paths fail, it does the rest.
 func Changes(ctx context.Context, s *store.Store, root, id int, found *compare.Result) (Outcome, error) {
-	r := restorer{store: s, at: cursor{root: root}, sound: map[inode]string{}, Outcome: Outcome{ID: id}}
-	r.findSound(".", found.Before, found.After)
+	r := restorer{store: s, at: cursor{root: root}, intact: map[inode]string{}, Outcome: Outcome{ID: id}}
+	r.findIntact(".", found.Before, found.After)
 	changes := found.Changes
 	defer r.at.leave(0)
 	do := func(ch compare.Change, step func(context.Context, compare.Change) error) {
@@ -80,14 +82,14 @@ func Changes(ctx context.Context, s *store.Store, root, id int, found *compare.R
 	return r.Outcome, r.failure(ctx)
 }
 
-// findSound notes the files with several names that are still as they were.
-func (r *restorer) findSound(path string, old, now *tree.Node) {
-	if old.HasContent() && old.Inode == now.Inode && compare.Same(old, now) {
-		r.sound[inodeOf(old)] = path
+// findIntact notes the files with several names that are still as they were.
+func (r *restorer) findIntact(path string, old, now *tree.Node) {
+	if old.HasContent() && old.Inode == now.Inode && tree.Same(old, now) {
+		r.intact[inodeOf(old)] = path
 	}
 	for a, b := range tree.Pairs(old, now) {
 		if a.Recorded() && b != nil && (a.IsDir() || a.Links > 1) {
-			r.findSound(tree.Join(path, a.Name), a, b)
+			r.findIntact(tree.Join(path, a.Name), a, b)
 		}
 	}
 }
@@ -159,7 +161,7 @@ func (r *restorer) replace(ctx context.Context, ch compare.Change) error {
 			err = r.writeFile(ctx, dir, name, ch)
 		}
 		if err == nil && ch.Before.Links > 1 {
-			r.sound[inodeOf(ch.Before)] = ch.Path
+			r.intact[inodeOf(ch.Before)] = ch.Path
 		}
 	case tree.Link:
 		err = unix.Symlinkat(ch.Before.Target, dir, name)

@@ -53,7 +53,7 @@ func (f fixture) sh(script string) string {
 // after runs a script, and records the project.
 func (f fixture) after(script string) *tree.Node {
 	f.sh(script)
-	w := record.New(f.walk, record.ToRecord)
+	w := record.New(f.walk, record.ToStart)
 	w.Store = must(f.store.NewWriter(f.t.Context()))
 	defer w.Store.Close()
 	now := must(w.Walk(f.t.Context(), f.root, nil))
@@ -62,7 +62,7 @@ func (f fixture) after(script string) *tree.Node {
 }
 
 func (f fixture) restore(old, now *tree.Node) (Outcome, error) {
-	return Changes(f.t.Context(), f.store, f.root, 1, compare.Trees(compare.Seen{Project: f.walk.Project, Risky: f.walk.Risky}, old, now, nil))
+	return Changes(f.t.Context(), f.store, f.root, 1, compare.Trees(f.walk.Project, f.walk.Risky, old, now, nil))
 }
 
 func TestEachKindReplacesEachOther(t *testing.T) {

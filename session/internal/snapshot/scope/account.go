@@ -28,8 +28,8 @@ type Move struct {
 	Time        time.Time
 }
 
-// A Story says who changed each path in the course of a session or a turn.
-type Story map[string]Authors
+// A Authorship says who changed each path in the course of a session or a turn.
+type Authorship map[string]Authors
 
 // Authors are those who changed a path.
 type Authors struct {
@@ -43,8 +43,8 @@ func (r *repository) isAccounted() bool {
 
 // moves returns what the session did to a ref. Without an account, that is known only if nobody else was at work.
 func (r *repository) moves(name string) (moves []refs.Move) {
-	by := r.Story[tree.Join(r.Dir, name)]
-	if r.end != nil && (r.ByNsbox || !r.isAccounted() && r.ToldOfCalls && by == Authors{Agent: true}) {
+	by := r.Authorship[tree.Join(r.Dir, name)]
+	if r.end != nil && (r.ByNsbox || !r.isAccounted() && r.KnowsCalls && by == Authors{Agent: true}) {
 		return []refs.Move{{Name: name, From: r.before.Values[name], To: r.end.Values[name]}}
 	}
 	for _, m := range r.Account.Moves {
@@ -63,7 +63,7 @@ func (r *repository) set(name, value string) bool {
 // withoutTheAgent follows the session's moves back from a ref's present value. It stops where someone else moved the
 // ref. If that is at once, and the user may expect otherwise, it says why.
 func (r *repository) withoutTheAgent(ref compare.Ref) (value string, why compare.Reason) {
-	by, moves := r.Story[tree.Join(r.Dir, ref.Name)], r.moves(ref.Name)
+	by, moves := r.Authorship[tree.Join(r.Dir, ref.Name)], r.moves(ref.Name)
 	switch {
 	case ref.Since && r.end.Values[ref.Name] == ref.Old && len(moves) == 0:
 		return ref.New, ""

@@ -16,7 +16,7 @@ func moved(guarded bool, now string, moves ...string) *repository {
 	state := func(value string) *refs.State {
 		return &refs.State{Values: map[string]string{branch: value}, Heads: map[string]string{"": "refs/heads/main"}}
 	}
-	in := Input{Project: &project.Project{Path: "/p"}, Story: Story{}}
+	in := Input{Project: &project.Project{Path: "/p"}, Authorship: Authorship{}}
 	if guarded {
 		in.Account.Guarded = []string{"/p/.git"}
 	}
@@ -46,7 +46,7 @@ func TestRefGoesBackOnlyAsFarAsTheBoxMovedIt(t *testing.T) {
 		"unguarded, in a call":      {repository: moved(false, "b"), by: Authors{Agent: true}, told: true, want: "a"},
 		"unguarded, and moved by 2": {repository: moved(false, "b"), by: Authors{true, compare.ByUser}, told: true, want: "b", why: compare.CannotTell},
 	} {
-		c.Story[".git/"+branch], c.ToldOfCalls = c.by, c.told
+		c.Authorship[".git/"+branch], c.KnowsCalls = c.by, c.told
 		if got, why := c.withoutTheAgent(compare.Ref{Name: branch, Old: "a", New: c.now.Values[branch]}); got != c.want || why != c.why {
 			t.Errorf("%s: got %q (%s), want %q (%s)", name, got, why, c.want, c.why)
 		}

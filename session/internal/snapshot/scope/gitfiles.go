@@ -25,7 +25,7 @@ func (r *repository) narrowFiles(ctx context.Context, work *refs.Work, back []co
 	}
 	keptSets, headStays := r.keptSets(), r.headStays(staysPut)
 	index, indexStays := tree.Join(r.Dir, r.ownDir("index")), false
-	if r.Alone && r.found.Only.Covers(index) && !r.named(index) && r.Now.Root.Find(index) != nil {
+	if r.OnlyAgent && r.found.Only.Covers(index) && !r.named(index) && r.Now.Root.Find(index) != nil {
 		moved := map[string]string{}
 		for _, ref := range back {
 			moved[ref.Name] = ref.Old
@@ -50,13 +50,13 @@ func (r *repository) narrowFiles(ctx context.Context, work *refs.Work, back []co
 		case part == refStore || part == reflog:
 			ch.Needed = true
 			return !work.ByFile && !r.goesBackAsFile(ch, part, rest, staysPut) && !unlock(ch)
-		case r.Alone && ch.Before == nil && strings.HasPrefix(filepath.Base(rest), refs.SharedIndex):
+		case r.OnlyAgent && ch.Before == nil && strings.HasPrefix(filepath.Base(rest), refs.SharedIndex):
 			return true // an index that stays may need it, and git removes it once none does
 		case strings.HasSuffix(rest, ".lock") && ch.Before != nil && !named:
 			return true // the snapshot caught a git at work
 		case !named && r.isNeighbours(ch, rest):
 			return true
-		case r.Alone && !named && !ch.Since && r.isUsersSetting(ch, rest):
+		case r.OnlyAgent && !named && !ch.Since && r.isUsersSetting(ch, rest):
 			if !ch.After.IsDir() {
 				r.found.Kept = append(r.found.Kept, compare.Kept{Path: ch.Path, Reason: compare.NotTheBoxs})
 			}
@@ -70,7 +70,7 @@ func (r *repository) narrowFiles(ctx context.Context, work *refs.Work, back []co
 		case ch.Path == index && indexStays:
 			return !ch.KeepsItsFile()
 		case ch.Path == index && ch.Before != nil:
-			ch.Needed, ch.Staged, work.Index = true, madeObjects || r.Alone, r.ownDir(".")
+			ch.Needed, ch.Staged, work.Index = true, madeObjects || r.OnlyAgent, r.ownDir(".")
 		}
 		ch.Needed = ch.Needed || r.cannotStayAlone(rest)
 		return false
@@ -101,7 +101,7 @@ func (r *repository) keptSets() map[string]bool {
 	kept := map[string]bool{}
 	for i := range r.found.Changes {
 		ch := &r.found.Changes[i]
-		if dir := filepath.Dir(ch.Path); r.Alone && slices.Contains(fileSets, filepath.Base(dir)) && r.notItsOwn(ch) != "" {
+		if dir := filepath.Dir(ch.Path); r.OnlyAgent && slices.Contains(fileSets, filepath.Base(dir)) && r.notItsOwn(ch) != "" {
 			kept[dir] = true
 		}
 	}
@@ -120,7 +120,7 @@ func (r *repository) cannotStayAlone(rest string) bool {
 
 // mergesShallow leaves the list of shallow commits to git if it names new ones, since those may stay.
 func (r *repository) mergesShallow(ch *compare.Change, work *refs.Work) bool {
-	if _, noGit := r.Git(); noGit != nil || r.Alone && ch.Since {
+	if _, noGit := r.Git(); noGit != nil || r.OnlyAgent && ch.Since {
 		return false
 	}
 	work.Shallow = work.NewShallow(r.Now)
@@ -128,7 +128,7 @@ func (r *repository) mergesShallow(ch *compare.Change, work *refs.Work) bool {
 }
 
 // wasInterrupted is false while other boxes may be at work, whose locks are live.
-func (r *repository) wasInterrupted() bool { return !r.Alone || r.Resumed }
+func (r *repository) wasInterrupted() bool { return !r.OnlyAgent || r.Resumed }
 
 // goesBackAsFile picks, among the files of refs and reflogs, the few that git does not see to.
 func (r *repository) goesBackAsFile(ch *compare.Change, part part, rest string, staysPut []string) bool {
@@ -144,7 +144,7 @@ func (r *repository) goesBackAsFile(ch *compare.Change, part part, rest string, 
 	name := strings.TrimPrefix(rest, "logs/")
 	shrank := ch.After == nil || ch.After.Is(tree.File) && ch.After.Size < ch.Before.Size
 	isOthers := slices.Contains(staysPut, name) || name == "HEAD" && r.owner != ""
-	return shrank && !isOthers && name != refs.Stash && (!r.Alone || !ch.Since)
+	return shrank && !isOthers && name != refs.Stash && (!r.OnlyAgent || !ch.Since)
 }
 
 // isNeighbours reports a change to the state of another worktree, such as its index or a rebase in progress.

@@ -42,8 +42,8 @@ func (r *repository) revertIndex(ctx context.Context, work *refs.Work, moved map
 		paths := maps.Clone(before)
 		maps.Copy(paths, after)
 		for name := range paths {
-			file := r.Story[tree.Join(filepath.Dir(r.Dir), name)]
-			isUsers := file == Authors{Other: compare.BetweenCalls} // a stint can have the times between calls too
+			file := r.Authorship[tree.Join(filepath.Dir(r.Dir), name)]
+			isUsers := file == Authors{Other: compare.BetweenCalls} // a span can have the times between calls too
 			if !isUsers && before[name] != after[name] && now[name] == after[name] {
 				restage.Entries[name], now[name] = before[name], before[name]
 			}
@@ -64,13 +64,13 @@ const maxStagings = 40
 // stagings returns pairs of views, from after and from before the agent changed an index, with the last pair first.
 func (r *repository) stagings(index string) (views []refs.View) {
 	same := func(a, b refs.View) bool { return !differ(a.Root.Find(index), b.Root.Find(index)) }
-	for _, stint := range r.Stints {
+	for _, span := range r.WorkSpans {
 		switch last := len(views) - 1; {
-		case same(stint.Start, stint.End):
-		case last > 0 && same(stint.End, views[last]):
-			views[last] = stint.Start
+		case same(span.Start, span.End):
+		case last > 0 && same(span.End, views[last]):
+			views[last] = span.Start
 		case len(views) < maxStagings:
-			views = append(views, stint.End, stint.Start)
+			views = append(views, span.End, span.Start)
 		}
 	}
 	return views

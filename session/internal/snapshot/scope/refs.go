@@ -22,7 +22,7 @@ func (r *repository) moved() (moved []compare.Ref) {
 		differs := old != now || name == refs.Stash && !slices.Equal(r.before.Stashes, r.now.Stashes)
 		if differs && r.found.Only.Covers(tree.Join(r.Dir, name)) {
 			ref := compare.Ref{Name: name, Old: old, New: now, Since: r.movedSince(name)}
-			by := r.Story[tree.Join(r.Dir, name)]
+			by := r.Authorship[tree.Join(r.Dir, name)]
 			ref.User = r.Latest && !r.ByNsbox && r.isAccounted() && !r.set(name, now) || by.Other.IsUsers() && !by.Agent
 			moved = append(moved, ref)
 		}
@@ -45,7 +45,7 @@ func (r *repository) chooseRefs(work *refs.Work) (back []compare.Ref, staysPut [
 		path := tree.Join(r.Dir, ref.Name)
 		free := ref.New == refs.Broken || slices.Contains(r.found.Only, path)
 		var why compare.Reason
-		if r.Alone && !free && refs.IsListed(ref.Name) {
+		if r.OnlyAgent && !free && refs.IsListed(ref.Name) {
 			ref.Old, why = r.withoutTheAgent(ref)
 			ref.User = false
 		}
@@ -53,7 +53,7 @@ func (r *repository) chooseRefs(work *refs.Work) (back []compare.Ref, staysPut [
 		case ref.Name == refs.Stash:
 			work.Stashes = r.chooseStashes(free)
 			if work.SetStashes = !slices.Equal(work.Stashes, r.now.Stashes); work.SetStashes {
-				ref.Old, ref.Since = topOf(work.Stashes), ref.Since && !r.Alone
+				ref.Old, ref.Since = topOf(work.Stashes), ref.Since && !r.OnlyAgent
 				back = append(back, ref)
 			} else if why == compare.CannotTell {
 				r.found.Kept = append(r.found.Kept, compare.Kept{Path: path, Reason: why})
@@ -64,7 +64,7 @@ func (r *repository) chooseRefs(work *refs.Work) (back []compare.Ref, staysPut [
 			if refs.IsListed(ref.Name) {
 				r.Spared = append(r.Spared, path)
 			}
-		case ref.Old == ref.New || r.Alone && ref.Since && !free:
+		case ref.Old == ref.New || r.OnlyAgent && ref.Since && !free:
 			staysPut = append(staysPut, ref.Name)
 			if why != "" {
 				r.found.Kept = append(r.found.Kept, compare.Kept{Path: path, Reason: why})
@@ -84,15 +84,15 @@ func (r *repository) headStays(staysPut []string) bool {
 	}
 	// A linked worktree's HEAD goes back as a file, or with the files of its reftable.
 	path, now := tree.Join(r.Dir, r.ownDir("HEAD")), r.now.Heads[r.owner]
-	if !r.Alone || now == r.before.Heads[r.owner] || slices.Contains(r.found.Only, path) {
+	if !r.OnlyAgent || now == r.before.Heads[r.owner] || slices.Contains(r.found.Only, path) {
 		return false
 	}
-	return r.Story[path].Other != "" || r.isBranchInUse(now) || r.changedSince(path, r.Now.Root.Find(path)) || r.keptSets()[tree.Join(r.Dir, r.ownDir("reftable"))]
+	return r.Authorship[path].Other != "" || r.isBranchInUse(now) || r.changedSince(path, r.Now.Root.Find(path)) || r.keptSets()[tree.Join(r.Dir, r.ownDir("reftable"))]
 }
 
 // isBranchInUse reports whether a value of HEAD names a branch that someone else has moved.
 func (r *repository) isBranchInUse(head string) bool {
-	byOthers := r.Story[tree.Join(r.Dir, head)].Other != "" && !r.set(head, r.now.Values[head])
+	byOthers := r.Authorship[tree.Join(r.Dir, head)].Other != "" && !r.set(head, r.now.Values[head])
 	return strings.HasPrefix(head, "refs/") && (r.movedSince(head) || byOthers)
 }
 
@@ -116,16 +116,16 @@ func (r *repository) chooseStashes(all bool) (list []refs.Entry) {
 		return r.before.Stashes
 	}
 	has := func(s *refs.State, stash refs.Entry) bool { return s != nil && refs.HasStash(s.Stashes, stash) }
-	byOthers := r.Story[tree.Join(r.Dir, "logs/"+refs.Stash)]
+	byOthers := r.Authorship[tree.Join(r.Dir, "logs/"+refs.Stash)]
 	for _, stash := range r.before.Stashes {
 		droppedByOthers := !has(r.now, stash) && (has(r.end, stash) || byOthers.Other != "" && !byOthers.Agent)
-		if !r.Alone || !droppedByOthers {
+		if !r.OnlyAgent || !droppedByOthers {
 			list = append(list, stash)
 		}
 	}
 	for _, stash := range r.now.Stashes {
 		isOwn := r.set(refs.Stash, stash.ID) || r.ByNsbox && has(r.end, stash)
-		if !has(r.before, stash) && !isOwn && (r.Alone || len(r.neighbours) > 0) {
+		if !has(r.before, stash) && !isOwn && (r.OnlyAgent || len(r.neighbours) > 0) {
 			list = append(list, stash)
 		}
 	}

@@ -52,7 +52,7 @@ func (c *chooser) repositories(ctx context.Context) (all []*repository) {
 func (c *chooser) read(ctx context.Context, dir string) *repository {
 	r := &repository{chooser: c, Dir: dir, git: refs.Repository{Project: c.Project, Dir: dir, Git: c.Git}}
 	if dir == "." {
-		r.owner = c.Owner
+		r.owner = c.Worktree
 	}
 	r.before, r.now = r.git.Read(ctx, c.Start), r.git.Read(ctx, c.Now)
 	if c.End.Root != nil {
@@ -117,13 +117,13 @@ func (r *repository) isHistory(ch *compare.Change) bool {
 
 func (r *repository) describe() {
 	moved := r.moved()
-	if r.Alone && r.isAccounted() {
+	if r.OnlyAgent && r.isAccounted() {
 		moved = slices.DeleteFunc(moved, func(ref compare.Ref) bool { return len(r.moves(ref.Name)) == 0 })
-	} else if r.Alone {
+	} else if r.OnlyAgent {
 		moved = slices.DeleteFunc(moved, func(ref compare.Ref) bool { return ref.User })
 	}
 	for i := range moved {
-		if old, _ := r.withoutTheAgent(moved[i]); r.Alone && old != moved[i].New {
+		if old, _ := r.withoutTheAgent(moved[i]); r.OnlyAgent && old != moved[i].New {
 			moved[i].Old, moved[i].User = old, false
 		}
 	}

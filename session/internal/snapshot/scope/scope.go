@@ -24,24 +24,24 @@ type Input struct {
 	// Start and End are the project before and after it. The end's Root is nil if that was not stored.
 	Start, End, Now refs.View
 
-	Ended   time.Time // zero if the session is running or was cut short
-	Deleted int       // how many files the session deleted
-	Owner   string    // in the store of a git directory, the record of the session's worktree
-	Latest  bool      // no session came after it
-	Resumed bool      // an undo of it was cut short
-	ByNsbox bool      // it is an undo, a revert or an apply, which nothing else wrote in
+	Ended    time.Time // zero if the session is running or was cut short
+	Deleted  int       // how many files the session deleted
+	Worktree string    // in the store of a git directory, the linked worktree that the session ran in
+	Latest   bool      // no session came after it
+	Resumed  bool      // an undo of it was cut short
+	ByNsbox  bool      // it is an undo, a revert or an apply, which nothing else wrote in
 
-	// Alone says that only the agent's work counts. Outside git directories, Start then has all other work already.
-	Alone bool
+	// OnlyAgent says that only the agent's work counts. Outside git directories, Start then has all other work already.
+	OnlyAgent bool
 
-	Story       Story
-	Stints      []Stint // for a revert, from the last to the first
-	ToldOfCalls bool    // the story rests on the times of the agent's tool calls
-	Account     Account
+	Authorship Authorship
+	WorkSpans  []WorkSpan // for a revert, from the last to the first
+	KnowsCalls bool       // the story rests on the times of the agent's tool calls
+	Account    Account
 }
 
-// A Stint is the project before and after a time in which the agent worked.
-type Stint struct{ Start, End refs.View }
+// A WorkSpan is the project before and after a time in which the agent worked.
+type WorkSpan struct{ Start, End refs.View }
 
 // A Choice is what an undo does besides the changes that remain in the comparison.
 type Choice struct {
@@ -63,8 +63,8 @@ func Describe(ctx context.Context, in Input, found *compare.Result) []error {
 	for _, r := range c.repositories(ctx) {
 		r.describe()
 	}
-	if in.Alone {
-		found.Drop(func(ch *compare.Change) bool { return ch.InGit() && !c.Story[ch.Path].Agent && !ch.Implied })
+	if in.OnlyAgent {
+		found.Drop(func(ch *compare.Change) bool { return ch.InGit() && !c.Authorship[ch.Path].Agent && !ch.Implied })
 	}
 	return c.Problems
 }
@@ -81,7 +81,7 @@ func Narrow(ctx context.Context, in Input, found *compare.Result) Choice {
 			r.narrow(ctx)
 		}
 	}
-	if in.Alone {
+	if in.OnlyAgent {
 		found.Keep(c.notItsOwn)
 	}
 	if len(found.Only) == 0 && found.LostForGood() {
@@ -108,8 +108,8 @@ func (c *chooser) named(path string) bool {
 func (c *chooser) markSince() {
 	for i := range c.found.Changes {
 		ch := &c.found.Changes[i]
-		ch.Since = (ch.InGit() || !c.Alone) && c.changedSince(ch.Path, ch.After)
-		ch.User = !c.Alone && (ch.Since && c.Latest || c.Story[ch.Path].Other.IsUsers())
+		ch.Since = (ch.InGit() || !c.OnlyAgent) && c.changedSince(ch.Path, ch.After)
+		ch.User = !c.OnlyAgent && (ch.Since && c.Latest || c.Authorship[ch.Path].Other.IsUsers())
 	}
 }
 
@@ -130,7 +130,7 @@ func differ(a, b *tree.Node) bool {
 	if a.Omitted() || b.Omitted() {
 		return a == nil || b == nil
 	}
-	return a != b && !compare.Same(a, b)
+	return a != b && !tree.Same(a, b)
 }
 
 // notItsOwn picks the files of git directories that someone else has changed. Such a file cannot be merged.
@@ -141,5 +141,5 @@ func (c *chooser) notItsOwn(ch *compare.Change) compare.Reason {
 	case ch.Since:
 		return compare.ChangedLater
 	}
-	return c.Story[ch.Path].Other
+	return c.Authorship[ch.Path].Other
 }

@@ -17,7 +17,7 @@ func (r *repository) narrowNew() {
 	}
 	moved := r.moved()
 	for _, ref := range moved {
-		reason := r.Story[tree.Join(r.Dir, ref.Name)].Other
+		reason := r.Authorship[tree.Join(r.Dir, ref.Name)].Other
 		if ref.Since {
 			reason = compare.ChangedLater
 		}
@@ -34,7 +34,7 @@ func (r *repository) narrowNew() {
 }
 
 // onlyItsOwn reports whether the undo leaves what others did to this repository.
-func (r *repository) onlyItsOwn() bool { return r.Alone && !r.named(r.Dir) }
+func (r *repository) onlyItsOwn() bool { return r.OnlyAgent && !r.named(r.Dir) }
 
 // keepWhole leaves the repository as it is. The user hears of that, and of each file in it that runs commands.
 func (r *repository) keepWhole(reason compare.Reason) {

@@ -29,8 +29,8 @@ func (w *Writer) Add(ctx context.Context, content *io.SectionReader, fd int) (tr
 
 // adding says how some content is added.
 type adding struct {
-	limit    int64 // bytes that the writer may have stored with it, short of [ErrNoRoom]
-	trusting bool  // an earlier version is stored, whose chunks are not verified again in every turn
+	limit    int64 // if the writer's total would pass this many bytes, the result is [ErrNoRoom]
+	trusting bool  // chunks that are stored already are not verified, which would be slow in every turn
 }
 
 func (w *Writer) add(ctx context.Context, content *io.SectionReader, fd int, how adding) (tree.Digest, int64, error) {
@@ -83,7 +83,7 @@ func (w *Writer) addPacked(ctx context.Context, data []byte, how adding) (tree.D
 	return sum, w.batch.addPacked(sum, (*buffer)[:n], len(data))
 }
 
-// has reports whether the store has a sound copy of an object, or has just got one from another store.
+// has reports whether the store has a sound copy of an object. It may borrow one from another store.
 func (w *Writer) has(ctx context.Context, sum tree.Digest, size int64, trusting bool) bool {
 	if w.batch.holds(sum) {
 		return true
@@ -92,7 +92,7 @@ func (w *Writer) has(ctx context.Context, sum tree.Digest, size int64, trusting 
 		if at.packed && trusting {
 			return nil
 		}
-		err := w.store.check(ctx, at)
+		err := w.store.check(ctx, at, nil)
 		if err == nil && !at.packed {
 			w.reusesLoose.Store(true)
 		}
@@ -110,7 +110,8 @@ func (w *Writer) reserve(size int64) error {
 	return nil
 }
 
-// blameStore hides the store's EACCES or ENOENT from the walk, which would blame the project and leave the file out.
+// blameStore wraps a failure to write the store. The walk would take a bare EACCES or ENOENT for the project's, and
+// would leave the file out.
 func blameStore(ctx context.Context, err error) error {
 	if err == nil || ctx.Err() != nil || errors.Is(err, ErrLimit) || errors.Is(err, ErrNoRoom) {
 		return err

@@ -18,7 +18,7 @@ import (
 )
 
 // Past this many new files, one flush of the file system beats an fsync of each.
-const manyFiles = 2000
+const manyFiles = 64
 
 // A batch gathers new objects in tmp/. They get their names only once they are on disk, so a crash leaves no torn
 // object behind. Its user holds the store's lock.
@@ -104,12 +104,13 @@ func (b *batch) closePack() error {
 	return err
 }
 
-// commit makes the objects durable under their names.
+// commit makes the objects durable under their names. AlsoLoose asks it to flush objects/ in any case, since the tree
+// relies on a file there that a killed writer may not have flushed.
 func (b *batch) commit(ctx context.Context, alsoLoose bool) error {
 	if err := b.closePack(); err != nil {
 		return err
 	}
-	if err := b.flush(ctx); err != nil {
+	if err := b.flush(); err != nil {
 		return err
 	}
 	for temp, name := range b.names {
@@ -127,7 +128,8 @@ func (b *batch) commit(ctx context.Context, alsoLoose bool) error {
 	return syncPaths(b.store.path("packs"))
 }
 
-func (b *batch) flush(ctx context.Context) error {
+// flush waits until the files in tmp/ are on disk.
+func (b *batch) flush() error {
 	if len(b.names) > manyFiles {
 		fd, err := open(b.store.dir, unix.O_RDONLY)
 		if err != nil {
@@ -136,19 +138,7 @@ func (b *batch) flush(ctx context.Context) error {
 		defer unix.Close(fd)
 		return unix.Syncfs(fd)
 	}
-	// Calls that wait together share a commit of the journal.
-	temps := slices.Collect(maps.Keys(b.names))
-	errs := make([]error, min(len(temps), 16))
-	var wg sync.WaitGroup
-	for i := range errs {
-		wg.Go(func() {
-			for next := i; next < len(temps) && errs[i] == nil; next += len(errs) {
-				errs[i] = cmp.Or(ctx.Err(), syncPaths(temps[next]))
-			}
-		})
-	}
-	wg.Wait()
-	return cmp.Or(errs...)
+	return syncPaths(slices.Collect(maps.Keys(b.names))...)
 }
 
 // discard frees what was not committed. What it misses, the next batch removes.

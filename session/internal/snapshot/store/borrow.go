@@ -16,14 +16,14 @@ import (
 )
 
 // Stores share content as the clones of "git clone --local" do: by hard links to files that never change. So each
-// store is still whole by itself, with its own lock and limits, and no collection in one can harm another.
+// store is still complete, with its own lock and limits, and collecting garbage in one cannot harm another.
 //
-// A box gains nothing by it: a file is linked only for content that the project already has, a tree names nothing
-// else in it, and the other store is never written.
+// A box cannot use this to read another project. A pack is linked only for content that this project already has,
+// no tree names its other objects, and the other store is never written.
 const (
-	borrowAfter = 256 << 10 // bytes that a later writer than the first stores before it looks at other stores
-	worthALink  = 32 << 10  // bytes that it needs of a pack before it links that; a common licence is not enough
-	maxOffers   = 1 << 20   // objects of other stores that it knows of
+	borrowAfter = 256 << 10 // bytes that a writer stores before it looks at other stores; a new store looks sooner
+	worthALink  = 32 << 10  // bytes that it must need of a pack to link it; a common licence is not enough
+	maxOffers   = 1 << 20   // objects of other stores that it keeps an index of
 )
 
 // An offer is a file of another store.
@@ -42,7 +42,7 @@ func shortKey(sum tree.Digest) uint64 { return binary.BigEndian.Uint64(sum[:]) }
 
 // borrow links a file of another store that holds a sound copy of the object, if that is worth it.
 func (w *Writer) borrow(ctx context.Context, sum tree.Digest, size int64) bool {
-	if stored := w.reserved.Load() + size; w.Mending || stored < worthALink || stored < borrowAfter && w.Last.ID != 0 {
+	if stored := w.reserved.Load() + size; w.Repairing || stored < worthALink || stored < borrowAfter && w.Last.ID != 0 {
 		return false
 	}
 	o := w.offers()[shortKey(sum)]
@@ -54,13 +54,13 @@ func (w *Writer) borrow(ctx context.Context, sum tree.Digest, size int64) bool {
 		x, _ := o.pack.index()
 		at.slot, _ = x.find(sum)
 	}
-	if at.sum != sum || o.from.check(ctx, at) != nil {
+	if at.sum != sum || o.from.check(ctx, at, nil) != nil {
 		return false
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.wanted += size; !o.linked && o.wanted >= worthALink {
-		// A pack's name stands for one file. An object of this store's own under the name may be damaged.
+		// A pack of the same name is the same pack. An object's file of the same name may be a damaged copy.
 		err := unix.Link(o.from.path(o.name), w.store.path(o.name))
 		o.linked = err == nil || at.packed && errors.Is(err, unix.EEXIST)
 		if !at.packed {
@@ -70,8 +70,8 @@ func (w *Writer) borrow(ctx context.Context, sum tree.Digest, size int64) bool {
 	return o.linked
 }
 
-// offers lists what the other stores hold, beginning with those that were used last. One that cannot be read only
-// makes this store take more room.
+// offers indexes what the other stores hold, beginning with those that were used last. It skips a store that it cannot
+// read, which only makes this one take more room.
 func (s *Store) offers() map[uint64]*offer {
 	var dirs []string
 	used := map[string]int64{}
@@ -112,12 +112,4 @@ func (s *Store) offers() map[uint64]*offer {
 		}
 	}
 	return all
-}
-
-// note keeps a small file up to date.
-func (s *Store) note(name, text string) error {
-	if old, _ := os.ReadFile(s.path(name)); string(old) == text {
-		return nil
-	}
-	return s.replace(name, text)
 }

@@ -109,10 +109,11 @@ type collection struct {
 	reader  *reader
 	kept    *marks
 	history int64 // bytes that count against KeepSize
-	gitRoom int64 // bytes of git's objects that do not
+	gitRoom int64 // bytes of git's objects that may still be kept without counting
 }
 
-// choose keeps what fits, the most valuable first, so that one large session pushes no small one out.
+// choose keeps the sessions that fit, beginning with the most valuable. It drops only one that does not fit, so a large
+// session pushes no small one out.
 func (c *collection) choose(ctx context.Context) error {
 	var others []Record
 	keep := c.protected()
@@ -132,7 +133,8 @@ func (c *collection) choose(ctx context.Context) error {
 			return err
 		}
 		m.keep()
-		// After "git gc", all older sessions hold the same history in other files, which may be less tightly packed.
+		// "git gc" rewrites all objects, so older sessions then hold the same history in other, often larger files.
+		// That must not use up KeepSize.
 		c.gitRoom += 2 * m.gitSize
 	}
 	var left []Record
@@ -158,7 +160,8 @@ func (c *collection) choose(ctx context.Context) error {
 	return nil
 }
 
-// fit keeps some checkpoints if there is room for them, or if remove fails.
+// fit keeps some checkpoints of a session if there is room for them. Otherwise it calls remove, and keeps them only if
+// that fails.
 func (c *collection) fit(ctx context.Context, r Record, checkpoints []Checkpoint, remove func(Record) bool) (gone bool, err error) {
 	m, err := c.mark(ctx, r, checkpoints)
 	if err != nil {
@@ -185,7 +188,7 @@ func (c *collection) mark(ctx context.Context, r Record, checkpoints []Checkpoin
 			return nil, err
 		}
 		if err != nil && !slices.Contains(c.Damaged, r.ID) {
-			c.Damaged = append(c.Damaged, r.ID) // without their names, its files are of no use to undo
+			c.Damaged = append(c.Damaged, r.ID) // an undo cannot find the files beneath the damage, so they are not kept
 		}
 	}
 	return m, nil

@@ -15,7 +15,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// Content that is too large for a pack is stored as chunks, and a file that lists their hashes. So a database that
+// Content that is too large for a pack is stored as chunks, with a file that lists their hashes. So a database that
 // changes in every turn, or a log that grows, costs only the chunks that differ.
 const (
 	chunkSize = 256 << 10
@@ -47,7 +47,7 @@ func (w *Writer) AddFile(ctx context.Context, content *io.SectionReader, fd int,
 	growth := size
 	if earlier.HasContent() {
 		growth, how.trusting = size-earlier.Size, w.session != nil
-		if mayBeWhole := earlier.Links == 0 && growth == 0; mayBeWhole { // older formats have no chunks to share
+		if mayBeWhole := earlier.Links == 0 && growth == 0; mayBeWhole { // formats 1 and 2 stored it whole
 			if sum, size, err := tree.HashCopy(ctx, nil, io.NewSectionReader(content, 0, size)); err != nil || w.has(ctx, sum, size, false) {
 				return sum, size, err
 			}
@@ -59,10 +59,11 @@ func (w *Writer) AddFile(ctx context.Context, content *io.SectionReader, fd int,
 	return w.add(ctx, content, fd, how)
 }
 
-// A disk is the bytes that the store's file system has, and has free.
+// A disk has the total and the free bytes of the store's file system.
 type disk struct{ size, free int64 }
 
-// room returns what can be written while spare bytes stay free, or one part in oneIn of a disk that is small.
+// room returns how many bytes can be written while spare bytes stay free. On a small disk, one part in oneIn stays free
+// instead.
 func (d disk) room(spare, oneIn int64) int64 {
 	if d.size == 0 { // some file systems do not tell
 		return forever

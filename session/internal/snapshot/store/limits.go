@@ -29,13 +29,18 @@ type Options struct {
 	Peers func() []string
 }
 
-// noteOwnLimits remembers what the user chose in the project's file. A box can delete that file, or a line of it.
+// noteOwnLimits stores the limits that the user set in the project's config. Otherwise a box could delete that file,
+// and the lower defaults would then drop the sessions.
 func (s *Store) noteOwnLimits() error {
 	if s.Own == (Limits{}) {
 		return nil
 	}
 	old := s.notedLimits()
-	return s.note("limits", fmt.Sprintln(cmp.Or(s.Own.KeepSessions, old.KeepSessions), cmp.Or(s.Own.KeepSize, old.KeepSize)))
+	now := Limits{cmp.Or(s.Own.KeepSessions, old.KeepSessions), cmp.Or(s.Own.KeepSize, old.KeepSize)}
+	if now == old {
+		return nil
+	}
+	return s.replace("limits", fmt.Sprintln(now.KeepSessions, now.KeepSize))
 }
 
 func (s *Store) notedLimits() (l Limits) {
@@ -44,7 +49,8 @@ func (s *Store) notedLimits() (l Limits) {
 	return l
 }
 
-// chosenLimits returns the limits to apply. Only the project's file can lower one that it has raised.
+// chosenLimits returns the limits to apply. A limit that the project's config has raised holds until that config sets
+// another.
 func (s *Store) chosenLimits() Limits {
 	if s.KeepAll {
 		return Limits{math.MaxInt, math.MaxInt64}
@@ -56,7 +62,7 @@ func (s *Store) chosenLimits() Limits {
 	}
 }
 
-// A collection reads every tree, so the end of a session starts one only after this many new bytes,
+// Collecting garbage reads every tree, so the end of a session does it only after this many new bytes,
 // or when the store may have outgrown KeepSize.
 const collectAfter = 64 << 20
 

@@ -18,10 +18,10 @@ import (
 type marks struct {
 	earlier *marks // or nil
 	live    map[tree.Digest]bool
-	// A box can write a file that equals a page. So being live does not show that a page's entries are marked.
+	// These are the pages whose entries are marked. Live cannot tell, since a box can write a file that equals a page.
 	visited map[tree.Digest]bool
 
-	size, gitSize int64 // before compression: of git's objects, and of all else
+	gitSize, size int64 // the bytes of git's objects and of all else, before compression
 }
 
 func newMarks(earlier *marks) *marks {
@@ -65,16 +65,13 @@ func (m *marks) add(s *Store, sum tree.Digest, size int64, total *int64) error {
 	}
 }
 
-// page marks all that a page of the folder at dir leads to. After damage it marks what it still can.
+// page marks a page of the folder at dir, and all that it leads to. After damage it marks what it still can.
 func (m *marks) page(r *reader, sum tree.Digest, dir string, depth int) error {
 	if m.visited[sum] || m.earlier.visited[sum] {
 		return nil
 	}
-	data, err := r.read(sum)
-	if err := cmp.Or(m.add(r.store, sum, int64(len(data)), &m.size), err); err != nil {
-		return err
-	}
-	entries, err := parseEntries(data)
+	entries, size, err := r.entries(sum, depth)
+	err = cmp.Or(m.add(r.store, sum, size, &m.size), err)
 	if err == nil {
 		err = m.entries(r, entries, dir, depth)
 	}
@@ -82,10 +79,8 @@ func (m *marks) page(r *reader, sum tree.Digest, dir string, depth int) error {
 	return err
 }
 
+// entries marks the content of some entries of the folder at dir. It goes on after damage, but not after other errors.
 func (m *marks) entries(r *reader, entries []entry, dir string, depth int) (damage error) {
-	if depth > tree.MaxDepth+1 {
-		return errManifest
-	}
 	total := &m.size
 	if project.IsGitObject(r.store.project.GitPath(tree.Join(dir, "name"))) {
 		total = &m.gitSize
@@ -96,19 +91,13 @@ func (m *marks) entries(r *reader, entries []entry, dir string, depth int) (dama
 				return err
 			}
 		}
-		if !e.IsDir() {
-			continue
-		}
-		path := tree.Join(dir, e.Name)
-		var inline []entry // format 1
-		for _, child := range e.Children {
-			inline = append(inline, entry{Node: child})
-		}
-		if len(inline) > 0 {
-			damage = cmp.Or(damage, m.entries(r, inline, path, depth+1))
+		for _, child := range e.Children { // format 1 has them in place of pages
+			if err := m.entries(r, []entry{{Node: child}}, tree.Join(dir, e.Name), depth+1); err != nil {
+				return err
+			}
 		}
 		for _, page := range e.pages {
-			err := m.page(r, page, path, depth+1)
+			err := m.page(r, page, tree.Join(dir, e.Name), depth+1)
 			if err != nil && !isDamage(err) {
 				return err
 			}
@@ -118,4 +107,4 @@ func (m *marks) entries(r *reader, entries []entry, dir string, depth int) (dama
 	return damage
 }
 
-func isDamage(err error) bool { return errors.Is(err, ErrDamaged) || errors.Is(err, errManifest) }
+func isDamage(err error) bool { return errors.Is(err, ErrDamaged) || errors.Is(err, errMalformed) }

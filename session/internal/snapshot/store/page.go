@@ -20,7 +20,7 @@ const (
 // typicalEntry is the bytes that a file takes, for a guess at how many entries are to come.
 const typicalEntry = 80
 
-var errManifest = errors.New("malformed list of files")
+var errMalformed = errors.New("malformed list of files")
 
 // An entry is a node as it is stored.
 type entry struct {
@@ -63,7 +63,7 @@ func appendString(b []byte, s string) []byte {
 
 // parseEntries reads a page, or a manifest as its one entry.
 func parseEntries(data []byte) (entries []entry, err error) {
-	p := manifestParser{rest: data}
+	p := pageParser{rest: data}
 	if len(data) > 0 && (data[0] == pageMark || data[0] == oldPageMark) {
 		entries = make([]entry, 0, min(len(data)/typicalEntry+1, 512))
 		for p.rest = data[1:]; len(p.rest) > 0 && !p.bad; {
@@ -73,24 +73,33 @@ func parseEntries(data []byte) (entries []entry, err error) {
 		entries = []entry{{Node: p.subtree(0)}}
 	}
 	if p.bad || len(p.rest) > 0 {
-		return nil, errManifest
+		return nil, errMalformed
 	}
 	return entries, nil
 }
 
-// follows reports whether a name may come after another in a folder. Undo hands names to the kernel, so each must
-// be one step down.
-func follows(last, name string) bool {
-	return name > last && name != "." && name != ".." && !strings.Contains(name, "/")
+// hasValidNames reports whether the children of a folder are in order, and each is one step down. An undo passes
+// these names to the kernel, where ".." or a slash would lead out of the project.
+func hasValidNames(folder *tree.Node) bool {
+	last := ""
+	for _, n := range folder.Children {
+		if n.Name <= last || n.Name == "." || n.Name == ".." || strings.Contains(n.Name, "/") {
+			return false
+		}
+		last = n.Name
+	}
+	return true
 }
 
-type manifestParser struct {
+// A pageParser reads the fields of a page. After the first malformed one it sets bad, and what it returns means
+// nothing.
+type pageParser struct {
 	rest  []byte
 	bad   bool
 	nodes []tree.Node // allocated and not yet used
 }
 
-func (p *manifestParser) header() *tree.Node {
+func (p *pageParser) header() *tree.Node {
 	if len(p.nodes) == 0 {
 		p.nodes = make([]tree.Node, min(len(p.rest)/typicalEntry+1, 64))
 	}
@@ -102,17 +111,17 @@ func (p *manifestParser) header() *tree.Node {
 	return n
 }
 
-func (p *manifestParser) status(n *tree.Node) {
+func (p *pageParser) status(n *tree.Node) {
 	n.Size, n.Mtime, n.Ctime, n.Inode = int64(p.number()), int64(p.number()), int64(p.number()), p.number()
 	p.require(n.Size >= 0)
 }
 
-func (p *manifestParser) digest() (sum tree.Digest) {
+func (p *pageParser) digest() (sum tree.Digest) {
 	copy(sum[:], p.bytes(uint64(len(sum))))
 	return sum
 }
 
-func (p *manifestParser) entry(mark byte) entry {
+func (p *pageParser) entry(mark byte) entry {
 	e := entry{Node: p.header()}
 	p.status(e.Node)
 	e.Mount = p.number()
@@ -133,7 +142,7 @@ func (p *manifestParser) entry(mark byte) entry {
 }
 
 // subtree reads format 1.
-func (p *manifestParser) subtree(depth int) *tree.Node {
+func (p *pageParser) subtree(depth int) *tree.Node {
 	n := p.header()
 	p.require(depth <= tree.MaxDepth)
 	switch n.Kind() {
@@ -143,27 +152,24 @@ func (p *manifestParser) subtree(depth int) *tree.Node {
 	case tree.Link:
 		n.Target = string(p.bytes(p.number()))
 	case tree.Folder:
-		count, last := p.number(), ""
-		n.Children = make([]*tree.Node, 0, min(count, 64))
-		for ; count > 0 && !p.bad; count-- {
-			child := p.subtree(depth + 1)
-			p.require(follows(last, child.Name))
-			n.Children, last = append(n.Children, child), child.Name
+		for count := p.number(); count > 0 && !p.bad; count-- {
+			n.Children = append(n.Children, p.subtree(depth+1))
 		}
+		p.require(hasValidNames(n))
 	}
 	return n
 }
 
-func (p *manifestParser) require(ok bool) { p.bad = p.bad || !ok }
+func (p *pageParser) require(ok bool) { p.bad = p.bad || !ok }
 
-func (p *manifestParser) number() uint64 {
+func (p *pageParser) number() uint64 {
 	number, size := binary.Uvarint(p.rest)
 	p.require(size > 0)
 	p.rest = p.rest[max(size, 0):]
 	return number
 }
 
-func (p *manifestParser) bytes(size uint64) (b []byte) {
+func (p *pageParser) bytes(size uint64) (b []byte) {
 	p.require(size <= uint64(len(p.rest)))
 	if !p.bad {
 		b, p.rest = p.rest[:size], p.rest[size:]

@@ -6,21 +6,23 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/mounts/hint"
+	"github.com/nsbox/nsbox/session/internal/words"
 )
 
-// A pruning applies the limits. It holds the store's lock.
+// A pruning drops the sessions and the content that are beyond the limits. It holds the store's lock.
 type pruning struct {
 	*Store
 	Collected
 	unlock     func()
 	limits     Limits
 	records    []Record // those that are left, by ID
-	hasDetails bool
+	hasDetails bool     // their files have been read, which a usual exit does not need
 }
 
 func (s *Store) beginPruning(ctx context.Context, wait time.Duration) (p *pruning, err error) {
@@ -52,24 +54,12 @@ func (s *Store) Retain(ctx context.Context) (Losses, error) {
 	return p.Losses, err
 }
 
-// trim drops the sessions beyond KeepSessions that are older than KeepAge. First go those with which nothing is lost, so that a row of questions to
-// an agent pushes no work out.
+// trim drops the sessions beyond KeepSessions that are older than KeepAge. It begins with those whose only tree another
+// session has too, so that a series of questions to an agent pushes no work out.
 func (p *pruning) trim() {
 	over := func() bool { return len(p.records) > p.limits.KeepSessions }
 	isYoung := func(r Record) bool { return time.Since(r.LastSeen()) < p.KeepAge }
 	if !over() || isYoung(p.detailed(p.records[0])) {
-		return
-	}
-	// The names alone show the usual case, and then no other record has to be read.
-	for i := 0; i+1 < len(p.records) && over(); i++ {
-		if p.records[i].tree != p.records[i+1].tree {
-			continue
-		}
-		if r := p.detailed(p.records[i]); r.onlyStart() && !isYoung(r) && p.drop(r) {
-			i--
-		}
-	}
-	if !over() {
 		return
 	}
 	keep := p.protected()
@@ -81,7 +71,7 @@ func (p *pruning) trim() {
 		}
 	}
 	for _, r := range old() {
-		// By age, one goes at the end of most sessions, which is no news.
+		// With KeepAge, an old session goes at the end of most sessions, so the user is not told.
 		if over() && !slices.Contains(keep, r.ID) && p.drop(r) && p.KeepAge == 0 {
 			p.Losses.TooMany = append(p.Losses.TooMany, r.ID)
 		}
@@ -101,16 +91,13 @@ func (r Record) LastSeen() time.Time {
 	return r.Ended
 }
 
-func (p *pruning) readDetails() {
+// byValue lists the sessions from the least valuable to the most: first those that changed nothing and then the others,
+// each in the order in which they ended.
+func (p *pruning) byValue() []Record {
 	for i := 0; i < len(p.records) && !p.hasDetails; i++ {
 		p.records[i] = p.detailed(p.records[i])
 	}
 	p.hasDetails = true
-}
-
-// byValue lists the sessions that changed nothing and then the others, each in the order in which they ended.
-func (p *pruning) byValue() []Record {
-	p.readDetails()
 	return slices.SortedStableFunc(slices.Values(p.records), func(a, b Record) int {
 		switch {
 		case a.Idle() == b.Idle():
@@ -122,8 +109,8 @@ func (p *pruning) byValue() []Record {
 	})
 }
 
-// protected returns the sessions that no limit removes: the latest, the one that it went back to if it is an undo,
-// and of the runs of a box that changed something, the last to begin and the last to end.
+// protected returns the sessions that no limit removes. They are the latest one, the one that it went back to if it is
+// an undo, and the last to begin and the last to end among the others that changed something.
 func (p *pruning) protected() (ids []int) {
 	byValue := p.byValue()
 	if len(p.records) > 0 {
@@ -143,7 +130,7 @@ func (p *pruning) protected() (ids []int) {
 
 // drop removes a session, unless it is in use.
 func (p *pruning) drop(r Record) bool {
-	if !p.ifUnused(r, func(*Hold) error { return os.Remove(p.recordPath(r)) }) {
+	if p.unlessPinned(r, func(*Pin) error { return os.Remove(p.recordPath(r)) }) != nil {
 		return false
 	}
 	p.records = slices.DeleteFunc(p.records, func(other Record) bool { return other.ID == r.ID })
@@ -153,14 +140,31 @@ func (p *pruning) drop(r Record) bool {
 // thin removes a session's turns and its end, unless it is in use.
 func (p *pruning) thin(r Record) bool {
 	// The first line break ends a line that a crash has torn.
-	return p.ifUnused(r, func(h *Hold) error { return cmp.Or(h.write([]byte("\n"+thinLine)), unix.Fsync(h.fd)) })
+	return p.unlessPinned(r, func(h *Pin) error { return cmp.Or(h.write([]byte("\n"+thinLine)), unix.Fsync(h.fd)) }) == nil
 }
 
-func (s *Store) ifUnused(r Record, change func(*Hold) error) bool {
-	fd, err := open(s.recordPath(r), unix.O_RDWR|unix.O_APPEND)
-	if err != nil {
-		return false
+// Losses are the sessions that retention dropped although they may have held the only copy of something.
+type Losses struct {
+	TooMany, TooLarge []int
+	Thinned           []int // only their turns and ends were dropped
+}
+
+// Notes tell the user of the losses.
+func (l Losses) Notes() (notes []hint.Message) {
+	tell := func(ids []int, what, key string) {
+		var names []string
+		for _, id := range slices.Sorted(slices.Values(ids)) {
+			names = append(names, strconv.Itoa(id))
+		}
+		if len(ids) > 1 {
+			what += "s"
+		}
+		if len(ids) > 0 {
+			notes = append(notes, hint.Errorf("dropped %s %s, to stay within %s", what, words.Some(names), key))
+		}
 	}
-	defer safefs.Release(fd)
-	return !isHeld(fd) && change(&Hold{fd: fd}) == nil
+	tell(l.TooMany, "session", "keep-sessions")
+	tell(l.TooLarge, "session", "keep-size")
+	tell(l.Thinned, "all but the start of session", "keep-size")
+	return notes
 }

@@ -90,7 +90,8 @@ type Session struct {
 // Idle reports whether the session is known to have changed nothing.
 func (s Session) Idle() bool { return !s.Ended.IsZero() && s.Counts == Counts{} }
 
-// A Record is a stored session. It is a file in sessions/ whose name holds all that undo needs, so no crash can tear that.
+// A Record is a stored session, which is a file in sessions/. The file's name holds the ID and the first tree. That is
+// all that an undo needs, so a crash that tears the content loses only details.
 type Record struct {
 	Session
 	Turns []Checkpoint `json:"turns,omitempty"`
@@ -213,6 +214,16 @@ func (s *Store) records() ([]Record, error) {
 	return records, err
 }
 
+// newest returns the session with the highest ID, or the zero record.
+func (s *Store) newest() (Record, error) {
+	records, err := s.records()
+	if len(records) == 0 {
+		return Record{}, err
+	}
+	return s.detailed(records[len(records)-1]), err
+}
+
+// detailed adds what a record's file says to what its name says.
 func (s *Store) detailed(r Record) Record {
 	text, err := os.ReadFile(s.recordPath(r)) // without details, it counts as cut short
 	r.unread = err

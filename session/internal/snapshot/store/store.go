@@ -4,6 +4,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -34,15 +36,16 @@ type Store struct {
 	project    *project.Project
 	state, dir string
 
-	last   atomic.Pointer[storedTree] // the start of the session that was begun last, or else the first that was read, until Forget
-	other  atomic.Pointer[storedTree] // the tree that was read most recently besides, which an undo needs several times
-	listed atomic.Pointer[[]*pack]
+	trees  treeCache
+	listed atomic.Pointer[[]*pack] // the last listing of packs/, or nil
 }
 
 // New names the store of a project. It writes nothing.
 func New(stateDir string, p *project.Project, opts Options) *Store {
 	key := sha256.Sum256([]byte(state.Key(stateDir, p.Path)))
-	return &Store{Options: opts, project: p, state: stateDir, dir: filepath.Join(stateDir, "snapshots", hex.EncodeToString(key[:16]))}
+	s := &Store{Options: opts, project: p, state: stateDir, dir: filepath.Join(stateDir, "snapshots", hex.EncodeToString(key[:16]))}
+	s.Forget() // this makes the empty cache
+	return s
 }
 
 // Projects lists the projects that have a store, whether or not they still exist.
@@ -85,8 +88,8 @@ func readFormat(dir string) (string, int, error) {
 	return strings.TrimSuffix(project, "\n"), version, nil
 }
 
-// layOut makes a store of this format from nothing, or from an older one, whose files are read where they are. The format
-// file comes last and in one step, so it vouches for the rest. The caller holds the lock.
+// layOut creates a store, or upgrades an older one, whose files stay where they are. It writes the format file last and
+// atomically, so a store that has that file is complete. The caller holds the lock.
 func (s *Store) layOut() error {
 	for _, name := range folders {
 		if err := os.MkdirAll(s.path(name), 0o700); err != nil {
@@ -108,14 +111,51 @@ func (s *Store) replace(name, text string) error {
 	return safefs.PathError("write", s.path(name), safefs.Replace(dir, name, []byte(text), safefs.Attributes{Durable: true}))
 }
 
-// SyncGitDir records that the project is a git directory, or learns it. The
-// content cannot tell, because a box could make any project look like one.
+// SyncGitDir stores that the project is a git directory or, if the caller did not say so, reads whether it is. The
+// content cannot decide this, because a box could make any project look like a git directory.
 func (s *Store) SyncGitDir() error {
 	if _, err := os.Stat(s.path("git-directory")); err == nil || !s.project.GitDir {
 		s.project.GitDir = err == nil
 		return nil
 	}
 	return os.WriteFile(s.path("git-directory"), nil, 0o600)
+}
+
+// These say how long to wait for another writer, which may have been stopped with Ctrl-Z.
+const (
+	noWait   = 0
+	patience = 10 * time.Second
+	forever  = 1<<63 - 1
+)
+
+// ErrLocked means that another process kept the store to itself for too long.
+var ErrLocked = errors.New("another nsbox is writing this project's snapshots, and may be stopped")
+
+// lock makes the caller the store's only writer, and returns its format, or 0 if it is not laid out yet.
+func (s *Store) lock(ctx context.Context, wait time.Duration) (unlock func(), version int, err error) {
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return nil, 0, err
+	}
+	fd, err := open(s.path("lock"), unix.O_RDWR|unix.O_CREAT)
+	if err != nil {
+		return nil, 0, err
+	}
+	began := time.Now()
+	err = safefs.Retry(ctx, func() error {
+		err := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB)
+		if errors.Is(err, unix.EAGAIN) && time.Since(began) >= wait {
+			return ErrLocked
+		}
+		return err
+	})
+	if err == nil {
+		_, version, err = readFormat(s.dir)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		safefs.Release(fd)
+		return nil, 0, err
+	}
+	return func() { safefs.Release(fd) }, version, nil
 }
 
 // open follows links, since a user may have moved any part of the store to another disk.

@@ -50,7 +50,7 @@ func (s *Store) sweep(ctx context.Context, live map[tree.Digest]bool, thorough b
 	}
 	if len(missing) > 0 {
 		s.noteDamage()
-	} else if err := s.removePacks(unreadable); err != nil { // otherwise someone may yet salvage them
+	} else if err := s.removePacks(unreadable); err != nil { // while content is missing, they may hold it
 		return err
 	}
 	for _, p := range sparse {

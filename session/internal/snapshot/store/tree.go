@@ -7,195 +7,150 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
+	"sync"
 
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// A storedTree is a tree with its name in the store.
-type storedTree struct {
-	sum   tree.Digest
-	root  *tree.Node
-	pages map[*tree.Node][]tree.Digest // of folders, so that one that has not changed is not written again
+// A treeCache remembers the pages that were read or written. All trees that have a page share its nodes, so reading,
+// comparing or storing one more tree costs only what has changed.
+type treeCache struct {
+	sync.Mutex
+	nodes map[tree.Digest][]*tree.Node // the entries of each page
+	pages map[*tree.Node][]tree.Digest // the pages of each folder
+	size  int                          // at least the number of nodes that it holds
+}
+
+func (c *treeCache) add(page tree.Digest, nodes []*tree.Node) {
+	if c.nodes[page] == nil {
+		c.nodes[page] = nodes
+	}
+	c.size += len(nodes)
+}
+
+// Cached returns about how many nodes of trees the store keeps in memory.
+func (s *Store) Cached() int {
+	s.trees.Lock()
+	defer s.trees.Unlock()
+	return s.trees.size
+}
+
+// Forget frees the memory that holds trees and the indexes of packs.
+func (s *Store) Forget() {
+	s.trees.Lock()
+	defer s.trees.Unlock()
+	s.trees.nodes, s.trees.pages, s.trees.size = map[tree.Digest][]*tree.Node{}, map[*tree.Node][]tree.Digest{}, 0
+	s.listed.Store(nil)
 }
 
 // ReadTree returns the snapshot from the start of a session.
 func (s *Store) ReadTree(r Record) (*tree.Node, error) { return s.ReadCheckpoint(r, r.Start()) }
 
-// ReadCheckpoint returns the snapshot at one of a session's checkpoints. Hold the session while you use it.
+// ReadCheckpoint returns the snapshot at one of a session's checkpoints. Pin the session while you use it.
 func (s *Store) ReadCheckpoint(r Record, c Checkpoint) (*tree.Node, error) {
-	t, err := s.readTree(c.tree, s.lastRead())
+	from := &reader{store: s}
+	defer from.close()
+	s.trees.Lock()
+	defer s.trees.Unlock()
+	top, err := s.trees.read(from, c.tree, 0)
+	if err == nil && (len(top) != 1 || top[0].Name != "." || !top[0].IsDir()) {
+		err = errMalformed
+	}
 	if err != nil {
-		return nil, unreadable(r, err)
+		return nil, fmt.Errorf("cannot read the list of files of session %d: %w", r.ID, err)
 	}
-	s.last.CompareAndSwap(nil, &t)
-	return t.root, nil
+	return top[0], nil
 }
 
-// Series returns a ReadCheckpoint for many in a row. Each tree shares its folders with the one before, so that
-// reading and comparing them costs only what changed between the two.
-func (s *Store) Series(r Record) func(Checkpoint) (*tree.Node, error) {
-	first, last := s.lastRead(), *cmp.Or(s.other.Load(), &storedTree{})
-	pages := map[*tree.Node][]tree.Digest{}
-	maps.Copy(pages, first.pages)
-	maps.Copy(pages, last.pages)
-	return func(c Checkpoint) (_ *tree.Node, err error) {
-		if last.root, err = s.readLike(c.tree, pages, alike{first.root, last.root}); err != nil {
-			return nil, unreadable(r, err)
-		}
-		return last.root, nil
-	}
-}
-
-func unreadable(r Record, err error) error {
-	return fmt.Errorf("cannot read the list of files of session %d: %w", r.ID, err)
-}
-
-// Recent is [Writer.Recent] for the newest session, and for a caller that stores nothing.
+// Recent returns the last tree that the newest session stored, or nil. A walk uses it as a second cache.
 func (s *Store) Recent() *tree.Node {
-	w := Writer{store: s}
-	if records, _ := s.records(); len(records) > 0 { // without it, the walk is only slower
-		w.Last = s.detailed(records[len(records)-1])
-	}
-	return w.Recent()
+	newest, _ := s.newest() // without it, the walk is only slower
+	return s.lastTree(newest)
 }
 
-// lastRead returns a tree that is in memory anyway, or the zero one.
-func (s *Store) lastRead() storedTree { return *cmp.Or(s.last.Load(), &storedTree{}) }
-
-// Forget frees the memory that holds indexes, and the tree with which others share their folders.
-func (s *Store) Forget() {
-	s.last.Store(nil)
-	s.other.Store(nil)
-	s.listed.Store(nil)
+func (s *Store) lastTree(r Record) (root *tree.Node) {
+	if all := r.Checkpoints(); r.ID != 0 {
+		root, _ = s.ReadCheckpoint(r, all[len(all)-1]) // without it, the walk is only slower
+	}
+	return root
 }
 
-// readTree shares the folders that are the same with a tree that was read before, which may be the zero one.
-func (s *Store) readTree(sum tree.Digest, like storedTree) (_ storedTree, err error) {
-	if other := s.other.Load(); other != nil && other.sum == sum {
-		like = *other
+// read returns the entries of a page, each with all that is beneath it.
+func (c *treeCache) read(from *reader, page tree.Digest, depth int) ([]*tree.Node, error) {
+	if nodes := c.nodes[page]; nodes != nil {
+		return nodes, nil
 	}
-	t := storedTree{sum: sum, pages: map[*tree.Node][]tree.Digest{}}
-	maps.Copy(t.pages, like.pages)
-	if t.root, err = s.readLike(sum, t.pages, alike{like.root}); err != nil {
-		return storedTree{}, err
-	}
-	if sum != s.lastRead().sum {
-		s.other.Store(&t)
-	}
-	return t, nil
-}
-
-// alike has what two other trees have at the path that is being read. Either may be nil.
-type alike [2]*tree.Node
-
-// readLike reads a tree. Pages has those of the other trees' folders, and gets those of the new ones.
-func (s *Store) readLike(sum tree.Digest, pages map[*tree.Node][]tree.Digest, likes alike) (*tree.Node, error) {
-	t := treeReader{&reader{store: s}, pages}
-	defer t.from.close()
-	top, err := t.from.entries(sum)
+	entries, _, err := from.entries(page, depth)
 	if err != nil {
 		return nil, err
 	}
-	if len(top) != 1 || top[0].Name != "." || !top[0].IsDir() {
-		return nil, errManifest
-	}
-	return t.node(top[0], likes, 0)
-}
-
-func (r *reader) entries(sum tree.Digest) ([]entry, error) {
-	data, err := r.read(sum)
-	if err != nil {
-		return nil, err
-	}
-	return parseEntries(data)
-}
-
-type treeReader struct {
-	from  *reader
-	pages map[*tree.Node][]tree.Digest
-}
-
-// node returns an entry with all that is beneath it, or one of likes if that is the same.
-func (t treeReader) node(e entry, likes alike, depth int) (*tree.Node, error) {
-	for _, like := range likes {
-		if like != nil && like.Meta == e.Meta && like.Sum == e.Sum && like.Target == e.Target && like.Xattrs == e.Xattrs &&
-			slices.Equal(t.pages[like], e.pages) && (len(e.pages) > 0 || len(e.Children)+len(like.Children) == 0) {
-			return like, nil
-		}
-	}
-	if len(e.pages) > 0 {
-		t.pages[e.Node] = e.pages
-	}
-	last := ""
-	for _, page := range e.pages {
-		entries, err := t.from.entries(page)
-		if err != nil {
-			return nil, err
-		}
-		e.Children = slices.Grow(e.Children, len(entries))
-		for _, child := range entries {
-			if !follows(last, child.Name) || depth >= tree.MaxDepth {
-				return nil, errManifest
-			}
-			n, err := t.node(child, alike{likes[0].Child(child.Name), likes[1].Child(child.Name)}, depth+1)
+	nodes := make([]*tree.Node, len(entries))
+	for i, e := range entries {
+		for _, inner := range e.pages {
+			children, err := c.read(from, inner, depth+1)
 			if err != nil {
 				return nil, err
 			}
-			e.Children, last = append(e.Children, n), child.Name
+			e.Children, c.pages[e.Node] = append(e.Children, children...), e.pages
+		}
+		if nodes[i] = e.Node; !hasValidNames(e.Node) {
+			return nil, errMalformed
 		}
 	}
-	return e.Node, nil
+	c.add(page, nodes)
+	return nodes, nil
 }
 
-// addTree adds the folders that the cached tree does not have.
-func (w *Writer) addTree(ctx context.Context, root *tree.Node) (t storedTree, err error) {
-	// A large batch gives its trees a pack of their own, so that a start need not load the index of its content.
+// entries reads a page that lies at some depth in its tree. It also returns the page's size.
+func (r *reader) entries(page tree.Digest, depth int) ([]entry, int64, error) {
+	data, err := r.read(page)
+	if err != nil {
+		return nil, 0, err
+	} else if depth > tree.MaxDepth {
+		return nil, 0, errMalformed
+	}
+	entries, err := parseEntries(data)
+	return entries, int64(len(data)), err
+}
+
+// addTree adds the pages of a tree that the store does not have yet, and returns the name of the tree.
+func (w *Writer) addTree(ctx context.Context, root *tree.Node) (tree.Digest, error) {
+	// After much content, the pages get a pack of their own, so that a start need not load the index of that content.
 	if len(w.batch.slots) > 1000 {
 		if err := w.batch.closePack(); err != nil {
-			return t, err
+			return tree.Digest{}, err
 		}
 	}
 	w.batch.kind = treePack
-	t = storedTree{root: root, pages: make(map[*tree.Node][]tree.Digest, len(w.cached.pages))}
-	if err := w.addFolder(ctx, t, root); err != nil {
-		return t, err
-	}
-	t.sum, err = w.addPage(ctx, t, []*tree.Node{root})
-	return t, err
+	w.store.trees.Lock()
+	defer w.store.trees.Unlock()
+	return w.addPage(ctx, []*tree.Node{root})
 }
 
-func (w *Writer) addFolder(ctx context.Context, t storedTree, folder *tree.Node) error {
-	for _, child := range folder.Children {
-		if err := w.addFolder(ctx, t, child); err != nil {
-			return err
+// addPage adds a page with the nodes as its entries. Before that, it adds the pages of the new folders among them.
+func (w *Writer) addPage(ctx context.Context, nodes []*tree.Node) (tree.Digest, error) {
+	cache := &w.store.trees
+	for _, folder := range nodes {
+		if len(folder.Children) == 0 || cache.pages[folder] != nil && !w.Repairing {
+			continue
 		}
-	}
-	if len(folder.Children) == 0 {
-		return nil
-	}
-	for _, known := range [...]storedTree{w.cached, w.recent} {
-		if t.pages[folder] = known.pages[folder]; t.pages[folder] != nil && !w.Mending {
-			return nil
+		var pages []tree.Digest
+		for rest := folder.Children; len(rest) > 0; {
+			count := pageLength(rest)
+			page, err := w.addPage(ctx, rest[:count])
+			if err != nil {
+				return page, err
+			}
+			pages, rest = append(pages, page), rest[count:]
 		}
+		cache.pages[folder] = pages
 	}
-	t.pages[folder] = nil
-	for rest := folder.Children; len(rest) > 0; {
-		count := pageLength(rest)
-		sum, err := w.addPage(ctx, t, rest[:count])
-		if err != nil {
-			return err
-		}
-		t.pages[folder], rest = append(t.pages[folder], sum), rest[count:]
+	data := appendPage(nil, nodes, cache.pages)
+	page, _, err := w.Add(ctx, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), -1)
+	if err = cmp.Or(err, ctx.Err()); err == nil {
+		cache.add(page, nodes)
 	}
-	return nil
-}
-
-func (w *Writer) addPage(ctx context.Context, t storedTree, nodes []*tree.Node) (tree.Digest, error) {
-	data := appendPage(nil, nodes, t.pages)
-	sum, _, err := w.Add(ctx, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), -1)
-	return sum, cmp.Or(err, ctx.Err())
+	return page, err
 }
 
 // pageLength says how many entries the next page of a folder takes. The names decide, as in content-defined

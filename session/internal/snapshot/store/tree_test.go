@@ -60,7 +60,7 @@ func TestFileThatEqualsAPage(t *testing.T) {
 
 func TestCheckpointsInARowShareTheirFolders(t *testing.T) {
 	s, r := commit(t, func(func(string, []byte) *tree.Node) *tree.Node { return folder(".") })
-	h, err := s.Hold(r)
+	h, err := s.Pin(r)
 	check(t, err)
 	defer h.Release()
 	for _, name := range []string{"x", "y"} {
@@ -69,12 +69,12 @@ func TestCheckpointsInARowShareTheirFolders(t *testing.T) {
 		check(t, w.CommitMark(t.Context(), Checkpoint{Mark: Prompt}, folder(".", folder("installed", folder("a")), folder(name))))
 		w.Close()
 	}
-	read := s.Series(h.Record)
-	second, err := read(h.Turns[1])
+	s.Forget()
+	second, err := s.ReadCheckpoint(h.Record, h.Turns[1])
 	check(t, err)
-	first, err := read(h.Turns[0])
+	first, err := s.ReadCheckpoint(h.Record, h.Turns[0])
 	check(t, err)
-	if first.Child("installed") != second.Child("installed") || first.Child("x") == nil || first.Child("y") != nil {
+	if first.Find("installed/a") != second.Find("installed/a") || first.Child("x") == nil || first.Child("y") != nil {
 		t.Errorf("read %+v and %+v", first, second)
 	}
 }

@@ -1,11 +1,9 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,15 +15,14 @@ import (
 
 // A Writer adds one checkpoint, and holds the store's lock until Close.
 type Writer struct {
-	Last    Record // the session that it adds to, or else the newest one, or the zero one
-	Mending bool   // the store may have lost content, so the caller must add every file again
+	Last      Record // the session that it adds to, or else the newest one, or the zero one
+	Repairing bool   // the store may have lost content, so the caller must add every file again
 
 	store   *Store
 	unlock  func()
 	batch   *batch
-	session *Hold      // the one that gets a turn or its end, or nil
-	cached  storedTree // what Cache returned
-	recent  storedTree // what Recent returned
+	session *Pin       // the one that gets a turn or its end, or nil
+	cached  *tree.Node // what Cache returned
 
 	room     int64 // bytes that may be added
 	noRoom   error // says why no more
@@ -38,7 +35,7 @@ type Writer struct {
 	offers                   func() map[uint64]*offer
 }
 
-// NewWriter waits for its turn, and creates the store if there is none. The writer is for [Writer.Commit].
+// NewWriter waits for the store's lock, and creates the store if there is none. The writer is for [Writer.Commit].
 func (s *Store) NewWriter(ctx context.Context) (*Writer, error) { return s.startWriter(ctx, forever) }
 
 // UndoWriter is NewWriter for a caller that has paused boxes. Instead of waiting long, it fails with [ErrLocked].
@@ -49,16 +46,12 @@ func (s *Store) startWriter(ctx context.Context, wait time.Duration) (*Writer, e
 	if err != nil {
 		return nil, err
 	}
-	records, err := s.records()
-	if err == nil {
+	if w.Last, err = s.newest(); err == nil {
 		err = s.noteOwnLimits()
 	}
 	if err != nil {
 		w.Close()
 		return nil, err
-	}
-	if len(records) > 0 {
-		w.Last = s.detailed(records[len(records)-1])
 	}
 	return w, nil
 }
@@ -81,68 +74,50 @@ func (s *Store) newWriter(ctx context.Context, wait time.Duration) (*Writer, err
 		disk: disk{int64(fs.Blocks) * fs.Bsize, int64(fs.Bavail) * fs.Bsize}, offers: sync.OnceValue(s.offers)}, nil
 }
 
-// Cache returns the tree from the start of Last, or nil. For a new session it also sets Mending.
+// Cache returns the tree from the start of Last, or nil. For a new session it also sets Repairing.
 func (w *Writer) Cache() *tree.Node {
-	if last := w.store.lastRead(); w.session != nil && last.sum == w.Last.tree {
-		w.cached = last
-	} else if w.Last.ID != 0 {
-		w.cached, _ = w.store.readTree(w.Last.tree, storedTree{}) // without it, the walk is only slower
+	if w.Last.ID != 0 {
+		w.cached, _ = w.store.ReadTree(w.Last) // without it, the walk is only slower
 	}
-	w.Mending = w.session == nil && unix.Access(w.store.path("damaged"), unix.F_OK) == nil
-	return w.cached.root
+	w.Repairing = w.session == nil && unix.Access(w.store.path("damaged"), unix.F_OK) == nil
+	return w.cached
 }
 
-// Recent returns the tree at the last checkpoint of Last, or nil. It is a second cache, for what has changed since
-// that session's start.
-func (w *Writer) Recent() *tree.Node {
-	like := w.cached
-	if like.root == nil {
-		like = w.store.lastRead()
-	}
-	if w.Last.ID != 0 {
-		w.recent, _ = w.store.readTree(cmp.Or(w.Last.final, w.Last.Latest().tree), like) // without it, the walk is only slower
-	}
-	return w.recent.root
-}
+// Recent returns the last tree of Last, or nil. It is a second cache, for what has changed since that session's start.
+func (w *Writer) Recent() *tree.Node { return w.store.lastTree(w.Last) }
 
 // Commit starts a session at root, and returns once that is on disk. It sets the session's ID and start.
-func (w *Writer) Commit(ctx context.Context, session Session, root *tree.Node) (*Hold, error) {
+func (w *Writer) Commit(ctx context.Context, session Session, root *tree.Node) (*Pin, error) {
 	saved, err := w.save(ctx, root)
 	if err != nil {
 		return nil, err
 	}
 	session.ID, session.Started = w.Last.ID+1, time.Now()
-	r := Record{Session: session, tree: saved.sum, like: saved.sum}
-	if sameFiles(w.cached.root, root) {
+	r := Record{Session: session, tree: saved, like: saved}
+	if tree.Equal(w.cached, root) {
 		r.like = w.Last.like
 	}
-	// If nothing is new, the last session's record already keeps this tree through a power cut.
+	// The record need not be flushed if the last session has the same tree, since that one survives a power cut.
 	isKept := !w.Last.Ended.IsZero() && (r.tree == w.Last.tree || r.tree == w.Last.final)
-	h, err := w.store.publish(r, !isKept)
+	p, err := w.store.publish(r, !isKept)
 	if err != nil {
 		return nil, err
 	}
-	if w.Mending {
+	if w.Repairing {
 		_ = os.Remove(w.store.path("damaged"))
 	}
-	w.store.last.Store(&saved)
-	return h, nil
+	return p, nil
 }
 
-// save puts a tree and all that was added on disk.
-func (w *Writer) save(ctx context.Context, root *tree.Node) (storedTree, error) {
-	if root == w.cached.root && !w.Mending {
-		return w.cached, nil
-	} else if root == w.recent.root && !w.Mending && w.reserved.Load() == 0 { // a merge adds content that no tree has
-		return w.recent, nil
-	}
+// save puts a tree and all that was added on disk, and returns the tree's name.
+func (w *Writer) save(ctx context.Context, root *tree.Node) (tree.Digest, error) {
 	saved, err := w.addTree(ctx, root)
 	if err != nil {
 		return saved, err
 	}
 	w.kept = w.reserved.Load()
-	if w.kept == 0 && saved.sum == w.Last.final {
-		return saved, nil
+	if w.kept == 0 && (saved == w.Last.tree || saved == w.Last.Latest().tree || saved == w.Last.final) {
+		return saved, nil // nothing is new, so nothing has to be flushed
 	}
 	u := w.store.readUsage()
 	u.added += w.kept
@@ -150,17 +125,8 @@ func (w *Writer) save(ctx context.Context, root *tree.Node) (storedTree, error) 
 	if err := w.batch.commit(ctx, w.reusesLoose.Load()); err != nil {
 		return saved, err
 	}
-	_ = w.store.mergeSmallPacks(ctx) // the checkpoint is whole without that
+	_ = w.store.mergeSmallPacks(ctx) // the checkpoint is complete without that
 	return saved, nil
-}
-
-// sameFiles reports whether two trees differ at most in times, owners and inodes.
-func sameFiles(a, b *tree.Node) bool {
-	if a == b || a == nil || b == nil {
-		return a == b
-	}
-	sameItself := a.Name == b.Name && a.Mode == b.Mode && a.LeftOut == b.LeftOut && a.Sum == b.Sum && a.Target == b.Target && a.Xattrs == b.Xattrs
-	return sameItself && slices.EqualFunc(a.Children, b.Children, sameFiles)
 }
 
 // Close frees what was not committed, and unlocks the store.

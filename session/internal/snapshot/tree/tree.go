@@ -30,20 +30,20 @@ const (
 type Node struct {
 	Name string
 	Meta
-	Sum      Digest  // of a file's content; zero if a walk that only looks had no need of it
+	Sum      Digest  // of a file's content; zero for a huge file that a comparison did not need to read
 	Target   string  // of a link
 	Xattrs   Xattrs  // of a file or folder; unknown if Links is 0
 	Children []*Node // of a folder, sorted by name
 }
 
-// Meta is a node's attributes, and the stat cache.
+// Meta holds a node's attributes. It is also the stat cache: a file whose Meta is unchanged is not read again.
 type Meta struct {
 	Mode, UID, GID     uint32
 	Links              uint32 // a file's number of names, and 1 for other kinds; 0 in what formats 1 and 2 stored
 	LeftOut            Reason // nonzero if the content is not recorded
 	Size, Mtime, Ctime int64  // Ctime is 0 if the file or folder was too fresh to be trusted
 	Inode              uint64
-	Mount              uint64 // tells what is mounted here; 0 if nothing is
+	Mount              uint64 // identifies the file system that is mounted here; 0 if none is
 }
 
 // BeingWritten is the Ctime of a file that a program was writing while it was read. Its copy may be torn.
@@ -79,8 +79,8 @@ func (n *Node) Omitted() bool { return n != nil && n.LeftOut != 0 }
 // Recorded reports whether n exists and was not left out.
 func (n *Node) Recorded() bool { return n != nil && n.LeftOut == 0 }
 
-// IsCache reports whether n is a cache folder. It is left out, and so are its children, which have only their status.
-// Formats 1 and 2 have not even that.
+// IsCache reports whether n is a cache folder whose names are known. The folder and its children count as left out, but
+// the children have their sizes and times. Formats 1 and 2 did not store them.
 func (n *Node) IsCache() bool { return n.IsDir() && n.LeftOut == Rebuildable && n.Links != 0 }
 
 // HasContent reports whether n is a recorded file.
@@ -129,14 +129,39 @@ func (n *Node) Find(path string) *Node {
 	return n
 }
 
-// EachFile visits every recorded file.
-func (n *Node) EachFile(visit func(*Node)) {
-	if n.HasContent() {
-		visit(n)
+// Where yields each node of a tree that pick accepts, with its path. It does not enter a folder that was left out.
+func (n *Node) Where(pick func(*Node) bool) iter.Seq2[string, *Node] {
+	return func(yield func(string, *Node) bool) { n.where(".", pick, yield) }
+}
+
+func (n *Node) where(dir string, pick func(*Node) bool, yield func(string, *Node) bool) (more bool) {
+	if pick(n) && !yield(Join(dir, n.Name), n) {
+		return false
+	} else if len(n.Children) == 0 || n.Omitted() {
+		return true
 	}
-	for _, child := range n.Children {
-		child.EachFile(visit)
+	path := Join(dir, n.Name)
+	return !slices.ContainsFunc(n.Children, func(child *Node) bool { return !child.where(path, pick, yield) })
+}
+
+// Omissions lists what a tree leaves out.
+func (n *Node) Omissions() (all []Omission) {
+	for path, omitted := range n.Where((*Node).Omitted) {
+		all = append(all, Omission{path, omitted.LeftOut})
 	}
+	return all
+}
+
+// Same reports whether two nodes exist and are the same to the user. It ignores their children, times and owners.
+func Same(a, b *Node) bool {
+	return a != nil && b != nil && a.Mode == b.Mode && a.LeftOut == b.LeftOut &&
+		a.Size == b.Size && a.Sum == b.Sum && a.Target == b.Target &&
+		(a.Xattrs == b.Xattrs || a.Links == 0 || b.Links == 0) // formats 1 and 2 did not record them
+}
+
+// Equal reports whether two trees differ at most in times, owners and inodes.
+func Equal(a, b *Node) bool {
+	return a == b || Same(a, b) && a.Name == b.Name && slices.EqualFunc(a.Children, b.Children, Equal)
 }
 
 // Pairs yields the children of two nodes, matched by name. One of a pair may be nil.
@@ -199,5 +224,4 @@ func (r Reason) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
 type Omission struct {
 	Path   string `json:"path"`
 	Reason Reason `json:"reason"`
-	New    bool   `json:"-"` // the snapshot before did not leave it out
 }

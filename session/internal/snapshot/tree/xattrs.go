@@ -18,8 +18,8 @@ type Xattrs string
 // maxXattrs bounds the bytes that are kept for one file. The kernel allows 64 KiB for a value, and for all names.
 const maxXattrs = 256 << 10
 
-// ReadXattrs returns those attributes of an open file that its owner may set. The others, such as SELinux labels,
-// are the system's. The descriptor must not have O_PATH.
+// ReadXattrs returns the attributes of an open file that its owner may set. It skips those that only the system sets,
+// such as SELinux labels. The descriptor must not have O_PATH.
 func ReadXattrs(fd int) (Xattrs, error) {
 	buf := chunks.Get().(*[ChunkSize]byte)
 	defer chunks.Put(buf)

@@ -1,5 +1,5 @@
-// Package whole keeps an undo from tearing apart what only makes sense as a whole: the files of a database, and
-// a file that a program is writing.
+// Package whole keeps an undo from corrupting data. The files of a database go back together or not at all, and a
+// file that a program is writing stays as it is.
 package whole
 
 import (
@@ -13,7 +13,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// sidecars end the names of the files that belong to the file without that ending: those of SQLite, DuckDB and LMDB.
+// sidecars are the endings that SQLite, DuckDB and LMDB add to the name of a database for its other files.
 var sidecars = []string{"-wal", "-shm", "-journal", ".wal", "-lock"}
 
 // markers lists the names that make a folder one database, if it has them all.
@@ -67,7 +67,8 @@ func (g *Groups) Of(path string) Group {
 	return Group{path, g.isDatabaseFolder(path)}
 }
 
-// folder never picks the project's top, which has other work in it.
+// folder returns the outermost database folder that holds dir, or "". It never returns the project's top, which holds
+// other work too.
 func (g *Groups) folder(dir string) string {
 	found, known := g.folders[dir]
 	if !known {
@@ -79,7 +80,8 @@ func (g *Groups) folder(dir string) string {
 	return found
 }
 
-// isDatabaseFolder also knows the folder of a server that is not in the table, while that holds its lock.
+// isDatabaseFolder reports whether a folder has the markers of a database, or a lock file that a running program holds.
+// The lock finds the servers that the table does not know.
 func (g *Groups) isDatabaseFolder(dir string) bool {
 	return dir != "." && slices.ContainsFunc(g.versions, func(root *tree.Node) bool {
 		folder := root.Find(dir)
@@ -110,7 +112,7 @@ func (g *Groups) Members(group Group) []string {
 
 func (g *Groups) isSeveral(group Group) bool { return group.Folder || len(g.Members(group)) > 1 }
 
-// IsDatabase also knows a database of one file, by its name or by SQLite's header.
+// IsDatabase reports whether a group is a database. It knows one of a single file by its name, or by SQLite's header.
 func (g *Groups) IsDatabase(group Group) bool {
 	if g.isSeveral(group) || slices.Contains([]string{".db", ".sqlite", ".sqlite3", ".duckdb"}, filepath.Ext(group.Path)) {
 		return true

@@ -20,14 +20,15 @@ type check struct {
 	partial, torn bool
 }
 
-// Keep takes out of a plan each group that a program is using, and each database that would not become just as it is
-// in the tree want, or whose copy there may be torn. Permissions go back regardless, since that harms neither.
+// Keep takes out of a plan each group that a program is using. It also takes out each database that would not become
+// exactly what it is in the tree want, or whose copy there may be torn. Permissions still go back, since that corrupts
+// nothing.
 func (g *Groups) Keep(plan *compare.Result, want *tree.Node) {
 	checks := map[Group]*check{}
 	include := func(path string, now, becomes *tree.Node) {
 		group := g.Of(path)
 		if checks[group] == nil {
-			// To read each file's header would be slow, and matters only for the ones that are in doubt.
+			// A single file that nobody uses can always go back, so its header need not be read.
 			_, used := g.useOf(path, now)
 			if !used && !isTorn(becomes) && !g.isSeveral(group) {
 				return
@@ -74,7 +75,7 @@ func (g *Groups) Keep(plan *compare.Result, want *tree.Node) {
 }
 
 func (c *check) visit(path string, now, want *tree.Node, deep bool) {
-	// A server's current folder is often all that its first process holds.
+	// Any use of a database counts. A server's first process often holds nothing but its current folder.
 	if u, used := c.groups.useOf(path, now); used && (c.database || u.writes && !now.IsDir()) && !c.user.writes {
 		c.user = u
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// A use is a process's hold on a file or folder.
+// A use says that a process has a file or folder open, mapped or locked, or as its current folder.
 type use struct {
 	pid    string
 	writes bool // it has the file open or mapped for writing, or has locked it
@@ -32,7 +32,7 @@ func (u use) program() string {
 	return fmt.Sprintf("%q, process %s", strings.TrimSpace(string(name)), u.pid)
 }
 
-// useOf returns the hold that a process has on what is at a path now, if any does.
+// useOf returns how a process uses what is at a path now, if one does.
 func (g *Groups) useOf(path string, now *tree.Node) (use, bool) {
 	if now == nil {
 		return use{}, false
@@ -44,8 +44,8 @@ func (g *Groups) useOf(path string, now *tree.Node) (use, bool) {
 	return u, used
 }
 
-// hasWriter also knows of a server in a container. It asks only a local file system, since one
-// on the network refuses a lease for other reasons too.
+// hasWriter asks the kernel whether a file is open for writing, which also finds a server in a container. It trusts the
+// answer only on a local file system, since one on the network refuses a lease for other reasons too.
 func hasWriter(root int, path string) bool {
 	const zfs = 0x2fc12fc1
 	local := []uint32{unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC, zfs}
@@ -59,8 +59,8 @@ func hasWriter(root int, path string) bool {
 	return isOpen && unix.Fstatfs(fd, &fs) == nil && slices.Contains(local, uint32(fs.Type))
 }
 
-// findUses returns, by inode, what other processes hold in a project or on its file system. Paths alone would not
-// do, since a container has others. Of another user's processes, the kernel shows only the locks.
+// findUses returns, by inode, what other processes use in a project or on its file system. It cannot go by paths alone,
+// since a container sees the files at other paths. Of another user's processes, the kernel shows only the locks.
 func findUses(root int, project string) map[uint64]use {
 	var top unix.Stat_t
 	_ = unix.Fstat(root, &top) // it is open

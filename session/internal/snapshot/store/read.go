@@ -41,7 +41,7 @@ type location struct {
 	slot
 }
 
-// search calls try with each location, for as long as that finds the object damaged or missing.
+// search calls try with each location of an object, until try finds one that is neither damaged nor missing.
 func (s *Store) search(sum tree.Digest, try func(location) error) error {
 	packs, err := s.packs()
 	if err != nil {
@@ -68,7 +68,8 @@ func (s *Store) search(sum tree.Digest, try func(location) error) error {
 
 func lost(err error) bool { return errors.Is(err, ErrDamaged) || errors.Is(err, fs.ErrNotExist) }
 
-// need is search for an object that must be there. Readers take no lock, so it may have moved to a newer pack.
+// need is search for an object that must exist. Readers take no lock, so a writer may have moved the object to a new
+// pack. It therefore searches again for as long as the list of packs changes.
 func (s *Store) need(sum tree.Digest, try func(location) error) error {
 	for {
 		before, _ := s.packs() // search reports the error
@@ -86,59 +87,28 @@ func (s *Store) need(sum tree.Digest, try func(location) error) error {
 	}
 }
 
-// noteDamage makes the next snapshot read every file, which mends each object whose content the project still has.
+// noteDamage makes the next snapshot read every file, which repairs each object whose content the project still has.
 func (s *Store) noteDamage() { _ = os.WriteFile(s.path("damaged"), nil, 0o600) }
 
-// Read returns some content, which it has verified.
-func (s *Store) Read(sum tree.Digest) ([]byte, error) {
-	r := reader{store: s}
-	defer r.close()
-	return r.read(sum)
+// Verify returns ErrDamaged unless the store has a sound copy of the content.
+func (s *Store) Verify(ctx context.Context, sum tree.Digest) error {
+	return s.need(sum, func(at location) error { return s.check(ctx, at, nil) })
 }
 
-// Stream is [Store.Read] for content of any size.
+// Stream writes some content. It writes nothing that it has not verified.
 func (s *Store) Stream(to io.Writer, sum tree.Digest) error {
-	r := reader{store: s}
-	defer r.close()
 	return s.need(sum, func(at location) error {
-		if at.packed {
-			data, err := r.load(at)
-			if err == nil {
-				_, err = to.Write(data)
-			}
-			return err
-		}
-		if err := s.check(context.Background(), at); err != nil {
-			return err
-		}
-		return s.withLoose(at, func(content io.Reader) error {
+		return s.check(context.Background(), at, func(content io.Reader) error {
 			_, err := io.Copy(to, content)
 			return err
 		})
 	})
 }
 
-// Verify returns ErrDamaged unless the store has a sound copy of the content.
-func (s *Store) Verify(ctx context.Context, sum tree.Digest) error {
-	return s.need(sum, func(at location) error { return s.check(ctx, at) })
-}
-
-// CopyTo writes a file's content to the empty file dst. It writes nothing that it has not verified.
+// CopyTo is [Store.Stream] into an empty file. It makes a reflink or leaves holes where it can.
 func (s *Store) CopyTo(ctx context.Context, dst *os.File, file *tree.Node) error {
-	r := reader{store: s}
-	defer r.close()
 	return s.need(file.Sum, func(at location) error {
-		if at.packed {
-			data, err := r.load(at)
-			if err == nil {
-				_, _, err = tree.HashCopy(ctx, dst, bytes.NewReader(data))
-			}
-			return err
-		}
-		if err := s.check(ctx, at); err != nil {
-			return err
-		}
-		return s.withLoose(at, func(content io.Reader) error {
+		return s.check(ctx, at, func(content io.Reader) error {
 			plain, ok := content.(*os.File)
 			if ok && file.Size >= tree.ChunkSize && unix.IoctlFileClone(int(dst.Fd()), int(plain.Fd())) == nil {
 				return nil
@@ -149,26 +119,33 @@ func (s *Store) CopyTo(ctx context.Context, dst *os.File, file *tree.Node) error
 	})
 }
 
-// checkers are readers that are kept for their buffers.
-var checkers = sync.Pool{New: func() any { return new(reader) }}
+// readers are kept for their buffers.
+var readers = sync.Pool{New: func() any { return new(reader) }}
 
-// check compares an object with its name.
-func (s *Store) check(ctx context.Context, at location) error {
+// check compares an object with its hash. If they match and use is not nil, it then passes the content to use.
+func (s *Store) check(ctx context.Context, at location, use func(content io.Reader) error) error {
 	if at.packed {
-		r := checkers.Get().(*reader)
-		defer checkers.Put(r)
+		r := readers.Get().(*reader)
+		defer readers.Put(r)
 		defer r.close()
 		r.store = s
-		_, err := r.load(at)
-		return err
+		data, err := r.load(at)
+		if err != nil || use == nil {
+			return err
+		}
+		return use(bytes.NewReader(data))
 	}
-	return s.withLoose(at, func(content io.Reader) error {
+	err := s.withLoose(at, func(content io.Reader) error {
 		got, _, err := tree.HashCopy(ctx, nil, content)
 		if err == nil && got != at.sum {
 			return ErrDamaged
 		}
 		return err
 	})
+	if err != nil || use == nil {
+		return err
+	}
+	return s.withLoose(at, use)
 }
 
 // withLoose opens an object that has a file of its own.
@@ -207,4 +184,72 @@ func verified(data []byte, sum tree.Digest) ([]byte, error) {
 		return nil, ErrDamaged
 	}
 	return data, nil
+}
+
+const maxOpenPacks = 64
+
+// A reader loads whole objects into memory. It keeps packs open until close, and reuses its buffers, so a result is
+// valid only until the next call.
+type reader struct {
+	store         *Store
+	files         map[string]*os.File
+	stored, plain []byte // the last packed object, as it is on disk and decompressed
+}
+
+func (r *reader) close() {
+	for _, f := range r.files {
+		f.Close()
+	}
+	r.files = nil
+}
+
+func (r *reader) read(sum tree.Digest) (data []byte, err error) {
+	err = r.store.need(sum, func(at location) (err error) {
+		data, err = r.load(at)
+		return err
+	})
+	return data, err
+}
+
+// load returns the object at a location, if it matches its hash.
+func (r *reader) load(at location) (data []byte, err error) {
+	if !at.packed {
+		err = r.store.check(context.Background(), at, func(content io.Reader) (err error) {
+			data, err = io.ReadAll(content)
+			return err
+		})
+		return data, err
+	}
+	if r.files[at.name] == nil {
+		f, err := openFile(r.store.path(at.name), unix.O_RDONLY)
+		if err != nil {
+			return nil, err
+		}
+		if r.files == nil || len(r.files) == maxOpenPacks {
+			r.close()
+			r.files = map[string]*os.File{}
+		}
+		r.files[at.name] = f
+	}
+	return r.unpack(r.files[at.name], at.slot)
+}
+
+func (r *reader) unpack(pack io.ReaderAt, at slot) ([]byte, error) {
+	if at.size > maxPacked || at.length > at.size {
+		return nil, ErrDamaged
+	}
+	r.stored = slices.Grow(r.stored[:0], int(at.length))[:at.length]
+	if _, err := pack.ReadAt(r.stored, int64(at.offset)); errors.Is(err, io.EOF) {
+		return nil, ErrDamaged
+	} else if err != nil {
+		return nil, err
+	}
+	if at.length == at.size {
+		return verified(r.stored, at.sum)
+	}
+	r.plain = slices.Grow(r.plain[:0], int(at.size))[:at.size]
+	if size, err := lz4.UncompressBlock(r.stored, r.plain); err != nil || size != len(r.plain) {
+		return nil, ErrDamaged
+	}
+	return verified(r.plain, at.sum)
 }
