@@ -17,15 +17,15 @@ import (
 
 var errAbsent = errors.New("neither in the project nor in the snapshot")
 
-// A Diff is how the project differs from a session's start. It can be encoded as JSON. Close it.
+// A Diff is how the project differs from a session's start. Close it.
 type Diff struct {
-	Session store.Session `json:"session"`
-	Turn    int           `json:"turn,omitempty"`
+	Session store.Session
+	Turn    int
 	// Earlier is set if the diff is empty and no ID was given: the newest session before it that changed something.
-	Earlier *store.Session `json:"earlier,omitempty"`
-	Path    string         `json:"path"` // of the project or the part
+	Earlier *store.Session
+	Path    string // of the project or the part
 	*compare.Report
-	Parts []*Diff `json:"parts,omitempty"` // the session's folders outside the project
+	Parts []*Diff // the session's folders outside the project
 
 	comparison
 	pin    *store.Pin     // nil for an apply to a project without sessions
@@ -126,6 +126,13 @@ func (d *Diff) Spared() []string { return d.choice.Spared }
 
 // Beside returns the sessions that ran in the same folder at the same time. Their changes cannot be told from this one's.
 func (d *Diff) Beside() []int { return d.beside }
+
+// Endless reports whether a show or a revert lacks the end of a session that is over. All that changed before the next
+// session then counts as its work.
+func (d *Diff) Endless() bool {
+	_, stored := d.storedEnd()
+	return d.known.OnlyAgent && !stored && !d.record.Running
+}
 
 // Empty reports whether there is nothing to show, in the project or in a part.
 func (d *Diff) Empty() bool {

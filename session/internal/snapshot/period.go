@@ -130,13 +130,6 @@ func knowsEnd(r store.Record, turn int) bool {
 	})
 }
 
-// Endless reports whether the session is over and its end was not stored. All that changed before the next session
-// then counts as its work.
-func (p period) Endless() bool {
-	_, stored := p.storedEnd()
-	return !stored && !p.record.Running
-}
-
 // storedEnd returns the checkpoint at which the next turn began, or else the session's end.
 func (p period) storedEnd() (end store.Checkpoint, stored bool) {
 	if p.turn != 0 && p.turn < len(p.record.Turns) {
