@@ -109,8 +109,8 @@ func (p *point) cover() mounts.Mount {
 	return m
 }
 
-// checkSource refuses a bind that could show what is hidden. From a nested
-// sandbox, the box may have moved that to the read-only file's path.
+// checkSource refuses to bind a read-only file again if that could show a hidden one. With
+// --nested, the box can move a hidden file to the read-only file's path.
 func (p *point) checkSource(all []*Held) error {
 	if p.Kind != mounts.KindBind {
 		return nil

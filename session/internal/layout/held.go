@@ -20,7 +20,7 @@ type Held struct {
 	points  []point
 }
 
-// A point is one protected path.
+// A point is the mount point of one protected path.
 type point struct {
 	Entry
 	around     mounts.Mount // the host folder that it lies in
@@ -51,11 +51,11 @@ func hasName(fd int) bool {
 
 // Hold opens each hidden, pinned, guarded or read-only path in a writable host folder,
 // and each hidden one in any host folder.
-func (l *Layout) Hold(tree Tree) (*Held, error) {
+func (v *View) Hold(tree Tree) (*Held, error) {
 	h := &Held{folders: map[string]int{}}
 	for _, e := range tree {
-		outer, ok := l.around(e.Target)
-		atRisk := ok && l.showsHost(outer) && (outer.Writable || e.Kind == mounts.KindHidden)
+		outer, ok := v.around(e.Target)
+		atRisk := ok && v.showsHost(outer) && (outer.Writable || e.Kind == mounts.KindHidden)
 		if !atRisk || e.Writable && e.Origin.Kind != Guarded || e.Kind == mounts.KindSymlink {
 			continue
 		}
@@ -131,7 +131,8 @@ func (h *Held) Close() {
 	}
 }
 
-// NotePlaces notes in a map, by target, whether each of git's paths is still the one that got the mount.
+// NotePlaces records in a map, by target, whether each of git's protected paths is still the file that
+// got the mount. If it is not, the mount has gone with that file.
 func (h *Held) NotePlaces(inPlace map[string]bool) {
 	for _, p := range h.points {
 		if p.isGits() {

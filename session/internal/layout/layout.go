@@ -42,9 +42,12 @@ type Entry struct {
 	Origin Origin
 }
 
-// Layout is a box's file tree. The zero value is empty. Call [Layout.Arrange]
-// after the last Add.
-type Layout struct {
+// Layout is a box's file tree in the making. It adds to the [View] that it holds, and
+// [Layout.Arrange] finishes it. The zero value is empty.
+type Layout struct{ View }
+
+// View answers what the box has at a path, by the mounts so far. It changes nothing.
+type View struct {
 	// Home is the mount of the sandbox home: the one host folder where nsbox
 	// may make mount points.
 	Home mounts.Mount
@@ -97,8 +100,8 @@ func (l *Layout) AddLast(origin Origin, list ...mounts.Mount) {
 }
 
 // Near reports whether there is an entry at or above a path, and one at or beneath it.
-func (l *Layout) Near(path string) (above, beneath bool) {
-	for _, e := range l.entries {
+func (v *View) Near(path string) (above, beneath bool) {
+	for _, e := range v.entries {
 		above = above || hostpath.Within(e.Target, path)
 		beneath = beneath || hostpath.Within(path, e.Target)
 	}
@@ -106,22 +109,22 @@ func (l *Layout) Near(path string) (above, beneath bool) {
 }
 
 // around returns the innermost entry that lies above target.
-func (l *Layout) around(target string) (Entry, bool) {
+func (v *View) around(target string) (Entry, bool) {
 	for end := strings.LastIndexByte(target, '/'); end > 0; end = strings.LastIndexByte(target[:end], '/') {
-		if i, ok := l.at[target[:end]]; ok && l.entries[i].Kind != mounts.KindDir {
-			return l.entries[i], true
+		if i, ok := v.at[target[:end]]; ok && v.entries[i].Kind != mounts.KindDir {
+			return v.entries[i], true
 		}
 	}
 	return Entry{}, false
 }
 
 // showsHost reports whether e is a host path other than the sandbox home.
-func (l *Layout) showsHost(e Entry) bool { return e.Kind == mounts.KindBind && !l.IsHome(e.Mount) }
+func (v *View) showsHost(e Entry) bool { return e.Kind == mounts.KindBind && !v.IsHome(e.Mount) }
 
 // IsHome reports whether m is the sandbox home, or a folder of it in its own place.
-func (l *Layout) IsHome(m mounts.Mount) bool {
-	rest, inHome := strings.CutPrefix(m.Source, l.Home.Source)
-	return inHome && m.Writable && m.Target == l.Home.Target+rest && (rest == "" || rest[0] == '/')
+func (v *View) IsHome(m mounts.Mount) bool {
+	rest, inHome := strings.CutPrefix(m.Source, v.Home.Source)
+	return inHome && m.Writable && m.Target == v.Home.Target+rest && (rest == "" || rest[0] == '/')
 }
 
 // Arrange returns the tree in the order in which it is built.
@@ -136,7 +139,8 @@ func (l *Layout) Arrange() (Tree, error) {
 			tree = append(tree, e)
 		}
 	}
-	// Sorting small keys is much quicker than moving entries about.
+	// A folder comes before what is in it, and a pin after the mount at its path. Sorting
+	// small keys is much quicker than moving entries about.
 	order := make([]int, len(tree))
 	for i, e := range tree {
 		rank := 2 * strings.Count(e.Target, "/")
@@ -153,18 +157,18 @@ func (l *Layout) Arrange() (Tree, error) {
 	return append(sorted, l.last...), nil
 }
 
-// needs decides about an entry that lands in a host folder, where nothing may
-// be created for it.
-func (l *Layout) needs(e Entry) (bool, error) {
-	outer, ok := l.around(e.Target)
-	if !ok || !l.showsHost(outer) || e.Kind == mounts.KindPinned {
+// needs reports whether an entry has to be mounted. One that lands in a host folder may not
+// be needed, and is an error if its mount point is missing, since nsbox creates nothing there.
+func (v *View) needs(e Entry) (bool, error) {
+	outer, ok := v.around(e.Target)
+	if !ok || !v.showsHost(outer) || e.Kind == mounts.KindPinned {
 		return true, nil
 	}
 	host := outer.Source + e.Target[len(outer.Target):]
 	switch {
 	case e.Kind == mounts.KindSymlink || e.Kind == mounts.KindDir:
 		return false, nil
-	case hostpath.Within(l.Fork.Chats, outer.Source), hostpath.Within(l.Apart, outer.Source), slices.Contains(l.Made, host): // it is nsbox's own folder
+	case hostpath.Within(v.Fork.Chats, outer.Source), hostpath.Within(v.Apart, outer.Source), slices.Contains(v.Made, host): // it is nsbox's own folder
 		return true, nil
 	case e.Kind == mounts.KindBind && e.Source == host && e.NoFollow:
 		return e.Writable || outer.Writable || e.Devices, nil

@@ -31,19 +31,20 @@ func (l *Layout) PinParents(origin Origin, target string) {
 	}
 }
 
-// places returns where the box sees the host's real path, or parts of it.
-func (l *Layout) places(real string) []mounts.Mount { return l.placesOnHost(l.Fork.OnHost(real)) }
+// places returns the binds through which the box sees the host's real path, or parts of it. A path
+// in the project stands for the same path in its fork, if there is one.
+func (v *View) places(real string) []mounts.Mount { return v.placesOnHost(v.Fork.OnHost(real)) }
 
-func (l *Layout) placesOnHost(real string) (list []mounts.Mount) {
-	for _, e := range l.entries {
+func (v *View) placesOnHost(real string) (list []mounts.Mount) {
+	for _, e := range v.entries {
 		switch {
-		case !l.showsHost(e):
-		case l.Fork.holds(e.Source) && !l.Fork.holds(real): // the fork is the one part of the state that a box has
+		case !v.showsHost(e):
+		case v.Fork.holds(e.Source) && !v.Fork.holds(real): // the fork is the one part of the state that a box has
 		case hostpath.Within(real, e.Source):
 			list = append(list, e.Mount)
 		case hostpath.Within(e.Source, real):
 			target := e.Target + real[len(e.Source):]
-			if outer, _ := l.around(target); outer == e {
+			if outer, _ := v.around(target); outer == e {
 				list = append(list, mounts.Mount{Source: real, Target: target, Writable: e.Writable, NoFollow: true})
 			}
 		}
@@ -64,9 +65,9 @@ func (l *Layout) hideTarget(origin Origin, target string) {
 }
 
 // Places returns the paths at which the box sees a file of the host's, or of the fork.
-func (l *Layout) Places(host string) (targets []string) {
-	for _, m := range l.placesOnHost(host) {
-		if !l.Hides(m.Target) {
+func (v *View) Places(host string) (targets []string) {
+	for _, m := range v.placesOnHost(host) {
+		if !v.Hides(m.Target) {
 			targets = append(targets, m.Target)
 		}
 	}
@@ -107,14 +108,14 @@ func (l *Layout) ReadOnlyParents(origin Origin, target string, writable func(dir
 	}
 }
 
-// Guard gives the host's real folder a mount of its own wherever the box could write it. A bind of a part of it
-// would get around that, and so becomes read-only, unless isOwn says that it is another thing that only lies there.
-func (l *Layout) Guard(origin Origin, real string, isOwn func(source string) bool) {
+// Guard gives a git directory a mount of its own wherever the box could write it, so that nsbox can serve it. A bind
+// of a part of it would get around that, and so becomes read-only, unless it is a checkout that merely lies there.
+func (l *Layout) Guard(origin Origin, real string, isCheckout func(source string) bool) {
 	for _, m := range l.places(real) {
 		if m.Writable && m.Source == real {
 			l.PinParents(origin, m.Target)
 			l.Add(origin, m)
-		} else if m.Writable && !isOwn(m.Source) {
+		} else if m.Writable && !isCheckout(m.Source) {
 			m.Writable = false
 			l.Add(Origin{origin.Text, Repository}, m)
 		}
@@ -122,6 +123,6 @@ func (l *Layout) Guard(origin Origin, real string, isOwn func(source string) boo
 }
 
 // Shows reports whether the box sees the whole of the host's real path.
-func (l *Layout) Shows(real string) bool {
-	return slices.ContainsFunc(l.places(real), func(m mounts.Mount) bool { return m.Source == l.Fork.OnHost(real) })
+func (v *View) Shows(real string) bool {
+	return slices.ContainsFunc(v.places(real), func(m mounts.Mount) bool { return m.Source == v.Fork.OnHost(real) })
 }

@@ -3,12 +3,9 @@ package layout
 import (
 	"io/fs"
 	"os"
-	"path/filepath"
-	"strings"
 
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
-	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 // Tree is a finished layout.
@@ -39,18 +36,11 @@ func (p Place) Executable() bool {
 
 // Lookup follows an absolute path as the box would, through the tree's links
 // and through those in the host's folders.
-func (t Tree) Lookup(path string) Place {
-	place := Place{Path: "/"}
-	for rest, links := strings.Split(path, "/"), 0; len(rest) > 0; {
-		parent := place.Path
-		place, rest = t.at(filepath.Join(parent, rest[0])), rest[1:]
-		if link := place.link(); link != "" && links < safefs.MaxLinks {
-			if filepath.IsAbs(link) {
-				parent = "/"
-			}
-			place, rest, links = Place{Path: parent}, append(strings.Split(link, "/"), rest...), links+1
-		}
-	}
+func (t Tree) Lookup(path string) (place Place) {
+	walk(path, func(path string) string {
+		place = t.at(path)
+		return place.link()
+	})
 	return place
 }
 

@@ -7,8 +7,8 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
-// Since returns what turns a box that has the tree old into one that has t: the
-// new entries, and all that those cover, which has to be mounted on them again.
+// Since returns the mounts that turn a running box with the tree old into one with t. These are
+// the new entries, and the old ones that a new one puts out of sight, which have to be mounted again.
 func (t Tree) Since(old Tree) (added Tree) {
 	had := make(map[mounts.Mount]bool, len(old))
 	for _, e := range old {
@@ -28,9 +28,9 @@ func (t Tree) Since(old Tree) (added Tree) {
 	return added
 }
 
-// reopening returns t with a writable bind for each part of the repository that
-// only old has read-only, as is the record of a worktree that t grants. A running
-// box cannot lose a mount.
+// reopening returns t with a writable bind over each part of the repository that is read-only in old
+// and writable in t, such as the record of a worktree that has been granted. The bind is needed
+// because a running box cannot lose a mount.
 func (t Tree) reopening(old Tree) Tree {
 	for _, e := range old {
 		if e.Origin.Kind != Repository || e.Kind != mounts.KindBind || e.Writable || !t.writes(e.Target) {
@@ -48,10 +48,10 @@ func (t Tree) reopening(old Tree) Tree {
 
 // Unmasking returns the binds that lay the real files over those masks of t whose
 // targets are in revealed. A running box cannot lose a mount.
-func (l *Layout) Unmasking(t Tree, revealed map[string]bool) (added Tree) {
+func (v *View) Unmasking(t Tree, revealed map[string]bool) (added Tree) {
 	for _, e := range t {
 		if e.Origin.Kind == Secrets && revealed[e.Target] {
-			real := l.Beneath(e.Target)
+			real := v.Beneath(e.Target)
 			real.NoFollow, real.Optional = true, true
 			added = append(added, Entry{real, By("--reveal")})
 		}

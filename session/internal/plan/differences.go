@@ -22,10 +22,10 @@ import (
 // checkDifferences compares the finished box with the user's set-up, and reports what it lacks.
 func checkDifferences(in *Inputs, sandbox sandboxHome, programs Programs, f *files, tree layout.Tree, secrets []nsbox.Secret, env *Environment, r *reporter) {
 	programs.checkVenvs(tree, r)
-	checkNeeds(in, f.needs, f.layout, env, r)
+	checkNeeds(in, f.needs, &f.layout.View, env, r)
 	checkRootPolicy(in, r)
 	checkServerPolicy(in, sandbox.source, secrets, r)
-	checkProviders(in, f.layout, env, r)
+	checkProviders(in, &f.layout.View, env, r)
 	checkUnsharedChats(in, r)
 	for _, typed := range in.ungranted {
 		if _, shown := f.layout.Reach(typed.path); !shown {
@@ -99,7 +99,7 @@ func checkKeyring(in *Inputs, sandboxDir string, env *Environment, r *reporter) 
 }
 
 // checkProviders looks for a chosen provider whose login the host has, and the box does not.
-func checkProviders(in *Inputs, l *layout.Layout, env *Environment, r *reporter) {
+func checkProviders(in *Inputs, l *layout.View, env *Environment, r *reporter) {
 	// toShow returns an option only for a path that the host has and the box lacks.
 	toShow := func(text string) string {
 		if filepath.IsAbs(text) && exists(text) {

@@ -34,7 +34,7 @@ type files struct {
 // planFiles lays out the box's file tree, and adds the variables that go with it to env. It first shows, and
 // then takes away. Of two mounts at one target, the later wins.
 func planFiles(in *Inputs, s *site, programs Programs, system []mounts.Mount, needs []follow.Need, a access, tmpSize int64, env *Environment, r *reporter) (*files, error) {
-	l := &layout.Layout{Home: s.home.Mounts[0], Made: s.home.Create, Apart: s.home.Apart, Fork: s.work.fork}
+	l := &layout.Layout{View: layout.View{Home: s.home.Mounts[0], Made: s.home.Create, Apart: s.home.Apart, Fork: s.work.fork}}
 	add := func(more additions) {
 		env.add(more)
 		l.AddEntries(more.mounts)
@@ -54,7 +54,7 @@ func planFiles(in *Inputs, s *site, programs Programs, system []mounts.Mount, ne
 	workTargets := addProject(l, in.Project, s.git)
 	f.sockets = addPaths(l, paths)
 	f.needs = showNeeds(in, s.home, programs.tools.Partials(), needs, l, r)
-	add(planGoModules(in, s, a.network, l, env, r))
+	add(planGoModules(in, s, a.network, &l.View, env, r))
 	if a.network.Mode.Relayed() {
 		// The engine fills these in, so that its relay answers for every name.
 		by := layout.By("net " + config.Net.Last(in.Layers).Value)
@@ -69,7 +69,7 @@ func planFiles(in *Inputs, s *site, programs Programs, system []mounts.Mount, ne
 
 	if s.git != nil {
 		protectGit(l, s.git, config.Git.Last(in.Layers).Value)
-		askForAlternates(&in.User, s.git, s.private, l, r)
+		askForAlternates(&in.User, s.git, s.private, &l.View, r)
 	}
 	for _, named := range paths {
 		if !named.Writable {
@@ -104,7 +104,7 @@ func planFiles(in *Inputs, s *site, programs Programs, system []mounts.Mount, ne
 	if !in.Call.NoProject {
 		askForWholeFiles(s.home.Copies, l, r)
 	}
-	if forRemote := s.remote.additions(in, l); forRemote.mounts != nil {
+	if forRemote := s.remote.additions(in, &l.View); forRemote.mounts != nil {
 		f.remote, f.remoteMounts = s.remote, forRemote.mounts
 		env.add(forRemote)
 	}

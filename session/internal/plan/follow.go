@@ -86,7 +86,7 @@ func showNeeds(in *Inputs, sandbox sandboxHome, partials []toolchain.Partial, ne
 		}
 	}
 	questions := pathQuestions{r: r, silent: in.Call.NoProject, asked: map[requests.State][]string{}}
-	questions.askAboutUnknown(in.Profile, needs, l)
+	questions.askAboutUnknown(in.Profile, needs, &l.View)
 	for i := range needs {
 		need := &needs[i]
 		if need.Path == "" {
@@ -160,7 +160,7 @@ const maxUnknown = 5
 
 // askAboutUnknown makes one request of the unknown files, if so many lack an answer that they would
 // crowd out the other questions. A file that may hold a rule keeps a question of its own.
-func (q *pathQuestions) askAboutUnknown(agent *profile.Profile, needs []follow.Need, l *layout.Layout) {
+func (q *pathQuestions) askAboutUnknown(agent *profile.Profile, needs []follow.Need, l *layout.View) {
 	var unknown []*follow.Need
 	var names, paths []string
 	bySetting := map[string]bool{}
@@ -209,7 +209,7 @@ func verb(need follow.Need, ifNamed string) string {
 }
 
 // checkNeeds reports what the finished box lacks of what the settings name.
-func checkNeeds(in *Inputs, needs []follow.Need, l *layout.Layout, env *Environment, r *reporter) {
+func checkNeeds(in *Inputs, needs []follow.Need, l *layout.View, env *Environment, r *reporter) {
 	said := map[string]bool{}
 	for _, guards := range []bool{true, false} { // guards come first, since each thing is said once
 		for _, need := range needs {

@@ -83,7 +83,7 @@ func protectGit(l *layout.Layout, git *repo.Plan, mode string) {
 }
 
 // askForAlternates asks for the objects that the repository borrows from another.
-func askForAlternates(u *User, git *repo.Plan, private []string, l *layout.Layout, r *reporter) {
+func askForAlternates(u *User, git *repo.Plan, private []string, l *layout.View, r *reporter) {
 	if git.CommonDir() == "" {
 		return
 	}

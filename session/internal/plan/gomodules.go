@@ -27,7 +27,7 @@ const (
 // planGoModules asks for the host's downloads where the box may be unable to fetch them. They
 // are not shown unasked, since they hold the source of the user's private modules. Once they
 // are, Go reads them as a proxy, and keeps a cache of its own that it can write.
-func planGoModules(in *Inputs, s *site, n nsbox.Network, l *layout.Layout, env *Environment, r *reporter) (a additions) {
+func planGoModules(in *Inputs, s *site, n nsbox.Network, l *layout.View, env *Environment, r *reporter) (a additions) {
 	if !s.work.has("go.mod go.work") || in.Call.NoProject {
 		return a
 	}

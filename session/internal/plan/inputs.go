@@ -27,7 +27,7 @@ type Inputs struct {
 	Project Project
 	Fork    *fork.Fork      // nil unless the box works on a copy of the project
 	Config  *config.File    // the user's own
-	Configs *config.Project // all files, weighed
+	Configs *config.Project // all config files, and whether they are trusted
 	Layers  config.Layers
 
 	kept       []config.Restriction // these are among the Layers, though gone from their file

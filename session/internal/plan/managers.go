@@ -33,7 +33,7 @@ func fitManagers(in *Inputs, s *site, tree layout.Tree, n nsbox.Network, env *En
 		m := manager{Manager: &toolchain.Managers[i], in: in, network: n, env: env}
 		m.fitFiles(s.home, copies)
 		m.passVariables(tree)
-		if m.Name == "npm" && in.Project.Path != "" {
+		if m.Name == "npm" && s.work.has(m.Signs) {
 			m.offerProjectLogins()
 		}
 		for _, e := range tree {

@@ -32,23 +32,23 @@ var (
 type Masks struct {
 	Names    []string // of the masked files: relative in the project, and otherwise absolute
 	Requests []requests.Request
-	Lifted   []string // the names that need no mask any more, and so no answer
+	Lifted   []string // the files that need no mask any more, whose requests can go
 	Record   masks.Record
 	Watch    []string // the host's folders and files in which a new secret can appear
 
-	folders  []masks.Folder
-	hidden   []string // the host's paths that --hide covers in the project
+	folders  []masks.Folder // where to search
+	hidden   []string       // the host's paths that --hide covers in the project
 	entries  layout.Tree
-	revealed map[string]bool   // targets
+	revealed map[string]bool   // by path in the box
 	inFolder map[string]uint64 // by a mask's target, the inode of the file's folder
-	settled  []Option          // those that would reveal a file that is revealed already
-	ports    map[int]string    // of the loopback, each with a file that names it
+	settled  []Option          // the option for each file that is revealed already
+	ports    map[int]string    // the ports of loopback that the files name, each with such a file
 	notes    []hint.Message
 }
 
 // maskEnvFiles covers the env files that have secrets. The layout must have all that is hidden.
 func maskEnvFiles(in *Inputs, folders []masks.Folder, hidden []string, l *layout.Layout, r *reporter) (Masks, error) {
-	m, err := findMasks(in, l, folders, hidden, nil)
+	m, err := findMasks(in, &l.View, folders, hidden, nil)
 	if err != nil {
 		return m, err
 	}
@@ -86,7 +86,7 @@ func maskedFolders(work workspace, paths []*namedPath, isWalked bool) (folders [
 	return folders
 }
 
-func findMasks(in *Inputs, l *layout.Layout, folders []masks.Folder, hidden []string, spare func(time.Time) bool) (Masks, error) {
+func findMasks(in *Inputs, l *layout.View, folders []masks.Folder, hidden []string, spare func(time.Time) bool) (Masks, error) {
 	m := Masks{folders: folders, hidden: hidden, revealed: map[string]bool{}, inFolder: map[string]uint64{}, ports: map[int]string{}}
 	isRevealed, err := revealTest(in.Layers, in.Home, in.Project.Path)
 	if err != nil {

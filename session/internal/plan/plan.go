@@ -4,7 +4,9 @@
 //
 // [Read] gathers the [Inputs], and [New] runs the steps. A step takes the results of
 // the earlier steps that it depends on, and returns its own. It tells the user things
-// through a [reporter], from which no step can read what another has said.
+// through a [reporter], from which no step can read what another has said. Three results
+// grow while the steps run: the programs, the variables and the layout. A step that adds to one
+// either has it as an argument, or returns [additions].
 package plan
 
 import (
@@ -15,7 +17,6 @@ import (
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/layout"
 	"github.com/nsbox/nsbox/session/internal/repo"
-	"github.com/nsbox/nsbox/session/internal/toolchain"
 )
 
 // Plan is what a session will do. Nothing changes it once [New] has returned.
@@ -68,7 +69,9 @@ func New(in *Inputs) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	uses := inBackground(func() *toolchain.Uses { return projectUses(site.work) })
+	uses := inBackground(func() projectUses { return findUses(site.work) })
+
+	// Choose what the box gets.
 	if in.Call, err = checkCall(in, r); err != nil {
 		return nil, err
 	}
@@ -87,7 +90,7 @@ func New(in *Inputs) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec, err := planLimits(in.Layers, programs.tools, r)
+	spec, err := planSpec(in, programs.tools, access.network, mayNest, r)
 	if err != nil {
 		return nil, err
 	}
@@ -97,11 +100,10 @@ func New(in *Inputs) (*Plan, error) {
 	}
 	askForTools(in, site, programs.tools, uses(), files, env, r)
 	if in.Host.Embedded && !in.Request.Agent && !access.services.HasServices() {
-		in.Host.Program = ""
+		in.Host.Program = "" // another Go tool enters only a box that needs it
 	}
 
 	// The box's README describes all of this, and then becomes a part of the box.
-	spec.Network, spec.NoNesting, spec.NoHostSockets, spec.Sockets = access.network, !mayNest, true, files.sockets
 	p := &Plan{
 		Inputs: in, Programs: programs, Services: access.services, Spec: spec, Env: env, Snapshot: files.snapshot,
 		Writable: site.work.onHost(site.writable), BoxHome: site.home.path, HomePlan: site.home.Plan, Chats: site.home.chats, Git: site.git,
@@ -121,14 +123,16 @@ func New(in *Inputs) (*Plan, error) {
 	if len(p.Command) == 0 {
 		p.Command = []string{shell}
 	}
+
+	// These steps depend on what the finished tree has.
 	p.HomePlan.Copies = fitManagers(in, site, tree, access.network, env, r)
 	p.Spec.Network = openNamedServers(in, site.home, named, access.network, env, r)
 	checkDifferences(in, site.home, programs, files, tree, access.network.Secrets, env, r)
 	if len(spec.Executable) > 0 && in.Host.Program != "" {
 		p.Spec.Executable = append(p.Spec.Executable, guest.Program)
 	}
-	p.Spec.Hostname, p.Spec.Dir, p.Spec.Env = in.Profile.Hostname, site.startDir(), env.list()
-	p.Tree, p.Spec.Mounts = tree, tree.Mounts()
+	p.Tree, p.Spec.Mounts, p.Spec.Sockets = tree, tree.Mounts(), files.sockets
+	p.Spec.Dir, p.Spec.Env = site.startDir(), env.list()
 	p.Report = r.finish(in, programs)
 	in.lookups.done = true
 	return p, nil

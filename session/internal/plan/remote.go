@@ -69,7 +69,7 @@ func planRemote(project string, ofFork *repo.Plan, writable []string) Remote {
 
 // additions returns the remote's mounts, or none if the project's objects are hidden or behind a link.
 // They must not go through the layout, which would show the fork in the place of the project.
-func (remote Remote) additions(in *Inputs, l *layout.Layout) (a additions) {
+func (remote Remote) additions(in *Inputs, l *layout.View) (a additions) {
 	mayShow := func(name string) bool {
 		dir := remote.common + "/" + name
 		return in.Real(dir) == dir && !l.Hides(in.Project.Path+"/.git/"+name) && !l.Hides(dir)

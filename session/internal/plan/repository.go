@@ -25,8 +25,8 @@ func (u *User) repositoryTop(dir string) (top string, found bool) {
 	return dir, false
 }
 
-// WeighConfigs reads the configs from the repository's top down to a project, which may
-// be empty, and weighs them against the user's.
+// WeighConfigs reads the configs from the repository's top down to a project, which may be
+// empty. It compares them with the user's, to tell what they widen and so need trust for.
 func (in *Inputs) WeighConfigs(project string) (c *config.Project, err error) {
 	c = &config.Project{StateDir: in.State, Dir: project, User: in.Config, TrustedAt: in.inEveryCheckout}
 	if project == "" {

@@ -18,7 +18,7 @@ func (p *Plan) ResumeCommand(chat string) string {
 	if args == nil || !p.Request.Agent {
 		return ""
 	}
-	// These may have been set for the one command.
+	// The user may have set these variables for the one command only, so the line repeats them.
 	var words []string
 	vars := p.Profile.Vars
 	names := []string{vars.RealHome, vars.State, vars.HomePath, vars.RW, vars.Bin}

@@ -28,12 +28,24 @@ import (
 // count too, or the second start would ask about the next few.
 const maxToolRequests = 8
 
-// projectUses returns the programs and variables that the project's own files use, or nil without a project.
-func projectUses(work workspace) *toolchain.Uses {
+// projectUses is what the project's own files lead to.
+type projectUses struct {
+	*toolchain.Uses          // the programs and variables in its scripts
+	links           []string // the names of the links at its top
+}
+
+func findUses(work workspace) (uses projectUses) {
 	if work.project == "" {
-		return nil
+		return uses
 	}
-	return toolchain.UsesOf(work.files)
+	entries, _ := os.ReadDir(work.files) // what cannot be listed has no links to follow
+	for _, e := range entries {
+		if e.Type() == os.ModeSymlink {
+			uses.links = append(uses.links, e.Name())
+		}
+	}
+	uses.Uses = toolchain.UsesOf(work.files)
+	return uses
 }
 
 // addOtherUses adds the programs that git, the settings and the user's command run, each with what shows it.
@@ -62,11 +74,11 @@ func addOtherUses(uses *toolchain.Uses, request Request, s *site, needs []follow
 
 // askForTools asks for the files and variables of the programs that the project or a setting uses,
 // and for the repositories that the project links to.
-func askForTools(in *Inputs, s *site, tools *toolchain.Tools, uses *toolchain.Uses, f *files, env *Environment, r *reporter) {
+func askForTools(in *Inputs, s *site, tools *toolchain.Tools, uses projectUses, f *files, env *Environment, r *reporter) {
 	if in.Project.Path == "" || in.Call.NoProject {
 		return
 	}
-	addOtherUses(uses, in.Request, s, f.needs)
+	addOtherUses(uses.Uses, in.Request, s, f.needs)
 	isUsed := func(program string) bool {
 		if uses.By[program] == "" || !toolchain.MayAsk(program) {
 			return false
@@ -74,7 +86,7 @@ func askForTools(in *Inputs, s *site, tools *toolchain.Tools, uses *toolchain.Us
 		_, err := in.Host.LookPath(program)
 		return err == nil || strings.HasPrefix(program, "git-") || s.work.has("node_modules/.bin/"+program)
 	}
-	l, count := f.layout, 0
+	l, count := &f.layout.View, 0
 	request := func(text string, option Option, credential, lacks bool) {
 		if count++; lacks && count <= maxToolRequests {
 			question := requests.ForOption(option.Name, option.Value, text)
@@ -119,7 +131,7 @@ func askForTools(in *Inputs, s *site, tools *toolchain.Tools, uses *toolchain.Us
 			ask(program, "the file in $"+name, Option{config.RO.Name, value}, true, !shown)
 		}
 	}
-	askForLinked(&in.User, s.work, s.private, l, r)
+	askForLinked(&in.User, s.work.project, uses.links, s.private, l, r)
 }
 
 // sessionVariables describe the login or the shell, or a place of which the box has its own.
@@ -155,20 +167,16 @@ func askForWholeFiles(copies []home.Copy, l *layout.Layout, r *reporter) {
 }
 
 // askForLinked asks for the repositories that links at the top of the project lead to.
-func askForLinked(u *User, work workspace, private []string, l *layout.Layout, r *reporter) {
-	entries, _ := os.ReadDir(work.files) // what cannot be listed has no links to follow
+func askForLinked(u *User, project string, links, private []string, l *layout.View, r *reporter) {
 	count := 0
-	for _, e := range entries {
-		if e.Type() != os.ModeSymlink {
-			continue
-		}
-		real, err := filepath.EvalSymlinks(filepath.Join(work.project, e.Name()))
-		if _, noGit := os.Lstat(real + "/.git"); err != nil || noGit != nil || hostpath.Within(real, work.project) ||
+	for _, name := range links {
+		real, err := filepath.EvalSymlinks(filepath.Join(project, name))
+		if _, noGit := os.Lstat(real + "/.git"); err != nil || noGit != nil || hostpath.Within(real, project) ||
 			hostpath.WithinAny(private, real) || u.resolver.OffLimits(u.Real(u.Home), real) {
 			continue
 		}
 		if count++; count <= maxToolRequests && !l.Shows(real) {
-			r.ask(requests.ForOption(config.RW.Name, real, fmt.Sprintf("the link %q leads to the repository %s, which the box could then change", e.Name(), real)))
+			r.ask(requests.ForOption(config.RW.Name, real, fmt.Sprintf("the link %q leads to the repository %s, which the box could then change", name, real)))
 		}
 	}
 }

@@ -190,7 +190,7 @@ func (p *Plan) Grants(o Option) bool {
 // MaskNew plans masks for the env files that have appeared, or gained a secret, since the start.
 // For spare, see [masks.Search].
 func (p *Plan) MaskNew(spare func(changed time.Time) bool) (*Widening, error) {
-	now, err := findMasks(p.Inputs, p.Layout, p.Masks.folders, p.Masks.hidden, spare)
+	now, err := findMasks(p.Inputs, &p.Layout.View, p.Masks.folders, p.Masks.hidden, spare)
 	if err != nil {
 		return nil, err
 	}

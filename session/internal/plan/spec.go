@@ -8,8 +8,10 @@ import (
 	"github.com/nsbox/nsbox/session/internal/words"
 )
 
-// planLimits returns a spec that has only the box's limits. The choice of programs must be complete.
-func planLimits(layers config.Layers, tools *toolchain.Tools, r *reporter) (spec nsbox.Spec, err error) {
+// planSpec returns the engine's spec with the box's limits, and as yet without files and variables.
+func planSpec(in *Inputs, tools *toolchain.Tools, network nsbox.Network, mayNest bool, r *reporter) (spec nsbox.Spec, err error) {
+	layers := in.Layers
+	spec = nsbox.Spec{Hostname: in.Profile.Hostname, Network: network, NoNesting: !mayNest, NoHostSockets: true}
 	spec.Timeout = choose(r, layers, config.Timeout, 0)
 	spec.Pids = int(choose(r, layers, config.Pids, 0))
 	spec.Memory = choose(r, layers, config.Memory, 0)
