@@ -2,9 +2,11 @@ package event
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
+	"io/fs"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -25,6 +27,9 @@ const (
 	folder = "events"
 	suffix = ".jsonl"
 
+	// maxLine bounds a line of a record. The longest is a start, whose command the kernel limits.
+	maxLine = 16 << 20
+
 	keepRecords = 1000
 	// One start in this many removes the oldest records. Listing them takes too long for every start.
 	pruneEvery = 32
@@ -33,18 +38,29 @@ const (
 // Path returns the record of a box.
 func Path(stateDir, box string) string { return filepath.Join(stateDir, folder, box+suffix) }
 
-// WrittenSince returns the boxes whose records have grown since about a time.
+// newestFirst lists the records by the time of their last event.
+func newestFirst(entries []fs.DirEntry) (records []fs.FileInfo) {
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			records = append(records, info)
+		}
+	}
+	slices.SortFunc(records, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	return records
+}
+
+// WrittenSince returns the boxes whose records have grown since about a time, the latest first.
 func WrittenSince(stateDir string, since time.Time) (boxes []string) {
 	entries, _ := os.ReadDir(filepath.Join(stateDir, folder)) // there may be none
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && info.ModTime().After(since.Add(-2*time.Second)) { // some file systems count pairs of seconds
-			boxes = append(boxes, strings.TrimSuffix(entry.Name(), suffix))
+	for _, info := range newestFirst(entries) {
+		if info.ModTime().After(since.Add(-2 * time.Second)) { // some file systems count pairs of seconds
+			boxes = append(boxes, strings.TrimSuffix(info.Name(), suffix))
 		}
 	}
 	return boxes
 }
 
-// create keeps the record locked, which tells [prune] that its session is alive.
+// create keeps the record locked, which tells [isRunning] that its session is alive.
 func create(stateDir, box string) (*os.File, error) {
 	if rand.N(pruneEvery) == 0 {
 		prune(filepath.Join(stateDir, folder), keepRecords)
@@ -70,14 +86,20 @@ func prune(dir string, keep int) {
 	}
 	records := newestFirst(entries)
 	for _, old := range records[min(keep, len(records)):] {
-		path := filepath.Join(dir, old.Name())
-		if fd, err := safefs.OpenTrusted(path, safefs.ForReading); err == nil {
-			if !errors.Is(unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB), unix.EAGAIN) {
-				_ = os.Remove(path)
-			}
-			safefs.Release(fd)
+		if path := filepath.Join(dir, old.Name()); !isRunning(path) {
+			_ = os.Remove(path)
 		}
 	}
+}
+
+// isRunning reports whether a supervisor has a record locked.
+func isRunning(record string) bool {
+	fd, err := safefs.OpenTrusted(record, safefs.ForReading)
+	if err != nil {
+		return false
+	}
+	defer safefs.Release(fd)
+	return errors.Is(unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB), unix.EAGAIN)
 }
 
 func encode(e Event) []byte {
@@ -104,27 +126,62 @@ type Reader struct {
 	offset int64
 }
 
-// Next returns the events since the last call. It passes over a line that a crash
-// has torn, and leaves one that is still being written for the next call.
+// Next returns the events since the last call.
 func (r *Reader) Next() (events []Event, err error) {
-	record, err := os.Open(r.Path)
-	if err != nil {
-		return nil, err
-	}
-	defer record.Close()
-	lines := bufio.NewReader(io.NewSectionReader(record, r.offset, math.MaxInt64-r.offset))
-	for {
-		line, err := lines.ReadBytes('\n')
-		if errors.Is(err, io.EOF) {
-			return events, nil
-		} else if err != nil {
-			return events, err
-		}
-		r.offset += int64(len(line))
+	err = r.scan(func(line, kind []byte) bool {
 		var e Event
-		line, kind := wholeEvent(line[:len(line)-1])
 		if (r.Kinds == nil || slices.Contains(r.Kinds, Kind(kind))) && json.Unmarshal(line, &e) == nil {
 			events = append(events, e)
 		}
+		return true
+	})
+	return events, err
+}
+
+// scan passes each new event to visit as JSON, until that returns false. It passes over a line that
+// a crash has torn, and leaves one that is still being written for the next call.
+func (r *Reader) scan(visit func(line, kind []byte) (goOn bool)) error {
+	record, err := os.Open(r.Path)
+	if err != nil {
+		return err
 	}
+	defer record.Close()
+	lines := bufio.NewScanner(io.NewSectionReader(record, r.offset, math.MaxInt64-r.offset))
+	lines.Buffer(make([]byte, 32<<10), maxLine)
+	lines.Split(func(data []byte, _ bool) (int, []byte, error) {
+		size, line, err := bufio.ScanLines(data, false)
+		r.offset += int64(size)
+		return size, line, err
+	})
+	for lines.Scan() {
+		if line, kind := wholeEvent(lines.Bytes()); line != nil && !visit(line, kind) {
+			break
+		}
+	}
+	return lines.Err()
+}
+
+// wholeEvent returns the event that a line ends with, and its kind, or nil. A crash can leave half
+// an event or a run of zeros, to which the next event is then appended. Within a JSON string every quote
+// is escaped, so the start of an event is found nowhere else.
+func wholeEvent(line []byte) (event, kind []byte) {
+	const opening, beforeKind = `{"time":"`, `","kind":"`
+	for at := 1; at < len(line); at++ {
+		next := bytes.IndexByte(line[at:], '{')
+		if next < 0 {
+			break
+		}
+		if at += next; bytes.HasPrefix(line[at:], []byte(opening)) {
+			line, at = line[at:], 0
+		}
+	}
+	rest, ok := bytes.CutPrefix(line, []byte(opening))
+	if !ok || line[len(line)-1] != '}' || bytes.IndexByte(line, 0) >= 0 {
+		return nil, nil
+	}
+	rest, ok = bytes.CutPrefix(rest[max(0, bytes.IndexByte(rest, '"')):], []byte(beforeKind))
+	if end := bytes.IndexByte(rest, '"'); ok && end > 0 {
+		return line, rest[:end]
+	}
+	return nil, nil
 }

@@ -1,27 +1,15 @@
 package event
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
-	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
-
-	"golang.org/x/sys/unix"
+	"time"
 )
 
-const (
-	// maxTold is how many of the latest events of each kind a story has.
-	maxTold = 100
-	// maxLine bounds a line of a record. The longest is a start, whose command the kernel limits.
-	maxLine = 16 << 20
-)
+// maxTold is how many of the latest events of each kind a story has.
+const maxTold = 100
 
 // Story is a record as a person reads it.
 type Story struct {
@@ -35,55 +23,22 @@ type Story struct {
 
 // Latest returns the box whose record was written last, among those for whose start wanted returns true.
 func Latest(stateDir string, wanted func(Start) bool) (box string, found bool) {
-	entries, _ := os.ReadDir(filepath.Join(stateDir, folder)) // there may be none
-	for _, info := range newestFirst(entries) {
-		box = strings.TrimSuffix(info.Name(), suffix)
-		if record, err := os.Open(Path(stateDir, box)); err == nil {
-			var first Event
-			err = json.NewDecoder(record).Decode(&first)
-			if record.Close(); err == nil && first.Start != nil && wanted(*first.Start) {
-				return box, true
-			}
+	for _, box := range WrittenSince(stateDir, time.Time{}) {
+		var first Event
+		_ = (&Reader{Path: Path(stateDir, box)}).scan(func(line, _ []byte) bool { return json.Unmarshal(line, &first) != nil }) // it may just have been pruned
+		if first.Start != nil && wanted(*first.Start) {
+			return box, true
 		}
 	}
 	return "", false
 }
 
-func newestFirst(entries []fs.DirEntry) (records []fs.FileInfo) {
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil {
-			records = append(records, info)
-		}
-	}
-	slices.SortFunc(records, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	return records
-}
-
 // ReadStory reads the record of a box. It decodes only the events that it keeps, so a flood costs little.
 // If each is not nil, it gets every event as JSON that is safe on a terminal.
 func ReadStory(stateDir, box string, each func(encoded []byte)) (*Story, error) {
-	record, err := os.Open(Path(stateDir, box))
-	if err != nil {
-		return nil, err
-	}
-	defer record.Close()
-	story := &Story{Box: box, LeftOut: map[Kind]int{}}
-	story.Running = errors.Is(unix.Flock(int(record.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EAGAIN)
-	if !story.Running {
-		_ = unix.Flock(int(record.Fd()), unix.LOCK_UN) // another reader must not take this one for the session
-	}
-
-	latest := map[string]*ring{}
-	lines := bufio.NewScanner(record)
-	lines.Buffer(make([]byte, 256<<10), maxLine)
-	lines.Split(func(data []byte, _ bool) (int, []byte, error) {
-		return bufio.ScanLines(data, false) // a last line without its end is torn, or still being written
-	})
-	for number := 0; lines.Scan(); number++ {
-		line, kind := wholeEvent(lines.Bytes())
-		if line == nil {
-			continue
-		}
+	story := &Story{Box: box, LeftOut: map[Kind]int{}, Running: isRunning(Path(stateDir, box))}
+	latest, number := map[string]*ring{}, 0
+	err := (&Reader{Path: Path(stateDir, box)}).scan(func(line, kind []byte) bool {
 		if each != nil {
 			each(line)
 		}
@@ -92,8 +47,10 @@ func ReadStory(stateDir, box string, each func(encoded []byte)) (*Story, error) 
 			kept = new(ring)
 			latest[string(kind)] = kept
 		}
+		number++
 		kept.add(number, line)
-	}
+		return true
+	})
 	var told []numbered
 	for kind, kept := range latest {
 		told = append(told, kept.lines[:min(kept.count, maxTold)]...)
@@ -105,7 +62,7 @@ func ReadStory(stateDir, box string, each func(encoded []byte)) (*Story, error) 
 	for _, line := range told {
 		story.add(line.text)
 	}
-	return story, lines.Err()
+	return story, err
 }
 
 func (s *Story) add(line []byte) {
@@ -117,31 +74,6 @@ func (s *Story) add(line []byte) {
 	default:
 		s.Events, s.End = append(s.Events, e), cmp.Or(e.End, s.End)
 	}
-}
-
-// wholeEvent returns the event that a line ends with, and its kind, or nil. A crash can leave half
-// an event or a run of zeros, to which the next event is then appended. Within a JSON string every quote
-// is escaped, so the start of an event is found nowhere else.
-func wholeEvent(line []byte) (event, kind []byte) {
-	const opening, beforeKind = `{"time":"`, `","kind":"`
-	for at := 1; at < len(line); at++ {
-		next := bytes.IndexByte(line[at:], '{')
-		if next < 0 {
-			break
-		}
-		if at += next; bytes.HasPrefix(line[at:], []byte(opening)) {
-			line, at = line[at:], 0
-		}
-	}
-	rest, ok := bytes.CutPrefix(line, []byte(opening))
-	if !ok || line[len(line)-1] != '}' || bytes.IndexByte(line, 0) >= 0 {
-		return nil, nil
-	}
-	rest, ok = bytes.CutPrefix(rest[max(0, bytes.IndexByte(rest, '"')):], []byte(beforeKind))
-	if end := bytes.IndexByte(rest, '"'); ok && end > 0 {
-		return line, rest[:end]
-	}
-	return nil, nil
 }
 
 // ring keeps the latest lines of one kind.
@@ -162,20 +94,14 @@ func (r *ring) add(number int, text []byte) {
 }
 
 // EndOf returns how a session ended, or nil. It reads only the last part of the record.
-func EndOf(stateDir, box string) (end *End) {
+func EndOf(stateDir, box string) *End {
 	const tail = 16 << 10
-	record, err := os.Open(Path(stateDir, box))
-	if err != nil {
-		return nil
+	record := Reader{Path: Path(stateDir, box), Kinds: []Kind{Ended}}
+	if info, err := os.Stat(record.Path); err == nil {
+		record.offset = max(0, info.Size()-tail)
 	}
-	defer record.Close()
-	_, _ = record.Seek(-tail, io.SeekEnd) // a shorter one is read from its start
-	data, _ := io.ReadAll(record)
-	var story Story
-	for line := range bytes.SplitSeq(data, []byte("\n")) {
-		if line, kind := wholeEvent(line); Kind(kind) == Ended {
-			story.add(line)
-		}
+	if events, _ := record.Next(); len(events) > 0 {
+		return events[0].End
 	}
-	return story.End
+	return nil
 }
