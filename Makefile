@@ -94,7 +94,8 @@ test-programs:
 # Each package is built once for all its targets.
 fuzz:
 	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; trap exit INT TERM; \
-	for folder in $$(grep -rl '^func Fuzz' --include '*_test.go' * | xargs dirname | sort -u); do \
+	for folder in $$(go list -f '{{.Dir}}' $(PACKAGES) | sed "s|^$$PWD/||"); do \
+		grep -qs '^func Fuzz' "$$folder"/*_test.go || continue; \
 		CGO_ENABLED=0 go test -c -vet=off -ldflags=-w -fuzz . -o "$$work/fuzz.test" "./$$folder"; \
 		for target in $$(cd "$$folder" && "$$work/fuzz.test" -test.list '^Fuzz'); do \
 			echo "$$folder: $$target"; \
