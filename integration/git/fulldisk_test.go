@@ -69,3 +69,19 @@ func TestFullDisk(t *testing.T) {
 		}
 	}
 }
+
+func TestPrivateWorkWaitsForRoom(t *testing.T) {
+	t.Parallel()
+	w := world{rig.New(t)}
+	w.WithoutFuse()
+	w.smallDisk("~/work", "mkfs.ext4 -q -m0")
+	w.Mkdir(".")
+	w.host(`git config --global user.name T; git config --global user.email t@example.com; repo .`).OK()
+	box := w.Background()
+	box.Exec(prelude + `commit inside`).OK()
+	w.host(fill + `fill ~/work`).OK()
+	box.End().OK().Says("the next box here brings it home").Omits("is kept in")
+	w.host(`rm -r ~/work/fill`).OK()
+	w.box(`true`).OK()
+	w.host(`git log -1 --format=%s`).Prints("inside")
+}

@@ -57,6 +57,21 @@ func TestOwnSettingsLastAndCanBeAccepted(t *testing.T) {
 	})
 }
 
+func TestOwnSettingsFollowAMovedProject(t *testing.T) {
+	inBothWays(t, `repo .`, func(t *testing.T, w world) {
+		w.box(`hook .git 'echo the hook ran'; git config filter.x.clean cat`).OK()
+		w.host(`mv ~/work/app ~/work/moved; repo ~/work/app`).OK()
+		w.Dir = w.Path("~/work/moved")
+		w.box(`commit 2>&1; git config filter.x.clean`).Prints("the hook ran\ncat")
+		w.acceptAll()
+		w.host(`commit 2>&1; git config filter.x.clean`).Prints("the hook ran\ncat")
+
+		w.Dir = w.Project // another repository has taken the old path
+		w.box(`commit; ! git config filter.x.clean`).OK().Quiet()
+		w.host(`commit; ! git config filter.x.clean`).OK().Quiet()
+	})
+}
+
 func TestWhatSteersAPushStaysInTheBox(t *testing.T) {
 	inBothWays(t, `repo .; git init -q --bare ../r.git; git remote add origin ../r.git; git push -qu origin main main:colleague; git branch -qrd origin/colleague`, func(_ *testing.T, w world) {
 		w.box(`git config remote.origin.mirror true`).OK().Says("held for your review", "remote.origin")

@@ -95,6 +95,14 @@ func TestPrivateRepositoryIsMadeAgainOnlyAfterAChange(t *testing.T) {
 	w.box(`git log -1 --format=%s; git config alias.new`).Prints("mine\nstatus")
 }
 
+func TestPrivateRepositoryHasTheUsersHooksAndReflogs(t *testing.T) {
+	t.Parallel()
+	for _, setup := range []string{`hook .git 'echo ran'`, `hook . 'echo ran'; rm -r .git/hooks; ln -s ../hooks .git/hooks`} {
+		w := withoutDevice(t, `repo .; commit second; `+setup, ".")
+		w.box(`git log -1 --format=%s main@{1}; commit 2>&1`).Prints("first\nran")
+	}
+}
+
 func TestPrivateRebaseGoesOnOutside(t *testing.T) {
 	eachGitWithoutDevice(t, `repo .; git config core.commentChar ';'; git checkout -qb topic; echo 2 >file; git commit -qam topic
 git checkout -q main; echo 3 >file; git commit -qam main`, func(t *testing.T, w world) {

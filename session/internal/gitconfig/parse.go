@@ -1,4 +1,4 @@
-// Package gitconfig reads the syntax of git's config files.
+// Package gitconfig reads and writes the syntax of git's config files.
 package gitconfig
 
 import (

@@ -170,8 +170,8 @@ func (b *Box) Run(ctx context.Context, c Command) (string, error) {
 	return stdout.text.String(), nil
 }
 
-// AsOwn readies an error of [Box.Run] for the user. One that wraps an exit status passes for the failure of the
-// user's own command, about which nsbox prints nothing.
+// AsOwn takes the exit status out of an error of [Box.Run], so that the error counts as nsbox's own. With the
+// status it would pass for a failure of the user's command, about which nsbox prints nothing.
 func AsOwn(err error) error {
 	if _, exited := errors.AsType[*nsbox.ExitError](err); exited {
 		return errors.New(err.Error())
@@ -179,7 +179,7 @@ func AsOwn(err error) error {
 	return err
 }
 
-// A bounded keeps the start of what is written to it.
+// A bounded is a buffer that keeps only the start of what is written to it.
 type bounded struct {
 	text  bytes.Buffer
 	limit int

@@ -21,7 +21,20 @@ type Repository struct {
 // In returns the repository at a path that the box shows.
 func (b *Box) In(dir string) Repository { return Repository{b, dir} }
 
-// Do runs a command in the repository. Its error is ready for the user.
+// Lazy finds git when it is first needed, which in a usual session is never.
+type Lazy func() (*Git, error)
+
+// Open starts a box that shows the folders, and returns the repository at dir in it. Close its Box.
+func (find Lazy) Open(ctx context.Context, dir string, folders ...Folder) (Repository, error) {
+	git, err := find()
+	if err != nil {
+		return Repository{}, err
+	}
+	box, err := git.Start(ctx, folders...)
+	return box.In(dir), err
+}
+
+// Do runs a command in the repository. Its error has been through [AsOwn].
 func (r Repository) Do(ctx context.Context, c Command) (string, error) {
 	c.Args = append([]string{"--git-dir", r.Dir}, c.Args...)
 	output, err := r.Box.Run(ctx, c)

@@ -34,18 +34,19 @@ type Change struct {
 
 // Changes returns what the user can accept of a project's own part of its git directories.
 func Changes(stateDir, project string) (all []Change) {
-	root := ownRoot(stateDir, project)
+	root, key := ownRoot(stateDir, project)
 	// What cannot be read is not offered, and the walk follows no link.
 	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		folder, name := filepath.Split(strings.TrimPrefix(path, root))
-		if err != nil || entry.IsDir() || hostpath.Within(stateDir, folder) { // a fork's settings act on nothing of the user's
+		dir, name := filepath.Dir(path), filepath.Base(path)
+		real := exchange(strings.TrimPrefix(dir, root), key, project)
+		if err != nil || entry.IsDir() || hostpath.Within(stateDir, real) { // a fork's settings act on nothing of the user's
 			return nil //nolint:nilerr // the rest still counts
 		}
 		var found []Change
-		if gitDir := filepath.Clean(folder); (name == "config" || name == "config.worktree") && isRepository(gitDir) {
-			found = OwnOf(stateDir, project, gitDir).At(name).settings()
-		} else if gitDir := filepath.Dir(gitDir); filepath.Base(folder) == "hooks" && isRepository(gitDir) {
-			found = OwnOf(stateDir, project, gitDir).hook(name)
+		if ClassOf(name) == Config && isRepository(real) {
+			found = Own{real, dir, name}.settings()
+		} else if filepath.Base(real) == "hooks" && isRepository(filepath.Dir(real)) {
+			found = hookChange(path, filepath.Join(real, name))
 		}
 		for _, c := range found {
 			if info, err := entry.Info(); err == nil && len(c.Request.Detail) <= maxShown {
@@ -63,27 +64,28 @@ func newRequest(subject, path, text, detail string) requests.Request {
 	return requests.New(requests.Request{Kind: requests.Git, Subject: subject, Text: text, Detail: detail, Value: hex.EncodeToString(sum[:])})
 }
 
-// settings makes one change of each private key. Those of one remote, filter or the like make sense only together.
+// settings returns a change for each private key. The keys of one remote, filter or the like
+// make sense only together, so they share one change.
 func (o Own) settings() (all []Change) {
 	path := filepath.Join(o.GitDir, o.name())
-	c, _ := o.load(readEntry(o.GitDir, o.name()).data) // with a broken config there is nothing to offer
-	groups, subjects := map[string]keys{}, []string{}
-	for _, key := range c.private.sorted() {
+	c, _ := o.load(readText(path)) // with a broken config there is nothing to offer
+	groups, subjects := map[string]gitconfig.Keys{}, []string{}
+	for _, key := range c.private.Sorted() {
 		subject := key
 		if section, sub, _, hasSub := (gitconfig.Setting{Key: key}).Parts(); hasSub {
 			subject = section + "." + sub
 		} else if key == "core.worktree" && strings.Contains(o.GitDir, "/modules/") {
-			continue // git gives it to each submodule, and on the host does without it
+			continue // git sets it in each submodule, which works on the host without it
 		}
 		if groups[subject] == nil {
-			groups[subject], subjects = keys{}, append(subjects, subject)
+			groups[subject], subjects = gitconfig.Keys{}, append(subjects, subject)
 		}
 		groups[subject][key] = c.private[key]
 	}
 	for _, subject := range subjects {
 		var detail strings.Builder
 		group := groups[subject]
-		for _, key := range group.sorted() {
+		for _, key := range group.Sorted() {
 			for _, s := range group[key] {
 				if s.Bare {
 					s.Value = "true"
@@ -96,46 +98,47 @@ func (o Own) settings() (all []Change) {
 		}
 		all = append(all, Change{
 			Request: newRequest(subject, path, fmt.Sprintf("the box changed %s in its own version of %q", subject, path), detail.String()),
-			Accept:  func() error { return safefs.PathError("write", path, o.update(func(config) keys { return group })) },
+			Accept: func() error {
+				return safefs.PathError("write", path, o.update(func(config) gitconfig.Keys { return group }))
+			},
 		})
 	}
 	return all
 }
 
-// hook returns the change for a hook that git would run, and that the user can read.
-func (o Own) hook(name string) []Change {
-	path := filepath.Join(o.GitDir, "hooks", name)
-	own, real := readEntry(o.Dir+"/hooks", name), readEntry(o.GitDir+"/hooks", name)
+// hookChange returns the change for the box's version of a hook, if git would run it and the user can read it.
+func hookChange(ownPath, path string) []Change {
+	own, real, name := readEntry(ownPath), readEntry(path), filepath.Base(path)
 	detail := own.data
 	switch {
-	case strings.HasSuffix(name, ".sample"), strings.HasPrefix(name, safefs.TempPrefix):
+	case IsSampleHook("hooks/" + name), strings.HasPrefix(name, safefs.TempPrefix):
 		return nil
-	case own.kind == real.kind && own.data == real.data && own.mode&0o100 <= real.mode&0o100:
+	case own.kind == real.kind && own.data == real.data && (real.executable || !own.executable):
 		return nil
 	case own.kind == link:
 		detail = fmt.Sprintf("a link to %q\n", own.data)
-	case own.kind != file || own.mode&0o100 == 0 || !utf8.ValidString(own.data):
+	case !own.executable || !utf8.ValidString(own.data):
 		return nil
 	}
 	accept := func() error {
 		if err := os.Mkdir(filepath.Dir(path), 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
-		hooks, err := openDir(filepath.Dir(path))
-		if err != nil {
-			return err
-		}
-		defer hooks.close()
-		if own.kind == link {
-			err = safefs.ReplaceLink(hooks.fd, name, own.data)
-		} else {
-			err = safefs.Replace(hooks.fd, name, []byte(own.data), safefs.Attributes{Mode: 0o755})
-		}
-		if private, failed := openDir(o.Dir + "/hooks"); err == nil && failed == nil {
-			_ = unix.Unlinkat(private.fd, name, 0) // if it stays, it only hides the user's later edits from the box
-			private.close()
+		err := inParent(path, func(hooks int) error {
+			if own.kind == link {
+				return safefs.ReplaceLink(hooks, name, own.data)
+			}
+			return safefs.Replace(hooks, name, []byte(own.data), safefs.Attributes{Mode: 0o755})
+		})
+		if err == nil { // the box's version would hide the user's later edits from the box
+			_ = inParent(ownPath, func(hooks int) error { return unix.Unlinkat(hooks, name, 0) })
 		}
 		return safefs.PathError("write", path, err)
 	}
 	return []Change{{Request: newRequest(path, fmt.Sprint(path, own.kind), fmt.Sprintf("the box made its own version of the hook %q", path), detail), Accept: accept}}
+}
+
+// IsSampleHook reports whether a path in a git directory is one of the examples that git init puts there. Git never runs those.
+func IsSampleHook(path string) bool {
+	return strings.HasPrefix(path, "hooks/") && strings.HasSuffix(path, ".sample")
 }

@@ -18,23 +18,23 @@ func withoutCredentials(text string) string {
 	if err != nil {
 		return text // the caller parses it again
 	}
-	hidden := keys{}
+	hidden := gitconfig.Keys{}
 	for _, s := range list {
 		if section, _, _, _ := s.Parts(); section == "" || !mayShow(s) {
 			hidden[s.Key] = nil
 		}
 	}
 	if settings.PlainGitComments(text) {
-		return rewrite(text, hidden)
+		return gitconfig.Rewrite(text, hidden)
 	}
-	return values(slices.DeleteFunc(list, func(s gitconfig.Setting) bool { _, is := hidden[s.Key]; return is })).text()
+	return gitconfig.Values(slices.DeleteFunc(list, func(s gitconfig.Setting) bool { _, is := hidden[s.Key]; return is })).Text()
 }
 
-// mayShow adds to the rules for the user's other git configs what a repository cannot do without: its format,
-// and the keys that a box may set itself, whose branches and addresses can look like tokens.
+// mayShow follows the rules for the user's other git configs, but also shows what a repository cannot do without.
+// That is its format, and the keys that a box may set itself, whose branches and addresses can look like tokens.
 func mayShow(s gitconfig.Setting) bool {
 	section, _, _, _ := s.Parts()
-	switch class := classOf(s); {
+	switch class := keyClass(s); {
 	case section == "extensions", class != "" && class != "guarded" && class != "url":
 		return true
 	case class == "url" && !strings.Contains(s.Value, "?"):

@@ -25,8 +25,8 @@ var keyRows = sync.OnceValue(func() map[string][]string {
 	return rows
 })
 
-// classOf returns "" for a key that keys.txt does not have.
-func classOf(s gitconfig.Setting) (class string) {
+// keyClass returns the class that keys.txt gives to a key, or "" if it gives none.
+func keyClass(s gitconfig.Setting) (class string) {
 	section, _, name, hasSub := s.Parts()
 	if hasSub {
 		section += ".*"
@@ -43,7 +43,7 @@ func classOf(s gitconfig.Setting) (class string) {
 
 // harmless reports whether a setting may pass from a box to the host, going by its text alone.
 func harmless(s gitconfig.Setting) bool {
-	class := classOf(s)
+	class := keyClass(s)
 	if values, ok := strings.CutPrefix(class, "="); ok {
 		return oneOf(s.Value, strings.ReplaceAll(values, ",", " "))
 	}
@@ -58,10 +58,10 @@ func harmlessRefspec(refspec string) bool {
 
 // MayWrite reports whether a box could have turned one config into the other, going by the kinds of key that differ.
 func MayWrite(before, after string) bool {
-	old, errOld := parseKeys(before)
-	now, errNow := parseKeys(after)
-	for key, list := range old.changesTo(now) {
-		if classOf(gitconfig.Setting{Key: key}) != "remote" && !all(append(list, old[key]...), harmless) {
+	old, errOld := gitconfig.ParseKeys(before)
+	now, errNow := gitconfig.ParseKeys(after)
+	for key, list := range old.ChangesTo(now) {
+		if keyClass(gitconfig.Setting{Key: key}) != "remote" && !all(append(list, old[key]...), harmless) {
 			return false
 		}
 	}
@@ -71,26 +71,17 @@ func MayWrite(before, after string) bool {
 // HarmlessPart judges what a box wrote in the config of a repository that is not guarded, by the rules
 // for one that is. It returns before with the changes that may reach the host, and whether those are all.
 func HarmlessPart(before, after string) (text string, whole bool) {
-	old, errOld := parseKeys(before)
-	now, errNow := parseKeys(after)
+	old, errOld := gitconfig.ParseKeys(before)
+	now, errNow := gitconfig.ParseKeys(after)
 	if errOld != nil || errNow != nil {
 		return "", false
 	}
-	changes := old.changesTo(now)
-	passed := Own{}.passing(config{real: old, seen: old, private: changes, isNew: before == ""}, changes)
+	changes := old.ChangesTo(now)
+	passed := config{real: old, visible: old, private: changes, isNew: before == ""}.passing(changes)
 	if bare, ok := changes["core.bare"]; ok && before == "" {
 		passed["core.bare"] = bare
 	}
-	return rewrite(before, passed), len(passed) == len(changes)
-}
-
-func oneOf(word, list string) bool {
-	for item := range strings.SplitSeq(list, " ") {
-		if item == word {
-			return true
-		}
-	}
-	return false
+	return gitconfig.Rewrite(before, passed), len(passed) == len(changes)
 }
 
 // harmlessURL refuses what starts a helper program (ext::, unknown schemes) or could pass for
@@ -115,6 +106,6 @@ func harmlessURL(url string) bool {
 	}
 	host = strings.ReplaceAll(host, "%40", "@")
 	likeOption := strings.HasPrefix(host, "-") || strings.Contains(host, "@-")
-	plainHost := host != "" && strings.Trim(host, letters+digits+"@:._-~[]+=") == ""
+	plainHost := host != "" && strings.Trim(host, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789@:._-~[]+=") == ""
 	return plainHost && !likeOption && !hasControl(url)
 }

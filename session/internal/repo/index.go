@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 var errIndex = errors.New("not a valid git index")
@@ -29,38 +31,66 @@ type block struct{ offset, count uint32 }
 
 func u32(data []byte) uint32 { return binary.BigEndian.Uint32(data) }
 
-// Gitlinks returns where an index leads git into other repositories: its gitlinks and, with a
-// final slash, the folders that a sparse index does not spell out. The shared part of a split
-// index comes from read, which gets its name in the git directory.
-func Gitlinks(data []byte, hashSize int, read func(name string) ([]byte, error)) ([]string, error) {
-	idx, err := parseIndex(data, hashSize, nil)
+// Gitlinks returns where an index leads git into other repositories: its gitlinks, and the folders of which
+// [IsSparseFolder] is true. The shared part of a split index is read from gitDir, where no box can write it.
+func Gitlinks(data []byte, gitDir string, hashSize int) ([]string, error) {
+	return indexParser{hashSize: hashSize}.gitlinks(data, gitDir)
+}
+
+// GitlinksOf is [Gitlinks] for the index that a git directory has. Without an index there are none.
+func GitlinksOf(gitDir string, hashSize int) ([]string, error) {
+	data, err := readIndex(gitDir, "index")
+	if safefs.Missing(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return Gitlinks(data, gitDir, hashSize)
+}
+
+// IsSparseFolder reports whether a result of [Gitlinks] is a folder that a sparse index does not spell out.
+// Such a folder could hold any gitlink.
+func IsSparseFolder(name string) bool { return strings.HasSuffix(name, "/") }
+
+func readIndex(gitDir, name string) ([]byte, error) {
+	file, err := safefs.ReadFile(safefs.Cwd, gitDir+"/"+name, maxIndex)
+	return file.Data, err
+}
+
+// An indexParser reads an index of version 2, 3 or 4.
+type indexParser struct {
+	hashSize int          // the bytes in an object name
+	extra    []uint32     // the sorted positions of entries that count as nested, whatever their mode
+	visit    func([]byte) // if set, gets the name of each entry that git compares with the working tree
+}
+
+func (p indexParser) gitlinks(data []byte, gitDir string) ([]string, error) {
+	idx, err := p.parse(data)
 	if err != nil || idx.shared == "" {
 		return idx.nested, err
 	}
-	positions, err := idx.replaced()
-	if err != nil {
+	if p.extra, err = idx.replaced(); err != nil {
 		return nil, err
 	}
-	if data, err = read(idx.shared); err != nil {
+	if data, err = readIndex(gitDir, idx.shared); err != nil {
 		return nil, err
 	}
-	shared, err := parseIndex(data, hashSize, positions)
+	shared, err := p.parse(data)
 	return append(idx.nested, shared.nested...), err
 }
 
-// parseIndex reads an index of version 2, 3 or 4 whose object names have
-// hashSize bytes. The entries at the sorted positions in extra count as nested.
-func parseIndex(data []byte, hashSize int, extra []uint32) (index, error) {
+func (p indexParser) parse(data []byte) (index, error) {
+	hashSize := p.hashSize
 	if len(data) < 12+hashSize || string(data[:4]) != "DIRC" || u32(data[4:]) < 2 || u32(data[4:]) > 4 {
 		return index{}, errIndex
 	}
 	body := data[:len(data)-hashSize]
-	idx, end, err := parseEntries(body, hashSize, extra, nil, nil)
+	idx, end, err := p.entries(body, nil)
 	if err != nil {
 		return index{}, err
 	}
-	// Git's threads find extensions and entries by these two tables. Forged,
-	// they would show git entries that a reading from the start passes over.
+	// Git's threads find the extensions through the table EOIE, and the entries through IEOT.
+	// With a forged table, git would see entries that this reading from the start passes over.
 	for _, size := range [...]int{20, hashSize} {
 		if at := len(body) - 12 - size; at >= 12 && string(body[at:at+4]) == "EOIE" && int(u32(body[at+8:])) != end {
 			return index{}, errIndex
@@ -92,11 +122,9 @@ func parseIndex(data []byte, hashSize int, extra []uint32) (index, error) {
 	return idx, nil
 }
 
-// parseEntries also returns where the entries end. If blocks are given, they
-// must divide the entries exactly. Watched, if set, gets the name of each entry
-// that git compares with the worktree.
-func parseEntries(body []byte, hashSize int, extra []uint32, blocks []block, watched func([]byte)) (idx index, pos int, err error) {
-	compressed, fixed := u32(body[4:]) == 4, 40+hashSize+2
+// entries also returns where the entries end. If blocks are given, they must divide the entries exactly.
+func (p indexParser) entries(body []byte, blocks []block) (idx index, pos int, err error) {
+	compressed, fixed := u32(body[4:]) == 4, 40+p.hashSize+2
 	var name []byte
 	nextBlock, checking := uint32(0), blocks != nil
 	pos = 12
@@ -140,13 +168,13 @@ func parseEntries(body []byte, hashSize int, extra []uint32, blocks []block, wat
 		if leavesWorkTree(name) {
 			return idx, 0, errIndex
 		}
-		if watched != nil && !ignored {
-			watched(name)
+		if p.visit != nil && !ignored {
+			p.visit(name)
 		}
 		format := u32(body[start+24:]) & 0o170000
 		nested := format == 0o160000 || format == 0o040000
-		if len(extra) > 0 && extra[0] == i {
-			nested, extra = true, extra[1:]
+		if len(p.extra) > 0 && p.extra[0] == i {
+			nested, p.extra = true, p.extra[1:]
 		}
 		switch {
 		case !nested:
@@ -154,9 +182,7 @@ func parseEntries(body []byte, hashSize int, extra []uint32, blocks []block, wat
 			return idx, 0, errIndex
 		case len(name) == 0:
 			idx.nameless = append(idx.nameless, i)
-		case len(name) > maxPath:
-			return idx, 0, errIndex
-		case format == 0o040000 && name[len(name)-1] != '/':
+		case len(name) > maxPath, format == 0o040000 && name[len(name)-1] != '/':
 			return idx, 0, errIndex
 		default:
 			idx.nested = append(idx.nested, string(name))
@@ -209,6 +235,6 @@ func checkBlocks(body []byte, hashSize int, table []byte) error {
 	for pair := range slices.Chunk(table[4:], 8) {
 		blocks = append(blocks, block{u32(pair), u32(pair[4:])})
 	}
-	_, _, err := parseEntries(body, hashSize, nil, blocks, nil)
+	_, _, err := indexParser{hashSize: hashSize}.entries(body, blocks)
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
@@ -38,13 +39,13 @@ func FuzzRewrite(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, before, after string) {
-		old, errOld := parseKeys(before)
-		wanted, errWanted := parseKeys(after)
+		old, errOld := gitconfig.ParseKeys(before)
+		wanted, errWanted := gitconfig.ParseKeys(after)
 		if errOld != nil || errWanted != nil {
 			return
 		}
-		text := rewrite(before, old.changesTo(wanted))
-		if got, err := parseKeys(text); err != nil || len(got.changesTo(wanted)) > 0 || before == after && text != before {
+		text := gitconfig.Rewrite(before, old.ChangesTo(wanted))
+		if got, err := gitconfig.ParseKeys(text); err != nil || len(got.ChangesTo(wanted)) > 0 || before == after && text != before {
 			t.Fatalf("got %q, %v", text, err)
 		}
 		withoutCredentials(before)
@@ -61,18 +62,18 @@ func sampleIndex(t testing.TB, options string) []byte {
 func TestForgedIndexTables(t *testing.T) {
 	t.Parallel()
 	data := sampleIndex(t, "-c index.threads=3 update-index --index-version 4")
-	if idx, err := parseIndex(data, 20, nil); err != nil || !slices.Equal(idx.nested, []string{"a/link"}) {
+	if idx, err := (indexParser{hashSize: 20}).parse(data); err != nil || !slices.Equal(idx.nested, []string{"a/link"}) {
 		t.Fatalf("%+v, %v", idx, err)
 	}
 	for name, offset := range map[string]int{"IEOT": 20, "EOIE": 8} {
 		forged := slices.Clone(data)
 		field := forged[bytes.Index(forged, []byte(name))+offset:]
 		binary.BigEndian.PutUint32(field, u32(field)+8)
-		if _, err := parseIndex(forged, 20, nil); err == nil {
+		if _, err := (indexParser{hashSize: 20}).parse(forged); err == nil {
 			t.Errorf("accepted a forged %s", name)
 		}
 	}
-	if _, err := parseIndex(bytes.Replace(data, []byte("a/link"), []byte("../ink"), 1), 20, nil); err == nil {
+	if _, err := Gitlinks(bytes.Replace(data, []byte("a/link"), []byte("../ink"), 1), "", 20); err == nil {
 		t.Error("accepted a gitlink outside the worktree")
 	}
 }
@@ -83,7 +84,7 @@ func FuzzIndex(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, hashSize := range []int{20, 32} {
-			idx, _ := parseIndex(data, hashSize, []uint32{1})
+			idx, _ := indexParser{hashSize: hashSize, extra: []uint32{1}}.parse(data)
 			for _, name := range idx.nested {
 				if !hostpath.Within("/top", filepath.Join("/top", name)) {
 					t.Fatalf("%q leaves the worktree", name)
@@ -101,8 +102,7 @@ func FuzzPointer(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		path, ok := parseGitFile(entry{kind: file, data: text})
-		if ok && (path == "" || strings.ContainsAny(path, "\x00\n") || strings.TrimRight(text, "\r\n") != "gitdir: "+path) {
+		if path := parseGitFile(text); path != "" && (strings.ContainsAny(path, "\x00\n") || strings.TrimRight(text, "\r\n") != "gitdir: "+path) {
 			t.Fatalf("got %q", path)
 		}
 	})

@@ -1,11 +1,17 @@
 // Package repo lets git work in a box, and keeps the box from writing what the host's git runs.
 //
-// [NewPlan] reads the project's layout, and says which git directories the box must not reach
-// directly. The box gets a view of each, or else a private repository. Either way its settings
-// and hooks are its [Own]. The package reads the project as hostile.
+// [NewPlan] finds the git directories that the box must not write directly. The box gets a view of
+// each (package view), or else a private repository (package private). Both treat each name in a git
+// directory as [UseOf] says, and keep the box's settings and hooks in its [Own].
+//
+// A record is the folder .git/worktrees/NAME, which is the git directory of a linked worktree. The common
+// git directory is the one that holds the records, with the objects, refs and config that they share.
+// A box may have written anything that this package reads.
 package repo
 
 import (
+	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -14,6 +20,7 @@ import (
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 // Mode says what a box may do to the repository.
@@ -39,189 +46,159 @@ func ParseMode(name string) (Mode, error) {
 	return Mode(i), nil
 }
 
-// Plan is what a project's repository needs from a box.
+// The settings that git gets in a box. They go in the variable of `git -c`. With $GIT_CONFIG_COUNT,
+// an agent that removes variables with KEY in their names would break git.
+const (
+	// A gc in the background would be killed with the box, and leave a lock that stops all later ones.
+	foregroundGC = "'gc.autoDetach=false' 'maintenance.autoDetach=false'"
+	// The records of other worktrees are read-only, so gc and maintenance would fail to lock their HEADs.
+	spareWorktrees = " 'gc.reflogExpire=never' 'gc.reflogExpireUnreachable=never' 'gc.worktreePruneExpire=never' 'maintenance.reflog-expire.enabled=false'"
+	// nsbox can check an index only if it is one file that lists every gitlink.
+	wholeIndex = " 'index.sparse=false' 'core.splitIndex=false'"
+)
+
+// Plan is what a project's repository needs from a box. All its paths are real paths of the host.
 type Plan struct {
-	// Mounts go after the project's own, at the same paths as on the host.
-	Mounts []mounts.Mount
+	Mounts           []mounts.Mount // they go after the project's own, at the same paths as on the host
+	ConfigParameters string         // the box's $GIT_CONFIG_PARAMETERS
+	Notes            []hint.Message // why git will not work in the box as it does outside
 
-	// Guarded are the git directories that the box can write only through nsbox: the project's,
-	// those of the repositories in it that an index lists, and those that were passed with --rw.
-	// Viewed says that it gets a view of each, and not a private repository.
-	Guarded []string
-	Viewed  bool
+	Root    string // the top of the repository, if the project is a subfolder of one
+	Outside string // the git directory, if the box can write it and it is not in the project
+	Viewed  bool   // the box gets a view of each guarded git directory, and not a private repository
 
-	// Unfilled are the submodules that are not initialised.
-	Unfilled []Unfilled
+	Protection
 
-	// ReadOnly are the files that lead git to a git directory or to more settings.
-	ReadOnly []string
-	missing  []string // those of them that have to be made
-
-	// Pinned are the links on the way to all these, and files that a folder must not replace.
-	Pinned []string
-
-	// Trees has the working tree of each git directory that was found through one.
-	Trees map[string]string
-
-	// Pointers has the .git of each submodule and worktree, with the git directory that git would make for it.
-	Pointers map[string]string
-
-	// Gitlinks has the gitlinks in the index of each of those.
-	Gitlinks map[string][]string
-
-	// Notes say why git will not work in the box as it does outside.
-	Notes []hint.Message
-
-	// ConfigParameters is the box's $GIT_CONFIG_PARAMETERS.
-	ConfigParameters string
-
-	// Root is the top of the repository, if the project is a subfolder of one.
-	Root string
-
-	// Outside is the git directory, if the box can write it and it is not in the project.
-	Outside string
-
-	mode  Mode
-	scope scope
+	mode           Mode
+	home           string // the caller's $HOME, which git puts in the place of ~
+	project        string
+	above          string   // the working tree that the project is a subfolder of, if any
+	gitDir, common string   // the project's, if it has a repository
+	writable       []string // all that the box can write
 }
 
-// NewPlan reads the layout of project, a path without links. Home is the
-// caller's $HOME. Writable lists the real host paths, besides the
-// project, that the box can write.
+// NewPlan reads the layout of project, a path without links. Home is the caller's $HOME.
+// Writable lists the real host paths, besides the project, that the box can write.
 func NewPlan(project, home string, mode Mode, writable []string) (*Plan, error) {
-	p, err := readLayout(project, home, mode, writable)
+	others := slices.DeleteFunc(slices.Clone(writable), func(path string) bool { return path == project })
+	p := &Plan{ConfigParameters: foregroundGC, mode: mode, home: home, project: project, writable: append([]string{project}, others...)}
+	err := p.findRepository()
+	if err == nil && p.common != "" {
+		err = p.mountRepository()
+	}
 	if err == nil && mode != ReadWrite {
-		err = p.findGuarded(p.scope.writable)
+		err = p.findProtection(p.writable)
 	}
-	if err == nil && len(p.Guarded) > 0 {
-		p.ConfigParameters += " " + wholeIndex
-	}
-	return p, err
-}
-
-func readLayout(project, home string, mode Mode, writable []string) (*Plan, error) {
-	p := &Plan{ConfigParameters: inEveryBox, Trees: map[string]string{}, Gitlinks: map[string][]string{}, mode: mode, scope: scope{home: home, project: project, writable: []string{project}}}
-	for _, path := range writable {
-		if path != project {
-			p.scope.writable = append(p.scope.writable, path)
-		}
-	}
-	top, err := openDir(project)
-	if err != nil {
-		return nil, hint.Errorf("%w", err).Hint("the project must be a folder that you can list and enter")
-	}
-	defer top.close()
-	dotGit, err := top.read(".git")
 	if err != nil {
 		return nil, err
 	}
-	switch dotGit.kind {
-	case absent:
-		p.findRoot()
-		return p, nil
-	case folder:
-		p.scope.gitDir, p.scope.common = top.join(".git"), top.join(".git")
-	case link:
-		p.Notes = append(p.Notes, hint.Errorf("%q is a link, so what it leads to is not mounted", top.join(".git")))
-		if mode == ReadOnly {
-			return nil, hint.Errorf("%q is a link, which cannot be made read-only", top.join(".git")).Hint("use --git guard")
-		}
-		return p, nil
-	default:
-		if err := p.follow(dotGit); err != nil {
-			return nil, err
-		}
+	if len(p.Guarded) > 0 {
+		p.ConfigParameters += wholeIndex
+		p.Viewed = CanServe()
 	}
-	if p.scope.common == "" {
-		return p, nil
-	}
-	return p, p.mountRepository()
+	return p, nil
 }
 
-// findRoot looks for a repository above the project. One that is the home
-// cannot be a project, so it is not suggested.
+// CanServe reports whether this user can open the device that a view needs.
+func CanServe() bool {
+	fd, err := unix.Open(mounts.FuseDevice, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err == nil {
+		unix.Close(fd)
+	}
+	return err == nil
+}
+
+// checkOpen fails for a folder that cannot be listed and entered. A box could close one to hide what is in it.
+func checkOpen(path string) error {
+	fd, err := safefs.Open(safefs.Cwd, path+"/.", safefs.ForListing)
+	if err != nil {
+		return fmt.Errorf("open %q: %w", path, err)
+	}
+	return unix.Close(fd)
+}
+
+func (p *Plan) findRepository() (err error) {
+	if err := checkOpen(p.project); err != nil {
+		return hint.Default(err, "the project must be a folder that you can list and enter")
+	}
+	switch dotGit := filepath.Join(p.project, ".git"); readEntry(dotGit).kind {
+	case absent:
+		if p.mode != ReadWrite && isRepository(p.project) {
+			return hint.Errorf("%q is a git directory, so the box could write its config and hooks", p.project).
+				Hint("start in one of its worktrees, or do without the protection: --git rw")
+		}
+		p.findRoot()
+	case folder:
+		p.gitDir, p.common = dotGit, dotGit
+	case link:
+		if p.mode == ReadOnly {
+			return hint.Errorf("%q is a link, which cannot be made read-only", dotGit).Hint("use --git guard")
+		}
+		p.Notes = append(p.Notes, hint.Errorf("%q is a link, so what it leads to is not mounted", dotGit))
+	default:
+		if p.gitDir, p.common, err = followGitFile(p.project, p.writable); !errors.Is(err, errDangling) {
+			return err
+		}
+		p.Notes = append(p.Notes, hint.Of(err))
+	}
+	return nil
+}
+
+// findRoot looks for a repository above the project. One that holds the home cannot be a project, so it is not suggested.
 func (p *Plan) findRoot() {
-	for path := p.scope.project; path != "/"; {
-		path = filepath.Dir(path)
-		if unix.Access(filepath.Join(path, ".git"), unix.F_OK) != nil {
-			continue
+	for path := p.project; path != "/" && p.above == ""; {
+		if path = filepath.Dir(path); unix.Access(filepath.Join(path, ".git"), unix.F_OK) == nil {
+			p.above = path
 		}
-		p.scope.above = path
-		if path != "/" && !hostpath.Within(path, filepath.Clean(p.scope.home)) {
-			p.Root = path
-			p.Notes = append(p.Notes, hint.Errorf("the box sees only this subfolder of a git repository").Hint("for git to work, add --repo, which makes %q the project", path))
-		}
-		return
+	}
+	if p.above != "" && p.above != "/" && !hostpath.Within(p.above, filepath.Clean(p.home)) {
+		p.Root = p.above
+		p.Notes = append(p.Notes, hint.Errorf("the box sees only this subfolder of a git repository").Hint("for git to work, add --repo, which makes %q the project", p.Root))
 	}
 }
 
 func (p *Plan) mountRepository() error {
-	common, err := openDir(p.scope.common)
-	if err != nil {
-		return hint.Errorf("%w", err).Hint("make the git directory readable: chmod u+rwx %s", hostpath.Quote(p.scope.common))
+	if err := checkOpen(p.common); err != nil {
+		return hint.Default(err, "make the git directory readable: chmod u+rwx "+hostpath.Quote(p.common))
 	}
-	defer common.close()
-	if p.mode != ReadOnly && !hostpath.Within(p.scope.project, common.path) {
-		p.Outside = common.path
+	if p.mode != ReadOnly && !hostpath.Within(p.project, p.common) {
+		p.Outside = p.common
 	}
-
-	visible := hostpath.WithinAny(p.scope.writable, common.path)
+	visible := hostpath.WithinAny(p.writable, p.common)
 	if !visible {
-		p.scope.writable = append(p.scope.writable, common.path)
+		p.writable = append(p.writable, p.common)
 	}
-	switch {
-	case p.mode == ReadOnly:
-		p.bind(common.path, false)
-		return nil
-	case !visible:
-		p.bind(common.path, true)
+	if !visible || p.mode == ReadOnly {
+		p.Mounts = append(p.Mounts, mounts.Mount{Source: p.common, Target: p.common, Writable: p.mode != ReadOnly, NoFollow: true})
 	}
-	if p.mode == Guarded {
-		p.ConfigParameters += " " + spareWorktrees
-		return nil
+	switch p.mode {
+	case Guarded: // the user can add a worktree at any time
+		p.ConfigParameters += spareWorktrees
+	case ReadWrite:
+		return p.protectOtherRecords()
 	}
-	others, err := p.otherWorktrees(common)
-	if len(others) > 0 {
-		p.pin(common.join("worktrees"))
-		p.ConfigParameters += " " + spareWorktrees
-	}
-	for _, path := range others {
-		p.bind(path, false)
-		p.Mounts[len(p.Mounts)-1].Optional = true // the user may remove it at any time
-	}
-	return err
+	return nil
 }
 
-// inEveryBox keeps gc in the foreground: killed with the box, it would leave a
-// lock that stops all later ones.
-const inEveryBox = "'gc.autoDetach=false' 'maintenance.autoDetach=false'"
-
-// wholeIndex has git write an index that nsbox can check: one file that lists every gitlink.
-const wholeIndex = "'index.sparse=false' 'core.splitIndex=false'"
-
-func (p *Plan) bind(path string, writable bool) {
-	p.Mounts = append(p.Mounts, mounts.Mount{Source: path, Target: path, Writable: writable, NoFollow: true})
-}
-
-func (p *Plan) pin(path string) {
-	p.Mounts = append(p.Mounts, mounts.Mount{Kind: mounts.KindPinned, Target: path})
+// protectOtherRecords makes the records of the worktrees that the box cannot see read-only,
+// since `git worktree prune` would delete them. A view or a private repository sees to that itself.
+func (p *Plan) protectOtherRecords() error {
+	list := []mounts.Mount{{Kind: mounts.KindPinned, Target: p.common + "/worktrees"}}
+	for _, w := range worktreesOf(p.common) {
+		if w.record != p.gitDir && !hostpath.WithinAny(p.writable, w.dotGit) && unix.Access(w.dotGit, unix.F_OK) == nil {
+			list = append(list, mounts.Mount{Source: w.record, Target: w.record, NoFollow: true, Optional: true}) // the user may remove it
+		}
+	}
+	if others := len(list) - 1; others > maxProtected {
+		return hint.Errorf("%q lists over %d worktrees", list[0].Target, maxProtected).Hint("remove those that you do not use")
+	} else if others > 0 {
+		p.Mounts, p.ConfigParameters = append(p.Mounts, list...), p.ConfigParameters+spareWorktrees
+	}
+	return nil
 }
 
 // GitDir returns the project's git directory, or "".
-func (p *Plan) GitDir() string { return p.scope.gitDir }
+func (p *Plan) GitDir() string { return p.gitDir }
 
 // CommonDir returns the git directory that the project shares with its other worktrees, or "".
-func (p *Plan) CommonDir() string { return p.scope.common }
-
-// Writable returns the real host paths that the box can write.
-func (p *Plan) Writable() []string { return p.scope.writable }
-
-// Covers reports whether a path is in a guarded git directory, where a box writes nothing that
-// runs, or is a .git file that leads to a git directory there.
-func (p *Plan) Covers(path string) bool {
-	if named, ok := parseGitFile(readEntry(filepath.Split(path))); ok && filepath.Base(path) == ".git" {
-		// After a link, ".." leads elsewhere.
-		path, _ = filepath.EvalSymlinks(from(filepath.Dir(path), named))
-	}
-	return hostpath.WithinAny(p.Guarded, path)
-}
+func (p *Plan) CommonDir() string { return p.common }

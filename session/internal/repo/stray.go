@@ -30,14 +30,14 @@ type Stray struct {
 
 // StrayAt describes the worktree of a record on the host. The box had the record at target.
 func StrayAt(record, target string) (s Stray, ok bool) {
-	e := readEntry(record, "gitdir")
-	named, ok := parsePointer(e.data)
-	return Stray{GitDir: filepath.Join(record, "../.."), Tree: filepath.Dir(filepath.Clean(from(target, named))), Record: record}, ok && isWorktreeRecord(record)
+	named := parsePointer(readText(record + "/gitdir"))
+	return Stray{GitDir: CommonOf(record), Tree: filepath.Dir(filepath.Clean(from(target, named))), Record: record}, named != "" && IsRecord(record)
 }
 
-// Save puts all that would go with a stray worktree on a new branch, and then removes its record, which would keep
-// its own branch checked out. Files is its open folder, or -1 if that is gone. They are copied to scratch,
-// which stays after an error. Save returns the branch's commit, or "" if there was nothing to save.
+// Save puts the worktree's uncommitted files, and its commits that no ref leads to, on a new branch. It returns
+// the branch's commit, or "" if there was nothing to save. It then removes the record, since git would go on
+// counting the worktree's branch as checked out. Files is the open folder of the worktree, or -1 if that is
+// gone. The files are copied to scratch, where they stay after an error.
 func (s Stray) Save(ctx context.Context, git *hostgit.Git, files int, scratch, branch string) (commit string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, hostgit.Patience)
 	defer cancel()
@@ -76,20 +76,19 @@ func (s Stray) Save(ctx context.Context, git *hostgit.Git, files int, scratch, b
 	}
 	if err == nil && s.Record != "" {
 		err = os.RemoveAll(s.Record)
-		_ = unix.Rmdir(filepath.Dir(s.Record)) // it may hold more
+		_ = unix.Rmdir(filepath.Dir(s.Record)) // it fails if other records remain
 	}
 	return commit, err
 }
 
 // removeSpecialFiles removes what git cannot store. It would wait for ever on a FIFO that is called .gitignore.
 func removeSpecialFiles(folder string) {
-	_ = filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error { // git cannot enter the rest either
+	_ = filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error { // git cannot enter a folder that this cannot
 		if err == nil && entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
-			if parent, err := openDir(filepath.Dir(path)); err == nil {
-				safefs.Grant(parent.fd, 0o700)
-				_ = unix.Unlinkat(parent.fd, entry.Name(), 0) // then git runs out of patience
-				parent.close()
-			}
+			_ = inParent(path, func(dir int) error { // if the file stays, the timeout ends git
+				safefs.Grant(dir, 0o700)
+				return unix.Unlinkat(dir, entry.Name(), 0)
+			})
 		}
 		return nil
 	})

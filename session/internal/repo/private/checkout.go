@@ -11,9 +11,12 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/repo"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 )
 
@@ -29,10 +32,10 @@ type checkout struct {
 	stays  bool   // the host's HEAD cannot follow the box's, so only what is staged arrives
 }
 
-// name is what package refs calls the checkout.
-func (c *checkout) name() string {
-	if isRecord(c.dir) {
-		return filepath.Base(c.dir)
+// headName returns the key of a checkout in [refs.State.Heads].
+func headName(dir string) string {
+	if repo.IsRecord(dir) {
+		return filepath.Base(dir)
 	}
 	return ""
 }
@@ -42,18 +45,18 @@ func (a *arrival) checkoutsOf(repository string) (all []*checkout) {
 	for _, dir := range a.box.dirs() {
 		c := &checkout{dir: dir, isNew: a.base[dir] == nil}
 		switch {
-		case commonOf(dir) != repository:
+		case repo.CommonOf(dir) != repository:
 			continue
-		case c.isNew && isRecord(dir):
+		case c.isNew && repo.IsRecord(dir):
 			c.tree = a.treeOf(dir, a.box[dir]["gitdir"].data)
 			c.stray = !hostpath.WithinAny(a.Writable, c.tree) || a.isInCopy(c.tree)
 		case c.isNew || a.owns(dir):
 			c.tree = a.tree(dir)
 		default:
-			if isRecord(dir) {
-				a.settle(dir, ref)
+			if repo.IsRecord(dir) {
+				a.settle(dir, repo.Ref)
 			}
-			a.settle(dir, index, operation)
+			a.settle(dir, repo.Index, repo.Operation)
 			continue
 		}
 		all = append(all, c)
@@ -67,11 +70,12 @@ func (a *arrival) isInCopy(tree string) bool {
 	return hostpath.Within(a.GitDir, tree) && !slices.ContainsFunc(slices.Collect(maps.Values(a.Trees)), inCheckout)
 }
 
+// checkout brings home the index of a checkout, and the state of its unfinished operation.
 func (a *arrival) checkout(ctx context.Context, c *checkout) error {
 	if c.stray {
 		return nil
 	}
-	if isRecord(c.dir) {
+	if repo.IsRecord(c.dir) {
 		if err := a.record(c); errors.Is(err, errCollision) && !c.isNew {
 			c.stays = true
 		} else if err != nil {
@@ -87,18 +91,10 @@ func (a *arrival) checkout(ctx context.Context, c *checkout) error {
 			where = fmt.Sprintf(" on the branch %q", branch)
 		}
 		a.note(hint.Errorf("HEAD in %q stays as you have it, so git status shows the box's work%s as changes", cmp.Or(c.tree, a.onHostAt(c.dir)), where))
-		a.settle(c.dir, ref, operation)
+		a.settle(c.dir, repo.Ref, repo.Operation)
 		return nil
 	}
-	for _, name := range a.base[c.dir].changed(a.box[c.dir], operation) {
-		if err := a.swapFile(c.dir, name); errors.Is(err, errCollision) {
-			a.note(hint.Errorf("you and the box both changed %q, and yours stays", a.onHostAt(c.dir, name)))
-		} else if err != nil {
-			return err
-		}
-	}
-	a.settle(c.dir, operation)
-	return nil
+	return a.swapFiles(c.dir, repo.Operation, func(string) bool { return true })
 }
 
 // record brings home a linked worktree's own files. Its refs go by file, since no other worktree shares them.
@@ -108,11 +104,11 @@ func (a *arrival) record(c *checkout) error {
 		if _, err := os.Lstat(a.onHostAt(c.dir)); err == nil {
 			return errCollision
 		}
-		if err := errors.Join(a.swap(c.dir, "commondir", nil, &file{data: "../..\n"}), a.swap(c.dir, repo.MadeInBox, nil, &file{}), os.MkdirAll(a.onHostAt(c.dir, "refs"), 0o777)); err != nil {
+		if err := a.makeGitDir(c.dir, files{"commondir": {data: "../..\n"}, repo.MadeInBox: {}}); err != nil {
 			return err
 		}
 	}
-	// The project's own record, and those of its submodules, keep their places.
+	// The box may move a worktree within what it can write, but not one that it was given.
 	movable := a.Trees[a.onHostAt(c.dir)] == "" && hostpath.WithinAny(a.Writable, a.treeOf(c.dir, box["gitdir"].data))
 	if base["gitdir"].data != box["gitdir"].data && movable {
 		if err := a.swapFile(c.dir, "gitdir"); err != nil {
@@ -122,13 +118,13 @@ func (a *arrival) record(c *checkout) error {
 	if err := errors.Join(a.settings(c.dir), a.plainFiles(c.dir)); err != nil || c.stays && !c.isNew {
 		return err
 	}
-	a.settle(c.dir, tie)
+	a.settle(c.dir, repo.Pointer)
 	const tables = "reftable/tables.list"
-	if !repo.ValidHead(box["HEAD"].data) || strings.Contains(box[tables].data, "/") { // git removes the tables that the list names
+	if !repo.ValidHead(box["HEAD"].data) || !repo.UseOf(tables).Valid(box[tables].data) {
 		return errors.New("its HEAD is damaged")
 	}
 	// A table comes before the list that names it, and goes after that.
-	names := base.changed(box, ref)
+	names := base.changed(box, repo.Ref)
 	rank := func(name string) int {
 		if _, exists := box[name]; !exists {
 			return 2
@@ -146,6 +142,22 @@ func (a *arrival) record(c *checkout) error {
 	if c.head.From != c.head.To {
 		a.moved(c.dir, c.head)
 	}
-	a.settle(c.dir, ref)
+	a.settle(c.dir, repo.Ref)
 	return nil
+}
+
+// removeRecords follows git worktree remove and prune, for the worktrees that the box could write.
+func (a *arrival) removeRecords(repository string) (err error) {
+	for _, dir := range a.base.dirs() {
+		if a.box[dir] != nil || !repo.IsRecord(dir) || repo.CommonOf(dir) != repository {
+			continue
+		}
+		tree := a.tree(dir)
+		if _, gone := os.Lstat(filepath.Join(tree, ".git")); hostpath.WithinAny(a.Writable, tree) && safefs.Missing(gone) {
+			err = errors.Join(err, os.RemoveAll(a.onHostAt(dir)))
+			_ = unix.Rmdir(a.onHostAt(filepath.Dir(dir))) // it fails if the folder is not empty
+		}
+		delete(a.base, dir)
+	}
+	return err
 }

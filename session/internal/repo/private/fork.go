@@ -12,8 +12,6 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/hostgit"
@@ -51,9 +49,9 @@ var errTooManyRefs = fmt.Errorf("it has over %d new branches and tags", maxRefs)
 
 // Submodules returns the repositories in the fork's git directory. The project has them in gitDir.
 func (f Fork) Submodules(gitDir string) (all []Fork, err error) {
-	im, err := list(f.path(), func(string, string) bool { return false })
+	im, err := list(f.path(), noFiles)
 	for _, dir := range im.dirs() {
-		if sub := f; dir != "." && !isRecord(dir) {
+		if sub := f; dir != "." && !repo.IsRecord(dir) {
 			sub.Dir, sub.Tree, sub.Home = tree.Join(f.Dir, dir), "", filepath.Join(gitDir, dir)
 			sub.isSubmodule = true
 			if _, missing := os.Lstat(sub.Home + "/HEAD"); missing != nil || gitDir == "" {
@@ -67,7 +65,7 @@ func (f Fork) Submodules(gitDir string) (all []Fork, err error) {
 
 // Stamp changes whenever a ref does in a git directory, or in those of its submodules.
 func Stamp(gitDir string) string {
-	im, _ := list(gitDir, func(_, top string) bool { return classOf(top) == ref }) // what cannot be read cannot arrive
+	im, _ := list(gitDir, func(_, path string) bool { return repo.ClassOf(topOf(path)) == repo.Ref }) // what cannot be read cannot arrive
 	return im.signature()
 }
 
@@ -102,12 +100,12 @@ func (f Fork) begin(ctx context.Context) (a *forkArrival, err error) {
 	}
 	// In the middle of a rebase, HEAD has only some of the branch's commits.
 	a.name = a.now.Values["HEAD"]
-	for _, name := range []string{"rebase-merge/head-name", "rebase-apply/head-name"} {
-		if branch, _ := safefs.ReadFile(safefs.Cwd, f.path(name), unix.PathMax); a.now.Values[strings.TrimSpace(string(branch.Data))] != "" {
-			a.name = strings.TrimSpace(string(branch.Data))
+	for _, branch := range rebasedBranches(a.from) {
+		if a.now.Values[branch] != "" {
+			a.name = branch
 		}
 	}
-	if a.head = commitOf(a.now.State, a.name); !refs.IsObjectID(a.head) {
+	if a.head = a.now.Resolve(a.name); !refs.IsObjectID(a.head) {
 		a.head = ""
 	}
 	if f.Home != "" {
@@ -117,8 +115,10 @@ func (f Fork) begin(ctx context.Context) (a *forkArrival, err error) {
 }
 
 func (f Fork) tracking() string { return "refs/remotes/" + refs.ForkBranch + f.Name }
-func (f Fork) branch() string   { return "refs/heads/" + refs.ForkBranch + f.Name }
-func (f Fork) tags() string     { return "refs/" + refs.ForkBranch + f.Name + "/tags/" }
+
+func (f Fork) branch() string { return "refs/heads/" + refs.ForkBranch + f.Name }
+
+func (f Fork) tags() string { return "refs/" + refs.ForkBranch + f.Name + "/tags/" }
 
 // wanted returns the refs that the project should have.
 func (a *forkArrival) wanted() map[string]string {
@@ -133,7 +133,7 @@ func (a *forkArrival) wanted() map[string]string {
 			wanted[a.tags()+tag] = id
 		}
 	}
-	isNew := a.head != commitOf(a.made, a.made.Values["HEAD"])
+	isNew := a.head != a.made.Resolve(a.made.Values["HEAD"])
 	if a.head != "" && (isNew || a.host.Values[a.tracking()] != a.made.Values[a.tracking()]) {
 		wanted[a.tracking()] = a.head
 	}
@@ -151,8 +151,10 @@ func (f Fork) BringHome(ctx context.Context) error {
 		return nil
 	}
 	wanted := a.wanted()
-	stored, err := list(a.from, func(dir, top string) bool { return dir == "." && len(wanted) > 0 && (top == "objects" || top == "lfs") })
-	if err = cmp.Or(err, stored["."].checkPlain()); err != nil {
+	stored, err := list(a.from, func(dir, path string) bool {
+		return dir == "." && len(wanted) > 0 && (topOf(path) == "objects" || topOf(path) == "lfs")
+	})
+	if err = cmp.Or(err, stored["."].checkPlain(isInObjects)); err != nil {
 		return err
 	}
 	// A branch or a tag that git refuses does not hold back what is checked out.
@@ -174,7 +176,7 @@ func (f Fork) BringHome(ctx context.Context) error {
 	return errors.Join(failed, a.move(ctx, wanted))
 }
 
-// walk lists the objects that some lead to, and others do not. One that is missing has a question mark before it.
+// walk lists the objects that the commits in from lead to, and those in without do not. A missing one begins with a question mark.
 func walk(ctx context.Context, git hostgit.Repository, from, without []string) ([]string, error) {
 	for _, id := range without {
 		from = append(from, "^"+id)
@@ -227,8 +229,8 @@ func (a *forkArrival) fetch(ctx context.Context, wanted map[string]string) error
 
 // move sets the fork's refs in the project, and removes those of branches that the fork no longer has.
 func (a *forkArrival) move(ctx context.Context, wanted map[string]string) (note error) {
-	history := sync.OnceValue(func() []string { ids, _ := loggedIn(ctx, a.Git, a.from); return ids }) // without it nothing is replaced
-	// The same name may have been another fork's, earlier or in another worktree, or the user may have moved the ref.
+	history := sync.OnceValue(func() []string { ids, _ := loggedIn(ctx, a.Git, a.from); return ids }) // after an error, no ref counts as the fork's own
+	// A ref is this fork's own if its commit is in the fork's reflogs. Otherwise another fork of this name, or the user, has set it.
 	isOwn := func(name string) bool {
 		return a.host.Values[name] != a.made.Values[name] && slices.Contains(history(), a.host.Values[name])
 	}
@@ -296,50 +298,29 @@ func (a *forkArrival) isFree(tag string) bool {
 
 // leadsTo reports whether one commit is in the history of another, in the project.
 func (a *forkArrival) leadsTo(ctx context.Context, old, id string) bool {
-	ours, err := startGit(ctx, a.Git, a.to)
-	if err == nil {
-		defer ours.Box.Close()
-		_, err = ours.Line(ctx, "merge-base", "--is-ancestor", old, id)
-	}
+	_, err := ask(ctx, a.Git, a.to, "merge-base", "--is-ancestor", old, id)
 	return err == nil
 }
 
-// loggedIn returns the commits that the reflogs of a repository name.
-func loggedIn(ctx context.Context, git func() (*hostgit.Git, error), gitDir string) ([]string, error) {
-	r, err := startReading(ctx, git, gitDir)
+// loggedIn returns the commits that the reflogs of a repository name. It fails, and does not wait, if git would meet a FIFO.
+func loggedIn(ctx context.Context, git hostgit.Lazy, gitDir string) ([]string, error) {
+	im, err := list(gitDir, func(dir, path string) bool {
+		return repo.CommonOf(dir) == "." && (repo.ClassOf(topOf(path)) >= repo.Ref || topOf(path) == "logs")
+	})
+	for _, all := range im {
+		err = cmp.Or(err, all.checkPlain(func(string) bool { return true }))
+	}
 	if err != nil {
 		return nil, err
 	}
-	defer r.Box.Close()
-	listed, err := r.Run(ctx, "", "rev-list", "--no-walk", "--reflog")
-	return strings.Fields(listed), err
-}
-
-// startReading starts a git that reads a whole git directory, unless it would wait there for ever.
-func startReading(ctx context.Context, find func() (*hostgit.Git, error), gitDir string, more ...hostgit.Folder) (hostgit.Repository, error) {
-	git, err := find()
-	im, unreadable := list(gitDir, func(dir, top string) bool { return commonOf(dir) == "." && (classOf(top) >= ref || top == "logs") })
-	if err = cmp.Or(err, unreadable); err != nil {
-		return hostgit.Repository{}, err
-	}
-	for _, all := range im {
-		for name, f := range all {
-			if f.special {
-				return hostgit.Repository{}, fmt.Errorf("%q is not a plain file", name)
-			}
-		}
-	}
-	folders := repo.Folders(gitDir)
-	folders[len(folders)-1].Writable = false
-	box, err := git.Start(ctx, append(folders, more...)...)
-	return box.In(gitDir), err
+	return ask(ctx, git, gitDir, "rev-list", "--no-walk", "--reflog")
 }
 
 // Log returns the name that the fork's checked-out commit has in the project, and what git log says of the commits
 // that a checkout of the project has yet to merge. Both are empty if no commit has arrived.
 func (f Fork) Log(ctx context.Context, gitDir string, options ...string) (name, text string, err error) {
 	a, err := f.begin(ctx)
-	if err != nil || f.Home == "" || a.head == "" || a.head == commitOf(a.made, a.made.Values["HEAD"]) {
+	if err != nil || f.Home == "" || a.head == "" || a.head == a.made.Resolve(a.made.Values["HEAD"]) {
 		return "", "", err
 	}
 	for _, full := range []string{a.branch(), a.tracking(), a.tracking() + "+HEAD"} {
@@ -350,11 +331,11 @@ func (f Fork) Log(ctx context.Context, gitDir string, options ...string) (name, 
 	if name == "" {
 		return "", "", nil
 	}
-	ours, err := startGit(ctx, a.Git, gitDir)
+	ours, err := startReader(ctx, a.Git, f.Home)
 	if err != nil {
 		return "", "", err
 	}
 	defer ours.Box.Close()
-	text, err = ours.Run(ctx, "", slices.Concat([]string{"log", "--ignore-missing"}, options, []string{a.head, "^HEAD", "--"})...)
+	text, err = ours.Box.In(gitDir).Run(ctx, "", slices.Concat([]string{"log", "--ignore-missing"}, options, []string{a.head, "^HEAD", "--"})...)
 	return name, text, err
 }

@@ -15,17 +15,19 @@ import (
 
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/hostgit"
-	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 )
 
-// errLater holds a repository back while its box runs.
+// errLater reports work that cannot arrive while its box runs.
 var errLater = errors.New("that has to wait for the end of the box")
 
-// errLocked holds a repository back while the user's git has the index, as git commit -a does with its editor open.
-// If the branch arrived without the index, the user's next commit would take the box's work back.
+// errLocked reports that the user's git holds the index, as git commit -a does while its editor is open. Nothing
+// arrives then. If the branch arrived without the index, the user's next commit would take the box's work back.
 var errLocked = errors.New("your git holds index.lock")
+
+var errCollision = errors.New("you changed it too")
 
 // indexPatience is how long an arrival waits for that lock. An editor's git status has it only for a moment.
 const indexPatience = 2 * time.Second
@@ -36,15 +38,16 @@ type arrival struct {
 	report *Report
 	final  bool // the box has ended
 
-	base image // gets each part of box that is settled
-	box  image
+	base image // the copy when it last agreed with the host; it takes on each part of box that has arrived
+	box  image // the copy as it is now
 }
 
+// bringHome lets the box's work arrive. Final says that the box has ended.
 func (r *Repository) bringHome(ctx context.Context, report *Report, final bool) error {
 	report.Box = r.Box
 	a := arrival{Repository: r, report: report, final: final}
-	now, err := list(r.path(gitName), inCopy)
-	if _, agreed := r.made(); err == nil && now.signature() != agreed {
+	_, unchanged, err := r.listCopy()
+	if err == nil && !unchanged {
 		ctx, cancel := context.WithTimeout(ctx, hostgit.Patience)
 		defer cancel()
 		err = a.run(ctx)
@@ -64,14 +67,14 @@ func (a *arrival) run(ctx context.Context) (err error) {
 	if a.base, err = a.Repository.base(); err != nil {
 		return err
 	}
-	if a.box, steady, err = read(a.path(gitName), inCopy); err != nil {
+	if a.box, steady, err = read(a.path(gitName), mayHoldWork); err != nil {
 		return err
 	} else if !steady {
 		return errLater
 	}
 	// A submodule comes before the index that has it as a gitlink.
 	for _, dir := range slices.Backward(a.box.dirs()) {
-		if !isRecord(dir) {
+		if !repo.IsRecord(dir) {
 			err = errors.Join(err, a.repository(ctx, dir))
 		}
 	}
@@ -82,23 +85,25 @@ func (a *arrival) run(ctx context.Context) (err error) {
 	return errors.Join(err, a.saveBase(a.base), a.save(madeName, "", signature))
 }
 
-// isBehind reports whether some checkout has yet to arrive, or to be named.
+// isBehind reports whether the refs, the index or the operation of some checkout have not been settled.
 func (a *arrival) isBehind() bool {
-	return slices.ContainsFunc(a.box.dirs(), func(dir string) bool { return a.base[dir] == nil || a.hasChanged(dir, ref, index, operation) })
+	return slices.ContainsFunc(a.box.dirs(), func(dir string) bool {
+		return a.base[dir] == nil || a.hasChanged(dir, repo.Ref, repo.Index, repo.Operation)
+	})
 }
 
-func (a *arrival) hasChanged(dir string, wanted ...class) bool {
-	return slices.ContainsFunc(wanted, func(c class) bool { return len(a.base[dir].changed(a.box[dir], c)) > 0 })
+func (a *arrival) hasChanged(dir string, wanted ...repo.Class) bool {
+	return slices.ContainsFunc(wanted, func(c repo.Class) bool { return len(a.base[dir].changed(a.box[dir], c)) > 0 })
 }
 
-// settle notes that the files of some classes need no more attention.
-func (a *arrival) settle(dir string, done ...class) {
+// settle makes the box's files of some classes the base, once they have arrived or the user has been told why not.
+func (a *arrival) settle(dir string, done ...repo.Class) {
 	if a.base[dir] == nil {
 		a.base[dir] = files{}
 	}
-	maps.DeleteFunc(a.base[dir], func(name string, _ file) bool { return slices.Contains(done, classOf(name)) })
+	maps.DeleteFunc(a.base[dir], func(name string, _ file) bool { return slices.Contains(done, repo.ClassOf(name)) })
 	for name, f := range a.box[dir] {
-		if slices.Contains(done, classOf(name)) {
+		if slices.Contains(done, repo.ClassOf(name)) {
 			a.base[dir][name] = f
 		}
 	}
@@ -107,6 +112,8 @@ func (a *arrival) settle(dir string, done ...class) {
 func (a *arrival) onHostAt(dir string, names ...string) string {
 	return filepath.Join(a.GitDir, dir, filepath.Join(names...))
 }
+
+func (a *arrival) note(err error) { a.report.Notes = append(a.report.Notes, err) }
 
 // repository brings home one repository of the copy, with its worktrees.
 func (a *arrival) repository(ctx context.Context, dir string) error {
@@ -132,22 +139,21 @@ func (a *arrival) repository(ctx context.Context, dir string) error {
 	}
 	for _, c := range checkouts {
 		err := a.checkout(ctx, c)
-		if err != nil && strings.Contains(err.Error(), "index.lock") && !a.staysLocked(c) { // it came in between
-			err = a.checkout(ctx, c)
-		}
 		if err != nil && a.staysLocked(c) {
 			err = errLocked
+		} else if err != nil && a.checkout(ctx, c) == nil { // the user's git held a lock for a moment
+			err = nil
 		}
 		failed = errors.Join(failed, err)
 	}
 	return errors.Join(failed, a.removeRecords(dir))
 }
 
-// staysLocked waits until the host's index can take the changes of a checkout, and reports if it cannot.
+// staysLocked waits for the user's git to release the index of a checkout that the box has changed. It reports if that does not happen.
 func (a *arrival) staysLocked(c *checkout) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), indexPatience)
 	defer cancel()
-	return a.hasChanged(c.dir, index) && safefs.Retry(ctx, func() error {
+	return a.hasChanged(c.dir, repo.Index) && safefs.Retry(ctx, func() error {
 		if unix.Access(a.onHostAt(c.dir, "index.lock"), unix.F_OK) == nil {
 			return unix.EAGAIN
 		}
@@ -157,7 +163,7 @@ func (a *arrival) staysLocked(c *checkout) bool {
 
 // makeRepository gives the host an empty git directory for a submodule that the box has cloned.
 func (a *arrival) makeRepository(dir string) error {
-	// Inside another git directory, it would have the names of that one's files to choose from.
+	// If it could lie inside another git directory, the box could choose its name so as to write that one's files.
 	for above := filepath.Dir(dir); a.base[above] == nil && a.box[above] == nil; above = filepath.Dir(above) {
 		if _, err := os.Lstat(a.onHostAt(above, "HEAD")); err == nil {
 			return errors.New("it lies in another git directory")
@@ -172,122 +178,102 @@ func (a *arrival) makeRepository(dir string) error {
 	} else if head := a.box[dir]["HEAD"]; repo.ValidHead(head.data) {
 		skeleton["HEAD"] = file{data: "ref: refs/heads/nsbox/none\n"}
 	}
-	err := errors.Join(os.MkdirAll(a.onHostAt(dir, "objects/pack"), 0o777), os.MkdirAll(a.onHostAt(dir, "refs"), 0o777))
-	for name, f := range skeleton {
-		err = errors.Join(err, a.swap(dir, name, nil, &f))
-	}
 	a.base[dir] = skeleton
+	return errors.Join(os.MkdirAll(a.onHostAt(dir, "objects/pack"), 0o777), a.makeGitDir(dir, skeleton))
+}
+
+// makeGitDir gives the host a new git directory with some files, and with its folder of refs.
+func (a *arrival) makeGitDir(dir string, skeleton files) error {
+	err := os.MkdirAll(a.onHostAt(dir, "refs"), 0o777)
+	for name, f := range skeleton {
+		path := a.onHostAt(dir, name)
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, []byte(f.data), 0o666))
+	}
 	return err
 }
 
 // settings passes on the harmless keys, and keeps the other keys, hooks and unknown files for the project's later boxes.
 func (a *arrival) settings(dir string) (err error) {
-	for _, name := range a.base[dir].changed(a.box[dir], config) {
+	for _, name := range a.base[dir].changed(a.box[dir], repo.Config) {
 		if written, exists := a.box[dir][name]; exists {
 			failed := a.own(dir).At(name).Publish([]byte(a.base[dir][name].data), []byte(written.data))
 			err = errors.Join(err, safefs.PathError("write", a.onHostAt(dir, name), failed))
 		}
 	}
-	for _, name := range a.base[dir].changed(a.box[dir], own) {
+	for _, name := range a.base[dir].changed(a.box[dir], repo.Unknown) {
 		if _, exists := a.box[dir][name]; exists {
 			err = errors.Join(err, copyFile(a.path(gitName, dir), a.own(dir).Dir, name))
 		} else if root, missing := os.OpenRoot(a.own(dir).Dir); missing == nil {
-			_ = root.Remove(name) // it may have been one of the user's, which stays
+			_ = root.Remove(name) // if the file was the user's, there is no private one, and the user's stays
 			root.Close()
 		}
 	}
 	if err == nil {
-		a.settle(dir, config, own)
+		a.settle(dir, repo.Config, repo.Unknown)
 	}
 	return err
 }
 
-// plainFiles lets the user's version win, and names those of the box's that anyone would miss.
+// plainFiles says nothing about a file that git overwrites all the time, such as FETCH_HEAD.
 func (a *arrival) plainFiles(dir string) error {
-	for _, name := range a.base[dir].changed(a.box[dir], plain) {
-		err := a.swapFile(dir, name)
-		if errors.Is(err, errCollision) && (strings.HasPrefix(name, "info/") || name == "shallow") {
-			a.note(hint.Errorf("you and the box both changed %q, and yours stays", a.onHostAt(dir, name)))
-		} else if err != nil && !errors.Is(err, errCollision) {
+	return a.swapFiles(dir, repo.Plain, func(name string) bool { return topOf(name) == "info" || name == refs.Shallow })
+}
+
+// swapFiles gives the host the box's version of each file of a class. Where the user has changed
+// the file too, theirs stays, and they are told if matters is true of its name.
+func (a *arrival) swapFiles(dir string, c repo.Class, matters func(name string) bool) error {
+	for _, name := range a.base[dir].changed(a.box[dir], c) {
+		if err := a.swapFile(dir, name); err != nil && !errors.Is(err, errCollision) {
 			return err
+		} else if err != nil && matters(name) {
+			a.note(hint.Errorf("you and the box both changed %q, and yours stays", a.onHostAt(dir, name)))
 		}
 	}
-	a.settle(dir, plain)
+	a.settle(dir, c)
 	return nil
 }
 
-func (a *arrival) note(err error) { a.report.Notes = append(a.report.Notes, err) }
-
-var errCollision = errors.New("you changed it too")
-
-// swapFile gives the host the box's version of a file, if the host still has the base's.
+// swapFile gives the host the box's version of a file, or removes the file if the box has.
+// It is a compare-and-swap: if the host no longer has the version of the base, the error is errCollision.
 func (a *arrival) swapFile(dir, name string) error {
-	var from, to *file
-	if f, ok := a.base[dir][name]; ok {
-		from = &f
-	}
-	if f, ok := a.box[dir][name]; ok {
-		to = &f
-	}
-	return a.swap(dir, name, from, to)
-}
-
-// swap changes a file of the host's by compare-and-swap. Nil stands for no file.
-func (a *arrival) swap(dir, name string, from, to *file) error {
 	path := a.onHostAt(dir, name)
-	isAs := func(now []byte, f *file) bool {
-		return f == nil && now == nil || f != nil && now != nil && (string(now) == f.data || string(now) == forHost(name, f.data))
+	isAsIn := func(im image, now []byte) bool {
+		f, exists := im[dir][name]
+		return exists == (now != nil) && (string(now) == f.data || string(now) == forHost(name, f.data))
 	}
-	if to == nil {
-		now, err := safefs.ReadFile(safefs.Cwd, path, maxFile)
-		if safefs.Missing(err) {
-			return nil
-		} else if err == nil && !isAs(now.Data, from) {
-			return errCollision
+	if to, exists := a.box[dir][name]; exists {
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+			return err
 		}
-		// Git takes an empty rebase-merge for a rebase.
-		for err = os.Remove(path); err == nil && strings.Contains(name, "/") && filepath.Dir(name) != "reftable"; {
-			name = filepath.Dir(name)
-			_ = unix.Rmdir(a.onHostAt(dir, name)) // it may hold more
-		}
-		return err
+		// Git trusts an index entry only if the index is younger than the file, so the time comes along.
+		return safefs.PathError("write", path, repo.ReplaceLocked(path, to.modified, func(now []byte) ([]byte, error) {
+			if !isAsIn(a.base, now) && !isAsIn(a.box, now) {
+				return nil, errCollision
+			}
+			return append([]byte{}, forHost(name, to.data)...), nil
+		}))
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return err
+	now, err := safefs.ReadFile(safefs.Cwd, path, maxFile)
+	if safefs.Missing(err) {
+		return nil
+	} else if err == nil && !isAsIn(a.base, now.Data) {
+		return errCollision
 	}
-	// Git trusts an index entry only if the index is younger than the file, so the time comes along.
-	return safefs.PathError("write", path, repo.ReplaceLocked(path, to.modified, func(now []byte) ([]byte, error) {
-		if !isAs(now, from) && !isAs(now, to) {
-			return nil, errCollision
-		}
-		return append([]byte{}, forHost(name, to.data)...), nil
-	}))
+	// The folders go too, since git takes an empty rebase-merge for a rebase.
+	for err = os.Remove(path); err == nil && strings.Contains(name, "/") && filepath.Dir(name) != "reftable"; {
+		name = filepath.Dir(name)
+		_ = unix.Rmdir(a.onHostAt(dir, name)) // it fails if the folder is not empty
+	}
+	return err
 }
 
-// forHost returns the version of a file that the host gets.
+// forHost returns the version of a file that the host gets. It is empty if the text is not allowed.
 func forHost(name, text string) string {
-	if disarm := repo.Disarmer(name); disarm != nil {
-		return disarm(text)
-	}
-	// Git can take any of these files for a ref, and passes BISECT_START to git checkout.
-	if !repo.StaysInRefs(text) || name == "BISECT_START" && strings.HasPrefix(strings.TrimSpace(text), "-") {
+	switch use := repo.UseOf(name); {
+	case use.Disarm != nil:
+		return use.Disarm(text)
+	case use.Valid != nil && !use.Valid(text), !repo.StaysInRefs(text): // git can take any of these files for a ref
 		return ""
 	}
 	return text
-}
-
-// removeRecords follows git worktree remove and prune, for the worktrees that the box could write.
-func (a *arrival) removeRecords(repository string) (err error) {
-	for _, dir := range a.base.dirs() {
-		if a.box[dir] != nil || !isRecord(dir) || commonOf(dir) != repository {
-			continue
-		}
-		tree := a.tree(dir)
-		if _, gone := os.Lstat(filepath.Join(tree, ".git")); hostpath.WithinAny(a.Writable, tree) && safefs.Missing(gone) {
-			err = errors.Join(err, os.RemoveAll(a.onHostAt(dir)))
-			_ = unix.Rmdir(a.onHostAt(filepath.Dir(dir))) // it may hold more
-		}
-		delete(a.base, dir)
-	}
-	return err
 }

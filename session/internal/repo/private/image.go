@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/hostgit"
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
@@ -48,27 +49,53 @@ type files map[string]file
 // under paths such as "modules/lib" and "worktrees/topic".
 type image map[string]files
 
-func isRecord(dir string) bool { return filepath.Base(filepath.Dir(dir)) == "worktrees" }
-
-// commonOf returns the repository that a git directory of an image belongs to.
-func commonOf(dir string) string {
-	if isRecord(dir) {
-		return filepath.Dir(filepath.Dir(dir))
-	}
-	return dir
-}
-
 // dirs returns the git directories, each before those in it.
 func (im image) dirs() []string { return slices.Sorted(maps.Keys(im)) }
 
+// has reports whether the name of any file passes a test.
+func (im image) has(test func(name string) bool) bool {
+	for _, all := range im {
+		for name := range all {
+			if test(name) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// A filter picks the files and folders of a git directory that are listed. Path is relative to dir, which is a key of the image.
+type filter func(dir, path string) bool
+
+// noFiles lists only the git directories.
+func noFiles(string, string) bool { return false }
+
+// mayHoldWork leaves out what never comes home, and would be most of a listing: reflogs, sample hooks and the host's objects.
+func mayHoldWork(_, path string) bool {
+	isReflog := strings.HasPrefix(path, "logs/") && !hostpath.Within(path, repo.StashLog)
+	return path != repo.HostFolder && !isReflog && !repo.IsSampleHook(path)
+}
+
+// holdsRefs picks the files that say what the refs of a repository are, with those of its worktrees.
+func holdsRefs(dir, path string) bool {
+	isStash := dir == "." && hostpath.Within(path, repo.StashLog)
+	return repo.CommonOf(dir) == "." && (repo.ClassOf(path) == repo.Ref || path == "config" || path == refs.Shallow || isStash)
+}
+
+// topOf returns the first name of a path.
+func topOf(path string) string {
+	top, _, _ := strings.Cut(path, "/")
+	return top
+}
+
 // A lister makes an image without content. It follows no link.
 type lister struct {
-	wants func(dir, top string) bool // whether to look at a name at the top of a git directory
+	wants filter
 	image image
 	count int
 }
 
-func list(root string, wants func(dir, top string) bool) (image, error) {
+func list(root string, wants filter) (image, error) {
 	l := lister{wants: wants, image: image{}}
 	return l.image, l.enter(safefs.Cwd, root, 0, func(fd int, names []string) error { return l.gitDir(fd, names, ".", 0) })
 }
@@ -94,19 +121,17 @@ func (l *lister) enter(parent int, name string, depth int, visit func(fd int, na
 func (l *lister) gitDir(fd int, names []string, dir string, depth int) (err error) {
 	l.image[dir] = files{}
 	for _, name := range names {
-		switch {
-		case err != nil:
-		case name == "modules" || name == "worktrees":
+		if name == "modules" || name == "worktrees" {
 			err = l.gitDirsIn(fd, tree.Join(dir, name), depth+1)
-		case l.wants(dir, name):
-			found := files{}
-			if err = l.add(found, fd, name, depth); errors.Is(err, errWorkingTree) {
-				found, err = nil, nil
-			}
-			maps.Copy(l.image[dir], found)
+		} else if err = l.add(dir, name, fd, depth); errors.Is(err, errWorkingTree) {
+			maps.DeleteFunc(l.image[dir], func(path string, _ file) bool { return topOf(path) == name })
+			err = nil
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // gitDirsIn looks at any depth, since the name of a submodule may hold slashes.
@@ -117,7 +142,7 @@ func (l *lister) gitDirsIn(parent int, path string, depth int) error {
 			return l.gitDir(fd, names, path, depth)
 		}
 		for _, name := range names {
-			if err == nil && !isRecord(path) {
+			if err == nil && !repo.IsRecord(path) {
 				err = l.gitDirsIn(fd, path+"/"+name, depth+1)
 			}
 		}
@@ -128,10 +153,12 @@ func (l *lister) gitDirsIn(parent int, path string, depth int) error {
 // errWorkingTree leaves out the worktrees that some people keep in a bare repository.
 var errWorkingTree = errors.New("it holds a working tree")
 
-func (l *lister) add(found files, parent int, path string, depth int) error {
+func (l *lister) add(dir, path string, parent, depth int) error {
 	var st unix.Stat_t
 	name := filepath.Base(path)
-	if name == ".git" && classOf(path) == own {
+	if !l.wants(dir, path) {
+		return nil
+	} else if name == ".git" && repo.ClassOf(path) == repo.Unknown {
 		return errWorkingTree
 	} else if err := unix.Fstatat(parent, name, &st, unix.AT_SYMLINK_NOFOLLOW); safefs.Missing(err) {
 		return nil
@@ -143,13 +170,13 @@ func (l *lister) add(found files, parent int, path string, depth int) error {
 		for _, n := range [...]int64{int64(st.Ino), st.Size, st.Ctim.Nano(), st.Mtim.Nano()} {
 			stamp = binary.AppendVarint(stamp, n)
 		}
-		found[path] = file{stamp: string(stamp), modified: st.Mtim, special: st.Mode&unix.S_IFMT != unix.S_IFREG}
+		l.image[dir][path] = file{stamp: string(stamp), modified: st.Mtim, special: st.Mode&unix.S_IFMT != unix.S_IFREG}
 		return nil
 	}
 	return l.enter(parent, name, depth+1, func(fd int, names []string) (err error) {
 		for _, name := range names {
 			if err == nil {
-				err = l.add(found, fd, path+"/"+name, depth+1)
+				err = l.add(dir, path+"/"+name, fd, depth+1)
 			}
 		}
 		return err
@@ -172,7 +199,7 @@ func (im image) load(root string) error {
 	total := 0
 	for dir, all := range im {
 		for name, f := range all {
-			if classOf(name) < ref {
+			if repo.ClassOf(name) < repo.Ref {
 				continue
 			}
 			read, err := safefs.ReadFile(safefs.Cwd, filepath.Join(root, dir, name), maxFile)
@@ -190,7 +217,7 @@ func (im image) load(root string) error {
 }
 
 // read returns an image with its content, and whether git left the files alone while they were read.
-func read(root string, wants func(dir, top string) bool) (im image, steady bool, err error) {
+func read(root string, wants filter) (im image, steady bool, err error) {
 	again, err := list(root, wants)
 	for try := 0; try < 3 && err == nil && !steady; try++ {
 		im = again
@@ -203,21 +230,33 @@ func read(root string, wants func(dir, top string) bool) (im image, steady bool,
 }
 
 // changed returns the sorted names of a class whose file differs in after, or is in only one of the two.
-func (before files) changed(after files, c class) (names []string) {
+func (before files) changed(after files, c repo.Class) (names []string) {
 	for name, f := range after {
 		old, had := before[name]
-		if classOf(name) == c && (!had || old.data != f.data || c < ref && old.stamp != f.stamp) {
+		if repo.ClassOf(name) == c && (!had || old.data != f.data || c < repo.Ref && old.stamp != f.stamp) {
 			names = append(names, name)
 		}
 	}
 	for name := range before {
-		if _, has := after[name]; !has && classOf(name) == c {
+		if _, has := after[name]; !has && repo.ClassOf(name) == c {
 			names = append(names, name)
 		}
 	}
 	slices.Sort(names)
 	return names
 }
+
+// checkPlain refuses a link or a FIFO among the files that git will read. Git would wait for ever on a FIFO.
+func (all files) checkPlain(isRead func(name string) bool) error {
+	for name, f := range all {
+		if f.special && isRead(name) {
+			return fmt.Errorf("%q is not a plain file", name)
+		}
+	}
+	return nil
+}
+
+func isInObjects(name string) bool { return strings.HasPrefix(name, "objects/") }
 
 // view returns a repository of the image as package refs reads it. It has the objects of a real git directory.
 func (im image) view(repository, gitDir string) refs.View {
@@ -227,8 +266,8 @@ func (im image) view(repository, gitDir string) refs.View {
 	}
 	for dir, all := range im {
 		for name, f := range all {
-			if c := classOf(name); commonOf(dir) == repository && (c == ref || c == config || name == refs.Shallow) {
-				inside, _ := filepath.Rel(repository, dir) // it lies there
+			if c := repo.ClassOf(name); repo.CommonOf(dir) == repository && (c == repo.Ref || c == repo.Config || name == refs.Shallow) {
+				inside, _ := filepath.Rel(repository, dir) // dir is the repository or one of its records
 				texts[tree.Join(inside, name)] = f.data
 			}
 		}
@@ -260,16 +299,13 @@ func isPartial(gitDir string) bool {
 // A side is the refs of a real git directory, as they were read.
 type side struct {
 	*refs.State
-	git  refs.Repository
-	view refs.View
+	gitDir string
+	git    refs.Repository
+	view   refs.View
 }
 
-// holdsRefs is the test for the names that say what the refs of a repository are, with its worktrees.
-func holdsRefs(dir, top string) bool {
-	return commonOf(dir) == "." && (classOf(top) == ref || top == "config" || top == refs.Shallow || top == "logs" && !isRecord(dir))
-}
-
-func readSide(ctx context.Context, git func() (*hostgit.Git, error), gitDir string) (s side, err error) {
+func readSide(ctx context.Context, git hostgit.Lazy, gitDir string) (side, error) {
+	s := side{gitDir: gitDir}
 	im, _, err := read(gitDir, holdsRefs)
 	if err = cmp.Or(err, CheckRefs(gitDir)); err != nil {
 		return s, err
@@ -277,4 +313,9 @@ func readSide(ctx context.Context, git func() (*hostgit.Git, error), gitDir stri
 	s.git, s.view = refs.Repository{Project: &project.Project{Path: gitDir, GitDir: true}, Dir: ".", Git: git}, im.view(".", gitDir)
 	s.State = s.git.Read(ctx, s.view)
 	return s, s.Err
+}
+
+// readImage returns the refs of a repository in an image. The side lends its objects.
+func (s side) readImage(ctx context.Context, im image, repository string) *refs.State {
+	return s.git.Read(ctx, im.view(repository, s.gitDir))
 }

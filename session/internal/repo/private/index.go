@@ -15,7 +15,6 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hostgit"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/repo"
-	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 	"github.com/nsbox/nsbox/session/internal/words"
 )
@@ -26,40 +25,36 @@ func (a *arrival) gitlinks(im image, dir string) ([]string, error) {
 		return nil, nil
 	}
 	// The shared part of a split index never arrives, so the box cannot change it after this check.
-	return repo.Gitlinks([]byte(f.data), repo.HashSize(a.onHostAt(commonOf(dir))), func(name string) ([]byte, error) {
-		shared, err := safefs.ReadFile(safefs.Cwd, a.onHostAt(dir, name), maxFile)
-		return shared.Data, err
-	})
+	return repo.Gitlinks([]byte(f.data), a.onHostAt(dir), repo.HashSize(a.onHostAt(repo.CommonOf(dir))))
 }
 
 // newGitlinks returns where the box's index would newly lead the host's git status into a folder. A checkout
 // whose .git the box could write has nothing to protect: git enters it only if the user does.
 func (a *arrival) newGitlinks(c *checkout) []string {
-	if a.Trees[a.onHostAt(c.dir)] == "" || !a.hasChanged(c.dir, index) {
+	if a.Trees[a.onHostAt(c.dir)] == "" || !a.hasChanged(c.dir, repo.Index) {
 		return nil
 	}
-	before, _ := a.gitlinks(a.base, c.dir) // then all are new
-	now, _ := a.gitlinks(a.box, c.dir)     // index refuses what cannot be read
+	before, _ := a.gitlinks(a.base, c.dir) // after an error, all count as new
+	now, _ := a.gitlinks(a.box, c.dir)     // an index that cannot be read is refused later
 	slices.Sort(before)
 	return slices.DeleteFunc(now, func(name string) bool {
 		_, had := slices.BinarySearch(before, name)
-		return had && !strings.HasSuffix(name, "/") // a folder of a sparse index could hold any gitlink
+		return had && !repo.IsSparseFolder(name)
 	})
 }
 
-// isOpenToAnotherBox reports whether a box could still put a repository in a folder, since it made its plan before the
-// gitlink came. That may be the very box that brings a killed one's work home.
+// isOpenToAnotherBox reports whether another box could still put a repository in a folder, since that box
+// started before the gitlink came. The box that brings a killed one's work home is always such a box.
 func (a *arrival) isOpenToAnotherBox(path string) bool {
-	return a.real < 0 || slices.ContainsFunc(a.slots(), func(dir string) bool {
-		other := Repository{dir: dir}
-		return other.restoreSession() == nil && other.Box != a.Box && hostpath.WithinAny(other.Writable, path)
+	return a.real < 0 || slices.ContainsFunc(a.sessions(""), func(other *Repository) bool {
+		return other.Box != a.Box && hostpath.WithinAny(other.Writable, path)
 	})
 }
 
 // index gives the host the box's index if the user's has not changed, and else the box's changes to it.
 func (a *arrival) index(ctx context.Context, c *checkout) error {
-	if _, exists := a.box[c.dir]["index"]; !exists || !a.hasChanged(c.dir, index) {
-		a.settle(c.dir, index)
+	if _, exists := a.box[c.dir]["index"]; !exists || !a.hasChanged(c.dir, repo.Index) {
+		a.settle(c.dir, repo.Index)
 		return nil
 	}
 	if _, err := a.gitlinks(a.box, c.dir); err != nil {
@@ -67,17 +62,17 @@ func (a *arrival) index(ctx context.Context, c *checkout) error {
 	}
 	isSafe := func(name string) bool {
 		path := filepath.Join(c.tree, name)
-		return !a.isOpenToAnotherBox(path) && a.leadsToNoPlant(path, path, 0)
+		return !a.isOpenToAnotherBox(path) && a.isSafeToEnter(path, path, 0)
 	}
 	err := errCollision
-	if !c.stays && !slices.ContainsFunc(a.newGitlinks(c), func(name string) bool { return strings.HasSuffix(name, "/") || !isSafe(name) }) {
+	if !c.stays && !slices.ContainsFunc(a.newGitlinks(c), func(name string) bool { return repo.IsSparseFolder(name) || !isSafe(name) }) {
 		err = a.swapFile(c.dir, "index")
 	}
 	if errors.Is(err, errCollision) {
 		err = a.mergeIndex(ctx, c, func(name string) bool { return a.Trees[a.onHostAt(c.dir)] == "" || a.final && isSafe(name) })
 	}
 	if err == nil {
-		a.settle(c.dir, index)
+		a.settle(c.dir, repo.Index)
 	}
 	return err
 }
@@ -96,6 +91,17 @@ func (e entry) object() string {
 		return fields[1]
 	}
 	return ""
+}
+
+func listIndex(ctx context.Context, git hostgit.Repository, path string) (map[string]entry, error) {
+	listed, err := git.Do(ctx, hostgit.Command{Args: []string{"ls-files", "-z", "-t", "--stage"}, Env: []string{"GIT_INDEX_FILE=" + path}})
+	entries := map[string]entry{}
+	for line := range strings.SplitSeq(listed, "\x00") {
+		if about, name, ok := strings.Cut(line, "\t"); ok && len(about) > 2 {
+			entries[name] = entry{entries[name].lines + about[2:] + "\n", about[0] == 'S'}
+		}
+	}
+	return entries, err
 }
 
 // listCommit returns the lines that an index would have for each file of a commit. An unborn branch has none.
@@ -117,13 +123,6 @@ func listCommit(ctx context.Context, git hostgit.Repository, commit string) (map
 // Unfinished lists the names that exist only while an operation is under way.
 var Unfinished = []string{"rebase-merge", "rebase-apply", "sequencer", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"}
 
-// isUnfinished reports whether the user is in the middle of an operation, which would commit or discard all that is staged.
-func (a *arrival) isUnfinished(c *checkout) bool {
-	return slices.ContainsFunc(Unfinished, func(name string) bool {
-		return unix.Access(a.onHostAt(c.dir, name), unix.F_OK) == nil
-	})
-}
-
 // leftOut names staged files that the user's index did not take, and says how to read the first that has content.
 func leftOut(format string, names []string, box map[string]entry) error {
 	var quoted []string
@@ -137,29 +136,20 @@ func leftOut(format string, names []string, box map[string]entry) error {
 	return note
 }
 
-func listIndex(ctx context.Context, git hostgit.Repository, path string) (map[string]entry, error) {
-	listed, err := git.Do(ctx, hostgit.Command{Args: []string{"ls-files", "-z", "-t", "--stage"}, Env: []string{"GIT_INDEX_FILE=" + path}})
-	entries := map[string]entry{}
-	for line := range strings.SplitSeq(listed, "\x00") {
-		if about, name, ok := strings.Cut(line, "\t"); ok && len(about) > 2 {
-			entries[name] = entry{entries[name].lines + about[2:] + "\n", about[0] == 'S'}
-		}
-	}
-	return entries, err
-}
-
-// mergeIndex makes each change of the box's at a path that the user has left alone. Even git status rewrites the index.
-// Where HEAD stays, what the box has committed is on its branch, and its conflicts belong to an operation that does not arrive.
+// mergeIndex applies the box's changes to the user's index, at each path that the user has left alone. This is common,
+// since even git status rewrites the index. If the host's HEAD does not follow the box's, two kinds of change are left out:
+// what the box has committed, which is on its branch, and conflicts, which belong to an operation that does not arrive.
 func (a *arrival) mergeIndex(ctx context.Context, c *checkout, mayLink func(name string) bool) error {
 	sides := map[string]string{"box": a.box[c.dir]["index"].data}
 	if f, exists := a.base[c.dir]["index"]; exists {
 		sides["base"] = f.data
 	}
-	git, err := startGit(ctx, a.Git, a.onHostAt(c.dir), hostgit.Folder{Path: "/.indexes", Files: sides})
+	git, err := startWriter(ctx, a.Git, a.onHostAt(repo.CommonOf(c.dir)), hostgit.Folder{Path: "/.indexes", Files: sides})
 	if err != nil {
 		return err
 	}
 	defer git.Box.Close()
+	git.Dir = a.onHostAt(c.dir)
 	base, errBase := listIndex(ctx, git, "/.indexes/base")
 	box, errBox := listIndex(ctx, git, "/.indexes/box")
 	host, errHost := listIndex(ctx, git, filepath.Join(git.Dir, "index"))
@@ -172,12 +162,13 @@ func (a *arrival) mergeIndex(ctx context.Context, c *checkout, mayLink func(name
 			return err
 		}
 	}
-	busy := c.stays && a.isUnfinished(c)
+	// The user's unfinished merge or rebase would commit or discard all that is staged.
+	busy := c.stays && slices.ContainsFunc(Unfinished, func(name string) bool { return unix.Access(a.onHostAt(c.dir, name), unix.F_OK) == nil })
 	names := maps.Clone(base)
 	maps.Copy(names, box)
 	var changes, skipped strings.Builder
 	var both, untimely, withheld []string
-	none := strings.Repeat("0", 2*repo.HashSize(a.onHostAt(commonOf(c.dir))))
+	none := strings.Repeat("0", 2*repo.HashSize(a.onHostAt(repo.CommonOf(c.dir))))
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		switch wanted := box[name]; {
 		case wanted == base[name] || wanted == host[name]:
@@ -199,7 +190,7 @@ func (a *arrival) mergeIndex(ctx context.Context, c *checkout, mayLink func(name
 		}
 	}
 	update := func(input string, how ...string) error {
-		return a.noting(c.dir, index, func() error {
+		return a.noting(c.dir, repo.Index, func() error {
 			_, err := git.Run(ctx, input, append([]string{"update-index", "-z"}, how...)...)
 			return err
 		})

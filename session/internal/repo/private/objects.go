@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -25,51 +24,50 @@ const unpackLimit = 100
 
 // A route leads from the git directory of a copy to that of the host's repository.
 type route struct {
-	git      func() (*hostgit.Git, error)
+	git      hostgit.Lazy
 	from, to string
 }
 
-// startGit starts a git that can write one of the host's repositories.
-func startGit(ctx context.Context, find func() (*hostgit.Git, error), gitDir string, more ...hostgit.Folder) (hostgit.Repository, error) {
-	git, err := find()
+// startWriter starts a git that can write one of the host's repositories.
+func startWriter(ctx context.Context, git hostgit.Lazy, gitDir string, more ...hostgit.Folder) (hostgit.Repository, error) {
+	return git.Open(ctx, gitDir, append(repo.Folders(gitDir), more...)...)
+}
+
+// startReader starts a git that can read a whole repository, and write nothing.
+func startReader(ctx context.Context, git hostgit.Lazy, gitDir string, more ...hostgit.Folder) (hostgit.Repository, error) {
+	folders := repo.Folders(gitDir)
+	folders[len(folders)-1].Writable = false
+	return git.Open(ctx, gitDir, append(folders, more...)...)
+}
+
+// ask runs one git command that only reads a repository, and returns the words that it prints.
+func ask(ctx context.Context, git hostgit.Lazy, gitDir string, args ...string) ([]string, error) {
+	r, err := startReader(ctx, git, gitDir)
 	if err != nil {
-		return hostgit.Repository{}, err
+		return nil, err
 	}
-	box, err := git.Start(ctx, append(repo.Folders(commonOf(gitDir)), more...)...)
-	return box.In(gitDir), err
+	defer r.Box.Close()
+	text, err := r.Run(ctx, "", args...)
+	return strings.Fields(text), err
 }
 
 // objects brings home all that the box has stored, since a reflog or an index can need what no ref leads to.
 func (a *arrival) objects(ctx context.Context, dir string) error {
-	if err := a.box[dir].checkPlain(); err != nil {
+	if err := a.box[dir].checkPlain(isInObjects); err != nil {
 		return err
 	}
-	added := slices.DeleteFunc(a.base[dir].changed(a.box[dir], object), func(name string) bool { _, exists := a.box[dir][name]; return !exists })
+	added := slices.DeleteFunc(a.base[dir].changed(a.box[dir], repo.Object), func(name string) bool { _, exists := a.box[dir][name]; return !exists })
 	r := route{a.Git, a.path(gitName, dir), a.onHostAt(dir)}
 	err := errors.Join(r.largeFiles(added), r.sendFiles(ctx, added))
 	if err == nil {
-		a.settle(dir, object)
+		a.settle(dir, repo.Object)
 	}
 	return err
-}
-
-// checkPlain refuses objects among which git would wait for ever on a FIFO.
-func (all files) checkPlain() error {
-	for name, f := range all {
-		if f.special && strings.HasPrefix(name, "objects/") {
-			return fmt.Errorf("%q is not a plain file", name)
-		}
-	}
-	return nil
 }
 
 // reader starts a git that is shown nothing of the copy but its objects, and writes nothing. It sees the host's
 // objects too if withHost is set. Shallow lists the commits whose parents it does not look for.
 func (r route) reader(ctx context.Context, withHost bool, shallow string) (hostgit.Repository, error) {
-	git, err := r.git()
-	if err != nil {
-		return hostgit.Repository{}, err
-	}
 	folders := []hostgit.Folder{{Path: filepath.Join(r.from, "objects")}}
 	if withHost {
 		folders = append(repo.Folders(r.to), folders...)
@@ -79,8 +77,7 @@ func (r route) reader(ctx context.Context, withHost bool, shallow string) (hostg
 	for _, folder := range folders {
 		empty["objects/info/alternates"] += folder.Path + "\n"
 	}
-	box, err := git.Start(ctx, append(folders, hostgit.Folder{Path: "/.copy", Files: empty})...)
-	return box.In("/.copy"), err
+	return r.git.Open(ctx, "/.copy", append(folders, hostgit.Folder{Path: "/.copy", Files: empty})...)
 }
 
 // formatOf returns the config of an empty repository that can read the objects of another.
@@ -133,7 +130,7 @@ func looseID(name string) string {
 
 // send gives the host those of the objects that it lacks. The options are for git index-pack.
 func (r route) send(ctx context.Context, theirs hostgit.Repository, ids []string, options ...string) error {
-	ours, err := startGit(ctx, r.git, r.to)
+	ours, err := startWriter(ctx, r.git, r.to)
 	if err != nil {
 		return err
 	}

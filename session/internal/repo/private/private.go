@@ -1,9 +1,10 @@
 // Package private gives a box a git directory of its own, and brings its commits home. It stands in
 // for the view where /dev/fuse cannot be opened. The commits of a [Fork] come home by the same route.
 //
-// The copy has the refs, the index and the settings of the real git directory, and borrows its objects.
-// What the box has changed since the copy last agreed with the host arrives by compare-and-swap. All that
-// this needs is on disk, so any nsbox command can do it, also after the box's supervisor was killed.
+// The copy has the refs, the index and the settings of the real git directory, and borrows its objects (fill.go).
+// The base is an image of the copy from when it last agreed with the host. What the box has changed since then
+// arrives on the host by compare-and-swap, each file as its [repo.Class] says (home.go). All that this needs
+// is on disk (store.go), so any nsbox command can do it, also after the box's supervisor was killed.
 //
 // The copy is hostile. No link in it is followed, and only a git in a box of its own reads its objects.
 package private
@@ -17,14 +18,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/event"
-	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/hostgit"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/repo"
@@ -32,10 +30,10 @@ import (
 	"github.com/nsbox/nsbox/session/internal/state"
 )
 
-// Host is what all private repositories need.
+// Host is the state folder and the git that all private repositories use.
 type Host struct {
 	State string // the real path of the state folder
-	Git   func() (*hostgit.Git, error)
+	Git   hostgit.Lazy
 }
 
 // Session says which box has a private repository, and what it may change.
@@ -56,47 +54,32 @@ type Report struct {
 	Strays []repo.Stray  // only once the box has ended
 }
 
-// Repository is a box's own copy of one git directory.
+// A Repository is a box's own copy of one git directory.
 type Repository struct {
 	Host
 	Session
+	*slot
 	unfilled []string // the host's folders for which the box has stand-ins
 	dirs     []string // the git directories in the copy when it was made
+	ownDir   string   // the folder of the project's [repo.Own] for the real git directory
 
-	identity string // of the real git directory, whose path another may take
+	identity string // the inode of the real git directory, since another repository may take its path
 	real     int    // that directory, in the process that made the copy; otherwise -1
-
-	dir string
-	fd  int // that folder, which is locked while the box may live
 }
 
 func (h Host) folderOf(gitDir string) string {
 	return filepath.Join(repo.Folder(h.State), "private", state.ProjectName(gitDir))
 }
 
-// take opens a repository's folder, and reports whether no living box has it.
-func (h Host) take(dir string) (r *Repository, free bool, err error) {
-	fd, err := safefs.MkdirAll(dir, safefs.ForListing)
-	if err != nil {
-		return nil, false, safefs.PathError("open", dir, err)
-	}
-	var st unix.Stat_t
-	free = unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) == nil && unix.Fstat(fd, &st) == nil && st.Nlink > 0
-	// The folder may have been moved aside since it was opened.
-	now, _ := os.Readlink(safefs.ProcPath(fd))
-	return &Repository{Host: h, dir: dir, fd: fd, real: -1}, free && now == dir, nil
-}
-
 // Open returns a private repository for a box that is about to get it. It uses that of an earlier
 // box again if neither side has changed since.
-func (h Host) Open(ctx context.Context, s Session) (*Repository, error) {
-	for slot := 0; ; slot++ {
-		r, free, err := h.take(filepath.Join(h.folderOf(s.GitDir), strconv.Itoa(slot)))
-		if err == nil && (!free || r.hasSession()) {
-			safefs.Release(r.fd)
-			continue
-		} else if err == nil {
-			r.Session, r.identity = s, identityOf(s.GitDir)
+func (h Host) Open(ctx context.Context, s Session) (_ *Repository, err error) {
+	r := &Repository{Host: h, Session: s, identity: identityOf(s.GitDir), ownDir: repo.OwnOf(h.State, s.Project, s.GitDir).Dir}
+	for n, folder := 0, h.folderOf(s.GitDir); err == nil; n++ {
+		if r.slot, err = openSlot(filepath.Join(folder, strconv.Itoa(n))); err != nil {
+			break
+		}
+		if r.free && !r.hasSession() {
 			if r.real, err = safefs.Open(safefs.Cwd, s.GitDir, safefs.AsFolder); err == nil {
 				err = r.prepare(ctx)
 			}
@@ -104,34 +87,16 @@ func (h Host) Open(ctx context.Context, s Session) (*Repository, error) {
 				return r, nil
 			}
 			unix.Close(r.real)
-			_ = home.Remove(r.dir) // the next start tries again
-			safefs.Release(r.fd)
+			_ = safefs.RemoveAll(r.dir) // the next start tries again
 		}
-		return nil, hint.Errorf("cannot make a private copy of %q: %w", s.GitDir, err).Hint("fix that, or run with --git ro")
+		r.release()
 	}
-}
-
-// lockPatience bounds the wait for a process that was stopped in the middle of an arrival.
-const lockPatience = 30 * time.Second
-
-// locked keeps other processes from bringing the same repository home while work runs.
-func (r *Repository) locked(ctx context.Context, work func() error) error {
-	fd, err := safefs.Open(r.fd, "lock", unix.O_RDWR|unix.O_CREAT)
-	if err != nil {
-		return safefs.PathError("open", r.path("lock"), err)
-	}
-	defer safefs.Release(fd)
-	waiting, cancel := context.WithTimeout(ctx, lockPatience)
-	defer cancel()
-	if err := safefs.Lock(waiting, fd); err != nil || !r.hasSession() {
-		return err
-	}
-	return work()
+	return nil, hint.Errorf("cannot make a private copy of %q: %w", s.GitDir, err).Hint("fix that, or run with --git ro")
 }
 
 // BringHome lets the work of a running box arrive. What cannot arrive yet waits for the next time.
 func (r *Repository) BringHome(ctx context.Context) (report Report) {
-	_ = r.locked(ctx, func() error { // Close says what is still wrong then
+	_ = r.locked(ctx, func() error { // Close reports the error, if it lasts until then
 		defer r.followRename()()
 		return r.bringHome(ctx, &report, false)
 	})
@@ -139,20 +104,25 @@ func (r *Repository) BringHome(ctx context.Context) (report Report) {
 }
 
 // Close brings the repository home for the last time. Call it when every process of the box is dead.
-func (r *Repository) Close(ctx context.Context) (report Report) {
-	defer safefs.Release(r.fd)
+func (r *Repository) Close(ctx context.Context) Report {
+	defer r.release()
 	defer unix.Close(r.real)
+	return r.finish(ctx)
+}
+
+// finish ends the session. If some work cannot arrive, the copy waits for the next command where the
+// cause may pass, and is otherwise kept aside for the user.
+func (r *Repository) finish(ctx context.Context) (report Report) {
 	err := r.locked(ctx, func() error {
 		r.followRename()
-		err := r.bringHome(ctx, &report, true)
-		switch {
+		switch err := r.bringHome(ctx, &report, true); {
 		case err == nil:
-			_ = home.Remove(r.path(submodulesName)) // Open removes what stays
 			return unix.Unlinkat(r.fd, sessionName, 0)
-		case ctx.Err() != nil || errors.Is(err, errLocked) || strings.Contains(strings.ToLower(err.Error()), "no space left"):
+		case ctx.Err() != nil || errors.Is(err, errLocked) || errors.Is(err, unix.ENOSPC) || r.lacksRoom():
 			return err
+		default:
+			return r.keep(err, &report)
 		}
-		return r.keep(err, &report)
 	})
 	if err != nil {
 		report.Notes = append(report.Notes, hint.Errorf("the box's work in %q has not all arrived: %w", r.GitDir, err).
@@ -161,53 +131,57 @@ func (r *Repository) Close(ctx context.Context) (report Report) {
 	return report
 }
 
-func identityOf(path string) string {
-	var st unix.Stat_t
-	_ = unix.Lstat(path, &st)             // no folder has the number 0
-	return strconv.FormatUint(st.Ino, 10) // that of the device can change with a restart
+// lacksRoom reports whether the host's disk is too full for the copy. Git's exit status does not tell that.
+func (r *Repository) lacksRoom() bool {
+	var disk unix.Statfs_t
+	return unix.Statfs(r.GitDir, &disk) == nil && (disk.Files > 0 && disk.Ffree < 100 || int64(disk.Bavail)*int64(disk.Bsize) < state.DiskUse(r.dir)+1<<20) //nolint:unconvert // the type differs between architectures
 }
 
-// followRename gives the session the paths that it has after the user has moved the project, or a folder above it.
-// The result gives it the old ones again, which the running box's plan still has.
-func (r *Repository) followRename() (restore func()) {
-	session, unfilled, before := r.Session, r.unfilled, r.GitDir
-	now, _ := os.Readlink(safefs.ProcPath(r.real)) // without a name it cannot be followed
-	if now == before || identityOf(now) != r.identity {
-		return func() {}
+// slots returns the folders of the private repositories of a git directory, or of all if that is "".
+func (h Host) slots(gitDir string) []string {
+	folder := hostpath.QuoteGlob(h.folderOf(gitDir))
+	if gitDir == "" {
+		folder = filepath.Dir(folder) + "/*"
 	}
-	for filepath.Base(before) == filepath.Base(now) {
-		before, now = filepath.Dir(before), filepath.Dir(now)
-	}
-	moved := func(path string) string {
-		if hostpath.Within(before, path) {
-			return filepath.Join(now, path[len(before):])
-		}
-		return path
-	}
-	trees := map[string]string{}
-	for gitDir, tree := range r.Trees {
-		trees[moved(gitDir)] = moved(tree)
-	}
-	r.GitDir, r.Files, r.Trees = moved(r.GitDir), moved(r.Files), trees
-	r.Writable, r.unfilled = slices.Clone(r.Writable), slices.Clone(r.unfilled)
-	for _, paths := range [][]string{r.Writable, r.unfilled} {
-		for i, path := range paths {
-			paths[i] = moved(path)
-		}
-	}
-	return func() { r.Session, r.unfilled = session, unfilled }
+	dirs, _ := filepath.Glob(folder + "/*") // the pattern is valid
+	return dirs
 }
 
-// Settle brings home what other boxes have in their copies of a git directory. It finishes those whose
-// supervisor was killed. Those that run it leaves alone, unless running is set.
+// sessions returns the private repositories among those slots that a box has, or had when it was killed. They are not open.
+func (h Host) sessions(gitDir string) (all []*Repository) {
+	for _, dir := range h.slots(gitDir) {
+		if r := (&Repository{Host: h, slot: &slot{dir: dir}, real: -1}); r.restoreSession() == nil {
+			all = append(all, r)
+		}
+	}
+	return all
+}
+
+// each visits the copies of a git directory that a box has, or had when it was killed.
+func (h Host) each(gitDir string, visit func(*Repository)) {
+	for _, r := range h.sessions(gitDir) {
+		var err error
+		if r.slot, err = openSlot(r.dir); err != nil {
+			continue
+		}
+		if r.restoreSession() == nil && r.GitDir == gitDir { // a new box may have taken the slot meanwhile
+			r.ownDir = repo.OwnOf(h.State, r.Project, gitDir).Dir
+			visit(r)
+		}
+		r.release()
+	}
+}
+
+// Settle brings home the work of other boxes that have a copy of a git directory. It finishes the
+// sessions whose supervisor was killed. It leaves the boxes that still run alone, unless running is set.
 func (h Host) Settle(ctx context.Context, gitDir string, running bool) (reports []Report) {
-	h.each(gitDir, func(r *Repository, free bool) {
-		if free {
-			reports = append(reports, r.Close(ctx))
-			return
-		}
-		defer safefs.Release(r.fd)
-		if running {
+	if gitDir == "" {
+		return nil
+	}
+	h.each(gitDir, func(r *Repository) {
+		if r.free {
+			reports = append(reports, r.finish(ctx))
+		} else if running {
 			reports = append(reports, r.BringHome(ctx))
 		}
 	})
@@ -217,8 +191,7 @@ func (h Host) Settle(ctx context.Context, gitDir string, running bool) (reports 
 // Refresh gives the paused boxes the refs and the index that the host has now, as after an undo.
 // It leaves a copy alone that has work which has not arrived.
 func (h Host) Refresh(ctx context.Context, gitDir string, paused []string) (err error) {
-	h.each(gitDir, func(r *Repository, _ bool) {
-		defer safefs.Release(r.fd)
+	h.each(gitDir, func(r *Repository) {
 		if slices.Contains(paused, r.Box) {
 			err = errors.Join(err, r.locked(ctx, func() error { return r.refresh(ctx) }))
 		}
@@ -226,58 +199,31 @@ func (h Host) Refresh(ctx context.Context, gitDir string, paused []string) (err 
 	return err
 }
 
-// each visits the copies of a git directory that a box has, or had when it was killed. Visit releases them.
-func (h Host) each(gitDir string, visit func(r *Repository, free bool)) {
-	slots, _ := os.ReadDir(h.folderOf(gitDir)) // most have none
-	for _, slot := range slots {
-		dir := filepath.Join(h.folderOf(gitDir), slot.Name())
-		if unix.Access(filepath.Join(dir, sessionName), unix.F_OK) != nil {
-			continue
-		}
-		if r, free, err := h.take(dir); err == nil && r.restoreSession() == nil && r.GitDir == gitDir {
-			visit(r, free)
-		} else if err == nil {
-			safefs.Release(r.fd)
-		}
-	}
-}
-
-// GitDirsIn returns the git directories of which a box has a copy, if it can write somewhere in a folder.
+// GitDirsIn returns the git directories of which a box has a copy, if that box can write somewhere in a folder.
 func (h Host) GitDirsIn(folder string) (gitDirs []string) {
-	for _, dir := range h.slots() {
-		r := Repository{dir: dir}
-		if r.restoreSession() == nil && slices.ContainsFunc(r.Writable, func(path string) bool { return hostpath.Overlap(path, folder) }) {
+	for _, r := range h.sessions("") {
+		if slices.ContainsFunc(r.Writable, func(path string) bool { return hostpath.Overlap(path, folder) }) {
 			gitDirs = append(gitDirs, r.GitDir)
 		}
 	}
 	return slices.Compact(gitDirs)
 }
 
-// slots returns the folders of all private repositories.
-func (h Host) slots() (dirs []string) {
-	top := filepath.Join(repo.Folder(h.State), "private")
-	names, _ := fs.Glob(os.DirFS(top), "*/*") // the pattern is valid
-	for _, name := range names {
-		dirs = append(dirs, filepath.Join(top, name))
-	}
-	return dirs
-}
-
 // Tidy removes the copies that only wait to be used again.
 func (h Host) Tidy() (err error) {
-	for _, dir := range h.slots() {
-		if r, free, failed := h.take(dir); failed == nil {
-			if free && !r.hasSession() {
-				err = errors.Join(err, home.Remove(dir))
-				_ = os.Remove(filepath.Dir(dir)) // it may have others
+	for _, dir := range h.slots("") {
+		if s, failed := openSlot(dir); failed == nil {
+			if s.free && !s.hasSession() {
+				err = errors.Join(err, safefs.RemoveAll(dir))
+				_ = os.Remove(filepath.Dir(dir)) // it fails if other slots remain
 			}
-			safefs.Release(r.fd)
+			s.release()
 		}
 	}
 	return err
 }
 
-// keep moves the repository to where the user can fetch from it, and takes out of it what git would run.
+// keep moves the repository to where the user can fetch from it.
 func (r *Repository) keep(cause error, report *Report) error {
 	kept := filepath.Join(repo.Folder(r.State), "kept", r.Box+"-"+safefs.RandomName())
 	if err := os.MkdirAll(filepath.Dir(kept), 0o700); err != nil {
@@ -293,7 +239,8 @@ func (r *Repository) keep(cause error, report *Report) error {
 	return nil
 }
 
-// disarm does its best. A fetch from the repository is safe in any case.
+// disarm sets aside the hooks and settings of a kept repository, in case the user runs git in it.
+// It ignores errors, since the fetch that nsbox suggests is safe in any case.
 func (r *Repository) disarm() {
 	_ = filepath.WalkDir(r.path(gitName), func(path string, entry fs.DirEntry, err error) error { // it returns no error
 		if err == nil && entry.IsDir() {
@@ -301,7 +248,7 @@ func (r *Repository) disarm() {
 		}
 		return nil
 	})
-	im, _ := list(r.path(gitName), func(string, string) bool { return false })
+	im, _ := list(r.path(gitName), noFiles)
 	root, err := os.OpenRoot(r.path(gitName))
 	if err != nil {
 		return
@@ -312,7 +259,7 @@ func (r *Repository) disarm() {
 		for _, name := range []string{"hooks", "config", "config.worktree"} {
 			_ = root.Rename(filepath.Join(dir, name), filepath.Join(dir, name+".of-the-box"))
 		}
-		if !isRecord(dir) {
+		if !repo.IsRecord(dir) {
 			_ = root.RemoveAll(filepath.Join(dir, "commondir"))
 			_ = writeIn(r.path(gitName, dir), "config", hostgit.FormatOnly(string(settings.Data)))
 			_ = writeIn(r.path(gitName, dir), "objects/info/alternates", fmt.Sprintln(filepath.Join(r.GitDir, dir, "objects")))

@@ -28,20 +28,16 @@ type merger struct {
 	failure   error    // the first thing that git refused
 }
 
-// read needs the host's side, whose objects serve for all.
-func (m *merger) read(ctx context.Context, im image) *refs.State {
-	return m.host.git.Read(ctx, im.view(m.dir, m.onHostAt(m.dir)))
-}
-
+// refs moves the refs of one repository by compare-and-swap. A ref that the user has moved too arrives under nsbox/.
 func (a *arrival) refs(ctx context.Context, dir string, checkouts []*checkout) error {
-	if !a.hasChanged(dir, ref) && !slices.ContainsFunc(checkouts, func(c *checkout) bool { return c.stray || a.hasChanged(c.dir, ref) }) {
+	if !a.hasChanged(dir, repo.Ref) && !slices.ContainsFunc(checkouts, func(c *checkout) bool { return c.stray || a.hasChanged(c.dir, repo.Ref) }) {
 		return nil
 	}
 	m := &merger{arrival: a, dir: dir}
 	if err := m.readHost(ctx); err != nil {
 		return err
 	}
-	m.base, m.box = m.read(ctx, a.base), m.read(ctx, a.box)
+	m.base, m.box = m.host.readImage(ctx, a.base, dir), m.host.readImage(ctx, a.box, dir)
 	if err := cmp.Or(m.base.Err, m.box.Err); err != nil {
 		return err
 	} else if m.box.Damaged && !m.base.Damaged || m.box.Values["HEAD"] == "" {
@@ -77,7 +73,7 @@ func (a *arrival) refs(ctx context.Context, dir string, checkouts []*checkout) e
 			m.note(note)
 		}
 	}
-	a.settle(dir, ref)
+	a.settle(dir, repo.Ref)
 	return nil
 }
 
@@ -86,16 +82,27 @@ func (m *merger) readHost(ctx context.Context) (err error) {
 	return err
 }
 
+// rebasedBranches returns the branches that a rebase is under way on, in one git directory, by the files that name them.
+func rebasedBranches(gitDir string) map[string]string {
+	branches := map[string]string{}
+	for _, name := range []string{"rebase-merge/head-name", "rebase-apply/head-name"} {
+		if file, err := safefs.ReadFile(safefs.Cwd, filepath.Join(gitDir, name), unix.PathMax); err == nil {
+			branches[name] = strings.TrimSpace(string(file.Data))
+		}
+	}
+	return branches
+}
+
+// findRebases notes the branches of the rebases that the user has begun since the copy was made.
 func (m *merger) findRebases() {
 	for checkout := range m.host.Heads {
 		dir := m.dir
 		if checkout != "" {
 			dir = filepath.Join(dir, "worktrees", checkout)
 		}
-		for _, name := range []string{"rebase-merge/head-name", "rebase-apply/head-name"} {
-			branch, _ := safefs.ReadFile(safefs.Cwd, m.onHostAt(dir, name), unix.PathMax) // there seldom is a rebase
-			if string(branch.Data) != m.arrival.base[dir][name].data {
-				m.rebased = append(m.rebased, strings.TrimSpace(string(branch.Data)))
+		for name, branch := range rebasedBranches(m.onHostAt(dir)) {
+			if branch != strings.TrimSpace(m.arrival.base[dir][name].data) {
+				m.rebased = append(m.rebased, branch)
 			}
 		}
 	}
@@ -116,15 +123,12 @@ func (m *merger) changes() (moves []refs.Move) {
 // isInUse reports whether the user has checked a branch out since the copy was made, where the box has not,
 // or has begun to rebase it. Git rebase --abort would put the branch back, without the box's commits.
 func (m *merger) isInUse(branch string) bool {
-	if slices.Contains(m.rebased, branch) {
-		return true
-	}
 	for name, head := range m.host.Heads {
 		if head == branch && m.base.Heads[name] != branch && m.box.Heads[name] != branch {
 			return true
 		}
 	}
-	return false
+	return slices.Contains(m.rebased, branch)
 }
 
 // do has git make the moves, and reads what came of them.
@@ -139,7 +143,7 @@ func (m *merger) do(ctx context.Context, moves []refs.Move, withStashes bool) er
 	}
 	before := m.host
 	var refused []string
-	err := m.noting(m.dir, ref, func() (err error) { refused, err = work.Do(ctx); return err })
+	err := m.noting(m.dir, repo.Ref, func() (err error) { refused, err = work.Do(ctx); return err })
 	if len(refused) > 0 {
 		err = errors.Join(err, fmt.Errorf("objects are missing for %q", refused))
 	}
@@ -204,7 +208,7 @@ func (m *merger) stashes() (list, dropped []refs.Entry) {
 func (m *merger) collisions() map[string]string {
 	aside := map[string]string{}
 	for _, move := range m.changes() {
-		// Both sides fetch the same remote, and the other names are git's notes to itself.
+		// A remote-tracking ref can be fetched again, and a name such as ORIG_HEAD holds no work.
 		matters := strings.HasPrefix(move.Name, "refs/") && !strings.HasPrefix(move.Name, "refs/remotes/")
 		switch {
 		case !matters || m.host.Values[move.Name] == move.To:
@@ -217,7 +221,7 @@ func (m *merger) collisions() map[string]string {
 	return aside
 }
 
-// stepAside returns the move that keeps a commit under a name of this box's, and what to say once it is made.
+// stepAside returns the move that keeps the box's value of a ref under nsbox/, and what to tell the user once it is made.
 func (m *merger) stepAside(name, commit string) (_ refs.Move, note error) {
 	kind, short := "refs/heads/", strings.TrimPrefix(strings.TrimPrefix(name, "refs/heads/"), "refs/")
 	if tag, isTag := strings.CutPrefix(name, "refs/tags/"); isTag {
@@ -238,20 +242,12 @@ func (m *merger) stepAside(name, commit string) (_ refs.Move, note error) {
 	return refs.Move{Name: kind + short, From: from, To: commit}, note
 }
 
-// commitOf returns what a HEAD leads to.
-func commitOf(s *refs.State, head string) string {
-	if refs.IsObjectID(head) {
-		return head
-	}
-	return s.Values[head]
-}
-
-// follow decides whether a checkout follows the box's. It returns the move of a main checkout's HEAD, and sets
-// aside a detached HEAD that cannot arrive.
+// follow decides whether the HEAD of a checkout follows the box's. It returns the move of the main checkout's HEAD.
+// It adds a detached HEAD that cannot arrive to aside.
 func (m *merger) follow(c *checkout, aside map[string]string) (moves []refs.Move) {
-	base, box, host := m.base.Heads[c.name()], m.box.Heads[c.name()], m.host.Heads[c.name()]
-	c.head, c.commit = refs.Move{Name: "HEAD", From: host, To: box}, commitOf(m.box, box)
-	hasMoved := box != base || commitOf(m.box, box) != commitOf(m.base, base)
+	base, box, host := m.base.Heads[headName(c.dir)], m.box.Heads[headName(c.dir)], m.host.Heads[headName(c.dir)]
+	c.head, c.commit = refs.Move{Name: "HEAD", From: host, To: box}, m.box.Resolve(box)
+	hasMoved := box != base || m.box.Resolve(box) != m.base.Resolve(base)
 	isValid := refs.IsObjectID(box) || strings.HasPrefix(box, "refs/")
 	switch {
 	case c.stray && m.final:
@@ -263,12 +259,12 @@ func (m *merger) follow(c *checkout, aside map[string]string) (moves []refs.Move
 		return nil
 	case c.stray || !hasMoved:
 		return nil
-	case !isValid || host != base && host != box || commitOf(m.host.State, box) != commitOf(m.box, box):
+	case !isValid || host != base && host != box || m.host.Resolve(box) != m.box.Resolve(box):
 		c.stays = true
 		if refs.IsObjectID(box) {
-			aside["HEAD"+strings.TrimSuffix("-"+c.name(), "-")] = box
+			aside["HEAD"+strings.TrimSuffix("-"+headName(c.dir), "-")] = box
 		}
-	case host != box && !isRecord(c.dir):
+	case host != box && !repo.IsRecord(c.dir):
 		moves = append(moves, c.head)
 	}
 	return moves

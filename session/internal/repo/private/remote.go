@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 )
 
@@ -20,7 +21,7 @@ func (h Host) Mirror(ctx context.Context, gitDir, folder string) error {
 			return err
 		}
 	}
-	common := commonOf(gitDir)
+	common := repo.CommonOf(gitDir)
 	s, err := readSide(ctx, h.Git, common)
 	if err != nil {
 		return err
@@ -31,14 +32,14 @@ func (h Host) Mirror(ctx context.Context, gitDir, folder string) error {
 			packed = append(packed, s.Values[name]+" "+name)
 		}
 	}
-	head := commitOf(s.State, s.Heads[(&checkout{dir: gitDir}).name()])
+	head := s.Resolve(s.Heads[headName(gitDir)])
 	if !refs.IsObjectID(head) {
 		head = "ref: refs/heads/nsbox/none"
 	}
 	if shallow := s.view.Text(refs.Shallow); shallow != "" {
 		err = writeIn(folder, refs.Shallow, shallow)
 	} else {
-		_ = os.Remove(filepath.Join(folder, refs.Shallow)) // there seldom is one
+		_ = os.Remove(filepath.Join(folder, refs.Shallow)) // it exists only if the project was shallow before
 	}
 	config := formatOf(common) + "[uploadpack]\nallowFilter = true\nallowAnySHA1InWant = true\n"
 	return errors.Join(err, writeIn(folder, "config", config), writeIn(folder, "packed-refs", lines(packed)), writeIn(folder, "HEAD", head+"\n"))

@@ -1,14 +1,18 @@
 package private
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
@@ -23,6 +27,47 @@ const (
 
 	format = "nsbox-private 1"
 )
+
+// A slot is the folder that holds one private repository. Each box that runs at the same time has its own.
+type slot struct {
+	dir  string
+	fd   int  // the open folder, which is locked for as long as its box may live
+	free bool // this process has that lock
+}
+
+func openSlot(dir string) (*slot, error) {
+	fd, err := safefs.MkdirAll(dir, safefs.ForListing)
+	if err != nil {
+		return nil, safefs.PathError("open", dir, err)
+	}
+	locked := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) == nil
+	now, _ := os.Readlink(safefs.ProcPath(fd)) // another process may have moved or removed the folder since it was opened
+	return &slot{dir, fd, locked && now == dir}, nil
+}
+
+func (s *slot) release() { safefs.Release(s.fd) }
+
+func (s *slot) path(names ...string) string {
+	return filepath.Join(s.dir, filepath.Join(names...))
+}
+
+// lockPatience bounds the wait for a process that was stopped in the middle of an arrival.
+const lockPatience = 30 * time.Second
+
+// locked keeps other processes from bringing the same repository home while work runs.
+func (s *slot) locked(ctx context.Context, work func() error) error {
+	fd, err := safefs.Open(s.fd, "lock", unix.O_RDWR|unix.O_CREAT)
+	if err != nil {
+		return safefs.PathError("open", s.path("lock"), err)
+	}
+	defer safefs.Release(fd)
+	waiting, cancel := context.WithTimeout(ctx, lockPatience)
+	defer cancel()
+	if err := safefs.Lock(waiting, fd); err != nil || !s.hasSession() {
+		return err
+	}
+	return work()
+}
 
 var errFormat = errors.New("it has another format")
 
@@ -45,40 +90,36 @@ func unpack(data []byte) (fields []string, err error) {
 	return fields, nil
 }
 
-func (r *Repository) path(names ...string) string {
-	return filepath.Join(r.dir, filepath.Join(names...))
-}
-
-func (r *Repository) save(name string, fields ...string) error {
-	err := safefs.Replace(r.fd, name, pack(append([]string{format}, fields...)...), safefs.Attributes{})
-	return safefs.PathError("write", r.path(name), err)
+func (s *slot) save(name string, fields ...string) error {
+	err := safefs.Replace(s.fd, name, pack(append([]string{format}, fields...)...), safefs.Attributes{})
+	return safefs.PathError("write", s.path(name), err)
 }
 
 // restore returns the fields of a file in rows of a width.
-func (r *Repository) restore(name string, width int) ([][]string, error) {
-	data, err := os.ReadFile(r.path(name))
+func (s *slot) restore(name string, width int) ([][]string, error) {
+	file, err := safefs.ReadFile(safefs.Cwd, s.path(name), 2*maxContent)
 	if err != nil {
-		return nil, err
+		return nil, safefs.PathError("read", s.path(name), err)
 	}
-	fields, err := unpack(data)
+	fields, err := unpack(file.Data)
 	if err != nil || len(fields) == 0 || fields[0] != format || (len(fields)-1)%width != 0 {
-		return nil, safefs.PathError("read", r.path(name), errFormat)
+		return nil, safefs.PathError("read", s.path(name), errFormat)
 	}
 	return slices.Collect(slices.Chunk(fields[1:], width)), nil
 }
 
-func (r *Repository) saveBase(base image) error {
+func (s *slot) saveBase(base image) error {
 	var fields []string
 	for dir, all := range base {
 		for name, f := range all {
 			fields = append(fields, dir, name, f.stamp, f.data)
 		}
 	}
-	return r.save(baseName, fields...)
+	return s.save(baseName, fields...)
 }
 
-func (r *Repository) base() (image, error) {
-	rows, err := r.restore(baseName, 4)
+func (s *slot) base() (image, error) {
+	rows, err := s.restore(baseName, 4)
 	base := image{}
 	for _, row := range rows {
 		if base[row[0]] == nil {
@@ -90,12 +131,36 @@ func (r *Repository) base() (image, error) {
 }
 
 // made returns the signatures of both sides from when they last agreed. They are empty if that is not known.
-func (r *Repository) made() (host, box string) {
-	if rows, _ := r.restore(madeName, 2); len(rows) == 1 {
+func (s *slot) made() (host, box string) {
+	if rows, _ := s.restore(madeName, 2); len(rows) == 1 {
 		return rows[0][0], rows[0][1]
 	}
 	return "", ""
 }
+
+// agree records the copy as the base: it holds nothing that has yet to arrive. Host is the signature of the host's side, or "".
+func (s *slot) agree(host string) error {
+	base, err := list(s.path(gitName), mayHoldWork)
+	if err == nil {
+		err = base.load(s.path(gitName))
+	}
+	if err == nil {
+		err = s.saveBase(base)
+	}
+	if err == nil {
+		err = s.save(madeName, host, base.signature())
+	}
+	return err
+}
+
+// listCopy lists the copy, and reports whether it is still as it was when it last agreed with the host.
+func (s *slot) listCopy() (im image, unchanged bool, err error) {
+	im, err = list(s.path(gitName), mayHoldWork)
+	_, agreed := s.made()
+	return im, err == nil && im.signature() == agreed, err
+}
+
+func (s *slot) hasSession() bool { return unix.Faccessat(s.fd, sessionName, unix.F_OK, 0) == nil }
 
 func (r *Repository) saveSession() error {
 	s := r.Session
@@ -136,4 +201,35 @@ func (r *Repository) restoreSession() error {
 	return err
 }
 
-func (r *Repository) hasSession() bool { return unix.Faccessat(r.fd, sessionName, unix.F_OK, 0) == nil }
+// lockLife is longer than nsbox's git takes to get its locks, and longer than any git holds the lock of a ref.
+const lockLife = 2 * time.Second
+
+// noting runs a git that takes the host's locks on the files of one class, in one git directory. That git dies
+// if this process is killed, so noting first writes down which locks it may leave, for [Repository.clearLocks].
+func (s *slot) noting(dir string, c repo.Class, git func() error) error {
+	if err := s.save(writingName, dir, string(rune(c))); err != nil {
+		return err
+	}
+	defer unix.Unlinkat(s.fd, writingName, 0) //nolint:errcheck // a note that stays is too old to match a later lock
+	return git()
+}
+
+// clearLocks removes the locks that nsbox's git left when it was killed: those of the noted class that were made just after the note.
+func (r *Repository) clearLocks() {
+	rows, _ := r.restore(writingName, 2) // there is a note only after a kill
+	note, err := os.Lstat(r.path(writingName))
+	if err != nil || len(rows) != 1 {
+		return
+	}
+	began := note.ModTime()
+	time.Sleep(min(time.Until(began.Add(2*lockLife)), 2*lockLife)) // by then, the user's git has released any lock that it took at that time
+	real, _ := list(r.GitDir, func(dir, path string) bool { return dir == rows[0][0] && repo.ClassOf(topOf(path)) != repo.Object })
+	for name, f := range real[rows[0][0]] {
+		locked, isLock := strings.CutSuffix(name, ".lock")
+		age := time.Unix(f.modified.Unix()).Sub(began)
+		if isLock && string(rune(repo.ClassOf(locked))) == rows[0][1] && age >= 0 && age < lockLife {
+			_ = os.Remove(filepath.Join(r.GitDir, rows[0][0], name)) // if the lock stays, git tells the user
+		}
+	}
+	_ = unix.Unlinkat(r.fd, writingName, 0) // the next note replaces it
+}

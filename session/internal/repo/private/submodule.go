@@ -15,7 +15,6 @@ import (
 
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/copier"
-	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
@@ -48,13 +47,13 @@ func (a *arrival) fillSubmodules(ctx context.Context) (err error) {
 		}
 		if there, _ := os.ReadDir(path); len(there) > 0 {
 			err = errors.Join(err, fmt.Errorf("you and the box both filled %q", path))
-		} else if !a.leadsToNoPlant(a.standIn(path), path, 0) {
+		} else if !a.isSafeToEnter(a.standIn(path), path, 0) {
 			err = errors.Join(err, fmt.Errorf("the box made a repository in %q that is no submodule of git's making", path))
 		} else {
 			c := copier.New(ctx, new(atomic.Int64), new(atomic.Int64))
 			failed := c.Tree(a.standIn(path), path, ".", func(string) bool { return true })
 			if c.Close(); failed == nil {
-				failed = home.Remove(a.standIn(path)) // or a second try would find both filled
+				failed = safefs.RemoveAll(a.standIn(path)) // or a second try would find both filled
 			}
 			err = errors.Join(err, failed)
 		}
@@ -62,9 +61,9 @@ func (a *arrival) fillSubmodules(ctx context.Context) (err error) {
 	return err
 }
 
-// leadsToNoPlant reports whether the host's git can enter a folder, which is now at one path and will be at another.
-// That is so if it has no .git, or one that names a submodule's git directory on the host, whose settings are the user's.
-func (a *arrival) leadsToNoPlant(now, final string, depth int) bool {
+// isSafeToEnter reports whether the host's git can enter a folder without obeying the box. The folder is at now, and will
+// be at final. It is safe if it has no .git, or one that names a submodule's git directory on the host, whose settings are the user's.
+func (a *arrival) isSafeToEnter(now, final string, depth int) bool {
 	pointer, err := safefs.ReadFile(safefs.Cwd, filepath.Join(now, ".git"), unix.PathMax)
 	if err != nil {
 		return safefs.Missing(err)
@@ -76,11 +75,11 @@ func (a *arrival) leadsToNoPlant(now, final string, depth int) bool {
 		named = filepath.Join(final, named)
 	}
 	dir, _ := filepath.Rel(a.GitDir, named) // both are absolute
-	if real, err := list(a.GitDir, func(string, string) bool { return false }); err != nil || real[dir] == nil || dir == "." || isRecord(dir) {
+	if real, err := list(a.GitDir, noFiles); err != nil || real[dir] == nil || dir == "." || repo.IsRecord(dir) {
 		return false
 	}
 	links, err := repo.GitlinksOf(named, repo.HashSize(named))
 	return err == nil && !slices.ContainsFunc(links, func(name string) bool {
-		return strings.HasSuffix(name, "/") || !a.leadsToNoPlant(filepath.Join(now, name), filepath.Join(final, name), depth+1)
+		return repo.IsSparseFolder(name) || !a.isSafeToEnter(filepath.Join(now, name), filepath.Join(final, name), depth+1)
 	})
 }

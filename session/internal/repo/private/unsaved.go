@@ -24,8 +24,8 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// Unsaved names what is new in the repository, and cannot be shown to be in the project. No box may have the fork.
-// If that is nothing, the project gets the new objects that nothing leads to, which git keeps for two weeks.
+// Unsaved names what is new in the repository, and cannot be shown to be in the project. No box may be using the fork.
+// If it names nothing, it also gives the project the new objects that no ref leads to, which git keeps for two weeks.
 func (f Fork) Unsaved(ctx context.Context, project string) ([]string, error) {
 	a, err := f.begin(ctx)
 	if err != nil {
@@ -33,17 +33,20 @@ func (f Fork) Unsaved(ctx context.Context, project string) ([]string, error) {
 	} else if a.now.Damaged && !a.made.Damaged {
 		return nil, errors.New("its refs are damaged")
 	}
-	im, err := list(a.from, inCopy)
-	if err = cmp.Or(err, im["."].checkPlain()); err != nil {
+	im, err := list(a.from, mayHoldWork)
+	if err = cmp.Or(err, im["."].checkPlain(isInObjects)); err != nil {
 		return nil, err
 	}
-	commits, errCommits := a.unsavedCommits(ctx)
+	commits, err := a.unsavedCommits(ctx)
+	if err != nil {
+		return commits, err
+	}
 	staged, errStaged := a.unsavedStaged(ctx, im)
 	unknown, errUnknown := a.unsavedFiles(im, a.from)
 	// The hooks and the unknown names that a guarded box wrote lie in the state folder.
 	private, errPrivate := a.unsavedFiles(im, repo.OwnOf(f.State, project, a.from).Dir)
 	unsaved := slices.Concat(commits, staged, unknown, private)
-	if err := cmp.Or(errCommits, errStaged, errUnknown, errPrivate); err != nil || len(unsaved) > 0 {
+	if err := cmp.Or(errStaged, errUnknown, errPrivate); err != nil || len(unsaved) > 0 {
 		return unsaved, err
 	}
 	return nil, a.sendFiles(ctx, slices.DeleteFunc(slices.Collect(maps.Keys(im["."])), func(name string) bool { return a.madeWith(name) != nil }), fsck)
@@ -130,24 +133,19 @@ func (a *forkArrival) unsavedCommits(ctx context.Context) (unsaved []string, err
 }
 
 // commitsIn returns every commit that a repository stores, also those that nothing leads to.
-func commitsIn(ctx context.Context, git func() (*hostgit.Git, error), gitDir string) (map[string]bool, error) {
-	r, err := startReading(ctx, git, gitDir)
-	if err != nil {
-		return nil, err
-	}
-	defer r.Box.Close()
-	listed, err := r.Run(ctx, "", "cat-file", "--batch-all-objects", "--unordered", "--batch-check=%(objecttype) %(objectname)")
+func commitsIn(ctx context.Context, git hostgit.Lazy, gitDir string) (map[string]bool, error) {
+	words, err := ask(ctx, git, gitDir, "cat-file", "--batch-all-objects", "--unordered", "--batch-check=%(objecttype):%(objectname)")
 	commits := map[string]bool{}
-	for line := range strings.Lines(listed) {
-		if id, isCommit := strings.CutPrefix(strings.TrimSpace(line), "commit "); isCommit {
+	for _, word := range words {
+		if id, isCommit := strings.CutPrefix(word, "commit:"); isCommit {
 			commits[id] = true
 		}
 	}
 	return commits, err
 }
 
-// rewritten picks the commits that have a successor among the new commits on the fork's branches. A squash keeps the
-// files. An amend keeps the parents and a rebase the subject, and both keep the author and the time of writing.
+// rewritten picks the commits that were replaced by a new commit on one of the fork's branches. A squash keeps the files.
+// An amend keeps the parents and a rebase keeps the subject, and both keep the author and the time of writing.
 func (a *forkArrival) rewritten(ctx context.Context, git hostgit.Repository, commits, old []string) map[string]bool {
 	if len(commits) == 0 {
 		return nil
@@ -180,7 +178,7 @@ func (a *forkArrival) rewritten(ctx context.Context, git hostgit.Repository, com
 func (a *forkArrival) unsavedStaged(ctx context.Context, im image) (unsaved []string, err error) {
 	for _, dir := range im.dirs() {
 		before := a.Made.Text(filepath.Join(a.Dir, dir, "index"))
-		if now, _ := safefs.ReadFile(safefs.Cwd, a.path(dir, "index"), maxFile); commonOf(dir) == "." && string(now.Data) != before {
+		if now, _ := safefs.ReadFile(safefs.Cwd, a.path(dir, "index"), maxFile); repo.CommonOf(dir) == "." && string(now.Data) != before {
 			names, failed := a.stagedIn(ctx, dir, before)
 			unsaved, err = append(unsaved, names...), cmp.Or(err, failed)
 		}
@@ -189,7 +187,7 @@ func (a *forkArrival) unsavedStaged(ctx context.Context, im image) (unsaved []st
 }
 
 func (a *forkArrival) stagedIn(ctx context.Context, dir, before string) (unsaved []string, err error) {
-	git, err := startReading(ctx, a.Git, a.from, hostgit.Folder{Path: "/.indexes", Files: map[string]string{"before": before}})
+	git, err := startReader(ctx, a.Git, a.from, hostgit.Folder{Path: "/.indexes", Files: map[string]string{"before": before}})
 	if err != nil {
 		return nil, err
 	}
@@ -197,7 +195,7 @@ func (a *forkArrival) stagedIn(ctx context.Context, dir, before string) (unsaved
 	git = git.Box.In(a.path(dir))
 	old, _ := listIndex(ctx, git, "/.indexes/before") // if there was none, all is new
 	now, errNow := listIndex(ctx, git, a.path(dir, "index"))
-	committed, errHead := listCommit(ctx, git, commitOf(a.now.State, a.now.Heads[(&checkout{dir: dir}).name()]))
+	committed, errHead := listCommit(ctx, git, a.now.Resolve(a.now.Heads[headName(dir)]))
 	for _, name := range slices.Sorted(maps.Keys(now)) {
 		e := now[name]
 		isSafe := e.lines == old[name].lines || e.lines == committed[name] || e.isGitlink()
@@ -226,14 +224,13 @@ func IsBlob(path, id string) bool {
 	return err == nil && hex.EncodeToString(sum.Sum(nil)) == id
 }
 
-// unsavedFiles names the new and changed files in a folder that is laid out as the git directory, but for those of
-// known use.
+// unsavedFiles names the new and changed files that are not safe to lose. Folder is laid out as the git directory is.
 func (a *forkArrival) unsavedFiles(im image, folder string) (unsaved []string, err error) {
 	err = filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
-		inside, _ := filepath.Rel(folder, path) // it lies there
+		inside, _ := filepath.Rel(folder, path) // the walk stays in that folder
 		if err != nil || entry.IsDir() {
-			if err == nil && im[inside] != nil && commonOf(inside) != "." {
-				return fs.SkipDir // a submodule answers for itself
+			if err == nil && im[inside] != nil && repo.CommonOf(inside) != "." {
+				return fs.SkipDir // a submodule is checked as a repository of its own
 			}
 			return err
 		}
@@ -241,7 +238,7 @@ func (a *forkArrival) unsavedFiles(im image, folder string) (unsaved []string, e
 		if parts := strings.SplitN(inside, "/", 3); len(parts) == 3 && im[parts[0]+"/"+parts[1]] != nil {
 			name = parts[2]
 		}
-		if top, _, _ := strings.Cut(inside, "/"); !a.isSaved(path, inside, name) {
+		if top := topOf(inside); !a.isSaved(path, inside, name) {
 			if slices.Contains(Unfinished, top) {
 				inside = top
 			}
@@ -255,20 +252,21 @@ func (a *forkArrival) unsavedFiles(im image, folder string) (unsaved []string, e
 	return slices.Compact(unsaved), err
 }
 
-// notes are the names in which git and Git LFS note what they can do without.
+// notes are the files that git writes as it works, and can do without.
 var notes = strings.Fields("COMMIT_EDITMSG TAG_EDITMSG FETCH_HEAD ORIG_HEAD shallow locked rr-cache " + repo.MadeInBox)
 
-// isSaved lists the files that are safe to lose. Name is the part of inside that follows a worktree's record.
+// isSaved reports whether a file is safe to lose. Inside is its path in the git directory,
+// and name is the same without the record of a worktree.
 func (a *forkArrival) isSaved(path, inside, name string) bool {
-	top, _, _ := strings.Cut(name, "/")
-	switch c := classOf(name); {
+	top := topOf(name)
+	switch c := repo.ClassOf(name); {
 	case isLargeFile(name):
 		info, err := os.Lstat(filepath.Join(a.to, name))
 		own, unreadable := os.Lstat(path)
 		return a.madeWith(inside) != nil || err == nil && unreadable == nil && info.Size() == own.Size()
-	case c == object:
+	case c == repo.Object:
 		return looseID(name) != "" || filepath.Dir(name) == "objects/pack" || a.madeWith(inside) != nil
-	case c == passing, c == ref, c == index, c == tie, c == operation && !slices.Contains(Unfinished, top), slices.Contains(notes, top):
+	case c == repo.Transient, c == repo.Ref, c == repo.Index, c == repo.Pointer, c == repo.Operation && name == top && !slices.Contains(Unfinished, top), slices.Contains(notes, top):
 		return true
 	}
 	before := a.madeWith(inside)
@@ -277,14 +275,14 @@ func (a *forkArrival) isSaved(path, inside, name string) bool {
 	}
 	now, err := safefs.ReadFile(safefs.Cwd, path, maxOwnFile)
 	text := a.Made.Text(tree.Join(a.Dir, inside))
-	if err == nil && classOf(name) == config {
+	if err == nil && repo.ClassOf(name) == repo.Config {
 		// The box's private settings are a list in JSON.
 		return string(now.Data) == "[]" || slices.Equal(chosenSettings(string(now.Data)), chosenSettings(text))
 	}
 	return err == nil && before != nil && string(now.Data) == text
 }
 
-// chosenSettings leaves out of a config what git and Git LFS write as they go.
+// chosenSettings returns the settings that someone has chosen. It leaves out those that git and Git LFS write by themselves.
 func chosenSettings(text string) (list []string) {
 	settings, err := gitconfig.Parse(text)
 	if err != nil {

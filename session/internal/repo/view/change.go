@@ -1,143 +1,88 @@
 package view
 
 import (
-	"cmp"
+	"errors"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
-// Symlink makes a link, but none that the host's git would follow out of its git directory.
-func (v *View) Symlink(_ <-chan struct{}, in *fuse.InHeader, target, name string, out *fuse.EntryOut) fuse.Status {
-	p, err := v.child(in.NodeId, name)
-	if err != nil {
-		return status(err)
-	}
-	if !v.mayBeLink(p) {
-		return fuse.EPERM
-	}
-	if err := v.create(p, p.file, func(dir int, name string) error { return unix.Symlinkat(target, dir, name) }); err != nil {
-		return status(err)
-	}
-	return status(v.lookup(p, out))
-}
-
-func (v *View) mayBeLink(p place) bool {
-	return p.file == private || p.file == shared && v.Modules != ""
-}
-
-// Link refuses hard links, since one file would have two rules. Git then renames instead.
-func (v *View) Link(<-chan struct{}, *fuse.LinkIn, string, *fuse.EntryOut) fuse.Status {
-	return fuse.EPERM
-}
-
-// Mknod refuses FIFOs and sockets, on which the host's git would hang.
-func (v *View) Mknod(<-chan struct{}, *fuse.MknodIn, string, *fuse.EntryOut) fuse.Status {
-	return fuse.EPERM
-}
-
-// Unlink removes a file. Where the box has its own version of a private file, the real one shows again.
-func (v *View) Unlink(_ <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
-	p, err := v.child(in.NodeId, name)
-	if err != nil {
-		return status(err)
-	}
-	e, err := v.find(p)
-	if err == nil {
-		err = v.mayUnlink(p, e)
-	}
-	if err == nil {
-		err = v.unlink(p, e)
-	}
-	return status(err)
-}
-
-func (v *View) mayUnlink(p place, e entry) error {
-	if err := v.mayChange(p); err != nil || p.isLock && e.draft != nil || p.file == private && e.layer == &v.own {
-		return err
-	}
-	return v.mayRemove(p, e.stat.Mode)
-}
-
-func (v *View) unlink(p place, e entry) error {
-	if d := v.drafts[p.path]; d != nil {
-		if v.discard(d); p.isLock {
-			return nil
+// inPrivate is [layer.in] for a new private file. It makes the folders on the way.
+func (o *overlay) inPrivate(p string, work func(dir int, name string) error) error {
+	parent := path.Dir(p)
+	if !o.own.has(parent, unix.S_IFDIR) {
+		if err := o.reservePrivate(nameCost * int64(strings.Count(p, "/"))); err != nil {
+			return err
 		}
+		dir, err := safefs.MkdirAll(path.Join(o.own.path, parent), safefs.AsFolder)
+		if err != nil {
+			return err
+		}
+		unix.Close(dir)
 	}
-	if p.file == private && e.layer == &v.own {
-		return v.own.remove(p.path, 0)
-	}
-	if p.keepsOwnVersion() || p.content == configText {
-		_ = v.own.remove(p.path, 0) // there is seldom one
-	}
-	err := v.watchRefs(p, func() error { return v.real.remove(p.path, 0) })
-	if e.draft != nil && safefs.Missing(err) {
-		return nil
+	return o.own.in(p, work)
+}
+
+// inReal is [layer.in] for a new real file. The kernel remembers lasting folders, so one that
+// the host's gc has removed since is made again.
+func (o *overlay) inReal(p string, work func(dir int, name string) error) error {
+	err := o.real.in(p, work)
+	if parent := path.Dir(p); errors.Is(err, unix.ENOENT) && !o.isWorkTree() && o.locate(parent).isLasting() {
+		_ = o.inReal(parent, func(dir int, name string) error { return unix.Mkdirat(dir, name, 0o777) }) // if this fails, so does the next call
+		return o.real.in(p, work)
 	}
 	return err
 }
 
-// Rename moves a file. Between two rules it moves a copy, so no open file changes its rule.
-func (v *View) Rename(_ <-chan struct{}, in *fuse.RenameIn, fromName, toName string) fuse.Status {
-	from, errFrom := v.child(in.NodeId, fromName)
-	to, errTo := v.child(in.Newdir, toName)
-	if err := cmp.Or(errFrom, errTo); err != nil {
-		return status(err)
-	}
-	if in.Flags&^unix.RENAME_NOREPLACE != 0 {
-		return fuse.EINVAL
-	}
-	e, err := v.find(from)
-	if err == nil {
-		err = cmp.Or(v.mayUnlink(from, e), v.mayChange(to))
-	}
-	if err == nil {
-		err = v.move(from, to, e, in.Flags)
-	}
-	if err == nil {
-		v.moveNodes(from.path, to.path, e.kind() == unix.S_IFDIR)
-	}
-	return status(err)
-}
-
-func (v *View) move(from, to place, e entry, flags uint32) error {
-	how, isFile := to.ruleFor(e.stat.Mode), e.kind() == unix.S_IFREG
-	alike := how == from.ruleFor(e.stat.Mode) && from.gitDir == to.gitDir
-	switch {
-	case how == refused:
-		return unix.EPERM
-	case alike && how == shared && (isFile || v.Modules != ""):
-		return v.inReal(to.path, func(int, string) error { return v.real.rename(from.path, to.path, flags) })
-	case alike && how == private && e.layer == &v.own && !v.real.has(from.path, unix.S_IFDIR):
-		return v.inPrivate(to.path, func(int, string) error { return v.own.rename(from.path, to.path, flags) })
-	case !isFile:
-		return unix.EXDEV // mv then copies, and each name in a folder meets its own rule
-	}
-	if flags&unix.RENAME_NOREPLACE != 0 {
-		if _, err := v.find(to); err == nil {
-			return unix.EEXIST
-		}
-	}
-	if d := e.draft; d != nil && from.isLock && from.path == to.path+".lock" {
-		return v.commitLock(d, to)
-	}
-	d, err := v.copyOf(from, e)
-	if err == nil {
-		err = v.put(to, d)
-	}
-	if err != nil {
+// create makes a name in the layer that its rule says.
+func (o *overlay) create(p place, how repo.Rule, work func(dir int, name string) error) error {
+	if err := o.mayChange(p); err != nil {
 		return err
 	}
-	return v.unlink(from, e)
+	switch how {
+	case repo.Shared:
+		return o.inReal(p.path, work)
+	case repo.Private:
+		if err := o.reservePrivate(nameCost); err != nil {
+			return err
+		}
+		return o.inPrivate(p.path, work)
+	}
+	return unix.EPERM
+}
+
+// noteMade remembers that the box has made a git directory. If that fails, the directory counts as the user's.
+func (o *overlay) noteMade(gitDir string) {
+	if repo.IsRecord(gitDir) {
+		_ = o.real.in(path.Join(gitDir, repo.MadeInBox), func(dir int, name string) error { return unix.Mknodat(dir, name, unix.S_IFREG|0o644, 0) })
+	} else if o.Quota.takeMemory(bookkeeping+len(gitDir)) == nil {
+		o.made[gitDir] = true
+	}
+}
+
+// put replaces the file at a place, as its rule allows.
+func (o *overlay) put(p place, d *draft) error {
+	switch {
+	case p.isLock: // a hook of git commit -a writes the locked index in this way
+		return o.replaceLock(p, d)
+	case p.file == repo.Checked:
+		return o.publish(p, d, o.opened[p.path], nil)
+	case p.file == repo.Private:
+		if err := o.reservePrivate(int64(len(d.data))); err != nil {
+			return err
+		}
+	}
+	return o.create(p, p.file, func(dir int, name string) error { return safefs.Replace(dir, name, d.data, d.attributes()) })
 }
 
 // copyOf returns the content of a file as a draft that has no name.
-func (v *View) copyOf(p place, e entry) (_ *draft, err error) {
+func (o *overlay) copyOf(p place, e entry) (_ *draft, err error) {
 	d := &draft{mode: e.stat.Mode & 0o777, modified: e.stat.Mtim}
 	if e.draft != nil {
 		d.data = slices.Clone(e.draft.data)
@@ -147,63 +92,121 @@ func (v *View) copyOf(p place, e entry) (_ *draft, err error) {
 	return d, err
 }
 
-// put replaces the file at a place, as its rule allows.
-func (v *View) put(p place, d *draft) error {
+// layerToChange returns the layer in which the box may change a file. It first gives a private name its own copy.
+func (o *overlay) layerToChange(p place, e entry) (*layer, error) {
 	switch {
-	case p.isLock: // a hook of git commit -a writes the locked index in this way
-		return v.replaceLock(p, d)
-	case p.file == checked:
-		return v.publish(p, d, v.opened[p.path], nil)
-	case p.file == private:
-		if err := v.reservePrivate(int64(len(d.data))); err != nil {
-			return err
-		}
+	case p.file == repo.Shared:
+		return &o.real, nil
+	case p.file != repo.Private:
+		return nil, unix.EPERM
+	case e.layer == &o.own:
+		return &o.own, nil
 	}
-	return v.create(p, p.file, func(dir int, name string) error { return safefs.Replace(dir, name, d.data, d.attributes()) })
-}
-
-// SetAttr changes the size, the mode or the times of a file.
-func (v *View) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
-	n := v.nodes[in.NodeId]
-	p := v.locate(n.path)
-	err := v.mayChange(p)
-	if size, ok := in.GetSize(); ok && err == nil {
-		err = v.truncate(p, v.handles[in.Fh], size)
-	}
-	if mode, ok := in.GetMode(); ok && err == nil {
-		err = v.chmod(p, mode)
-	}
-	if modified, ok := in.GetMTime(); ok && err == nil {
-		err = v.touch(p, modified)
-	}
+	d, err := o.copyOf(p, e)
 	if err == nil {
-		err = v.describe(n, out)
+		err = o.put(p, d)
 	}
-	return status(err)
+	return &o.own, err
 }
 
-// truncate has no handle if the file was named by its path.
-func (v *View) truncate(p place, h *handle, size uint64) (err error) {
-	if h == nil {
-		var out fuse.OpenOut
-		if h, err = v.addHandle(&out, func(h *handle) error { return v.openToWrite(h, p, unix.O_WRONLY) }); err != nil {
-			return err
+// checkSoleName refuses a file that has another name too. A local clone shares its objects
+// with the original by hard links, so a change would reach outside.
+func checkSoleName(fd int) error {
+	var st unix.Stat_t
+	err := unix.Fstat(fd, &st)
+	if err == nil && st.Mode&unix.S_IFMT != unix.S_IFDIR && st.Nlink > 1 {
+		return unix.EPERM
+	}
+	return err
+}
+
+// findRemovable is find for a file that is about to lose its name.
+func (o *overlay) findRemovable(p place) (entry, error) {
+	e, err := o.find(p)
+	if err == nil {
+		err = o.mayChange(p)
+	}
+	if isBoxs := p.isLock && e.draft != nil || p.file == repo.Private && e.layer == &o.own; err == nil && !isBoxs {
+		err = o.mayRemove(p, e.stat.Mode)
+	}
+	return e, err
+}
+
+func (o *overlay) unlink(p place, e entry) error {
+	if d := o.drafts[p.path]; d != nil {
+		if o.discard(d); p.isLock {
+			return nil
 		}
-		defer v.closeHandle(out.Fh)
 	}
-	if h.draft != nil {
-		return v.resize(h.draft, size)
+	if p.file == repo.Private && e.layer == &o.own {
+		return o.own.remove(p.path, 0)
 	}
-	if err := v.reserveGrowth(h.layer, h.fd, size, 0); err != nil {
+	if p.keepsOwnVersion() || p.isConfig() {
+		_ = o.own.remove(p.path, 0) // the box seldom has a version of its own
+	}
+	err := o.changeReal(p, func() error { return o.real.remove(p.path, 0) })
+	if e.draft != nil && safefs.Missing(err) {
+		return nil
+	}
+	return err
+}
+
+func (o *overlay) removeFolder(p place) error {
+	if err := o.mayChange(p); err != nil {
 		return err
 	}
-	return unix.Ftruncate(h.fd, int64(size))
+	if names, err := o.privateNames(p); err != nil || len(names) > 0 {
+		return unix.ENOTEMPTY
+	}
+	if p.folder == repo.Private && !o.real.has(p.path, unix.S_IFDIR) {
+		return o.own.remove(p.path, unix.AT_REMOVEDIR)
+	}
+	if err := o.mayRemove(p, unix.S_IFDIR); err != nil {
+		return err
+	}
+	if err := o.real.remove(p.path, unix.AT_REMOVEDIR); err != nil {
+		return err
+	}
+	_ = o.own.remove(p.path, unix.AT_REMOVEDIR) // most shared folders have no private one
+	return nil
 }
 
-// chmod never takes a permission that the host's git needs. If that could not read HEAD or
+// move renames within a layer if the rule stays the same. Otherwise it copies the file, and removes the original.
+func (o *overlay) move(from, to place, e entry, flags uint32) error {
+	how, isFile := to.ruleFor(e.stat.Mode), e.kind() == unix.S_IFREG
+	alike := how == from.ruleFor(e.stat.Mode) && from.gitDir == to.gitDir
+	switch {
+	case how == repo.Refused:
+		return unix.EPERM
+	case alike && how == repo.Shared && (isFile || o.isWorkTree()):
+		return o.inReal(to.path, func(int, string) error { return o.real.rename(from.path, to.path, flags) })
+	case alike && how == repo.Private && e.layer == &o.own && !o.real.has(from.path, unix.S_IFDIR):
+		return o.inPrivate(to.path, func(int, string) error { return o.own.rename(from.path, to.path, flags) })
+	case !isFile:
+		return unix.EXDEV // mv then copies, and each name in a folder meets its own rule
+	}
+	if flags&unix.RENAME_NOREPLACE != 0 {
+		if _, err := o.find(to); err == nil {
+			return unix.EEXIST
+		}
+	}
+	if d := e.draft; d != nil && from.isLock && from.path == to.path+".lock" {
+		return o.commitLock(d, to)
+	}
+	d, err := o.copyOf(from, e)
+	if err == nil {
+		err = o.put(to, d)
+	}
+	if err != nil {
+		return err
+	}
+	return o.unlink(from, e)
+}
+
+// chmod never takes away a permission that the host's git needs. If git could not read HEAD or
 // objects, it would pass over the git directory.
-func (v *View) chmod(p place, mode uint32) error {
-	e, err := v.find(p)
+func (o *overlay) chmod(p place, mode uint32) error {
+	e, err := o.find(p)
 	if err != nil {
 		return err
 	}
@@ -217,17 +220,17 @@ func (v *View) chmod(p place, mode uint32) error {
 	case e.draft != nil && !e.draft.sealed:
 		e.draft.mode = mode
 		return nil
-	case p.content == configText:
+	case p.isConfig():
 		// Git init tries this on the config, and turns core.fileMode off unless it seems to work.
-		if v.flipped == p.path {
-			v.flipped = ""
+		if o.flipped == p.path {
+			o.flipped = ""
 		} else if (mode^e.stat.Mode)&0o777 == unix.S_IXUSR {
-			v.flipped = p.path
+			o.flipped = p.path
 		}
 		return nil
 	case !isFolder:
-		l, err = v.layerToChange(p, e)
-	case l == &v.real && (p.folder != shared || p.name == "" || v.mayRemove(p, e.stat.Mode) != nil):
+		l, err = o.layerToChange(p, e)
+	case l == &o.real && (p.folder != repo.Shared || p.name == "" || o.mayRemove(p, e.stat.Mode) != nil):
 		err = unix.EPERM
 	}
 	if err != nil {
@@ -244,9 +247,9 @@ func (v *View) chmod(p place, mode uint32) error {
 	return safefs.Chmod(fd, mode)
 }
 
-// touch is how git keeps an object that it needs from being pruned.
-func (v *View) touch(p place, modified time.Time) error {
-	e, err := v.find(p)
+// touch sets the time of a file. Git does so to keep an object that it needs from being pruned.
+func (o *overlay) touch(p place, modified time.Time) error {
+	e, err := o.find(p)
 	if err != nil {
 		return err
 	}

@@ -21,12 +21,12 @@ type draft struct {
 	modified unix.Timespec
 	durable  bool // the box has asked for fsync
 
-	base []byte // of a config: the text that the box started from
-	lock stamp  // of the real lock that stands for this one
+	base []byte // for a config, the text that the box started from
+	lock stamp  // for a lock, the stamp of the real lock
 
-	users   int  // its handles, and its name in View.drafts
-	changed bool // since it was last published
-	written bool // likewise, and not only made or emptied
+	users   int  // its references: each handle, and its name in overlay.drafts
+	changed bool // it was made, emptied or written since it was last published
+	written bool // it was written since it was last published
 	sealed  bool // it takes no more writes
 }
 
@@ -44,12 +44,13 @@ func (d *draft) attributes() safefs.Attributes {
 
 func (d *draft) cost() int { return bookkeeping + len(d.place.path) + cap(d.data) + len(d.base) }
 
-// now is the clock that stamps files. The precise one runs ahead of it.
+// now reads the coarse clock, which the kernel uses for the times of files. The precise clock runs ahead of it.
 func now() (t unix.Timespec) {
 	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &t) // every kernel has it
 	return t
 }
 
+// isRecent reports whether a file with this time could change again within the same tick of the clock.
 func isRecent(t unix.Timespec) bool {
 	const slack = 20 * time.Millisecond
 	if t.Nsec == 0 { // the file system may count whole seconds
@@ -58,10 +59,10 @@ func isRecent(t unix.Timespec) bool {
 	return time.Since(time.Unix(t.Unix())) < slack
 }
 
-// use counts a user of a draft, and the draft's memory while it has one.
-func (v *View) use(d *draft) error {
+// use adds a reference to a draft. The draft counts against the quota for as long as it has one.
+func (o *overlay) use(d *draft) error {
 	if d.users == 0 {
-		if err := v.Quota.takeMemory(d.cost()); err != nil {
+		if err := o.Quota.takeMemory(d.cost()); err != nil {
 			return err
 		}
 	}
@@ -69,107 +70,108 @@ func (v *View) use(d *draft) error {
 	return nil
 }
 
-func (v *View) unuse(d *draft) {
+func (o *overlay) unuse(d *draft) {
 	if d.users--; d.users == 0 {
-		v.Quota.freeMemory(d.cost())
+		o.Quota.freeMemory(d.cost())
 	}
 }
 
-func (v *View) hold(h *handle, d *draft) error {
-	err := v.use(d)
+// hold makes a handle refer to a draft.
+func (o *overlay) hold(h *handle, d *draft) error {
+	err := o.use(d)
 	if err == nil {
 		h.draft = d
 	}
 	return err
 }
 
-// release ends a handle's use of a draft. One that is no lock lasts only while it is open.
-func (v *View) release(d *draft) {
-	if v.unuse(d); d.users == 1 && v.drafts[d.place.path] == d && !d.place.isLock {
+// release drops a handle's reference to a draft. A draft that is not a lock is published and discarded at its last close.
+func (o *overlay) release(d *draft) {
+	if o.unuse(d); d.users == 1 && o.drafts[d.place.path] == d && !d.place.isLock {
 		if d.changed {
-			_ = v.publish(d.place, d, d.base, nil) // the box has closed the file, so nobody can be told
+			_ = o.publish(d.place, d, d.base, nil) // the box has closed the file, so nobody can be told
 		}
-		v.discard(d)
+		o.discard(d)
 	}
 }
 
 // newDraft gives the box an empty file at a checked name. For a lock it takes the real lock too.
-func (v *View) newDraft(p place, mode uint32) (*draft, error) {
+func (o *overlay) newDraft(p place, mode uint32) (*draft, error) {
 	d := &draft{mode: mode, modified: now(), changed: true}
-	return d, v.addDraft(p, d)
+	return d, o.addDraft(p, d)
 }
 
-func (v *View) addDraft(p place, d *draft) error {
-	if v.drafts[p.path] != nil {
+func (o *overlay) addDraft(p place, d *draft) error {
+	if o.drafts[p.path] != nil {
 		return unix.EEXIST
 	}
-	if err := v.mayChange(p); err != nil {
+	if err := o.mayChange(p); err != nil {
 		return err
 	}
-	d.place, d.id = p, v.newID()
-	if p.content == configText && p.isLock {
-		d.base, _ = v.configText(strings.TrimSuffix(p.path, ".lock")) // a new config starts from nothing
+	d.place, d.id = p, o.newID()
+	if p.isConfig() && p.isLock {
+		d.base, _ = o.configText(strings.TrimSuffix(p.path, ".lock")) // a new config starts from nothing
 	}
-	if err := v.use(d); err != nil {
+	if err := o.use(d); err != nil {
 		return err
 	}
 	// The real config is locked only while it changes, so that the box cannot hold up the user.
-	if p.isLock && p.content != configText {
-		if err := v.takeLock(d); err != nil {
-			v.unuse(d)
+	if p.isLock && !p.isConfig() {
+		if err := o.takeLock(d); err != nil {
+			o.unuse(d)
 			return err
 		}
 	}
-	v.drafts[p.path] = d
+	o.drafts[p.path] = d
 	return nil
 }
 
 // discard takes a draft's name away, and gives up its lock.
-func (v *View) discard(d *draft) {
-	if v.holdsLock(d) {
-		_ = v.real.remove(d.place.path, 0) // git names a lock that stays
+func (o *overlay) discard(d *draft) {
+	if o.holdsLock(d) {
+		_ = o.real.remove(d.place.path, 0) // if the lock stays, git tells the user
 	}
-	delete(v.drafts, d.place.path)
+	delete(o.drafts, d.place.path)
 	d.sealed = true
-	v.unuse(d)
+	o.unuse(d)
 }
 
 // openDraft opens a checked file that exists for writing.
-func (v *View) openDraft(h *handle, p place, e entry, truncate bool) (err error) {
-	d := v.drafts[p.path]
+func (o *overlay) openDraft(h *handle, p place, e entry, truncate bool) (err error) {
+	d := o.drafts[p.path]
 	if d == nil {
 		if p.isLock {
-			return unix.EPERM // it is the host's
+			return unix.EPERM // this lock is the host's
 		}
-		if d, err = v.copyOf(p, e); err != nil {
+		if d, err = o.copyOf(p, e); err != nil {
 			return err
 		}
-		if p.content == configText {
-			// A program that empties the file writes what it has made of the text that it read.
-			if d.base = e.draft.data; truncate && v.opened[p.path] != nil {
-				d.base = v.opened[p.path]
+		if p.isConfig() {
+			// A program such as jj reads the config, then empties it and writes it again. Its change is relative to what it read.
+			if d.base = e.draft.data; truncate && o.opened[p.path] != nil {
+				d.base = o.opened[p.path]
 			}
 		}
-		if err := v.addDraft(p, d); err != nil {
+		if err := o.addDraft(p, d); err != nil {
 			return err
 		}
 	}
-	if err = v.hold(h, d); err == nil && truncate {
-		err = v.resize(d, 0)
+	if err = o.hold(h, d); err == nil && truncate {
+		err = o.resize(d, 0)
 	}
 	return err
 }
 
-func (v *View) resize(d *draft, size uint64) error {
+func (o *overlay) resize(d *draft, size uint64) error {
 	switch limit := d.place.maxSize(); {
 	case d.sealed:
 		return unix.EPERM
 	case size > uint64(limit):
-		return v.Quota.exceeded(unix.EFBIG, "%d MiB for a file such as %s", limit>>20, path.Base(d.place.path))
+		return o.Quota.exceeded(unix.EFBIG, "%d MiB for a file such as %s", limit>>20, path.Base(d.place.path))
 	}
 	if n := int(size); n > cap(d.data) {
 		room := max(n, min(8*len(d.data), len(d.data)+8<<20)) // an index comes in many pieces
-		if err := v.Quota.takeMemory(room - cap(d.data)); err != nil {
+		if err := o.Quota.takeMemory(room - cap(d.data)); err != nil {
 			return err
 		}
 		d.data = append(make([]byte, 0, room), d.data...)
@@ -181,8 +183,8 @@ func (v *View) resize(d *draft, size uint64) error {
 	return nil
 }
 
-func (v *View) writeDraft(d *draft, data []byte, offset uint64) error {
-	err := v.resize(d, max(uint64(len(d.data)), offset+uint64(len(data))))
+func (o *overlay) writeDraft(d *draft, data []byte, offset uint64) error {
+	err := o.resize(d, max(uint64(len(d.data)), offset+uint64(len(data))))
 	if err == nil {
 		copy(d.data[offset:], data)
 		d.written = true
@@ -192,15 +194,15 @@ func (v *View) writeDraft(d *draft, data []byte, offset uint64) error {
 
 // flush publishes what has been written. A shell closes a file once before it writes, so an
 // empty draft waits for its release.
-func (v *View) flush(d *draft) error {
+func (o *overlay) flush(d *draft) error {
 	if d.place.isLock || d.sealed || !d.written {
 		return nil
 	}
 	d.changed, d.written = false, false
-	if err := v.publish(d.place, d, d.base, nil); err != nil || d.place.content != configText {
+	if err := o.publish(d.place, d, d.base, nil); err != nil || !d.place.isConfig() {
 		return err
 	}
-	v.Quota.freeMemory(len(d.base) - len(d.data))
+	o.Quota.freeMemory(len(d.base) - len(d.data))
 	d.base = slices.Clone(d.data)
 	return nil
 }

@@ -3,15 +3,17 @@ package view
 import (
 	"cmp"
 	"errors"
+	"io"
+	"io/fs"
+	"os"
 	"path"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
-// A layer is one of the two folders behind a view: the real one, or that of the private files.
+// A layer is one of the two folders behind a view: the real one, or the one that has the private files.
 // None of its methods follows a link.
 type layer struct {
 	fd   int
@@ -64,6 +66,25 @@ func (l *layer) read(p string, limit int64) ([]byte, error) {
 	return file.Data, err
 }
 
+func (l *layer) list(p string) ([]fs.DirEntry, error) {
+	fd, err := l.open(p, safefs.ForListing)
+	if safefs.Missing(err) { // most folders are in only one of the layers
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	folder := os.NewFile(uintptr(fd), safefs.ProcPath(fd))
+	defer folder.Close()
+	const most = maxMemory / bookkeeping
+	entries, err := folder.ReadDir(most)
+	if len(entries) == most {
+		return nil, unix.ENOMEM
+	} else if errors.Is(err, io.EOF) || safefs.Missing(err) {
+		err = nil
+	}
+	return entries, err
+}
+
 func (l *layer) remove(p string, flags int) error {
 	return l.in(p, func(dir int, name string) error { return unix.Unlinkat(dir, name, flags) })
 }
@@ -74,48 +95,4 @@ func (l *layer) rename(from, to string, flags uint32) error {
 			return unix.Renameat2(fromDir, fromName, toDir, toName, uint(flags))
 		})
 	})
-}
-
-// inPrivate is [layer.in] for a new private file. It makes the folders on the way.
-func (v *View) inPrivate(p string, work func(dir int, name string) error) error {
-	parent := path.Dir(p)
-	if !v.own.has(parent, unix.S_IFDIR) {
-		if err := v.reservePrivate(nameCost * int64(strings.Count(p, "/"))); err != nil {
-			return err
-		}
-		dir, err := safefs.MkdirAll(path.Join(v.own.path, parent), safefs.AsFolder)
-		if err != nil {
-			return err
-		}
-		unix.Close(dir)
-	}
-	return v.own.in(p, work)
-}
-
-// inReal is [layer.in] for a new real file. The kernel remembers lasting folders, so one that
-// the host's gc has removed since is made again.
-func (v *View) inReal(p string, work func(dir int, name string) error) error {
-	err := v.real.in(p, work)
-	if parent := path.Dir(p); errors.Is(err, unix.ENOENT) && v.Modules == "" && v.locate(parent).isLasting() {
-		_ = v.inReal(parent, func(dir int, name string) error { return unix.Mkdirat(dir, name, 0o777) }) // the next try tells
-		return v.real.in(p, work)
-	}
-	return err
-}
-
-// create makes a name in the layer that its rule says.
-func (v *View) create(p place, how rule, work func(dir int, name string) error) error {
-	if err := v.mayChange(p); err != nil {
-		return err
-	}
-	switch how {
-	case shared:
-		return v.inReal(p.path, work)
-	case private:
-		if err := v.reservePrivate(nameCost); err != nil {
-			return err
-		}
-		return v.inPrivate(p.path, work)
-	}
-	return unix.EPERM
 }

@@ -5,21 +5,24 @@ import (
 	"context"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 )
 
 // placeholder is the content of a real lock while the box writes its draft.
 const placeholder = "git holds this lock in a box of nsbox\n"
 
 // takeLock makes the real lock for a draft, which keeps the host's git out as usual.
-func (v *View) takeLock(d *draft) error {
-	return v.inReal(d.place.path, func(dir int, name string) error {
+func (o *overlay) takeLock(d *draft) error {
+	return o.inReal(d.place.path, func(dir int, name string) error {
 		fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o666)
 		if err != nil {
 			return err
@@ -35,29 +38,29 @@ func (v *View) takeLock(d *draft) error {
 }
 
 // holdsLock reports whether the real lock is still the draft's. The user may have removed it.
-func (v *View) holdsLock(d *draft) bool {
+func (o *overlay) holdsLock(d *draft) bool {
 	if d.lock == (stamp{}) {
 		return false
 	}
-	st, err := v.real.stat(d.place.path)
+	st, err := o.real.stat(d.place.path)
 	return err == nil && stampOf(&st) == d.lock
 }
 
 // commitLock publishes a lock that the box renames to its file.
-func (v *View) commitLock(d *draft, to place) error {
-	if err := v.publish(to, d, d.base, d); err != nil {
+func (o *overlay) commitLock(d *draft, to place) error {
+	if err := o.publish(to, d, d.base, d); err != nil {
 		return err
 	}
-	v.discard(d)
+	o.discard(d)
 	return nil
 }
 
 // renameLock fills the real lock and renames it, as git would.
-func (v *View) renameLock(lock *draft, data []byte) error {
-	if !v.holdsLock(lock) {
+func (o *overlay) renameLock(lock *draft, data []byte) error {
+	if !o.holdsLock(lock) {
 		return unix.ENOENT
 	}
-	return v.real.in(lock.place.path, func(dir int, name string) error {
+	return o.real.in(lock.place.path, func(dir int, name string) error {
 		fd, err := safefs.Open(dir, name, unix.O_WRONLY|unix.O_NONBLOCK)
 		if err != nil {
 			return err
@@ -80,47 +83,54 @@ func (v *View) renameLock(lock *draft, data []byte) error {
 }
 
 // replaceLock gives a lock new content. It takes the lock unless the box has it already.
-func (v *View) replaceLock(p place, d *draft) error {
+func (o *overlay) replaceLock(p place, d *draft) error {
 	if len(d.data) > p.maxSize() {
 		return unix.EFBIG
 	}
-	old := v.drafts[p.path]
+	old := o.drafts[p.path]
 	if old == nil {
-		return v.addDraft(p, d)
+		return o.addDraft(p, d)
 	}
-	d.place, d.id, d.base, d.lock = p, v.newID(), old.base, old.lock
-	if err := v.use(d); err != nil {
+	d.place, d.id, d.base, d.lock = p, o.newID(), old.base, old.lock
+	if err := o.use(d); err != nil {
 		return err
 	}
 	old.lock = stamp{}
-	v.discard(old)
-	v.drafts[p.path] = d
+	o.discard(old)
+	o.drafts[p.path] = d
 	return nil
 }
 
 // clearStaleLocks removes the locks that a killed nsbox has left. Each view holds a shared
 // flock on its folder, so one that gets the exclusive lock knows that no other is alive.
-func (v *View) clearStaleLocks() {
-	if unix.Flock(v.real.fd, unix.LOCK_EX|unix.LOCK_NB) == nil {
-		for used := range v.Plan().Trees {
-			if !hostpath.Within(v.Own.GitDir, used) {
-				continue
-			}
-			gitDir := "." + used[len(v.Own.GitDir):]
-			head, _ := v.real.read(gitDir+"/HEAD", maxText)
-			names := []string{gitDir + "/index", gitDir + "/HEAD", gitDir + "/reftable/tables.list", "reftable/tables.list", "packed-refs"}
-			if branch, ok := strings.CutPrefix(strings.TrimSpace(string(head)), "ref: "); ok && within("refs", path.Clean(branch)) {
-				names = append(names, branch, path.Join(gitDir, branch))
-			}
-			for _, name := range names {
-				if text, _ := v.real.read(name+".lock", int64(len(placeholder))); string(text) == placeholder {
-					_ = v.real.remove(name+".lock", 0) // git names a lock that stays
-				}
+func (r *policy) clearStaleLocks() {
+	if unix.Flock(r.real.fd, unix.LOCK_EX|unix.LOCK_NB) == nil {
+		for _, name := range r.usuallyLocked() {
+			if text, _ := r.real.read(name+".lock", int64(len(placeholder))); string(text) == placeholder {
+				_ = r.real.remove(name+".lock", 0) // if the lock stays, git tells the user
 			}
 		}
 	}
-	// It waits only while another view clears its locks. Some file systems have no such lock.
+	// This waits only while another view clears the locks. Some file systems have no flock, and that is no reason to fail.
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	_ = safefs.Retry(ctx, func() error { return unix.Flock(v.real.fd, unix.LOCK_SH|unix.LOCK_NB) })
+	_ = safefs.Retry(ctx, func() error { return unix.Flock(r.real.fd, unix.LOCK_SH|unix.LOCK_NB) })
+}
+
+// usuallyLocked returns the files that daily work locks. To look at every ref would slow each start.
+func (r *policy) usuallyLocked() []string {
+	names := []string{"packed-refs", "reftable/tables.list"}
+	for used := range r.Plan().Trees {
+		if !hostpath.Within(r.Own.GitDir, used) {
+			continue
+		}
+		gitDir := "." + used[len(r.Own.GitDir):]
+		names = append(names, gitDir+"/index", gitDir+"/HEAD", path.Join(gitDir, "reftable/tables.list"))
+		head, _ := r.real.read(gitDir+"/HEAD", maxText) // without a HEAD there is no branch
+		if branch := refs.ParseLoose(string(head)); hostpath.Within("refs", path.Clean(branch)) {
+			names = append(names, path.Join(repo.CommonOf(gitDir), branch))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }

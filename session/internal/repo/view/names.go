@@ -8,63 +8,18 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/repo"
 )
 
-// rule says what becomes of a file or a folder that the box writes.
-type rule uint8
-
-const (
-	refused rule = iota
-	private
-	shared
-	checked
-)
-
-// content says which check a checked file has to pass.
-type content uint8
-
-const (
-	configText content = iota + 1
-	headText
-	refText
-	packedRefs
-	tableList
-	indexData
-	commonDirPointer
-	worktreePointer
-	modulePointer
-	bisectStart
-	operationText // see [repo.Disarmer]
-)
-
-// checkedFiles are the files in which a box could name a program, a repository or a file outside.
-// The config files, the refs in refs/ and names such as ORIG_HEAD are checked too.
-var checkedFiles = map[string]content{
-	"HEAD": headText, "packed-refs": packedRefs, "reftable/tables.list": tableList, "index": indexData,
-	"AUTO_MERGE": refText, "MERGE_AUTOSTASH": refText, "BISECT_EXPECTED_REV": refText, "NOTES_MERGE_REF": refText, "NOTES_MERGE_PARTIAL": refText,
-	"BISECT_START": bisectStart,
-}
-
-// recordFiles are checked in the record of a linked worktree, and private elsewhere.
-var recordFiles = map[string]content{"commondir": commonDirPointer, "gitdir": worktreePointer}
-
 var (
-	// sharedFiles hold text that git only shows, or object names.
-	sharedFiles = strings.Fields(`COMMIT_EDITMSG MERGE_MSG SQUASH_MSG TAG_EDITMSG NOTES_EDITMSG MERGE_MODE FETCH_HEAD
-		BISECT_LOG BISECT_NAMES BISECT_TERMS BISECT_RUN BISECT_ANCESTORS_OK BISECT_FIRST_PARENT
-		shallow gc.pid gc.log packed-refs.new locked info/exclude info/sparse-checkout info/refs`)
-	// sharedTrees are shared with all that is in them, the checked files aside.
-	sharedTrees = strings.Fields(`objects refs logs reftable rebase-merge rebase-apply sequencer NOTES_MERGE_WORKTREE
-		lfs/objects lfs/tmp lfs/incomplete lfs/cache lfs/logs lfs/bad`)
-	// sharedFolders hold names that have rules of their own.
-	sharedFolders = strings.Fields("info lfs modules worktrees")
+	// mixedFolders are real folders in which each name has a rule of its own.
+	mixedFolders = []string{"info", "lfs", "modules", "worktrees"}
 	// essentials make a folder a git directory. Without one, the host's git would look further,
 	// and could find a repository that the box has made.
-	essentials = strings.Fields("HEAD objects refs config config.worktree commondir gitdir")
+	essentials = []string{"HEAD", "objects", "refs", "config", "config.worktree", "commondir", "gitdir"}
 	// lastingFolders stay folders, so the kernel may remember their names.
-	lastingFolders = strings.Fields(`objects objects/info objects/pack refs refs/heads refs/remotes refs/tags
-		logs logs/refs logs/refs/heads reftable`)
+	lastingFolders = []string{"objects", "objects/info", "objects/pack", "refs", "refs/heads", "refs/remotes", "refs/tags", "logs", "logs/refs", "logs/refs/heads", "reftable"}
 )
 
 // A place is a path in the view, with its rules.
@@ -74,14 +29,16 @@ type place struct {
 	name   string // the rest of the path
 	record string // the outermost record of a worktree on the path, if any
 
-	file, folder rule
-	content      content // of a checked file
-	isLock       bool    // it is NAME.lock for a checked file
+	file, folder repo.Rule // for a file at the path, and for a folder
+	use          repo.Use  // it is set only for a checked file and for its lock
+	isLock       bool      // the path is NAME.lock for a checked file
 }
 
+func (p place) isConfig() bool { return p.use.Class == repo.Config }
+
 // locate returns the rules for a path.
-func (v *View) locate(p string) place {
-	if v.Modules != "" {
+func (r *policy) locate(p string) place {
+	if r.isWorkTree() {
 		return inWorkTree(p)
 	}
 	at := place{path: p, name: p}
@@ -90,10 +47,10 @@ func (v *View) locate(p string) place {
 		first, rest, _ := strings.Cut(at.name, "/")
 		var length int // of the inner git directory's name, in rest
 		switch {
-		case first == "worktrees" && rest != "" && !isRecord(at.gitDir):
+		case first == "worktrees" && rest != "" && !repo.IsRecord(at.gitDir):
 			length = strings.IndexByte(rest+"/", '/')
 		case first == "modules" && rest != "":
-			length, inModule = v.moduleName(path.Join(at.gitDir, first), rest), true
+			length, inModule = r.moduleName(path.Join(at.gitDir, first), rest), true
 		default:
 			at.applyRules(inModule)
 			return at
@@ -105,13 +62,11 @@ func (v *View) locate(p string) place {
 	}
 }
 
-func isRecord(gitDir string) bool { return path.Base(path.Dir(gitDir)) == "worktrees" }
-
 // moduleName returns how much of rest is a submodule's name, which may have slashes.
-func (v *View) moduleName(modules, rest string) (length int) {
+func (r *policy) moduleName(modules, rest string) (length int) {
 	for end := len(rest); end > 0; end = strings.LastIndexByte(rest[:end], '/') {
 		dir := path.Join(modules, rest[:end])
-		if v.real.has(dir+"/config", unix.S_IFREG) && v.real.has(dir+"/objects", unix.S_IFDIR) {
+		if r.real.has(dir+"/config", unix.S_IFREG) && r.real.has(dir+"/objects", unix.S_IFDIR) {
 			return end
 		}
 	}
@@ -129,74 +84,56 @@ func (v *View) moduleName(modules, rest string) (length int) {
 func isGitName(name string) bool {
 	p := place{name: name}
 	p.applyRules(false)
-	return p.file != private || p.folder != private || isOneOf(name, "hooks", "branches", "remotes", "commondir")
+	return p.file != repo.Private || p.folder != repo.Private || isOneOf(name, "hooks", "branches", "remotes", "commondir")
 }
 
-// applyRules sets the rules for a name in a git directory.
+// applyRules sets the rules for a name in a git directory. A lock has the rules of the file that it locks.
 func (p *place) applyRules(inModule bool) {
 	name, isLock := strings.CutSuffix(p.name, ".lock")
-	tree := slices.IndexFunc(sharedTrees, func(tree string) bool { return within(tree, p.name) })
-	if p.content = checkedFiles[name]; isRecord(p.gitDir) && p.content == 0 {
-		p.content = recordFiles[name]
+	use := repo.UseOf(name)
+	if isOneOf(name, "config", "config.worktree") { // where the file system ignores case, the real text would show otherwise
+		use = repo.UseOf("config")
 	}
-	if repo.Disarmer(name) != nil {
-		p.content = operationText
-	}
-	if isOneOf(name, "config", "config.worktree") { // in any case, or the real text would show
-		p.content = configText
+	inside := strings.Split(p.name[len(use.Folder):], "/")[1:] // the parts of the name within a listed folder
+	has := func(names ...string) bool {
+		return slices.ContainsFunc(inside, func(part string) bool { return isOneOf(part, names...) })
 	}
 	switch {
 	case p.name == "":
-		p.file, p.folder = private, shared
-	case p.content != 0:
-		p.file = checked
-	case tree >= 0:
-		p.applyTreeRules(sharedTrees[tree], inModule)
-	case slices.Contains(sharedFiles, name):
-		p.file = shared
-	case slices.Contains(sharedFolders, p.name):
-		p.folder = shared
-	case strings.HasSuffix(name, "_HEAD") && strings.Trim(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") == "":
-		p.file, p.content = checked, refText
-	default:
-		p.file, p.folder = private, private
-	}
-	p.isLock = isLock && p.file == checked
-}
-
-func (p *place) applyTreeRules(tree string, inModule bool) {
-	parts := strings.Split(p.name[len(tree):], "/")[1:]
-	has := func(names ...string) bool {
-		return slices.ContainsFunc(parts, func(part string) bool { return isOneOf(part, names...) })
-	}
-	switch {
-	case len(parts) == 0:
-		p.folder = shared
+		p.file, p.folder = repo.Private, repo.Shared
+	case slices.Contains(mixedFolders, p.name), p.name == use.Folder && use.Rule != repo.Private:
+		p.folder = repo.Shared
+	case use.Rule == repo.Private, name == use.Folder, use.Class == repo.Pointer && !repo.IsRecord(p.gitDir):
+		p.file, p.folder = repo.Private, repo.Private
+	case use.Folder == "":
+		p.file = use.Rule
 	case inModule && has("objects", "commondir", "config", "config.worktree", "hooks"):
-		// A submodule's name could lead git to this folder, so it must never become a git directory.
-	case tree == "objects" && has("alternates", "http-alternates"):
-		p.file = private
-	case tree == "refs":
-		p.file, p.folder, p.content = checked, shared, refText
-	case isOneOf(tree, "reftable", "rebase-merge", "rebase-apply", "sequencer") && mayFoldToChecked(p.name):
+		// This is refused. A submodule's name could lead git to this folder, so it must never become a git directory.
+	case hostpath.Within("objects", name) && has("alternates", "http-alternates"):
+		p.file = repo.Private
+	case use.Rule == repo.Shared && use.Class >= repo.Ref && mayFoldToChecked(p.name):
+		// This is refused too, since it could be a way around the check.
 	default:
-		p.file, p.folder = shared, shared
+		p.file, p.folder = use.Rule, repo.Shared
+	}
+	if p.file == repo.Checked {
+		p.use, p.isLock = use, isLock
 	}
 }
 
 // mayFoldToChecked reports whether a file system that ignores case could have a checked file, or its lock, at name.
 func mayFoldToChecked(name string) bool {
 	name = strings.TrimSuffix(strings.ToLower(name), ".lock")
-	return checkedFiles[name] != 0 || repo.Disarmer(name) != nil || strings.ContainsFunc(name, func(c rune) bool { return c > unicode.MaxASCII })
+	return repo.UseOf(name).Rule == repo.Checked || strings.ContainsFunc(name, func(c rune) bool { return c > unicode.MaxASCII })
 }
 
-// inWorkTree returns the rules for the folder of a submodule.
+// inWorkTree returns the rules for a path in the folder of a submodule.
 func inWorkTree(p string) place {
 	at := place{path: p, name: p}
 	if p == ".git" {
-		at.file, at.content = checked, modulePointer
-	} else if !slices.ContainsFunc(strings.Split(p, "/"), func(part string) bool { return isOneOf(part, ".git") }) {
-		at.file, at.folder = shared, shared
+		at.file = repo.Checked
+	} else if !isOneOf(".git", strings.Split(p, "/")...) {
+		at.file, at.folder = repo.Shared, repo.Shared
 	}
 	return at
 }
@@ -206,16 +143,19 @@ func isOneOf(name string, names ...string) bool {
 	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(name, other) })
 }
 
-func within(dir, p string) bool {
-	return strings.HasPrefix(p, dir) && (len(p) == len(dir) || p[len(dir)] == '/')
-}
-
 // ruleFor returns the rule for a file of this mode.
-func (p place) ruleFor(mode uint32) rule {
+func (p place) ruleFor(mode uint32) repo.Rule {
 	if mode&unix.S_IFMT == unix.S_IFDIR {
 		return p.folder
 	}
 	return p.file
+}
+
+func (p place) maxSize() int {
+	if p.use.Class == repo.Index || strings.TrimSuffix(p.name, ".lock") == "packed-refs" {
+		return maxData
+	}
+	return maxText
 }
 
 // isLasting reports whether the kernel may remember that a folder has this name.

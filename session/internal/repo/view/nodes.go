@@ -1,7 +1,7 @@
 package view
 
 import (
-	"hash/maphash"
+	"cmp"
 	"path"
 	"strings"
 	"syscall"
@@ -10,6 +10,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
@@ -29,127 +30,41 @@ type node struct {
 	cached  stamp     // of the content that the kernel may have cached
 }
 
-// version tells a file from the one that replaces it. All folders at a path are one.
+// A version tells a file from the one that replaces it. A folder that is replaced keeps its version.
 type version struct {
 	kind  uint32
 	layer *layer
 	id    uint64
 }
 
-// stamp changes whenever the content of a file does.
-type stamp struct {
-	inode   uint64
-	size    int64
-	changed unix.Timespec
-}
-
-func stampOf(st *unix.Stat_t) stamp { return stamp{st.Ino, st.Size, st.Ctim} }
-
-// An entry is what the box has at a place.
-type entry struct {
-	stat  unix.Stat_t
-	layer *layer // nil for a draft
-	draft *draft
-}
-
-func (e *entry) kind() uint32 { return e.stat.Mode & unix.S_IFMT }
-
-func (e *entry) version() version {
-	if e.kind() == unix.S_IFDIR {
-		return version{kind: unix.S_IFDIR}
-	}
-	return version{e.kind(), e.layer, e.stat.Ino}
-}
-
-// find returns what the box has at a place.
-func (v *View) find(p place) (e entry, err error) {
-	if d := v.drafts[p.path]; d != nil {
-		return d.entry(), nil
-	}
-	if p.content == configText {
-		return v.findConfig(p)
-	}
-	if text, ok := v.excludes(p); ok {
-		return (&draft{place: p, data: []byte(text), mode: 0o444, id: maphash.String(textSeed, text), sealed: true}).entry(), nil
-	}
-	if p.file == private || p.folder == private || p.keepsOwnVersion() {
-		if e.stat, err = v.own.stat(p.path); err == nil && (p.ruleFor(e.stat.Mode) == private || v.ownVersionHolds(p)) {
-			e.layer = &v.own
-			return e, nil
-		}
-	}
-	e.stat, err = v.real.stat(p.path)
-	if kind := e.kind(); err == nil && kind != unix.S_IFREG && kind != unix.S_IFDIR && kind != unix.S_IFLNK {
-		err = unix.ENOENT // a socket or a FIFO would not lead to the host's
-	}
-	e.layer = &v.real
-	return e, err
-}
-
-var textSeed = maphash.MakeSeed()
-
-// findConfig returns the text that the box reads. The host's config.lock is not shown, since it has the credentials.
-func (v *View) findConfig(p place) (entry, error) {
-	if p.isLock {
-		return entry{}, unix.ENOENT
-	}
-	text, err := v.configText(p.path)
-	if err != nil {
-		return entry{}, err
-	}
-	d := &draft{place: p, data: text, mode: 0o644, id: maphash.Bytes(textSeed, text), sealed: true}
-	if st, err := v.real.stat(p.path); err == nil {
-		d.mode, d.modified = st.Mode&0o777, st.Mtim
-	}
-	if v.flipped == p.path {
-		d.mode ^= unix.S_IXUSR
-	}
-	return d.entry(), nil
-}
-
-// configText stays the same while the box holds the lock, so that its change is known exactly.
-func (v *View) configText(p string) ([]byte, error) {
-	if lock := v.drafts[p+".lock"]; lock != nil && lock.base != nil {
-		return lock.base, nil
-	}
-	return v.ownAt(p).Config()
-}
-
-// ownAt returns the Own of a config file. It follows a project that the user has renamed.
-func (v *View) ownAt(p string) repo.Own {
-	own := v.Own
-	own.GitDir, _ = safefs.Readlink(safefs.Cwd, safefs.ProcPath(v.real.fd)) // nsbox cannot start without /proc
-	return own.At(p)
-}
-
-// child returns the place of a name in a folder.
-func (v *View) child(parent uint64, name string) (place, error) {
+// at calls work with the place of a name in a folder.
+func (v *View) at(parent uint64, name string, work func(place) error) fuse.Status {
 	p := path.Join(v.nodes[parent].path, name)
 	if len(p) > maxPath || strings.Count(p, "/") >= maxDepth {
-		return place{}, v.Quota.exceeded(unix.ENAMETOOLONG, "paths of %d bytes or %d folders", maxPath, maxDepth)
+		return status(v.Quota.exceeded(unix.ENAMETOOLONG, "paths of %d bytes or %d folders", maxPath, maxDepth))
 	}
-	return v.locate(p), nil
+	return status(work(v.locate(p)))
 }
 
 // enter gives the kernel a reference to the node of an entry.
-func (v *View) enter(p place, e entry, out *fuse.EntryOut) (*node, error) {
+func (v *View) enter(p place, e entry, out *fuse.EntryOut) error {
 	n := v.byPath[p.path]
 	if n == nil || n.version != e.version() {
 		if err := v.Quota.takeMemory(bookkeeping + len(p.path)); err != nil {
-			return nil, err
+			return err
 		}
 		n = &node{id: v.newID(), path: p.path, version: e.version()}
 		v.nodes[n.id], v.byPath[p.path] = n, n
 	}
 	n.lookups++
 	out.NodeId, out.Attr = n.id, attributes(&e.stat)
-	if v.Modules == "" && e.kind() == unix.S_IFDIR && p.isLasting() {
+	if !v.isWorkTree() && e.kind() == unix.S_IFDIR && p.isLasting() {
 		out.SetEntryTimeout(cacheTime)
-	} else if v.Modules == "" && e.kind() == unix.S_IFREG && p.isFinishedObject() {
+	} else if !v.isWorkTree() && e.kind() == unix.S_IFREG && p.isFinishedObject() {
 		out.SetEntryTimeout(cacheTime)
 		out.SetAttrTimeout(cacheTime)
 	}
-	return n, nil
+	return nil
 }
 
 // A box has one user, and the kernel refuses to write a file whose owner is another.
@@ -165,22 +80,18 @@ func attributes(st *unix.Stat_t) fuse.Attr {
 
 // Lookup finds a name in a folder.
 func (v *View) Lookup(_ <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
-	p, err := v.child(in.NodeId, name)
-	if err == nil {
-		err = v.lookup(p, out)
-	}
-	return status(err)
+	return v.at(in.NodeId, name, func(p place) error { return v.lookup(p, out) })
 }
 
 func (v *View) lookup(p place, out *fuse.EntryOut) error {
 	e, err := v.find(p)
 	if err == nil {
-		_, err = v.enter(p, e, out)
+		err = v.enter(p, e, out)
 	}
 	return err
 }
 
-// Forget takes references back.
+// Forget comes when the kernel drops references to a node.
 func (v *View) Forget(id, count uint64) {
 	n := v.nodes[id]
 	if n.lookups -= count; n.lookups > 0 {
@@ -198,7 +109,7 @@ func (v *View) moveNodes(from, to string, isFolder bool) {
 	moved := []*node{v.byPath[from]}
 	if isFolder {
 		for p, n := range v.byPath {
-			if p != from && within(from, p) {
+			if p != from && hostpath.Within(from, p) {
 				moved = append(moved, n)
 			}
 		}
@@ -229,6 +140,45 @@ func (v *View) describe(n *node, out *fuse.AttrOut) (err error) {
 	return err
 }
 
+// SetAttr changes the size, the mode or the times of a file.
+func (v *View) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
+	n := v.nodes[in.NodeId]
+	p := v.locate(n.path)
+	err := v.mayChange(p)
+	if size, ok := in.GetSize(); ok && err == nil {
+		err = v.truncate(p, v.handles[in.Fh], size)
+	}
+	if mode, ok := in.GetMode(); ok && err == nil {
+		err = v.chmod(p, mode)
+	}
+	if modified, ok := in.GetMTime(); ok && err == nil {
+		err = v.touch(p, modified)
+	}
+	if err == nil {
+		err = v.describe(n, out)
+	}
+	return status(err)
+}
+
+// truncate gets no handle if the box named the file by its path.
+func (v *View) truncate(p place, h *handle, size uint64) error {
+	if h == nil {
+		var out fuse.OpenOut
+		if err := v.addHandle(&out, func(h *handle) error { return v.openToWrite(h, p, unix.O_WRONLY) }); err != nil {
+			return err
+		}
+		defer v.closeHandle(out.Fh)
+		h = v.handles[out.Fh]
+	}
+	if h.draft != nil {
+		return v.resize(h.draft, size)
+	}
+	if err := v.reserveGrowth(h.layer, h.fd, size, 0); err != nil {
+		return err
+	}
+	return unix.Ftruncate(h.fd, int64(size))
+}
+
 // Access is how git asks whether a file exists, and whether a hook can run.
 func (v *View) Access(_ <-chan struct{}, in *fuse.AccessIn) fuse.Status {
 	e, err := v.find(v.locate(v.nodes[in.NodeId].path))
@@ -257,4 +207,72 @@ func (v *View) StatFs(_ <-chan struct{}, _ *fuse.InHeader, out *fuse.StatfsOut) 
 	err := syscall.Fstatfs(v.real.fd, &st)
 	out.FromStatfsT(&st)
 	return status(err)
+}
+
+// Symlink makes a link, but none that the host's git would follow out of its git directory.
+func (v *View) Symlink(_ <-chan struct{}, in *fuse.InHeader, target, name string, out *fuse.EntryOut) fuse.Status {
+	return v.at(in.NodeId, name, func(p place) error {
+		if p.file != repo.Private && !v.isWorkTree() {
+			return unix.EPERM
+		} else if err := v.create(p, p.file, func(dir int, name string) error { return unix.Symlinkat(target, dir, name) }); err != nil {
+			return err
+		}
+		return v.lookup(p, out)
+	})
+}
+
+// Link refuses hard links, since one file would have two rules. Git then renames instead.
+func (v *View) Link(<-chan struct{}, *fuse.LinkIn, string, *fuse.EntryOut) fuse.Status {
+	return fuse.EPERM
+}
+
+// Mknod refuses FIFOs and sockets, on which the host's git would hang.
+func (v *View) Mknod(<-chan struct{}, *fuse.MknodIn, string, *fuse.EntryOut) fuse.Status {
+	return fuse.EPERM
+}
+
+// Mkdir makes a folder that its owner can always use.
+func (v *View) Mkdir(_ <-chan struct{}, in *fuse.MkdirIn, name string, out *fuse.EntryOut) fuse.Status {
+	return v.at(in.NodeId, name, func(p place) error {
+		if err := v.create(p, p.folder, func(dir int, name string) error { return unix.Mkdirat(dir, name, in.Mode&0o777|0o700) }); err != nil {
+			return err
+		} else if p.name == "" {
+			v.noteMade(p.gitDir)
+		}
+		return v.lookup(p, out)
+	})
+}
+
+// Rmdir removes an empty folder from both layers.
+func (v *View) Rmdir(_ <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
+	return v.at(in.NodeId, name, v.removeFolder)
+}
+
+// Unlink removes a file. Where the box has its own version of a private file, the real one shows again.
+func (v *View) Unlink(_ <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
+	return v.at(in.NodeId, name, func(p place) error {
+		e, err := v.findRemovable(p)
+		if err != nil {
+			return err
+		}
+		return v.unlink(p, e)
+	})
+}
+
+// Rename moves a file. Between two rules it moves a copy, so that no open file changes its rule.
+func (v *View) Rename(_ <-chan struct{}, in *fuse.RenameIn, fromName, toName string) fuse.Status {
+	if in.Flags&^unix.RENAME_NOREPLACE != 0 {
+		return fuse.EINVAL
+	}
+	from := v.locate(path.Join(v.nodes[in.NodeId].path, fromName)) // the kernel has looked it up, so it is within the limits
+	return v.at(in.Newdir, toName, func(to place) error {
+		e, err := v.findRemovable(from)
+		if err = cmp.Or(err, v.mayChange(to)); err == nil {
+			err = v.move(from, to, e, in.Flags)
+		}
+		if err == nil {
+			v.moveNodes(from.path, to.path, e.kind() == unix.S_IFDIR)
+		}
+		return err
+	})
 }

@@ -64,21 +64,33 @@ func (q *Quota) takeMemory(size int) error {
 
 func (q *Quota) freeMemory(size int) { q.memory.Add(-int64(size)) }
 
-// reservePrivate makes sure that the private files may grow by size. It counts nothing that
-// is removed, and instead measures them again before it refuses.
-func (v *View) reservePrivate(size int64) error {
-	if v.ownUsed < 0 || size > maxPrivate-v.ownUsed {
-		v.ownUsed = v.measurePrivate()
+// reservePrivate makes sure that the private files may grow by size. It does not track
+// what the box removes, and instead measures the files again before it refuses.
+func (o *overlay) reservePrivate(size int64) error {
+	if o.ownUsed < 0 || size > maxPrivate-o.ownUsed {
+		o.ownUsed = o.measurePrivate()
 	}
-	if size > maxPrivate-v.ownUsed {
-		return v.Quota.exceeded(unix.EDQUOT, "%d GiB or %d files of its own, such as hooks", maxPrivate>>30, maxPrivate/nameCost)
+	if size > maxPrivate-o.ownUsed {
+		return o.Quota.exceeded(unix.EDQUOT, "%d GiB or %d files of its own, such as hooks", maxPrivate>>30, maxPrivate/nameCost)
 	}
-	v.ownUsed += size
+	o.ownUsed += size
 	return nil
 }
 
-func (v *View) measurePrivate() (used int64) {
-	_ = filepath.WalkDir(v.own.path, func(_ string, entry fs.DirEntry, err error) error { // it returns no error
+// reserveGrowth counts a write to a private file, with the hole that it leaves.
+func (o *overlay) reserveGrowth(l *layer, fd int, offset uint64, size int) error {
+	if l != &o.own {
+		return nil
+	}
+	var st unix.Stat_t
+	if err := unix.Fstat(fd, &st); err != nil {
+		return err
+	}
+	return o.reservePrivate(min(max(int64(offset)-st.Size, 0), maxPrivate) + int64(size))
+}
+
+func (o *overlay) measurePrivate() (used int64) {
+	_ = filepath.WalkDir(o.own.path, func(_ string, entry fs.DirEntry, err error) error { // it returns no error
 		if err == nil {
 			if info, err := entry.Info(); err == nil {
 				used += nameCost + info.Size()
@@ -86,15 +98,5 @@ func (v *View) measurePrivate() (used int64) {
 		}
 		return nil
 	})
-	removed := map[uint64]int64{} // files that are still open
-	for _, h := range v.handles {
-		var st unix.Stat_t
-		if h.layer == &v.own && unix.Fstat(h.fd, &st) == nil && st.Nlink == 0 {
-			removed[st.Ino] = st.Size
-		}
-	}
-	for _, size := range removed {
-		used += size
-	}
-	return used
+	return used + o.unlinkedSize()
 }

@@ -6,49 +6,75 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 )
 
-// refValues holds the value of each ref: an object name, or "ref: " and another ref.
+// refValues holds the value of each ref, which is an object name or the name of another ref.
 type refValues = map[string]string
 
-// refCache keeps the packed refs and the tables that were read last, since git moves many refs in a row.
-type refCache struct {
+// A refWatcher finds out which refs a change of one file moves. It keeps the packed refs
+// and the tables that it read last, since git moves many refs in a row.
+type refWatcher struct {
+	real *layer
+
 	packedStamp stamp
 	packed      refValues
-	tables      map[string]refValues // by path
+	known       map[string]refValues // the tables, by path
 }
 
-// watchRefs calls change, which replaces or removes the real file at a place, and reports the refs that this moves.
-func (v *View) watchRefs(p place, change func() error) error {
-	var read func() []refValues
+// read returns the refs that depend on the real file at a place, as a stack in which the last counts most.
+func (w *refWatcher) read(p place) []refValues {
 	switch {
-	case p.isLock:
-	case p.content == headText, p.content == refText && strings.HasPrefix(p.name, "refs/"):
-		read = func() []refValues { return []refValues{{p.name: v.looseOrPacked(p)}} }
-	case p.content == packedRefs:
-		read = func() []refValues { return []refValues{v.packedRefs(p.gitDir)} }
-	case p.content == tableList:
-		read = func() []refValues { return v.tables(p.path) }
+	case p.use.Class != repo.Ref || p.isLock:
+		return nil
+	case p.name == "packed-refs":
+		return []refValues{w.packedRefs(p.gitDir)}
+	case p.name == "reftable/tables.list":
+		return w.tables(p.path)
 	}
-	if read == nil {
-		return change()
-	}
-	before := read()
-	if err := change(); err != nil {
-		return err
-	}
-	after := read()
-	for _, name := range namesThatMayDiffer(before, after) {
-		from, to := valueIn(before, name), valueIn(after, name)
-		isShadowed := func() bool { return p.content == packedRefs && v.real.has(path.Join(p.gitDir, name), unix.S_IFREG) }
-		if from != to && (name == "HEAD" || strings.HasPrefix(name, "refs/")) && !isShadowed() {
-			v.RefMoved(v.onHost(p.gitDir), name, from, to)
-		}
+	text, err := w.real.read(p.path, maxPath)
+	if err != nil {
+		return []refValues{{p.name: w.packedRefs(p.gitDir)[p.name]}}
+	} else if value := refs.ParseLoose(string(text)); value != refs.Broken {
+		return []refValues{{p.name: value}}
 	}
 	return nil
+}
+
+func (w *refWatcher) packedRefs(gitDir string) refValues {
+	file := path.Join(gitDir, "packed-refs")
+	st, err := w.real.stat(file)
+	if err != nil {
+		return nil
+	}
+	if w.packedStamp != stampOf(&st) {
+		text, _ := w.real.read(file, maxData) // a file that cannot be read has no refs for git either
+		w.packed, _ = refs.ParsePacked(string(text))
+		w.packedStamp = stampOf(&st)
+	}
+	return w.packed
+}
+
+// tables returns the refs in each table of a list, oldest first. A table never changes.
+func (w *refWatcher) tables(list string) (stack []refValues) {
+	const maxTables = 256
+	names, _ := w.real.read(list, maxText) // a new repository has none
+	known, room := w.known, maxData
+	w.known = map[string]refValues{}
+	for name := range strings.FieldsSeq(string(names)) {
+		file := path.Join(path.Dir(list), path.Base(name))
+		table, ok := known[file]
+		if !ok {
+			data, _ := w.real.read(file, maxData)
+			table = parseTable(data, room)
+		}
+		if room -= len(table) * maxRefCost; len(stack) == maxTables {
+			break
+		}
+		w.known[file], stack = table, append(stack, table)
+	}
+	return stack
 }
 
 // namesThatMayDiffer passes over the tables that two stacks have in common, which come first.
@@ -71,54 +97,4 @@ func valueIn(stack []refValues, name string) string {
 		}
 	}
 	return ""
-}
-
-func (v *View) looseOrPacked(p place) string {
-	text, err := v.real.read(p.path, maxPath)
-	if err != nil {
-		return v.packedRefs(p.gitDir)[p.name]
-	}
-	switch value := refs.ParseLoose(string(text)); {
-	case value == refs.Broken:
-		return ""
-	case refs.IsObjectID(value):
-		return value
-	default:
-		return "ref: " + value
-	}
-}
-
-func (v *View) packedRefs(gitDir string) refValues {
-	file := path.Join(gitDir, "packed-refs")
-	st, err := v.real.stat(file)
-	if err != nil {
-		return nil
-	}
-	if v.refs.packedStamp != stampOf(&st) {
-		text, _ := v.real.read(file, maxData) // git cannot use it either
-		v.refs.packed, _ = refs.ParsePacked(string(text))
-		v.refs.packedStamp = stampOf(&st)
-	}
-	return v.refs.packed
-}
-
-// tables returns the refs in each table of a list, oldest first. A table never changes.
-func (v *View) tables(list string) (stack []refValues) {
-	const maxTables = 256
-	names, _ := v.real.read(list, maxText) // a new repository has none
-	known, room := v.refs.tables, maxData
-	v.refs.tables = map[string]refValues{}
-	for name := range strings.FieldsSeq(string(names)) {
-		file := path.Join(path.Dir(list), path.Base(name))
-		table, ok := known[file]
-		if !ok {
-			data, _ := v.real.read(file, maxData)
-			table = parseTable(data, room)
-		}
-		if room -= len(table) * maxRefCost; len(stack) == maxTables {
-			break
-		}
-		v.refs.tables[file], stack = table, append(stack, table)
-	}
-	return stack
 }

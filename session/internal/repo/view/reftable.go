@@ -71,7 +71,7 @@ func (r *recordReader) next(hashSize int) (name, value string) {
 		value = hex.EncodeToString(r.take(hashSize))
 		r.take(hashSize)
 	case 3:
-		value = "ref: " + string(r.take(r.number()))
+		value = string(r.take(r.number()))
 	default:
 		r.failed = true
 	}

@@ -27,17 +27,21 @@ const (
 	maxSyncs    = 8         // each takes a thread
 )
 
+func (v *View) newServer() *fuse.ProtocolServer {
+	return fuse.NewProtocolServer(v, &fuse.MountOptions{
+		MaxWrite: maxTransfer, MaxBackground: 12, DisableReadDirPlus: true, DisableXAttrs: true, ExplicitDataCacheControl: true,
+		ExtraCapabilities: fuse.CAP_ATOMIC_O_TRUNC, DisabledCapabilities: fuse.CAP_PASSTHROUGH,
+		Logger: log.New(io.Discard, "", 0),
+	})
+}
+
 // Serve answers the kernel's requests until the mount is gone, and closes the device.
 //
 // The loop is ours because go-fuse's own hands requests from thread to thread, and git
 // sends one small request after another.
 func (v *View) Serve(device *os.File) {
 	defer device.Close()
-	server := fuse.NewProtocolServer(v, &fuse.MountOptions{
-		MaxWrite: maxTransfer, MaxBackground: 12, DisableReadDirPlus: true, DisableXAttrs: true, ExplicitDataCacheControl: true,
-		ExtraCapabilities: fuse.CAP_ATOMIC_O_TRUNC, DisabledCapabilities: fuse.CAP_PASSTHROUGH,
-		Logger: log.New(io.Discard, "", 0),
-	})
+	server := v.server()
 	answer := func(request, reply []byte) {
 		if n, _ := server.HandleRequest([][]byte{request}, [][]byte{reply}); n > 0 {
 			_, _ = device.Write(reply[:n]) // it fails if the process that asked is dead

@@ -1,5 +1,5 @@
 // Package view serves a git directory to a box over FUSE, so that git works there and the box
-// still cannot write what the host's git runs. Each name has one of three rules (names.go):
+// still cannot write what the host's git runs. Each name has one of three rules, from [repo.UseOf]:
 //
 //   - A shared name is the real file. Objects and reflogs are shared.
 //   - A checked name is written as a draft in memory. The host gets a copy once that has passed
@@ -8,8 +8,9 @@
 //   - Any other name is private. The box reads the real file until it writes one of its own,
 //     which lies in its [repo.Own]. Hooks are private.
 //
-// The view follows no link. It answers one request at a time, and the host's git works beside
-// it under git's own locks. This process must never touch the mount.
+// There are three levels. A [View] speaks FUSE, its overlay reads and writes the files, and the overlay's
+// policy decides what is allowed. The view follows no link. It answers one request at a time, and the
+// host's git works beside it under git's own locks. This process must never touch the mount.
 package view
 
 import (
@@ -25,7 +26,7 @@ import (
 // Options say what a view shows. The functions are called while a process of the box waits, so
 // they must not pause the box.
 type Options struct {
-	// Own names the real folder, and the folder of the private files.
+	// Own names the real folder, and the folder that has the private files.
 	Own repo.Own
 	// Target is where the box has the view.
 	Target string
@@ -54,44 +55,33 @@ type Options struct {
 }
 
 // View is one mount. Call [View.Serve] with its device, and [View.Close] when the box has ended.
+// It turns the kernel's requests, which name nodes and handles, into calls of its overlay, which takes paths.
 type View struct {
 	fuse.RawFileSystem // answers ENOSYS to all that is not implemented here
-	Options
+	*overlay
+	server func() *fuse.ProtocolServer
 
 	mu     sync.Mutex // held during a request
 	closed bool
 
-	real, own layer
-	ownUsed   int64 // an upper bound of the private files' size; negative until they are measured
-
 	nodes   map[uint64]*node
 	byPath  map[string]*node
 	handles map[uint64]*handle
-	lastID  uint64
-
-	drafts  map[string]*draft
-	opened  map[string][]byte // the text of each config file that the box last opened
-	flipped string            // the config file whose executable bit the box sees reversed
-	made    map[string]bool   // the git directories that the box has made
-	refs    refCache
 }
 
 // New opens the real folder.
-func New(o Options) (*View, error) {
-	root, err := safefs.Open(safefs.Cwd, o.Own.GitDir, safefs.ForListing)
+func New(options Options) (*View, error) {
+	o, err := newOverlay(options)
 	if err != nil {
-		return nil, safefs.PathError("open", o.Own.GitDir, err)
+		return nil, err
 	}
+	root := &node{id: fuse.FUSE_ROOT_ID, version: version{kind: unix.S_IFDIR}, lookups: 1}
 	v := &View{
-		RawFileSystem: fuse.NewDefaultRawFileSystem(), Options: o,
-		real: layer{fd: root}, own: layer{fd: -1, path: o.Own.Dir}, ownUsed: -1,
-		nodes: map[uint64]*node{}, byPath: map[string]*node{}, handles: map[uint64]*handle{}, lastID: fuse.FUSE_ROOT_ID,
-		drafts: map[string]*draft{}, opened: map[string][]byte{}, made: map[string]bool{},
+		RawFileSystem: fuse.NewDefaultRawFileSystem(), overlay: o,
+		nodes: map[uint64]*node{root.id: root}, byPath: map[string]*node{}, handles: map[uint64]*handle{},
 	}
-	v.nodes[fuse.FUSE_ROOT_ID] = &node{id: fuse.FUSE_ROOT_ID, version: version{kind: unix.S_IFDIR}, lookups: 1}
-	if o.Modules == "" {
-		v.clearStaleLocks()
-	}
+	o.lastID, o.unlinkedSize, v.server = root.id, v.sizeOfUnlinked, sync.OnceValue(v.newServer)
+	go v.server() // the box's start waits for the first answer, so this is made while the box is being built
 	return v, nil
 }
 
@@ -113,9 +103,4 @@ func (v *View) Close() {
 	if v.own.fd >= 0 {
 		unix.Close(v.own.fd)
 	}
-}
-
-func (v *View) newID() uint64 {
-	v.lastID++
-	return v.lastID
 }

@@ -5,23 +5,25 @@ import (
 	"path"
 	"strings"
 	"testing"
+
+	"github.com/nsbox/nsbox/session/internal/repo"
 )
 
 // emptyView has no real files, so each submodule is one that git is still making.
-func emptyView(t testing.TB) *View {
-	return &View{real: layer{fd: -1, path: t.TempDir()}}
+func emptyView(t testing.TB) *policy {
+	return &policy{real: layer{fd: -1, path: t.TempDir()}}
 }
 
 func TestRules(t *testing.T) {
 	v := emptyView(t)
-	for want, paths := range map[rule]string{
-		shared: `objects/ab/cd logs/HEAD COMMIT_EDITMSG info/exclude rebase-merge/done lfs/objects/ab/cd modules/a/b/objects/pack/p
+	for want, paths := range map[repo.Rule]string{
+		repo.Shared: `objects/ab/cd logs/HEAD COMMIT_EDITMSG info/exclude rebase-merge/done lfs/objects/ab/cd modules/a/b/objects/pack/p
 			worktrees/w/logs/HEAD worktrees/w/modules/a/logs/HEAD logs/refs/heads/config`,
-		checked: `HEAD HEAD.lock index config CONFIG config.worktree ORIG_HEAD refs/heads/config packed-refs reftable/tables.list
+		repo.Checked: `HEAD HEAD.lock index config CONFIG config.worktree ORIG_HEAD refs/heads/config packed-refs reftable/tables.list
 			rebase-merge/git-rebase-todo worktrees/w/commondir worktrees/w/gitdir modules/a/b/config modules/a/modules/b/HEAD`,
-		private: `hooks/pre-commit commondir description info/attributes remotes/origin objects/info/alternates objects/info/Alternates
+		repo.Private: `hooks/pre-commit commondir description info/attributes remotes/origin objects/info/alternates objects/info/Alternates
 			sharedindex.1 Index modules/config modules/a/b/hooks/logs/x modules/a/commondir lfs/config rr-cache/x`,
-		refused: `objects refs rebase-merge rebase-merge/Strategy reftable/TABLES.list modules/a/refs/heads/config
+		repo.Refused: `objects refs rebase-merge rebase-merge/Strategy reftable/TABLES.list modules/a/refs/heads/config
 			modules/a/logs/x/objects modules/a/logs/x/hooks/pre-commit`,
 	} {
 		for p := range strings.FieldsSeq(paths) {
@@ -41,7 +43,7 @@ func FuzzLocate(f *testing.F) {
 	f.Fuzz(func(t *testing.T, folder string) {
 		folder = path.Join("modules", path.Join("/", folder))
 		for _, name := range []string{"config", "hooks/pre-commit", "commondir"} {
-			if p := v.locate(folder + "/" + name); p.file == shared || p.content == refText {
+			if p := v.locate(folder + "/" + name); p.file == repo.Shared || p.use.Class == repo.Ref {
 				t.Errorf("the box can write %q", p.path)
 			}
 		}
@@ -56,7 +58,7 @@ var (
 )
 
 func TestParseTable(t *testing.T) {
-	want := refValues{"HEAD": "ref: refs/heads/a", "refs/heads/a": strings.Repeat("11", 20), "refs/heads/b": ""}
+	want := refValues{"HEAD": "refs/heads/a", "refs/heads/a": strings.Repeat("11", 20), "refs/heads/b": ""}
 	if got := parseTable([]byte(table), maxData); !maps.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -68,7 +70,7 @@ func FuzzParseTable(f *testing.F) {
 		const room = 2 * maxRefCost
 		size := 0
 		for name, value := range parseTable(data, room) {
-			size += len(name) + len(strings.TrimPrefix(value, "ref: "))
+			size += len(name) + len(value)
 		}
 		if size > room {
 			t.Errorf("the refs take %d bytes", size)

@@ -1,12 +1,14 @@
 package view
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
@@ -30,19 +32,18 @@ func (h *handle) entry() (e entry, err error) {
 	return e, err
 }
 
-// addHandle opens something within the quota. Open fills in the handle, and may set its node.
-func (v *View) addHandle(out *fuse.OpenOut, open func(*handle) error) (*handle, error) {
+// addHandle makes a handle within the quota, and has open fill it in.
+func (v *View) addHandle(out *fuse.OpenOut, open func(*handle) error) error {
 	if err := v.Quota.takeHandle(); err != nil {
-		return nil, err
+		return err
 	}
-	h := &handle{fd: -1}
 	out.Fh = v.newID()
-	v.handles[out.Fh] = h
-	if err := open(h); err != nil {
+	v.handles[out.Fh] = &handle{fd: -1}
+	err := open(v.handles[out.Fh])
+	if err != nil {
 		v.closeHandle(out.Fh)
-		return nil, err
 	}
-	return h, nil
+	return err
 }
 
 func (v *View) closeHandle(id uint64) {
@@ -87,13 +88,11 @@ func (h *handle) attach(n *node, flags uint32, out *fuse.OpenOut) error {
 	return nil
 }
 
-func writes(flags uint32) bool { return flags&(unix.O_ACCMODE|unix.O_TRUNC) != unix.O_RDONLY }
-
 // Open opens a file that the kernel has just looked up.
 func (v *View) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
 	n := v.nodes[in.NodeId]
-	_, err := v.addHandle(out, func(h *handle) (err error) {
-		if p := v.locate(n.path); writes(in.Flags) {
+	return status(v.addHandle(out, func(h *handle) (err error) {
+		if p := v.locate(n.path); in.Flags&(unix.O_ACCMODE|unix.O_TRUNC) != unix.O_RDONLY {
 			err = v.openToWrite(h, p, in.Flags)
 		} else {
 			err = v.openToRead(h, p, n)
@@ -102,8 +101,7 @@ func (v *View) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.
 			return err
 		}
 		return h.attach(n, in.Flags, out)
-	})
-	return status(err)
+	}))
 }
 
 // openToRead never fails because the host has replaced the file since the lookup. A node has
@@ -126,7 +124,7 @@ func (v *View) openToRead(h *handle, p place, n *node) (err error) {
 	case err != nil:
 		return err
 	case e.draft != nil:
-		if p.content == configText && !p.isLock && e.draft.sealed {
+		if p.isConfig() && !p.isLock && e.draft.sealed {
 			if len(v.opened) == maxOpened {
 				clear(v.opened)
 			}
@@ -148,7 +146,7 @@ func (v *View) openToWrite(h *handle, p place, flags uint32) error {
 		return err
 	}
 	h.writes = true
-	if p.file == checked {
+	if p.file == repo.Checked {
 		return v.openDraft(h, p, e, flags&unix.O_TRUNC != 0)
 	}
 	if h.layer, err = v.layerToChange(p, e); err != nil {
@@ -163,71 +161,39 @@ func (v *View) openToWrite(h *handle, p place, flags uint32) error {
 	return err
 }
 
-// checkSoleName refuses a file that has another name too. A local clone shares its objects
-// with the original by hard links, so a change would reach outside.
-func checkSoleName(fd int) error {
-	var st unix.Stat_t
-	err := unix.Fstat(fd, &st)
-	if err == nil && st.Mode&unix.S_IFMT != unix.S_IFDIR && st.Nlink > 1 {
-		return unix.EPERM
-	}
-	return err
-}
-
-// layerToChange returns the layer in which the box may change a file. It first gives a private name its own copy.
-func (v *View) layerToChange(p place, e entry) (*layer, error) {
-	switch {
-	case p.file == shared:
-		return &v.real, nil
-	case p.file != private:
-		return nil, unix.EPERM
-	case e.layer == &v.own:
-		return &v.own, nil
-	}
-	d, err := v.copyOf(p, e)
-	if err == nil {
-		err = v.put(p, d)
-	}
-	return &v.own, err
-}
-
 // Create makes a file, and opens it.
 func (v *View) Create(_ <-chan struct{}, in *fuse.CreateIn, name string, out *fuse.CreateOut) fuse.Status {
-	p, err := v.child(in.NodeId, name)
-	if err != nil {
-		return status(err)
-	}
-	_, err = v.addHandle(&out.OpenOut, func(h *handle) error {
-		err := v.createFile(h, p, in.Flags, in.Mode&0o777)
-		if errors.Is(err, unix.EEXIST) && in.Flags&unix.O_EXCL == 0 { // the host has made it since the lookup
-			err = v.openToWrite(h, p, in.Flags)
-		}
-		if err != nil {
-			return err
-		}
-		e, err := h.entry()
-		if err != nil {
-			return err
-		}
-		n, err := v.enter(p, e, &out.EntryOut)
-		if err != nil {
-			return err
-		}
-		return h.attach(n, in.Flags, &out.OpenOut)
+	return v.at(in.NodeId, name, func(p place) error {
+		return v.addHandle(&out.OpenOut, func(h *handle) error {
+			err := v.createFile(h, p, in.Flags, in.Mode&0o777)
+			if errors.Is(err, unix.EEXIST) && in.Flags&unix.O_EXCL == 0 { // the host has made it since the lookup
+				err = v.openToWrite(h, p, in.Flags)
+			}
+			if err != nil {
+				return err
+			}
+			e, err := h.entry()
+			if err != nil {
+				return err
+			}
+			if err := v.enter(p, e, &out.EntryOut); err != nil {
+				return err
+			}
+			return h.attach(v.nodes[out.NodeId], in.Flags, &out.OpenOut)
+		})
 	})
-	return status(err)
 }
 
 func (v *View) createFile(h *handle, p place, flags, mode uint32) error {
 	h.writes = true
-	if p.file == checked {
+	if p.file == repo.Checked {
 		d, err := v.newDraft(p, mode)
 		if err != nil {
 			return err
 		}
 		return v.hold(h, d)
 	}
-	if h.layer = &v.real; p.file == private {
+	if h.layer = &v.real; p.file == repo.Private {
 		h.layer = &v.own
 	}
 	return v.create(p, p.file, func(dir int, name string) (err error) {
@@ -258,18 +224,6 @@ func (v *View) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, 
 	return uint32(max(n, 0)), status(err)
 }
 
-// reserveGrowth counts a write to a private file, with the hole that it leaves.
-func (v *View) reserveGrowth(l *layer, fd int, offset uint64, size int) error {
-	if l != &v.own {
-		return nil
-	}
-	var st unix.Stat_t
-	if err := unix.Fstat(fd, &st); err != nil {
-		return err
-	}
-	return v.reservePrivate(min(max(int64(offset)-st.Size, 0), maxPrivate) + int64(size))
-}
-
 // Flush comes with each close, and is the last chance to tell the writer that a check has failed.
 func (v *View) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
 	if h := v.handles[in.Fh]; h.draft != nil && h.writes {
@@ -280,3 +234,59 @@ func (v *View) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
 
 // Release comes some time after the last close.
 func (v *View) Release(_ <-chan struct{}, in *fuse.ReleaseIn) { v.closeHandle(in.Fh) }
+
+// sizeOfUnlinked returns the room that private files take which the box has removed, and keeps open.
+func (v *View) sizeOfUnlinked() (size int64) {
+	counted := map[uint64]bool{}
+	for _, h := range v.handles {
+		var st unix.Stat_t
+		if h.layer == &v.own && unix.Fstat(h.fd, &st) == nil && st.Nlink == 0 && !counted[st.Ino] {
+			counted[st.Ino], size = true, size+st.Size
+		}
+	}
+	return size
+}
+
+// OpenDir opens a folder.
+func (v *View) OpenDir(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	return status(v.addHandle(out, func(h *handle) error {
+		p := v.locate(v.nodes[in.NodeId].path)
+		e, err := v.find(p)
+		if err = cmp.Or(err, v.mayOpen(p)); err == nil && e.kind() != unix.S_IFDIR {
+			err = unix.ESTALE
+		} else if err == nil {
+			h.fd, err = e.layer.open(p.path, safefs.ForListing)
+		}
+		return err
+	}))
+}
+
+// ReadDir lists a folder as it was when the listing began.
+func (v *View) ReadDir(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	h := v.handles[in.Fh]
+	if in.Offset == 0 || h.listing == nil {
+		v.dropListing(h)
+		listing, err := v.list(v.locate(v.nodes[in.NodeId].path))
+		if err == nil {
+			err = v.Quota.takeMemory(bookkeeping * len(listing))
+		}
+		if err != nil {
+			return status(err)
+		}
+		h.listing = listing
+	}
+	for _, e := range h.listing[min(in.Offset, uint64(len(h.listing))):] {
+		if !out.AddDirEntry(e) {
+			break
+		}
+	}
+	return fuse.OK
+}
+
+// ReleaseDir closes a folder.
+func (v *View) ReleaseDir(in *fuse.ReleaseIn) { v.closeHandle(in.Fh) }
+
+func (v *View) dropListing(h *handle) {
+	v.Quota.freeMemory(bookkeeping * len(h.listing))
+	h.listing = nil
+}
