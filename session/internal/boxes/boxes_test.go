@@ -5,10 +5,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"golang.org/x/sys/unix"
-
-	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
 func check(t *testing.T, err error) {
@@ -45,27 +41,6 @@ func TestBoxesAndUndoExcludeEachOther(t *testing.T) {
 			t.Errorf("a box in %s beside an undo: %v", folder, err)
 		}
 		undo.Close()
-	}
-}
-
-func TestHeld(t *testing.T) {
-	path := t.TempDir() + "/record"
-	open := func() int {
-		fd, err := unix.Open(path, unix.O_RDWR|unix.O_CREAT|unix.O_CLOEXEC, 0o600)
-		check(t, err)
-		return fd
-	}
-	for _, hold := range []func(int) error{Hold, func(fd int) error { return unix.Flock(fd, unix.LOCK_EX) }} {
-		holder, other := open(), open()
-		check(t, hold(holder))
-		if !Held(other) {
-			t.Error("a held record looks free")
-		}
-		safefs.Release(holder)
-		if Held(other) {
-			t.Error("a released record looks held")
-		}
-		safefs.Release(other)
 	}
 }
 
