@@ -217,6 +217,35 @@ func TestTrust(t *testing.T) {
 	}
 }
 
+func TestFilesAreTrustedTogether(t *testing.T) {
+	state, top := t.TempDir(), t.TempDir()
+	sub := filepath.Join(top, "sub")
+	must(t, os.Mkdir(sub, 0o700))
+	both := func(outer, inner string) *Project {
+		above, p := weighed(t, state, top, outer).Own, weighed(t, state, sub, inner)
+		p.Top, p.Own.Outer = top, above
+		must(t, p.Weigh())
+		return p
+	}
+	const secret, port, inPreset = "secret = 'GH_TOKEN'", "host-port = 80", "[presets.a]\nrw = '/x'"
+	for _, trusted := range [][2]string{{secret, "env = 'A=b'"}, {"", port}, {inPreset, ""}} {
+		for _, file := range both(trusted[0], trusted[1]).Own.Chain() {
+			must(t, Trust(state, file))
+		}
+	}
+	for _, c := range []struct {
+		outer, inner, preset string
+		trusted              bool
+	}{
+		{secret + " # a comment", "env = 'A=b'", "", true}, {secret, "", "", true}, {"", port, "", true}, {secret, port, "", false},
+		{inPreset, "", "a", true}, {inPreset, port, "", true}, {inPreset, port, "a", false},
+	} {
+		if _, _, err := both(c.outer, c.inner).Use(c.preset, ""); (err == nil) != c.trusted {
+			t.Errorf("%+v: %v", c, err)
+		}
+	}
+}
+
 func TestWhatIsKept(t *testing.T) {
 	for text, want := range map[string]string{
 		"net = 'none'": "net", "allow-host = 'a'": "net", "git = 'ro'": "git", "hide = ['a', '!b']": "hide",

@@ -29,15 +29,15 @@ const (
 // File is a config file. One that does not exist has only its Path.
 type File struct {
 	Path        string
-	FromProject bool   // and so from strangers, or from the agent
+	FromProject bool   // a stranger or the agent may have written it
 	Data        []byte // exactly what was read
 
 	// Tables has the options of each preset by its name. Those above the first table have the empty name.
 	Tables   map[string]Settings
-	Profiles profile.Tables // none in a project's file; the user's has the machine's too
+	Profiles profile.Tables // a project's file has none; the user's includes the machine's
 
-	// Outer is the layer beneath: the machine's config for the user's, and for a
-	// project's the nearest one in the folders above, within the repository.
+	// Outer is the config that this one overrides. For the user's, that is the machine's. For a
+	// project's, it is the nearest one in the folders above, within the repository.
 	Outer *File
 }
 
@@ -131,7 +131,7 @@ func (f *File) setField(preset string, field tomlfile.Field) error {
 	if field.Table || len(field.Key) > 1 {
 		return field.Errorf("%s is not a table", key).Hint("write %s = ...", key)
 	}
-	// TOML refuses a repeated key, so an earlier value is from the other spelling.
+	// The parser refuses a repeated key, so an earlier value comes from the spelling with or without no-.
 	if name := cmp.Or(spec.negates, key); spec.Shape == Switch && settings[name].texts != nil {
 		return field.Errorf("both %s and no-%[1]s are set", name).Hint("keep one")
 	}
@@ -158,7 +158,7 @@ func tableName(kind string, field tomlfile.Field) (string, error) {
 	if len(field.Key) == 1 {
 		return "", nil
 	}
-	// The name becomes a word on the command line, and a profile's a folder in the state.
+	// The name becomes a word on the command line. A profile's name is also a folder in the state folder.
 	name := field.Key[1]
 	if name == "" || name[0] == '-' || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
 		return "", field.Errorf("bad %s name %q", kind, name).Hint("use lower-case letters, digits, - and _")
@@ -206,7 +206,7 @@ func (f *File) addProfileField(field tomlfile.Field) error {
 	return nil
 }
 
-// isOnlyAnOption is false for the keys that options and profiles share.
+// isOnlyAnOption reports whether a key belongs to an option, and to no key of a profile.
 func isOnlyAnOption(key string) bool {
 	return find(key, Anywhere) != nil && !slices.Contains([]string{Bin.Name, Env.Name, EnvFile.Name}, key)
 }

@@ -63,7 +63,7 @@ func LoadGrants(stateDir, project string) (*Layer, error) {
 	return GrantLayer(file.Tables[""], project)
 }
 
-// GrantLayer makes a layer of grants. A host in it does not imply another mode of the network.
+// GrantLayer makes a layer of grants. Unlike the flag, a granted host does not imply --net allow.
 func GrantLayer(settings Settings, dir string) (*Layer, error) {
 	for name, s := range settings {
 		switch {
@@ -103,7 +103,8 @@ func SaveGrant(ctx context.Context, stateDir, project, name, value string) error
 func RemoveGrant(ctx context.Context, stateDir, project, name, value string) error {
 	return editGrants(ctx, stateDir, project, func(file *File) ([]byte, error) {
 		rest := slices.DeleteFunc(file.Tables[""].grants(), func(g Grant) bool { return g == Grant{name, value} })
-		// The text may stand in other places too, so each edit is read back until one is right.
+		// The same text may also be in a comment or in another value. So each possible
+		// edit is parsed again, and the first that leaves the right grants is used.
 		edits := [][]byte{withoutKey(file.Data, name)}
 		spellings := regexp.QuoteMeta(quote(value)) + "|'?" + regexp.QuoteMeta(value) + "'?"
 		if item, err := regexp.Compile(`(\r?\n)?[ \t]*(` + spellings + `)[ \t]*,?`); err == nil {
@@ -138,7 +139,7 @@ func editGrants(ctx context.Context, stateDir, project string, edit func(*File) 
 	return state.WriteFile(path, edited)
 }
 
-// grantsIn returns nil only if data is no valid config.
+// grantsIn returns the grants in a file's content. It returns nil only if that is not a valid config.
 func grantsIn(data []byte) []Grant {
 	file := &File{Data: data, FromProject: true}
 	if file.parse() != nil {

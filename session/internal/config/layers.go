@@ -15,7 +15,7 @@ type Layer struct {
 // Layers holds sources of settings, of which a later one wins.
 type Layers []*Layer
 
-// FromProject reports whether the layer is the project's, and so a stranger's.
+// FromProject reports whether the layer comes from the project, where a stranger may have written it.
 func (l *Layer) FromProject() bool { return l.File != nil && l.File.FromProject }
 
 // Users returns the layers of the machine's config and the user's.
@@ -58,8 +58,8 @@ func (o *Option[T]) LastOr(layers Layers, fallback T) Choice[T] {
 	return choice
 }
 
-// Allowlist says whether the box has only chosen programs, given the profile's
-// own answer. Naming a program enters the mode, and all-bins leaves it.
+// Allowlist says whether the box is in allowlist mode, starting from the profile's
+// own choice. Naming a program turns the mode on, and all-bins turns it off.
 func (layers Layers) Allowlist(profile Choice[bool]) Choice[bool] {
 	named, choice := profile.Value, profile
 	for _, l := range layers {

@@ -36,9 +36,9 @@ type Spec struct {
 	sensitive bool       // the value may be a key, so no error repeats it
 	alone     string     // a value that cannot share a list with others
 	negates   string     // the switch that this one is another spelling of
-	implies   assignment // applies unless the same layer sets that option
+	implies   assignment // a value for another option, unless the same layer sets that one
 
-	// The function add makes these from the typed part.
+	// The function add derives these from the Option.
 	Check      func(text string) error // its error says what a good value is
 	widenings  func(project, user, trusted Settings) []Widening
 	isStricter func(text string, beneath Settings) bool
@@ -52,12 +52,13 @@ type Option[T comparable] struct {
 	parse func(string) (T, error) // its error is the hint, and says what a good value is
 	unset T                       // the value if no layer has one
 
-	// widens reports whether a project's value needs the user's trust, given
-	// the user's own. Effect tells the user why.
+	// widens reports whether a project's value needs the user's trust, given the
+	// user's own value. The text in effect tells the user why.
 	widens func(project, user T) bool
 	effect string
 
-	// stricter is only for a value that can narrow the box and still need trust.
+	// stricter reports whether a project's value is a restriction. Only an option whose
+	// value can narrow the box and still need trust has it. The others derive it from widens.
 	stricter func(project, user T) bool
 }
 
@@ -77,7 +78,7 @@ func add[T comparable](spec Spec, o Option[T]) *Option[T] {
 	return &o
 }
 
-// find returns the option called name, or nil if its scope is narrower than scope.
+// find returns the option called name, or nil if there is none that can be given in that scope.
 func find(name string, scope Scope) *Spec {
 	for _, spec := range Table {
 		if spec.Name == name && spec.Scope <= scope {

@@ -9,24 +9,24 @@ import (
 	"github.com/nsbox/nsbox/mounts/hint"
 )
 
-// Project weighs a project's files against the user's, against the versions that the
-// user has trusted, and against the restrictions that they have set before.
+// Project compares a project's config files with the user's config, with the versions that
+// the user has trusted, and with the restrictions that those files have set before.
 type Project struct {
 	StateDir string
 	Dir      string // empty if there is no project
 	Top      string // of the repository, or Dir
 	User     *File
-	Own      *File // the file in Dir, which leads to those above it
+	Own      *File // the file in Dir, whose Outer leads to those above it
 
 	// TrustedAt returns the paths whose trusted versions count for a file.
 	TrustedAt func(*File) []string
 
-	// Sections has what [Project.Weigh] found, by the preset's name. That of no preset is empty.
+	// Sections has what [Project.Weigh] found, by the preset's name. The options above
+	// the first table have the empty name.
 	Sections map[string]*Section
 
-	versions map[*File][]*File // the trusted ones
-	outgrown map[*File]bool    // those that the file exceeds above its first table, and so with every preset
-	earlier  []Restriction     // from the records
+	versions map[*File][]*File // the trusted versions of each file that widens the box
+	earlier  []Restriction     // from the records in the state folder
 }
 
 // Section is what all files say in one preset, or above their first table.
@@ -35,7 +35,19 @@ type Section struct {
 	Untrusted []Widening
 	Kept      []Restriction // gone from their file, and still among the Layers
 
-	values map[Restriction]bool // all that the project's files set, and whether it restricts
+	values   map[Restriction]bool // each value that the project's files set, and whether it restricts
+	widening []wideningLayer
+}
+
+// wideningLayer is a layer of a project's file that gives more than the settings beneath it.
+type wideningLayer struct {
+	*Layer
+	beneath Settings
+}
+
+// beyond returns what the layer widens beyond a trusted version of its file.
+func (w wideningLayer) beyond(version *File) []Widening {
+	return w.Widenings(w.beneath, version.Tables[w.Preset])
 }
 
 // Weigh fills in Sections. It writes nothing.
@@ -45,7 +57,6 @@ func (p *Project) Weigh() error {
 		return err
 	}
 	p.Sections, p.versions, p.earlier = map[string]*Section{}, map[*File][]*File{}, earlier.sorted()
-	p.outgrown = map[*File]bool{}
 	files, inForce := append(p.User.Chain(), p.Own.Chain()...), Settings{}
 	p.Sections[""], err = p.weigh(files, "", inForce)
 	for _, file := range files {
@@ -58,19 +69,17 @@ func (p *Project) Weigh() error {
 	return err
 }
 
-// weigh judges each file by all that lies beneath it, so that neither a subfolder's
-// file nor a preset lifts anything unasked. It adds the section's settings to inForce.
+// weigh judges each file against all that lies beneath it, so that neither a subfolder's file
+// nor a preset lifts a restriction unasked. It adds the section's settings to inForce.
 func (p *Project) weigh(files []*File, preset string, inForce Settings) (*Section, error) {
 	s := &Section{values: map[Restriction]bool{}}
 	for _, file := range files {
 		l := &Layer{Settings: file.Tables[preset], File: file, Preset: preset}
 		if file.FromProject {
 			l.Dir = filepath.Dir(file.Path)
-			untrusted, err := p.untrusted(l, inForce)
-			if err != nil {
-				return nil, err
+			if len(l.Widenings(inForce, nil)) > 0 {
+				s.widening = append(s.widening, wideningLayer{l, maps.Clone(inForce)})
 			}
-			s.Untrusted = append(s.Untrusted, untrusted...)
 			for name, given := range l.Settings {
 				for _, value := range given.texts {
 					s.values[Restriction{l.Dir, preset, name, value}] = restricts(name, value, inForce)
@@ -80,42 +89,62 @@ func (p *Project) weigh(files []*File, preset string, inForce Settings) (*Sectio
 		s.Layers = append(s.Layers, l)
 		maps.Copy(inForce, l.Settings)
 	}
+
+	// A run with a preset also has the options above the first table. Those are judged
+	// again beside the preset, unless they are reported as untrusted already.
+	inRun, toJudge := s.widening, s.widening
+	if base := p.Sections[""]; base != nil && len(s.widening) > 0 {
+		if inRun = slices.Concat(base.widening, s.widening); len(base.Untrusted) == 0 {
+			toJudge = inRun
+		}
+	}
+	for _, w := range toJudge {
+		untrusted, err := p.untrusted(w, inRun)
+		if err != nil {
+			return nil, err
+		}
+		s.Untrusted = append(s.Untrusted, untrusted...)
+	}
 	return s, p.keep(s, preset, inForce)
 }
 
-// untrusted returns what a layer widens beyond the trusted version that is nearest to
-// it. Versions do not add up: a secret in one and a host in another make a leak in neither.
-func (p *Project) untrusted(l *Layer, beneath Settings) ([]Widening, error) {
-	fewest := l.Widenings(beneath, nil)
-	if len(fewest) == 0 {
-		return nil, nil
-	}
-	if p.versions[l.File] == nil {
-		for _, path := range p.TrustedAt(l.File) {
-			contents, err := trustedVersions(p.StateDir, path)
+// untrusted returns what a layer widens beyond the nearest trusted version of its file. Versions
+// do not add up: a secret in one and a host in another would make a leak that neither has.
+func (p *Project) untrusted(w wideningLayer, inRun []wideningLayer) ([]Widening, error) {
+	if p.versions[w.File] == nil {
+		for _, path := range p.TrustedAt(w.File) {
+			versions, err := trustedFiles(p.StateDir, path, w.File.Outer)
 			if err != nil {
 				return nil, err
 			}
-			for _, content := range contents {
-				if version := (&File{Data: []byte(content), FromProject: true}); version.parse() == nil {
-					p.versions[l.File] = append(p.versions[l.File], version)
-				}
-			}
+			p.versions[w.File] = append(p.versions[w.File], versions...)
 		}
 	}
-	for _, version := range p.versions[l.File] {
-		more := l.Widenings(beneath, version.Tables[l.Preset])
-		if len(more) < len(fewest) && !p.outgrown[version] && p.isAsNarrow(l, beneath, version) {
+	fewest := w.Widenings(w.beneath, nil)
+	for _, version := range p.versions[w.File] {
+		if more := w.beyond(version); len(more) < len(fewest) && w.wasTrustedBeside(inRun, version) && p.isAsNarrow(w, version) {
 			fewest = more
-		}
-		if l.Preset == "" {
-			p.outgrown[version] = len(more) > 0
 		}
 	}
 	for i := range fewest {
-		fewest[i].File, fewest[i].Preset = l.File, l.Preset
+		fewest[i].File, fewest[i].Preset = w.File, w.Preset
 	}
 	return fewest, nil
+}
+
+// wasTrustedBeside reports whether the user, when they trusted a version of w's file, also saw what
+// the run widens elsewhere: above that file's first table, and in the files of the folders above.
+func (w wideningLayer) wasTrustedBeside(inRun []wideningLayer, version *File) bool {
+	for _, other := range inRun {
+		covers := func(trusted *File) bool { return len(other.beyond(trusted)) == 0 }
+		if other.File == w.File && other.Preset == "" && w.Preset != "" && !covers(version) {
+			return false
+		}
+		if slices.Contains(w.File.Outer.Chain(), other.File) && !slices.ContainsFunc(version.Outer.Chain(), covers) {
+			return false
+		}
+	}
+	return true
 }
 
 // WasTrusted reports whether a file that widens the box has a trusted version.
@@ -125,7 +154,7 @@ func (p *Project) WasTrusted(file *File) bool { return len(p.versions[file]) > 0
 func (p *Project) Presets() []string { return slices.Sorted(maps.Keys(p.Sections)) }
 
 // Use returns the layers of a run with this preset, or with none, and the kept restrictions
-// among them. The options to find the project go into the hint of a refusal.
+// among them. OptionsToFind are the flags that lead to the project, for the hint if it is not trusted.
 func (p *Project) Use(preset, optionsToFind string) (layers Layers, kept []Restriction, err error) {
 	for _, name := range slices.Compact([]string{"", preset}) {
 		s := p.Sections[name]
@@ -138,8 +167,11 @@ func (p *Project) Use(preset, optionsToFind string) (layers Layers, kept []Restr
 			first, why := s.Untrusted[0], "is not trusted"
 			if p.WasTrusted(first.File) {
 				why = "has changed since you trusted it"
+				if first.File.Outer != nil {
+					why += ", or a file above it has"
+				}
 			}
-			return nil, nil, hint.Errorf("%s widens the box (%s) and %s", first.File.Path, fullKey(name, first.Key), why).
+			return nil, nil, hint.Errorf("%s widens the box (%s) and %s", first.File.Path, fullKey(first.Preset, first.Key), why).
 				Hint("review it with: nsbox trust%s", optionsToFind)
 		}
 		layers, kept = append(layers, s.Layers...), append(kept, s.Kept...)

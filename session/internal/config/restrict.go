@@ -63,7 +63,7 @@ func restricts(name, value string, beneath Settings) bool {
 	return spec != nil && spec.Shape != List && spec.isStricter != nil && spec.isStricter(value, beneath)
 }
 
-// keep adds to a section a layer for each earlier restriction that its file has lost.
+// keep adds a layer to the section for each recorded restriction that its file has lost.
 func (p *Project) keep(s *Section, preset string, inForce Settings) error {
 	for _, r := range p.earlier {
 		if _, present := s.values[r]; present || r.Preset != preset || !restricts(r.Name, r.Value, inForce) {
@@ -85,10 +85,10 @@ func (p *Project) keep(s *Section, preset string, inForce Settings) error {
 	return nil
 }
 
-// isAsNarrow reports whether each restriction of a trusted version still holds, by the
-// layer's file or by a record. The user may have trusted a key only beside net = "none".
-func (p *Project) isAsNarrow(l *Layer, beneath Settings, version *File) bool {
-	now := maps.Clone(beneath)
+// isAsNarrow reports whether each restriction of a trusted version is still in the file or in a
+// record. The user may have trusted a key only because the same version had net = "none".
+func (p *Project) isAsNarrow(l wideningLayer, version *File) bool {
+	now := maps.Clone(l.beneath)
 	maps.Copy(now, l.Settings)
 	for _, preset := range []string{"", l.Preset} {
 		for name, given := range version.Tables[preset] {
@@ -104,7 +104,7 @@ func (p *Project) isAsNarrow(l *Layer, beneath Settings, version *File) bool {
 	return true
 }
 
-// folders returns those whose records count: the project's own, and the ones above it in the repository.
+// folders returns the folders whose records count: the project, and those above it in the repository.
 func (p *Project) folders() (all []string) {
 	for dir := p.Dir; dir != "" && dir != "/" && hostpath.Within(p.Top, dir); dir = filepath.Dir(dir) {
 		all = append(all, dir)
@@ -112,7 +112,7 @@ func (p *Project) folders() (all []string) {
 	return all
 }
 
-// recordPath follows a project that moves, as its saved grants do.
+// recordPath returns the file of a folder's restrictions. It stays the same when the project is moved.
 func (p *Project) recordPath(folder string) string {
 	return filepath.Join(p.StateDir, "restrictions", state.ProjectName(state.Key(p.StateDir, folder))+".json")
 }
@@ -138,8 +138,9 @@ func (p *Project) recorded(folders ...string) (restrictions, error) {
 	return all, nil
 }
 
-// Remember records the restrictions that the files set now, but for those in an untrusted
-// section, which may widen too. With lift, the user has trusted all, and given up the earlier ones.
+// Remember records the restrictions that the files set now. It skips an untrusted section, since a
+// value such as bin = "curl" both restricts and widens. Lift says that the user has just trusted
+// every section, and agreed to drop the restrictions that the files no longer have.
 func (p *Project) Remember(ctx context.Context, lift bool) error {
 	var now []Restriction
 	for _, s := range p.Sections {
@@ -170,7 +171,8 @@ func (p *Project) Remember(ctx context.Context, lift bool) error {
 				}
 			}
 		}
-		// A folder gets those of the files above it too, since a box can cut them off by making it a repository.
+		// A folder's record also has the restrictions of the files above it, since a box
+		// could cut those files off by making the folder a repository.
 		for _, r := range now {
 			if hostpath.Within(r.Dir, folder) {
 				after[r] = true

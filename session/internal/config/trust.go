@@ -27,21 +27,46 @@ func trustPath(stateDir, file string) string {
 	return filepath.Join(stateDir, "trust", hex.EncodeToString(sum[:]))
 }
 
-// trustHeader starts a record. In format 1 the rest is one version of the file. In
-// format 2 each line is a quoted version, the newest first.
+// trustHeader starts a record. In format 1 the rest is the file's content. In format 2
+// each line is a quoted version, the newest first.
 func trustHeader(format int, file string) string {
 	return fmt.Sprintf("nsbox-trust %d\n%q\n", format, file)
 }
 
-// trustedVersions returns the contents that the user has trusted at a path. A record
-// of an unknown format trusts nothing.
-func trustedVersions(stateDir, file string) (versions []string, err error) {
+// versionOf returns a version as a record has it: a file's content, and then the content
+// of each file above it. A NUL comes between them, since no config can hold one.
+func versionOf(content string, outer *File) string {
+	for ; outer != nil; outer = outer.Outer {
+		content += "\x00" + string(outer.Data)
+	}
+	return content
+}
+
+// trustedFiles parses the trusted versions. The Outer of each is what lay above it when it was trusted.
+func trustedFiles(stateDir, file string, outerNow *File) (files []*File, err error) {
+	versions, err := trustedVersions(stateDir, file, outerNow)
+	for _, version := range versions {
+		var chain *File
+		for _, content := range slices.Backward(strings.Split(version, "\x00")) {
+			chain = &File{Data: []byte(content), FromProject: true, Outer: chain}
+			if chain.parse() != nil {
+				chain.Tables = nil // it covers nothing
+			}
+		}
+		files = append(files, chain)
+	}
+	return files, err
+}
+
+// trustedVersions returns the versions that the user has trusted at a path. A record of an unknown
+// format trusts nothing. Format 1 did not record the files above, so those count as they are now.
+func trustedVersions(stateDir, file string, outerNow *File) (versions []string, err error) {
 	record, err := read(trustPath(stateDir, file), unix.O_NOFOLLOW, maxRecordSize)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", trustPath(stateDir, file), err)
 	}
 	if content, ok := strings.CutPrefix(string(record), trustHeader(1, file)); ok {
-		return []string{content}, nil
+		return []string{versionOf(content, outerNow)}, nil
 	}
 	if lines, ok := strings.CutPrefix(string(record), trustHeader(2, file)); ok {
 		for line := range strings.SplitSeq(lines, "\n") {
@@ -53,15 +78,17 @@ func trustedVersions(stateDir, file string) (versions []string, err error) {
 	return versions, nil
 }
 
-// Trust adds the content that was read, and so the content that was shown, to the file's trusted versions.
+// Trust adds a version to a file's record. It uses file.Data and does not read the file
+// again, so that it records exactly what the user was shown.
 func Trust(stateDir string, file *File) error {
-	versions, err := trustedVersions(stateDir, file.Path)
+	versions, err := trustedVersions(stateDir, file.Path, file.Outer)
 	if err != nil {
 		return err
 	}
-	versions = slices.DeleteFunc(versions, func(content string) bool { return content == string(file.Data) })
+	newest := versionOf(string(file.Data), file.Outer)
+	versions = slices.DeleteFunc(versions, func(version string) bool { return version == newest })
 	record := []byte(trustHeader(2, file.Path))
-	for i, content := range slices.Insert(versions, 0, string(file.Data)) {
+	for i, content := range slices.Insert(versions, 0, newest) {
 		if line := strconv.Quote(content) + "\n"; i < maxVersions && len(record)+len(line) <= maxRecordSize {
 			record = append(record, line...)
 		}
@@ -80,7 +107,8 @@ func Distrust(stateDir, folder string) error {
 	return nil
 }
 
-// NamesPathsAbove reports whether what the file grants depends on the folders around its own.
+// NamesPathsAbove reports whether the file grants a path with .. in it. Such a grant
+// means something else in a worktree that lies in another folder.
 func (f *File) NamesPathsAbove() bool {
 	for _, settings := range f.Tables {
 		paths := slices.Concat(settings[RO.Name].texts, settings[RW.Name].texts, settings[EnvFile.Name].texts)

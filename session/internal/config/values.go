@@ -56,7 +56,7 @@ func parseBool(text string) (bool, error) {
 	return text == "true", nil
 }
 
-// parseFlagBool also takes 1, 0, t and f, as Go's flags do.
+// parseFlagBool is for flags that no config has. It also takes 1, 0, t and f, as Go's flags do.
 func parseFlagBool(text string) (bool, error) {
 	if value, err := strconv.ParseBool(text); err == nil {
 		return value, nil
@@ -160,7 +160,7 @@ func parseSize(text string) (int64, error) {
 	return int64(math.Ceil(size)), nil
 }
 
-// parseMemory's floor also catches a size without its unit.
+// parseMemory has a lower bound, which also catches a size whose unit was forgotten.
 func parseMemory(text string) (int64, error) {
 	size, err := parseSize(text)
 	if err == nil && size != 0 && size < 16<<20 {

@@ -22,8 +22,9 @@ func (w Widening) String() string {
 	return fullKey(w.Preset, w.Key) + " = " + w.Value + ": " + w.Effect
 }
 
-// Widenings lists what s, a project's settings, widens over user's and beyond a trusted
-// version, which may be nil. Where that depends on the profile or on flags, the setting counts as widening.
+// Widenings lists the values in s, a project's settings, that give more than both the user's
+// settings and a trusted version, which may be nil. If the answer would depend on the profile
+// or on flags, the value counts as widening.
 func (s Settings) Widenings(user, trusted Settings) (all []Widening) {
 	for _, spec := range Table {
 		if _, given := s[spec.Name]; given {
@@ -33,18 +34,20 @@ func (s Settings) Widenings(user, trusted Settings) (all []Widening) {
 	return all
 }
 
-// changesMeaning reports whether values of an option that a trusted version has too may give more in s.
+// changesMeaning reports whether a trusted value of an option may give more in s than it did
+// in the trusted version, because the values around it have changed.
 func (s Settings) changesMeaning(name string, trusted Settings) bool {
 	switch name {
-	case Hide.Name, Reveal.Name, Env.Name, EnvFile.Name: // the last match wins
+	case Hide.Name, Reveal.Name, Env.Name, EnvFile.Name: // the last match wins, so the order matters
 		now, then := s[name].texts, trusted[name].texts
 		return !slices.Equal(alsoIn(now, then), alsoIn(then, now))
-	case RW.Name: // a path of ro may have closed a part of it
+	case RW.Name: // a path under ro may have protected a part of it
 		return len(alsoIn(trusted[RO.Name].texts, s[RO.Name].texts)) < len(trusted[RO.Name].texts)
 	}
 	return false
 }
 
+// alsoIn returns the elements of list that other has too, in list's order.
 func alsoIn(list, other []string) []string {
 	sorted := slices.Sorted(slices.Values(other))
 	return slices.DeleteFunc(slices.Clone(list), func(text string) bool {
@@ -103,8 +106,8 @@ func raises[T ~int64 | float64](project, user T) bool {
 
 func lowers[T int64 | float64](project, user T) bool { return raises(user, project) }
 
-// raisesCgroupLimit is also true for a limit where the user has none. It takes the box
-// out of the user's cgroup, and so from under whatever limits that has.
+// raisesCgroupLimit is also true if the project sets a limit and the user sets none. A limit
+// moves the box out of the user's cgroup, and so lifts whatever limits that cgroup has.
 func raisesCgroupLimit[T int64 | float64](project, user T) bool {
 	return user == 0 && project != 0 || raises(project, user)
 }

@@ -19,10 +19,10 @@ const minDigested = 64 << 10
 type value struct {
 	kind      Kind
 	index     int
-	key, text string // the key is the last one, or the provider of a server
+	key, text string // key is the last key of the setting; for a server, it is the provider's name
 }
 
-// digest is where the values of one version of a large file are kept.
+// digest is the cache of the values in one version of a large file.
 type digest struct{ path, version string }
 
 func (s *search) digestOf(from source) digest {
@@ -32,7 +32,8 @@ func (s *search) digestOf(from source) digest {
 	return digest{filepath.Join(s.Digests, "digest-"+filepath.Base(from.host)), version}
 }
 
-// read takes the version, and then four fields to a value, each ended by a NUL.
+// read returns false if the cache is for another version. The cache has the version
+// and then four fields for each value. A NUL ends each of these.
 func (d digest) read() (values []value, ok bool) {
 	file, _ := safefs.ReadFile(safefs.Cwd, d.path, maxSmall)
 	rest, ok := strings.CutPrefix(string(file.Data), d.version+"\x00")

@@ -27,13 +27,13 @@ type Host struct {
 	Moved  func(entry string) string  // where the host has a path of the home
 
 	Folders []Folder
-	Asked   []string // paths in the home that are guards, and come only after a yes
+	Asked   []string // paths in the home that may hold both rules and secrets; the user has to decide
 	Wanted  []Wanted
 
 	Writable []string              // real paths that the box can write
-	Logins   map[string][][]string // real paths of the files that take members back from a box, and those members
+	Logins   map[string][][]string // for the real path of each login file, the members that a box may renew
 	Private  []string              // real paths that no box sees
-	Digests  string                // a folder, out of every box's reach, for what is known of large files
+	Digests  string                // a folder that no box sees, where the values of large files are cached
 }
 
 // Wanted is a path that the user's set-up leads to in a way that no [Rule] describes.
@@ -52,26 +52,27 @@ type Need struct {
 
 	Target string // where the box will look for Path
 	Beside string // if set, Target is relative to the folder in which the box finds this script
-	Real   string // what to show there; call [Need.Judge] first
+	Real   string // what to mount there; call [Need.Judge] first
 	Text   string // if set, the box gets this in place of the file's content
 
-	// Filtered is set if Text only leaves something out. A box that has the file anyway keeps it.
+	// Filtered is set if Text only leaves something out of the file. If the box sees the file
+	// anyway, as in the project, Text does not replace it.
 	Filtered bool
 
 	Refused string // why it may not be shown unasked
 	Option  string // the option by which the user can show it, if that is wise
 	Ask     bool   // it is a request, and Real may be shown after a yes
 	Own     bool   // the user's own settings name it, so the answer holds for all projects
-	Unknown bool   // no setting names it, but the agent may read it; after a no it is no guard
+	Unknown bool   // no setting names it, but the agent may read it; after a no, the box starts without it
 
-	unread string // Real, until it is judged
+	unread string // holds Real until Judge has read the file
 }
 
 // Unread is a settings file that could not be searched.
 type Unread struct {
 	Path  string
 	Err   error
-	Guard bool // the agent may still find a guard in it
+	Guard bool // the file may have a hook that can block, which the agent would run
 }
 
 // Result is what a search found.
@@ -94,35 +95,35 @@ func (p place) join(name string) place {
 	return place{filepath.Join(p.host, name), filepath.Join(p.box, name)}
 }
 
-// source is a settings file that is being read, with the trust that it gets.
+// source is a settings file that is being read, and says how far it is trusted.
 type source struct {
 	*Rule
 	place
 	real  string
-	depth int
+	depth int // how many includes led here
 
-	hostile  bool   // a box could write it, so it brings nothing
+	hostile  bool   // a box could write it, so nothing that it names comes unasked
 	project  bool   // it is the project's, and not the user's
-	confined string // if set, it may be a stranger's, and brings only Markdown from this folder
+	confined string // if set, a stranger may have written it, and it brings only Markdown from this folder
 }
 
+// search reads settings files, and follows each value by its [Kind].
 type search struct {
-	Host
-	Result
-	resolver *hostpath.Resolver
-	done     map[[2]string]bool
-	lookups  int
-	previous string            // the last word of a command, which may have been an item of its own
-	folders  []string          // what the box can write, but for the logins
-	servers  map[string]string // by provider
+	commands
+	servers map[string]string // the URL of each provider
 }
 
-// Search follows the rules.
-func (h Host) Search(rules []Rule) Result {
+func newSearch(h Host) *search {
 	folders := h.Writable
 	h.Writable = slices.AppendSeq(slices.Clip(folders), maps.Keys(h.Logins))
-	s := search{Host: h, folders: folders, resolver: hostpath.NewStrictResolver(h.Writable...), done: map[[2]string]bool{}}
-	s.Sets, s.Save, s.servers = map[string]string{}, map[string][]byte{}, map[string]string{}
+	f := finder{Host: h, writableFolders: folders, resolver: hostpath.NewStrictResolver(h.Writable...), done: map[[2]string]bool{}}
+	f.Sets, f.Save = map[string]string{}, map[string][]byte{}
+	return &search{commands: commands{finder: f}, servers: map[string]string{}}
+}
+
+// Search reads the settings that the rules list, and returns what they name.
+func (h Host) Search(rules []Rule) Result {
+	s := newSearch(h)
 	// The project's files come last, so that they cannot use up the user's lookups.
 	for _, project := range []bool{false, true} {
 		for i := range rules {
@@ -158,24 +159,3 @@ func (s *search) setPaths() {
 		}
 	}
 }
-
-func (r *Rule) has(kind Kind) bool {
-	return slices.ContainsFunc(r.Patterns, func(p Pattern) bool { return p.Kind == kind })
-}
-
-// onlyKind returns the kind that all of a rule's patterns have, or "".
-func (r *Rule) onlyKind() Kind {
-	if len(r.Patterns) == 0 || slices.ContainsFunc(r.Patterns, func(p Pattern) bool { return p.Kind != r.Patterns[0].Kind }) {
-		return ""
-	}
-	return r.Patterns[0].Kind
-}
-
-// first reports whether this is the first call with these words.
-func (s *search) first(verb, object string) bool {
-	seen := s.done[[2]string{verb, object}]
-	s.done[[2]string{verb, object}] = true
-	return !seen
-}
-
-func (s *search) add(need Need) { s.Needs = append(s.Needs, need) }

@@ -55,7 +55,7 @@ func FuzzSearch(f *testing.F) {
 	host := Host{Home: home, BoxHome: "/home/agent", Getenv: func(string) string { return "" }}
 	search := func(text string) (brought []string) {
 		for _, from := range []source{{real: "s.json"}, {real: "s.toml"}, {real: "s.md", depth: 1}, {real: "SKILL.md"}, {real: "git"}, {real: "npmrc"}} {
-			s := search{servers: map[string]string{}, Host: host, Result: Result{Sets: map[string]string{}}, resolver: hostpath.NewStrictResolver(), done: map[[2]string]bool{}}
+			s := newSearch(host)
 			from.Rule = &Rule{Git: from.real == "git", Pairs: from.real == "npmrc", Patterns: patterns}
 			from.place = place{home, host.BoxHome}.join(from.real)
 			s.parse(from, []byte(text))

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	maxSettings = 64 << 20 // the user's own JSON, in which agents keep their history
+	maxSettings = 64 << 20 // for the user's own JSON files, in which agents also keep their history
 	maxSmall    = 1 << 20  // any other file that is read
 )
 
@@ -53,7 +53,7 @@ func (s *search) read(from source) {
 		if values, ok := s.parse(from, file.Data); ok && kept.path != "" {
 			s.Save[kept.path] = kept.encode(values)
 		}
-	case from.project: // the agent reads it as it would outside
+	case from.project: // the box has the project, so the agent meets the same trouble as outside
 	case errors.Is(err, unix.EFBIG):
 		s.Unread = append(s.Unread, Unread{from.host, fmt.Errorf("it is over %d MiB", limit>>20), from.has(Guards)})
 	default:
@@ -61,7 +61,7 @@ func (s *search) read(from source) {
 	}
 }
 
-// parse follows the settings in data. It returns them, and whether they are all.
+// parse follows the settings in data. It returns them, and whether all of data could be parsed.
 func (s *search) parse(from source, data []byte) (values []value, whole bool) {
 	if from.Git && !from.hostile && s.BoxHome != s.Home {
 		s.keepConditions(from, string(data))
@@ -108,6 +108,7 @@ func (s *search) pick(from source, data []byte) (values []value, err error) {
 	return values, err
 }
 
+// apply follows the values that were picked from one source.
 func (s *search) apply(from source, values []value) {
 	for _, v := range values {
 		switch {
@@ -138,8 +139,8 @@ func (s *search) isProject(path string) bool {
 	return s.Project != "" && hostpath.Within(path, s.Dir) && (hostpath.Within(s.Project, path) || path == s.repository(s.Project))
 }
 
-// keepConditions keeps includeIf "gitdir:~/..." true in a box whose home has
-// another path, since the project keeps its own.
+// keepConditions writes out the ~ in a condition such as includeIf "gitdir:~/work". The box's
+// home may have another path, while the project keeps its path on the host.
 func (s *search) keepConditions(from source, text string) {
 	home := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(hostpath.QuoteGlob(s.Home))
 	same := text

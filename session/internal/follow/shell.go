@@ -1,6 +1,9 @@
 package follow
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // word is a word of a shell command, without its quotes.
 type word struct {
@@ -62,4 +65,15 @@ func precedesProgram(text string) bool {
 // nameLength returns the length of the variable's name that text starts with.
 func nameLength(text string) int {
 	return len(text) - len(strings.TrimLeft(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"))
+}
+
+// Programs returns the first word of each command in shell text, and the word after a launcher such as npx.
+func Programs(text string, launchers []string) (programs []string) {
+	launched := false
+	for _, w := range split(text) {
+		if w.program || launched && w.text[0] != '-' {
+			programs, launched = append(programs, w.text), slices.Contains(launchers, w.text) || launched && precedesProgram(w.text)
+		}
+	}
+	return programs
 }

@@ -78,7 +78,7 @@ func (s *search) openValue(rule *Rule, name, value string) {
 		at = place{s.Dir, s.Dir}.join(value)
 	}
 	if key, text, assigns := strings.Cut(value, "="); assigns && !s.exists(at.host) {
-		// As in TOML, but text needs no quotes.
+		// This is KEY=VALUE as in TOML, except that text needs no quotes.
 		from.host = ".toml"
 		values, err := s.pick(from, []byte(value))
 		if err != nil {
@@ -88,7 +88,7 @@ func (s *search) openValue(rule *Rule, name, value string) {
 		s.apply(from, values)
 		return
 	}
-	if need, found, ok := s.look(from, at); ok && !found.Mode.IsDir() {
+	if need, found, ok := s.inspect(from, at); ok && !found.Mode.IsDir() {
 		need.Guard = rule.has(Guards)
 		if rule.Git && found.Mode.IsRegular() {
 			filterGit(&need, found.Real)
@@ -98,8 +98,8 @@ func (s *search) openValue(rule *Rule, name, value string) {
 	}
 }
 
-// openParents brings the instructions from above the project. An earlier box or
-// a clone may have written them, but could read only their folder or repository.
+// openParents brings the instructions from the folders above the project. A clone or an earlier box
+// may have written those, so their imports may not leave their own folder or repository.
 func (s *search) openParents(rule *Rule, name string) {
 	for dir := filepath.Dir(s.Project); len(dir) > 1; dir = filepath.Dir(dir) {
 		from := source{Rule: rule, place: place{host: aboveProject}, confined: dir, project: true}
@@ -137,14 +137,4 @@ func (s *search) nameInRepository(rule *Rule, name string) {
 		dir = filepath.Dir(dir)
 		s.data(from, place{dir, dir}.join(name))
 	}
-}
-
-// repository returns the top of the repository that holds dir, or else dir.
-func (s *search) repository(dir string) string {
-	for top := dir; !hostpath.Within(top, s.Home); top = filepath.Dir(top) {
-		if s.exists(top + "/.git") {
-			return top
-		}
-	}
-	return dir
 }

@@ -8,13 +8,13 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
-// Folder is one of an agent's own, relative to the home.
+// Folder is one of an agent's own folders, such as .claude. Its path is relative to the home.
 type Folder struct {
 	Path  string
 	Known []string // globs for the names in it that are brought or withheld
 }
 
-// unknown asks for all that the agent may read, and that nothing else has brought.
+// unknown asks for each name in the agent's folders that the profile neither brings nor withholds.
 func (s *search) unknown() {
 	start := len(s.Needs)
 	for _, path := range s.Asked {
@@ -34,10 +34,11 @@ func (s *search) unknown() {
 	}
 }
 
-// askFor asks for a path of the home. If that is a guard, so are the scripts that it runs.
+// askFor asks for a path in the home. Guard says that no box may start without an
+// answer, which then also holds for the scripts that the file runs.
 func (s *search) askFor(path string, guard bool) {
 	from, at := source{Rule: &Rule{}, place: place{host: s.Agent}}, place{s.Moved(path), filepath.Join(s.BoxHome, path)}
-	need, found, ok := s.look(from, at)
+	need, found, ok := s.inspect(from, at)
 	if !ok || !found.Mode.IsRegular() && len(namesIn(found.Real)) == 0 { // an empty folder, or the socket of a daemon
 		return
 	}

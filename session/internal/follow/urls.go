@@ -21,16 +21,16 @@ type SetURL struct {
 }
 
 // addURL notes a model server, a proxy or an MCP server.
-func (s *search) addURL(from source, text string) {
-	own := !from.project && (!from.hostile || s.urlsStayOnHost(from))
-	s.URLs = append(s.URLs, URL{Text: text, By: from.host, Own: own})
+func (f *finder) addURL(from source, text string) {
+	own := !from.project && (!from.hostile || f.urlsStayOnHost(from))
+	f.URLs = append(f.URLs, URL{Text: text, By: from.host, Own: own})
 }
 
-// urlsStayOnHost reports whether a file is a login that takes back only members
-// which are none of its URLs. Some agents keep their server beside its key.
-func (s *search) urlsStayOnHost(from source) bool {
-	members, isLogin := s.Logins[from.real]
-	if !isLogin || from.depth > 0 || hostpath.WithinAny(s.folders, from.real) {
+// urlsStayOnHost reports whether a box cannot change the URLs in a login file. Some agents keep
+// their server's URL beside its key, and a box may renew only certain members of that file.
+func (f *finder) urlsStayOnHost(from source) bool {
+	members, isLogin := f.Logins[from.real]
+	if !isLogin || from.depth > 0 || hostpath.WithinAny(f.writableFolders, from.real) {
 		return false
 	}
 	return !slices.ContainsFunc(from.Patterns, func(p Pattern) bool {

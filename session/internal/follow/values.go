@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -103,14 +104,14 @@ func (s *search) named(from source, kind Kind, text string) []place {
 	return s.glob(at)
 }
 
-// signers brings a file of public keys. People keep it in ~/.ssh, of which nothing is
-// mounted, so from there the box gets a copy of the lines that have such a key.
+// signers brings git's file of public keys. People often keep it in ~/.ssh, from which nothing
+// is ever mounted. In that case the box gets a copy of the lines that have a public key.
 func (s *search) signers(from source, at place) {
-	need, found, ok := s.look(from, at)
+	need, found, ok := s.inspect(from, at)
 	_, err := s.resolver.Resolve(at.host) // fails for a link that a box could have made
 	usersOwn := ok && err == nil && !from.hostile && from.confined == ""
 	if usersOwn && filepath.Dir(at.host) == filepath.Join(s.Home, ".ssh") && found.Mode.IsRegular() {
-		file, _ := safefs.ReadFile(safefs.Cwd, found.Real, maxSmall) // without text it is named as lacking
+		file, _ := safefs.ReadFile(safefs.Cwd, found.Real, maxSmall) // if this fails, it is reported as missing from the box
 		for line := range strings.Lines(string(file.Data)) {
 			if strings.Contains(line, " AAAA") && !strings.HasPrefix(line, "#") {
 				need.Text += line
@@ -127,7 +128,7 @@ func (s *search) signers(from source, at place) {
 
 // include brings more settings, and reads them.
 func (s *search) include(from source, at place) {
-	need, found, ok := s.look(from, at)
+	need, found, ok := s.inspect(from, at)
 	if !ok || found.Mode.IsDir() {
 		return
 	}
@@ -167,4 +168,39 @@ func filterGit(need *Need, real string) bool {
 		need.Text, need.Filtered = filtered.Text+"\n", true
 	}
 	return true
+}
+
+// file brings a file, or asks for a folder.
+func (s *search) file(from source, at place) {
+	need, found, ok := s.inspect(from, at)
+	switch {
+	case !ok:
+		return
+	case need.Refused != "":
+	case isCode(found):
+		s.script(command{source: from}, at)
+		return
+	default:
+		need.unread, need.Real = need.Real, "" // see [Need.Judge]
+	}
+	s.add(need)
+}
+
+// gitHooks brings the hooks in a folder, and nothing else of it. Git passes over a
+// missing hook in silence, so those that can stop a commit or a push are guards.
+func (s *search) gitHooks(from source, dir place) {
+	need, found, ok := s.inspect(from, dir)
+	if ok && (!need.Ask || !need.Own) {
+		s.add(need)
+	} else if ok {
+		entries, _ := os.ReadDir(found.Real) // git could not run them either
+		for _, e := range entries {
+			name, at := e.Name(), dir.join(e.Name())
+			blocks := strings.HasPrefix(name, "pre-") || strings.HasSuffix(name, "-msg") || name == "reference-transaction"
+			hook, _ := s.resolver.Resolve(at.host) // git skips what it cannot execute
+			if (blocks || strings.HasPrefix(name, "post-")) && filepath.Ext(name) == "" && hook.Mode.IsRegular() && hook.Mode&0o111 != 0 {
+				s.script(command{source: from, guard: blocks}, at)
+			}
+		}
+	}
 }

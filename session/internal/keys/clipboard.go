@@ -19,28 +19,16 @@ import (
 // maxImage bounds what is read from the clipboard.
 const maxImage = 64 << 20
 
-// imageStart returns how a file of that type begins, or "" for a type that the
-// box may not have. SVG is left out because it is text.
-func imageStart(kind string) string {
-	switch kind {
-	case "image/png":
-		return "\x89PNG\r\n\x1a\n"
-	case "image/jpeg":
-		return "\xff\xd8\xff"
-	case "image/gif":
-		return "GIF8"
-	case "image/webp":
-		return "RIFF"
-	case "image/bmp":
-		return "BM"
-	}
-	return ""
+// imageStart has the first bytes of each type that a box may paste.
+// SVG is left out because it is text.
+var imageStart = map[string]string{
+	"image/png": "\x89PNG\r\n\x1a\n", "image/jpeg": "\xff\xd8\xff", "image/gif": "GIF8", "image/webp": "RIFF", "image/bmp": "BM",
 }
 
-// isImage checks the data itself, since the owner of a clipboard may answer with
-// its text whatever type is asked for. Text has no NUL.
+// isImage checks the data itself, since the program that owns the clipboard may answer with text
+// whatever type is asked for. Text can start like an image, but has no NUL in its first bytes.
 func isImage(kind string, data []byte) bool {
-	start := imageStart(kind)
+	start := imageStart[kind]
 	return start != "" && bytes.HasPrefix(data, []byte(start)) && bytes.IndexByte(data[:min(len(data), 32)], 0) >= 0
 }
 
@@ -97,14 +85,14 @@ func (c *Clipboard) Paste(ctx context.Context, box *net.UnixConn, log func(strin
 }
 
 func (c *Clipboard) answer(ctx context.Context, kind string) ([]byte, error) {
-	if kind != "" && imageStart(kind) == "" {
+	if kind != "" && imageStart[kind] == "" {
 		return nil, nil
 	}
 	listed, err := c.run(ctx, c.list)
 	if err != nil {
 		return nil, err
 	}
-	kinds := slices.DeleteFunc(strings.Fields(string(listed)), func(kind string) bool { return imageStart(kind) == "" })
+	kinds := slices.DeleteFunc(strings.Fields(string(listed)), func(kind string) bool { return imageStart[kind] == "" })
 	switch {
 	case kind == "" && len(kinds) > 0:
 		return []byte(strings.Join(kinds, "\n") + "\n"), nil

@@ -27,8 +27,8 @@ type gitSetting struct {
 	inRepository bool
 }
 
-// ReadGit asks git in dir, which is spelled as the user does, since a condition can name a
-// link. Guarded says that a box cannot write the config of a repository.
+// ReadGit runs git in dir. Give dir as the user typed it and not its real path, since an includeIf
+// can name a link. Guarded says that a box cannot write the config of a repository.
 func ReadGit(o Outside, dir string, guarded bool) (*Git, error) {
 	g := &Git{outside: o, dir: dir, guarded: guarded, all: map[string]gitSetting{}, own: map[string]gitSetting{}}
 	text, err := g.ask("config", "--list", "--null", "--show-scope", "--show-origin")

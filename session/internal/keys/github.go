@@ -3,6 +3,7 @@ package keys
 import (
 	"cmp"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -33,7 +34,7 @@ func FindGitHub(o Outside, given string) (*GitHub, error) {
 	if token := strings.TrimSpace(answer); err == nil && token != "" {
 		return &GitHub{token, "gh auth token"}, nil
 	}
-	return nil, hint.Errorf("you have no token for GitHub: %v", hint.Of(cmp.Or(err, error(hint.Errorf("gh printed none")))).Cause).
+	return nil, hint.Errorf("you have no token for GitHub: %w", cmp.Or(err, errors.New("gh printed none"))).
 		Hint("run gh auth login outside the box, or export %s", GitHubVariable)
 }
 

@@ -34,8 +34,8 @@ type Outside struct {
 // patience bounds a program that only reads settings.
 const patience = 20 * time.Second
 
-// command has no terminal, so a prompt for a passphrase fails. The box shares
-// the user's terminal, and could read the answer.
+// command returns a command without a terminal, so a prompt for a passphrase fails.
+// The box shares the user's terminal, and could read the answer.
 func (o Outside) command(ctx context.Context, path string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Dir, cmd.Env = "/", append(o.Env[:len(o.Env):len(o.Env)], "GPG_TTY=")
@@ -98,7 +98,7 @@ func (o Outside) Shell(ctx context.Context, line string, env ...string) error {
 	defer cancel()
 	cmd := o.command(ctx, "/bin/sh", "-c", line)
 	cmd.Env = append(cmd.Env, env...)
-	if _, err := output(cmd); !errors.Is(err, exec.ErrWaitDelay) { // it may leave a window open
+	if _, err := output(cmd); !errors.Is(err, exec.ErrWaitDelay) { // the command may leave a notification's process behind
 		return err
 	}
 	return nil

@@ -22,8 +22,9 @@ import (
 // SystemBundles are where Debian, Fedora, Alpine and openSUSE keep their authorities.
 var SystemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem", "/etc/ssl/ca-bundle.pem"}
 
-// StandIn completes logins with a certificate for their servers, and with the authorities that
-// verify the real ones: the system's, and those in files. It returns what the box has to trust, as PEM.
+// StandIn lets the relay answer for the servers of logins. It gives each login a certificate to show to the
+// box, and the authorities that verify the real server: the system's, and those in files. It returns
+// all the authorities that the box has to trust, as PEM.
 func StandIn(logins []nsbox.Login, files []string) (bundle string, err error) {
 	if at := slices.IndexFunc(SystemBundles, func(path string) bool { _, err := os.Stat(path); return err == nil }); at >= 0 {
 		files = append(files, SystemBundles[at])

@@ -58,7 +58,7 @@ func FindSigner(git *Git) (s *Signer, err error) {
 	if s.program, err = git.outside.Find(git.outside.expandHome(program)); err != nil {
 		return nil, err
 	}
-	// Either may fail, and then there is no key.
+	// Without user.signingKey, git takes the committer, or for SSH asks a command. If that fails, there is no key.
 	if command := git.all["gpg.ssh.defaultkeycommand"]; s.key == "" && s.format != "ssh" {
 		committer, _ := git.ask("var", "GIT_COMMITTER_IDENT")
 		s.key = committer[:strings.LastIndexByte(committer, '>')+1]
@@ -72,8 +72,8 @@ func FindSigner(git *Git) (s *Signer, err error) {
 	return s, nil
 }
 
-// means reports whether the box's git, which names a key as to gpg, means this one. Without
-// user.signingKey it names the committer, and gpg goes by the address.
+// means reports whether the key that the box's git asks for is the signer's. Without
+// user.signingKey, git passes the committer's name and address, and gpg goes by the address.
 func (s *Signer) means(named string) bool {
 	_, address, isCommitter := strings.Cut(named, " <")
 	byDefault := isCommitter && s.git.all["user.signingkey"].value == ""
@@ -120,7 +120,7 @@ func (s *Signer) Sign(ctx context.Context, box *net.UnixConn, dir string, log fu
 	return err
 }
 
-// signWithSSH passes files as git does, since other signers imitate only that call.
+// signWithSSH passes files, exactly as git does. Programs that stand in for ssh-keygen support only that call.
 func (s *Signer) signWithSSH(ctx context.Context, object []byte, dir string) (string, error) {
 	dir, err := os.MkdirTemp(dir, "sign")
 	if err != nil {

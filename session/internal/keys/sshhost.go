@@ -97,7 +97,8 @@ func (h *SSHHost) findGitCommand(git *Git, target string) error {
 	if command == "" {
 		return nil
 	}
-	// Git would run it in the project. Elsewhere ssh would miss such a file, and try another key.
+	// Git would run the command in the project, and nsbox runs it in /. There ssh would miss a
+	// file that a relative path names, and would try another key.
 	for _, word := range strings.FieldsFunc(command, isSeparator) {
 		if info, err := os.Stat(git.dir + "/" + word); err == nil && !info.IsDir() && word != "ssh" {
 			return hint.Errorf("your git's ssh command names %q, which a box can write", word).Hint("move it out of the project")
@@ -111,7 +112,8 @@ func (h *SSHHost) findGitCommand(git *Git, target string) error {
 	return err
 }
 
-// notObeyed are the settings whose paths the box may write: they name keys, or are not used here.
+// notObeyed are the settings that may name a path which the box can write. They name
+// keys, which run nothing, or streamOnly turns them off.
 var notObeyed = strings.Fields("identityfile certificatefile localcommand remotecommand localforward remoteforward setenv")
 
 // readSettings refuses settings that a box can write, or that name such a file. Ssh reads

@@ -25,11 +25,12 @@ const (
 	maxSSHCall  = 8 << 10
 	maxSessions = 10 // at once on one connection, as with sshd
 
-	// streamOnly takes from the user's settings all that would give the server more than the streams, or outlast the box.
+	// streamOnly overrides each setting of the user's that would give the server more than the command's
+	// streams, such as the SSH agent, or that would start something which outlasts the box.
 	streamOnly = "-a -x -k -e none -o ClearAllForwardings=yes -o PermitLocalCommand=no -o ControlMaster=no"
 
-	// askpass ends an ssh that has a question. Left without an answer, ssh would go on to another
-	// key, which may be another account's. A notice, such as to touch a key, is only passed on.
+	// askpass kills an ssh that asks a question. Without an answer, ssh would try the next key, which
+	// may be another account's. A mere notice, such as to touch a security key, is passed on.
 	askpass = "#!/bin/sh\nprintf '%s\\n' \"$1\" >&2\n[ \"$SSH_ASKPASS_PROMPT\" = none ] || kill -KILL 0\n"
 )
 
@@ -41,7 +42,8 @@ type SSHServer struct {
 	refused func(error)
 }
 
-// Server may use dir, a folder that no box sees. Refused is told why a command did not run.
+// Server returns the server for h. It may write in dir, a folder that no box sees.
+// It calls refused with the reason when a command does not run.
 func (h *SSHHost) Server(dir string, log func(string), refused func(error)) (*SSHServer, error) {
 	s := &SSHServer{host: h, env: []string{"SSH_ASKPASS_REQUIRE=force"}, log: log, refused: refused}
 	if h.outside.getenv("SSH_ASKPASS") != "" && h.outside.getenv("DISPLAY")+h.outside.getenv("WAYLAND_DISPLAY") != "" {
@@ -51,7 +53,7 @@ func (h *SSHHost) Server(dir string, log func(string), refused func(error)) (*SS
 	return s, os.WriteFile(dir+"/askpass", []byte(askpass), 0o700)
 }
 
-// sshCall is all that the box chooses.
+// sshCall holds everything about a login that the box can choose.
 type sshCall struct {
 	user, command string
 	subsystem     bool
@@ -60,7 +62,8 @@ type sshCall struct {
 	gitSetting    string // core.sshCommand in the repository where it is
 }
 
-// Serve answers one ssh of the box. That first says which port it wants, and its core.sshCommand.
+// Serve answers one ssh of the box. Before the SSH protocol starts, the box's proxy command
+// sends the port that it wants, and the core.sshCommand of the repository that it runs in.
 func (s *SSHServer) Serve(ctx context.Context, box *net.UnixConn) error {
 	data, err := frame.Read(box, maxSSHCall)
 	if err != nil {
@@ -120,7 +123,7 @@ func (s *SSHServer) session(ctx context.Context, offer ssh.NewChannel, call sshC
 		status, err := s.run(ctx, call, channel)
 		if err != nil && ctx.Err() == nil {
 			s.refused(err)
-			fmt.Fprintln(channel.Stderr(), "nsbox:", err)
+			fmt.Fprintln(channel.Stderr(), "nsbox:", hint.Text(err))
 		}
 		_ = channel.CloseWrite()
 		_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(struct{ Status uint32 }{uint32(status)}))
@@ -128,7 +131,7 @@ func (s *SSHServer) session(ctx context.Context, offer ssh.NewChannel, call sshC
 	}
 }
 
-// take notes one request of a session.
+// take adds one request of a session to the call. Starts is set if it starts the command.
 func (c *sshCall) take(kind string, payload []byte) (known, starts bool) {
 	var first struct {
 		Text string
@@ -158,7 +161,8 @@ func isPlain(name string) bool {
 	return name != "" && name[0] != '-' && strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789._-+@") == ""
 }
 
-// commandLine returns the user's ssh with its arguments. Of the box's text, only a plain name comes before "--".
+// commandLine returns the user's ssh with its arguments. The box's text comes after "--", so that
+// it cannot be an option. The one exception is the user's name, which has to be plain.
 func (h *SSHHost) commandLine(call sshCall) ([]string, error) {
 	if !isPlain(call.user) || h.onlyUser != "" && call.user != h.onlyUser {
 		return nil, hint.Errorf("--ssh does not let the box log in to %s as %.40q", h.Alias, call.user).Hint("start the box again with --ssh USER@%s", h.Alias)
@@ -177,7 +181,7 @@ func (h *SSHHost) commandLine(call sshCall) ([]string, error) {
 	if call.terminal != "" {
 		args[len(args)-1] = "-tt"
 	}
-	// Where nothing has named a user, the settings of git's command still can.
+	// If the user's name is only ssh's default, -l is left out, so that git's ssh command can still set one.
 	if h.onlyUser != "" || call.user != h.settings["user"] || call.user != h.outside.getenv("USER") {
 		args = append(args, "-l", call.user)
 	}
@@ -202,7 +206,7 @@ func (s *SSHServer) run(ctx context.Context, call sshCall, channel ssh.Channel) 
 	}
 	cmd := s.host.outside.command(ctx, args[0], args[1:]...)
 	cmd.Env, cmd.Stderr = slices.Concat(cmd.Env, s.env, []string{"TERM=" + call.terminal, "GIT_PROTOCOL=" + call.protocol}), channel.Stderr()
-	// The kernel sends this signal when the thread ends, so that has to stay.
+	// The kernel sends Pdeathsig when the starting thread ends, so that thread has to outlive ssh.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL

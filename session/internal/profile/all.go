@@ -9,8 +9,8 @@ import (
 	"github.com/nsbox/nsbox/session/internal/tomlfile"
 )
 
-// These questions about all agents come up in a start, which must not slow down
-// as built-in profiles are added.
+// The functions in this file ask about all agents at once. A start calls them, and must not get
+// slower with each built-in profile, so they parse as few profiles as they can.
 
 // EnvFiles returns the names of all agents' env files. It parses no built-in
 // profile that the user's tables leave alone, since each has .env.NAME.
@@ -25,8 +25,8 @@ func EnvFiles(user Tables) (files []string) {
 	return files
 }
 
-// NearestKey returns the key of any agent that is most like name. For a name that
-// is one, it parses only a profile that mentions it.
+// NearestKey returns the API key variable, of any agent, that is most like name. It first looks
+// for name itself, which needs only the profiles that mention it.
 func NearestKey(name string, user Tables) string {
 	var keys []string
 	for _, text := range []string{`"` + name + `"`, ""} {

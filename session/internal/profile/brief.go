@@ -1,11 +1,8 @@
 package profile
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/nsbox/nsbox/session/internal/tomlfile"
 )
 
 // Brief says how an agent is told about its box, beside the user's own
@@ -20,23 +17,12 @@ type Brief struct {
 	Env []string
 	// Files are made for the box, read-only. {text} stands for the brief.
 	Files []BriefFile
-	// MarksTurns is set if a hook among these tells of each prompt.
+	// MarksTurns is set if these install a hook that reports each prompt to nsbox.
 	MarksTurns bool
 }
 
-// BriefFile is a file beneath /.nsbox, or one that starts with ~/.
+// BriefFile is a file for the box. Its path starts with /.nsbox/ or ~/.
 type BriefFile struct{ Path, Content string }
-
-func (p *Profile) addBriefFile(f tomlfile.Field) error {
-	path := f.Key[2]
-	if !strings.HasPrefix(path, "/.nsbox/") && !strings.HasPrefix(path, "~/") || filepath.Clean(path) != path {
-		return f.Errorf("bad path %q in brief.files", path).Hint("give a plain path that starts with /.nsbox/ or ~/")
-	}
-	content, err := f.One()
-	p.Brief.Files = slices.DeleteFunc(p.Brief.Files, func(old BriefFile) bool { return old.Path == path })
-	p.Brief.Files = append(p.Brief.Files, BriefFile{path, content})
-	return err
-}
 
 // AddTo returns an agent's arguments with those of the brief.
 func (b Brief) AddTo(args []string, text string) []string {

@@ -14,9 +14,9 @@ type Call struct {
 	// NoProject is set if the call has no use for a project, as --version has none.
 	NoProject bool
 	// Aside is set for such a call, and for one about the agent's own set-up, such as mcp list.
-	// It works in a folder that can be no project.
+	// Those also work in a folder that nsbox refuses as a project, such as the home.
 	Aside bool
-	// Chats is set if the call starts a chat, and is no other subcommand.
+	// Chats is set if the call starts a chat.
 	Chats bool
 
 	// AddsSkip is set if Args has flags that skip prompts, and the user did not give them.

@@ -2,10 +2,12 @@ package profile
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/session/internal/envfile"
+	"github.com/nsbox/nsbox/session/internal/follow"
 )
 
 // Each check returns "" for a good value, and otherwise what one looks like.
@@ -31,7 +33,7 @@ func inHome(s string) string {
 	return unless(strings.HasPrefix(s, "~/"), "a path that starts with ~/")
 }
 
-// A relative path would let the project supply the agent.
+// program refuses a relative path, which would let the project supply the agent.
 func program(s string) string {
 	return unless(fileName(s) == "" || absolute(s) == "" || inHome(s) == "", "an absolute path, a path that starts with ~/, or a name on PATH")
 }
@@ -51,6 +53,12 @@ func assignment(s string) string {
 func host(s string) string {
 	_, err := allowlist.ParseHosts([]string{s})
 	return unless(err == nil, "a host, as for --allow-host")
+}
+
+func settingsPlace(s string) string {
+	starts := func(prefix string) bool { return strings.HasPrefix(s, prefix) }
+	known := s == follow.Environment || slices.ContainsFunc([]string{"~/", "/", ".../", "../", "./", "$", "-"}, starts)
+	return unless(known, "~/PATH, /PATH, ../NAME, .../NAME, ./NAME, $VARIABLE, --flag or environment")
 }
 
 func url(s string) string {

@@ -10,7 +10,7 @@ import (
 // Test asks something about one of the agent's settings files.
 type Test struct {
 	// File is ~/PATH, /PATH, ./PATH in the project, or a variable as $NAME. In it
-	// {FLAG} is the value of that flag. Instead of a path it may come to be JSON.
+	// {FLAG} is the value of that flag. A variable or a flag may hold JSON in place of a path.
 	File       string
 	Conditions []Condition
 }
@@ -22,7 +22,8 @@ type Condition struct {
 	compares, isNot bool
 }
 
-// Holds takes the values at and beneath the member. MEMBER!=VALUE needs there to be one.
+// Holds reports whether the condition is true, given the values at and beneath its member.
+// MEMBER!=VALUE is false if the member has no value.
 func (c Condition) Holds(values []string) bool {
 	if c.compares {
 		return slices.ContainsFunc(values, func(value string) bool { return (value == c.value) != c.isNot })

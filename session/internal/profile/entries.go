@@ -71,7 +71,8 @@ func (p *Profile) Entries(getenv func(string) string, dirs ...string) []home.Ent
 // jjFolders returns where in the home jj keeps the settings of one repository and its workspace.
 func jjFolders(project string) (folders []string) {
 	for _, kind := range [][2]string{{"repos", "repo/config-id"}, {"workspaces", "workspace-config-id"}} {
-		// A box can write the file, so only a name of jj's own form counts. Other repositories' are random.
+		// A box can write this file, so only an ID of jj's own form counts. The IDs are random,
+		// so a box cannot guess that of another repository.
 		file, _ := safefs.ReadFile(safefs.Cwd, project+"/.jj/"+kind[1], 64)
 		if id := string(file.Data); len(id) == 20 && strings.Trim(id, "0123456789abcdef") == "" {
 			folders = append(folders, ".config/jj/"+kind[0]+"/"+id)
@@ -80,7 +81,7 @@ func jjFolders(project string) (folders []string) {
 	return folders
 }
 
-// Variables returns those that the profile passes or sets, for [pattern.Fits].
+// Variables returns the variables that the profile passes or sets, as globs for [pattern.Fits].
 func (p *Profile) Variables() []string {
 	names := slices.Concat(p.Keys, p.Env)
 	for _, provider := range p.Providers {
@@ -98,15 +99,12 @@ func (p *Profile) follows(path string) bool {
 // Logins returns the entries in which the agent keeps its login.
 func (p *Profile) Logins(getenv func(string) string) []home.Entry {
 	return slices.DeleteFunc(p.Entries(getenv), func(e home.Entry) bool {
-		ofServers := e.Rules != nil && e.Rules.Own == nil // nothing in it is the agent's own
+		ofServers := e.Rules != nil && e.Rules.Own == nil // the file holds only the logins of MCP servers
 		return (e.Kind != home.Login || ofServers) && !slices.Contains(p.loginFiles, "~/"+e.Path)
 	})
 }
 
-func (p *Profile) entry(path string) int {
-	return slices.IndexFunc(p.entries, func(e home.Entry) bool { return e.Path == path })
-}
-
+// expandKeep puts each of dirs in place of {dir}.
 func expandKeep(paths [][]string, dirs []string) [][]string {
 	var expanded [][]string
 	for _, path := range paths {

@@ -6,95 +6,54 @@ import (
 
 	"github.com/nsbox/nsbox/mounts/pattern"
 	"github.com/nsbox/nsbox/session/internal/follow"
-	"github.com/nsbox/nsbox/session/internal/tomlfile"
 )
 
-// Provider is another service for the agent's model, which a variable chooses.
+// Provider is another service for the agent's model, such as Bedrock. A variable chooses it.
 type Provider struct {
 	Name  string
 	When  []string // the variables that choose it; they always pass
 	Env   []string // its settings, which pass once it is chosen
 	Keys  []string // keys for it alone, which pass once it is chosen
-	Login []string // variables and ~/ paths that open more than this service, and never pass unasked
+	Login []string // variables and ~/ paths that give access to more than this service, so they never pass unasked
 	Hosts []string // for --net allow; ${NAME} is a variable
-}
-
-// addFollow takes a key of a table [follow.NAME].
-func (p *Profile) addFollow(f tomlfile.Field) error {
-	i := slices.IndexFunc(p.follow, func(r follow.Rule) bool { return r.Name == f.Key[1] })
-	if i < 0 {
-		i, p.follow = len(p.follow), append(p.follow, follow.Rule{Name: f.Key[1]})
-	}
-	rule, kind := &p.follow[i], follow.Kind(f.Key[2])
-	if kind == "in" {
-		return key{name: "in", list: &rule.In, check: settingsPlace}.set(f)
-	}
-	if !slices.Contains(follow.Kinds, kind) {
-		known := []string{"in"}
-		for _, k := range follow.Kinds {
-			known = append(known, string(k))
-		}
-		return f.Unknown(f.Key[2], known)
-	}
-	for _, value := range f.Values {
-		rule.Patterns = append(rule.Patterns, follow.Pattern{Kind: kind, Keys: strings.Split(value, ".")})
-	}
-	return nil
-}
-
-func settingsPlace(s string) string {
-	starts := func(prefix string) bool { return strings.HasPrefix(s, prefix) }
-	known := s == follow.Environment || slices.ContainsFunc([]string{"~/", "/", ".../", "../", "./", "$", "-"}, starts)
-	return unless(known, "~/PATH, /PATH, ../NAME, .../NAME, ./NAME, $VARIABLE, --flag or environment")
-}
-
-// addProvider takes a key of a table [providers.NAME].
-func (p *Profile) addProvider(f tomlfile.Field) error {
-	i := slices.IndexFunc(p.Providers, func(r Provider) bool { return r.Name == f.Key[1] })
-	if i < 0 {
-		i, p.Providers = len(p.Providers), append(p.Providers, Provider{Name: f.Key[1]})
-	}
-	r := &p.Providers[i]
-	lists := map[string]*[]string{"when": &r.When, "env": &r.Env, "keys": &r.Keys, "login": &r.Login, "hosts": &r.Hosts}
-	if list := lists[f.Key[2]]; list != nil {
-		return key{name: f.Key[2], list: list}.set(f)
-	}
-	return f.Unknown(f.Key[2], []string{"when", "env", "keys", "login", "hosts"})
 }
 
 // Follow returns the rules for the agent's settings, and those of every box.
 func (p *Profile) Follow() []follow.Rule {
+	listed := func(kind follow.Kind, list string) []follow.Pattern { return patterns(kind, strings.Fields(list)...) }
 	git := follow.Rule{
 		Name: "git", Git: true,
 		In: []string{"$GIT_CONFIG_SYSTEM", "$GIT_CONFIG_GLOBAL", "/etc/gitconfig", "~/.gitconfig", "~/.config/git/config"},
 		Patterns: slices.Concat(
-			patterns(follow.Includes, "include.path includeif.*.path"),
-			patterns(follow.Commands, "hook.*.command"),
-			patterns(follow.URLs, "http.proxy http.*.proxy"),
-			patterns(follow.Hooks, "core.hookspath"),
-			patterns(follow.Signers, "gpg.ssh.allowedsignersfile"),
-			patterns(follow.Files, `core.excludesfile core.attributesfile commit.template init.templatedir
+			listed(follow.Includes, "include.path includeif.*.path"),
+			listed(follow.Commands, "hook.*.command"),
+			listed(follow.URLs, "http.proxy http.*.proxy"),
+			listed(follow.Hooks, "core.hookspath"),
+			listed(follow.Signers, "gpg.ssh.allowedsignersfile"),
+			listed(follow.Files, `core.excludesfile core.attributesfile commit.template init.templatedir
 				blame.ignorerevsfile diff.orderfile mailmap.file format.signaturefile fsck.skiplist fetch.fsck.skiplist
 				gpg.ssh.revocationfile http.sslcainfo http.sslcapath http.*.sslcainfo http.*.sslcapath`),
-			patterns(follow.Arguments, `core.editor core.pager sequence.editor pager.* interactive.difffilter alias.*
+			listed(follow.Arguments, `core.editor core.pager sequence.editor pager.* interactive.difffilter alias.*
 				diff.external diff.*.command diff.*.textconv merge.*.driver filter.*.clean filter.*.smudge filter.*.process
 				difftool.*.cmd mergetool.*.cmd trailer.*.cmd trailer.*.command`),
 		),
 	}
-	// These pass, with the program or the file that they name. The last may hold a token.
+	// These variables pass, with the program or the file that they name. GIT_CONFIG_COUNT
+	// is only reported, since the settings that go with it may hold a token.
 	variables := follow.Rule{
 		Name: "variables", In: []string{follow.Environment},
 		Patterns: slices.Concat(
-			patterns(follow.Arguments, "EDITOR VISUAL PAGER MANPAGER GIT_EDITOR GIT_PAGER GIT_SEQUENCE_EDITOR GIT_EXTERNAL_DIFF JJ_EDITOR CC CXX"),
-			patterns(follow.Files, "GIT_TEMPLATE_DIR LOCALE_ARCHIVE JJ_CONFIG RIPGREP_CONFIG_PATH"),
-			patterns(follow.Variables, "GIT_CONFIG_COUNT"),
+			listed(follow.Arguments, "EDITOR VISUAL PAGER MANPAGER GIT_EDITOR GIT_PAGER GIT_SEQUENCE_EDITOR GIT_EXTERNAL_DIFF JJ_EDITOR CC CXX"),
+			listed(follow.Files, "GIT_TEMPLATE_DIR LOCALE_ARCHIVE JJ_CONFIG RIPGREP_CONFIG_PATH"),
+			listed(follow.Variables, "GIT_CONFIG_COUNT"),
 		),
 	}
 	return append(slices.Clip(p.follow), git, variables)
 }
 
-func patterns(kind follow.Kind, list string) (all []follow.Pattern) {
-	for keys := range strings.FieldsSeq(list) {
+// patterns makes a pattern of each dotted setting.
+func patterns(kind follow.Kind, settings ...string) (all []follow.Pattern) {
+	for _, keys := range settings {
 		all = append(all, follow.Pattern{Kind: kind, Keys: strings.Split(keys, ".")})
 	}
 	return all

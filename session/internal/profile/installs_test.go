@@ -9,16 +9,11 @@ import (
 	"github.com/nsbox/nsbox/session/internal/toolchain"
 )
 
-func TestEveryProfileKnowsEachAgentsInstalls(t *testing.T) {
-	var want []toolchain.AgentInstall
-	for _, name := range Names(nil) {
-		want = append(want, load(t, name).installs...)
-	}
-	if got := load(t, Run).Installs(); len(want) < 3 || !reflect.DeepEqual(got, want) {
-		t.Errorf("got %v, want %v", got, want)
-	}
-	if got := load(t, "claude").Installs(); len(got) != len(want) {
-		t.Errorf("got %v, want each of %v once", got, want)
+func TestInstalls(t *testing.T) {
+	fields, _ := tomlfile.Parse([]byte(`installs.A."~/a/versions" = ["node"]`))
+	p, err := Load("mine", Tables{"mine": fields})
+	if want := []toolchain.AgentInstall{{Name: "A", Dir: "a/versions", Runs: []string{"node"}}}; err != nil || !reflect.DeepEqual(p.Installs(), want) {
+		t.Errorf("got %+v, %v", p, err)
 	}
 }
 
@@ -36,12 +31,5 @@ func TestLogins(t *testing.T) {
 		if got := load(t, name).Logins(func(string) string { return "" }); len(got) != 1 || got[0].Path != want {
 			t.Errorf("%s: %v", name, got)
 		}
-	}
-}
-
-func BenchmarkInstalls(b *testing.B) {
-	p := &Profile{Name: Run}
-	for b.Loop() {
-		p.Installs()
 	}
 }

@@ -12,8 +12,8 @@ import (
 // Each name in an agent's own folders, and each of its own variables, is brought, withheld
 // or unknown. An unknown one is a request, so that a box drops nothing in silence.
 
-// A file here lists the variables that are an agent's settings, but for those that its
-// profile names. It is searched only for a variable that the caller has.
+// Each of these files lists the variables from which one agent takes settings, apart from those
+// that its profile names. They are long, so they are not parsed but searched when needed.
 //
 //go:embed variables/*.txt
 var settingVariables embed.FS
@@ -44,7 +44,7 @@ func (p *Profile) Folders() []follow.Folder {
 	return folders
 }
 
-// Owns reports whether a variable is the agent's, and the profile has no other rule for it.
+// Owns reports whether a variable has one of the agent's prefixes, and the profile has no other rule for it.
 func (p *Profile) Owns(name string) bool {
 	return pattern.Fits(p.ownPrefixes, name) && !pattern.Fits(p.withheldVariables, name) && !pattern.Fits(p.Variables(), name) &&
 		!slices.ContainsFunc(p.Moves, func(m Move) bool { return m.Variable == name })

@@ -15,7 +15,8 @@ func (p *Profile) Command() string {
 	return p.Name
 }
 
-// isAboutSetUp reports whether a call has a subcommand that can manage the agent's install, and writes no project.
+// isAboutSetUp reports whether a call's subcommand is one of those that manage the agent's
+// install, such as mcp, and the call writes nothing into the project.
 func (p *Profile) isAboutSetUp(args []string, sub string) bool {
 	return !matchesAny(p.managesUnless, args) && slices.ContainsFunc(slices.Concat(p.manages, p.managesByPath), func(entry string) bool {
 		first, _, _ := strings.Cut(entry, " ")
@@ -24,7 +25,7 @@ func (p *Profile) isAboutSetUp(args []string, sub string) bool {
 }
 
 // Manages reports whether a call only manages the agent's own install, and
-// whether the agent then needs the project's path to file a setting under.
+// whether the agent then stores a setting under the project's path.
 func (p *Profile) Manages(args []string) (manages, needsPath bool) {
 	if matchesAny(p.managesUnless, args) {
 		return false, false

@@ -5,13 +5,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/nsbox/nsbox/session/internal/envfile"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
-	"github.com/nsbox/nsbox/session/internal/tomlfile"
 )
 
-// Move says that a variable moves a part of the home on the host. In the box
-// that part keeps its usual place.
+// Move says that a variable, such as CODEX_HOME, moves a part of the home to another place
+// on the host. In the box that part keeps its usual place.
 type Move struct {
 	Variable string
 
@@ -54,8 +52,8 @@ func MovedBy(variable string, getenv func(string) string, user Tables) (places [
 	return places
 }
 
-// Account tells apart the sets of settings that the caller's variables choose
-// between. It is empty for the usual one.
+// Account returns a name for the set of settings that the caller's variables choose, so that
+// each set gets its own sandbox home. It is empty if no variable moves anything.
 func (p *Profile) Account(getenv func(string) string, realHome string) (id string) {
 	for _, m := range p.Moves {
 		path := filepath.Clean(m.Path)
@@ -64,14 +62,4 @@ func (p *Profile) Account(getenv func(string) string, realHome string) (id strin
 		}
 	}
 	return id
-}
-
-func (p *Profile) addMoves(f tomlfile.Field) error {
-	for _, path := range f.Values {
-		if !envfile.ValidName(f.Key[1]) || !filepath.IsLocal(path) || filepath.Clean(path) != strings.TrimSuffix(path, "/") {
-			return f.Errorf("bad value for moved.%s", f.Key[1]).Hint("give a variable, and paths relative to the home: moved.TOOL_HOME = [\".tool/\"]")
-		}
-		p.Moves = append(p.Moves, Move{f.Key[1], path})
-	}
-	return nil
 }

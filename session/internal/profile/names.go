@@ -13,11 +13,11 @@ import (
 	"github.com/nsbox/nsbox/session/internal/home"
 )
 
-// Chats says what else an agent keeps in, or beside, the shared folder that it
-// names after the working folder. Each is optional.
+// Chats describes an agent's folder of chats, which it names after the working folder, and which
+// the box shares with the host. Every field is optional.
 type Chats struct {
 	Files     string   // where in that folder the chats are
-	Memory    string   // what in it belongs to the repository, and so lies under the main worktree's name
+	Memory    string   // the name in it that all worktrees share, so it lies in the main worktree's folder
 	Worktrees string   // where in the project the agent makes worktrees
 	Backups   string   // the folder in the home with each chat's backups of files
 	PerFork   []string // more folders of chats in the home, of which each fork has its own

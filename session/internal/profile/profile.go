@@ -46,7 +46,8 @@ type Profile struct {
 	Keyring []Test // if all conditions of one hold, its login is in the keyring
 	Sandbox Sandbox
 
-	// ServerPolicy tests for rules from the agent's maker, which it skips when it talks to another server.
+	// ServerPolicy tests whether the agent has a company's rules from its maker's server.
+	// It skips those when it talks to another server, as it does with --secret.
 	ServerPolicy []Test
 
 	skipPromptsFor        map[string][]string // by session subcommand
@@ -59,7 +60,7 @@ type Profile struct {
 	// The rules of [Profile.Resume].
 	resume, resumeUnless, resumeDrops []string
 
-	// QuietHosts are refused without a word under --net allow: the agent tries them, and works without.
+	// QuietHosts are hosts that the agent tries and can do without. Under --net allow, their refusal is only logged.
 	QuietHosts []string
 
 	Keys    []string // variables with API keys: passed, and loaded from EnvFile unasked
@@ -75,8 +76,8 @@ type Profile struct {
 	// that make this agent run commands. Those of all profiles apply in every box.
 	RunsCommands []string
 
-	// Litter has globs, from the project's top, for what the agent keeps there for
-	// itself. That is no change of its session.
+	// Litter has globs, from the project's top, for the files that the agent keeps there for
+	// itself. They do not count as changes of its session.
 	Litter []string
 
 	// RootPolicy lists policy that the agent ignores unless root owns it: paths,
@@ -104,7 +105,7 @@ type Profile struct {
 
 	// Asked are paths in the home that may hold both rules and secrets. No box starts until the user has decided.
 	Asked   []string
-	folders []follow.Folder // with the names that are withheld
+	folders []follow.Folder // the agent's own folders; Known has the names that are withheld
 
 	ownPrefixes, withheldVariables []string // see [Profile.Owns]
 
@@ -172,7 +173,7 @@ func checkAmends(name string, fields []tomlfile.Field) error {
 // Load returns the built-in profile of that name as the user's table amends
 // it, or the user's own.
 func Load(name string, user Tables) (*Profile, error) {
-	p := &Profile{Name: name}
+	p := &Profile{Name: name, skipPromptsFor: map[string][]string{}}
 	data, err := builtin.ReadFile("builtin/" + name + ".toml")
 	if _, defined := user[name]; err != nil && !defined {
 		names := Names(user)
@@ -200,6 +201,10 @@ func Load(name string, user Tables) (*Profile, error) {
 	}
 	return p, nil
 }
+
+// Installs returns the install folders that the user's table names. Package toolchain
+// knows those of the built-in agents, since any box may find them on PATH.
+func (p *Profile) Installs() []toolchain.AgentInstall { return p.installs }
 
 // Required returns the programs that the agent needs, given the element of
 // Find under which it was found.

@@ -10,18 +10,24 @@ import (
 	"github.com/nsbox/nsbox/session/internal/home"
 	"github.com/nsbox/nsbox/session/internal/settings"
 	"github.com/nsbox/nsbox/session/internal/tomlfile"
+	"github.com/nsbox/nsbox/session/internal/toolchain"
 )
 
-// key ties a TOML key to a field: one of text, list and flag is set.
+// key says where the value of a TOML key goes. One of text, list, flag, tests and add is set.
 type key struct {
-	name    string
-	text    *string
-	list    *[]string
-	flag    *bool
-	replace bool                // the user's list replaces the built-in one, rather than adding to it
-	check   func(string) string // returns what a bad value should have been
+	name  string // a * stands for one part that the profile chooses, such as a file's name
+	text  *string
+	list  *[]string
+	flag  *bool
+	tests *[]Test
+	add   func(*Profile, tomlfile.Field) error
+
+	replace  bool                // the user's list replaces the built-in one, rather than adding to it
+	forEntry bool                // it says more about a home entry, so it is read after all of those
+	check    func(string) string // returns what a bad value should have been
 }
 
+// keys is the table of all keys of a profile. The package comment describes them.
 func (p *Profile) keys() []key {
 	return []key{
 		{name: "amend", flag: new(bool), check: boolean}, // Load has read it
@@ -95,73 +101,68 @@ func (p *Profile) keys() []key {
 		{name: "vars.home-path", text: &p.Vars.HomePath, check: variable},
 		{name: "vars.rw", text: &p.Vars.RW, check: variable},
 		{name: "vars.bin", text: &p.Vars.Bin, check: variable},
+		{name: "sandbox.settings.*", tests: &p.Sandbox.Settings},
+		{name: "modes.*", tests: &p.Modes},
+		{name: "keyring.*", tests: &p.Keyring},
+		{name: "server-policy.*", tests: &p.ServerPolicy},
+		{name: "skip-prompts-for.*", add: (*Profile).addSkipPrompts},
+		{name: "brief.files.*", add: (*Profile).addBriefFile},
+		{name: "installs.*.*", add: (*Profile).addInstall},
+		{name: "follow.*.*", add: (*Profile).addFollow},
+		{name: "providers.*.*", add: (*Profile).addProvider},
+		{name: "secrets.*.*", add: (*Profile).addSecret},
+		{name: "moved.*", add: (*Profile).addMoves},
+		{name: "withheld.*", add: (*Profile).addWithheld},
+		{name: "home.*", add: (*Profile).addEntries},
+		{name: "account.*", add: (*Profile).addToEntry, forEntry: true},
+		{name: "backups.*", add: (*Profile).addToEntry, forEntry: true},
+		{name: "by-folder.*", add: (*Profile).addToEntry, forEntry: true},
+		{name: "filter.*", add: (*Profile).addToEntry, forEntry: true},
+		{name: "keep.*", add: (*Profile).addToEntry, forEntry: true},
+		{name: "refuse.*", add: (*Profile).addToEntry, forEntry: true},
+		{name: "return.*", add: (*Profile).addToEntry, forEntry: true},
 	}
 }
 
-var tables = []string{"account", "backups", "brief", "brief.files", "by-folder", "chats", "filter", "follow", "home", "ide", "installs", "keep", "keyring", "modes", "moved", "providers", "refuse", "return", "sandbox", "sandbox.settings", "secrets", "server-policy", "skip-prompts-for", "variables", "vars", "withheld"}
+// match compares a field's key with the start of k's name. Whole is false if the name goes on.
+func (k *key) match(parts []string) (matches, whole bool) {
+	if !strings.HasPrefix(k.name, parts[0]) {
+		return false, false
+	}
+	rest := k.name
+	for _, part := range parts {
+		var want string
+		if want, rest, _ = strings.Cut(rest, "."); want == "" || want != part && want != "*" {
+			return false, false
+		}
+	}
+	return true, rest == ""
+}
 
-// ruleTables have a list for each of the home's entries.
-var ruleTables = []string{"account", "backups", "by-folder", "filter", "keep", "refuse", "return"}
-
+// apply adds the fields of a built-in profile, or of the user's table.
 func (p *Profile) apply(fields []tomlfile.Field) error {
 	if len(fields) == 0 {
 		return nil
 	}
 	keys := p.keys()
-	var rules []tomlfile.Field
+	var forEntries []tomlfile.Field
 	for _, f := range fields {
-		var err error
-		name := strings.Join(f.Key, ".")
-		i := slices.IndexFunc(keys, func(k key) bool { return k.name == name })
+		k, err := findKey(keys, f)
 		switch {
-		case i >= 0:
-			err = keys[i].set(f)
-		case f.Table && (slices.Contains(tables, name) || len(f.Key) == 2 && (f.Key[0] == "secrets" || f.Key[0] == "installs")):
-		case f.Table && len(f.Key) == 2 && (f.Key[0] == "follow" || f.Key[0] == "providers"):
-		case len(f.Key) == 3 && f.Key[0] == "follow":
-			err = p.addFollow(f)
-		case len(f.Key) == 3 && f.Key[0] == "providers":
-			err = p.addProvider(f)
-		case len(f.Key) == 3 && f.Key[0] == "brief" && f.Key[1] == "files":
-			err = p.addBriefFile(f)
-		case len(f.Key) == 3 && f.Key[0] == "installs":
-			err = p.addInstall(f)
-		case len(f.Key) == 2 && f.Key[0] == "home":
-			err = p.addEntries(f)
-		case len(f.Key) == 2 && f.Key[0] == "skip-prompts-for" && !f.Table:
-			if p.skipPromptsFor == nil {
-				p.skipPromptsFor = map[string][]string{}
-			}
-			p.skipPromptsFor[f.Key[1]] = f.Values
-		case len(f.Key) == 2 && f.Key[0] == "modes":
-			err = addTest(&p.Modes, f)
-		case len(f.Key) == 3 && f.Key[0] == "sandbox" && f.Key[1] == "settings":
-			err = addTest(&p.Sandbox.Settings, f)
-		case len(f.Key) == 2 && f.Key[0] == "keyring":
-			err = addTest(&p.Keyring, f)
-		case len(f.Key) == 2 && f.Key[0] == "server-policy":
-			err = addTest(&p.ServerPolicy, f)
-		case len(f.Key) == 2 && f.Key[0] == "withheld":
-			err = p.addWithheld(f)
-		case len(f.Key) == 2 && f.Key[0] == "moved":
-			err = p.addMoves(f)
-		case len(f.Key) == 2 && slices.Contains(ruleTables, f.Key[0]):
-			rules = append(rules, f)
-		case len(f.Key) == 3 && f.Key[0] == "secrets":
-			err = p.setSecret(f)
+		case k == nil:
+		case k.forEntry:
+			forEntries = append(forEntries, f)
+		case k.add != nil:
+			err = k.add(p, f)
 		default:
-			known := append([]string{"home.share", "home.read", "home.seed", "home.fresh", "home.login", "home.own", "home.apart", "home.shell"}, tables...)
-			for _, k := range keys {
-				known = append(known, k.name)
-			}
-			err = f.Unknown(name, slices.DeleteFunc(known, func(k string) bool { return k == name }))
+			err = k.set(f)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	for _, f := range rules {
-		if err := p.addRule(f); err != nil {
+	for _, f := range forEntries {
+		if err := p.addToEntry(f); err != nil {
 			return err
 		}
 	}
@@ -171,6 +172,23 @@ func (p *Profile) apply(fields []tomlfile.Field) error {
 		}
 	}
 	return nil
+}
+
+// findKey returns neither a key nor an error for the header of a table that has keys.
+func findKey(keys []key, f tomlfile.Field) (*key, error) {
+	for i := range keys {
+		if matches, whole := keys[i].match(f.Key); whole {
+			return &keys[i], nil
+		} else if matches && f.Table {
+			return nil, nil
+		}
+	}
+	name := strings.Join(f.Key, ".")
+	known := make([]string, len(keys))
+	for i, k := range keys {
+		known[i] = strings.ReplaceAll(k.name, "*", "NAME")
+	}
+	return nil, f.Unknown(name, known)
 }
 
 func (k key) set(f tomlfile.Field) (err error) {
@@ -186,6 +204,8 @@ func (k key) set(f tomlfile.Field) (err error) {
 		var text string
 		text, err = f.One()
 		*k.flag = text == "true"
+	case k.tests != nil:
+		err = addTest(k.tests, f)
 	case f.Table:
 		err = f.Errorf("%s is a list, not a table", k.name).Hint("write %s = [\"...\"]", k.name)
 	case k.replace || *k.list == nil:
@@ -196,6 +216,102 @@ func (k key) set(f tomlfile.Field) (err error) {
 	return err
 }
 
+// setOneOf sets the key that the last part of a field's key names.
+func setOneOf(f tomlfile.Field, keys ...key) error {
+	f.Key = f.Key[len(f.Key)-1:]
+	k, err := findKey(keys, f)
+	if k == nil {
+		return err
+	}
+	return k.set(f)
+}
+
+// findOrAdd returns the element of a list that has the same name as item. It appends item if there is none.
+func findOrAdd[T any](list *[]T, item T, name func(T) string) *T {
+	wanted := name(item)
+	i := slices.IndexFunc(*list, func(other T) bool { return name(other) == wanted })
+	if i < 0 {
+		i, *list = len(*list), append(*list, item)
+	}
+	return &(*list)[i]
+}
+
+func (p *Profile) addSkipPrompts(f tomlfile.Field) error {
+	var flags []string
+	err := key{name: "skip-prompts-for", list: &flags}.set(f)
+	p.skipPromptsFor[f.Key[1]] = flags
+	return err
+}
+
+func (p *Profile) addBriefFile(f tomlfile.Field) (err error) {
+	path := f.Key[2]
+	if !strings.HasPrefix(path, "/.nsbox/") && !strings.HasPrefix(path, "~/") || filepath.Clean(path) != path {
+		return f.Errorf("bad path %q in brief.files", path).Hint("give a plain path that starts with /.nsbox/ or ~/")
+	}
+	findOrAdd(&p.Brief.Files, BriefFile{Path: path}, func(file BriefFile) string { return file.Path }).Content, err = f.One()
+	return err
+}
+
+func (p *Profile) addInstall(f tomlfile.Field) error {
+	dir, inHome := strings.CutPrefix(f.Key[2], "~/")
+	if !inHome || !filepath.IsLocal(dir) || !f.List {
+		return f.Errorf("bad install folder %q", f.Key[2]).Hint("give a folder in the home, and the programs that it runs: installs.Tool.\"~/.tool/versions\" = []")
+	}
+	p.installs = append(p.installs, toolchain.AgentInstall{Name: f.Key[1], Dir: dir, Runs: f.Values})
+	return nil
+}
+
+func (p *Profile) addFollow(f tomlfile.Field) error {
+	rule := findOrAdd(&p.follow, follow.Rule{Name: f.Key[1]}, func(r follow.Rule) string { return r.Name })
+	kind := follow.Kind(f.Key[2])
+	if kind == "in" {
+		return key{name: "in", list: &rule.In, check: settingsPlace}.set(f)
+	}
+	if !slices.Contains(follow.Kinds, kind) {
+		known := []string{"in"}
+		for _, k := range follow.Kinds {
+			known = append(known, string(k))
+		}
+		return f.Unknown(f.Key[2], known)
+	}
+	rule.Patterns = append(rule.Patterns, patterns(kind, f.Values...)...)
+	return nil
+}
+
+func (p *Profile) addProvider(f tomlfile.Field) error {
+	r := findOrAdd(&p.Providers, Provider{Name: f.Key[1]}, func(r Provider) string { return r.Name })
+	return setOneOf(f, key{name: "when", list: &r.When}, key{name: "env", list: &r.Env}, key{name: "keys", list: &r.Keys},
+		key{name: "login", list: &r.Login}, key{name: "hosts", list: &r.Hosts})
+}
+
+func (p *Profile) addSecret(f tomlfile.Field) error {
+	s := findOrAdd(&p.Secrets, Secret{Key: f.Key[1]}, func(s Secret) string { return s.Key })
+	if !envfile.ValidName(s.Key) || len(p.Secrets) > 1000 {
+		return f.Errorf("bad secret %q", s.Key).Hint("name it after its variable; a profile has at most 1000")
+	}
+	return setOneOf(f, key{name: "base-url", text: &s.BaseURL, check: variable}, key{name: "upstream", text: &s.Upstream, check: url})
+}
+
+func (p *Profile) addMoves(f tomlfile.Field) error {
+	for _, path := range f.Values {
+		if !envfile.ValidName(f.Key[1]) || !filepath.IsLocal(path) || filepath.Clean(path) != strings.TrimSuffix(path, "/") {
+			return f.Errorf("bad value for moved.%s", f.Key[1]).Hint("give a variable, and paths relative to the home: moved.TOOL_HOME = [\".tool/\"]")
+		}
+		p.Moves = append(p.Moves, Move{f.Key[1], path})
+	}
+	return nil
+}
+
+func (p *Profile) addWithheld(f tomlfile.Field) error {
+	path := filepath.Clean(strings.TrimPrefix(f.Key[1], "~/"))
+	if !filepath.IsLocal(path) {
+		return f.Errorf("%q is not inside the home", f.Key[1]).Hint("give a folder relative to the home")
+	}
+	folder := findOrAdd(&p.folders, follow.Folder{Path: path}, func(folder follow.Folder) string { return folder.Path })
+	return key{name: "withheld", list: &folder.Known, check: fileName}.set(f)
+}
+
+// addEntries takes a key such as home.read. Naming a path again changes its kind.
 func (p *Profile) addEntries(f tomlfile.Field) error {
 	kinds := []string{"share", "read", "seed", "fresh", "login", "own", "apart", "shell"}
 	if !slices.Contains(kinds, f.Key[1]) {
@@ -210,29 +326,14 @@ func (p *Profile) addEntries(f tomlfile.Field) error {
 		if !filepath.IsLocal(path) || path == "." || path == "~" {
 			return f.Errorf("%q is not inside the home", value).Hint("give a path relative to the home; ro and rw are for other paths")
 		}
-		if i := p.entry(path); i >= 0 {
-			p.entries[i].Kind = home.Kind(f.Key[1])
-		} else {
-			p.entries = append(p.entries, home.Entry{Kind: home.Kind(f.Key[1]), Path: path})
-		}
+		findOrAdd(&p.entries, home.Entry{Path: path}, func(e home.Entry) string { return e.Path }).Kind = home.Kind(f.Key[1])
 	}
 	return nil
 }
 
-func (p *Profile) addWithheld(f tomlfile.Field) error {
-	path := filepath.Clean(strings.TrimPrefix(f.Key[1], "~/"))
-	if !filepath.IsLocal(path) {
-		return f.Errorf("%q is not inside the home", f.Key[1]).Hint("give a folder relative to the home")
-	}
-	i := slices.IndexFunc(p.folders, func(folder follow.Folder) bool { return folder.Path == path })
-	if i < 0 {
-		i, p.folders = len(p.folders), append(p.folders, follow.Folder{Path: path})
-	}
-	return key{name: "withheld", list: &p.folders[i].Known, check: fileName}.set(f)
-}
-
-func (p *Profile) addRule(f tomlfile.Field) error {
-	i := p.entry(strings.TrimPrefix(f.Key[1], "~/"))
+// addToEntry takes a key such as keep."FILE", whose file must be a home entry.
+func (p *Profile) addToEntry(f tomlfile.Field) error {
+	i := slices.IndexFunc(p.entries, func(e home.Entry) bool { return e.Path == strings.TrimPrefix(f.Key[1], "~/") })
 	if i < 0 {
 		return f.Errorf("%q is no home entry", f.Key[1]).Hint("add it to the home table")
 	}
@@ -267,21 +368,4 @@ func (p *Profile) addRule(f tomlfile.Field) error {
 		e.Return = append(e.Return, paths...)
 	}
 	return nil
-}
-
-func (p *Profile) setSecret(f tomlfile.Field) error {
-	i := slices.IndexFunc(p.Secrets, func(s Secret) bool { return s.Key == f.Key[1] })
-	if i < 0 {
-		if !envfile.ValidName(f.Key[1]) || len(p.Secrets) == 1000 {
-			return f.Errorf("bad secret %q", f.Key[1]).Hint("name it after its variable; a profile has at most 1000")
-		}
-		i, p.Secrets = len(p.Secrets), append(p.Secrets, Secret{Key: f.Key[1]})
-	}
-	switch s := &p.Secrets[i]; f.Key[2] {
-	case "base-url":
-		return key{name: "base-url", text: &s.BaseURL, check: variable}.set(f)
-	case "upstream":
-		return key{name: "upstream", text: &s.Upstream, check: url}.set(f)
-	}
-	return f.Unknown(f.Key[2], []string{"base-url", "upstream"})
 }

@@ -2,8 +2,7 @@ package tomlfile
 
 import "strings"
 
-// Unknown returns the error for a field whose key has name where one of known
-// belongs.
+// Unknown returns the error for a misspelt name in the field's key. The hint has the nearest of known.
 func (f Field) Unknown(name string, known []string) error {
 	return f.Errorf("unknown key %q", name).Hint("the nearest is %q", Nearest(name, known))
 }
@@ -20,7 +19,7 @@ func Nearest(name string, known []string) string {
 	return best
 }
 
-// Resembles reports whether name could be a slip of the hand for known.
+// Resembles reports whether name could be a typing mistake for known.
 func Resembles(name, known string) bool {
 	return distance(strings.ToLower(name), strings.ToLower(known)) <= 2
 }

@@ -17,9 +17,7 @@ func TooLarge() error {
 
 // syntaxError names the common mistakes, which the parser's own words do not.
 func syntaxError(data []byte, err *unstable.ParserError) error {
-	// The highlight is a part of data, so the capacities give its offset.
-	offset := min(max(cap(data)-cap(err.Highlight), 0), len(data))
-	text := string(data)
+	text, offset := string(data), offsetOf(data, err)
 	at := Field{Line: 1 + strings.Count(text[:offset], "\n")}
 	if c, size := utf8.DecodeRuneInString(text[offset:]); size > 1 {
 		return at.Errorf("unexpected character %#U", c).Hint("retype it; pasted text often has curly quotes or no-break spaces")
@@ -37,6 +35,12 @@ func syntaxError(data []byte, err *unstable.ParserError) error {
 	default:
 		return at.Errorf("%s needs quotes", value).Hint("write %q", value)
 	}
+}
+
+// offsetOf returns where in data the parser failed. The error's highlight is a part of
+// data, so the difference of their capacities is its offset.
+func offsetOf(data []byte, err *unstable.ParserError) int {
+	return min(max(cap(data)-cap(err.Highlight), 0), len(data))
 }
 
 // bareValue returns the value without quotes that offset is in, if there is one.

@@ -85,7 +85,7 @@ func Parse(data []byte) ([]Field, error) {
 
 type reader struct {
 	data         []byte
-	text         string // data once more: keys and values are parts of it
+	text         string // a copy of data, of which keys and values are parts
 	offset, line int    // how far lines have been counted
 	fields       []Field
 	seen         map[string]int // the line of each key
@@ -140,7 +140,8 @@ func (r *reader) keyValue(table []string, node *unstable.Node) error {
 	return err
 }
 
-// content allocates only for text with escapes in it.
+// content returns the text of a node. To spare a start many small allocations, it returns a part
+// of r.text where it can. The parser returns a part of r.data unless the text has escapes.
 func (r *reader) content(node *unstable.Node) string {
 	start := cap(r.data) - cap(node.Data)
 	if end := start + len(node.Data); start >= 0 && end <= len(r.text) && r.text[start:end] == string(node.Data) {

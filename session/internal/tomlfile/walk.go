@@ -24,13 +24,13 @@ func Walk(data []byte, visit func(keys []string, index int, text string)) error 
 		}
 	}
 	if syntax, ok := errors.AsType[*unstable.ParserError](p.Error()); ok {
-		at := min(max(cap(data)-cap(syntax.Highlight), 0), len(data))
-		return fmt.Errorf("line %d is not valid TOML", 1+bytes.Count(data[:at], []byte("\n")))
+		return fmt.Errorf("line %d is not valid TOML", 1+bytes.Count(data[:offsetOf(data, syntax)], []byte("\n")))
 	}
 	return p.Error()
 }
 
-// appendKeys keeps only the first keys: no pattern is deeper, and each value repeats them.
+// appendKeys adds a node's keys, up to 16 in all. No caller looks deeper, and without the
+// bound a hostile file could make each of its values carry a very long list.
 func appendKeys(keys []string, node *unstable.Node) []string {
 	keys = slices.Clip(keys)
 	for parts := node.Key(); parts.Next() && len(keys) < 16; {

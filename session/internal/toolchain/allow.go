@@ -9,9 +9,9 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
-// Allow starts allowlist mode, and puts programs in the box's /usr/bin: the
-// system's, or else the first on the caller's PATH. It returns, by name, why
-// some of them will not run. The error is for a name that is none.
+// Allow starts allowlist mode, and puts programs in the box's /usr/bin. It takes the system's
+// program of each name, or else the first on the caller's PATH. The map says, by name, why
+// some of them will not run. The error is for an argument that is not a program's name.
 func (t *Tools) Allow(names ...string) (map[string]*MissingError, error) {
 	if t.programs == nil {
 		t.programs = new(allowlist.Programs)
@@ -22,8 +22,13 @@ func (t *Tools) Allow(names ...string) (map[string]*MissingError, error) {
 	}
 	failed := map[string]*MissingError{}
 	for _, m := range absent {
-		err := t.allowFromPath(m)
-		if missing := (*MissingError)(nil); errors.As(err, &missing) {
+		need := &MissingError{Name: m.Name}
+		if m.Name != m.For {
+			need.Role, need.Program = "interpreter", m.For
+		}
+		t.first("allow", m.Name)
+		err := t.showNeeded(need, "needed by "+m.For, 0)
+		if missing, ok := errors.AsType[*MissingError](err); ok {
 			failed[m.For] = missing
 		} else if err != nil {
 			return nil, err
@@ -32,16 +37,7 @@ func (t *Tools) Allow(names ...string) (map[string]*MissingError, error) {
 	return failed, nil
 }
 
-func (t *Tools) allowFromPath(m allowlist.Missing) error {
-	missing := &MissingError{Name: m.Name}
-	if m.Name != m.For {
-		missing.Role, missing.Program = "interpreter", m.For
-	}
-	t.first("allow", m.Name)
-	return t.showNeeded(missing, "needed by "+m.For, 0)
-}
-
-// link puts a program that has been shown in /usr/bin.
+// link gives a program that has been shown a name in the box's /usr/bin.
 func (t *Tools) link(name, inBox string, p hostpath.Path) error {
 	if inBox != usrBin+"/"+name && inBox != "/bin/"+name {
 		return t.programs.Link(name, inBox)
@@ -59,8 +55,8 @@ func (t *Tools) allowHelper(name string) {
 	}
 }
 
-// systemName returns, in allowlist mode, the name in /usr/bin through which a
-// path passes, or "".
+// systemName returns the name in /usr/bin that a path is or leads through. In allowlist mode the
+// box lacks that name until it is allowed. Outside that mode, or without such a name, it returns "".
 func (t *Tools) systemName(p hostpath.Path) string {
 	if t.programs == nil {
 		return ""

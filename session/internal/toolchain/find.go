@@ -48,7 +48,8 @@ func (e *MissingError) Unwrap() error {
 
 // Find shows a program, with its package and its interpreter, and returns the
 // path that runs it in the box. The name is an absolute path, a path that starts
-// with ~/, or a name on PATH. What a box could have written never counts. If it
+// with ~/, or a name on PATH. A file that a box could have written is skipped.
+// If it
 // is not there, or cannot run, the error is a [*MissingError].
 func (t *Tools) Find(name string) (string, error) { return t.find(name, nil) }
 
@@ -69,12 +70,12 @@ func (t *Tools) find(name string, passOver func(real string) bool) (string, erro
 	return t.showRunnable(path, p, reason, 0)
 }
 
-// ShowNamed is [Tools.Find] for the absolute path of a script or program that a setting
-// names. It need not be executable, and brings nothing of a checkout that it lies in.
+// ShowNamed is [Tools.Find] for the absolute path of a script or program that a setting names. The
+// file need not be executable. If it lies in another project, nothing of that project comes along.
 func (t *Tools) ShowNamed(path string) error {
 	p, err := t.host.Resolver.Resolve(path)
 	if err != nil || !p.Mode.IsRegular() || t.writable(p.Real) || t.offLimits(p) {
-		return nil // the search of the settings has told of that
+		return nil // package follow has reported it already
 	}
 	reason, executable := "needed by "+filepath.Base(path), p.Mode&0o111 != 0
 	project, inModules, isModule := strings.Cut(p.Real, "/node_modules/")
@@ -98,40 +99,10 @@ func (t *Tools) ShowNamed(path string) error {
 	return err
 }
 
-// isCheckout reports whether a folder is the user's work. In a hidden folder of the
-// home, a package.json is that of a package manager's own cache or global install.
-func (t *Tools) isCheckout(dir string) bool {
-	return t.exists(dir+"/.git") || t.exists(dir+"/package.json") && !strings.HasPrefix(dir, t.home+"/.")
-}
-
-// locate finds a name or an absolute path. It notes in missing what it refuses. passOver may be nil.
-func (t *Tools) locate(name string, missing *MissingError, passOver func(real string) bool) (string, hostpath.Path) {
-	paths := []string{name}
-	if !strings.Contains(name, "/") {
-		paths = append(t.pathEntries(), usrBin, "/bin")
-		for i := range paths {
-			paths[i] = filepath.Join(paths[i], name)
-		}
-	}
-	for _, path := range paths {
-		p, ok := t.program(path)
-		if ok && passOver != nil && passOver(p.Real) {
-			continue
-		}
-		if ok {
-			return path, p
-		}
-		if p.Mode.IsRegular() && p.Mode&0o111 != 0 && missing.Refused == "" {
-			missing.Refused = path
-		}
-	}
-	return "", hostpath.Path{}
-}
-
-// pathInBox returns the path that runs a program which has been shown. Where
-// the box has the program's folder, that keeps the name by which a shim or a
-// multi-call binary knows what to do. Otherwise it is the real path, so that
-// no link that an update will change is left in the box's home.
+// pathInBox returns the path that runs a program which has been shown. If the box has the program's
+// folder, the path keeps the program's name, by which a shim or a multi-call binary knows what to
+// do. Otherwise it is the real path. Recreating the link would leave it in the box's home, where
+// it would be out of date after the program's next update.
 func (t *Tools) pathInBox(path string, p hostpath.Path, reason string) string {
 	if dir, err := t.host.Resolver.Resolve(filepath.Dir(path)); err == nil && t.hasPrograms(dir.Real) {
 		path = filepath.Join(dir.Real, filepath.Base(path))
@@ -172,7 +143,7 @@ func (t *Tools) showRunnable(path string, p hostpath.Path, reason string, depth 
 	return inBox, nil
 }
 
-// showNeeded shows what need names, or returns need.
+// showNeeded shows the program or interpreter that need names. If there is none, need is the error.
 func (t *Tools) showNeeded(need *MissingError, reason string, depth int) error {
 	path, p := t.locate(need.Name, need, nil)
 	if path == "" {
@@ -184,7 +155,7 @@ func (t *Tools) showNeeded(need *MissingError, reason string, depth int) error {
 	case err != nil:
 		return err
 	case filepath.IsAbs(need.Name):
-		t.showLinks(p, reason) // the kernel looks for this very spelling
+		t.showLinks(p, reason) // the kernel opens exactly this path
 	case t.programs != nil:
 		// Even if /usr/bin has a node, a script gets the one it has on the host.
 		return t.link(need.Name, inBox, p)

@@ -16,7 +16,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
-// Partial is a folder that the box has only the programs of, or nothing of.
+// Partial is a folder of which the box gets only the programs, or nothing.
 type Partial struct {
 	Dir    string // real
 	Reason string // why the box has any of it
@@ -28,7 +28,7 @@ func (t *Tools) Partials() []Partial { return t.partials }
 
 // showPrograms shows a folder of programs. People keep .env files and keys beside their
 // scripts, so if it holds anything else the box gets a new folder, with only the programs.
-// Ask says whether code or folders that are left out are worth a question.
+// Ask says whether to ask the user for the whole folder if code or subfolders are left out.
 func (t *Tools) showPrograms(dir hostpath.Path, reason string, ask bool) bool {
 	if t.hasPrograms(dir.Real) {
 		return true
@@ -67,29 +67,17 @@ func (t *Tools) showPrograms(dir hostpath.Path, reason string, ask bool) bool {
 	return true
 }
 
-// list is [os.ReadDir] without the sorting, which takes longer than the reading. A folder
-// that cannot be listed has no entries, and the box cannot list it either.
-func list(dir string) []fs.DirEntry {
-	folder, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return nil
-	}
-	defer folder.Close()
-	entries, _ := folder.ReadDir(-1)
-	return entries
-}
-
 // maxWrapperSize bounds the programs that are searched for keys. People write short ones by hand.
 const maxWrapperSize = 16 << 10
 
 // isProgram reports whether a file can be run, or is code, and has no credential in it.
-// To spare the start, a large file with a name such as programs have is not read.
+// To keep the start quick, it does not read a large executable whose name has no dot.
 func isProgram(dir hostpath.Path, file fs.DirEntry) bool {
 	name := file.Name()
 	suspect := namedAsKey(name)
 	plain := !strings.Contains(name, ".") && !suspect
 	if plain && dir.Size > maxSearchedSize {
-		return true // no one keeps notes among so many programs
+		return true // a folder with this many entries is an installer's, not a place for notes
 	}
 	info, err := file.Info()
 	if err != nil || name[0] == '.' {
@@ -116,7 +104,7 @@ func isProgram(dir hostpath.Path, file fs.DirEntry) bool {
 	return err == nil && isCode(name) && !mounts.HoldsCredential(text) && withoutExportedSecrets(text) == text
 }
 
-// setsKey reports whether a line of a script starts by setting a variable whose name and value both look like a key's.
+// setsKey reports whether a script has a line such as API_KEY=sk-..., in which both the name and the value suggest a key.
 func setsKey(script string) bool {
 	const minKey = 16
 	for line := range strings.Lines(script) {
@@ -151,13 +139,13 @@ func withoutExportedSecrets(script string) string {
 	return kept.String()
 }
 
-// namedAsKey reports whether a file has a name such as keys have. A careless chmod makes them executable.
+// namedAsKey reports whether a file's name suggests a key. After chmod +x *, such a file is executable too.
 func namedAsKey(name string) bool {
 	words := []string{"id_", "key", "token", "secret", "credential", "passw", "env"}
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
 }
 
-// isCode reports whether programs load a file of this name. Installers write an env for the shell.
+// isCode reports whether a file's name marks it as code. Installers such as uv's write a shell script called env.
 func isCode(name string) bool {
 	return name == "env" || listed(".sh .bash .zsh .fish .py .js .mjs .cjs .rb .pl .pm .jar .so", filepath.Ext(name))
 }

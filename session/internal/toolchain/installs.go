@@ -19,23 +19,24 @@ type install struct {
 	dirs     []string // where it is, in the home unless absolute
 	variable string   // the caller's variable that moves it
 	export   bool     // set that variable in the box; otherwise the tool keeps its cache in the box's home
-	bin      string   // a folder to which the user adds, so that only its programs are shown
+	bin      string   // a subfolder that may also hold the user's own files, so only its programs are shown
 	show     string   // the parts that are safe to show, with spaces between them; "." is all of it
 	versions string   // the installed versions in those parts, whose settings are covered
 	secrets  string   // settings in those parts, which lose their credentials
 	settings []string // files in the home that choose a version
 	signs    string   // files by which a project uses it, even if PATH does not lead there
 	with     string   // another install that it runs
-	redirect string   // a variable, and the part of BoxPrefix to point it at
+	redirect string   // as VARIABLE=PATH: makes the tool install programs at that path in BoxPrefix
 
 	// In allowlist mode:
-	serves []string // if set, how the names of its own programs begin; others were only installed beside them
+	serves []string // if not nil, only programs whose names start with one of these need the install
 	runs   []string // names that it looks for on PATH
 }
 
-// Of a version manager that is a fork of rbenv, and of the installs of asdf and mise.
 const (
-	rbenvParts   = "bin libexec shims plugins completions version versions"
+	// rbenvParts are the parts of rbenv, and of the version managers that were forked from it.
+	rbenvParts = "bin libexec shims plugins completions version versions"
+	// environments are the installs of asdf and mise that can hold settings.
 	environments = "installs/node*/* installs/python/* installs/ruby/* installs/maven/* installs/*conda*/*"
 )
 
@@ -63,6 +64,9 @@ var installs = []install{
 	{name: "pnpm", dirs: []string{".local/share/pnpm"}, variable: "PNPM_HOME", bin: ".",
 		show: "bin global .tools nodejs store/*/links", versions: "nodejs/*"},
 	{name: ".NET", dirs: []string{".dotnet"}, bin: ".", show: "host sdk sdk-manifests shared packs templates metadata tools"},
+	{name: "Claude Code", dirs: []string{".local/share/claude/versions"}, show: "."},
+	{name: "Claude Code", dirs: []string{".claude/local"}, show: ".", runs: []string{"node"}},
+	{name: "Cursor", dirs: []string{".local/share/cursor-agent/versions"}, show: "."},
 	{name: "Nix", dirs: []string{"/nix/store", "/gnu/store"}, show: "."},
 	{name: "Homebrew", dirs: []string{"/home/linuxbrew/.linuxbrew", ".linuxbrew", "/opt/homebrew"}, variable: "HOMEBREW_PREFIX", export: true,
 		show:    "bin sbin lib opt Cellar include share Homebrew etc/openssl@3/cert.pem etc/ca-certificates",
@@ -83,7 +87,8 @@ type root struct {
 	*install
 }
 
-// installRoots puts the place that a variable names before the default one.
+// installRoots returns every place where an install may be. The place that a variable
+// names comes before the default one.
 func (t *Tools) installRoots() []root {
 	if t.roots != nil {
 		return t.roots
@@ -126,6 +131,8 @@ func (in *install) owns(name string) bool {
 	return in.serves == nil || slices.ContainsFunc(in.serves, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
+// showInstall shows the safe parts of a known install, and sets the variables that it needs.
+// It returns false if the install does not exist or may not be shown.
 func (t *Tools) showInstall(r root) bool {
 	p, err := t.host.Resolver.Resolve(r.dir)
 	if err != nil || t.writable(p.Real) || t.IsBroad(p.Real) || t.offLimits(p) {
@@ -135,16 +142,16 @@ func (t *Tools) showInstall(r root) bool {
 		return true
 	}
 	reason := "part of " + r.name
-	if t.programs == nil || r.serves == nil { // or else its bin folder holds other programs too
+	if t.programs == nil || r.serves == nil { // otherwise its bin folder would bring programs that are not allowed
 		t.showParts(p.Real, r.install, reason)
 	}
 	if r.export && t.first("export", r.variable) {
 		t.env = append(t.env, r.variable+"="+p.Real)
-		t.showLinks(p, reason) // shims spell out the folder
+		t.showLinks(p, reason) // shims have the folder's path in them, links included
 	}
 	if name, part, ok := strings.Cut(r.redirect, "="); ok && t.programs == nil && t.first("export", name) {
 		t.env = append(t.env, name+"="+t.host.BoxHome+BoxPrefix+part)
-		t.first("redirect", "")
+		t.redirected = true
 	}
 	for _, name := range r.settings {
 		t.showSettings(name, reason)
@@ -174,14 +181,4 @@ func (t *Tools) showParts(dir string, in *install, reason string) {
 	}
 	t.coverEach(dir, strings.Fields(in.versions)...)
 	t.filterSettings(dir, strings.Fields(in.secrets)...)
-}
-
-// showSettings puts a file of the home at its place in the box's home.
-func (t *Tools) showSettings(name, reason string) {
-	p, err := t.host.Resolver.Resolve(t.home + "/" + name)
-	if err == nil && t.first("settings", name) && t.mountable(p) {
-		m := Mount{Reason: reason}
-		m.Source, m.Target, m.NoFollow = p.Real, filepath.Join(t.host.BoxHome, name), true
-		t.mounts = append(t.mounts, m)
-	}
 }

@@ -17,8 +17,8 @@ func IsShimFolder(dir string) bool { return strings.HasSuffix(filepath.Clean(dir
 // maxLauncher is how much of a script is searched for a call of nsbox.
 const maxLauncher = 16 << 10
 
-// Launcher knows the programs that have an agent's name, but only start nsbox for it.
-// If nsbox took one for the agent, it would call itself.
+// Launcher recognises the programs that have an agent's name, but only start nsbox for that
+// agent. If nsbox took one of them for the agent, it would call itself.
 type Launcher struct {
 	Self    string   // the real path of nsbox
 	Names   []string // of the agent and its command
@@ -29,12 +29,12 @@ type Launcher struct {
 func (l Launcher) Is(path string) bool {
 	file, err := os.Open(path)
 	if err != nil {
-		return false // no script can run unread
+		return false // a script that cannot be read cannot run either
 	}
 	defer file.Close()
 	head, _ := io.ReadAll(io.LimitReader(file, maxLauncher))
 	script, isScript := strings.CutPrefix(string(head), "#!")
-	// A script that asks whether it is in a box knows what to do there.
+	// A script that tests NSBOX_BOX is taken to start the real agent when it runs in a box.
 	if !isScript || strings.Contains(script, "NSBOX_BOX") {
 		return path == l.Self
 	}
@@ -55,7 +55,7 @@ func (l Launcher) Is(path string) bool {
 	return false
 }
 
-// FindAgent is [Tools.Find], and passes over the launchers. It reports whether it met one.
+// FindAgent is like [Tools.Find], but skips launchers. Shadowed says whether it skipped one.
 func (t *Tools) FindAgent(name string, l Launcher) (path string, shadowed bool, err error) {
 	path, err = t.find(name, func(real string) bool {
 		is := l.Is(real)

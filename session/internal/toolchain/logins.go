@@ -25,7 +25,7 @@ func Logins(text string, getenv func(string) string) (logins []Login) {
 	for _, registry := range registries {
 		if u, err := url.Parse(registry); err == nil && u.User != nil && (u.Scheme == "https" || u.Scheme == "http") {
 			password, _ := u.User.Password()
-			// An index keeps its files beside its path, not beneath it, and so pip sends the login to the whole server.
+			// An index keeps its files outside its own path, so pip sends the login to the whole server.
 			logins = append(logins, Login{URL: &url.URL{Scheme: u.Scheme, Host: u.Host}, Authorization: basic(u.User.Username(), password)})
 		}
 	}
@@ -41,7 +41,7 @@ func Logins(text string, getenv func(string) string) (logins []Login) {
 		} else if len(password) > 0 {
 			login.Authorization = basic(get("username"), string(password))
 		}
-		// A login's line names no scheme. It is sent in the clear only where the user's own registry is.
+		// A login's line names no scheme. It is sent without TLS only if the user's registry on that host is http://.
 		scheme := "https:"
 		if host, _, _ := strings.Cut(place[2:], "/"); slices.ContainsFunc(registries, func(r string) bool { return strings.HasPrefix(r+"/", "http://"+host+"/") }) {
 			scheme = "http:"
@@ -71,7 +71,7 @@ func npmPlaces(text string) map[string]map[string]string {
 	return places
 }
 
-// expand replaces ${NAME} as npm does, and notes the names.
+// expand replaces ${NAME} as npm does, and appends each NAME to names.
 func expand(value string, getenv func(string) string, names *[]string) string {
 	if !strings.Contains(value, "${") {
 		return value

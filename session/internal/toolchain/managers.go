@@ -6,14 +6,15 @@ type Manager struct {
 	Name  string
 	Signs string // a project that has one of these files uses it
 
-	// Files are relative to the home. After each may come =$VARIABLE/REST, which
-	// says where the host has it if that variable is set. ~/.config moves unasked.
+	// Files are relative to the home. After each may come =$VARIABLE/REST, which says where the
+	// host has it if that variable is set. XDG_CONFIG_HOME always counts for a file in .config.
 	Files string
 
 	System    string // the names of its files in /etc and in installs
 	Variables string // names, or prefixes that end in _
 
-	// Places are the settings that choose where it writes. The box keeps its own.
+	// Places are the settings that choose where it writes, such as its cache. They are
+	// dropped, since the box cannot write the host's folders.
 	Places string
 }
 
@@ -57,9 +58,9 @@ var Managers = []Manager{
 }
 
 const (
-	// FileSettings name a file that has to come along: certificates, and pip's constraints.
+	// FileSettings are the settings whose value is a file that has to come along: certificates, and pip's constraints.
 	FileSettings = "cafile caFilePath httpsCaFilePath cert cainfo ssl_verify constraint"
 
-	// SystemSettings are the files outside the home that may have those.
+	// SystemSettings are the files outside the home that may have such settings.
 	SystemSettings = "/etc/npmrc /etc/pip.conf"
 )

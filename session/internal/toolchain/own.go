@@ -10,8 +10,8 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
-// neverAsked are the programs whose files in the home are caches, come along in another way,
-// or have an option of their own that keeps the keys outside. Docker's need its socket.
+// neverAsked are the programs whose files in the home are no request. Their files are caches, or come
+// along in another way, or an option such as --ssh serves them. Docker's are useless without its socket.
 const neverAsked = `git gh ssh gpg nsbox sh bash zsh fish env test less vim nvim docker podman node npm npx pnpm yarn bun deno
 	python python3 pip pipx uv poetry conda go cargo rustup java gradle mvn ruby gem bundle mise asdf pyenv rbenv nodenv volta dotnet jj`
 
@@ -35,15 +35,15 @@ type Own struct {
 	Credentials bool // it is known to hold some
 }
 
-// MayAsk reports whether a program's settings are a matter for [Tools.OwnFiles].
+// MayAsk reports whether a program's files in the home may become a request.
 func MayAsk(program string) bool { return program != "" && !listed(neverAsked, program) }
 
 // OwnFiles returns what the programs in use keep in the home, by the conventions ~/.NAME,
 // ~/.NAMErc, ~/.NAME.EXT, ~/.config/NAME and ~/.local/share/NAME. It lists those three folders, which
 // is quicker than trying four paths for each word of a Makefile.
-func (t *Tools) OwnFiles(isUsed func(program string) bool) (found []Own) {
+func (h *hostFiles) OwnFiles(isUsed func(program string) bool) (found []Own) {
 	bases := map[string]string{
-		".config/": t.place("XDG_CONFIG_HOME", ".config"), ".local/share/": t.place("XDG_DATA_HOME", ".local/share"), ".": t.home,
+		".config/": h.place("XDG_CONFIG_HOME", ".config"), ".local/share/": h.place("XDG_DATA_HOME", ".local/share"), ".": h.home,
 	}
 	owners := map[string]string{} // by path
 	for prefix, dir := range bases {
@@ -72,21 +72,21 @@ func (t *Tools) OwnFiles(isUsed func(program string) bool) (found []Own) {
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(owners)) {
-		onHost := t.home + "/" + path
+		onHost := h.home + "/" + path
 		for _, prefix := range []string{".config/", ".local/share/"} {
 			if rest, ok := strings.CutPrefix(path, prefix); ok {
 				onHost = bases[prefix] + "/" + rest
 			}
 		}
 		if rest, ok := strings.CutPrefix(path, ".cache/"); ok {
-			onHost = t.place("XDG_CACHE_HOME", ".cache") + "/" + rest
+			onHost = h.place("XDG_CACHE_HOME", ".cache") + "/" + rest
 		}
-		p, err := t.host.Resolver.Resolve(onHost)
-		if err != nil || t.writable(p.Real) || t.IsBroad(p.Real) || p.Mode.Type()&^fs.ModeDir != 0 ||
-			slices.ContainsFunc(t.host.Private, func(dir string) bool { return hostpath.Overlap(dir, p.Real) }) {
+		p, err := h.host.Resolver.Resolve(onHost)
+		if err != nil || h.writable(p.Real) || h.IsBroad(p.Real) || p.Mode.Type()&^fs.ModeDir != 0 ||
+			slices.ContainsFunc(h.host.Private, func(dir string) bool { return hostpath.Overlap(dir, p.Real) }) {
 			continue
 		}
-		found = append(found, Own{owners[path], path, p.Real, t.offLimits(p) || t.HoldsCredentials(t.home+"/"+path)})
+		found = append(found, Own{owners[path], path, p.Real, h.offLimits(p) || h.HoldsCredentials(h.home+"/"+path)})
 	}
 	return found
 }
@@ -100,8 +100,8 @@ func withoutFormat(name string) string {
 }
 
 // HoldsCredentials reports whether a real path is, holds or lies in a known place for credentials.
-func (t *Tools) HoldsCredentials(real string) bool {
-	name, inHome := strings.CutPrefix(real, t.home+"/")
+func (h *hostFiles) HoldsCredentials(real string) bool {
+	name, inHome := strings.CutPrefix(real, h.home+"/")
 	places := strings.Fields(strings.Join(slices.Collect(maps.Values(unusualPlaces)), " "))
 	return inHome && slices.ContainsFunc(append(places, hostpath.Credentials...), func(place string) bool { return hostpath.Overlap(place, name) })
 }

@@ -7,12 +7,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
-// maxSearchedSize bounds the folders that are searched for links, by the size
-// of the folder itself. It is some 500 names, which take 0.2 ms to list.
+// maxSearchedSize bounds the folders that are searched for links. It is compared with the size that
+// stat gives for the folder, and stands for some 500 names, which take 0.2 ms to list.
 const maxSearchedSize = 16 << 10
 
 // ShowPath shows what the caller's PATH leads to, beyond /usr. Entries that
@@ -20,7 +21,7 @@ const maxSearchedSize = 16 << 10
 func (t *Tools) ShowPath() {
 	for _, entry := range t.pathEntries() {
 		if dir := t.showEntry(entry); dir != "" && !slices.Contains(t.path, dir) {
-			t.keepSwitch(entry, dir)
+			t.addFnmLink(entry, dir)
 			t.path = append(t.path, dir)
 		}
 	}
@@ -30,9 +31,9 @@ func (t *Tools) ShowPath() {
 	t.filterSettings("/usr", "etc/npmrc", "local/etc/npmrc")
 }
 
-// keepSwitch gives the box a link of its own in place of the one on PATH that fnm
-// turns to another version of Node. dir is the entry as the box spells it.
-func (t *Tools) keepSwitch(entry, dir string) {
+// addFnmLink lets fnm use work in the box. Fnm switches to another version of Node by replacing a
+// link on PATH, so the box gets such a link of its own. Dir is the entry's path in the box.
+func (t *Tools) addFnmLink(entry, dir string) {
 	const variable, link = "FNM_MULTISHELL_PATH", "/tmp/fnm_multishell"
 	if own := t.host.Getenv(variable); own != "" && entry == own+"/bin" {
 		t.mounts = append(t.mounts, Mount{mounts.Mount{Kind: mounts.KindSymlink, Source: filepath.Dir(dir), Target: link}, "fnm turns it"})
@@ -40,20 +41,7 @@ func (t *Tools) keepSwitch(entry, dir string) {
 	}
 }
 
-// pathEntries leaves out relative entries, which the project would control, nsbox's shims, and
-// the Windows drives of WSL, which are slow and hold no Linux programs.
-func (t *Tools) pathEntries() []string {
-	var entries []string
-	for entry := range strings.SplitSeq(t.host.Getenv("PATH"), ":") {
-		drive := len(entry) > 6 && strings.HasPrefix(entry, "/mnt/") && entry[6] == '/' && t.host.Getenv("WSL_DISTRO_NAME") != ""
-		if filepath.IsAbs(entry) && !drive && !IsShimFolder(entry) {
-			entries = append(entries, filepath.Clean(entry))
-		}
-	}
-	return entries
-}
-
-// showEntry returns the entry as the box spells it, or "" if the box lacks it.
+// showEntry shows one entry of PATH. It returns the entry's path in the box, or "" if the box lacks it.
 func (t *Tools) showEntry(entry string) string {
 	p, err := t.host.Resolver.Resolve(entry)
 	if err != nil || !p.Mode.IsDir() {
@@ -61,7 +49,7 @@ func (t *Tools) showEntry(entry string) string {
 	}
 	reason := "PATH has " + entry
 	switch {
-	case t.writable(p.Real): // in the box already, or not for this package to show
+	case t.writable(p.Real): // it is in the project or the like, which this package does not mount
 	case t.showKnown(entry, p):
 	case t.visible(p.Real):
 		if p.Real == "/usr/local/bin" {
@@ -82,8 +70,8 @@ func (t *Tools) showEntry(entry string) string {
 			t.showLinksIn(p.Real)
 		}
 	}
-	// The real path spares the box links such as fnm's, which are in /run and
-	// differ in each shell.
+	// If the box lacks a link on the way, it gets the real path. Fnm's links, for
+	// example, are in /run and differ in each shell.
 	if slices.ContainsFunc(p.Links, func(link mounts.Mount) bool { return !t.visible(link.Target) }) {
 		if strings.Contains(p.Real, ":") {
 			return ""
@@ -110,6 +98,23 @@ func (t *Tools) showLinksIn(dir string) {
 		if e.Type() == fs.ModeSymlink {
 			link := dir + "/" + e.Name()
 			t.showLinked(link, "the link "+link+" leads there")
+		}
+	}
+}
+
+// ShowData shows ~/.terminfo, and the CA certificates and terminal descriptions that env names.
+func (t *Tools) ShowData(env []string) {
+	t.showSettings(".terminfo", "describes your terminal")
+	for _, named := range allowlist.EnvPaths(env) {
+		reason := "$" + named.Variable
+		if t.show(named.Path, reason) {
+			continue
+		}
+		// Companies keep their CA in /etc, beside folders of private keys.
+		p, err := t.host.Resolver.Resolve(named.Path)
+		if err == nil && hostpath.Within("/etc", p.Real) && (p.Mode.IsRegular() || strings.Contains(filepath.Base(p.Real), "cert")) {
+			t.mounts = append(t.mounts, Mount{mounts.Mount{Source: p.Real, Target: p.Real, NoFollow: true}, reason})
+			t.showLinks(p, reason)
 		}
 	}
 }

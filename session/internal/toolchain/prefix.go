@@ -15,7 +15,7 @@ import (
 // a virtual environment, conda, Go, a JDK, Maven, the Google Cloud CLI.
 var wholePrefixSigns = []string{"pyvenv.cfg", "conda-meta", "pkg/tool", "lib/jrt-fs.jar", "bin/m2.conf", "lib/googlecloudsdk"}
 
-// These show that a folder is the user's work, or a checkout.
+// A folder that has one of these is a project of the user's.
 var projectSigns = []string{".git", ".env", "pyproject.toml", "requirements.txt", "package.json", "Gemfile"}
 
 // prefixOf returns the parent of a folder with a name like bin, or "".
@@ -26,9 +26,9 @@ func prefixOf(dir string) string {
 	return ""
 }
 
-// showPrefix shows what the programs in prefix/bin load. Of a prefix that it does not
-// recognise, that is the code folders only, since tools keep their logins beside
-// them. Where those may be the user's own source, it is nothing.
+// showPrefix shows what the programs in prefix/bin load. A prefix that holds a single known tool
+// is shown whole. Of any other it shows only folders such as lib, since tools keep their logins
+// beside those. If even they may be the user's own source, they become a request.
 func (t *Tools) showPrefix(prefix, reason string) {
 	if prefix == "" || t.visible(prefix) || !t.first("prefix", prefix) {
 		return
@@ -48,7 +48,8 @@ func (t *Tools) showPrefix(prefix, reason string) {
 	if !has("lib") && !has("libexec") && !has("conda-meta") {
 		return
 	}
-	// Node's own prefix is one tool too, but its bin folder takes every global package.
+	// Node's prefix is a single tool too. But its bin folder has every global package's
+	// programs, which allowlist mode must not bring.
 	whole := t.programs == nil && has("include/node") || slices.ContainsFunc(wholePrefixSigns, has)
 	venv, holdsWork := has("pyvenv.cfg"), slices.ContainsFunc(projectSigns, has)
 	switch {
@@ -82,7 +83,7 @@ func (t *Tools) showPrefix(prefix, reason string) {
 // ~/.local is read-only. Python then finds the user's own packages through a .pth file.
 func (t *Tools) redirectUserInstalls(local string) {
 	own := t.host.BoxHome + BoxPrefix
-	t.first("redirect", "")
+	t.redirected = true
 	t.env = append(t.env, "PYTHONUSERBASE="+own, "UV_TOOL_BIN_DIR="+own+"/bin", "PIPX_BIN_DIR="+own+"/bin")
 	for _, dir := range glob(local, "lib/python3*/site-packages") {
 		text := "import site; site.addsitedir(" + strconv.Quote(dir) + ")\n"
@@ -117,13 +118,6 @@ func (t *Tools) showLinked(link, reason string) {
 	}
 }
 
-// program resolves a path to an executable file that no box can have written.
-func (t *Tools) program(path string) (hostpath.Path, bool) {
-	p, err := t.host.Resolver.Resolve(path)
-	executable := err == nil && p.Mode.IsRegular() && p.Mode&0o111 != 0
-	return p, executable && !t.writable(p.Real) && !t.offLimits(p)
-}
-
 // showProgram shows the program p, which path leads to, and its package, but
 // not the links that lead to it.
 func (t *Tools) showProgram(path string, p hostpath.Path, reason string) {
@@ -152,8 +146,8 @@ func (t *Tools) showProgram(path string, p hostpath.Path, reason string) {
 	t.bind(p, reason)
 }
 
-// isApplication reports whether a program's folder is its own, by where it is.
-// In the home it could as well be the user's documents.
+// isApplication reports whether a program's folder lies where each application has its own.
+// A folder in the home does not count, since it could as well hold the user's documents.
 func isApplication(dir string) bool {
 	return strings.HasPrefix(dir, "/opt/") || strings.HasPrefix(dir, "/var/opt/") || strings.HasPrefix(dir, "/usr/local/")
 }

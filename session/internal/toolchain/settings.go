@@ -33,8 +33,8 @@ func (m *Manager) FilesOn(getenv func(string) string) (files []SettingsFile) {
 	return files
 }
 
-// ForBox takes from a file the settings that would fail in a box: the host's places,
-// and its proxy if the box has a network of its own.
+// ForBox removes from a file the settings that would fail in a box: the host's folders
+// for caches and the like, and the proxy if the box has a network of its own.
 func (m *Manager) ForBox(text string, ownNetwork bool) string {
 	// Maven's proxies are one element, over any number of lines.
 	before, rest, _ := strings.Cut(text, "<proxies>")

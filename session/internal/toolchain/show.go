@@ -2,34 +2,38 @@ package toolchain
 
 import (
 	"path/filepath"
-	"slices"
 	"strings"
 
+	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
 const usrBin = "/usr/bin"
 
-// Every box has these from the system, in either mode.
+// Every box has these folders of the system, in allowlist mode too.
 var systemFolders = []string{"/bin", "/sbin", "/lib", "/lib64", usrBin, "/usr/lib", "/usr/lib64", "/etc/alternatives"}
 
-// Nothing in these comes into view for a program's sake.
-var privateOnHost = []string{"/run", "/var/run", "/proc", "/sys", "/dev", "/etc"}
+// mountList collects mounts, and knows which of the host's paths the box sees so far.
+type mountList struct {
+	hostFiles
+	programs *allowlist.Programs // nil outside allowlist mode
 
-// These may hold programs further down, and much else besides.
-var (
-	broadInHome = []string{".local", ".local/share", ".local/state", ".cache", "Documents", "Desktop", "Downloads"}
-	broadOnHost = []string{"/var/tmp", "/var/lib", "/usr/local"}
-)
+	mounts []Mount
+	bound  map[string]bool // host paths that the box sees at the same path
+	done   map[task]bool
+}
+
+// task names work that is done only once, such as showing one install.
+type task struct{ verb, object string }
 
 // visible reports whether the box sees the host's real path so far.
-func (t *Tools) visible(real string) bool {
-	if t.programs == nil && hostpath.Within("/usr", real) || hostpath.WithinAny(systemFolders, real) {
+func (l *mountList) visible(real string) bool {
+	if l.programs == nil && hostpath.Within("/usr", real) || hostpath.WithinAny(systemFolders, real) {
 		return true
 	}
 	for ; len(real) > 1; real = real[:strings.LastIndexByte(real, '/')] {
-		if t.bound[real] {
+		if l.bound[real] {
 			return true
 		}
 	}
@@ -38,85 +42,73 @@ func (t *Tools) visible(real string) bool {
 
 // Shows reports whether a real path lies among the programs that the box sees.
 // The box cannot write there, even if it has only the programs of that folder.
-func (t *Tools) Shows(real string) bool { return t.hasPrograms(filepath.Dir(real)) || t.visible(real) }
+func (l *mountList) Shows(real string) bool {
+	return l.hasPrograms(filepath.Dir(real)) || l.visible(real)
+}
 
 // hasPrograms reports whether the box has a folder, or at least the programs in it.
-func (t *Tools) hasPrograms(dir string) bool { return t.visible(dir) || t.done[task{"programs", dir}] }
-
-func (t *Tools) writable(real string) bool { return t.host.Resolver.Writable(real) != "" }
-
-// offLimits reports whether a path is private, was reached through a private
-// folder, or holds one.
-func (t *Tools) offLimits(p hostpath.Path) bool {
-	if t.private == nil {
-		t.private = slices.Clone(t.host.Private)
-		for _, name := range hostpath.Credentials {
-			dir := strings.TrimSuffix(t.home, "/") + "/" + name
-			t.private = append(t.private, dir)
-			if slices.Contains(hostpath.KeyFolders, name) {
-				if moved, err := t.host.Resolver.Resolve(dir); err == nil && moved.Real != dir {
-					t.private = append(t.private, moved.Real)
-				}
-			}
-		}
-	}
-	inHome := t.home != "/" && hostpath.Within(t.home, p.Real) // a home may lie in /run
-	if !inHome && hostpath.WithinAny(privateOnHost, p.Real) {
-		return true
-	}
-	if slices.ContainsFunc(t.private, func(dir string) bool { return hostpath.Overlap(dir, p.Real) }) {
-		return true
-	}
-	return slices.ContainsFunc(p.Links, func(link mounts.Mount) bool { return hostpath.WithinAny(t.private, link.Target) })
+func (l *mountList) hasPrograms(dir string) bool {
+	return l.visible(dir) || l.done[task{"programs", dir}]
 }
 
-// IsBroad reports whether a folder is a place for many things, not one tool's.
-func (t *Tools) IsBroad(real string) bool {
-	name, inHome := strings.CutPrefix(real, t.home+"/")
-	if inHome && slices.Contains(broadInHome, name) {
-		return true
-	}
-	holdsHome, topLevel := hostpath.Within(real, t.home), filepath.Dir(real) == "/"
-	return holdsHome || topLevel || slices.Contains(broadOnHost, real)
-}
-
-// mountable is the one test that every bind passes.
-func (t *Tools) mountable(p hostpath.Path) bool {
-	narrow := p.Mode.IsRegular() || p.Mode.IsDir() && !t.IsBroad(p.Real)
-	return narrow && !t.writable(p.Real) && !t.offLimits(p)
-}
-
-// show makes a path visible in both spellings, if it exists and may be shown.
-func (t *Tools) show(path, reason string) bool {
-	p, err := t.host.Resolver.Resolve(path)
-	if err != nil || !t.bind(p, reason) {
+// show mounts a path, and recreates the links on the way to it. It returns false if the path
+// does not exist or may not be shown.
+func (l *mountList) show(path, reason string) bool {
+	p, err := l.host.Resolver.Resolve(path)
+	if err != nil || !l.bind(p, reason) {
 		return false
 	}
-	t.showLinks(p, reason)
+	l.showLinks(p, reason)
 	return true
 }
 
-func (t *Tools) bind(p hostpath.Path, reason string) bool {
-	if t.visible(p.Real) {
+// bind mounts the real path, unless the box sees it already.
+func (l *mountList) bind(p hostpath.Path, reason string) bool {
+	if l.visible(p.Real) {
 		return true
 	}
-	if !t.mountable(p) {
+	if !l.mountable(p) {
 		return false
 	}
-	t.bound[p.Real] = true
-	t.mounts = append(t.mounts, Mount{mounts.Mount{Source: p.Real, Target: p.Real, NoFollow: true}, reason})
+	l.bound[p.Real] = true
+	l.mounts = append(l.mounts, Mount{mounts.Mount{Source: p.Real, Target: p.Real, NoFollow: true}, reason})
 	return true
 }
 
-func (t *Tools) showLinks(p hostpath.Path, reason string) {
+// showLinks recreates the links through which a path was resolved.
+func (l *mountList) showLinks(p hostpath.Path, reason string) {
 	for _, link := range p.Links {
-		if !t.visible(link.Target) && t.first("link", link.Target) {
-			t.mounts = append(t.mounts, Mount{link, reason})
+		if !l.visible(link.Target) && l.first("link", link.Target) {
+			l.mounts = append(l.mounts, Mount{link, reason})
 		}
 	}
 }
 
-func (t *Tools) exists(path string) bool {
-	_, err := t.host.Resolver.Resolve(path)
-	return err == nil
+// first reports whether this is the first call for a task.
+func (l *mountList) first(verb, object string) bool {
+	if l.done[task{verb, object}] {
+		return false
+	}
+	l.done[task{verb, object}] = true
+	return true
+}
+
+// needed reports whether a mount changes what the box sees. A mount inside a folder that was
+// shown later is not needed, unless it hides something there.
+func (l *mountList) needed(m Mount) bool {
+	inVisibleFolder := l.visible(filepath.Dir(m.Target))
+	if m.Reason == Filtered || m.Reason == covered {
+		return inVisibleFolder // elsewhere there is nothing to hide
+	}
+	return !inVisibleFolder
+}
+
+// showSettings puts a file of the home at its place in the box's home.
+func (l *mountList) showSettings(name, reason string) {
+	p, err := l.host.Resolver.Resolve(l.home + "/" + name)
+	if err == nil && l.first("settings", name) && l.mountable(p) {
+		m := Mount{Reason: reason}
+		m.Source, m.Target, m.NoFollow = p.Real, filepath.Join(l.host.BoxHome, name), true
+		l.mounts = append(l.mounts, m)
+	}
 }

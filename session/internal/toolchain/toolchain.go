@@ -2,7 +2,11 @@
 // of the files around them. It only reads the host.
 //
 // Call [Tools.ShowPath] or [Tools.Allow] to choose the mode, then [Tools.Find]
-// for an agent, and then collect the mounts and variables.
+// for an agent, and then collect the mounts and variables. To show a path is to
+// mount it read-only at the same path in the box.
+//
+// The package also knows where package managers keep their settings ([Managers]),
+// and which programs a project uses ([UsesOf]).
 package toolchain
 
 import (
@@ -10,7 +14,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nsbox/nsbox/allowlist"
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
@@ -39,32 +42,22 @@ type Mount struct {
 
 // Tools collects what one box sees. It is not safe for concurrent use.
 type Tools struct {
-	host     Host
-	home     string // real
-	private  []string
-	roots    []root
-	programs *allowlist.Programs // nil outside allowlist mode
-
-	mounts []Mount
-	bound  map[string]bool // host paths that the box sees at the same path
-	done   map[task]bool
-	path   []string
-	env    []string
-	exec   []string
-
-	partials []Partial
+	mountList
+	roots      []root   // see installRoots, which fills it in
+	path       []string // the entries of the box's PATH
+	env        []string // more variables for the box
+	exec       []string // what --strict-exec lets the kernel execute
+	redirected bool     // some tool installs its programs into BoxPrefix
+	partials   []Partial
 }
 
-// task is work that is done once.
-type task struct{ verb, object string }
-
-// New returns a choice of no programs but the system's.
+// New returns Tools that show only the system's programs so far.
 func New(host Host) *Tools {
 	host.Home = filepath.Clean(host.Home)
 	if host.BoxHome == "" {
 		host.BoxHome = host.Home
 	}
-	t := &Tools{host: host, home: host.Home, bound: map[string]bool{}, done: map[task]bool{}}
+	t := &Tools{mountList: mountList{hostFiles: hostFiles{host: host, home: host.Home}, bound: map[string]bool{}, done: map[task]bool{}}}
 	if p, _ := host.Resolver.Resolve(host.Home); p.Real != "" {
 		t.home = p.Real
 	}
@@ -91,7 +84,7 @@ func (t *Tools) Mounts(base []mounts.Mount) []Mount {
 				t.bound[m.Target] = true
 			}
 		}
-		// The other files that the system writes are ssh's config, whole.
+		// mounts.System writes a file only to leave credentials out, except for ssh's config.
 		if m.Kind == mounts.KindHidden || m.Kind == mounts.KindFile && !hostpath.Within("/etc/ssh", m.Target) {
 			reason = Filtered
 		}
@@ -105,16 +98,7 @@ func (t *Tools) Mounts(base []mounts.Mount) []Mount {
 	return list
 }
 
-// needed reports whether a mount changes what the box sees.
-func (t *Tools) needed(m Mount) bool {
-	inVisibleFolder := t.visible(filepath.Dir(m.Target))
-	if m.Reason == Filtered || m.Reason == covered {
-		return inVisibleFolder // elsewhere there is nothing to hide
-	}
-	return !inVisibleFolder
-}
-
-// homeVariables name an installed tool, and pass if the box sees it.
+// homeVariables each name the folder of an installed tool. They pass if the box sees that folder.
 var homeVariables = []string{"JAVA_HOME", "GOROOT", "MAVEN_HOME", "GRADLE_HOME", "CONDA_PREFIX", "VIRTUAL_ENV"}
 
 // Env returns PATH, and the variables that lead each tool to its read-only
@@ -124,7 +108,7 @@ func (t *Tools) Env() []string {
 	if len(path) == 0 {
 		path = []string{usrBin}
 	}
-	if t.programs == nil && t.done[task{"redirect", ""}] {
+	if t.programs == nil && t.redirected {
 		path = append(slices.Clip(path), t.host.BoxHome+BoxPrefix+"/bin")
 	}
 	env := append([]string{"PATH=" + strings.Join(path, ":")}, t.env...)
@@ -136,13 +120,4 @@ func (t *Tools) Env() []string {
 		}
 	}
 	return env
-}
-
-// first reports whether this is the first call for a task.
-func (t *Tools) first(verb, object string) bool {
-	if t.done[task{verb, object}] {
-		return false
-	}
-	t.done[task{verb, object}] = true
-	return true
 }

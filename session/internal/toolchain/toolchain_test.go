@@ -44,8 +44,7 @@ func (h fakeHome) shorten(s string) string { return strings.ReplaceAll(s, string
 
 func (h fakeHome) tools(path string) *Tools {
 	env := map[string]string{"PATH": h.expand(path)}
-	return New(Host{Home: string(h), Getenv: func(name string) string { return env[name] }, Resolver: hostpath.NewResolver(h.expand("~/p")),
-		Agents: []AgentInstall{{Name: "Claude Code", Dir: ".local/share/claude/versions"}}})
+	return New(Host{Home: string(h), Getenv: func(name string) string { return env[name] }, Resolver: hostpath.NewResolver(h.expand("~/p"))})
 }
 
 // shown lists the mounts near the home, and the links that lead there. A ? marks a request.

@@ -23,7 +23,7 @@ const scriptFiles = "Makefile makefile GNUmakefile justfile Justfile .justfile T
 // launchers run the program or the script that is named after them.
 var launchers = strings.Fields("sh bash . source npx bunx uvx uv poetry pnpm yarn bundle run exec time xargs cross-env entry: run: cmd:")
 
-// markers are the files, or their extensions, that are not named after their program.
+// markers maps the name or the extension of a file to its programs, where the name does not tell them.
 var markers = map[string]string{
 	".envrc": "direnv", ".tf": "terraform tofu", "Chart.yaml": "helm", "kustomization.yaml": "kubectl", "cdk.json": "aws",
 	"samconfig.toml": "aws", "serverless.yml": "aws", ".gcloudignore": "gcloud", "WORKSPACE": "bazel", "MODULE.bazel": "bazel", "build.sbt": "sbt",
@@ -68,7 +68,8 @@ func UsesOf(dir string) *Uses {
 	return u
 }
 
-// add keeps the same file from one start to the next, whatever the order of a folder.
+// add notes that a file uses a program. Of several files it keeps the one that sorts first,
+// so that a request reads the same at each start.
 func (u *Uses) add(program, by string) {
 	if old, ok := u.By[program]; !ok || by < old {
 		u.By[program] = by
@@ -146,7 +147,7 @@ func (u *Uses) Git(gitDir, usersConfig string) {
 	users, _ := gitconfig.Parse(usersConfig) // git itself reports a bad one
 	own, _ := gitconfig.Parse(u.text(gitDir + "/config"))
 	logsIn := false
-	for _, s := range own { // GitHub's token is lent instead
+	for _, s := range own { // GitHub needs no credential helper, since --secret lends its token
 		logsIn = logsIn || strings.HasPrefix(s.Key, "remote.") && strings.HasPrefix(s.Value, "http") && !strings.Contains(s.Value, "github.com/")
 	}
 	for i, s := range append(users, own...) {
