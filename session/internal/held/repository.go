@@ -90,7 +90,10 @@ func isPartOf(gitDir, path string) bool {
 // that is as new. The box's own settings count, since the user may be about to accept them.
 // These files cannot be held, since the record has no earlier version of them.
 func newlyNamedByGit(c *comparison, s *Session) (paths []string) {
-	boxConfig, _ := repo.OwnOf(c.State, c.Path, c.commonGitDir()).Config() // without one, the host's settings are all
+	var boxConfig []byte
+	if own := repo.OwnOf(c.State, c.Path, c.commonGitDir()); own.HasSettings() {
+		boxConfig, _ = own.Config() // after an error, the host's settings are all
+	}
 	for _, named := range c.files.Inside(c.files.NamedByGit(s.options.Getenv, string(boxConfig))) {
 		if named == "." || slices.Contains(c.record.paths, named) || project.InGit(named) {
 			continue

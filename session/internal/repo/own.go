@@ -95,6 +95,9 @@ func (o Own) Config() ([]byte, error) {
 	return []byte(gitconfig.Rewrite(c.text, c.private)), nil
 }
 
+// HasSettings reports whether a box may have left private settings. It is much cheaper than [Own.Config].
+func (o Own) HasSettings() bool { return unix.Access(filepath.Join(o.Dir, o.name()), unix.F_OK) == nil }
+
 // Publish takes the version of the config that the box opened, and the one that it wrote. Of the
 // keys that differ, the harmless ones pass to the real config, and the rest become private settings.
 // Publish takes git's lock on the real config itself, so the box's lock must be a private one.
