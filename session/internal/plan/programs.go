@@ -24,6 +24,8 @@ type NotInstalledError struct {
 	Agent bool // the agent itself is missing, and not something that it needs
 }
 
+func (e NotInstalledError) Unwrap() error { return e.error }
+
 func (NotInstalledError) Is(target error) bool {
 	return target == nsbox.ErrExec || target == fs.ErrNotExist
 }
