@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// After one of these words, a command's next word is taken for a secret.
+// secretLeads are the words after which a command's next word counts as a secret.
 var secretLeads = []string{"token", "secret", "password", "passwd", "passphrase", "apikey", "basic", "sshpass"}
 
 // HarmlessCommand is a stricter [HarmlessText], for an alias or a function. People
@@ -15,9 +15,9 @@ func HarmlessCommand(text string) bool {
 	words := append(splitWords(text), "")
 	for i, word := range words[:len(words)-1] {
 		name, _, assigns := strings.Cut(word, "=")
-		parts := asciiRuns(strings.ToLower(WithoutReferences(name)))
+		parts := runs(strings.ToLower(WithoutReferences(name)))
 		lead := slices.IndexFunc(parts, func(part string) bool { return slices.Contains(secretLeads, part) })
-		switch {
+		switch { // as in "token WORD", "--password WORD" and "token:WORD"
 		case lead < 0 || assigns || strings.ContainsAny(word, "/("):
 		case lead < len(parts)-1 && !strings.HasPrefix(word, "-"), isLiteral(words[i+1]), word == "sshpass":
 			return false
@@ -42,12 +42,12 @@ func commandsIn(text string) (commands [][]string) {
 	return commands
 }
 
-// For these programs, -p and -P are known to mean something else than a password.
+// otherUses are the programs for which -p and -P are known not to take a password.
 const otherUses = `mkdir rmdir cp install tar rsync scp ls cd pwd du df mktemp grep egrep rg ps pgrep pkill top htop lsof strace
 	read print type command declare typeset hash compgen complete history git tig diff patch cargo tsc pytest make cmake
 	vim nvim tmux screen bat journalctl systemctl iptables nix-shell conda mvn gradle gradlew claude codex gemini`
 
-// The same holds for these, but only before the name of the program that they start.
+// launchers are like otherUses, but only up to the name of the program that they start.
 const launchers = "npx uvx uv compose docker-compose xargs"
 
 // IsPassword reports whether a word of a command stands where a password may, given the
@@ -84,19 +84,19 @@ func hasOtherUse(command []string) (launches bool) {
 		}
 		program := path.Base(word[strings.LastIndexAny(word, "(!=$")+1:])
 		isValue := i > 0 && strings.HasPrefix(command[i-1], "-") // as in -u git
-		if !isValue && isListed(otherUses, program) {
+		if !isValue && slices.Contains(strings.Fields(otherUses), program) {
 			return true
 		}
-		launches = isListed(launchers, program) || launches && isValue && command[i-1] != "-y"
+		launches = slices.Contains(strings.Fields(launchers), program) || launches && isValue && command[i-1] != "-y"
 	}
 	return launches
 }
 
 // isPort reports whether a word is a port, or several as in 127.0.0.1:8080:80/tcp or 8080:$PORT.
 func isPort(word string) bool {
-	const maxDigits = 5
-	return !slices.ContainsFunc(asciiRuns(WithoutReferences(word)), func(run string) bool {
-		return (!isNumber(run) || len(run) > maxDigits) && run != "tcp" && run != "udp"
+	const portDigits = 5
+	return !slices.ContainsFunc(runs(WithoutReferences(word)), func(run string) bool {
+		return (!isNumber(run) || len(run) > portDigits) && run != "tcp" && run != "udp"
 	})
 }
 
@@ -119,6 +119,7 @@ func feedsPassword(text string) bool {
 	return false
 }
 
+// readsPassword reports whether a command takes a password from its standard input.
 func readsPassword(command []string) bool {
 	inSudo := false // among sudo's own options
 	for i, word := range command {
@@ -128,15 +129,6 @@ func readsPassword(command []string) bool {
 			return true
 		}
 		inSudo = path.Base(word) == "sudo" || inSudo && (isOption || command[i-1] == "-u")
-	}
-	return false
-}
-
-func isListed(list, word string) bool {
-	for listed := range strings.FieldsSeq(list) {
-		if listed == word {
-			return true
-		}
 	}
 	return false
 }

@@ -14,7 +14,7 @@ var secretWords = []string{
 // secretNames mark a credential in the name of a setting.
 var secretNames = []string{"pass", "pwd", ".pw", "_pw", "-pw", "extraheader", "authident"}
 
-// harmless texts contain those words, and are no secret: names in git's config,
+// harmless are texts that contain those words and are no secret: names in git's config,
 // and the samples in the settings.xml that Maven comes with.
 var harmless = []string{
 	"signingkey", "sslkey", "askpass", "compass", "bypass", "passport", "libsecret", "secretservice",

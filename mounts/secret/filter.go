@@ -24,7 +24,7 @@ func WithoutCredentials(name, text string) string {
 	isProgram := path.Base(name) == "Rprofile.site" || path.Base(name) == "activate"
 	var out strings.Builder
 	inSecretTable, inKnownTable, droppedIndent := false, false, -1
-	lastName := "" // which the items of a list belong to
+	lastName := "" // the setting that the items of a list belong to
 	for text != "" {
 		statement := text[:statementEnd(text, nests)]
 		text = text[len(statement):]
@@ -56,7 +56,7 @@ func WithoutCredentials(name, text string) string {
 		case strings.HasPrefix(start, "#") || strings.HasPrefix(start, ";"):
 		case strings.HasPrefix(start, "{"):
 			out.WriteString("{}\n")
-		case yaml && isPair && !looksRandom(key):
+		case yaml && isPair && allRuns(key, shape.isNoKey):
 			out.WriteString(key + ": \"\"\n") // its parent must stay a mapping
 			fallthrough
 		default:
@@ -66,7 +66,8 @@ func WithoutCredentials(name, text string) string {
 	return out.String()
 }
 
-// isSecret finds a credential in a comment, or in the value of a known setting. Its URLs are clean.
+// isSecret reports whether a statement has a credential, even in a comment or under a known name.
+// The caller has applied [cleanURLs].
 func isSecret(statement string) bool {
 	const url = "\x00"
 	statement = mapURLs(statement, func(string) string { return url })
@@ -76,10 +77,10 @@ func isSecret(statement string) bool {
 	}
 	// The name may be a scope such as @compass, which is no password.
 	isPlain := value == url || value == "true" || value == "false"
-	if isPlain && !strings.Contains(name, "://") && !looksRandom(name) {
+	if isPlain && !strings.Contains(name, "://") && allRuns(name, shape.isNoKey) {
 		return false
 	}
 	setsVariables := name == "env" || strings.HasPrefix(name, "env.")
 	isCertificate := strings.Contains(value, "BEGIN CERTIFICATE")
-	return setsVariables || HoldsCredential(statement) || strings.Contains(statement, "PRIVATE KEY") || !isCertificate && looksRandom(statement)
+	return setsVariables || HoldsCredential(statement) || strings.Contains(statement, "PRIVATE KEY") || !isCertificate && !allRuns(statement, shape.isNoKey)
 }

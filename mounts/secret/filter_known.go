@@ -28,14 +28,14 @@ const knownEndings = `
 
 var splitEndings = sync.OnceValue(func() []string { return strings.Fields(knownEndings) })
 
-// In these tables of a TOML file the user chooses the names, and the values are versions or commands.
+// knownTables are the tables of TOML files in which the user chooses the names, and the values are versions or commands.
 var knownTables = []string{
 	"[tools", "[alias", "[profile", "[term", "[settings", "[ui]", "[colors", "[revset", "[template", "[merge-tools", "[git]", "[signing",
 	"[snapshot", "[fileset", "[fix", "[remotes",
 }
 
 // isKnown reports whether a setting is known to be harmless, by its name or by the form
-// of its value. Its URLs are clean. A value may be options, each with a name of its own.
+// of its value. The caller has applied [cleanURLs]. A value may be a list of options, each with a name of its own.
 func isKnown(name, value string) bool {
 	words := strings.FieldsFunc(strings.ReplaceAll(value, " = ", "="), func(r rune) bool {
 		return unicode.IsSpace(r) || strings.ContainsRune(`"',[]{}()`, r)

@@ -6,8 +6,7 @@ import (
 	"unicode"
 )
 
-// What a name ends in says most about its value. So TOKEN_TTL and KEYCLOAK_URL are
-// judged by their values.
+// The last word of a name says what its value is. So API_TOKEN names a secret, and TOKEN_TTL does not.
 var (
 	secretEndings = []string{"key", "keys", "token", "secret", "secrets", "password", "passwd", "passphrase", "passcode", "pass", "pwd", "pw", "pin", "salt", "pepper", "psk", "credential", "credentials"}
 	// With one of these a name may also be a switch or a count, as SKIP_AUTH and PASSWORD_MIN_LENGTH are.

@@ -30,7 +30,8 @@ func HarmlessText(text string) bool {
 	return !feedsPassword(text)
 }
 
-// splitWords parts text at spaces, quotes and semicolons. What the shell computes starts with "$".
+// splitWords splits text at spaces, quotes, commas and semicolons. A backtick becomes "$",
+// so that every word which the shell computes starts with that.
 func splitWords(text string) []string {
 	text = strings.ReplaceAll(strings.ReplaceAll(text, "`", " $"), ";", " ; ")
 	return strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"'\,`, r) })
@@ -63,13 +64,12 @@ func OrdinaryWord(word string) bool {
 			return false
 		}
 	} else if IsPath(word) {
-		return true // folders of Nix and of caches are named by a hash
+		return true // the folders of Nix and of caches are named by a hash
 	} else if login, server, _ := strings.Cut(word, "@"); strings.Contains(server, ":") {
 		// A proxy or a database needs no scheme: NAME:WORD@HOST:PORT.
 		if _, password, _ := strings.Cut(login, ":"); isLiteral(password) {
 			return false
 		}
 	}
-	parts := asciiRuns(word)
-	return !slices.ContainsFunc(parts, func(part string) bool { return !ordinaryPart(part) })
+	return allRuns(word, shape.fitsText)
 }

@@ -39,14 +39,15 @@ func mapURLs(text string, replace func(url string) string) string {
 	}
 }
 
-// cleanURLs takes the login, the query and all that is no plain word out of each URL.
+// cleanURLs takes the login and the query out of each URL, and replaces each part of its path that may be a token.
 func cleanURLs(text string) string {
 	return mapURLs(text, func(url string) string {
 		scheme, rest, _ := strings.Cut(WithoutLogin(url), "://")
 		rest, _, _ = strings.Cut(rest, "?")
 		parts := strings.Split(rest, "/")
 		for i := 1; i < len(parts); i++ {
-			if parts[i-1] == "t" || !plainSegment(parts[i]) { // conda's /t/TOKEN
+			saysSecret := containsAny(strings.ReplaceAll(strings.ToLower(parts[i]), "tokens", ""), []string{"token", "secret"})
+			if parts[i-1] == "t" || saysSecret || !allRuns(parts[i], shape.fitsURL) { // conda has /t/TOKEN
 				parts[i] = "withheld"
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 )
 
 // Harmless reports whether a setting is plainly no secret. That is true of an
@@ -28,32 +27,42 @@ func Harmless(name, value string) bool {
 }
 
 const (
-	maxPlain  = 80 // bytes in all
-	maxWord   = 16 // letters in a row
-	maxNumber = 9  // digits in a row; account and card numbers have more
-	maxParts  = 8
+	maxPlain  = 80 // bytes in a plain value
+	maxParts  = 8  // words in it
+	maxDigits = 9  // account and card numbers have more
 )
+
+// numberedWords are the names of drivers and formats that look like a password with a digit.
+var numberedWords = []string{"sqlite3", "mysql2", "psycopg2", "pg8000", "python3", "oauth2", "utf8mb4", "base64", "sha256"}
 
 // Plain reports whether text is a few short words and numbers, such as
 // "development", "us-east-1", "30s", "db.example.com:5432" or "./data/app.db".
 func Plain(text string) bool {
-	parts := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" -_./:,*[]", r) })
-	digits := 0
-	for _, r := range text {
-		if unicode.IsDigit(r) {
-			digits++
-		}
-	}
 	if _, err := netip.ParseAddrPort(text); err == nil {
 		return true
 	} else if _, err := netip.ParseAddr(text); err == nil {
 		return true
 	}
-	return len(text) <= maxPlain && len(parts) <= maxParts && digits <= maxNumber && !slices.ContainsFunc(parts, func(part string) bool { return !plainPart(part) })
+	isOdd := func(r rune) bool { return !isAlphanumeric(r) && !strings.ContainsRune(" -_./:,*[]", r) }
+	mayBeToken := func(run string) bool { return !shapeOf(run).fitsValue() && !slices.Contains(numberedWords, run) }
+	return len(text) <= maxPlain && !strings.ContainsFunc(text, isOdd) && shapeOf(text).digits <= maxDigits &&
+		len(runs(text)) <= maxParts && !slices.ContainsFunc(runs(text), mayBeToken)
+}
+
+// IsSwitch reports whether a value turns something on or off. An empty one does.
+func IsSwitch(value string) bool {
+	return slices.Contains([]string{"", "true", "false", "yes", "no", "on", "off"}, strings.ToLower(value))
+}
+
+// IsPath tells a path from a token in Base64, which may start with a slash too.
+func IsPath(word string) bool {
+	top, _, _ := strings.Cut(strings.TrimPrefix(word, "/"), "/")
+	inHome := strings.HasPrefix(word, "~") && strings.HasPrefix(strings.TrimLeft(word[1:], "abcdefghijklmnopqrstuvwxyz0123456789._-"), "/") // ~/ or ~user/
+	return inHome || strings.HasPrefix(word, "/") && shapeOf(top).fitsText() && !strings.ContainsAny(word, "+=")
 }
 
 // HarmlessVariable is [Harmless] for a value that may name other variables
-// and paths. No URL keeps its login, since it is not this project's.
+// and paths. Even a URL of the loopback may not have a login, since that may be another project's.
 func HarmlessVariable(name, value string) bool {
 	literal := WithoutReferences(value)
 	if literal != value && slices.Contains([]string{"", "Bearer", "Basic", "token"}, strings.TrimSpace(literal)) {
@@ -62,7 +71,7 @@ func HarmlessVariable(name, value string) bool {
 	if IsPath(literal) {
 		return !Named(name) && HarmlessText(literal)
 	}
-	// As in TOKEN_FOR_CI, which MAX_TOKENS is told from by its number.
+	// Such a word can stand anywhere in a name, as in TOKEN_FOR_CI. MAX_TOKENS passes because its value is a number.
 	mayBeSecret := containsAny(strings.ToLower(name), secretLeads)
 	return Harmless(name, literal) && HarmlessCommand(literal) && (!mayBeSecret || IsSwitch(literal) || isNumber(literal))
 }
@@ -70,6 +79,7 @@ func HarmlessVariable(name, value string) bool {
 // WithoutReferences removes each $NAME, ${NAME}, {env:NAME} and {file:PATH}. A
 // default, as in ${NAME:-value}, stays.
 func WithoutReferences(text string) string {
+	isNameRune := func(r rune) bool { return r == '_' || isAlphanumeric(r) }
 	var out strings.Builder
 	for {
 		at := strings.IndexAny(text, "${")
