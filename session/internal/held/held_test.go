@@ -23,7 +23,7 @@ func FuzzRecord(f *testing.F) {
 	})
 }
 
-func TestSlotsTellRunningFromKilledAndAreReused(t *testing.T) {
+func TestMarkersTellRunningFromKilledAndAreReused(t *testing.T) {
 	p := Project{State: t.TempDir(), Path: t.TempDir()}
 	begin := func() *Session {
 		s, err := new(p).Begin(t.Context(), Options{Getenv: func(string) string { return "" }})
@@ -39,9 +39,9 @@ func TestSlotsTellRunningFromKilledAndAreReused(t *testing.T) {
 		}
 		r.Close()
 	}
-	want := func(running, killed int, free int64) {
+	want := func(running, killed int, free int) {
 		t.Helper()
-		if got := p.readSlots(); got.running != running || len(got.killed) != killed || got.free != free*slotSize {
+		if got := p.readMarkers(); got.running != running || len(got.killed) != killed || filepath.Base(got.free) != fmt.Sprint("session-", free) {
 			t.Fatalf("got %+v", got)
 		}
 	}

@@ -113,7 +113,7 @@ func correctOverlapping(s *store, made, left entries) {
 	}
 	delete(within, s.Path)
 	for folder, paths := range within {
-		if other := (&Project{State: s.State, Path: folder}); other.readSlots().count() > 0 {
+		if other := (&Project{State: s.State, Path: folder}); other.readMarkers().count() > 0 {
 			correctRecord(s, other, paths, made, left)
 		}
 	}

@@ -20,7 +20,7 @@ type Review struct {
 
 	comparison
 	session *Session
-	slots   slots
+	markers markers
 }
 
 // Review compares the project with the record. It changes nothing in the project.
@@ -29,13 +29,13 @@ func (s *Session) Review(ctx context.Context) (*Review, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.slot == nil && len(r.slots.killed) == 0 {
+	if s.marker == "" && len(r.markers.killed) == 0 {
 		return r, nil // another command has dealt with the killed sessions
 	}
 	r.now = scanner.scan(r.root)
 	changed := r.sortOut(pathsOf(r.record.entries, r.now), r.now.hasGitDir)
 	r.Changes = group(&r.comparison, r.withoutCheckouts(ctx, changed))
-	if s.slot != nil {
+	if s.marker != "" {
 		r.Named = append(r.Named, newlyNamedByGit(&r.comparison, s)...)
 	}
 	if only := s.options.Only; only != nil {
@@ -75,7 +75,7 @@ func (s *Session) newReview(ctx context.Context) (*Review, *scanner, error) {
 		maps.DeleteFunc(cache, func(_ string, e entry) bool { return !e.isFolder() })
 	}
 	scanner := newScanner(store, cache, store.record.entries.searched)
-	r := &Review{session: s, slots: store.readSlots()}
+	r := &Review{session: s, markers: store.readMarkers()}
 	r.comparison = comparison{store: store, risky: scanner.risky, harmlessPart: map[string]string{}, differing: map[string]bool{}}
 	return r, scanner, nil
 }
@@ -90,7 +90,7 @@ func (r *Review) sortOut(paths []string, mayPointTo func(gitDir string) bool) (c
 		}
 		r.differing[path] = true
 		switch before, now := r.record.entries[path], r.now[path]; {
-		case s.atStart != nil && r.slots.count() > 1 && s.atStart[path].same(now): // the session that made it will hold it
+		case s.atStart != nil && r.markers.count() > 1 && s.atStart[path].same(now): // the session that made it will hold it
 		case hostpath.WithinAny(s.options.Guarded, filepath.Join(r.Path, path)):
 		case max(before.class, now.class) == project.Named || r.changedAfterKill(path):
 			if now.exists() {
@@ -108,7 +108,7 @@ func (r *Review) sortOut(paths []string, mayPointTo func(gitDir string) bool) (c
 
 // changedAfterKill reports whether a path changed when all boxes were dead, so that the change is the user's.
 func (r *Review) changedAfterKill(path string) bool {
-	return r.session.slot == nil && r.slots.running == 0 && r.changedAt(path) > r.slots.lastAlive.Add(maxDelay).UnixNano()
+	return r.session.marker == "" && r.markers.running == 0 && r.changedAt(path) > r.markers.lastAlive.Add(maxDelay).UnixNano()
 }
 
 // withoutCheckouts adopts the paths that only check out a commit of the user's, and returns the others.
@@ -117,7 +117,7 @@ func (r *Review) withoutCheckouts(ctx context.Context, paths []string) []string 
 		return paths
 	}
 	var remotes remotes
-	if len(r.slots.killed) == 0 { // a killed box may have moved a ref without an event
+	if len(r.markers.killed) == 0 { // a killed box may have moved a ref without an event
 		remotes = readRemotes(r.store, r.session)
 	}
 	if len(paths)+len(remotes.fetches) == 0 {
@@ -154,7 +154,7 @@ func (r *Review) End() (err error) {
 	if r.record.noteForeignCommits(r.gitDirs()) || r.unsaved {
 		err = r.save()
 	}
-	return errors.Join(err, r.session.end(r.slots.killed))
+	return errors.Join(err, r.session.end(r.markers.killed))
 }
 
 // Close lets the project's other sessions go on.

@@ -3,6 +3,7 @@ package held
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"maps"
 	"os"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/event"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 )
 
@@ -38,7 +40,8 @@ func (o Options) enters(folder string) bool { return o.Deep || !strings.Contains
 type Session struct {
 	project *Project
 	options Options
-	slot    *slot   // nil for the result of [Project.Killed]
+	marker  string  // empty for the result of [Project.Killed]
+	locked  int     // the descriptor that locks it
 	began   int64   // in nanoseconds; a file that the session writes has no earlier ctime
 	atStart entries // the project at the start, if another box may have changed it by then
 }
@@ -51,7 +54,7 @@ func (p *Project) Begin(ctx context.Context, options Options) (*Session, error) 
 	}
 	defer store.close()
 	s := &Session{project: p, options: options, began: time.Now().Add(-fineTick).UnixNano()}
-	others := p.readSlots()
+	others := p.readMarkers()
 	if others.count() == 0 {
 		err = recordAll(store, options)
 	} else {
@@ -60,7 +63,8 @@ func (p *Project) Begin(ctx context.Context, options Options) (*Session, error) 
 	if err != nil {
 		return nil, err
 	}
-	if s.slot, err = p.takeSlot(others.free); err != nil {
+	s.marker = others.free
+	if s.locked, err = takeMarker(s.marker); err != nil {
 		return nil, err
 	}
 	if fd, err := unix.FcntlInt(uintptr(store.root), unix.F_DUPFD_CLOEXEC, 0); err == nil { // without it, the path will do
@@ -132,7 +136,7 @@ func extendRecord(s *store, options Options) (entries, error) {
 
 // Killed returns a session that stands for all those whose nsbox was killed, or nil if there are none.
 func (p *Project) Killed() *Session {
-	if len(p.readSlots().killed) == 0 {
+	if len(p.readMarkers().killed) == 0 {
 		return nil
 	}
 	return &Session{project: p}
@@ -140,27 +144,25 @@ func (p *Project) Killed() *Session {
 
 // Abandon leaves a session that could not be reviewed to the next command, as a kill would.
 func (s *Session) Abandon() {
-	if s.slot != nil {
-		_ = s.slot.setAlive(time.Now()) // an earlier time is there already
-		_ = s.slot.unlock()             // the exit unlocks it too
-		s.project.handle.Close()
+	if s.marker != "" {
+		_ = setAlive(s.marker, time.Now()) // after a failure, the time of the last poll counts
+		s.release()
 	}
 }
 
-// end frees the session's slot, or else those of the killed sessions that it stands for.
-func (s *Session) end(killed []int64) error {
-	if s.slot != nil {
-		s.project.handle.Close()
-		return s.slot.free()
+func (s *Session) release() {
+	safefs.Release(s.locked)
+	s.project.handle.Close()
+}
+
+// end frees the session's marker, or else those of the killed sessions that it stands for.
+func (s *Session) end(markers []string) (err error) {
+	if s.marker != "" {
+		markers = []string{s.marker}
+		defer s.release()
 	}
-	for _, offset := range killed {
-		slot, err := s.project.takeSlot(offset)
-		if err == nil {
-			err = slot.free()
-		}
-		if err != nil {
-			return err
-		}
+	for _, marker := range markers {
+		err = errors.Join(err, setAlive(marker, time.Unix(0, 0)))
 	}
-	return nil
+	return err
 }

@@ -58,7 +58,7 @@ func (s *Session) Watch(initPID func() int) *Watch {
 // expectToLive notes when the next poll is due. After a kill, that tells the next command which changes came later.
 func (w *Watch) expectToLive(pause time.Duration) {
 	if !w.stopped {
-		_ = w.session.slot.setAlive(time.Now().Add(pause)) // with an older time, that command names more and holds less
+		_ = setAlive(w.session.marker, time.Now().Add(pause)) // with an older time, that command names more and holds less
 	}
 }
 
@@ -158,7 +158,7 @@ func adoptDifference(p *Project, before, after entries) {
 	paths = slices.DeleteFunc(paths, func(path string) bool { return !s.record.entries[path].same(before[path]) })
 	all, err := boxes.List(s.State)
 	writers := slices.DeleteFunc(all, func(b boxes.Box) bool { return !b.Writes(s.Path) })
-	if err != nil || len(writers) > 1 || s.readSlots().count() > 1 {
+	if err != nil || len(writers) > 1 || s.readMarkers().count() > 1 {
 		return
 	}
 	c := comparison{store: s, now: after}
