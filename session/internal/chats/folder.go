@@ -19,7 +19,7 @@ const (
 	maxHead   = 16 << 20 // of a chat, before it names its folder
 )
 
-// folder is a folder that a box may have written. It may be missing, and then is empty.
+// A folder is one that a box may have written. One that is missing counts as empty.
 type folder struct {
 	path string
 	fd   int
@@ -43,13 +43,13 @@ func (f *folder) close() {
 	}
 }
 
-// list works once for each folder.
+// list returns the sorted names. Only the first call for an open folder finds any.
 func (f *folder) list() []string {
 	names, _ := safefs.List(f.fd)
 	return names
 }
 
-// chats lists the IDs. Each is safe as an argument and as a file's name.
+// chats returns the IDs of the folder's chats. Each is safe as an argument and as a file's name.
 func (f *folder) chats() (ids []string) {
 	const plain = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_"
 	for _, name := range f.list() {

@@ -42,7 +42,7 @@ func IsTemplate(path string) bool {
 // Reach says how far [Find] looks.
 type Reach uint8
 
-// The reaches.
+// The values of [Reach].
 const (
 	TopTwo     Reach = iota // the folder, and those directly in it
 	AnyDepth                // all but .git, installed packages and caches
@@ -53,7 +53,7 @@ const (
 const (
 	MaxFiles = 10_000 // each takes a mount and a descriptor
 	maxDepth = 512
-	maxPath  = 2048 // the kernel takes no path of twice that
+	maxPath  = 2048 // this leaves room for the top's path within PATH_MAX
 )
 
 // Found is the result of a search, as sorted relative paths.
@@ -101,7 +101,7 @@ func (s *search) note(more Found, err error) (goOn, isLarge bool) {
 	return s.err == nil, len(s.found.Folders) > parallelAfter
 }
 
-// folder searches name in parent. Its own path is prefix, which ends in a slash.
+// folder searches the folder name in parent. Prefix is its path from the top, with a slash at the end.
 func (s *search) folder(parent int, name, prefix string, depth int) {
 	fd, err := safefs.Open(parent, name+"/.", safefs.ForListing) // the "." also needs the right to search it
 	switch {
@@ -145,10 +145,12 @@ func (s *search) folder(parent int, name, prefix string, depth int) {
 	}
 }
 
-// list returns the paths of the env files in a folder, and the names of the folders in it.
+// list returns the paths of the env files in a folder, the names of the folders in it, and whether it has a CACHEDIR.TAG.
 func (s *search) list(dir *os.File, prefix string) (files, folders []string, isTagged bool) {
-	for len(files) <= MaxFiles {
-		entries, err := dir.ReadDir(1024)
+	const batchSize = 1024
+	for more := true; more && len(files) <= MaxFiles; {
+		entries, _ := dir.ReadDir(batchSize) // a short batch is the last
+		more = len(entries) == batchSize
 		for _, entry := range entries {
 			switch name := entry.Name(); {
 			case entry.IsDir():
@@ -158,9 +160,6 @@ func (s *search) list(dir *os.File, prefix string) (files, folders []string, isT
 			case name == "CACHEDIR.TAG":
 				isTagged = true
 			}
-		}
-		if err != nil {
-			break
 		}
 	}
 	return files, folders, isTagged

@@ -4,10 +4,10 @@ import (
 	"regexp"
 	"sync"
 
-	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/mounts/secret"
 )
 
-// loginFiles are the files in which tools keep their logins, each with whether it has settings too.
+// loginFiles are the files in which tools keep their logins, and whether each has settings too.
 var loginFiles = map[string]bool{".npmrc": true, ".yarnrc.yml": true, ".pypirc": true, ".netrc": false, ".git-credentials": false}
 
 // fromVariable matches a line such as _authToken=${NPM_TOKEN}, which holds no secret itself.
@@ -23,6 +23,6 @@ func maskLogins(name string, content []byte) File {
 	}
 	// The filter also drops settings that it does not know. Those alone are no reason to mask a project's own file.
 	rest := fromVariable().ReplaceAllString(text, "")
-	secret := mounts.HoldsCredential(rest) && mounts.WithoutCredentials(name, rest) != rest
-	return File{Content: content, Masked: Header + mounts.WithoutCredentials(name, text), Secret: secret}
+	hasLogin := secret.HoldsCredential(rest) && secret.WithoutCredentials(name, rest) != rest
+	return File{Content: content, Masked: Header + secret.WithoutCredentials(name, text), Secret: hasLogin}
 }

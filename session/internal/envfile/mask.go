@@ -3,8 +3,10 @@ package envfile
 import (
 	"errors"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"golang.org/x/sys/unix"
@@ -58,9 +60,9 @@ func Read(dir int, path string) (f File, exists bool) {
 	return mask(file.Data, strings.HasPrefix(filepath.Base(path), scriptName)), true
 }
 
-// mask takes any content. Programs read more dialects than [Parse] does, so the copy
-// keeps only the lines that are known to be harmless, and a script's commands that are
-// only plain words, such as "use flake".
+// mask makes the copy of an env file, and accepts any content. Programs read more dialects than [Parse]
+// does, so the copy keeps only the lines that are known to be harmless. In a script, those include
+// the commands that are only plain words, such as "use flake".
 func mask(content []byte, isScript bool) File {
 	f := File{Content: content}
 	var masked strings.Builder
@@ -72,7 +74,7 @@ func mask(content []byte, isScript bool) File {
 		prefix, name, isAssignment := leftSide(line)
 		if !isAssignment || !isName(name, line) {
 			comment, isComment := strings.CutPrefix(strings.TrimSpace(line), "#")
-			if isScript && !isComment && comment != "" && harmlessComment(withoutVariables(comment)) {
+			if isScript && !isComment && comment != "" && harmlessComment(withoutVariables(comment, true)) {
 				masked.WriteString(comment + "\n")
 			} else {
 				f.Secret = f.Secret || !isComment && comment != "" || !harmlessComment(comment)
@@ -85,11 +87,7 @@ func mask(content []byte, isScript bool) File {
 			rest = after
 			vars = append(vars, Var{Name: name, Value: value})
 		}
-		judged := withoutReferences(value)
-		if isScript {
-			judged = withoutVariables(judged)
-		}
-		if err == nil && !strings.ContainsAny(value, "#\n") && (secret.Harmless(name, judged) || value == placeholderFor(value)) {
+		if err == nil && !strings.ContainsAny(value, "#\n") && (secret.Harmless(name, withoutVariables(value, isScript)) || value == placeholderFor(value)) {
 			kept, comment, _ := strings.Cut(line, "#")
 			masked.WriteString(strings.TrimSpace(kept) + "\n")
 			f.Secret = f.Secret || !harmlessComment(comment)
@@ -103,8 +101,8 @@ func mask(content []byte, isScript bool) File {
 	return f
 }
 
-// plainText undoes what editors do to a file. UTF-16 without its zero bytes is right
-// for ASCII, and no other character is harmless.
+// plainText removes a byte-order mark, and makes all line ends "\n". Dropping the zero bytes turns
+// UTF-16 into ASCII. That garbles other characters, but those never count as harmless anyway.
 func plainText(content []byte) string {
 	text := strings.ReplaceAll(string(content), "\x00", "")
 	for _, mark := range []string{"\ufeff", "\xff\xfe", "\xfe\xff"} {
@@ -122,30 +120,22 @@ func isName(name, line string) bool {
 	return !isPadding && ValidName(strings.ReplaceAll(strings.ReplaceAll(name, ".", "_"), "-", "_"))
 }
 
-// withoutReferences puts a 0 in the place of each ${NAME}, which holds no secret itself.
-func withoutReferences(value string) string {
-	parts := strings.Split(value, "${")
-	for i, part := range parts[1:] {
-		name, rest, closed := strings.Cut(part, "}")
-		if !closed || !ValidName(name) {
-			return value
-		}
-		parts[i+1] = "0" + rest
-	}
-	return strings.Join(parts, "")
-}
+// references matches ${NAME}, and scriptVariables the $NAME of a script, as in $PWD/bin:$PATH.
+// In any other file, "$" and some capitals may be a part of a password.
+var (
+	references      = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{[A-Za-z_]\w*\}`) })
+	scriptVariables = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$[A-Z]{1,16}(_[A-Z]{1,16}){0,7}\b`) })
+)
 
-// withoutVariables puts a 0 in the place of each $NAME of a script, as in $PWD/bin:$PATH.
-func withoutVariables(text string) string {
-	parts := strings.Split(text, "$")
-	for i, part := range parts[1:] {
-		rest := strings.TrimLeft(part, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_")
-		if rest == part || !secret.Plain(part[:len(part)-len(rest)]) {
-			return text
-		}
-		parts[i+1] = "0" + rest
+// withoutVariables puts a 0 in the place of each variable that text names, since a name is no secret.
+func withoutVariables(text string, isScript bool) string {
+	if !strings.Contains(text, "$") {
+		return text
 	}
-	return strings.Join(parts, "")
+	if isScript {
+		text = scriptVariables().ReplaceAllString(text, "0")
+	}
+	return references().ReplaceAllString(text, "0")
 }
 
 // OnlyWords reports whether content has nothing but short words and numbers, as a
@@ -155,7 +145,7 @@ func OnlyWords(content []byte) bool {
 	return !slices.ContainsFunc(words, func(word string) bool { return !harmlessWord(word) && strings.Trim(word, "xX") != "" })
 }
 
-// placeholderFor keeps a URL a URL of its kind, since programs check that as they start.
+// placeholderFor gives a URL a placeholder with the same scheme, since programs check that as they start.
 func placeholderFor(value string) string {
 	scheme, rest, isURL := strings.Cut(value, "://")
 	if _, ok := secret.ParseURL(scheme + "://host"); !isURL || !ok || strings.Contains(scheme, " ") {

@@ -1,7 +1,6 @@
 package home
 
 import (
-	"bytes"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -13,96 +12,68 @@ import (
 
 // keepAnswers returns the host's JSON with the answers at the given key paths
 // taken over from the box's. A side that is no JSON object gives no answers and
-// takes none. The text is edited in place, since a history can make it megabytes long.
+// takes none. The rest of the host's text stays as it is, since the order of some rules matters.
 func keepAnswers(host, box []byte, paths [][]string) []byte {
 	to, hostErr := jsonc.Parse(host)
 	from, boxErr := jsonc.Parse(box)
-	if hostErr != nil || boxErr != nil {
+	if hostErr != nil || boxErr != nil || to.Kind() != '{' {
 		return host
 	}
-	var k keeper
-	if k.object(&to, &from, paths); len(k.edits) == 0 {
-		return host
+	if text := withAnswers(&to, &from, paths); text != nil {
+		return slices.Concat(host[:to.Start], text, host[to.Start+len(to.Text):])
 	}
-	slices.SortFunc(k.edits, func(a, b edit) int { return a.start - b.start })
-	var parts [][]byte
-	copied := 0
-	for _, e := range k.edits {
-		parts, copied = append(parts, host[copied:e.start], e.text), e.end
-	}
-	return slices.Concat(append(parts, host[copied:])...)
+	return host
 }
 
-// keeper collects the edits to the host's text.
-type keeper struct{ edits []edit }
-
-type edit struct {
-	start, end int
-	text       []byte
-}
-
-// object takes answers from an object of the box's. If the host lacks it, to is nil,
-// and the result is the object to add, if there are any answers.
-func (k *keeper) object(to, from *jsonc.Value, paths [][]string) []byte {
-	if to != nil && to.Kind() != '{' {
-		return nil
-	}
-	var added [][]byte
+// withAnswers returns the text of a value of the host's with the box's answers, or nil if there are none.
+// The paths start at that value. If the host lacks it, it is empty.
+func withAnswers(host, box *jsonc.Value, paths [][]string) (changed []byte) {
 	beneath := map[string][][]string{}
 	for _, path := range paths {
-		if from.Member(path[0]) != nil {
+		if len(path) == 0 {
+			return answer(jsonc.Plain(host.Text), jsonc.Plain(box.Text))
+		} else if box.Member(path[0]) != nil {
 			beneath[path[0]] = append(beneath[path[0]], path[1:])
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(beneath)) {
-		var ours *jsonc.Value
-		if to != nil {
-			ours = to.Member(key)
-		}
-		if value := k.member(ours, from.Member(key), beneath[key]); value != nil {
-			name, _ := json.Marshal(key) // a string cannot fail
-			added = append(added, slices.Concat(name, []byte(":"), value))
-		}
-	}
-	if added == nil {
+	text, isEmpty := host.Text, len(host.Members()) == 0
+	if host.Kind() == 0 {
+		text = []byte("{}")
+	} else if host.Kind() != '{' {
 		return nil
 	}
-	text := bytes.Join(added, []byte(","))
-	if to == nil {
-		return slices.Concat([]byte("{"), text, []byte("}"))
+	// Edits go from the end to the start, so that the offsets stay right. Of two members with one name the later counts.
+	for _, m := range slices.Backward(host.Members()) {
+		if paths, ok := beneath[m.Name]; ok {
+			if value, at := withAnswers(&m, box.Member(m.Name), paths), m.Start-host.Start; value != nil {
+				changed = slices.Concat(text[:at], value, text[at+len(m.Text):])
+				text = changed
+			}
+			delete(beneath, m.Name)
+		}
 	}
-	if len(to.Members()) > 0 {
-		text = append(text, ',')
+	for _, key := range slices.Backward(slices.Sorted(maps.Keys(beneath))) {
+		if value := withAnswers(&jsonc.Value{}, box.Member(key), beneath[key]); value != nil {
+			name, _ := json.Marshal(key) // a string cannot fail
+			if !isEmpty {
+				value = append(value, ',')
+			}
+			changed = slices.Concat([]byte("{"), name, []byte(":"), value, text[1:])
+			text, isEmpty = changed, false
+		}
 	}
-	k.edits = append(k.edits, edit{to.Start + 1, to.Start + 1, text})
-	return nil
+	return changed
 }
 
-// member is [keeper.object] for any value. An empty path means that it is an answer.
-func (k *keeper) member(to, from *jsonc.Value, paths [][]string) []byte {
-	if !slices.ContainsFunc(paths, func(path []string) bool { return len(path) == 0 }) {
-		return k.object(to, from, paths)
-	}
-	theirs := jsonc.Plain(from.Text)
-	if to == nil || theirs == nil {
-		return theirs
-	}
-	ours := jsonc.Plain(to.Text)
-	if merged := answer(ours, theirs); !bytes.Equal(merged, ours) {
-		k.edits = append(k.edits, edit{to.Start, to.Start + len(to.Text), merged})
-	}
-	return nil
-}
-
-// answer prefers the host's value, unless that is missing, false or empty. Lists of
-// text are joined.
+// answer returns the value that replaces the host's, or nil. The box's wins only if the host's is
+// missing, false or empty. Two lists of strings are joined.
 func answer(host, box []byte) []byte {
 	if s := string(host); s == "" || s == "null" || s == "false" || s == "{}" || s == "[]" {
 		return box
 	}
 	var hostList, boxList []string
 	if json.Unmarshal(host, &hostList) != nil || json.Unmarshal(box, &boxList) != nil {
-		return host
+		return nil
 	}
 	slices.Sort(hostList)
 	hostList = slices.Compact(hostList)
@@ -110,7 +81,7 @@ func answer(host, box []byte) []byte {
 	if data, err := json.Marshal(both); err == nil && len(both) > len(hostList) {
 		return data
 	}
-	return host
+	return nil
 }
 
 // keepTables returns the host's TOML, followed by the box's tables of the form

@@ -14,8 +14,8 @@ import (
 // rewrites the rest of these files by itself.
 var setUpKeys = []string{"mcpServers", "mcp_servers", "mcp", "hooks", "permissions", "permission", "enabledPlugins"}
 
-// Changes notes the box's copies of the agent's settings. The function that it returns names
-// those in which the box has since changed the set-up, which an agent reports as saved for good.
+// Changes reads the box's copies of the agent's settings. The function that it returns gives a notice for each
+// copy in which the box has since changed one of setUpKeys, because the agent tells the user that this is saved.
 func (p *Plan) Changes() (report func() []error) {
 	read := func(path string) []byte {
 		file, _ := safefs.ReadFile(safefs.Cwd, filepath.Join(p.dir, path), maxSmall) // one that is missing has no settings

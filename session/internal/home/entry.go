@@ -27,6 +27,8 @@ const (
 	Own   Kind = "own"   // the sandbox home's folder, in place of the host's in a Read folder
 	Apart Kind = "apart" // a part of the sandbox home that each project has for itself, though they share the rest
 	Shell Kind = "shell" // a shell's start file, read-only and without its secrets
+
+	Settings Kind = "settings" // a package manager's file, copied in at every start without its credentials
 )
 
 // Entry is a part of the real home that a box gets.

@@ -19,13 +19,13 @@ import (
 // maxFolders bounds the search of one folder of skills or plugins.
 const maxFolders = 20_000
 
-// keyFiles are the other names under which skills and plugins keep their keys.
+// keyFiles are the names, besides .env, under which skills and plugins keep their keys.
 var keyFiles = []string{
 	"credentials", "credentials.json", "client_secret*.json", "token.json", "tokens.json", "auth.json", "secrets.json", "secrets.toml",
 	"secrets.y*ml", "service*account*.json", ".netrc", ".token", "*.env", "*.key", "id_rsa", "id_ed25519",
 }
 
-// settingsFiles hold their MCP servers and their options, with a key among them at times.
+// settingsFiles hold the MCP servers and the options of skills and plugins, which sometimes include a key.
 var settingsFiles = []string{"*mcp.json", "plugin.json", "*-extension.json", "config.json", "settings.json", "settings.local.json"}
 
 // coverEnvFiles puts a copy without secrets over each .env file and file of settings in the read-only folders,
@@ -41,7 +41,7 @@ func (p *planner) coverEnvFiles() {
 			switch {
 			case err != nil: // the box cannot list it either
 			case entry.IsDir() && (entry.Name() == "node_modules" || entry.Name() == "site-packages"):
-				return fs.SkipDir // these hold what is published
+				return fs.SkipDir // published packages have no secrets of the user's
 			case entry.IsDir() && slices.Contains(p.plan.own, strings.TrimPrefix(target, p.Target+"/")):
 				return fs.SkipDir // the box has its own
 			case entry.IsDir() && entry.Name() == ".git":
@@ -82,7 +82,7 @@ func (p *planner) withoutKeys(path, text string) string {
 		return text // it only describes the plugin
 	}
 	filtered := settings.Rules{Allowed: func(string) bool { return false }}.Filter(path, text)
-	mayBeMissed := filtered.Withheld != nil || filtered.Text == "" && text != "" // the second is no JSON
+	mayBeMissed := filtered.Withheld != nil || filtered.Text == "" && text != "" // an empty copy means that it is no JSON
 	if mayBeMissed && !strings.Contains(path, "/plugins/marketplaces/") && p.allowed(Secret{File: path, Setting: "a setting"}) {
 		return text
 	}

@@ -15,7 +15,7 @@ const minExcerpted = 64 << 10
 
 // readOwnPart returns the text of a file that is filtered, and its stamp. Of a large one that
 // has an entry for each project, it returns an excerpt with this project's. [Plan.Prepare]
-// saves that beside the sandbox home, where it serves until the file changes.
+// saves that beside the sandbox home, and later starts use it until the file changes.
 func (p *planner) readOwnPart(c Copy, limit int64) (text, stamp string, err error) {
 	var st unix.Stat_t
 	if c.Rules == nil || c.Rules.ByFolder == nil || unix.Stat(c.Source, &st) != nil || st.Size < minExcerpted {
@@ -24,7 +24,7 @@ func (p *planner) readOwnPart(c Copy, limit int64) (text, stamp string, err erro
 	}
 	rules := *c.Rules
 	rules.Allowed = nil
-	header := "nsbox-excerpt 1 " + digest(fmt.Appendf(nil, "%s %#v", boxStamp(&st), rules)) + "\n"
+	header := "nsbox-excerpt 1 " + digest(fmt.Appendf(nil, "%s %d %#v", hostStamp(&st), st.Ctim.Nano(), rules)) + "\n"
 	path := filepath.Join(filepath.Dir(p.Dir), "excerpt-"+digest([]byte(c.Path))[:16])
 	saved, _ := safefs.ReadFile(safefs.Cwd, path, limit) // without it, the file is read
 	if text, isCurrent := strings.CutPrefix(string(saved.Data), header); isCurrent {

@@ -3,6 +3,7 @@ package home
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -23,6 +24,16 @@ func modified(st *unix.Stat_t) time.Time { return time.Unix(st.Mtim.Unix()) }
 // can set mtime at will, but not ctime.
 func postdated(st *unix.Stat_t) bool {
 	return modified(st).Sub(time.Unix(st.Ctim.Unix())) > time.Second
+}
+
+// writeRecord writes one of the files that lie beside the sandbox home.
+func writeRecord(path string, data []byte) error {
+	dir, err := safefs.Open(safefs.Cwd, filepath.Dir(path), safefs.AsFolder)
+	if err == nil {
+		defer unix.Close(dir)
+		err = safefs.Replace(dir, filepath.Base(path), data, safefs.Attributes{})
+	}
+	return safefs.PathError("write", path, err)
 }
 
 // lock takes an exclusive lock on an open folder. It gives up after ten

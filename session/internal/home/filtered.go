@@ -2,12 +2,7 @@ package home
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
-	"slices"
-	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/session/internal/safefs"
@@ -63,58 +58,4 @@ func (p *planner) addFiltered(c Copy) {
 		c.stamp += " " + digest([]byte(c.Text))
 	}
 	p.plan.Copies = append(p.plan.Copies, c)
-}
-
-// copyFiltered brings a filtered copy up to date. Last is how an earlier start left it.
-func (p *Plan) copyFiltered(t *tree, c Copy, last origin) (now origin, err error) {
-	now = origin{path: c.Named, box: "lacks " + digest([]byte(strings.Join(c.Lacks, "\x00")))}
-	lacksOther := now.box != last.box
-	if lacksOther {
-		removeBackups(t, c.Backups)
-	}
-	if c.Kind == Shell {
-		return now, nil // it is mounted
-	}
-	dir, err := t.dir(filepath.Dir(c.Path))
-	if err != nil {
-		return last, err
-	}
-	host := safefs.File{Data: []byte(c.Text)}
-	_ = unix.Stat(c.Source, &host.Stat) // only its time and its mode are used
-	now.host = c.stamp
-	c.Keep, now.held = stillKept(c, host.Data, last)
-	var box unix.Stat_t
-	inBox := unix.Fstatat(dir, filepath.Base(c.Path), &box, unix.AT_SYMLINK_NOFOLLOW) == nil && usable(&box) && box.Size > 0
-	if c.Kind == Seed && inBox && !postdated(&box) && last.host == now.host {
-		return now, nil
-	}
-	if inBox && lacksOther && len(c.Keep) > 0 {
-		// What is kept of the earlier copy must not bring back what is now withheld. Any other
-		// secret in it was added in the box, unless no record says what the host had.
-		rules := *c.Rules
-		rules.Allowed = func(setting string) bool { return last.host != "" && !slices.Contains(c.Lacks, setting) }
-		old, _ := safefs.ReadFile(dir, filepath.Base(c.Path), 2*host.Stat.Size+maxSmall) // without it, nothing is kept
-		if err := t.write(c.Path, []byte(rules.Filter(c.Path, string(old.Data)).Text), safefs.Attributes{}); err != nil {
-			return last, err
-		}
-	}
-	return now, replaceCopy(t, dir, c, host)
-}
-
-// removeBackups removes the files that match globs, whose folders are fixed names.
-func removeBackups(t *tree, globs []string) {
-	for _, glob := range globs {
-		fd, err := safefs.Open(t.dirs["."], filepath.Dir(glob), safefs.ForListing)
-		if err != nil {
-			continue // the agent has made none
-		}
-		dir := os.NewFile(uintptr(fd), glob)
-		names, _ := dir.Readdirnames(-1)
-		for _, name := range names {
-			if matches, _ := filepath.Match(filepath.Base(glob), name); matches {
-				_ = unix.Unlinkat(fd, name, 0) // a box that forbids this could as well have kept a copy
-			}
-		}
-		dir.Close()
-	}
 }

@@ -26,7 +26,7 @@ func (p *planner) resolve(path string) (hostFile, error) {
 	return hostFile{path, r.Real, r.Mode.IsRegular(), r.Mode.IsDir(), r.Mode&fs.ModeIrregular != 0}, err
 }
 
-// find resolves a host path, and notes why if it may not be used.
+// find resolves a host path. If the box may not have it, find adds the reason to [Plan.Skipped].
 func (p *planner) find(path string) (found hostFile, ok bool) {
 	found, err := p.resolve(path)
 	switch {
@@ -38,14 +38,11 @@ func (p *planner) find(path string) (found hostFile, ok bool) {
 		return found, true
 	case slices.ContainsFunc(p.Private, func(dir string) bool { return hostpath.Overlap(dir, found.real) }):
 		p.skip(path, "it would show nsbox's state")
-	case found.real != path && p.offLimits(found.real):
+	case found.real != path && p.resolver.OffLimits(p.Real, found.real):
+		// A link that is safe from this box may still have been made by one that had its folder as the project.
 		p.skip(path, fmt.Sprintf("it leads to %q", found.real))
 	default:
 		return found, true
 	}
 	return hostFile{}, false
 }
-
-// offLimits reports whether a link may not lead to real. A link that is safe
-// from this box may still have been planted when its folder was the project.
-func (p *planner) offLimits(real string) bool { return p.resolver.OffLimits(p.Real, real) }

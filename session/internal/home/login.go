@@ -13,7 +13,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
-// login is a login file on both sides.
+// A login is the host's and the box's version of a login file.
 type login struct {
 	Copy
 	host, box     safefs.File
@@ -26,11 +26,11 @@ func readLogin(t *tree, c Copy) (login, error) {
 	if hostErr != nil && !errors.Is(hostErr, unix.ENOENT) {
 		return login{}, safefs.PathError("read", c.Source, hostErr)
 	}
-	box, boxErr := safefs.ReadFile(t.dirs["."], c.Path, maxSmall)
+	box, boxErr := t.read(c.Path, maxSmall)
 	return login{Copy: c, host: host, box: box, onHost: hostErr == nil, inBox: boxErr == nil, record: readRecord(t.path, c.Path)}, nil
 }
 
-// base returns what the host had when both sides were last in step, or nil.
+// base returns what the host had when the two were last synchronised, or nil.
 func (l *login) base() members {
 	if l.record.isOf(l.host.Data) {
 		return parseMembers(l.host.Data)
@@ -45,12 +45,13 @@ func (l *login) renewed() []byte {
 	if len(rules.Return) == 0 && isUnknownFormat(host) {
 		rules.Return = [][]string{{"*"}}
 	}
-	// A date in the future would beat every later login, and an older one is a copy that was brought back.
+	// A file of the box's that is dated in the future would beat every later login. One that is older than
+	// the host's is a stale copy that the box has put back.
 	isOlder := l.record.isOf(l.host.Data) && !postdated(&l.host.Stat) && modified(&l.box.Stat).Before(modified(&l.host.Stat))
 	if !l.inBox || postdated(&l.box.Stat) || isOlder || !rules.renew(nil, l.shown(l.base()), host, parseMembers(l.box.Data)) || l.otherAccount() {
 		return nil
 	}
-	// No byte of the box's goes back: two parsers could read it in two ways.
+	// The file is written anew from its values, since the agent's parser might read the box's bytes in another way.
 	return encodeLike(l.host.Data, host)
 }
 
@@ -91,11 +92,11 @@ func syncLogin(t *tree, c Copy, starting bool) error {
 	}
 	if data := l.forBox(); (starting || hostChanged) && !bytes.Equal(data, l.box.Data) {
 		// The agent may have renewed its token meanwhile. The next poll then takes that.
-		if now, _ := safefs.ReadFile(t.dirs["."], c.Path, maxSmall); !bytes.Equal(now.Data, l.box.Data) {
+		if now, _ := t.read(c.Path, maxSmall); !bytes.Equal(now.Data, l.box.Data) {
 			return nil
 		}
 		if !unchanged && len(l.box.Data) > 0 {
-			if err := l.record.write(asideSuffix, l.box.Data); err != nil {
+			if err := writeRecord(l.record.path+asideSuffix, l.box.Data); err != nil {
 				return err
 			}
 		}

@@ -12,10 +12,10 @@ import (
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
-// The files that go with a record.
+// These suffixes name the files beside a login's record.
 const (
 	contentSuffix = ".content"  // what the record is the hash of
-	asideSuffix   = ".aside"    // the box's last version that gave way to the host's
+	asideSuffix   = ".aside"    // the latest version of the box's that the host's replaced
 	earlierSuffix = ".earlier-" // with a time after it: the host's file before a renewal
 )
 
@@ -41,7 +41,7 @@ func recordOf(data []byte) string { return "nsbox-login 1 " + digest(data) + "\n
 
 func (r loginRecord) isOf(data []byte) bool { return r.text == recordOf(data) }
 
-// content returns what both sides last had, or nil. An older release writes the hash alone.
+// content returns what both sides last had, or nil. The first release stored only the hash.
 func (r loginRecord) content() []byte {
 	if file, err := safefs.ReadFile(safefs.Cwd, r.path+contentSuffix, maxSmall); err == nil && r.isOf(file.Data) {
 		return file.Data
@@ -53,19 +53,10 @@ func (r loginRecord) set(data []byte) error {
 	if r.isOf(data) && r.content() != nil {
 		return nil
 	}
-	if err := r.write(contentSuffix, data); err != nil {
+	if err := writeRecord(r.path+contentSuffix, data); err != nil {
 		return err
 	}
-	return r.write("", []byte(recordOf(data)))
-}
-
-func (r loginRecord) write(suffix string, data []byte) error {
-	dir, err := safefs.Open(safefs.Cwd, filepath.Dir(r.path), safefs.AsFolder)
-	if err == nil {
-		defer unix.Close(dir)
-		err = safefs.Replace(dir, filepath.Base(r.path)+suffix, data, safefs.Attributes{})
-	}
-	return safefs.PathError("write", r.path+suffix, err)
+	return writeRecord(r.path, []byte(recordOf(data)))
 }
 
 // maxEarlier is how many of the host's earlier files are kept of one login.
@@ -76,13 +67,13 @@ const maxEarlier = 30
 func (r loginRecord) keepEarlier(data []byte) error {
 	suffix := earlierSuffix + time.Now().Format(time.DateOnly)
 	if unix.Access(r.path+suffix, unix.F_OK) == nil {
-		return r.write(earlierSuffix+"last", data)
+		return writeRecord(r.path+earlierSuffix+"last", data)
 	}
 	old, _ := filepath.Glob(hostpath.QuoteGlob(r.path+earlierSuffix) + "[0-9]*") // the pattern is well-formed
 	for _, path := range old[:max(0, len(old)-maxEarlier+1)] {
 		_ = unix.Unlink(path) // one more file does no harm
 	}
-	return r.write(suffix, data)
+	return writeRecord(r.path+suffix, data)
 }
 
 func digest(data []byte) string {

@@ -11,7 +11,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
-// report tells of the box's changes to a login that have not reached the host.
+// report returns a notice if the box has changed a login, and the change has not reached the host.
 func (w *watcher) report(l watched) []error {
 	path, aside := filepath.Join(w.dir, l.Path), recordPath(w.dir, l.Path)+asideSuffix
 	if stampOf(path) == l.atStart {

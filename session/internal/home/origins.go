@@ -15,19 +15,20 @@ import (
 // originsName is the record's file, beside the sandbox home and so out of any box's reach.
 const originsName = "from-host"
 
-// The origins say what earlier starts took from the host, by path in the home. With
-// them a start can tell what the user has removed from what a box has added. A home
-// without any just keeps what it has.
+// origins says what earlier starts took from the host, by path in the home. With
+// that a start can tell a file that the user has removed on the host from one that a box has added.
+// Without the record, a home keeps what it has.
 type origins map[string]origin
 
-// origin is a copy or the file under a mount, as a start left it.
+// An origin describes a copy, or the empty file under a mount, as a start left it.
 type origin struct {
-	path      string // on the host
-	host, box string // the stamps of a copy; empty for a mount
-	held      string // the paths of Keep that the host's file had, a line each
+	path   string // on the host
+	host   string // the version of the host's file that was copied; empty for a mount
+	box    string // mayBeRenewed, or the hash of the names that a filtered copy lacks
+	onHost string // the paths of Keep that the host's file had, a line each
 }
 
-// mayBeRenewed stands for the box's stamp of a seed that may hold a login.
+// mayBeRenewed marks a Seed that may hold a login, which the box may have renewed.
 const mayBeRenewed = "renewable"
 
 // isDisposable reports whether the box loses nothing of its own with this file.
@@ -59,14 +60,9 @@ func (r origins) write(home string) error {
 	var data []byte
 	for _, name := range slices.Sorted(maps.Keys(r)) {
 		o := r[name]
-		data = append(data, strings.Join([]string{name, o.path, o.host, o.box, o.held, ""}, "\x00")...)
+		data = append(data, strings.Join([]string{name, o.path, o.host, o.box, o.onHost, ""}, "\x00")...)
 	}
-	dir, err := safefs.Open(safefs.Cwd, filepath.Dir(home), safefs.AsFolder)
-	if err == nil {
-		defer unix.Close(dir)
-		err = safefs.Replace(dir, originsName, data, safefs.Attributes{})
-	}
-	return safefs.PathError("write", filepath.Join(home, "..", originsName), err)
+	return writeRecord(filepath.Join(home, "..", originsName), data)
 }
 
 // hostStamp changes when a file is written or replaced.

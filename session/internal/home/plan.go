@@ -57,7 +57,7 @@ type Plan struct {
 	Apart string
 
 	dir, target string
-	unread      error // of settings that the box cannot do without
+	unread      error // the failure to read settings that the box cannot do without
 	excerpts    []savedExcerpt
 	settings    []string // the paths of the agent's files of settings, even of those that the host lacks
 	own         []string // folders of the sandbox home that are mounted elsewhere
@@ -77,7 +77,7 @@ type Copy struct {
 	Lacks          []string // the names of such settings, but for a package manager's
 	Loads          []string // the files that a shell's start file reads
 
-	stamp   string    // of the host's file, if it is filtered
+	stamp   string    // of a filtered file; it changes with the host's file and with Text
 	servers []string  // the MCP servers whose logins the box may have of a Login file
 	account [2]string // the file of [Entry.Account], on the host and in the sandbox home
 }
@@ -92,7 +92,7 @@ type planner struct {
 	Config
 	plan     Plan
 	resolver *hostpath.Resolver
-	adding   Kind // of the entry at hand
+	adding   Kind // of the entry that is being added
 }
 
 // Plan reads the host, and changes nothing.
@@ -138,6 +138,7 @@ func (c Config) Plan() (*Plan, error) {
 	return &p.plan, nil
 }
 
+// rank gives the order in which entries are added.
 func (e Entry) rank() int {
 	if e.Kind == Share || e.Kind == Apart {
 		return len(e.Path)
@@ -249,7 +250,7 @@ func (p *planner) skip(path, reason string) {
 	p.plan.Skipped = append(p.plan.Skipped, Skip{path, reason, p.adding})
 }
 
-// shown reports whether the box has something at target already, or a mount
+// shown reports whether the box has something at target already, or whether a mount
 // there would cover something that it has.
 func (p *planner) shown(target string) bool {
 	overlaps := func(path string) bool { return hostpath.Overlap(path, target) }

@@ -54,7 +54,7 @@ func (p *Plan) prepare(ctx context.Context, all []mounts.Mount) error {
 		_ = state.WriteFile(e.path, []byte(e.text)) // the next start then reads the whole file
 	}
 	last, now := readOrigins(p.dir), origins{}
-	// Logins come first, while the other files still tell whose they are.
+	// Logins come first, because a renewal is checked against the account that the box's other files name.
 	for _, c := range p.Copies {
 		if c.Kind != Login {
 			continue
@@ -67,11 +67,11 @@ func (p *Plan) prepare(ctx context.Context, all []mounts.Mount) error {
 		switch {
 		case c.Kind == Login:
 		case c.stamp != "":
-			now[c.Path], err = p.copyFiltered(t, c, last[c.Path])
+			now[c.Path], err = copyFiltered(t, c, last[c.Path])
 		case c.Kind == Settings:
 			now[c.Path], err = origin{path: c.Named, host: string(Settings)}, writeSettings(t, c)
 		default:
-			now[c.Path], err = copyIn(t, c, last[c.Path])
+			now[c.Path], err = copyUnfiltered(t, c, last[c.Path])
 		}
 		if err != nil {
 			return err
@@ -89,6 +89,7 @@ func (p *Plan) prepare(ctx context.Context, all []mounts.Mount) error {
 	return next.write(p.dir)
 }
 
+// mountPoints makes a folder, a file or a link for each mount that lands in the sandbox home. It notes the files in now.
 func (p *Plan) mountPoints(t *tree, all []mounts.Mount, now origins) error {
 	var covered []string // what lies beneath these is not in the sandbox home
 	for _, m := range all[slices.Index(all, p.Mounts[0])+1:] {

@@ -13,8 +13,8 @@ import (
 // maxNesting is how deep in a file a login may lie.
 const maxNesting = 8
 
-// A renewal changes tokens, and the notes that come with them. The names are in lower
-// case and without "_". An API key is never renewed.
+// A renewal changes tokens, and notes about them such as when they expire. These are the names of
+// such members, in lower case and without "_". An API key is never renewed.
 const (
 	tokenNames = "token accesstoken refreshtoken idtoken access refresh"
 	noteNames  = `expires expiresat expiresin expiry expirydate refreshtokenexpiresin refreshtokenexpiresat lastrefresh updatedat
@@ -43,7 +43,7 @@ func (e *Entry) renew(path []string, base, host, box members) (renewed bool) {
 			objects = append(objects, name)
 		case reflect.DeepEqual(before, after):
 		case !reflect.DeepEqual(before, host[name]):
-			return false // the host has moved on, perhaps to another account
+			return false // the host has changed it too, perhaps to another account's
 		case e.renews(append(slices.Clip(path), name), before, after):
 			changed, hasToken = append(changed, name), hasToken || before != nil && !isAmong(noteNames, name)
 		case repeatsToken(base, box, name):
@@ -91,12 +91,12 @@ func (e *Entry) isRenewable(path []string) bool {
 	})
 }
 
-// renews reports whether a renewal could turn one value of a member into the other.
+// renews reports whether a renewal could have changed a member's value from before to after.
 func (e *Entry) renews(path []string, before, after any) bool {
 	name := path[len(path)-1]
 	items, isList := after.([]any)
 	if !isList {
-		items = []any{after, before} // what was an address stays that address
+		items = []any{after, before} // the box may neither add an address nor replace one
 	}
 	for _, item := range items {
 		if text, _ := item.(string); !inert(name, item) || slices.Contains(e.Refuse, text) {
@@ -110,8 +110,8 @@ func (e *Entry) renews(path []string, before, after any) bool {
 }
 
 // isAccountOrServer reports whether a change beside a token could make it another login.
-// Refusing a true renewal logs the user out. So a server may leave out the refresh token,
-// and a newer agent may add a note, which stays in the box.
+// To refuse a true renewal would log the user out. So two changes pass: a server may leave out the
+// refresh token, and a newer agent may add a note, which stays in the box.
 func isAccountOrServer(name string, before, after any) bool {
 	if before != nil {
 		return after != nil || !isAmong("refresh refreshtoken", name)

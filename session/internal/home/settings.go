@@ -9,12 +9,9 @@ import (
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
-// Settings is the kind of entry that is copied in at every start, without its credentials.
-const Settings Kind = "settings"
-
 // addSettings reads the file while planning, so that the user can be told what it loses.
 func (p *planner) addSettings(c Copy) {
-	if p.offLimits(c.Source) {
+	if p.resolver.OffLimits(p.Real, c.Source) {
 		p.skip(c.Source, "it is private")
 		return
 	}
@@ -30,11 +27,10 @@ func (p *planner) addSettings(c Copy) {
 
 // writeSettings replaces the box's copy, so that no box weakens the next one's.
 func writeSettings(t *tree, c Copy) error {
-	dir, err := t.dir(filepath.Dir(c.Path))
-	if err != nil {
+	if _, err := t.dir(filepath.Dir(c.Path)); err != nil {
 		return err
 	}
-	box, err := safefs.ReadFile(dir, filepath.Base(c.Path), 2*maxSmall)
+	box, err := t.read(c.Path, 2*maxSmall)
 	text := c.Text + ownLogins(c, string(box.Data))
 	if err == nil && usable(&box.Stat) && string(box.Data) == text {
 		return nil

@@ -14,7 +14,7 @@ import (
 // projectFile holds the path of a home's project. It lies beside the home, where no box can see it.
 const projectFile = "project"
 
-// NoteProject records whose home this is, if it is a project's own. Without the note, it is only never offered for removal.
+// NoteProject records whose home this is, if it is a project's own. If that fails, gc just never offers to remove the home.
 func (p *Plan) NoteProject(stateDir, project string) {
 	folder := filepath.Dir(p.dir)
 	if hostpath.Within(filepath.Join(stateDir, "homes"), folder) && unix.Access(filepath.Join(folder, projectFile), unix.F_OK) != nil {

@@ -96,6 +96,19 @@ func (t *tree) symlink(path, content string) error {
 	})
 }
 
+// statCopy makes the folder for a copy, and returns the status of what is at its path, or zeros.
+func (t *tree) statCopy(path string) (st unix.Stat_t, err error) {
+	dir, err := t.dir(filepath.Dir(path))
+	if err == nil {
+		_ = unix.Fstatat(dir, filepath.Base(path), &st, unix.AT_SYMLINK_NOFOLLOW)
+	}
+	return st, err
+}
+
+func (t *tree) read(path string, limit int64) (safefs.File, error) {
+	return safefs.ReadFile(t.dirs["."], path, limit)
+}
+
 // write replaces whatever is at path with a file.
 func (t *tree) write(path string, data []byte, a safefs.Attributes) error {
 	return t.put("write", path, unix.S_IFREG, func(dir int, name string) error { return safefs.Replace(dir, name, data, a) })

@@ -3,6 +3,7 @@ package home
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"sync"
 	"time"
@@ -16,7 +17,7 @@ import (
 const pollInterval = 250 * time.Millisecond
 
 // Watch takes renewals of logins to the host, and the host's changes to the box. Call
-// it after Prepare, and call stop when the box has ended: it looks a last time,
+// it after Prepare, and call stop when the box has ended: it synchronises a last time,
 // and reports a login that could not be saved. It passes tell each
 // notice of a change that was kept from the other side.
 func (p *Plan) Watch(tell func(notices ...error)) (stop func() error) {
@@ -46,23 +47,18 @@ type watcher struct {
 
 type watched struct {
 	Copy
-	seen    [2]stamp // the host's file and the box's, when they were last in step
-	atStart stamp    // the box's
-	aside   stamp    // the version that had given way by then
+	seen    [2]string // the host's file and the box's, when they were last synchronised
+	atStart string    // the box's
+	aside   string    // the file of asideSuffix, at the start
 }
 
-type stamp struct {
-	inode   uint64
-	size    int64
-	changed unix.Timespec
-}
-
-func stampOf(path string) stamp {
+// stampOf returns a text that changes whenever a file does, or "" if there is no file. No box can set a ctime.
+func stampOf(path string) string {
 	var st unix.Stat_t
 	if unix.Lstat(path, &st) != nil {
-		return stamp{}
+		return ""
 	}
-	return stamp{st.Ino, st.Size, st.Ctim}
+	return fmt.Sprint(st.Ino, st.Size, st.Ctim)
 }
 
 func (w *watcher) tick() time.Duration {
@@ -74,7 +70,7 @@ func (w *watcher) tick() time.Duration {
 	for i := range w.logins {
 		l := &w.logins[i]
 		// After an error the next tick tries again, and stop reports it.
-		now := [2]stamp{stampOf(l.Source), stampOf(filepath.Join(w.dir, l.Path))}
+		now := [2]string{stampOf(l.Source), stampOf(filepath.Join(w.dir, l.Path))}
 		if now != l.seen && w.sync(l.Copy) == nil {
 			l.seen = now
 		}

@@ -81,6 +81,7 @@ func standardize(data []byte) ([]byte, error) {
 const between = " \t\r\n,:"
 
 // next returns the first name or value in v from an offset on, and how deep that is nested. It is empty if there is none.
+// It checks nothing, since [Parse] has checked the whole document.
 func (v Value) next(offset int) (_ Value, deepest int) {
 	text := v.standard
 	start := len(text) - len(bytes.TrimLeft(text[offset:], between))
@@ -106,7 +107,7 @@ func (v Value) next(offset int) (_ Value, deepest int) {
 	return Value{Text: v.Text[start:end:end], Start: v.Start + start, standard: text[start:end]}, deepest
 }
 
-// Members returns those of an object or a list, in their order.
+// Members returns the members of an object or the items of a list, in their order.
 func (v *Value) Members() []Value {
 	if v.members != nil || !v.IsContainer() {
 		return v.members

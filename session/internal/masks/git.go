@@ -15,7 +15,7 @@ import (
 // maxIgnoreFile bounds a .gitignore that is read.
 const maxIgnoreFile = 1 << 20
 
-// Git answers for the repositories in some folders, submodules and nested ones included.
+// Git tells what the repositories in some folders track and ignore. Submodules and nested repositories count.
 type Git struct {
 	folders      []string
 	home         string
@@ -52,7 +52,7 @@ func (g *Git) around(dir string) *repository {
 	return found
 }
 
-// byRepository sorts paths by their repositories, and makes them relative to those.
+// byRepository groups paths by their repositories, and makes them relative to those.
 func (g *Git) byRepository(paths []string) map[*repository][]string {
 	sorted := map[*repository][]string{}
 	for _, path := range paths {
@@ -63,8 +63,8 @@ func (g *Git) byRepository(paths []string) map[*repository][]string {
 	return sorted
 }
 
-// Tracked returns those of the paths that are in an index.
-func (g *Git) Tracked(paths []string) map[string]bool {
+// tracked returns those of the paths that are in an index.
+func (g *Git) tracked(paths []string) map[string]bool {
 	tracked := map[string]bool{}
 	for r, names := range g.byRepository(paths) {
 		for _, name := range r.Tracked(names) {
@@ -74,6 +74,7 @@ func (g *Git) Tracked(paths []string) map[string]bool {
 	return tracked
 }
 
+// hasContent reports whether the repository of a tracked file has that content in its index.
 func (g *Git) hasContent(tracked string, content []byte) bool {
 	return g.around(filepath.Dir(tracked)).HasContent(content)
 }

@@ -15,7 +15,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -45,13 +44,13 @@ type File struct {
 	envfile.File
 	Path    string
 	Folder  uint64 // the inode of its folder, if it is secret
-	Tracked bool   // git has it, and it is masked all the same
+	Tracked bool   // it is in git's index, and is masked all the same
 }
 
 // Result is what a search has found.
 type Result struct {
 	Files  []File            // those that are not [envfile.File.Secret] stay as they are
-	Closed []string          // folders to hide, since they may hold a file that a search cannot see
+	Closed []string          // unreadable folders, which the box must not see since they may hold an env file
 	Moved  map[string]string // by a file's path, the one under which it was masked before
 	Record Record
 	Watch  []string // the folders that were searched, and the files
@@ -74,49 +73,56 @@ func Search(stateDir string, folders []Folder, git *Git, keys []string, shown fu
 		paths = append(paths, found...)
 	}
 	paths = followLinks(paths, folders)
-	others, err := otherNames(paths, folders)
+	links, err := hardLinks(paths, folders)
 	if err != nil {
 		return r, fmt.Errorf("cannot mask the hard links to a .env file: %w", err)
 	}
-	paths = slices.DeleteFunc(append(paths, others...), func(path string) bool { return !shown(path) })
-	tracked, size := sync.OnceValue(func() map[string]bool { return git.Tracked(paths) }), 0
-	secret := map[fileID]bool{}
+	paths = slices.DeleteFunc(append(paths, links...), func(path string) bool { return !shown(path) })
+	tracked, size := sync.OnceValue(func() map[string]bool { return git.tracked(paths) }), 0
+	masked := map[fileID]bool{} // under any name so far
 	for _, path := range paths {
 		id, st := statAt(safefs.Cwd, path)
-		if slices.Contains(others, path) && !secret[id] {
+		f, exists := read(path, keys, size < maxRead)
+		if !exists || slices.Contains(links, path) && !masked[id] {
 			continue
 		}
-		f := File{File: envfile.File{Masked: envfile.Header, Secret: true, Problem: errTooMuch}, Path: path}
-		if size < maxRead {
-			read, exists := envfile.Read(safefs.Cwd, path)
-			if !exists {
-				continue
-			}
-			if f.File = read; filepath.Base(path) == envfile.LocalSettings {
-				f.File = maskSettings(read, keys)
-			}
-		}
-		f.Secret = f.Secret || secret[id]
-		if f.Problem == nil && !secret[id] && envfile.IsTemplate(path) && !r.Record.has(path) && envfile.OnlyWords(f.Content) {
-			f.Secret = false // masked, a template that the agent has just written would be left out of its commit
+		// A file with a secret is masked, with three exceptions. None holds for a second name of a masked file.
+		// A file that was masked before stays so, unless git has its very content.
+		isNew := !masked[id] && !r.Record.has(path)
+		f.Secret = f.Secret || masked[id]
+		if isNew && f.Problem == nil && envfile.IsTemplate(path) && envfile.OnlyWords(f.Content) {
+			f.Secret = false // if it were masked, a template that the agent has just written would be left out of its commit
 		}
 		if f.Secret && tracked()[path] {
-			// A box can add a file to git's index, but cannot give it the real content.
-			isPrivate := secret[id] || r.Record.has(path) || git.ignores(path) && !envfile.IsTemplate(path)
+			// The box can read a tracked file from git anyway. But a box can also add an ignored or masked
+			// file to the index, so for those git must have the real content, which no box can give it.
+			isPrivate := !isNew || git.ignores(path) && !envfile.IsTemplate(path)
 			f.Secret = isPrivate && (f.Problem != nil || !git.hasContent(path, f.Content))
 			f.Tracked = f.Secret
 		}
 		isWritable := func(folder Folder) bool { return folder.Writable && hostpath.Within(folder.Path, path) }
-		if f.Secret && spare != nil && !secret[id] && !r.Record.has(path) && slices.ContainsFunc(folders, isWritable) {
+		if f.Secret && isNew && spare != nil && slices.ContainsFunc(folders, isWritable) {
 			f.Secret = !spare(time.Unix(st.Ctim.Unix()))
 		}
-		secret[id], r.Watch = f.Secret, append(r.Watch, path)
+		masked[id], r.Watch = f.Secret, append(r.Watch, path)
 		r.Record.set(path, f.Secret)
 		size += len(f.Content) + len(f.Masked)
 		f.Content, f.Folder = nil, r.Record.paths[path]
 		r.Files = append(r.Files, f)
 	}
 	return r, nil
+}
+
+// read makes the masked copy of a file. Unless there is room for it in memory, the copy is empty.
+func read(path string, keys []string, hasRoom bool) (f File, exists bool) {
+	if !hasRoom {
+		return File{File: envfile.File{Masked: envfile.Header, Secret: true, Problem: errTooMuch}, Path: path}, true
+	}
+	file, exists := envfile.Read(safefs.Cwd, path)
+	if filepath.Base(path) == envfile.LocalSettings {
+		file = maskSettings(file, keys)
+	}
+	return File{File: file, Path: path}, exists
 }
 
 // maskSettings filters an agent's settings as those in the home are. Its own keys and its
@@ -134,8 +140,8 @@ func statAt(dir int, path string) (id fileID, st unix.Stat_t) {
 	return fileID{st.Dev, st.Ino}, st
 }
 
-// otherNames returns the hard links to some files. A mask covers one name, and not the content.
-func otherNames(paths []string, folders []Folder) (others []string, err error) {
+// hardLinks returns the other names of some files in the folders. A mask covers only one name.
+func hardLinks(paths []string, folders []Folder) (others []string, err error) {
 	linked := map[fileID]bool{}
 	for _, path := range paths {
 		if id, st := statAt(safefs.Cwd, path); st.Nlink > 1 && st.Mode&unix.S_IFMT == unix.S_IFREG {
@@ -204,14 +210,14 @@ func (r *Result) find(folder Folder) (paths []string, err error) {
 	return append(paths, moved...), err
 }
 
-// A place is where a masked file is, whatever its folder is called now.
+// A place identifies a masked file even after its folder was renamed.
 type place struct {
 	folder uint64 // the inode
 	name   string
 }
 
-// findLost looks everywhere for files that were masked before, which it gets with their old paths. A box
-// cannot rename such a file, but it can close its folder, or move that out of the usual reach.
+// findLost searches everywhere for the masked files that are no longer at their paths. A box cannot rename
+// such a file. But it can move the file's folder to where the usual search does not go, or make it unreadable.
 func (r *Result) findLost(top string, lost map[place]string) (paths []string, err error) {
 	var linked []string // the target of a link can have any name
 	for at := range lost {
@@ -237,7 +243,8 @@ func (r *Result) findLost(top string, lost map[place]string) (paths []string, er
 			if !slices.Contains(r.Closed, path) {
 				r.Closed = append(r.Closed, path)
 			}
-			for at := range missing { // under a path that the next search will miss too
+			// The file may be in there. A made-up path keeps it in the record, so the next start searches again.
+			for at := range missing {
 				r.Record.put(fmt.Sprint(path, "/lost-", at.folder, "/", at.name), at.folder)
 			}
 		}
@@ -247,24 +254,18 @@ func (r *Result) findLost(top string, lost map[place]string) (paths []string, er
 
 // isFile reports whether something other than a folder or a link is at a path without links.
 func isFile(path string) bool {
-	fd, err := safefs.Open(safefs.Cwd, path, safefs.AsIs)
-	if err != nil {
-		return false
-	}
-	file := os.NewFile(uintptr(fd), path)
-	defer file.Close()
-	info, err := file.Stat()
-	return err == nil && info.Mode()&(os.ModeDir|os.ModeSymlink) == 0
+	kind := statWithoutLinks(path, safefs.AsIs).Mode & unix.S_IFMT
+	return kind != 0 && kind != unix.S_IFDIR && kind != unix.S_IFLNK
 }
 
-// isOwn reports whether a box could open a folder again.
+// isOwn reports whether a folder is the user's, so that a box could give it back its permissions.
 func isOwn(path string) bool {
-	var st syscall.Stat_t
-	return syscall.Lstat(path, &st) == nil && int(st.Uid) == os.Geteuid()
+	var st unix.Stat_t
+	return unix.Lstat(path, &st) == nil && int(st.Uid) == os.Geteuid()
 }
 
-// followLinks puts the file that a link leads to in its place, if that is in one of the
-// folders. It returns each path once.
+// followLinks replaces each link among the paths with the file that it leads to. It drops a link
+// that leads out of the folders, and returns each path once.
 func followLinks(paths []string, folders []Folder) (files []string) {
 	for _, path := range paths {
 		if _, err := os.Readlink(path); err != nil {

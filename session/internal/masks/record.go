@@ -92,14 +92,16 @@ func (r Record) put(path string, inode uint64) {
 
 // folderOf returns the inode of the folder around a path, or zero if that cannot be searched.
 func folderOf(path string) uint64 {
-	fd, err := safefs.Open(safefs.Cwd, filepath.Dir(path)+"/.", safefs.AsFolder)
-	if err != nil {
-		return 0
+	return statWithoutLinks(filepath.Dir(path)+"/.", safefs.AsFolder).Ino
+}
+
+// statWithoutLinks returns zeros if a path cannot be opened, or leads through a link.
+func statWithoutLinks(path string, flags int) (st unix.Stat_t) {
+	if fd, err := safefs.Open(safefs.Cwd, path, flags); err == nil {
+		_ = unix.Fstat(fd, &st)
+		unix.Close(fd)
 	}
-	defer unix.Close(fd)
-	var st unix.Stat_t
-	_ = unix.Fstat(fd, &st) // after a failure the inode is zero
-	return st.Ino
+	return st
 }
 
 // Save stores what the search has changed. Call it before a box gets the masks.

@@ -14,11 +14,11 @@ import (
 	"github.com/nsbox/nsbox/session/internal/jsonc"
 )
 
-// Agents have these names for their tables of variables and headers, whose values
+// variableTables are agents' names for their tables of variables and headers, whose values
 // count as secrets unless they are plainly harmless.
 var variableTables = []string{"env", "environment", "set", "headers", "http_headers", "extra_headers", "customHeaders", "query_params"}
 
-// Under these names agents list what they may not do. Withholding one would let them.
+// limits are the names under which the user lists what an agent may not do. To withhold such a rule would lift it.
 var limits = []string{"deny", "ask", "exclude", "excludeTools", "disabled_tools", "permission"}
 
 func isLimit(path []string) bool {
@@ -48,7 +48,7 @@ func (r Rules) json(text string) Copy {
 	return w.Copy
 }
 
-// walk goes through a JSON document in its order, which some agents' rules depend on.
+// A walk filters a JSON document. It keeps the order of the members, on which some agents' rules depend.
 type walk struct {
 	Rules
 	Copy
@@ -103,8 +103,8 @@ func (w *walk) container(path []string, v jsonc.Value) []byte {
 	return slices.Concat([]byte{kind}, bytes.Join(kept, []byte(",")), []byte{kind + 2}) // each closing bracket is two further in ASCII
 }
 
-// folder returns what may stay of one project's entry. Of a folder above this project
-// that is whether the user trusts it, since that holds for all beneath.
+// folder returns what may stay of one folder's entry in a list or an object. This project's entry stays whole.
+// Of a folder above the project, only the user's trust stays, since that holds for all beneath it.
 func (w *walk) folder(m jsonc.Value, in byte) []byte {
 	folder := m.Name
 	if in == '[' {
@@ -131,13 +131,14 @@ func (w *walk) folder(m jsonc.Value, in byte) []byte {
 	return data
 }
 
-// isNote reports whether a member of a state file is neither a setting nor known.
+// isNote reports whether a member of a [Rules.State] file is one of the agent's own notes, rather than a setting.
 func (w *walk) isNote(path []string) bool {
 	isSetting := strings.HasPrefix(path[0], "mcp") || path[0] == "env"
 	return w.State && !isSetting && !matches(w.Own, path, true) && !matches(w.ByFolder, path, true)
 }
 
-// leaf returns a string, a number or a literal, if it may stay. Before has the program, and the earlier items of its list.
+// leaf returns a string, a number or a literal if it may stay, and otherwise a placeholder or nil.
+// For an argument of a command, before has the words that precede it.
 func (w *walk) leaf(path []string, v jsonc.Value, before []string) []byte {
 	data := v.Text
 	if len(path) == 0 || matches(w.Own, path, true) || isLimit(path) {
@@ -194,6 +195,7 @@ func programOf(members []jsonc.Value) []string {
 	return nil
 }
 
+// harmlessMember judges a string that is no variable. Before is as for [walk.leaf].
 func harmlessMember(name string, before []string, text string) bool {
 	if secret.Named(name) {
 		return secret.HarmlessVariable(name, text)
@@ -211,7 +213,7 @@ func harmlessMember(name string, before []string, text string) bool {
 	return !secret.IsPassword(before, text) && secret.HarmlessText(previous+" "+text)
 }
 
-// matches reports whether one of the patterns is the path or, with beneath, leads to it.
+// matches reports whether one of the patterns matches a path of keys. If beneath is set, one that matches its start counts too.
 func matches(patterns [][]string, path []string, beneath bool) bool {
 	return slices.ContainsFunc(patterns, func(pattern []string) bool {
 		if beneath && len(path) > len(pattern) {

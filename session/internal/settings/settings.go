@@ -102,8 +102,8 @@ func (r Rules) envFile(text string) (c Copy) {
 	return c
 }
 
-// approvals drops the commands with a secret in them from those that Codex may run
-// unasked. It adds a line for each, in whichever project the user approves one.
+// approvals filters the list of commands that Codex may run unasked. Codex adds a line whenever the user
+// approves a command in any project, and such a command can have a secret in it.
 func approvals(text string) Copy {
 	lines := slices.DeleteFunc(slices.Collect(strings.Lines(text)), func(line string) bool {
 		return strings.HasSuffix(strings.TrimSpace(line), `decision="allow")`) && !secret.HarmlessCommand(line)
@@ -112,7 +112,7 @@ func approvals(text string) Copy {
 }
 
 // plainComments reports whether whatever follows one of the marks on a line is a few
-// plain words. People keep an old token in a comment, so other files lose theirs.
+// plain words. People keep old tokens in comments, so any other file enters without its comments.
 func plainComments(text string, marks ...string) bool {
 	for line := range strings.Lines(text) {
 		for _, mark := range marks {

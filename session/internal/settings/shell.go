@@ -31,7 +31,7 @@ func Shell(name, text string) Copy {
 		return Copy{Withheld: []string{"anything, since it is nested over 200 deep"}}
 	}
 	var out strings.Builder
-	// The shell stops at an error too. The parser's iterator panics if its loop is left early.
+	// Like the shell, this stops at a syntax error. The loop has to run on, or the parser's iterator panics.
 	failed := false
 	for statement, err := range syntax.NewParser(syntax.Variant(language)).StmtsSeq(strings.NewReader(s.text)) {
 		if failed = failed || err != nil; failed {
@@ -90,7 +90,7 @@ func (s *shell) list(statements []*syntax.Stmt) (text string) {
 	return text
 }
 
-// body is list for a place that may not be empty.
+// body is [shell.list] for a place where the shell needs at least one command.
 func (s *shell) body(statements []*syntax.Stmt) string { return cmp.Or(s.list(statements), ":\n") }
 
 // statement returns what may stay of one statement, or "".
@@ -118,8 +118,10 @@ func (s *shell) statement(statement *syntax.Stmt) string {
 		isList := c.Op == syntax.AndStmt || c.Op == syntax.OrStmt
 		return only(isList && left != "" && right != "", left+" "+c.Op.String()+" "+right)
 	case *syntax.FuncDecl:
-		if c.Name != nil {
-			return s.named("the function "+c.Name.Value, statement)
+		if text := s.source(statement); c.Name != nil && secret.HarmlessCommand(text) {
+			return text
+		} else if c.Name != nil {
+			s.withhold("the function " + c.Name.Value)
 		}
 	case *syntax.TestClause, *syntax.ArithmCmd:
 		return s.checked(s.source(statement), "")
@@ -131,6 +133,7 @@ func (s *shell) statement(statement *syntax.Stmt) string {
 	return ""
 }
 
+// only returns text if ok is set, and otherwise "".
 func only(ok bool, text string) string {
 	if ok {
 		return text
@@ -145,15 +148,6 @@ func (s *shell) checked(text, substitute string) string {
 	}
 	s.changed = true
 	return substitute
-}
-
-// named is checked for what the user would miss.
-func (s *shell) named(name string, statement *syntax.Stmt) string {
-	text := s.checked(s.source(statement), "")
-	if text == "" {
-		s.withhold(name)
-	}
-	return text
 }
 
 func (s *shell) ifClause(c *syntax.IfClause) string {
@@ -178,7 +172,7 @@ func (s *shell) call(statement *syntax.Stmt, c *syntax.CallExpr) string {
 	}
 	switch program := strings.TrimPrefix(c.Args[0].Lit(), `\`); {
 	case program == "alias" && len(c.Args) > 1:
-		// Its name is no variable's, so that an alias may be called "pw".
+		// The name is judged apart from the value. Otherwise an alias called "pw" would look like a password.
 		name, _, _ := strings.Cut(s.source(c.Args[len(c.Args)-1]), "=")
 		text := s.source(statement)
 		if secret.HarmlessCommand(strings.Replace(text, name+"=", "", 1)) && secret.OrdinaryWord(name) {
