@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
@@ -54,7 +53,7 @@ func isLocked(marker string) bool {
 		return false
 	}
 	defer safefs.Release(fd)
-	return boxes.Held(fd)
+	return unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) != nil
 }
 
 // takeMarker locks a free marker, and returns its descriptor. The caller has locked the store.
@@ -63,7 +62,7 @@ func takeMarker(path string) (int, error) {
 	if err != nil {
 		return -1, safefs.PathError("open", path, err)
 	}
-	if err = cmp.Or(boxes.Hold(fd), setAlive(path, time.Now())); err != nil {
+	if err = cmp.Or(unix.Flock(fd, unix.LOCK_SH), setAlive(path, time.Now())); err != nil {
 		safefs.Release(fd)
 	}
 	return fd, err
