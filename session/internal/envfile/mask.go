@@ -124,7 +124,7 @@ func isName(name, line string) bool {
 // In any other file, "$" and some capitals may be a part of a password.
 var (
 	references      = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{[A-Za-z_]\w*\}`) })
-	scriptVariables = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$[A-Z]{1,16}(_[A-Z]{1,16}){0,7}\b`) })
+	scriptVariables = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$[A-Z]{1,16}\d{0,2}(_[A-Z]{1,16}\d{0,2}){0,7}\b`) })
 )
 
 // withoutVariables puts a 0 in the place of each variable that text names, since a name is no secret.

@@ -44,6 +44,13 @@ func TestNothingToMask(t *testing.T) {
 	}
 }
 
+func TestOnlyAScriptNamesVariablesWithoutBraces(t *testing.T) {
+	const text = "export PATH=$PWD/bin:$JAVA17_HOME/bin:${PATH}"
+	if mask([]byte(text), true).Secret || !mask([]byte(text), false).Secret || !mask([]byte("A=x$QK7M2PZ"), true).Secret {
+		t.Error("a variable counts as a secret, or a password as a variable")
+	}
+}
+
 func TestPorts(t *testing.T) {
 	const text = `PORT=1
 A=postgres://me:pw@localhost/app
