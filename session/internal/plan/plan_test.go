@@ -53,13 +53,17 @@ func (w world) write(path, content string) {
 }
 
 func (w world) plan(request Request, env ...string) (*Plan, error) {
-	return For(Host{
+	return For(w.host(env...), request)
+}
+
+func (w world) host(env ...string) Host {
+	return Host{
 		Env: append([]string{"HOME=" + w.home, "PATH=" + w.home + "/bin:/usr/bin"}, env...),
 		Dir: w.home + "/app",
 		Account: func(string, bool) account.Account {
 			return account.Account{UID: 1000, GID: 1000, Name: "me", Group: "me", Home: w.home}
 		},
-	}, request)
+	}
 }
 
 // facts lists a plan as lines such as "rw ~/app", "net host" and "env NAME=VALUE".

@@ -211,3 +211,32 @@ func TestANoForAllProjectsHoldsInAnotherHomePath(t *testing.T) {
 		t.Errorf("Cursor asks again: %v", again)
 	}
 }
+
+func TestAnAnswerMakesNoProgramWritableThatRunsOutside(t *testing.T) {
+	w := newWorld(t, map[string]string{"~/tools/xclip": "#!/bin/sh\n", "~/data/x": ""})
+	for _, folder := range []string{"data", "tools"} {
+		host := w.host("DISPLAY=:0", w.expand("PATH=~/tools:/usr/bin"))
+		host.Program = "/usr/bin/nsbox"
+		p, err := For(host, options("clipboard", "true"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := p.RequestStore().Answer(t.Context(), requests.ForOption("rw", w.home+"/"+folder, ""), true); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := p.WithAnswers(); (err != nil) != (folder == "tools") || err != nil && !strings.Contains(err.Error(), "outside this box") {
+			t.Errorf("after a yes to %s: %v", folder, err)
+		}
+	}
+}
+
+func TestAForksReadmeNamesPathsAsTheBoxHasThem(t *testing.T) {
+	w := newWorld(t, nil)
+	p, err := w.plan(options("fork", "f"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := p.Brief(); !strings.Contains(got, w.expand(`"~/app"`)) || strings.Contains(got, p.Fork.Files()) {
+		t.Errorf("got %s", got)
+	}
+}
