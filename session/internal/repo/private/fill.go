@@ -36,11 +36,16 @@ func (r *Repository) prepare(ctx context.Context) error {
 			return r.saveSession()
 		}
 	}
-	for _, name := range []string{madeName, baseName, gitName} {
+	for _, name := range []string{madeName, baseName, oldName} {
 		if err := safefs.RemoveAll(r.path(name)); err != nil {
 			return err
 		}
 	}
+	// To remove the earlier copy takes almost as long as to make the new one, so the start does not wait for that.
+	if err := unix.Renameat(r.fd, gitName, r.fd, oldName); err != nil && !safefs.Missing(err) {
+		return safefs.PathError("rename", r.path(gitName), err)
+	}
+	defer r.removing.Go(func() { _ = safefs.RemoveAll(r.path(oldName)) }) // the next start tries again
 	for _, dir := range r.dirs {
 		if err := r.fill(ctx, dir, real[dir]); err != nil {
 			return err

@@ -18,6 +18,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -65,6 +66,8 @@ type Repository struct {
 
 	identity string // the inode of the real git directory, since another repository may take its path
 	real     int    // that directory, in the process that made the copy; otherwise -1
+
+	removing sync.WaitGroup // of the earlier copy in the slot
 }
 
 func (h Host) folderOf(gitDir string) string {
@@ -87,6 +90,7 @@ func (h Host) Open(ctx context.Context, s Session) (_ *Repository, err error) {
 				return r, nil
 			}
 			unix.Close(r.real)
+			r.removing.Wait()
 			_ = safefs.RemoveAll(r.dir) // the next start tries again
 		}
 		r.release()
@@ -107,6 +111,7 @@ func (r *Repository) BringHome(ctx context.Context) (report Report) {
 func (r *Repository) Close(ctx context.Context) Report {
 	defer r.release()
 	defer unix.Close(r.real)
+	r.removing.Wait()
 	return r.finish(ctx)
 }
 
@@ -134,7 +139,11 @@ func (r *Repository) finish(ctx context.Context) (report Report) {
 // lacksRoom reports whether the host's disk is too full for the copy. Git's exit status does not tell that.
 func (r *Repository) lacksRoom() bool {
 	var disk unix.Statfs_t
-	return unix.Statfs(r.GitDir, &disk) == nil && (disk.Files > 0 && disk.Ffree < 100 || int64(disk.Bavail)*int64(disk.Bsize) < state.DiskUse(r.dir)+1<<20) //nolint:unconvert // the type differs between architectures
+	if unix.Statfs(r.GitDir, &disk) != nil || disk.Blocks == 0 { // some file systems give no figures
+		return false
+	}
+	const spareBytes, spareFiles = 1 << 20, 100
+	return disk.Bavail*uint64(disk.Bsize) < uint64(state.DiskUse(r.dir))+spareBytes || disk.Files > 0 && disk.Ffree < spareFiles
 }
 
 // slots returns the folders of the private repositories of a git directory, or of all if that is "".

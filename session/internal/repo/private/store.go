@@ -20,6 +20,7 @@ import (
 const (
 	gitName        = "git"        // the repository itself; of this folder, a box sees only that and the next
 	submodulesName = "submodules" // stands in for the folders of submodules that are not initialised
+	oldName        = "old"        // an earlier repository, while it is being removed
 	sessionName    = "session"    // exists while something may have to come home
 	baseName       = "base"       // the image of the repository when it last agreed with the host
 	madeName       = "made"       // the signatures of the host's side and of this one at that time
