@@ -12,7 +12,6 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
-	"github.com/nsbox/nsbox/session/internal/words"
 )
 
 // ForkWork is the part of a fork's work that an apply does not bring into the project. Its paths are relative to the project.
@@ -169,5 +168,3 @@ func unappliedWork(ctx context.Context, in stores, q fork.Query) (*fork.Work, er
 	q.Undone = func(id int) bool { return snapshot.TakenBack(records, id) }
 	return q.Work(ctx)
 }
-
-func quoteAll(names []string) []string { return words.Quoted(names) }

@@ -48,7 +48,9 @@ type Diff struct {
 	Missed   []error `json:"-"` // why some parts could not be compared
 	Options  string  `json:"-"` // what an nsbox command needs after its name to find this project, quoted for a shell
 
-	compared *snapshot.Diff
+	compared     *snapshot.Diff
+	isPlan       bool
+	repositories fork.Repositories // of the fork, if Fork is set
 }
 
 // Change is a difference at one path. In a [Result], only Path and Status are set.
@@ -142,24 +144,26 @@ func (h *History) compare(ctx context.Context, find func(*snapshot.Store, contex
 	if err != nil {
 		return nil, err
 	}
-	query, wholeFork := snapshot.Query{ID: h.Session, Turn: h.Turn, Paths: paths}, ""
-	if in.Fork != nil && h.Session == 0 {
-		snapshots, query.ID, wholeFork = in.baseOf(in.Fork, nil), fork.Base, in.Fork.Name
+	query, wholeFork := snapshot.Query{ID: h.Session, Turn: h.Turn, Paths: paths}, in.Fork != nil && h.Session == 0
+	if wholeFork {
+		snapshots, query.ID = in.baseOf(in.Fork, nil), fork.Base
 	}
 	compared, err := find(snapshots, ctx, query)
 	if err != nil {
 		return nil, err
 	}
-	diff := newDiff(in, compared)
-	diff.Fork = wholeFork
+	diff := newDiff(in, compared, false)
+	if wholeFork {
+		diff.Fork, diff.repositories = in.Fork.Name, in.repositoriesOf(in.Fork)
+	}
 	return diff, nil
 }
 
-func newDiff(in stores, compared *snapshot.Diff) *Diff {
-	d := folderDiff(compared)
+func newDiff(in stores, compared *snapshot.Diff, isPlan bool) *Diff {
+	d := folderDiff(compared, isPlan)
 	d.Beside, d.Endless, d.Missed, d.Options = compared.Beside(), compared.Endless(), compared.Missed(), in.OptionsToFind(in.Project.Path)
 	for _, part := range compared.Parts {
-		d.Parts = append(d.Parts, folderDiff(part))
+		d.Parts = append(d.Parts, folderDiff(part, isPlan))
 	}
 	for _, folder := range compared.Folders() {
 		d.Problems = append(d.Problems, folder.Problems()...)
@@ -167,10 +171,10 @@ func newDiff(in stores, compared *snapshot.Diff) *Diff {
 	return d
 }
 
-func folderDiff(c *snapshot.Diff) *Diff {
+func folderDiff(c *snapshot.Diff, isPlan bool) *Diff {
 	d := &Diff{
 		Session: recordOf(c.Session), Turn: c.Turn, Path: c.Path, Counts: Counts(c.Counts), Risky: c.Risky,
-		Lost: omissionsOf(c.Lost), LeftOut: omissionsOf(c.LeftOut), Repositories: []Repository{}, Spared: c.Spared(), compared: c,
+		Lost: omissionsOf(c.Lost), LeftOut: omissionsOf(c.LeftOut), Repositories: []Repository{}, Spared: c.Spared(), compared: c, isPlan: isPlan,
 	}
 	if c.Earlier != nil {
 		d.Earlier = new(recordOf(*c.Earlier))
@@ -191,6 +195,9 @@ func folderDiff(c *snapshot.Diff) *Diff {
 
 func (d *Diff) loadChanges() {
 	d.Changes, d.Folded = changesOf(d.compared.Changes), changesOf(d.compared.Folded)
+	if d.isPlan { // a diff only counts a change to a repository's config, but the user has to see that a plan writes it
+		d.Changes = append(d.Changes, changesOf(d.compared.Settings())...)
+	}
 }
 
 func changesOf(list []compare.Change) []Change {
@@ -250,8 +257,8 @@ func (d *Diff) AsCommit(ctx context.Context, patch *os.File) error {
 // With Old or New set to nil in the argument, it is the diff that adds or deletes the whole of the other.
 func (d *Diff) Hunks(change Change) (string, error) {
 	c := change.narrowed()
-	if c.Before.HasContent() && c.After.HasContent() && c.Before.Sum == c.After.Sum {
-		return "", nil // however large the file is
+	if c.Before.HasContent() && c.After.HasContent() && c.Before.Sum == c.After.Sum && c.Before.Sum != (tree.Digest{}) {
+		return "", nil // the hashes are known and equal, so it does not matter how large the file is
 	}
 	return d.compared.Hunks(c)
 }

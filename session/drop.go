@@ -14,8 +14,8 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 )
 
-// DropPlan is the deletion of a fork, with its sessions and chats, that has not been carried out yet. No box can start in
-// the fork until it is closed.
+// DropPlan is the deletion of a fork, with its sessions and chats, that has not been carried out yet. Until it is closed,
+// an apply of the fork fails, and the start of a box there waits.
 type DropPlan struct {
 	Lost    []string   // the fork's new files, commits and the like that the project does not have
 	LeftOut []Omission // the fork's new paths that cannot be compared or applied

@@ -56,7 +56,7 @@ func (r *recorder) exitLine(ctx context.Context, changed store.Counts) string {
 		said = append(said, changed.InWords())
 	}
 	if len(r.run.ChangedParts) > 0 {
-		said = append(said, "that includes "+words.Some(quoteAll(r.run.ChangedParts)))
+		said = append(said, "that includes "+words.Some(words.Quoted(r.run.ChangedParts)))
 	}
 	if changed.User > 0 {
 		said = append(said, "more changed outside the agent's tool calls")

@@ -85,17 +85,15 @@ type Commit struct {
 	Changes     []string // a letter for the status and the path, such as "M README.md"; git quotes unusual paths
 }
 
-// Unmerged returns the newest 20 commits of a fork that the project's HEAD does not have, and the project's name for the
-// newest. They can hold more than a [Diff] of the fork shows: the agent may have committed the uncommitted work that the
-// fork was made with. If some commits could not reach the project, the others are valid beside the error.
-func (h *History) Unmerged(ctx context.Context, name string) (branch string, commits []Commit, err error) {
-	in, f, err := h.findFork(name)
-	if err != nil {
-		return "", nil, err
+// Unmerged is for a diff whose Fork is set. It returns the fork's newest 20 commits that the project has not merged, and the
+// project's name for the newest. They can hold more than the diff shows: the agent may have committed the uncommitted work
+// that the fork was made with. If some commits could not reach the project, the others are valid beside the error.
+func (d *Diff) Unmerged(ctx context.Context) (branch string, commits []Commit, err error) {
+	if d.Fork == "" {
+		return "", nil, nil
 	}
-	repositories := in.repositoriesOf(f)
-	stranded := notHome(name, repositories.Settle(ctx))
-	branch, log, err := repositories.Log(ctx, "--max-count=20", "--no-renames", "--name-status", "--format=:%h %s")
+	stranded := notHome(d.Fork, d.repositories.Settle(ctx))
+	branch, log, err := d.repositories.Log(ctx, "--max-count=20", "--no-renames", "--name-status", "--format=:%h %s")
 	for line := range strings.Lines(log) {
 		line = strings.ReplaceAll(strings.TrimSpace(line), "\t", " ")
 		if title, isTitle := strings.CutPrefix(line, ":"); isTitle {

@@ -253,7 +253,7 @@ func reviewThese(prefix string, paths []string) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%sreview these, which make tools on the host run commands: %s", prefix, words.First(maxNamed, quoteAll(paths)))
+	return fmt.Errorf("%sreview these, which make tools on the host run commands: %s", prefix, words.First(maxNamed, words.Quoted(paths)))
 }
 
 // holdOutsideBox is endHolding for a command that has no box of its own yet, or none at all.

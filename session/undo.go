@@ -129,12 +129,7 @@ func (h *History) plan(ctx context.Context, find func(*snapshot.Store, context.C
 }
 
 func newPlan(in stores, planned *snapshot.Plan) *Plan {
-	p := &Plan{Diff: newDiff(in, planned.Diff), Project: in.Project.Path, planned: planned}
-	for _, folder := range p.Folders() {
-		// A diff only counts a change to a repository's config, but the user has to see that a plan writes it.
-		folder.Changes = append(folder.Changes, changesOf(folder.compared.Settings())...)
-	}
-	return p
+	return &Plan{Diff: newDiff(in, planned.Diff, true), Project: in.Project.Path, planned: planned}
 }
 
 // Empty reports whether the plan writes nothing. Its Diff may still list what it leaves in place.

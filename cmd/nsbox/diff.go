@@ -25,7 +25,7 @@ func showChanges(call *invocation) error {
 	if err != nil {
 		return err
 	}
-	return call.printDiff(history, d, withEarlier(hint.Errorf("%s changed nothing", titleOf(d)), d, "nsbox show"))
+	return call.printDiff(d, len(history.Paths) > 0, withEarlier(hint.Errorf("%s changed nothing", titleOf(d)), d, "nsbox show"))
 }
 
 func diff(call *invocation) error {
@@ -34,17 +34,17 @@ func diff(call *invocation) error {
 	if err != nil {
 		return err
 	}
-	return call.printDiff(history, d, unchanged(d))
+	return call.printDiff(d, len(history.Paths) > 0, unchanged(d))
 }
 
-// printDiff prints a diff, or the notice ifEmpty, and closes the diff.
-func (call *invocation) printDiff(history *session.History, d *session.Diff, ifEmpty error) (err error) {
+// printDiff prints a diff, or the notice ifEmpty, and closes the diff. Named says whether the user has named paths.
+func (call *invocation) printDiff(d *session.Diff, named bool, ifEmpty error) (err error) {
 	defer d.Close()
-	ctx, differs, named := context.Background(), !d.Empty(), len(history.Paths) > 0
+	ctx, differs := context.Background(), !d.Empty()
 	printNotices(d.Problems...)
 	warnOfOverlap(d)
 	if d.Fork != "" && !named && !call.on("json") {
-		printUnmerged(history, d.Fork)
+		printUnmerged(d)
 	}
 	switch {
 	case call.on("json"):
@@ -82,8 +82,8 @@ func pageDiff(ctx context.Context, d *session.Diff, format render.Format) error 
 }
 
 // printUnmerged lists the commits that a merge of the fork would bring.
-func printUnmerged(history *session.History, fork string) {
-	branch, commits, err := history.Unmerged(context.Background(), fork)
+func printUnmerged(d *session.Diff) {
+	branch, commits, err := d.Unmerged(context.Background())
 	printNotices(err)
 	if len(commits) == 0 {
 		return
