@@ -1,7 +1,9 @@
 package session
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -206,7 +208,7 @@ func changesOf(list []compare.Change) []Change {
 		c := &list[i]
 		changes[i] = Change{
 			Path: c.Path, Status: string(c.Status), Risky: c.Risky, LeftOut: c.LeftOut.String(), Since: c.Since, User: c.User,
-			Old: (*Entry)(compare.EntryOf(c.Before)), New: (*Entry)(compare.EntryOf(c.After)),
+			Old: entryOf(c.Before), New: entryOf(c.After),
 			Insertions: c.Insertions, Deletions: c.Deletions, Binary: c.Binary,
 			From: c.From, InGit: c.InGit(), Stays: c.StaysPut(), compared: c,
 			// The first formats of the store have neither a count of links nor extended attributes.
@@ -214,6 +216,15 @@ func changesOf(list []compare.Change) []Change {
 		}
 	}
 	return changes
+}
+
+// entryOf describes a node, and keeps nil.
+func entryOf(n *tree.Node) *Entry {
+	if n == nil {
+		return nil
+	}
+	names := map[tree.Kind]string{tree.File: "file", tree.Folder: "folder", tree.Link: "link", tree.FIFO: "fifo"}
+	return &Entry{cmp.Or(names[n.Kind()], "special"), fmt.Sprintf("%04o", n.Perm()), n.Size, n.Target}
 }
 
 func omissionsOf(list []tree.Omission) []Omission {

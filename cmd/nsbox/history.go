@@ -23,7 +23,6 @@ import (
 func (call *invocation) history() *session.History {
 	// The list of a large project's files is most of the heap, which by default may grow to twice what is in use.
 	// The limit is soft: a project that needs more gets it, and spends more time collecting.
-	debug.SetGCPercent(20)
 	debug.SetMemoryLimit(215 << 20)
 	history := &session.History{Request: call.sessionRequest(), Paths: call.request.Args}
 	history.Session, history.Turn, _ = command.ParseID(call.values["session"]) // the parser has checked a value that was given

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsbox/nsbox/session/internal/snapshot/project"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/session/internal/hostgit"
@@ -22,8 +24,8 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// homeFile has a hash of how the fork's refs were stored when they last came home, and then its git directories,
-// each after a zero byte. It only saves work. Whoever brings the commits home has its lock.
+// homeFile caches the state of the fork's refs when its commits last came home to the project. It has a hash of that
+// state, and then the fork's git directories, each after a zero byte. Whoever brings the commits home locks it.
 const homeFile = "home"
 
 // Repositories are the git directories of a fork. They are those that it was made with, and their submodules.
@@ -34,25 +36,23 @@ type Repositories struct {
 	Find func(folder string) (*repo.Plan, error) // the repository of a folder of the project
 }
 
-// checkouts returns the git directories of the checkouts in a tree, by checkout. Those of submodules lie in another.
-func checkouts(made refs.View, path string, n *tree.Node, found map[string]string) map[string]string {
-	for _, child := range n.Children {
-		at := tree.Join(path, child.Name)
-		if child.Name != ".git" {
-			checkouts(made, at, child, found)
-			continue
+// checkouts returns the git directory of each checkout in a tree. That of a submodule lies inside another.
+func checkouts(made refs.View) map[string]string {
+	found := map[string]string{}
+	for path := range made.Root.Where(func(n *tree.Node) bool { return n.Name == ".git" }) {
+		checkout := filepath.Dir(path)
+		if named, ok := strings.CutPrefix(made.Text(path), "gitdir: "); ok {
+			path = filepath.Join(checkout, strings.TrimSpace(named))
 		}
-		if named, ok := strings.CutPrefix(made.Text(at), "gitdir: "); ok {
-			at = filepath.Join(path, strings.TrimSpace(named))
-		}
-		if refs.IsRepository(made.Root.Find(at)) {
-			found[path] = at
+		if !project.InGit(checkout) && refs.IsRepository(made.Root.Find(path)) {
+			found[checkout] = path
 		}
 	}
 	return found
 }
 
-// pair returns one checkout's repository with the project's, and the git directory of the project's checkout.
+// pair joins the repository of one of the fork's checkouts to the project's. It also returns the git directory of the
+// project's checkout.
 func (r Repositories) pair(made refs.View, checkout, dir string) (_ private.Fork, gitDir string) {
 	f := private.Fork{Host: r.Host, Name: r.Name, Files: r.Files(), Made: made, Dir: dir, Tree: checkout}
 	if git, gone := r.Find(filepath.Join(r.Project, checkout)); gone == nil {
@@ -67,7 +67,7 @@ func (r Repositories) all() (all []private.Fork, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for checkout, dir := range checkouts(made, ".", made.Root, map[string]string{}) {
+	for checkout, dir := range checkouts(made) {
 		if dir != tree.Join(checkout, ".git") && strings.Contains(dir, "/modules/") {
 			continue // it is found below, with those that are not checked out
 		}
@@ -79,6 +79,7 @@ func (r Repositories) all() (all []private.Fork, err error) {
 	return all, err
 }
 
+// stamp returns what homeFile would hold for some git directories as they are now.
 func (r Repositories) stamp(dirs []string) string {
 	sum := sha256.New()
 	for _, dir := range dirs {

@@ -16,7 +16,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/words"
 )
 
-// The lock on a fork's folder is shared by those who use the fork. Whoever makes or deletes it has the lock alone.
+// Each box or command that uses a fork has a shared lock on its folder. Making or deleting it takes the exclusive lock.
 
 // ErrInUse means that a box or another command has the fork.
 var ErrInUse = errors.New("is in use")
@@ -46,8 +46,8 @@ func (f *Fork) Open(ctx context.Context, fill func(context.Context) error) (rele
 	return func() { safefs.Release(dir) }, nil
 }
 
-// Use is [Fork.Open] for an apply, whose fork has to exist. The applies to one project queue, since each merges into
-// what the last has left. Waiting is called before a wait.
+// Use is [Fork.Open] for an apply, whose fork has to exist. It also waits for other applies to the same project, since
+// each merges into what the last has left. It calls waiting before it waits.
 func (f *Fork) Use(ctx context.Context, waiting func()) (release func(), err error) {
 	dir, err := -1, errIncomplete
 	if _, missing := os.Lstat(f.Dir); missing == nil {
@@ -80,11 +80,11 @@ func (f *Fork) Missing() error {
 		return hint.Errorf("%q has no fork called %q yet, since its copy is not complete", f.Project, f.Name).Hint("nsbox --fork %s AGENT makes it", f.Name)
 	}
 	missing := hint.Errorf("%q has no fork called %q", f.Project, f.Name)
-	entries, _ := os.ReadDir(filepath.Dir(f.Dir)) // there is none before the first fork
+	all, _ := List(f.stateDir(), f.Project) // they are only for the hint
 	var others []string
-	for _, entry := range entries {
-		if name := entry.Name(); entry.IsDir() && name != f.Name && CheckName(name) == nil {
-			others = append(others, name)
+	for _, other := range all {
+		if other.Name != f.Name {
+			others = append(others, other.Name)
 		}
 	}
 	if len(others) > 0 {
@@ -105,10 +105,7 @@ func (f *Fork) lockToUse() (int, error) {
 		return dir, nil
 	}
 	safefs.Release(dir)
-	if err == nil {
-		err = errIncomplete
-	}
-	return -1, err
+	return -1, cmp.Or(err, errIncomplete)
 }
 
 // lock makes the folder if it is missing. It gives EAGAIN if another has the lock, or has just deleted the folder.

@@ -38,8 +38,8 @@ type Source struct {
 	Progress func(record.Progress) // may be nil
 }
 
-// shared is what a linked worktree takes from the common git directory, besides packed refs and objects.
-// The rest there is the main checkout's.
+// shared lists what the copy of a linked worktree takes from the common git directory, besides packed refs and objects.
+// The rest of that directory belongs to the main checkout.
 var shared = []string{"refs", "reftable", "logs", "config", "hooks", "info", "shallow", "lfs", "rr-cache", "description"}
 
 // Copy fills [Fork.Files] with all that the project holds and a repository of its own. It returns what it could not copy.
@@ -110,8 +110,8 @@ func (f *Fork) inCopy(s Source, path string) string {
 	return ""
 }
 
-// detach cuts the ties between a .git of the copy and the original. Otherwise git, run in the fork's folder on the
-// host, would work on the project. Relative paths hold both there and in the box.
+// detach removes the paths by which a .git of the copy still names the original. Otherwise git, run in the fork's
+// folder on the host, would work on the project. It writes relative paths, which are valid both there and in the box.
 func (f *Fork) detach(s Source, dotGit string) error {
 	gitDir := filepath.Join(f.Files(), dotGit)
 	checkout := filepath.Dir(gitDir)
@@ -176,7 +176,8 @@ func (f *Fork) forgetWorktrees(gitDir string) error {
 	return err
 }
 
-// rewrite replaces a file of the copy, whose links are the project's and so may lead anywhere.
+// rewrite replaces a file of the copy. It follows no link, since the copy has the project's links, which may lead
+// anywhere.
 func rewrite(path, text string) error {
 	dir, err := safefs.Open(safefs.Cwd, filepath.Dir(path), safefs.AsFolder)
 	if err == nil {

@@ -13,7 +13,8 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// unfit says why a path is never merged, if so. A FIFO would hang the user's tools.
+// unfit returns why a path is never merged, or 0. A FIFO would hang the user's tools, and a setuid file would lend the
+// user's rights.
 func unfit(base, now *tree.Node) tree.Reason {
 	switch {
 	case now.Omitted():
@@ -26,7 +27,8 @@ func unfit(base, now *tree.Node) tree.Reason {
 	return 0
 }
 
-// writtenIn reports whether anything in a folder has changed since the copy. It is for those that no record holds.
+// writtenIn reports whether anything in a folder has changed since the fork was made. It goes by times, and is for the
+// folders that no snapshot holds.
 func (f *Fork) writtenIn(dir string) (written bool) {
 	made := f.Made().UnixNano()
 	_ = filepath.WalkDir(filepath.Join(f.Files(), dir), func(path string, _ fs.DirEntry, err error) error {
@@ -44,11 +46,12 @@ func (w *Work) isWorktree(path string, now *tree.Node) bool {
 	return path != "." && now.Child(".git") != nil && strings.Contains(w.Now.Text(path+"/.git"), "/worktrees/")
 }
 
-// gitsOwn are the names that make a folder a git directory, or make git run a command in one.
+// gitsOwn are the names that make a folder a git directory, or that make git run a command there.
 var gitsOwn = []string{"HEAD", "objects", "refs", "commondir", "config", "config.worktree", "hooks"}
 
-// makesRepository reports whether a path is a git directory under another name than .git, or git's part of the
-// project's top if that is one. Git obeys the config of such a folder when the user's shell enters it.
+// makesRepository reports whether applying a path would make or change a git directory that is not called .git. That
+// may be the project's top itself. Git obeys the config of such a folder as soon as the user's shell prompt runs git
+// there.
 func (w *Work) makesRepository(path string, base, now *tree.Node) bool {
 	if slices.Contains(gitsOwn, path) && w.isGitDir(".", w.Base.Root, w.Now.Root) {
 		return true
@@ -56,7 +59,8 @@ func (w *Work) makesRepository(path string, base, now *tree.Node) bool {
 	return path != "." && (base.IsDir() || now.IsDir()) && w.isGitDir(path, base, now)
 }
 
-// isGitDir also counts what the project has, or several applies could each bring a part.
+// isGitDir reports whether a folder has the names of a git directory. It also counts those in the project, or several
+// applies could each bring a part.
 func (w *Work) isGitDir(dir string, base, now *tree.Node) bool {
 	has := func(name string) bool {
 		if base.Child(name) != nil || now.Child(name) != nil {

@@ -3,7 +3,6 @@ package fork
 import (
 	"cmp"
 	"context"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nsbox/nsbox/session/internal/hostgit"
 	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
@@ -27,9 +25,9 @@ type Query struct {
 	Named  []string        // the paths or globs that the user named, if any
 	Ignore refs.Ignore
 
-	// ToDrop asks what would be lost with the fork, so a commit that has come home counts as had. Otherwise the fork is
-	// stored as it is now, for an apply. All that follows then reads that record, so a box can swap nothing after the
-	// user has agreed.
+	// ToDrop asks what would be lost with the fork. A file then counts as safe if a commit in the project has it, even
+	// an unmerged one. Otherwise the query is for an apply, and first takes a snapshot of the fork. The apply reads only
+	// that snapshot, so a box cannot swap a file after the user has agreed.
 	ToDrop bool
 
 	Undone func(session int) bool // whether that session of the project was taken back
@@ -45,26 +43,23 @@ type Work struct {
 
 	Only    compare.Selection // what Named stands for
 	Paths   compare.Selection // what is to be merged
-	Ignored []string          // stays, unless it is named; only the outermost paths
+	Ignored []string          // the outermost paths that git ignores, and that are not merged
 	LeftOut []tree.Omission   // cannot be merged
 	Behind  []string          // new repositories and worktrees, which stay in the fork
 
 	Declined []string // conflicts that the user settled wholly for their own side; they stay so, unless they are named
 
 	made           refs.View // what the fork was made with
-	files, project int
-	kept           int
+	files, project int       // the two open folders
+	kept           int       // the session of Store that holds Now
 	ledger         *ledger
-	changed        []string // Paths, Ignored and all in that
-	skipped        map[string]bool
-	views          map[int]refs.View // by session of Store
-	unreadable     error
-	fromGit        map[*tree.Node][]byte // the content of Base that is not in Store
+	changed        []string        // Paths, Ignored, and all that is in those
+	skipped        map[string]bool // what the merge leaves
 }
 
 // Work compares a fork with what the project has had from it. The caller has the fork from [Fork.Use] or [Fork.Drop].
 func (q Query) Work(ctx context.Context) (*Work, error) {
-	w := &Work{Query: q, files: -1, project: -1, skipped: map[string]bool{}, fromGit: map[*tree.Node][]byte{}}
+	w := &Work{Query: q, files: -1, project: -1, skipped: map[string]bool{}}
 	if err := w.find(ctx); err != nil {
 		w.Close()
 		return nil, err
@@ -93,36 +88,18 @@ func (w *Work) find(ctx context.Context) (err error) {
 		return err
 	}
 	w.Made = func() (refs.View, error) { return w.made, nil }
-	w.views, w.Settled = map[int]refs.View{Base: w.made}, time.Now()
+	w.Settled = time.Now()
 	if w.ledger.cutShort != 0 {
 		w.Settled = w.Store.KeptAt(w.ledger.cutShort)
 	}
-	if !w.ToDrop {
-		w.kept, w.Now, err = w.Store.Keep(ctx, "apply", w.made.Root)
-	} else if seen, failed := w.Store.Look(ctx, w.keptAs(w.ledger.lastDone).Root); failed == nil {
-		w.Now = snapshot.Live(w.files, seen.After)
-	} else {
-		err = failed
-	}
-	if err != nil {
+	if err := w.readFiles(ctx); err != nil {
 		return err
 	}
-	// Who may enter the project is not the fork's to change.
+	// A fork must not change the permissions of the project's own folder.
 	top := *w.Now.Root
 	top.Mode, top.Xattrs, w.Now.Root = w.made.Root.Mode, w.made.Root.Xattrs, &top
-	w.Base.Copy = func(to io.Writer, path string, n *tree.Node) error {
-		if data, ok := w.fromGit[n]; ok {
-			_, err := to.Write(data)
-			return err
-		}
-		return w.made.Copy(to, path, n)
-	}
 	w.Stranded = w.BringHome(ctx)
-	bounded, cancel := context.WithTimeout(ctx, hostgit.Patience)
-	defer cancel()
-	moved := w.moved(bounded)
-	w.Committed = len(moved) > 0
-	if w.Base.Root, err = w.advance(bounded, moved); err != nil {
+	if err := findBase(ctx, w); err != nil {
 		return err
 	}
 	if w.Only, err = snapshot.Select(&project.Project{Path: w.Project}, w.Named, [2]*tree.Node{w.Now.Root, w.Base.Root}); err != nil {
@@ -132,9 +109,26 @@ func (w *Work) find(ctx context.Context) (err error) {
 	return w.sortOut(ctx)
 }
 
+// readFiles sets Now, as [Query.ToDrop] says.
+func (w *Work) readFiles(ctx context.Context) (err error) {
+	if !w.ToDrop {
+		w.kept, w.Now, err = w.Store.Keep(ctx, "apply", w.made.Root)
+		return err
+	}
+	last, err := w.Store.Kept(w.ledger.lastDone)
+	if err != nil {
+		return err
+	}
+	seen, err := w.Store.Look(ctx, last.Root)
+	if err == nil {
+		w.Now = snapshot.Live(w.files, seen.After)
+	}
+	return err
+}
+
 // visit lists the paths that differ, each folder before its content.
 func (w *Work) visit(path string, base, now *tree.Node) {
-	if base == now && !now.IsDir() { // a folder may hold one that was left out, in which no record shows a change
+	if base == now && !now.IsDir() { // an unchanged folder may still hold a left-out one that was written
 		return
 	}
 	differs, wanted := !tree.Same(base, now), w.Only.Covers(path)
@@ -200,12 +194,12 @@ func (w *Work) sortOut(ctx context.Context) error {
 	return nil
 }
 
-// Lacking returns the outermost of the changed paths at which the project is not as the fork is. To delete an ignored
-// file is no work, and a deleted folder counts only by its files.
+// Lacking returns the outermost of the changed paths at which the project differs from the fork. The deletion of an
+// ignored file does not count, and that of a folder counts only through its files.
 func (w *Work) Lacking(ctx context.Context) (paths []string) {
 	for _, path := range w.changed {
 		now, isInLast := w.Now.Root.Find(path), len(paths) > 0 && tree.Within(paths[len(paths)-1], path)
-		if !isInLast && (now != nil || !w.skipped[path] && !w.Base.Root.Find(path).IsDir()) && fingerprint(now) != w.inProject(ctx, path) {
+		if !isInLast && (now != nil || !w.skipped[path] && !w.Base.Root.Find(path).IsDir()) && fingerprint(now) != fingerprintAt(ctx, w.project, path) {
 			paths = append(paths, path)
 		}
 	}

@@ -132,11 +132,11 @@ func (s *Store) openPart(part store.Part) *Store {
 // Path returns the folder that is recorded.
 func (s *Store) Path() string { return s.project.Path }
 
-// Sessions lists the project's sessions, newest first. The list is not nil, so in JSON it is never null.
+// Sessions lists the project's sessions, newest first.
 func (s *Store) Sessions() ([]store.Record, error) {
 	records, err := s.Records()
 	slices.Reverse(records)
-	return append([]store.Record{}, records...), err
+	return records, err
 }
 
 // LatestOfABox returns the ID of the latest session in which a box ran, or zero.

@@ -1,8 +1,6 @@
 package compare
 
 import (
-	"cmp"
-	"fmt"
 	"path/filepath"
 	"strings"
 
@@ -24,33 +22,31 @@ const (
 
 // A Change is a difference at one path, which is relative to the project.
 type Change struct {
-	Path    string      `json:"path"`
-	Status  Status      `json:"status"`
-	Risky   bool        `json:"risky,omitempty"`         // it can make a host tool run commands
-	LeftOut tree.Reason `json:"left_out,omitempty"`      // why one side's content is unknown
-	Since   bool        `json:"changed_since,omitempty"` // it changed after the session had ended
-	User    bool        `json:"user,omitempty"`          // some or all of it is the user's work
+	Path    string
+	Status  Status
+	Risky   bool        // it can make a host tool run commands
+	LeftOut tree.Reason // why one side's content is unknown
+	Since   bool        // it changed after the session had ended
+	User    bool        // some or all of it is the user's work
 
 	// Report.CountLines sets these.
-	Old        *Entry `json:"old,omitempty"`
-	New        *Entry `json:"new,omitempty"`
-	Insertions int    `json:"insertions"`
-	Deletions  int    `json:"deletions"`
-	Binary     bool   `json:"binary,omitempty"` // or too large to compare as text
+	Insertions int
+	Deletions  int
+	Binary     bool // or too large to compare as text
 
-	From          string     `json:"-"` // the old path of a renamed file
-	Before, After *tree.Node `json:"-"`
-	Implied       bool       `json:"-"` // a folder that came or went with its content, which is listed
-	Needed        bool       `json:"-"` // the repository would be corrupt if its refs went back and this did not
-	Staged        bool       `json:"-"` // an index that names new objects
-	gitPath       string     // see [project.Project.GitPath]
+	From          string // the old path of a renamed file
+	Before, After *tree.Node
+	Implied       bool   // a folder that came or went with its content, which is listed
+	Needed        bool   // the repository would be corrupt if its refs went back and this did not
+	Staged        bool   // an index that names new objects
+	gitPath       string // see [project.Project.GitPath]
 }
 
 // A Summary is what to tell the user after a session.
 type Summary struct {
 	store.Counts
-	Risky []string        `json:"risky,omitempty"` // changed or added paths that make a host tool run commands
-	Lost  []tree.Omission `json:"lost,omitempty"`  // left out of the snapshot, and now gone or changed
+	Risky []string        // changed or added paths that make a host tool run commands
+	Lost  []tree.Omission // left out of the snapshot, and now gone or changed
 }
 
 // Empty reports whether there is nothing to tell.
@@ -85,21 +81,4 @@ func (ch *Change) KeepsItsFile() bool {
 // OnlyAttributes reports whether an undo takes the change back without replacing a file or a folder.
 func (ch *Change) OnlyAttributes() bool {
 	return ch.KeepsItsFile() || ch.Before.IsDir() && ch.After.IsDir()
-}
-
-// An Entry is one side of a Change.
-type Entry struct {
-	Type   string `json:"type"` // "file", "folder", "link", "fifo" or "special"
-	Mode   string `json:"mode"` // the permissions, in octal
-	Size   int64  `json:"size"`
-	Target string `json:"target,omitempty"`
-}
-
-// EntryOf describes a node, and keeps nil.
-func EntryOf(n *tree.Node) *Entry {
-	if n == nil {
-		return nil
-	}
-	names := map[tree.Kind]string{tree.File: "file", tree.Folder: "folder", tree.Link: "link", tree.FIFO: "fifo"}
-	return &Entry{cmp.Or(names[n.Kind()], "special"), fmt.Sprintf("%04o", n.Perm()), n.Size, n.Target}
 }

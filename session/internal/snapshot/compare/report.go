@@ -17,13 +17,13 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// A Report is a comparison as the user sees it. It can be encoded as JSON.
+// A Report is a comparison as the user sees it.
 type Report struct {
 	Summary
-	Changes      []Change        `json:"changes"`      // outside .git folders, and the risky ones inside
-	Repositories []Repository    `json:"repositories"` // what changed inside .git folders
-	LeftOut      []tree.Omission `json:"left_out"`     // what the session's snapshot does not hold
-	Folded       []Change        `json:"-"`            // what git ignores, if [Report.Fold] took it out of Changes
+	Changes      []Change        // outside .git folders, and the risky ones inside
+	Repositories []Repository    // what changed inside .git folders
+	LeftOut      []tree.Omission // what the session's snapshot does not hold
+	Folded       []Change        // what git ignores, if [Report.Fold] took it out of Changes
 
 	found    *Result
 	old, now refs.View
@@ -31,7 +31,7 @@ type Report struct {
 
 // Report returns the comparison for the user. It reads content from the two views only when that is needed.
 func (c *Result) Report(old, now refs.View) *Report {
-	r := &Report{c.Summary(), make([]Change, 0, len(c.Changes)), c.repositories(), []tree.Omission{}, nil, c, old, now}
+	r := &Report{Summary: c.Summary(), Changes: make([]Change, 0, len(c.Changes)), Repositories: c.repositories(), found: c, old: old, now: now}
 	for _, omission := range c.Before.Omissions() {
 		if c.Only.Covers(omission.Path) {
 			r.LeftOut = append(r.LeftOut, omission)
@@ -104,23 +104,24 @@ const (
 // ErrBinary means that a file is not compared line by line.
 var ErrBinary = errors.New("binary or large")
 
-// CountLines fills in each Change's Old, New, Insertions, Deletions and Binary. It reads every changed file.
+// CountLines fills in each Change's Insertions, Deletions and Binary. It reads every changed file.
 func (r *Report) CountLines(ctx context.Context) error {
 	var damage error
 	for i := 0; i < len(r.Changes) && ctx.Err() == nil; i++ {
 		ch := &r.Changes[i]
-		ch.Old, ch.New = EntryOf(ch.Before), EntryOf(ch.After)
 		hunks, err := r.Hunks(ch)
 		ch.Binary = errors.Is(err, ErrBinary)
 		ch.Insertions, ch.Deletions = strings.Count(hunks, "\n+"), strings.Count(hunks, "\n-")
-		damage = cmp.Or(damage, DamageAt(ch.Path, err))
+		if errors.Is(err, store.ErrDamaged) {
+			damage = cmp.Or(damage, fmt.Errorf("%q: %w", ch.Path, err))
+		}
 	}
 	return cmp.Or(ctx.Err(), damage)
 }
 
 // Hunks returns the lines of a unified diff from the first "@@" on. The algorithm is O(n log n) on any input.
 func (r *Report) Hunks(ch *Change) (string, error) {
-	if max(SizeOf(ch.Before), SizeOf(ch.After)) > MaxTextSize {
+	if ch.Before != nil && ch.Before.Size > MaxTextSize || ch.After != nil && ch.After.Size > MaxTextSize {
 		return "", ErrBinary
 	}
 	if ch.LeftOut != 0 {
@@ -145,20 +146,4 @@ func (r *Report) Hunks(ch *Change) (string, error) {
 // IsText reports whether content can be compared line by line.
 func IsText(data []byte) bool {
 	return bytes.IndexByte(data, 0) < 0 && bytes.Count(data, []byte("\n")) <= maxTextLines
-}
-
-// DamageAt adds the path to an error that tells of damage to the store, and drops any other.
-func DamageAt(path string, err error) error {
-	if !errors.Is(err, store.ErrDamaged) {
-		return nil
-	}
-	return fmt.Errorf("%q: %w", path, err)
-}
-
-// SizeOf is 0 for a node that does not exist.
-func SizeOf(n *tree.Node) int64 {
-	if n == nil {
-		return 0
-	}
-	return n.Size
 }

@@ -9,19 +9,19 @@ import (
 
 // A Repository is what changed in one .git folder.
 type Repository struct {
-	Path  string `json:"path"`
-	Files int    `json:"files"` // changed, added or deleted
-	Refs  []Ref  `json:"refs"`
+	Path  string
+	Files int // changed, added or deleted
+	Refs  []Ref
 }
 
 // A Ref is a branch, tag or HEAD that moved. Old and New are an object's ID, a ref's name, "?" for what
 // cannot be read as either, or empty where the ref does not exist.
 type Ref struct {
-	Name  string `json:"name"`
-	Old   string `json:"old"`
-	New   string `json:"new"`
-	Since bool   `json:"changed_since,omitempty"` // it moved after the session had ended
-	User  bool   `json:"user,omitempty"`          // the user moved it last
+	Name  string
+	Old   string
+	New   string
+	Since bool // it moved after the session had ended
+	User  bool // the user moved it last
 }
 
 // GitFolder returns the outermost .git that holds a path.
@@ -33,7 +33,7 @@ func (c *Result) GitFolder(path string) (dir string, ok bool) {
 	return dir, ok
 }
 
-func (c *Result) repositories() []Repository {
+func (c *Result) repositories() (list []Repository) {
 	files := map[string]int{}
 	for dir := range c.Refs {
 		files[dir] = 0
@@ -43,9 +43,8 @@ func (c *Result) repositories() []Repository {
 			files[dir]++
 		}
 	}
-	list := []Repository{}
 	for _, dir := range slices.Sorted(maps.Keys(files)) {
-		list = append(list, Repository{dir, files[dir], append([]Ref{}, c.Refs[dir]...)})
+		list = append(list, Repository{dir, files[dir], c.Refs[dir]})
 	}
 	return list
 }

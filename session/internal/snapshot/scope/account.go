@@ -11,10 +11,10 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// An Account says which refs boxes have moved since a session or a turn began. Unlike what hooks tell, it cannot be
-// forged, since nsbox itself makes each move in a guarded repository.
+// An Account says which refs boxes have moved since a session or a turn began. A box can lie to its hooks, but it
+// cannot forge this, since nsbox itself makes each move in a guarded repository.
 type Account struct {
-	Guarded []string // the git directories, by their real paths, for which it is complete
+	Guarded []string // the real paths of the git directories for which Moves is complete
 	Moves   []Move   // by the boxes of the session's project; those of one box are in order
 
 	// MayWrite reports whether a box can turn one config into the other.
@@ -34,17 +34,19 @@ type Authorship map[string]Authors
 // Authors are those who changed a path.
 type Authors struct {
 	Agent bool
-	Other compare.Reason // unless it is empty, why some change is not the agent's
+	Other compare.Reason // why some change is not the agent's; empty if all are
 }
 
-func (r *repository) isAccounted() bool {
+// isGuarded reports whether the account has every move that a box made in the repository.
+func (r *repository) isGuarded() bool {
 	return hostpath.WithinAny(r.Account.Guarded, filepath.Join(r.Project.Path, r.Dir)) && !r.now.Damaged
 }
 
-// moves returns what the session did to a ref. Without an account, that is known only if nobody else was at work.
+// moves returns what the session did to a ref. In an unguarded repository, that is known only if nobody else can have
+// moved it.
 func (r *repository) moves(name string) (moves []refs.Move) {
 	by := r.Authorship[tree.Join(r.Dir, name)]
-	if r.end != nil && (r.ByNsbox || !r.isAccounted() && r.KnowsCalls && by == Authors{Agent: true}) {
+	if r.end != nil && (r.ByNsbox || !r.isGuarded() && r.KnowsCalls && by == Authors{Agent: true}) {
 		return []refs.Move{{Name: name, From: r.before.Values[name], To: r.end.Values[name]}}
 	}
 	for _, m := range r.Account.Moves {
@@ -55,22 +57,23 @@ func (r *repository) moves(name string) (moves []refs.Move) {
 	return moves
 }
 
-// set reports whether the session gave a ref that value.
-func (r *repository) set(name, value string) bool {
+// boxSet reports whether the session gave a ref that value.
+func (r *repository) boxSet(name, value string) bool {
 	return slices.ContainsFunc(r.moves(name), func(m refs.Move) bool { return m.To == value })
 }
 
-// withoutTheAgent follows the session's moves back from a ref's present value. It stops where someone else moved the
-// ref. If that is at once, and the user may expect otherwise, it says why.
+// withoutTheAgent returns the value that a ref would have without the session's moves. It follows them back from the
+// present value, and stops where someone else moved the ref. If the ref then stays as it is, and the user may not
+// expect that, it also returns why.
 func (r *repository) withoutTheAgent(ref compare.Ref) (value string, why compare.Reason) {
 	by, moves := r.Authorship[tree.Join(r.Dir, ref.Name)], r.moves(ref.Name)
 	switch {
 	case ref.Since && r.end.Values[ref.Name] == ref.Old && len(moves) == 0:
 		return ref.New, ""
-	case ref.Since || ref.Name == r.ownDir("HEAD") && r.isBranchInUse(ref.New):
+	case ref.Since || ref.Name == r.inOwnDir("HEAD") && r.isBranchInUse(ref.New):
 		return ref.New, compare.ChangedLater
-	case !r.isAccounted() && (r.now.Damaged || ref.New == "" && by.Other == ""):
-		return ref.Old, "" // to bring back what is lost costs nobody anything
+	case !r.isGuarded() && (r.now.Damaged || ref.New == "" && by.Other == ""):
+		return ref.Old, "" // bringing back a deleted or broken ref loses nobody's work
 	}
 	value = ref.New
 	for _, m := range slices.Backward(moves) {
@@ -81,15 +84,16 @@ func (r *repository) withoutTheAgent(ref compare.Ref) (value string, why compare
 	switch {
 	case value != ref.New || by == Authors{Other: compare.ByUser}:
 		return value, ""
-	case r.isAccounted():
+	case r.isGuarded():
 		return value, compare.NotTheBoxs
 	}
 	return value, compare.CannotTell
 }
 
-// isUsersSetting reports a change to a hook or a config that the box cannot have made.
+// isUsersSetting reports whether a change to a hook or a config must be the user's, because the git guard would not
+// have let a box make it.
 func (r *repository) isUsersSetting(ch *compare.Change, rest string) bool {
-	if !r.isAccounted() || ch.After == nil && !tree.Within("hooks", rest) {
+	if !r.isGuarded() || ch.After == nil && !tree.Within("hooks", rest) {
 		return false
 	}
 	if rest == "config" {

@@ -11,75 +11,75 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// common is what all worktrees share of a git directory. The rest is the main checkout's.
-var common = []string{"branches", "common", "config", "description", "gc.pid", "hooks", "info", "lfs", "logs", "lost-found", "objects",
-	"packed-refs", "refs", "reftable", "remotes", "rr-cache", "shallow", "svn", "worktrees"}
+// A fileChoice says which of the changed files of a git directory go back.
+type fileChoice struct {
+	*refChoice
+	keptSets   map[string]bool
+	indexStays bool
 
-// narrowFiles drops the changes to a repository's files that an undo must not take back.
-func (r *repository) narrowFiles(ctx context.Context, work *refs.Work, back []compare.Ref, staysPut []string) {
-	var hasNewObjects, madeObjects bool
-	for _, ch := range r.found.Changes {
-		if part, _ := r.partOf(ch.Path); part == object && ch.Before == nil {
-			hasNewObjects, madeObjects = true, madeObjects || !ch.Since
-		}
-	}
-	keptSets, headStays := r.keptSets(), r.headStays(staysPut)
-	index, indexStays := tree.Join(r.Dir, r.ownDir("index")), false
-	if r.OnlyAgent && r.found.Only.Covers(index) && !r.named(index) && r.Now.Root.Find(index) != nil {
-		moved := map[string]string{}
-		for _, ref := range back {
-			moved[ref.Name] = ref.Old
-		}
-		if r.owner != "" && !headStays {
-			moved[r.ownDir("HEAD")] = r.before.Heads[r.owner]
-		}
-		indexStays = !r.revertIndex(ctx, work, moved)
-	}
-	r.found.Drop(func(ch *compare.Change) bool {
-		part, rest := r.partOf(ch.Path)
-		named := slices.Contains(r.found.Only, ch.Path)
-		switch {
-		case part == elsewhere:
-			return false
-		case part == object:
-			if ch.After == nil && r.before.Reftable && !work.ByFile && r.found.Only.Covers(r.Dir) {
-				work.SeenStashes = r.before.Stashes
-			}
-			ch.Needed = true
-			return ch.Before == nil && !r.Now.IsFalseObject(ch.Path) && !unlock(ch)
-		case part == refStore || part == reflog:
-			ch.Needed = true
-			return !work.ByFile && !r.goesBackAsFile(ch, part, rest, staysPut) && !unlock(ch)
-		case r.OnlyAgent && ch.Before == nil && strings.HasPrefix(filepath.Base(rest), refs.SharedIndex):
-			return true // an index that stays may need it, and git removes it once none does
-		case strings.HasSuffix(rest, ".lock") && ch.Before != nil && !named:
-			return true // the snapshot caught a git at work
-		case !named && r.isNeighbours(ch, rest):
-			return true
-		case r.OnlyAgent && !named && !ch.Since && r.isUsersSetting(ch, rest):
-			if !ch.After.IsDir() {
-				r.found.Kept = append(r.found.Kept, compare.Kept{Path: ch.Path, Reason: compare.NotTheBoxs})
-			}
-			return true
-		case keptSets[filepath.Dir(ch.Path)] && !named && !ch.Risky:
-			return true
-		case rest == refs.Shallow && hasNewObjects && r.mergesShallow(ch, work):
-			return true
-		case rest == r.ownDir("HEAD") && headStays:
-			ch.Since = true
-		case ch.Path == index && indexStays:
-			return !ch.KeepsItsFile()
-		case ch.Path == index && ch.Before != nil:
-			ch.Needed, ch.Staged, work.Index = true, madeObjects || r.OnlyAgent, r.ownDir(".")
-		}
-		ch.Needed = ch.Needed || r.cannotStayAlone(rest)
-		return false
-	})
+	hasNewObjects bool
+	madeObjects   bool // some of the new objects are from before the session's end
 }
 
-// unlock turns a change that stays into one that gives the owner back the right to write. Git needs that for its
-// folders and its reflogs, but never has it for an object.
-func unlock(ch *compare.Change) bool {
+// narrowFiles drops the changes to a repository's files that an undo must not take back.
+func narrowFiles(ctx context.Context, chosen *refChoice) {
+	c := fileChoice{refChoice: chosen, keptSets: keptSets(chosen.chooser)}
+	for _, ch := range c.found.Changes {
+		if kind, _ := c.kindOf(ch.Path); kind == object && ch.Before == nil {
+			c.hasNewObjects, c.madeObjects = true, c.madeObjects || !ch.Since
+		}
+	}
+	if index := c.ownPath("index"); c.OnlyAgent && c.found.Only.Covers(index) && !c.named(index) && c.Now.Root.Find(index) != nil {
+		c.indexStays = !revertIndex(ctx, chosen)
+	}
+	c.found.Drop(c.stays)
+}
+
+// stays reports whether a change stays. It marks as needed those that must go back whoever made them.
+func (c fileChoice) stays(ch *compare.Change) bool {
+	kind, rest := c.kindOf(ch.Path)
+	named, isIndex := c.found.Only.Names(ch.Path), rest == c.inOwnDir("index")
+	switch {
+	case kind == elsewhere:
+		return false
+	case kind == object: // a deleted one comes back, and a new one stays unless it is corrupt
+		if ch.After == nil && c.before.Reftable && !c.work.ByFile && c.found.Only.Covers(c.Dir) {
+			c.work.SeenStashes = c.before.Stashes
+		}
+		ch.Needed = true
+		return ch.Before == nil && !c.Now.IsFalseObject(ch.Path) && !makeWritable(ch)
+	case kind == refStore || kind == reflog:
+		ch.Needed = true
+		return !c.work.ByFile && !c.goesBackAsFile(ch, kind, rest) && !makeWritable(ch)
+	case c.OnlyAgent && ch.Before == nil && strings.HasPrefix(filepath.Base(rest), refs.SharedIndex):
+		return true // an index that stays may need it, and git removes it once none does
+	case strings.HasSuffix(rest, ".lock") && ch.Before != nil && !named:
+		return true // git was running during the snapshot, and its lock must not come back
+	case !named && c.isNeighbours(ch, rest):
+		return true
+	case c.OnlyAgent && !named && !ch.Since && c.isUsersSetting(ch, rest):
+		if !ch.After.IsDir() {
+			c.tellKept(rest, compare.NotTheBoxs)
+		}
+		return true
+	case c.keptSets[filepath.Dir(ch.Path)] && !named && !ch.Risky:
+		return true
+	case rest == refs.Shallow && c.hasNewObjects && c.mergesShallow(ch):
+		return true
+	case rest == c.inOwnDir("HEAD") && c.headStays:
+		ch.Since = true // so it is kept and named, like any other file that changed later
+	case isIndex && c.indexStays:
+		return !ch.KeepsItsFile()
+	case isIndex && ch.Before != nil:
+		ch.Needed, ch.Staged, c.work.Index = true, c.madeObjects || c.OnlyAgent, c.inOwnDir(".")
+	}
+	ch.Needed = ch.Needed || c.mustGoBack(rest)
+	return false
+}
+
+// makeWritable turns a change that would stay into one that only gives the owner back the permission to write, if a
+// box has taken that away. Git has to write its folders and its reflogs. Objects are always read-only.
+func makeWritable(ch *compare.Change) bool {
 	isLog := ch.After.HasContent() && strings.Contains("/"+ch.Path, "/logs/")
 	if !isLog && !ch.After.IsDir() || ch.After.Mode&0o200 != 0 {
 		return false
@@ -93,102 +93,57 @@ func unlock(ch *compare.Change) bool {
 	return true
 }
 
-// fileSets are the folders whose files make sense only together. A worktree's own reftable goes back by file.
+// fileSets are the folders of a git directory whose files are valid only together. The reftable among them is a linked
+// worktree's own, which is restored as files.
 var fileSets = []string{"reftable", "rebase-merge", "rebase-apply", "sequencer"}
 
-// keptSets returns the file sets that stay whole, because somebody else has written in them.
-func (r *repository) keptSets() map[string]bool {
+// keptSets returns the file sets that a revert leaves whole, because somebody else has written in them.
+func keptSets(c *chooser) map[string]bool {
 	kept := map[string]bool{}
-	for i := range r.found.Changes {
-		ch := &r.found.Changes[i]
-		if dir := filepath.Dir(ch.Path); r.OnlyAgent && slices.Contains(fileSets, filepath.Base(dir)) && r.notItsOwn(ch) != "" {
+	for i := range c.found.Changes {
+		ch := &c.found.Changes[i]
+		if dir := filepath.Dir(ch.Path); c.OnlyAgent && slices.Contains(fileSets, filepath.Base(dir)) && c.changedByOthers(ch) != "" {
 			kept[dir] = true
 		}
 	}
 	return kept
 }
 
-// cannotStayAlone picks the files that go back whoever changed them.
-func (r *repository) cannotStayAlone(rest string) bool {
+// mustGoBack reports whether a file goes back whoever changed it.
+func (c fileChoice) mustGoBack(rest string) bool {
 	if strings.HasSuffix(rest, ".lock") {
-		return r.wasInterrupted() // one that a killed git left would stop the index and the refs
+		// A lock that a killed git left would block the index and the refs. But during a revert, other boxes may be in
+		// the middle of a git command, so it removes a lock only when it finishes an earlier attempt.
+		return !c.OnlyAgent || c.Resumed
 	}
 	// Each of these is one of several files that name each other.
 	return strings.Contains(rest, refs.SharedIndex) || strings.HasPrefix(rest, "objects/info/commit-graph") ||
 		strings.HasPrefix(rest, "objects/pack/multi-pack-index")
 }
 
-// mergesShallow leaves the list of shallow commits to git if it names new ones, since those may stay.
-func (r *repository) mergesShallow(ch *compare.Change, work *refs.Work) bool {
-	if _, noGit := r.Git(); noGit != nil || r.OnlyAgent && ch.Since {
+// mergesShallow reports whether the list of shallow commits names new ones. Those commits stay in the repository, so
+// the list cannot simply go back, and [refs.Work] writes it instead.
+func (c fileChoice) mergesShallow(ch *compare.Change) bool {
+	if _, noGit := c.Git(); noGit != nil || c.OnlyAgent && ch.Since {
 		return false
 	}
-	work.Shallow = work.NewShallow(r.Now)
-	return len(work.Shallow) > 0
+	c.work.Shallow = c.work.NewShallow(c.Now)
+	return len(c.work.Shallow) > 0
 }
 
-// wasInterrupted is false while other boxes may be at work, whose locks are live.
-func (r *repository) wasInterrupted() bool { return !r.OnlyAgent || r.Resumed }
-
-// goesBackAsFile picks, among the files of refs and reflogs, the few that git does not see to.
-func (r *repository) goesBackAsFile(ch *compare.Change, part part, rest string, staysPut []string) bool {
+// goesBackAsFile picks the few changes to the files of refs and reflogs that moving the refs does not take back.
+func (c fileChoice) goesBackAsFile(ch *compare.Change, kind kind, rest string) bool {
 	top, _, _ := strings.Cut(rest, "/")
 	onlyTheModeChanged := ch.Before.IsDir() && ch.After.IsDir() || ch.Before.HasContent() && ch.After.HasContent() && ch.Before.Sum == ch.After.Sum
-	if onlyTheModeChanged || top != "refs" && top != "HEAD" && r.named(tree.Join(r.Dir, top)) {
+	if onlyTheModeChanged || top != "refs" && top != "HEAD" && c.named(tree.Join(c.Dir, top)) {
 		return true
 	}
-	if part == refStore || ch.Before == nil || !r.found.Only.Covers(r.Dir) {
+	if kind == refStore || ch.Before == nil || !c.found.Only.Covers(c.Dir) {
 		return false
 	}
-	// A reflog that only grew is history. One that lost lines, as with its branch, comes back.
+	// A reflog that only grew stays. One that lost lines, as when its branch was deleted, comes back.
 	name := strings.TrimPrefix(rest, "logs/")
 	shrank := ch.After == nil || ch.After.Is(tree.File) && ch.After.Size < ch.Before.Size
-	isOthers := slices.Contains(staysPut, name) || name == "HEAD" && r.owner != ""
-	return shrank && !isOthers && name != refs.Stash && (!r.OnlyAgent || !ch.Since)
-}
-
-// isNeighbours reports a change to the state of another worktree, such as its index or a rebase in progress.
-func (r *repository) isNeighbours(ch *compare.Change, rest string) bool {
-	if ch.Risky && ch.Before != nil {
-		return false
-	}
-	for _, n := range r.neighbours {
-		dir, holds := r.homeOf(n, rest)
-		if !holds || n.name == "" && ch.Risky {
-			continue
-		}
-		if r.named(dir) && n.name != "" || ch.After == nil && r.isBroken(dir) {
-			return false
-		}
-		if !ch.Routine() && n.name != "" {
-			r.Spared = append(r.Spared, dir)
-		}
-		return true
-	}
-	return false
-}
-
-// homeOf returns the folder that has a neighbour's own state, and whether a path in the git directory is part of that.
-func (r *repository) homeOf(n neighbour, rest string) (dir string, holds bool) {
-	if n.name == "" {
-		return r.Dir, !withinAny(strings.TrimSuffix(rest, ".lock"), common...)
-	}
-	return tree.Join(r.Dir, "worktrees/"+n.name), tree.Within("worktrees/"+n.name, rest)
-}
-
-// isInNeighbourOf reports whether this is a submodule of another worktree of outer. Then its refs stay, as its files do.
-func (r *repository) isInNeighbourOf(outer *repository) bool {
-	part, rest := outer.partOf(r.Dir)
-	return part != elsewhere && !r.named(r.Dir) && slices.ContainsFunc(outer.neighbours, func(n neighbour) bool {
-		dir, holds := outer.homeOf(n, rest)
-		return holds && (n.name == "" || !r.named(dir))
-	})
-}
-
-// isBroken reports whether a worktree's folder in the git directory has lost something that git never removes.
-func (r *repository) isBroken(dir string) bool {
-	return slices.ContainsFunc([]string{"HEAD", "index", "commondir", "gitdir", "reftable/tables.list"}, func(name string) bool {
-		path := tree.Join(dir, name)
-		return r.Start.Root.Find(path) != nil && r.Now.Root.Find(path) == nil
-	})
+	isOthers := slices.Contains(c.staying, name) || name == "HEAD" && c.worktree != ""
+	return shrank && !isOthers && name != refs.Stash && (!c.OnlyAgent || !ch.Since)
 }

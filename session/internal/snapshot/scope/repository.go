@@ -6,8 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsbox/nsbox/session/internal/hostpath"
+
 	"github.com/nsbox/nsbox/mounts/hint"
-	"github.com/nsbox/nsbox/session/internal/gitconfig"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
@@ -16,16 +17,17 @@ import (
 // A repository is a git directory in which something changed.
 type repository struct {
 	*chooser
-	Dir   string
-	git   refs.Repository
-	owner string // the record of the session's worktree; "" for the main checkout
+	Dir      string
+	git      refs.Repository
+	worktree string // the linked worktree that the session ran in; "" for the main checkout
 
 	before, now *refs.State
 	end         *refs.State // nil if it is not known
 	neighbours  []neighbour
 }
 
-// repositories reads those that hold a change or a named path. A submodule's comes after the one that holds it.
+// repositories reads each repository that holds a change or a named path. A submodule comes after the repository that
+// holds it.
 func (c *chooser) repositories(ctx context.Context) (all []*repository) {
 	paths := slices.Clone([]string(c.found.Only))
 	for _, ch := range c.found.Changes {
@@ -52,7 +54,7 @@ func (c *chooser) repositories(ctx context.Context) (all []*repository) {
 func (c *chooser) read(ctx context.Context, dir string) *repository {
 	r := &repository{chooser: c, Dir: dir, git: refs.Repository{Project: c.Project, Dir: dir, Git: c.Git}}
 	if dir == "." {
-		r.owner = c.Worktree
+		r.worktree = c.Worktree
 	}
 	r.before, r.now = r.git.Read(ctx, c.Start), r.git.Read(ctx, c.Now)
 	if c.End.Root != nil {
@@ -66,23 +68,19 @@ func (c *chooser) read(ctx context.Context, dir string) *repository {
 	return r
 }
 
-func (r *repository) wasBare() bool {
-	settings, _ := gitconfig.Parse(r.Start.Text(tree.Join(r.Dir, "config")))
-	return gitconfig.Last(settings, "core.bare") == "true"
-}
-
-// A part is what a path in a git directory is to git.
-type part int
+// A kind says what a path in a git directory is to git.
+type kind int
 
 const (
-	elsewhere part = iota // not in this repository
+	elsewhere kind = iota // not in this repository
 	plain
 	object   // never changes once it is written
 	refStore // holds the values of refs
 	reflog
 )
 
-func (r *repository) partOf(path string) (part, string) {
+// kindOf returns the kind of a path of the project, and the rest of the path after the git directory.
+func (r *repository) kindOf(path string) (kind, string) {
 	if !tree.Within(r.Dir, path) || path == r.Dir {
 		return elsewhere, ""
 	}
@@ -93,9 +91,9 @@ func (r *repository) partOf(path string) (part, string) {
 	case strings.HasSuffix(rest, ".lock"):
 		return plain, rest
 	case tree.Within("objects", rest) && (len(folder) == 2 || folder == "pack" && !isSummary),
-		rest == "lfs", withinAny(rest, "lfs/objects", "annex/objects"):
+		rest == "lfs", hostpath.WithinAny([]string{"lfs/objects", "annex/objects"}, rest):
 		return object, rest
-	case tree.Within("reftable", rest), !r.before.Reftable && withinAny(rest, "HEAD", "refs", "packed-refs"):
+	case tree.Within("reftable", rest), !r.before.Reftable && hostpath.WithinAny([]string{"HEAD", "refs", "packed-refs"}, rest):
 		return refStore, rest
 	case tree.Within("logs", rest):
 		return reflog, rest
@@ -103,82 +101,63 @@ func (r *repository) partOf(path string) (part, string) {
 	return plain, rest
 }
 
-// isHistory reports what an undo leaves behind in any case: new objects, longer reflogs, and refs in other places.
+// isHistory reports whether a change is one that an undo never takes back as a file: a new object, a reflog, or a ref.
 func (r *repository) isHistory(ch *compare.Change) bool {
-	switch part, _ := r.partOf(ch.Path); part {
-	case object:
-		return ch.Before == nil
-	case refStore, reflog:
-		return true
-	default:
-		return false
-	}
+	kind, _ := r.kindOf(ch.Path)
+	return kind == object && ch.Before == nil || kind == refStore || kind == reflog
 }
 
+// describe adds the refs that moved to the comparison. If nothing else differs but history, as after "git gc" or an
+// undo, it drops those changes.
 func (r *repository) describe() {
-	moved := r.moved()
-	if r.OnlyAgent && r.isAccounted() {
-		moved = slices.DeleteFunc(moved, func(ref compare.Ref) bool { return len(r.moves(ref.Name)) == 0 })
-	} else if r.OnlyAgent {
-		moved = slices.DeleteFunc(moved, func(ref compare.Ref) bool { return ref.User })
-	}
-	for i := range moved {
-		if old, _ := r.withoutTheAgent(moved[i]); r.OnlyAgent && old != moved[i].New {
-			moved[i].Old, moved[i].User = old, false
+	var shown []compare.Ref
+	for _, ref := range r.moved() {
+		if r.OnlyAgent && (r.isGuarded() && len(r.moves(ref.Name)) == 0 || !r.isGuarded() && ref.User) {
+			continue
 		}
+		if old, _ := r.withoutTheAgent(ref); r.OnlyAgent && old != ref.New {
+			ref.Old, ref.User = old, false
+		}
+		shown = append(shown, ref)
 	}
-	r.show(moved)
-	sound := !r.before.Damaged && !r.now.Damaged
+	r.show(shown)
 	differsOtherwise := slices.ContainsFunc(r.found.Changes, func(ch compare.Change) bool {
-		part, _ := r.partOf(ch.Path)
-		return part != elsewhere && !r.isHistory(&ch) || part != elsewhere && r.named(ch.Path)
+		kind, _ := r.kindOf(ch.Path)
+		return kind != elsewhere && (!r.isHistory(&ch) || r.named(ch.Path))
 	})
-	if sound && len(moved) == 0 && !differsOtherwise {
+	if !r.before.Damaged && !r.now.Damaged && len(shown) == 0 && !differsOtherwise {
 		r.found.Drop(r.isHistory)
 	}
 }
 
+// narrow takes out of the comparison what has to stay in the repository, and adds git's work to the choice.
 func (r *repository) narrow(ctx context.Context) {
-	if !refs.IsRepository(r.Start.Root.Find(r.Dir)) {
-		r.narrowNew()
-		return
-	}
-	if r.onlyItsOwn() && r.Now.Root.Find(r.Dir) == nil && r.changedSince(r.Dir, nil) {
+	switch {
+	case !refs.IsRepository(r.Start.Root.Find(r.Dir)):
+		r.narrowCreated()
+	case r.sparesOthers() && r.Now.Root.Find(r.Dir) == nil && r.changedAfterEnd(r.Dir, nil): // the user has deleted it
 		r.keepWhole(compare.ChangedLater)
-		return
-	}
-	work := refs.Work{Repository: r.git, Snapshot: r.Start}
-	shown, staysPut := r.chooseRefs(&work)
-	r.show(shown)
-
-	// Git cannot move refs that it cannot read. Then their files go back, and what has to stay is set again.
-	_, noGit := r.Git()
-	replaced := !refs.IsRepository(r.Now.Root.Find(r.Dir)) || r.now.Reftable != r.before.Reftable
-	unusable := r.now.Damaged || noGit != nil && len(staysPut) == 0
-	byFile := replaced || unusable && r.before.Err == nil
-	if work.ByFile = byFile; byFile {
-		work.Moves, work.SetStashes = nil, !slices.Equal(work.Stashes, r.before.Stashes)
-		for _, name := range staysPut {
-			work.Moves = append(work.Moves, refs.Move{Name: name, From: r.before.Values[name], To: r.now.Values[name]})
+	default:
+		chosen := chooseRefs(r)
+		r.show(chosen.back)
+		if len(chosen.back) > 0 || r.named(r.ownPath("index")) {
+			r.found.Include(tree.Join(r.Dir, "objects")) // a ref or an index that was named needs its objects back too
 		}
+		narrowFiles(ctx, chosen)
+		r.Work = append(r.Work, chosen.work)
 	}
-	if byFile && !r.found.Only.Covers(r.Dir) {
-		work.Moves, work.SetStashes = nil, false
-	}
-	if len(shown) > 0 || r.named(tree.Join(r.Dir, r.ownDir("index"))) {
-		r.found.Include(tree.Join(r.Dir, "objects"))
-	}
-	r.narrowFiles(ctx, &work, shown, staysPut)
-	r.Work = append(r.Work, work)
 }
 
-// ownDir returns where the session's worktree has a file such as its index.
-func (r *repository) ownDir(name string) string {
-	if r.owner == "" {
+// inOwnDir returns where in the git directory the session's worktree keeps a file such as its index.
+func (r *repository) inOwnDir(name string) string {
+	if r.worktree == "" {
 		return filepath.Clean(name)
 	}
-	return filepath.Join("worktrees", r.owner, name)
+	return filepath.Join("worktrees", r.worktree, name)
 }
+
+// ownPath is inOwnDir for a path that is relative to the project.
+func (r *repository) ownPath(name string) string { return tree.Join(r.Dir, r.inOwnDir(name)) }
 
 // show adds refs to the report. Those of a submodule appear under the .git that holds it.
 func (r *repository) show(moved []compare.Ref) {
@@ -189,5 +168,12 @@ func (r *repository) show(moved []compare.Ref) {
 			ref.Name = tree.Join(prefix, ref.Name)
 			r.found.Refs[outer] = append(r.found.Refs[outer], ref)
 		}
+	}
+}
+
+// tellKept lists a path of the git directory as kept, unless the reason is empty.
+func (r *repository) tellKept(rest string, why compare.Reason) {
+	if why != "" {
+		r.found.Kept = append(r.found.Kept, compare.Kept{Path: tree.Join(r.Dir, rest), Reason: why})
 	}
 }

@@ -1,7 +1,9 @@
 // Package scope decides which of the differences from a session's start an undo takes back.
 //
-// It leaves git's objects, the work of other worktrees and, for a revert, all that was not the agent's doing.
-// What it leaves out for one of these reasons, the user can still take back by naming it.
+// Ordinary files simply go back. A git directory cannot: it holds the history, which an undo must not lose, and the
+// state of other worktrees. So new objects and longer reflogs stay, refs go back by value, and other worktrees keep
+// their work. A revert also leaves the refs, the staged files and the settings that the agent did not change.
+// The user can still take back any of these by naming its path.
 package scope
 
 import (
@@ -21,22 +23,22 @@ type Input struct {
 	Project *project.Project
 	Git     func() (*hostgit.Git, error)
 
-	// Start and End are the project before and after it. The end's Root is nil if that was not stored.
+	// These are the project before the session, after it, and now. The Root of End is nil if that was not stored.
 	Start, End, Now refs.View
 
 	Ended    time.Time // zero if the session is running or was cut short
 	Deleted  int       // how many files the session deleted
 	Worktree string    // in the store of a git directory, the linked worktree that the session ran in
 	Latest   bool      // no session came after it
-	Resumed  bool      // an undo of it was cut short
-	ByNsbox  bool      // it is an undo, a revert or an apply, which nothing else wrote in
+	Resumed  bool      // an undo of it was cut short, and this one finishes that
+	ByNsbox  bool      // it is an undo, a revert or an apply, so nothing but nsbox wrote during it
 
-	// OnlyAgent says that only the agent's work counts. Outside git directories, Start then has all other work already.
+	// OnlyAgent is set for a show or a revert. Outside git directories, Start then has the work of all others already.
 	OnlyAgent bool
 
 	Authorship Authorship
 	WorkSpans  []WorkSpan // for a revert, from the last to the first
-	KnowsCalls bool       // the story rests on the times of the agent's tool calls
+	KnowsCalls bool       // the authorship rests on the times of the agent's tool calls, and not only on its turns
 	Account    Account
 }
 
@@ -50,6 +52,7 @@ type Choice struct {
 	Problems []error  // repositories whose refs cannot be read, and so stay
 }
 
+// A chooser narrows the differences in one folder.
 type chooser struct {
 	Input
 	Choice
@@ -59,7 +62,7 @@ type chooser struct {
 // Describe adds to a comparison the refs that moved, and marks what is not the session's work.
 func Describe(ctx context.Context, in Input, found *compare.Result) []error {
 	c := chooser{Input: in, found: found}
-	c.markSince()
+	c.markLaterWork()
 	for _, r := range c.repositories(ctx) {
 		r.describe()
 	}
@@ -72,17 +75,17 @@ func Describe(ctx context.Context, in Input, found *compare.Result) []error {
 // Narrow is Describe for an undo. It takes out of the comparison what has to stay.
 func Narrow(ctx context.Context, in Input, found *compare.Result) Choice {
 	c := chooser{Input: in, found: found}
-	c.markSince()
+	c.markLaterWork()
 	repositories := c.repositories(ctx)
 	c.spareInnerWorktrees()
-	found.Drop(c.followsAMove)
+	found.Drop(c.isRepairedPointer)
 	for i, r := range repositories {
 		if !slices.ContainsFunc(repositories[:i], r.isInNeighbourOf) {
 			r.narrow(ctx)
 		}
 	}
 	if in.OnlyAgent {
-		found.Keep(c.notItsOwn)
+		found.Keep(c.changedByOthers)
 	}
 	if len(found.Only) == 0 && found.LostForGood() {
 		found.Keep(mayHoldWhatIsLost)
@@ -92,7 +95,8 @@ func Narrow(ctx context.Context, in Input, found *compare.Result) Choice {
 	return c.Choice
 }
 
-// mayHoldWhatIsLost keeps each new file, since it could be the missing one renamed, compressed or split.
+// mayHoldWhatIsLost keeps each new file while something that the snapshot left out is missing. The new file could be
+// that very data, renamed, compressed or split.
 func mayHoldWhatIsLost(ch *compare.Change) compare.Reason {
 	if ch.Status != compare.Added || ch.StaysPut() || ch.Risky || ch.InGit() {
 		return ""
@@ -105,16 +109,17 @@ func (c *chooser) named(path string) bool {
 	return slices.ContainsFunc(c.found.Only, func(p string) bool { return tree.Within(path, p) })
 }
 
-func (c *chooser) markSince() {
+// markLaterWork marks the changes that came after the session's end, and those that are the user's.
+func (c *chooser) markLaterWork() {
 	for i := range c.found.Changes {
 		ch := &c.found.Changes[i]
-		ch.Since = (ch.InGit() || !c.OnlyAgent) && c.changedSince(ch.Path, ch.After)
+		ch.Since = (ch.InGit() || !c.OnlyAgent) && c.changedAfterEnd(ch.Path, ch.After)
 		ch.User = !c.OnlyAgent && (ch.Since && c.Latest || c.Authorship[ch.Path].Other.IsUsers())
 	}
 }
 
-// changedSince reports whether a path changed after the session's end. In doubt it did not.
-func (c *chooser) changedSince(path string, now *tree.Node) bool {
+// changedAfterEnd reports whether a path changed after the session's end. In doubt it did not.
+func (c *chooser) changedAfterEnd(path string, now *tree.Node) bool {
 	if c.End.Root == nil {
 		// Without a stored end only a file's times, and the session's counts, can tell.
 		writtenLater := now.Is(tree.File) && max(now.Ctime, now.Mtime) > c.Ended.UnixNano()
@@ -125,7 +130,7 @@ func (c *chooser) changedSince(path string, now *tree.Node) bool {
 	return differ(c.End.Root.Find(path), now)
 }
 
-// differ is false if one side was left out, and so is unknown.
+// differ reports whether two nodes are known to differ. The content of one that was left out is not known.
 func differ(a, b *tree.Node) bool {
 	if a.Omitted() || b.Omitted() {
 		return a == nil || b == nil
@@ -133,8 +138,9 @@ func differ(a, b *tree.Node) bool {
 	return a != b && !tree.Same(a, b)
 }
 
-// notItsOwn picks the files of git directories that someone else has changed. Such a file cannot be merged.
-func (c *chooser) notItsOwn(ch *compare.Change) compare.Reason {
+// changedByOthers returns why a revert leaves a file of a git directory, or "". Such a file cannot be merged, so it
+// stays if anyone but the agent has changed it.
+func (c *chooser) changedByOthers(ch *compare.Change) compare.Reason {
 	switch {
 	case !ch.InGit() || ch.Needed || slices.Contains(c.found.Only, ch.Path):
 		return ""

@@ -29,10 +29,10 @@ func (m Mark) Rests() bool { return m == Stop || m == Linger || m == Suspend }
 
 // A Checkpoint is the project at a session's start, at one of its marks, or at its end.
 type Checkpoint struct {
-	Turn  int       `json:"turn"`  // counts up from 1; zero before the first, and for an end
-	Label string    `json:"label"` // of a turn: one short line without control characters
-	Time  time.Time `json:"time"`
-	Mark  Mark      `json:"-"` // empty for a start or an end
+	Turn  int    // counts up from 1; zero before the first, and for an end
+	Label string // of a turn: one short line without control characters
+	Time  time.Time
+	Mark  Mark // empty for a start or an end
 
 	tree tree.Digest
 }

@@ -15,12 +15,12 @@ import (
 
 // Collected is what GC did.
 type Collected struct {
-	Kept    int    `json:"kept"`              // sessions
-	Dropped int    `json:"dropped"`           // sessions
-	Size    int64  `json:"size"`              // bytes of disk that the store takes now
-	Freed   int64  `json:"freed"`             // bytes of disk
-	Damaged []int  `json:"damaged,omitempty"` // sessions whose list of files is damaged
-	Losses  Losses `json:"-"`
+	Kept    int   // sessions
+	Dropped int   // sessions
+	Size    int64 // bytes of disk that the store takes now
+	Freed   int64 // bytes of disk
+	Damaged []int // sessions whose list of files is damaged
+	Losses  Losses
 }
 
 // GC drops the sessions beyond the limits, and frees all that no session needs. It works on a full disk.

@@ -18,11 +18,11 @@ import (
 
 // Counts are numbers of files, links and empty folders.
 type Counts struct {
-	Changed int `json:"changed"`
-	Added   int `json:"added"`
-	Deleted int `json:"deleted"`
-	Git     int `json:"git"`            // inside .git folders, and not among the others
-	User    int `json:"user,omitempty"` // changed outside the agent's turns and tool calls, and not among the others
+	Changed int
+	Added   int
+	Deleted int
+	Git     int // inside .git folders, and not among the others
+	User    int // changed outside the agent's turns and tool calls, and not among the others
 }
 
 // Plus returns the sum of two counts.
@@ -43,9 +43,9 @@ func (c Counts) InWords() string {
 // A Part is a folder outside the project that a session covers too. It has a session in a store of its own,
 // with the same turns.
 type Part struct {
-	ID   int      `json:"id"` // of that session
-	Path string   `json:"path"`
-	Kind PartKind `json:"kind"`
+	ID   int // of that session
+	Path string
+	Kind PartKind
 }
 
 // A PartKind says what a part holds.
@@ -71,20 +71,20 @@ const (
 
 // A Session is a run of a box, or a change that nsbox made, with a snapshot from its start.
 type Session struct {
-	ID    int    `json:"id"` // counts up from 1 in each project
-	Kind  Kind   `json:"kind"`
-	Label string `json:"label"` // for people to read; it decides nothing
+	ID    int // counts up from 1 in each project
+	Kind  Kind
+	Label string // for people to read; it decides nothing
 
-	Undoes     int    `json:"undoes,omitempty"`      // the session that an undo or a revert was about
-	UndoesTurn int    `json:"undoes_turn,omitempty"` // its turn, or zero for all of it
-	Fork       string `json:"fork,omitempty"`        // the one whose work an apply merged
-	Profile    string `json:"profile,omitempty"`     // of a box
-	Worktree   string `json:"worktree,omitempty"`    // "worktrees/NAME" if a box ran in a linked worktree
+	Undoes     int    // the session that an undo or a revert was about
+	UndoesTurn int    // its turn, or zero for all of it
+	Fork       string // the one whose work an apply merged
+	Profile    string // of a box
+	Worktree   string // "worktrees/NAME" if a box ran in a linked worktree
 
-	Started time.Time `json:"started,omitzero"`
-	Ended   time.Time `json:"ended,omitzero"` // zero while it runs, and if it was cut short
-	Running bool      `json:"running"`
-	Counts            // as of Ended
+	Started time.Time
+	Ended   time.Time // zero while it runs, and if it was cut short
+	Running bool
+	Counts  // as of Ended
 }
 
 // Idle reports whether the session is known to have changed nothing.
@@ -94,11 +94,11 @@ func (s Session) Idle() bool { return !s.Ended.IsZero() && s.Counts == Counts{} 
 // all that an undo needs, so a crash that tears the content loses only details.
 type Record struct {
 	Session
-	Turns []Checkpoint `json:"turns,omitempty"`
-	Marks []Checkpoint `json:"-"` // the turns, with the stops and the like between them
-	Gaps  []Gap        `json:"-"`
-	Parts []Part       `json:"parts,omitempty"`
-	Box   string       `json:"-"` // the ID of its box, if that is known
+	Turns []Checkpoint
+	Marks []Checkpoint // the turns, with the stops and the like between them
+	Gaps  []Gap
+	Parts []Part
+	Box   string // the ID of its box, if that is known
 
 	tree, final tree.Digest // its start, and its end if that is stored
 	like        tree.Digest // the same for sessions in a row whose starts differ only in times and inodes

@@ -217,11 +217,8 @@ func (r Reason) String() string {
 		"kept changing", "nsbox's own state", "another file system"}[r]
 }
 
-// MarshalText makes a Reason a string in JSON.
-func (r Reason) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
-
 // An Omission is a path that a snapshot left out.
 type Omission struct {
-	Path   string `json:"path"`
-	Reason Reason `json:"reason"`
+	Path   string
+	Reason Reason
 }

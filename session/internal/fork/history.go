@@ -4,26 +4,20 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
 	"hash/maphash"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/nsbox/nsbox/session/internal/hostgit"
 	"github.com/nsbox/nsbox/session/internal/repo"
-	"github.com/nsbox/nsbox/session/internal/repo/private"
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
-	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// Git's histories show which versions of the fork's files the project has had: those in commits that both have, after
-// a merge or a rebase, and those whose change a commit of the user's makes too, as after a squash or a cherry-pick.
-// Where that cannot be shown, a merge starts from an older version, and at worst finds a conflict.
+// Git's histories show which versions of the fork's files the project has had. After a merge or a rebase, both have the
+// same commits. After a squash or a cherry-pick, a commit of the user's makes the same change. Where neither can be
+// shown, a merge starts from an older version, and at worst finds a conflict.
 const (
 	maxCommits = "10000"  // how far back each history is read
 	maxText    = 64 << 20 // larger files are not compared by line
@@ -48,27 +42,17 @@ type log struct {
 // An edit is what one commit did to a file.
 type edit struct{ commit, mode, old, new string }
 
-// head returns the commit that a repository of the fork has checked out in a view, or "".
-func (w *Work) head(ctx context.Context, gitDir string, v refs.View) string {
-	s := refs.Repository{Project: &project.Project{Path: w.Files()}, Dir: gitDir, Git: w.Host.Git}.Read(ctx, v)
-	if id := cmp.Or(s.Values[s.Values["HEAD"]], s.Values["HEAD"]); refs.IsObjectID(id) {
+// headOf returns the commit that a repository of the fork has checked out in a view, or "".
+func headOf(ctx context.Context, f Repositories, gitDir string, v refs.View) string {
+	s := refs.Repository{Project: &project.Project{Path: f.Files()}, Dir: gitDir, Git: f.Host.Git}.Read(ctx, v)
+	if id := s.Resolve(s.Values["HEAD"]); refs.IsObjectID(id) {
 		return id
 	}
 	return ""
 }
 
-// moved returns the repositories whose checked-out commit is not the one that the fork was made with.
-func (w *Work) moved(ctx context.Context) (all []*history) {
-	for checkout, gitDir := range checkouts(w.made, ".", w.made.Root, map[string]string{}) {
-		if w.head(ctx, gitDir, w.Now) != w.head(ctx, gitDir, w.made) {
-			all = append(all, &history{ctx: ctx, checkout: checkout, gitDir: gitDir})
-		}
-	}
-	return all
-}
-
-// read fills in a history, until done is called. One that git cannot read stays empty, and so shows nothing.
-func (w *Work) read(h *history) (done func()) {
+// open reads the history, and keeps git running until done is called. If git cannot read it, it stays empty.
+func (h *history) open(w *Work) (done func()) {
 	plan, err := w.Find(filepath.Join(w.Project, h.checkout))
 	git, missing := w.Host.Git()
 	if err != nil || missing != nil || plan.CommonDir() == "" {
@@ -81,8 +65,8 @@ func (w *Work) read(h *history) (done func()) {
 		return func() {}
 	}
 	h.git, h.common = box.In(plan.GitDir()), plan.CommonDir()
-	since := w.head(h.ctx, h.gitDir, w.made)
-	if head := w.head(h.ctx, h.gitDir, w.Now); head != "" {
+	since := headOf(h.ctx, w.Repositories, h.gitDir, w.made)
+	if head := headOf(h.ctx, w.Repositories, h.gitDir, w.Now); head != "" {
 		h.ours, h.theirs = h.log(since, "HEAD", "MERGE_HEAD"), h.log(since, head)
 	}
 	return box.Close
@@ -94,7 +78,7 @@ func (h *history) log(since string, heads ...string) log {
 	if since != "" {
 		args = append(args, "^"+since)
 	}
-	text, _ := h.git.Run(h.ctx, "", append(args, "--")...) // what it printed before a failure holds
+	text, _ := h.git.Run(h.ctx, "", append(args, "--")...) // the commits that it printed before a failure still count
 	return parseLog(text, h.checkout)
 }
 
@@ -140,8 +124,8 @@ func (h *history) lastMerged(path string) (last edit, found bool) {
 	return last, found
 }
 
-// makes reports whether an edit makes the change that leads from one object to another. Its lines are counted
-// first, since git needs a process to tell whether they are also in the same place.
+// makes reports whether an edit makes the change that leads from one object to another. It compares weights first,
+// which rules out most edits. Only then does it start git, to check that the lines are also in the same place.
 func (h *history) makes(e edit, from, to string) bool {
 	if e.new == to || e.old == from {
 		return e.new == to
@@ -155,7 +139,8 @@ func (h *history) makes(e edit, from, to string) bool {
 
 var seed = maphash.MakeSeed()
 
-// weight is the sum of the hashes of an object's lines. So the same edit changes any file's weight by the same.
+// weight returns the sum of the hashes of an object's lines. The same edit changes the weight of any file by the same
+// amount.
 func (h *history) weight(id string) (sum uint64) {
 	for line := range bytes.Lines(h.blob(id)) {
 		sum += maphash.Bytes(seed, line)
@@ -172,51 +157,4 @@ func (h *history) blob(id string) []byte {
 		}
 	}
 	return h.blobs[id]
-}
-
-// isCommitted reports whether a path of the fork is as an edit left it, so that the project's git can make it again.
-func (w *Work) isCommitted(h *history, path string, e edit) bool {
-	now := w.Now.Root.Find(path)
-	if now.Is(tree.File) && (e.mode == "100755") == (now.Mode&0o100 != 0) && private.IsBlob(filepath.Join(w.Files(), path), e.new) {
-		return true
-	}
-	n, ok := w.checkedOut(h, path, e)
-	if !ok || fingerprint(n) != fingerprint(now) {
-		return false
-	} else if isPointer := n.Is(tree.File) && n.Size != int64(len(w.fromGit[n])); !isPointer {
-		return true
-	}
-	_, missing := os.Lstat(fmt.Sprintf("%s/lfs/objects/%x/%x/%x", h.common, n.Sum[:1], n.Sum[1:2], n.Sum[:]))
-	return missing == nil
-}
-
-// checkedOut returns what git would have made of an edit in the fork's folder, which is nil for a deletion. Git does
-// not store permissions or the kind of line end, so those are as in the fork.
-func (w *Work) checkedOut(h *history, path string, e edit) (n *tree.Node, ok bool) {
-	if e.mode == "000000" {
-		return nil, true
-	}
-	like, data := cmp.Or(w.Now.Root.Find(path), w.made.Root.Find(path)), h.blob(e.new)
-	n = &tree.Node{Name: filepath.Base(path), Meta: tree.Meta{Mode: uint32(tree.File) | 0o644}}
-	if e.mode == "120000" {
-		n.Mode, n.Target = uint32(tree.Link)|0o777, string(data)
-		return n, data != nil
-	} else if like.HasContent() {
-		*n = *like
-	}
-	if runs := e.mode == "100755"; runs && n.Mode&0o100 == 0 {
-		n.Mode |= n.Mode & 0o444 >> 2
-	} else if !runs && n.Mode&0o100 != 0 {
-		n.Mode &^= 0o111
-	}
-	if now := w.Now.Text(path); !bytes.ContainsAny(data, "\r\x00") && strings.Contains(now, "\r\n") && strings.Count(now, "\n") == strings.Count(now, "\r\n") {
-		data = bytes.ReplaceAll(data, []byte("\n"), []byte("\r\n"))
-	}
-	n.Sum, n.Size = sha256.Sum256(data), int64(len(data))
-	var sum string
-	if _, notPointer := fmt.Sscanf(string(data[:min(len(data), 200)]), "version https://git-lfs.github.com/spec/v1\noid sha256:%64s\nsize %d\n", &sum, &n.Size); notPointer == nil {
-		_, _ = hex.Decode(n.Sum[:], []byte(sum)) // a bad one matches no file
-	}
-	w.fromGit[n] = data
-	return n, data != nil
 }

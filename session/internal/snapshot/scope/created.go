@@ -7,9 +7,10 @@ import (
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 )
 
-// narrowNew handles a repository that the start did not have. It goes or stays as a whole, since a later commit
-// needs the session's objects. It stays if worktrees rest on it, or if it has work that the undo is to spare.
-func (r *repository) narrowNew() {
+// narrowCreated handles a repository that did not exist at the start. It goes or stays as a whole, since a later commit
+// needs the session's objects. It stays if a worktree outside belongs to it, or if a revert finds the work of others in
+// it.
+func (r *repository) narrowCreated() {
 	if !r.named(r.Dir) && slices.ContainsFunc(r.neighbours, func(n neighbour) bool { return n.outside }) {
 		r.Spared = append(r.Spared, r.Dir)
 		r.found.Drop(func(ch *compare.Change) bool { return tree.Within(r.Dir, ch.Path) && !ch.Risky })
@@ -21,7 +22,7 @@ func (r *repository) narrowNew() {
 		if ref.Since {
 			reason = compare.ChangedLater
 		}
-		if reason != "" && r.onlyItsOwn() {
+		if reason != "" && r.sparesOthers() {
 			r.keepWhole(reason)
 			return
 		}
@@ -33,10 +34,11 @@ func (r *repository) narrowNew() {
 	}
 }
 
-// onlyItsOwn reports whether the undo leaves what others did to this repository.
-func (r *repository) onlyItsOwn() bool { return r.OnlyAgent && !r.named(r.Dir) }
+// sparesOthers reports whether what others did to this repository has to stay.
+func (r *repository) sparesOthers() bool { return r.OnlyAgent && !r.named(r.Dir) }
 
-// keepWhole leaves the repository as it is. The user hears of that, and of each file in it that runs commands.
+// keepWhole leaves the repository as it is. It lists the repository as kept, and also each file in it that runs
+// commands.
 func (r *repository) keepWhole(reason compare.Reason) {
 	r.found.Kept = append(r.found.Kept, compare.Kept{Path: r.Dir, Reason: reason})
 	r.found.Keep(func(ch *compare.Change) compare.Reason {
