@@ -313,7 +313,8 @@ func loggedIn(ctx context.Context, git hostgit.Lazy, gitDir string) ([]string, e
 	if err != nil {
 		return nil, err
 	}
-	return ask(ctx, git, gitDir, "rev-list", "--no-walk", "--reflog")
+	// Without --stdin, git fails with its usage if no reflog has an entry, as in a repository without a commit.
+	return ask(ctx, git, gitDir, "rev-list", "--no-walk", "--reflog", "--stdin")
 }
 
 // Log returns the name that the fork's checked-out commit has in the project, and what git log says of the commits
