@@ -13,7 +13,7 @@ import (
 	"github.com/nsbox/nsbox/nsbox/internal/wire"
 )
 
-// build has init make the box, and then serves its network.
+// build has init make the box, and meanwhile starts to serve its network.
 func (b *Box) build(ctx context.Context) error {
 	s := b.spec
 	if s.Pids > 0 {
@@ -43,11 +43,8 @@ func (b *Box) build(ctx context.Context) error {
 		files = []int{stat}
 	}
 	b.init.serveFuse.Store(&s.ServeFuse)
-	sockets := b.network.askForSockets(b.init)
-	defer sockets.close()
-	prepared := make(chan error, 1)
-	go func() { prepared <- b.whileAlive(func() error { return b.network.prepare(sockets) }) }()
-	_, err = b.init.call(&wire.Message{Op: wire.OpBuild, Files: files, Setup: wire.Setup{
+	served := b.startNetwork()
+	built, err := b.init.call(&wire.Message{Op: wire.OpBuild, Files: files, Setup: wire.Setup{
 		Mounts:       slices.Concat(s.Mounts, covers),
 		Hostname:     s.Hostname,
 		Loopback:     s.Network.Mode != NetHost,
@@ -63,22 +60,33 @@ func (b *Box) build(ctx context.Context) error {
 		Grace:        gracePeriod,
 		Follow:       s.PauseWithCaller,
 	}})
-	if err = cmp.Or(err, <-prepared); err != nil {
+	if err == nil && len(built.Files) == 1 { // a box need not have a /tmp
+		if tmp := os.NewFile(uintptr(built.Files[0]), "the box's /tmp"); s.OnTmp != nil {
+			s.OnTmp(tmp)
+		} else {
+			tmp.Close()
+		}
+	}
+	if err = cmp.Or(err, <-served); err != nil || s.Memory == 0 {
 		return err
 	}
-	if s.OnTmp != nil {
-		if reply, err := b.init.call(&wire.Message{Op: wire.OpTmp}); err == nil && len(reply.Files) == 1 { // it may have none
-			s.OnTmp(os.NewFile(uintptr(reply.Files[0]), "the box's /tmp"))
-		}
+	return b.whileAlive(b.watchMemory)
+}
+
+// startNetwork starts the relay in the background, and returns the channel that gets the outcome.
+func (b *Box) startNetwork() <-chan error {
+	done := make(chan error, 1)
+	if !b.network.isolated {
+		done <- nil
+		return done
 	}
-	return b.whileAlive(func() error {
-		if s.Memory > 0 {
-			if err := b.watchMemory(); err != nil {
-				return err
-			}
-		}
-		return b.network.start(b.init, sockets)
-	})
+	waitForSockets := b.network.askForSockets(b.init)
+	go func() {
+		sockets := waitForSockets()
+		defer sockets.close()
+		done <- b.whileAlive(func() error { return b.network.start(b.init, sockets) })
+	}()
+	return done
 }
 
 // whileAlive runs step unless the box has ended. The context may end the box at any

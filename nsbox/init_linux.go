@@ -111,30 +111,43 @@ func (c *initConn) deliver(m *wire.Message) {
 // open sends a request and waits for its reply. Later events come to inbox,
 // until forget is called with the request's ID.
 func (c *initConn) open(request *wire.Message) (reply *wire.Message, inbox chan *wire.Message, err error) {
-	inbox = make(chan *wire.Message, inboxSize)
+	if inbox, err = c.send(request); err == nil {
+		reply, err = c.await(inbox)
+	}
+	return reply, inbox, err
+}
+
+// send gives the request an ID, and returns the channel to which its reply will come.
+func (c *initConn) send(request *wire.Message) (chan *wire.Message, error) {
+	inbox := make(chan *wire.Message, inboxSize)
 	c.mu.Lock()
 	c.lastID++
 	request.ID = c.lastID
 	c.inboxes[request.ID] = inbox
 	c.mu.Unlock()
 
-	// If init is gone, c.empty gives the better error below.
-	err = c.conn.Send(request)
+	// If init is gone, await gives the better error.
+	err := c.conn.Send(request)
 	if errno, ok := errors.AsType[unix.Errno](err); ok && errno != unix.EPIPE && errno != unix.ECONNRESET {
-		return nil, nil, &Error{Step: "send a request to init", Err: errno}
+		return nil, &Error{Step: "send a request to init", Err: errno}
 	}
+	return inbox, nil
+}
+
+// await returns the reply to a request, or the reason why init failed or ended.
+func (c *initConn) await(inbox chan *wire.Message) (reply *wire.Message, err error) {
 	select {
 	case reply = <-inbox:
 	case <-c.empty:
 		reply = pending(inbox)
 	}
 	if reply == nil {
-		return nil, nil, c.cause
+		return nil, c.cause
 	}
 	if f := reply.Failure; f.Errno != 0 {
-		return nil, nil, &Error{Step: f.Step, Path: f.Path, Err: f.Errno}
+		return nil, &Error{Step: f.Step, Path: f.Path, Err: f.Errno}
 	}
-	return reply, inbox, nil
+	return reply, nil
 }
 
 // pending returns a message that came before the box ended, or nil.

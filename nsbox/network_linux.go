@@ -63,18 +63,10 @@ func (n *Network) replacesVariable(variable string) bool {
 	return allowlist.IsProxyVariable(variable) && (n.Mode == NetAllow || value == n.Proxy.HTTP || value == n.Proxy.HTTPS)
 }
 
-// prepare does the slow part of start, while init builds the box and answers nothing.
-func (n *network) prepare(sockets *socketStock) error {
-	if !n.isolated {
-		return nil
-	}
-	return n.relay.Prepare(sockets.take)
-}
-
-// start serves the box.
+// start serves the box's own namespace. It runs while init builds the box.
 func (n *network) start(init *initConn, sockets *socketStock) error {
-	if !n.isolated {
-		return nil
+	if err := n.relay.Prepare(sockets.take); err != nil {
+		return err
 	}
 	n.relay.GuessPort = init.mentionedPort
 	return n.relay.Start(func(domain, typ, proto int) (int, error) {

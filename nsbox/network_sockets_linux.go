@@ -17,11 +17,9 @@ type socketStock struct {
 	fds   []int
 }
 
-// askForSockets gets what the relay needs at every start. It must be init's first request.
-func (n *network) askForSockets(init *initConn) *socketStock {
-	if !n.isolated {
-		return new(socketStock)
-	}
+// askForSockets asks for what the relay needs at every start, and returns a function
+// that waits for it. Init makes the sockets beside the build, so this must come first.
+func (n *network) askForSockets(init *initConn) (wait func() *socketStock) {
 	socket := func(domain, typ, protocol int) wire.Socket {
 		return wire.Socket{Domain: domain, Type: typ, Protocol: protocol}
 	}
@@ -33,11 +31,17 @@ func (n *network) askForSockets(init *initConn) *socketStock {
 	if netfilter := socket(unix.AF_NETLINK, unix.SOCK_RAW, unix.NETLINK_NETFILTER); n.relay.Public {
 		wanted = append(wanted, netfilter, netfilter, socket(unix.AF_INET6, unix.SOCK_STREAM, 0))
 	}
-	reply, err := init.call(&wire.Message{Op: wire.OpSocket, Sockets: wanted})
-	if err != nil {
+	request := &wire.Message{Op: wire.OpSocket, Sockets: wanted}
+	inbox, err := init.send(request)
+	return func() *socketStock {
+		defer init.forget(request.ID)
+		if err == nil {
+			if reply, err := init.await(inbox); err == nil {
+				return &socketStock{kinds: reply.Sockets[:len(reply.Files)], fds: reply.Files}
+			}
+		}
 		return new(socketStock) // the build says what is wrong with init
 	}
-	return &socketStock{kinds: reply.Sockets[:len(reply.Files)], fds: reply.Files}
 }
 
 // take hands a socket over. If there is none, the kernel could not make that kind.

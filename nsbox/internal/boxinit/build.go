@@ -47,11 +47,6 @@ func (b *box) build(with builder, setup *wire.Setup) error {
 			return failed("set the host name", setup.Hostname, err)
 		}
 	}
-	if setup.Loopback {
-		if err := loopback.Up(); err != nil {
-			return failed("bring up", "lo", err)
-		}
-	}
 	if err := b.limits.start(setup, &b.children); err != nil {
 		return err
 	}
@@ -59,6 +54,11 @@ func (b *box) build(with builder, setup *wire.Setup) error {
 	for _, m := range setup.Mounts {
 		if err := with.root.Add(m); err != nil {
 			return err
+		}
+	}
+	if setup.Loopback {
+		if err := loopback.Up(); err != nil {
+			return failed("bring up", "lo", err)
 		}
 	}
 	if err := spawn.ForbidSelf(); err != nil {

@@ -53,10 +53,12 @@ func run() {
 	b.limits.oom.open()
 	builder, err := prepare()
 	request := b.next()
-	if request.Op == wire.OpSocket { // so the supervisor sets the network up during the build
-		_ = loopback.Up() // the build reports a failure
-		b.openSockets(request)
-		request = b.next()
+	for ; request.Op == wire.OpSocket; request = b.next() {
+		// The supervisor sets the network up with these during the build.
+		go func(request *wire.Message) {
+			_ = loopback.Up() // the build reports a failure
+			b.openSockets(request)
+		}(request)
 	}
 	if err == nil {
 		err = b.build(builder, &request.Setup)
@@ -64,11 +66,22 @@ func run() {
 	if err == nil && request.Setup.Follow {
 		b.pauses.followSupervisor(request.Files[0])
 	}
-	b.reply(request, err)
+	b.replyToBuild(request, err)
 	for err == nil {
 		b.serve(b.next())
 	}
 	b.end()
+}
+
+// replyToBuild sends a handle on /tmp along, if the box has one.
+func (b *box) replyToBuild(request *wire.Message, failure error) {
+	tmp, err := unix.Open("/tmp", unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if failure != nil || err != nil {
+		b.reply(request, failure)
+		return
+	}
+	b.reply(request, nil, tmp)
+	unix.Close(tmp)
 }
 
 func (b *box) next() *wire.Message {

@@ -48,13 +48,6 @@ func (b *box) serve(request *wire.Message) {
 		b.reply(request, b.cover(request.Setup.Mounts, request.Files))
 	case wire.OpProc:
 		b.reply(request, nil, b.pauses.freezer.Proc)
-	case wire.OpTmp:
-		if tmp, err := unix.Open("/tmp", unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err != nil {
-			b.reply(request, failed("open", "/tmp", err))
-		} else {
-			b.reply(request, nil, tmp)
-			unix.Close(tmp)
-		}
 	case wire.OpPause:
 		b.reply(request, b.pause())
 	case wire.OpResume:

@@ -3,7 +3,7 @@
 //	supervisor              init
 //	Build        ------>
 //	             <------    Fuse + fd, for each FUSE mount; after Mount too
-//	             <------    Done (Failure)
+//	             <------    Done + the fd of /tmp (Failure)
 //	Spawn + fds  ------>
 //	             <------    Done (Failure)
 //	Signal       ------>
@@ -13,7 +13,7 @@
 //	             <------    Exited
 //	OpenTerminal ------>
 //	             <------    Done + 2 fds (Failure)
-//	Socket, Proc ------>    (one Socket may come before Build)
+//	Socket, Proc ------>    (Socket may also come before Build)
 //	             <------    Done + fds (Failure)
 //	Mount + fds,
 //	Pause, Resume ----->
@@ -53,7 +53,6 @@ const (
 	OpProc  // asks for a /proc of the box
 	OpMount // has a detached tree for each bind and FUSE mount
 	OpFuse  // has one mount, and its device
-	OpTmp   // asks for a handle on /tmp
 	OpCover // is OpMount without the pause
 )
 
