@@ -38,12 +38,13 @@ func start(ctx context.Context, given Spec, spare *Spare) (*Box, error) {
 	if b.network, err = newNetwork(spec); err != nil {
 		return nil, err
 	}
-	if b.init, err = spare.take(spec.Network.Mode); err != nil {
+	var mounted int
+	if b.init, mounted, err = spare.take(spec); err != nil {
 		b.network.close()
 		return nil, err
 	}
 	b.unwatch = context.AfterFunc(ctx, b.stop)
-	if err := b.build(ctx); err != nil {
+	if err := b.build(ctx, mounted); err != nil {
 		b.Close()
 		if ctx.Err() != nil {
 			return nil, ctx.Err()

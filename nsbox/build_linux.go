@@ -14,7 +14,8 @@ import (
 )
 
 // build has init make the box, and meanwhile starts to serve its network.
-func (b *Box) build(ctx context.Context) error {
+// Init has been sent some mounts already if it was a spare, and mounted is their number.
+func (b *Box) build(ctx context.Context, mounted int) error {
 	s := b.spec
 	if s.Pids > 0 {
 		if err := checkPids(); err != nil {
@@ -45,7 +46,7 @@ func (b *Box) build(ctx context.Context) error {
 	b.init.serveFuse.Store(&s.ServeFuse)
 	served := b.startNetwork()
 	built, err := b.init.call(&wire.Message{Op: wire.OpBuild, Files: files, Setup: wire.Setup{
-		Mounts:       slices.Concat(s.Mounts, covers),
+		Mounts:       slices.Concat(s.Mounts[mounted:], covers),
 		Hostname:     s.Hostname,
 		Loopback:     s.Network.Mode != NetHost,
 		StrictExec:   s.StrictExec,
@@ -80,9 +81,8 @@ func (b *Box) startNetwork() <-chan error {
 		done <- nil
 		return done
 	}
-	waitForSockets := b.network.askForSockets(b.init)
 	go func() {
-		sockets := waitForSockets()
+		sockets := b.init.sockets()
 		defer sockets.close()
 		done <- b.whileAlive(func() error { return b.network.start(b.init, sockets) })
 	}()

@@ -22,14 +22,15 @@ func launch(NetMode) (*initConn, error)  { return nil, errUnsupported }
 func newNetwork(*Spec) (*network, error) { return nil, errUnsupported }
 func supported() Support                 { return Support{} }
 
-func (*initConn) call(*wire.Message) (*wire.Message, error) { return nil, errUnsupported }
+func (*initConn) call(*wire.Message) (*wire.Message, error)      { return nil, errUnsupported }
+func (*initConn) send(*wire.Message) (chan *wire.Message, error) { return nil, errUnsupported }
 
 func (*initConn) stop()                           {}
 func (*initConn) wait()                           {}
 func (*network) close()                           {}
 func (*network) widen(*Network) error             { return errUnsupported }
 func (*Box) addMounts([]mounts.Mount, bool) error { return errUnsupported }
-func (*Box) build(context.Context) error          { return errUnsupported }
+func (*Box) build(context.Context, int) error     { return errUnsupported }
 func (*Box) usage() Usage                         { return Usage{} }
 func (*process) Signal(syscall.Signal, bool)      {}
 

@@ -24,6 +24,7 @@ type initConn struct {
 	pid   int
 	group atomic.Pointer[cgroup.Group] // nil without limits
 
+	sockets   func() *socketStock                          // waits for those that the relay starts with
 	serveFuse atomic.Pointer[func(mounts.Mount, *os.File)] // [Spec.ServeFuse]
 
 	mu      sync.Mutex
@@ -60,6 +61,7 @@ func launch(mode NetMode) (*initConn, error) {
 		reaped:  make(chan struct{}),
 	}
 	go c.listen(process)
+	c.sockets = askForSockets(c, mode)
 	return c, nil
 }
 
@@ -189,6 +191,7 @@ func (c *initConn) socket(domain, typ, protocol int) (int, error) {
 func (c *initConn) stop() {
 	c.conn.CloseWrite()
 	<-c.empty
+	c.sockets().close()
 }
 
 // wait returns when init is gone too.

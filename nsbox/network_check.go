@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/mounts/hint"
 )
 
@@ -50,4 +51,16 @@ func (n *Network) published() (ports []PortMap) {
 		ports = append(ports, PortMap{Host: port, Box: port})
 	}
 	return append(ports, n.PublishAt...)
+}
+
+// replacesMount reports whether m is one of the resolver's files, in whose place the box gets the relay's.
+func (n *Network) replacesMount(m mounts.Mount) bool {
+	isResolverFile := m.Target == "/etc/hosts" || m.Target == "/etc/resolv.conf" || m.Target == "/etc/nsswitch.conf"
+	return isResolverFile && n.Mode.Relayed() && !n.keepsHostsFile(m)
+}
+
+// keepsHostsFile reports whether m is a hosts file that was made for the box. That works
+// in the public network, where a box can connect to any address.
+func (n *Network) keepsHostsFile(m mounts.Mount) bool {
+	return n.Mode == NetPublic && m.Target == "/etc/hosts" && m.Kind == mounts.KindBind && m.Source != m.Target
 }

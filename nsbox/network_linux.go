@@ -41,7 +41,7 @@ func newNetwork(spec *Spec) (*network, error) {
 	spec.Env = slices.Clone(spec.Env)
 	if n.isolated {
 		spec.Env = slices.DeleteFunc(spec.Env, want.replacesVariable)
-		spec.Mounts = withResolverFiles(spec.Mounts, spec.Hostname, config)
+		spec.Mounts = want.withResolverFiles(spec.Mounts, spec.Hostname, config)
 	}
 	if spec.Env, err = n.addSecrets(spec.Env, want.Secrets); err == nil {
 		err = n.addGateways(spec.Env, want.Gateways)
@@ -108,7 +108,7 @@ func (n *Network) relayConfig() (config relay.Config, err error) {
 
 // withResolverFiles sends every lookup to the relay. The host's files could name
 // a service that is out of reach, or give an allowed name its real address.
-func withResolverFiles(list []mounts.Mount, hostname string, config relay.Config) []mounts.Mount {
+func (n *Network) withResolverFiles(list []mounts.Mount, hostname string, config relay.Config) []mounts.Mount {
 	if hostname == "" {
 		hostname, _ = os.Hostname()
 	}
@@ -121,23 +121,15 @@ func withResolverFiles(list []mounts.Mount, hostname string, config relay.Config
 		mounts.File("/etc/resolv.conf", relay.ResolvConf),
 		mounts.File("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
 	}
-	// A public box can connect to any address, so a hosts file that was made for it works.
-	if config.Public && slices.ContainsFunc(list, isOwnHostsFile) {
+	if slices.ContainsFunc(list, n.keepsHostsFile) {
 		files = files[1:]
 	}
 	// A file that covers another costs a mount, so the other goes. One that was
 	// to be hidden stays hidden.
-	var hidden []mounts.Mount
-	list = slices.DeleteFunc(list, func(m mounts.Mount) bool {
-		replaced := slices.ContainsFunc(files, func(file mounts.Mount) bool { return file.Target == m.Target })
-		if replaced && m.Kind == mounts.KindHidden {
-			hidden = append(hidden, m)
+	for _, m := range list {
+		if n.replacesMount(m) && m.Kind == mounts.KindHidden {
+			files = append(files, m)
 		}
-		return replaced
-	})
-	return slices.Concat(list, files, hidden)
-}
-
-func isOwnHostsFile(m mounts.Mount) bool {
-	return m.Target == "/etc/hosts" && m.Kind == mounts.KindBind && m.Source != m.Target
+	}
+	return append(slices.DeleteFunc(list, n.replacesMount), files...)
 }

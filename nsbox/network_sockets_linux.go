@@ -17,9 +17,12 @@ type socketStock struct {
 	fds   []int
 }
 
-// askForSockets asks for what the relay needs at every start, and returns a function
-// that waits for it. Init makes the sockets beside the build, so this must come first.
-func (n *network) askForSockets(init *initConn) (wait func() *socketStock) {
+// askForSockets asks for what the relay needs at every start, and returns a function that
+// waits for it. Init makes the sockets beside its mounts, so this is its first request.
+func askForSockets(init *initConn, mode NetMode) (wait func() *socketStock) {
+	if !mode.Relayed() {
+		return func() *socketStock { return new(socketStock) }
+	}
 	socket := func(domain, typ, protocol int) wire.Socket {
 		return wire.Socket{Domain: domain, Type: typ, Protocol: protocol}
 	}
@@ -28,12 +31,12 @@ func (n *network) askForSockets(init *initConn) (wait func() *socketStock) {
 		socket(unix.AF_INET, unix.SOCK_STREAM, 0), socket(unix.AF_INET, unix.SOCK_DGRAM, 0),
 		socket(unix.AF_INET, unix.SOCK_RAW, unix.IPPROTO_TCP), socket(unix.AF_INET6, unix.SOCK_RAW, unix.IPPROTO_TCP),
 	}
-	if netfilter := socket(unix.AF_NETLINK, unix.SOCK_RAW, unix.NETLINK_NETFILTER); n.relay.Public {
+	if netfilter := socket(unix.AF_NETLINK, unix.SOCK_RAW, unix.NETLINK_NETFILTER); mode == NetPublic {
 		wanted = append(wanted, netfilter, netfilter, socket(unix.AF_INET6, unix.SOCK_STREAM, 0))
 	}
 	request := &wire.Message{Op: wire.OpSocket, Sockets: wanted}
 	inbox, err := init.send(request)
-	return func() *socketStock {
+	return sync.OnceValue(func() *socketStock {
 		defer init.forget(request.ID)
 		if err == nil {
 			if reply, err := init.await(inbox); err == nil {
@@ -41,7 +44,7 @@ func (n *network) askForSockets(init *initConn) (wait func() *socketStock) {
 			}
 		}
 		return new(socketStock) // the build says what is wrong with init
-	}
+	})
 }
 
 // take hands a socket over. If there is none, the kernel could not make that kind.

@@ -65,6 +65,7 @@ func (s *Session) start(in *plan.Inputs) error {
 	if err != nil {
 		return err
 	}
+	spare.MountAhead(p.Spec, p.SystemMounts())
 	for _, folder := range heldFolders(p) {
 		if folder == p.Project.Path {
 			continue

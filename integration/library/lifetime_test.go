@@ -5,8 +5,10 @@ package library
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"runtime"
 	"strings"
@@ -17,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/integration/internal/rig"
+	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox"
 )
 
@@ -162,12 +165,37 @@ func TestOrphansAreReaped(t *testing.T) {
 	})
 }
 
+func TestMountsMadeAheadReachOnlyTheirOwnBox(t *testing.T) {
+	asUser(t, func(t *testing.T, spec nsbox.Spec) {
+		defer leavesNothing(t)()
+		with := func(m mounts.Mount) nsbox.Spec {
+			changed := spec
+			changed.Mounts = append([]mounts.Mount{m}, spec.Mounts...)
+			return changed
+		}
+		run := func(ahead, actual nsbox.Spec) error {
+			spare := nsbox.NewSpare(nsbox.NetNone)
+			defer spare.Close()
+			spare.MountAhead(ahead, 3)
+			return spare.Command(t.Context(), actual, "test", "-e", "/early").Run()
+		}
+		early, broken := with(mounts.File("/early", "")), with(mounts.ReadOnly("/missing", "/early"))
+		rig.Check(t, run(early, early))
+		if _, ran := errors.AsType[*nsbox.ExitError](run(early, spec)); !ran {
+			t.Error("a box has a mount that was made ahead for another spec")
+		}
+		if err := run(broken, broken); !errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("got %v for a mount that failed ahead", err)
+		}
+	})
+}
+
 func TestSpare(t *testing.T) {
 	asUser(t, func(t *testing.T, spec nsbox.Spec) {
 		defer leavesNothing(t)()
 		host, err := os.Readlink("/proc/self/ns/net")
 		rig.Check(t, err)
-		for _, made := range []nsbox.NetMode{nsbox.NetNone, nsbox.NetHost} {
+		for _, made := range []nsbox.NetMode{nsbox.NetNone, nsbox.NetPublic, nsbox.NetHost} {
 			for _, spec.Network.Mode = range []nsbox.NetMode{nsbox.NetNone, nsbox.NetHost} {
 				spare := nsbox.NewSpare(made)
 				for range 2 {

@@ -6,6 +6,7 @@ import "strings"
 // runs to the end of the text.
 func filterXML(text string) string {
 	var out strings.Builder
+	out.Grow(len(text))
 	element := "" // the one that was opened last
 	for text != "" {
 		piece, keep := "", false

@@ -22,7 +22,7 @@ type builder struct {
 	dropCapabilities func() error
 }
 
-func prepare() (b builder, err error) {
+func prepare(onFuse func(mounts.Mount, int) error) (b builder, err error) {
 	// This closes init's memory, descriptors and /proc/1/exe to the box.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return b, failed("make init non-dumpable", "", err)
@@ -34,11 +34,21 @@ func prepare() (b builder, err error) {
 	if b.root, err = mounts.NewRoot(); err != nil {
 		return b, failed(wire.StepPrivileges, "", err)
 	}
+	b.root.OnFuse = onFuse
 	if err := confine.FilterCalls(); err != nil {
 		return b, failed("load the seccomp filter", "", err)
 	}
 	b.dropCapabilities, err = runc.PrepareDrop()
 	return b, failed("read capabilities", "", err)
+}
+
+func (b builder) mount(list []mounts.Mount) error {
+	for _, m := range list {
+		if err := b.root.Add(m); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (b *box) build(with builder, setup *wire.Setup) error {
@@ -50,11 +60,8 @@ func (b *box) build(with builder, setup *wire.Setup) error {
 	if err := b.limits.start(setup, &b.children); err != nil {
 		return err
 	}
-	with.root.OnFuse = b.passFuse
-	for _, m := range setup.Mounts {
-		if err := with.root.Add(m); err != nil {
-			return err
-		}
+	if err := with.mount(setup.Mounts); err != nil {
+		return err
 	}
 	if setup.Loopback {
 		if err := loopback.Up(); err != nil {

@@ -51,14 +51,18 @@ func run() {
 
 	// What needs no spec overlaps the supervisor's planning.
 	b.limits.oom.open()
-	builder, err := prepare()
+	builder, err := prepare(b.passFuse)
 	request := b.next()
-	for ; request.Op == wire.OpSocket; request = b.next() {
-		// The supervisor sets the network up with these during the build.
-		go func(request *wire.Message) {
-			_ = loopback.Up() // the build reports a failure
-			b.openSockets(request)
-		}(request)
+	for ; request.Op != wire.OpBuild; request = b.next() {
+		switch {
+		case request.Op == wire.OpSocket: // the supervisor sets the network up with these during the build
+			go func(request *wire.Message) {
+				_ = loopback.Up() // the build reports a failure
+				b.openSockets(request)
+			}(request)
+		case request.Op == wire.OpMount && err == nil:
+			err = builder.mount(request.Setup.Mounts)
+		}
 	}
 	if err == nil {
 		err = b.build(builder, &request.Setup)

@@ -1,6 +1,7 @@
 // Package wire is the protocol between a supervisor and its init.
 //
 //	supervisor              init
+//	Mount        ------>    (if the first mounts are known early; it gets no reply)
 //	Build        ------>
 //	             <------    Fuse + fd, for each FUSE mount; after Mount too
 //	             <------    Done + the fd of /tmp (Failure)

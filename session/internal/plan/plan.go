@@ -171,3 +171,15 @@ func (a *additions) mount(origin string, list ...mounts.Mount) {
 func (a *additions) set(origin, name, value string) {
 	a.variables = append(a.variables, Variable{Name: name, Value: value, Origin: origin, Plain: true})
 }
+
+// SystemMounts returns how many mounts at the head of the list show nothing of the host but
+// its system. They can be made before the session has prepared anything.
+func (p *Plan) SystemMounts() int {
+	for i, e := range p.Tree {
+		usesHost := e.Kind == mounts.KindBind || e.Kind == mounts.KindHidden || e.Kind == mounts.KindPinned
+		if usesHost && e.Origin.Text != bySystem {
+			return i
+		}
+	}
+	return len(p.Tree)
+}
