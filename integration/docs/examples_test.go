@@ -75,7 +75,7 @@ func TestScriptAndProfileAgree(t *testing.T) {
 func TestConfigExamplesLoad(t *testing.T) {
 	w := reader(t)
 	w.Mkdir("~/datasets")
-	for _, page := range []string{"docs/config.md", "docs/agents.md"} {
+	for _, page := range []string{"docs/config.md", "docs/profiles.md"} {
 		for _, config := range blocks(t, page, "toml") {
 			w.Write("~/.config/nsbox/config.toml", config)
 			if strings.HasPrefix(config, "[presets.") {
