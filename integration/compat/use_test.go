@@ -100,9 +100,12 @@ func (r release) keys(t *testing.T, page string) []string {
 	return keysIn(t, captures(t, "(?m)^\\| (`[^|]*)", table), "`([^`]+)`")
 }
 
-// profileKeys returns the keys of a profile, which the first release listed in its manual.
+// profileKeys returns the keys of a profile. Each release lists them in another place.
 func (r release) profileKeys(t *testing.T) []string {
-	const comment = "session/internal/profile/doc.go"
+	const page, comment = "docs/profiles.md", "session/internal/profile/doc.go"
+	if _, err := os.Stat(filepath.Join(r.source(), page)); err == nil {
+		return keysIn(t, captures(t, "(?m)^\\| (`[^|]*)", r.read(t, page)), "`([^`]+)`")
+	}
 	if _, err := os.Stat(filepath.Join(r.source(), comment)); err != nil {
 		return r.keys(t, "docs/agents.md")
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/nsbox/nsbox/session/internal/toolchain"
 )
 
-// Profile is what nsbox knows about one agent. The package comment has the keys.
+// Profile is what nsbox knows about one agent. docs/profiles.md has the keys.
 type Profile struct {
 	Name    string
 	Aliases []string // names under which the binary is this agent

@@ -27,7 +27,7 @@ type key struct {
 	check    func(string) string // returns what a bad value should have been
 }
 
-// keys is the table of all keys of a profile. The package comment describes them.
+// keys is the table of all keys of a profile. docs/profiles.md describes them.
 func (p *Profile) keys() []key {
 	return []key{
 		{name: "amend", flag: new(bool), check: boolean}, // Load has read it
