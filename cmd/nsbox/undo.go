@@ -95,6 +95,7 @@ func (t takeBack) run(call *invocation) error {
 			return errors.Join(errors.Join(t.Problems...), err)
 		}
 	}
+	t.Changes = nil // it has been printed, and Apply needs its memory for a large project
 	outcome, err := t.Apply(context.Background())
 	t.printOutcome(outcome)
 	return err

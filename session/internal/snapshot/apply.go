@@ -31,8 +31,9 @@ func (p *Plan) Apply(ctx context.Context) (outcome restore.Outcome, err error) {
 	}
 	told, news, planned := "", p.news(), plannedPaths(p.found.Changes)
 	defer func() { err = errors.Join(err, resume(told)) }()
-	// The changes are about to be found again. If there are many, two lists of them would be most of the memory.
-	p.wrote, p.found.Changes = !writesNothing(p.Diff), nil
+	// The changes are about to be found again. If there are many, more lists of them would be most of the memory.
+	p.wrote = !writesNothing(p.Diff)
+	p.Changes, p.found.Changes = nil, nil
 	// The store stays locked until the files are written. Otherwise gc could free merged content, which no session
 	// names yet, and a checkpoint could record the project half done.
 	writer, err := p.store.UndoWriter(ctx)
