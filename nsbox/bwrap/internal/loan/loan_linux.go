@@ -9,6 +9,7 @@ package loan
 
 import (
 	"runtime"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -45,9 +46,11 @@ func Run(namespaces uintptr, f func()) (pid int, err error) {
 	if l.errno != 0 {
 		return 0, unix.Errno(l.errno)
 	}
-	// Die with the parent: without its threads, the runtime could wait for ever.
-	if unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0) != nil || unix.Getppid() != parent {
-		unix.Exit(1)
+	// Die with the parent: without its threads, the runtime could wait for ever. These are raw
+	// calls, since any other can be preempted first, and would then wait for those threads.
+	_, _, errno := syscall.RawSyscall(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0)
+	if ppid, _, _ := syscall.RawSyscall(unix.SYS_GETPPID, 0, 0, 0); errno != 0 || int(ppid) != parent {
+		_, _, _ = syscall.RawSyscall(unix.SYS_EXIT_GROUP, 1, 0, 0)
 	}
 	f()
 	handBack(l)
