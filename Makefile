@@ -50,6 +50,7 @@ dist: build .cache/bin/nfpm
 # Without cgo, nsbox and its tests share every compiled package. All packages test one binary, and they run more
 # tests at once than there are cores, since a test waits much of the time.
 test: export CGO_ENABLED := 0
+test: export NSBOX_TEST_TMPFS ?= $(if $(NSBOX_TEST_FULL),,1)
 test: CROWD = -p $$(($$(nproc) + 2)) -parallel $$(($$(nproc) * 2))
 test:
 	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; trap exit INT TERM; \

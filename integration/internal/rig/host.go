@@ -24,6 +24,11 @@ func furnish(scratch string) error {
 		return err
 	}
 	unix.Umask(0o022)
+	if os.Getenv(inMemoryVar) != "" {
+		if err := moveToMemory(scratch); err != nil {
+			return err
+		}
+	}
 	if err := os.Chmod(scratch, 0o755); err != nil {
 		return err
 	}
@@ -47,6 +52,20 @@ func furnish(scratch string) error {
 		}
 	}
 	return errors.Join(showNewestGit(), furnishFuse(), loopbackUp(), coverCgroups())
+}
+
+// moveToMemory covers the scratch folder with a tmpfs that has the same binary. On a disk,
+// the tests spend a quarter of their time on making, flushing and deleting files.
+func moveToMemory(scratch string) error {
+	bin, err := os.OpenRoot(filepath.Join(scratch, "bin"))
+	if err != nil {
+		return err
+	}
+	defer bin.Close()
+	if err := unix.Mount("tmpfs", scratch, "tmpfs", 0, ""); err != nil {
+		return err
+	}
+	return os.CopyFS(filepath.Join(scratch, "bin"), bin.FS())
 }
 
 // coverCgroups keeps limits, which nsbox doctor tries too, from changing the real

@@ -24,9 +24,10 @@ const (
 	// Binary is the nsbox under test. Its folder is on every World's PATH.
 	Binary = Base + "/bin/nsbox"
 
-	scratchVar = "NSBOX_TEST_SCRATCH" // set once the tests are in their namespaces
-	uidsVar    = "NSBOX_TEST_UIDS"    // the first uid of this run's users
-	binaryVar  = "NSBOX_TEST_BINARY"  // a built nsbox, which `make test` shares among the packages
+	scratchVar  = "NSBOX_TEST_SCRATCH" // set once the tests are in their namespaces
+	uidsVar     = "NSBOX_TEST_UIDS"    // the first uid of this run's users
+	inMemoryVar = "NSBOX_TEST_TMPFS"   // `make test` keeps the throwaway host in memory
+	binaryVar   = "NSBOX_TEST_BINARY"  // a built nsbox, which `make test` shares among the packages
 )
 
 // Main is the body of a package's TestMain. It builds nsbox and runs the
