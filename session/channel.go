@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/escape"
 	"github.com/nsbox/nsbox/session/internal/config"
@@ -100,7 +101,7 @@ func (c *channel) news() string {
 	waiting := sync.OnceValues(p.RequestStore().Waiting)
 	var text strings.Builder
 	for _, e := range events[max(0, len(events)-maxNews):] {
-		headline, details, _ := strings.Cut(e.Text, "\n")
+		headline, details, _ := strings.Cut(hint.Text(e.Message()), "\n")
 		text.WriteString("nsbox: " + escape.Text(headline) + ".")
 		if list, _ := waiting(); requests.StateIn(list, e.Request) == requests.Waiting {
 			text.WriteString(" If the work needs it, ask the user to run this in another terminal, and then retry: " + p.AllowCommand(allowArguments(e.Grant)))

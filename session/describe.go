@@ -57,11 +57,7 @@ func Describe(request Request) (*Policy, error) {
 		policy.Settings = append(policy.Settings, Setting(rule))
 	}
 	for _, note := range p.Notes {
-		text := note.Error()
-		if fix := hint.Of(note).Fix; fix != "" {
-			text += "; " + fix
-		}
-		policy.Notes = append(policy.Notes, text)
+		policy.Notes = append(policy.Notes, hint.Line(note))
 	}
 	if p.Spec.Hostname != "" {
 		policy.Settings = append(policy.Settings, Setting{"hostname", p.Spec.Hostname, p.ByProfile()})
@@ -82,7 +78,7 @@ func Describe(request Request) (*Policy, error) {
 		policy.Notes = append(policy.Notes, "a start would ask: "+r.Text)
 	}
 	if p.Refusal != nil {
-		policy.Notes = append(policy.Notes, p.Refusal.Error())
+		policy.Notes = append(policy.Notes, hint.Line(p.Refusal))
 	}
 	if p.Spec.Network.Mode == nsbox.NetHost && !nsbox.Supported().Scopes {
 		policy.Notes = append(policy.Notes, explain.NoScopes)

@@ -58,7 +58,7 @@ func describeFork(ctx context.Context, in stores, f *fork.Fork, running []boxes.
 		err = errors.New("the copy is not complete")
 	}
 	if err != nil {
-		s.Problem, s.Size = err.Error(), state.DiskUse(f.Dir)
+		s.Problem, s.Size = hint.Line(err), state.DiskUse(f.Dir)
 	}
 	return s
 }

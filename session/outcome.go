@@ -48,7 +48,7 @@ func endEvent(end *event.End, err error, caught chan os.Signal) event.Event {
 	case end.Cause == event.BySignal:
 		end.Signal = unix.SignalName(syscall.Signal(end.Status - event.StatusFirstSignal))
 	case end.Cause == event.ByFailure:
-		e.Text = err.Error()
+		e.Text, e.Hint = err.Error(), hint.Of(err).Fix
 	}
 	return e
 }

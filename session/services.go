@@ -42,7 +42,7 @@ func serveKeys(live *liveBox, spec *nsbox.Spec) step {
 		var lastRefusal atomic.Pointer[hint.Message]
 		refused := func(err error) {
 			lastRefusal.Store(new(hint.Of(err)))
-			log.Add(event.Event{Kind: event.Refused, Text: err.Error()})
+			log.Add(event.Event{Kind: event.Refused, Text: err.Error(), Hint: hint.Of(err).Fix})
 		}
 		stop := func(context.Context) {
 			cancel()

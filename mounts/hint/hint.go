@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 )
 
 // Message is an error, or a notice, with what to do about it.
@@ -26,24 +28,42 @@ func (m Message) Hint(format string, args ...any) Message {
 func (m Message) Error() string { return m.Cause.Error() }
 func (m Message) Unwrap() error { return m.Cause }
 
-// Of returns err with the fix of the outermost message in it that has one.
-func Of(err error) Message {
-	for inner := err; ; {
-		m, found := errors.AsType[Message](inner)
-		if !found || m.Fix != "" {
-			return Message{err, m.Fix}
+// Of returns err with its fix, which is that of the outermost message in it that has one.
+// For errors that were joined, it has the fix of each, on lines of their own.
+func Of(err error) Message { return Message{err, strings.Join(addFixes(nil, err), "\n")} }
+
+// fix also lets addFixes see through a pointer to a message, and through a type that embeds one.
+func (m Message) fix() string { return m.Fix }
+
+func addFixes(fixes []string, err error) []string {
+	if m, ok := err.(interface{ fix() string }); ok && m.fix() != "" {
+		if slices.Contains(fixes, m.fix()) {
+			return fixes
 		}
-		inner = m.Cause
+		return append(fixes, m.fix())
 	}
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, inner := range joined.Unwrap() {
+			fixes = addFixes(fixes, inner)
+		}
+	} else if inner := errors.Unwrap(err); inner != nil {
+		return addFixes(fixes, inner)
+	}
+	return fixes
 }
 
 // Mark is what [Text] puts between a cause and its fix.
 const Mark = "\nhint: "
 
 // Text returns the cause of err and, on a line of its own, its fix.
-func Text(err error) string {
+func Text(err error) string { return join(err, Mark) }
+
+// Line is [Text] for a place that has room for only one line.
+func Line(err error) string { return join(err, "; ") }
+
+func join(err error, between string) string {
 	if fix := Of(err).Fix; fix != "" {
-		return err.Error() + Mark + fix
+		return err.Error() + between + fix
 	}
 	return err.Error()
 }

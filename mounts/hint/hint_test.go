@@ -35,3 +35,21 @@ func TestDefault(t *testing.T) {
 		}
 	}
 }
+
+func TestNoFixIsLost(t *testing.T) {
+	first, second := Errorf("a").Hint("first"), Errorf("b").Hint("second")
+	for name, c := range map[string]struct {
+		err  error
+		want string
+	}{
+		"joined after a message without one": {errors.Join(Errorf("plain"), second), "second"},
+		"joined":                             {fmt.Errorf("undo: %w", errors.Join(first, io.EOF, second)), "first\nsecond"},
+		"joined with the same":               {errors.Join(first, first), "first"},
+		"a pointer":                          {&first, "first"},
+		"embedded":                           {struct{ Message }{first}, "first"},
+	} {
+		if got := Of(c.err).Fix; got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}

@@ -56,7 +56,7 @@ func diagnose(err error, defaultFix string) error {
 	if cause, fix := readFacts().problem(failed); cause != "" {
 		return hint.Reword(err, cause).Hint("%s", fix)
 	}
-	return hint.Message{Cause: err, Fix: defaultFix}
+	return hint.Default(err, defaultFix)
 }
 
 const restriction = "kernel.apparmor_restrict_unprivileged_userns is 1"

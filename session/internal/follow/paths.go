@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/account"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/safefs"
@@ -91,7 +92,7 @@ func (f *finder) inspect(from source, at place) (need Need, found hostpath.Path,
 	need.Own = !from.hostile && !from.project
 	switch {
 	case err != nil:
-		need.refuse(err.Error(), "")
+		need.refuse(hint.Line(err), "")
 	case hostpath.Within(noSuchUser, at.box):
 		need.refuse("the box knows no other user's name", "")
 	case f.offLimits(at.host, found):

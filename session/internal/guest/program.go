@@ -31,7 +31,7 @@ func init() {
 		return
 	}
 	if err := run(os.Args[0], os.Args[1:]); err != nil {
-		fmt.Fprintln(os.Stderr, "nsbox:", escape.Message(hint.Text(err)))
+		fmt.Fprintln(os.Stderr, "nsbox:", escape.Error(err))
 		os.Exit(125)
 	}
 	os.Exit(0)

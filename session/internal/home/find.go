@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
@@ -31,7 +32,7 @@ func (p *planner) find(path string) (found hostFile, ok bool) {
 	found, err := p.resolve(path)
 	switch {
 	case err != nil:
-		p.skip(path, err.Error())
+		p.skip(path, hint.Line(err))
 	case found.isSpecial:
 		p.skip(path, "it is neither a file nor a folder")
 	case hostpath.Within(p.Fork, path) && found.real == path:
