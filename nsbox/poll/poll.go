@@ -30,11 +30,6 @@ type Job struct {
 
 	// Look returns the pause before the next one, which must be positive.
 	Look func() time.Duration
-
-	// Paths, if set, returns all that the last look depended on, each folder before
-	// what is in it. While none of those changes, looks come [Seldom]. With an empty
-	// result they keep their pace.
-	Paths func() []string
 }
 
 // Poller waits on a timerfd. That wakes one thread, where a timer of Go's wakes three.
@@ -44,7 +39,6 @@ type Poller struct {
 
 	mu      sync.Mutex
 	timer   *os.File // nil until the first look, or if none could be made
-	events  *os.File // of the latest rest
 	stopped bool
 }
 
@@ -56,12 +50,8 @@ func Start(job Job) *Poller {
 }
 
 func (p *Poller) run() {
-	awake := time.Now()
 	for timer, ok := p.next(); ok; timer, ok = p.next() {
-		if p.job.Paths != nil && time.Since(awake) >= restAfter {
-			p.rest(Seldom)
-			awake = time.Now()
-		} else if pause := p.job.Look(); !sleep(timer, pause) {
+		if pause := p.job.Look(); !sleep(timer, pause) {
 			if _, running := p.next(); running { // otherwise Stop has closed the timer
 				time.Sleep(pause) // the looks go on even without a descriptor
 			}
@@ -77,10 +67,6 @@ func (p *Poller) Stop() {
 	p.stopped = true
 	if p.timer != nil {
 		p.timer.Close()
-	}
-	if p.events != nil {
-		discard(p.events)
-		p.events = nil
 	}
 }
 

@@ -39,20 +39,25 @@ func TestRefreshReachesHostAndOtherBox(t *testing.T) {
 	w.want(hostLogin, token2)
 }
 
-func TestRefreshWakesARestingWatch(t *testing.T) {
+func TestRefreshWakesTheWatch(t *testing.T) {
 	for _, side := range []string{hostLogin, boxLogin} {
 		w := loggedIn(t)
 		p := w.start()
-		events, ok := poll.Watch((&watcher{dir: p.dir, logins: []watched{{Copy: p.Copies[0]}}}).folders())
-		if !ok {
-			t.Fatal("the watch cannot rest")
+		logins, woken := &watcher{dir: p.dir, logins: []watched{{Copy: p.Copies[0]}}}, make(chan bool, 100)
+		check := logins.changes.Add(poll.Never, nil, func(*poll.Check) time.Duration {
+			woken <- true
+			return poll.Never
+		})
+		if !logins.watchFiles(check) {
+			t.Fatal("the files cannot be watched")
 		}
 		w.write(side, token2, 0)
-		w.must(events.SetReadDeadline(time.Now().Add(10 * time.Second)))
-		if _, err := events.Read(make([]byte, 4096)); err != nil {
-			t.Errorf("a change of %s: %v", side, err)
+		select {
+		case <-woken:
+		case <-time.After(10 * time.Second):
+			t.Errorf("a change of %s went unnoticed", side)
 		}
-		w.must(events.Close())
+		logins.changes.Close()
 	}
 }
 

@@ -30,9 +30,7 @@ func (p *Plan) Watch(tell func(notices ...error)) (stop func() error) {
 	if len(w.logins) == 0 {
 		return func() error { return nil }
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.timer = poll.Start(poll.Job{First: pollInterval, Look: w.tick, Paths: w.folders})
+	w.changes.Add(pollInterval, nil, w.run)
 	return w.stop
 }
 
@@ -41,7 +39,7 @@ type watcher struct {
 	tell    func(notices ...error)
 	mu      sync.Mutex
 	logins  []watched
-	timer   *poll.Poller
+	changes poll.Watcher
 	stopped bool
 }
 
@@ -61,38 +59,55 @@ func stampOf(path string) string {
 	return fmt.Sprint(st.Ino, st.Size, st.Ctim)
 }
 
-func (w *watcher) tick() time.Duration {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.stopped {
+// run is the check. It polls even with inotify, which misses a write through a mapping.
+func (w *watcher) run(check *poll.Check) time.Duration {
+	watched := w.watchFiles(check)
+	if w.syncChanged() {
+		time.Sleep(pollInterval) // a box that rewrites its login without pause must not keep a core busy
+	}
+	if !watched {
 		return pollInterval
 	}
+	return poll.Seldom
+}
+
+// watchFiles watches the folders of the login files, since an agent may write a login by replacing it.
+func (w *watcher) watchFiles(check *poll.Check) (all bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	all = true
+	for _, l := range w.logins {
+		for _, path := range []string{l.Source, filepath.Join(w.dir, l.Path)} {
+			_, ok := check.Watch([]string{filepath.Dir(path) + "/"}, filepath.Base(path))
+			all = all && ok
+		}
+	}
+	return all
+}
+
+// syncChanged synchronises the logins that have changed, and reports whether there were any.
+func (w *watcher) syncChanged() (changed bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	for i := range w.logins {
 		l := &w.logins[i]
-		// After an error the next tick tries again, and stop reports it.
 		now := [2]string{stampOf(l.Source), stampOf(filepath.Join(w.dir, l.Path))}
-		if now != l.seen && w.sync(l.Copy) == nil {
+		if now == l.seen || w.stopped {
+			continue
+		}
+		// After an error the next run tries again, and stop reports it.
+		if changed = true; w.sync(l.Copy) == nil {
 			l.seen = now
 		}
 	}
-	return pollInterval
-}
-
-// folders returns those of the login files, since an agent may write a login by replacing it.
-func (w *watcher) folders() (paths []string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, l := range w.logins {
-		paths = append(paths, filepath.Dir(l.Source)+"/", filepath.Dir(filepath.Join(w.dir, l.Path))+"/")
-	}
-	return paths
+	return changed
 }
 
 func (w *watcher) stop() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.stopped = true
-	w.timer.Stop()
+	w.changes.Close()
 	var err error
 	for _, l := range w.logins {
 		err = errors.Join(err, w.sync(l.Copy))
