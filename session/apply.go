@@ -109,7 +109,7 @@ func (h *History) planMerge(ctx context.Context, in stores, work *fork.Work) (*P
 			leftOut[i].Reason = "special file"
 		}
 	}
-	p, write := newPlan(in, planned), in.holding(h.Request, planned.Apply)
+	p, write := newPlan(in, planned), heldProject{in.Inputs}.holding(h.Request, planned.Apply)
 	p.Path = p.Project
 	p.Work = &ForkWork{work.Name, work.Files(), unmerged, work.Stranded, work.Ignored, work.Declined, leftOut, work.Behind}
 	p.apply = func(ctx context.Context) (Outcome, error) { return applyWork(ctx, work, planned, write) }
@@ -160,7 +160,7 @@ func applyWork(ctx context.Context, work *fork.Work, planned *snapshot.Plan, wri
 func unappliedWork(ctx context.Context, in stores, q fork.Query) (*fork.Work, error) {
 	f := q.Fork
 	in.settleCopiesIn(f.Files())
-	q.Store, q.Ignore = in.baseOf(f, nil), in.ignore(f.Project, f.Files())
+	q.Store, q.Ignore = in.baseOf(f, nil), gitFor(in.Inputs).ignore(f.Project, f.Files())
 	records, err := in.of(f.Project, snapshot.Options{}).Records()
 	if err != nil {
 		return nil, err

@@ -139,6 +139,11 @@ type Check struct {
 	Status string `json:"status"` // "on", "unavailable", "ok", "absent", "warning" or "failed"
 	Detail string `json:"detail"`
 	Hint   string `json:"hint,omitempty"` // what the user can do about it
+
+	// Agent is the agent that the check is about, if any. Topic is then empty for its install, or else "CA files", "login",
+	// "chats" or "home". The topic of a shim is "shim".
+	Agent string `json:"-"`
+	Topic string `json:"-"`
 }
 
 // Doctor starts real boxes to see which protections this host has, and looks at

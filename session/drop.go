@@ -115,7 +115,7 @@ func (p *DropPlan) Close() {
 // power cut after the drop would lose both copies.
 func flushProject(in stores) error {
 	folders := []string{in.Project.Path}
-	if git, err := in.gitOf(in.Project.Path); err == nil && git.CommonDir() != "" && !hostpath.Within(in.Project.Path, git.CommonDir()) {
+	if git, err := gitFor(in.Inputs).repositoryOf(in.Project.Path); err == nil && git.CommonDir() != "" && !hostpath.Within(in.Project.Path, git.CommonDir()) {
 		folders = append(folders, git.CommonDir())
 	}
 	for _, folder := range folders {

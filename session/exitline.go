@@ -68,7 +68,7 @@ func (r *recorder) exitLine(ctx context.Context, changed store.Counts) string {
 func (r *recorder) countCommits(ctx context.Context, gitDir string, moved []Ref) (commits int) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second) // the user is waiting, and a box can make git hang
 	defer cancel()
-	git, err := r.stores.hostGit()
+	git, err := gitFor(r.plan.Inputs).program()
 	if err != nil {
 		return 0
 	}

@@ -8,24 +8,20 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/nsbox/nsbox/session/internal/safefs"
-	"github.com/nsbox/nsbox/session/internal/words"
-
-	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
-
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/boxes"
-	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/fork"
-	"github.com/nsbox/nsbox/session/internal/hostgit"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
-	"github.com/nsbox/nsbox/session/internal/repo"
+	"github.com/nsbox/nsbox/session/internal/plan"
+	"github.com/nsbox/nsbox/session/internal/safefs"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/compare"
+	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/store"
 	"github.com/nsbox/nsbox/session/internal/snapshot/tree"
 	"github.com/nsbox/nsbox/session/internal/state"
+	"github.com/nsbox/nsbox/session/internal/words"
 )
 
 // enterFork makes the fork if it is new. A signal ends the copy, and what there is of it is removed.
@@ -41,7 +37,7 @@ func (in stores) enterFork(log *event.Log) step {
 
 // openFork makes the fork if it is new, and keeps it from being dropped until release is called.
 func (in stores) openFork(ctx context.Context, notify func(...error)) (release func(), err error) {
-	if err := cmp.Or(checkUmask(), in.checkForkAbove(), state.Make(in.State)); err != nil {
+	if err := cmp.Or(checkUmask(), checkForkAbove(in.Inputs), state.Make(in.State)); err != nil {
 		return nil, err
 	}
 	if complete, _ := in.Fork.Complete(); complete {
@@ -50,14 +46,14 @@ func (in stores) openFork(ctx context.Context, notify func(...error)) (release f
 		}
 	}
 	return in.Fork.Open(ctx, func(ctx context.Context) error {
-		git, err := in.gitOf(in.Project.Path)
+		git, err := gitFor(in.Inputs).repositoryOf(in.Project.Path)
 		if err != nil {
 			return err
 		}
 		if git.Root != "" {
 			notify(git.Notes[len(git.Notes)-1])
 		}
-		source := fork.Source{GitDir: git.GitDir(), Common: git.CommonDir(), From: in.Request.From(), Excludes: in.ignore(in.Fork.Project).Excludes, Host: in.privateHost(), Progress: in.walkProgress()}
+		source := fork.Source{GitDir: git.GitDir(), Common: git.CommonDir(), From: in.Request.From(), Excludes: gitFor(in.Inputs).ignore(in.Fork.Project).Excludes, Host: gitFor(in.Inputs).private(), Progress: in.walkProgress()}
 		leftOut, err := in.Fork.Copy(ctx, source)
 		if err != nil {
 			return err
@@ -74,9 +70,9 @@ func (in stores) openFork(ctx context.Context, notify func(...error)) (release f
 }
 
 // checkForkAbove refuses a new fork of a subfolder, when apply and diff take its name for a fork of a folder above.
-func (in stores) checkForkAbove() error {
-	above := in.nearestForked(in.Project.Path)
-	if above == "" || above == in.Project.Path || in.projectIsNamed() {
+func checkForkAbove(in *plan.Inputs) error {
+	above := nearestForked(in.State, in.Project.Path)
+	if above == "" || above == in.Project.Path || projectIsNamed(in) {
 		return nil
 	}
 	other, err := fork.Named(in.State, above, in.Fork.Name)
@@ -90,27 +86,10 @@ func (in stores) checkForkAbove() error {
 		Hint("to go on with it, add --project %s; for a new fork, pick another name", hostpath.Quote(above))
 }
 
-// gitOf finds the repository of a folder as a start would, so a forged .git file earns nothing.
-func (in stores) gitOf(folder string) (*repo.Plan, error) {
-	var writable []string
-	for _, l := range in.Layers {
-		for _, text := range config.RW.In(l) {
-			if path, err := in.Absolute(text, l.Dir); err == nil && in.Real(path) != "" {
-				writable = append(writable, in.Real(path))
-			}
-		}
-	}
-	return repo.NewPlan(folder, in.Host.Getenv("HOME"), repo.ReadWrite, writable)
-}
-
-func (in stores) hostGit() (*hostgit.Git, error) {
-	return hostgit.Find(in.Host.Getenv("PATH"), in.Project.Path, in.State)
-}
-
 // baseOf returns the record of what a fork held when it was made, and at each apply. That lies in the fork's own
 // folder, where no limit and no gc reaches it.
 func (in stores) baseOf(f *fork.Fork, tracked func([]string) []string) *snapshot.Store {
-	return snapshot.New(f.Dir, f.Files(), in.limited(snapshot.Options{KeepAll: true, Tracked: tracked, Ignore: in.ignore(f.Project, f.Files())}))
+	return snapshot.New(f.Dir, f.Files(), in.limited(snapshot.Options{KeepAll: true, Tracked: tracked, Ignore: gitFor(in.Inputs).ignore(f.Project, f.Files())}))
 }
 
 // changesIn compares a fork with what it was made from.
@@ -164,7 +143,7 @@ func (r *recorder) forkLine(changed store.Counts) error {
 
 // settleForks brings home the commits that a project's forks still hold, as after a kill.
 func (in stores) settleForks(ctx context.Context, project string) {
-	host := in.privateHost()
+	host := gitFor(in.Inputs).private()
 	all, _ := fork.List(host.State, project) // the commands for forks say why they cannot be listed
 	running := sync.OnceValues(func() ([]boxes.Box, error) { return boxes.List(host.State) })
 	for _, f := range all {
@@ -192,6 +171,6 @@ func notHome(name string, err error) error {
 
 // repositoriesOf returns the git side of a fork.
 func (in stores) repositoriesOf(f *fork.Fork) fork.Repositories {
-	return fork.Repositories{Fork: f, Host: in.privateHost(), Find: in.gitOf,
+	return fork.Repositories{Fork: f, Host: gitFor(in.Inputs).private(), Find: gitFor(in.Inputs).repositoryOf,
 		Made: sync.OnceValues(func() (refs.View, error) { return in.baseOf(f, nil).Kept(fork.Base) })}
 }

@@ -113,11 +113,11 @@ func (h *History) findProjectWithForks() (stores, error) {
 	if err != nil {
 		return in, err
 	}
-	if in.projectIsNamed() {
+	if projectIsNamed(in.Inputs) {
 		err = in.FindProject()
 	} else if f := fork.Around(in.State, in.Cwd); f != nil && hostpath.Within(f.Files(), in.Cwd) {
 		in.Cwd, in.Project = f.Project+in.Cwd[len(f.Files()):], plan.Project{Path: f.Project}
-	} else if dir := in.nearestForked(in.Cwd); dir != "" {
+	} else if dir := nearestForked(in.State, in.Cwd); dir != "" {
 		in.Project = plan.Project{Path: dir}
 	} else {
 		err = in.FindProject()
@@ -164,15 +164,15 @@ func (h *History) openFork(name string) (stores, *snapshot.Store, []string, erro
 	return in, snapshots, paths, err
 }
 
-func (in stores) projectIsNamed() bool {
+func projectIsNamed(in *plan.Inputs) bool {
 	named, _ := in.NamedProject()
 	return named != ""
 }
 
 // nearestForked returns the first folder that has forks, from dir up to the top of its repository, or "".
-func (in stores) nearestForked(dir string) string {
+func nearestForked(stateDir, dir string) string {
 	return nearestFolder(dir, func(dir string) bool {
-		all, _ := fork.List(in.State, dir)
+		all, _ := fork.List(stateDir, dir)
 		return len(all) > 0
 	})
 }

@@ -88,7 +88,7 @@ func (h *History) GC(ctx context.Context) (usage Usage, failure error) {
 			usage.Projects = append(usage.Projects, held)
 		}
 	}
-	failure = errors.Join(failure, in.privateHost().Tidy())
+	failure = errors.Join(failure, gitFor(in.Inputs).private().Tidy())
 	usage.Folder, usage.Size = in.State, state.DiskUse(in.State)
 	usage.UnknownHomes, usage.UnknownSize = len(homes[""]), diskUse(homes[""])
 	return usage, failure
@@ -190,7 +190,7 @@ func (h *History) Free(ctx context.Context, held *Holdings) error {
 	if _, err := os.Lstat(held.Project); !held.CanFree || !safefs.Missing(err) {
 		return nil // the project has come back while the user was being asked
 	}
-	err = in.at(held.Project).dropHeldFiles(ctx)
+	err = heldIn(in.Inputs, held.Project).dropHeldFiles(ctx)
 	for _, folder := range held.homes {
 		err = cmp.Or(err, home.Remove(folder))
 	}

@@ -58,7 +58,7 @@ func mirror(ctx context.Context, p *plan.Plan) error {
 	if p.Remote.Name == "" {
 		return nil
 	}
-	return stores{Inputs: p.Inputs}.privateHost().Mirror(ctx, p.Remote.GitDir, p.Fork.Remote())
+	return gitFor(p.Inputs).private().Mirror(ctx, p.Remote.GitDir, p.Fork.Remote())
 }
 
 // clockSlack is how far a file's time can lag behind the clock.
@@ -69,7 +69,7 @@ func (g *repositories) end(ctx context.Context, began time.Time) {
 	p := g.live.plan()
 	worktrees := g.views.close()
 	for _, s := range append(g.copies.close(ctx), straysAmong(p, worktrees)...) {
-		g.live.log.SayAtExit(stores{Inputs: p.Inputs}.saveStray(ctx, p.BoxID, s, openStray(p, g.tmp, s.Tree), g.live.log.Add))
+		g.live.log.SayAtExit(gitFor(p.Inputs).saveStray(ctx, p.BoxID, s, openStray(p, g.tmp, s.Tree), g.live.log.Add))
 	}
 	g.copies.closeFork(ctx)
 	if g.tmp != nil {

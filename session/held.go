@@ -41,7 +41,7 @@ type holder struct {
 }
 
 type heldFolder struct {
-	stores
+	heldProject
 	session *held.Session
 	watch   *held.Watch
 }
@@ -78,9 +78,9 @@ func (h *holder) begin(ctx context.Context, p *plan.Plan) error {
 		if slices.ContainsFunc(h.folders, func(f heldFolder) bool { return hostpath.Within(f.Project.Path, path) }) {
 			continue
 		}
-		in := stores{Inputs: p.Inputs}.at(path)
+		in := heldIn(p.Inputs, path)
 		if len(options.Guarded) > 0 {
-			options.Moves = in.movesIn
+			options.Moves = boxRecords{in.Inputs}.movesIn
 		}
 		session, err := in.beginHolding(ctx, options)
 		if err != nil {
@@ -106,7 +106,7 @@ func (h *holder) end(ctx context.Context) {
 		f.watch.Stop()
 	}
 	for _, f := range h.folders {
-		inbox := h.live.inbox.of(f.stores)
+		inbox := h.live.inbox.of(f.Inputs)
 		var ask func([]requests.Request)
 		if !h.live.stopped.Load() { // nsbox stop waits for the end, perhaps far from this terminal
 			ask = func(list []requests.Request) {
@@ -142,7 +142,7 @@ func (h *holder) holdGit(ctx context.Context, paths []string, canWait func(strin
 		}
 		for _, c := range review.Changes {
 			if state, _ := f.RequestStore().Add(ctx, c.Request); state != requests.Allowed { // hold says what is wrong
-				hold(ctx, review, c, h.live.inbox.of(f.stores))
+				hold(ctx, review, c, h.live.inbox.of(f.Inputs))
 			}
 		}
 		review.Close()
@@ -166,33 +166,37 @@ func (h *holder) setPaused(paused bool) {
 	}
 }
 
-// at returns the same stores for the project in a folder.
-func (in stores) at(folder string) stores {
-	if folder != in.Project.Path {
-		there := *in.Inputs
-		there.Project, there.Fork = plan.Project{Path: folder}, nil
-		in.Inputs = &there
+// heldProject is a folder in which the changes to files that start by themselves are held.
+type heldProject struct{ *plan.Inputs }
+
+// heldIn takes a folder as the project, with the config of in.
+func heldIn(in *plan.Inputs, folder string) heldProject {
+	if folder == in.Project.Path {
+		return heldProject{in}
 	}
-	return in
+	there := *in
+	there.Project, there.Fork = plan.Project{Path: folder}, nil
+	return heldProject{&there}
 }
 
-func (in stores) heldFiles(project string) *held.Project {
-	return &held.Project{State: in.State, Path: project, Git: in.hostGit}
+func (in heldProject) files() *held.Project {
+	return &held.Project{State: in.State, Path: in.Project.Path, Git: gitFor(in.Inputs).program}
 }
 
-func (in stores) beginHolding(ctx context.Context, options held.Options) (*held.Session, error) {
-	options.Globs, options.Getenv, options.AnyGit = in.ownRunsCommands(), in.Host.Getenv, in.anyGit()
-	session, err := in.heldFiles(in.Project.Path).Begin(ctx, options)
+func (in heldProject) beginHolding(ctx context.Context, options held.Options) (*held.Session, error) {
+	options.Globs, options.Getenv, options.AnyGit = ownRunsCommands(in.Inputs), in.Host.Getenv, anyGit(in.Inputs)
+	session, err := in.files().Begin(ctx, options)
 	if err != nil {
 		return nil, fmt.Errorf("cannot record the files that start by themselves: %w", err)
 	}
 	return session, nil
 }
 
-func (in stores) anyGit() bool { return config.Git.Last(in.Layers).Value == config.GitRW }
+// anyGit reports whether the box may write all of a git directory, with its settings and hooks.
+func anyGit(in *plan.Inputs) bool { return config.Git.Last(in.Layers).Value == config.GitRW }
 
 // ownRunsCommands returns what the user's own profiles add to the common list.
-func (in stores) ownRunsCommands() (globs []string) {
+func ownRunsCommands(in *plan.Inputs) (globs []string) {
 	for _, name := range slices.Sorted(maps.Keys(in.Config.Profiles)) {
 		if agent, err := profile.Load(name, in.Config.Profiles); err == nil {
 			globs = append(globs, agent.RunsCommands...)
@@ -257,8 +261,8 @@ func reviewThese(prefix string, paths []string) error {
 }
 
 // holdOutsideBox is endHolding for a command that has no box of its own yet, or none at all.
-func (in stores) holdOutsideBox(ctx context.Context, session *held.Session, request Request) (err error) {
-	inbox := in.newInbox(request.asker(), request.newLog())
+func (in heldProject) holdOutsideBox(ctx context.Context, session *held.Session, request Request) (err error) {
+	inbox := newInbox(in.Inputs, request.asker(), request.newLog())
 	endHolding(ctx, session, inbox, func(list []requests.Request) { err = inbox.askAbout(ctx, list) })
 	inbox.askAtExit(ctx)
 	inbox.log.Flush()
@@ -271,11 +275,10 @@ func (in stores) holdOutsideBox(ctx context.Context, session *held.Session, requ
 // holdAfterKill holds what killed boxes left in a folder, or in one above it.
 func holdAfterKill(ctx context.Context, in *plan.Inputs, folder string, request Request) error {
 	for ; filepath.IsAbs(folder) && folder != "/"; folder = filepath.Dir(folder) {
-		there := stores{Inputs: in}.at(folder)
-		if session := there.heldFiles(folder).Killed(); session != nil {
+		there := heldIn(in, folder)
+		if session := there.files().Killed(); session != nil {
 			// As at an exit, the box's commits come home first. Later they would pass for the user's.
-			there.notify = request.notify
-			there.settleCopies(ctx, there.privateHost().GitDirsIn(folder), false)
+			stores{Inputs: there.Inputs, notify: request.notify}.settleCopies(ctx, gitFor(there.Inputs).private().GitDirsIn(folder), false)
 			if err := there.holdOutsideBox(ctx, session, request); err != nil {
 				return err
 			}
@@ -286,7 +289,7 @@ func holdAfterKill(ctx context.Context, in *plan.Inputs, folder string, request 
 
 // holding wraps a writer that brings a box's files into the project, and holds those that start by themselves.
 // With IDs, it holds only those changes.
-func (in stores) holding(request Request, write writer, only ...string) writer {
+func (in heldProject) holding(request Request, write writer, only ...string) writer {
 	return func(ctx context.Context) (restore.Outcome, error) {
 		session, err := in.beginHolding(ctx, held.Options{Deep: true, Only: only})
 		if err != nil {
@@ -300,7 +303,7 @@ func (in stores) holding(request Request, write writer, only ...string) writer {
 
 // holdingAgain wraps a writer that brings the user's own files back. A snapshot that was taken while
 // another box ran has that box's files too, so what is held must stay so.
-func (in stores) holdingAgain(request Request, write writer) writer {
+func (in heldProject) holdingAgain(request Request, write writer) writer {
 	var ids []string
 	all, _ := in.RequestStore().All() // nsbox allow says what is wrong with the store
 	for _, r := range all {
@@ -315,7 +318,7 @@ func (in stores) holdingAgain(request Request, write writer) writer {
 }
 
 // dropHeldFiles deletes what is held for a project that is gone, and the requests for it.
-func (in stores) dropHeldFiles(ctx context.Context) error {
+func (in heldProject) dropHeldFiles(ctx context.Context) error {
 	store := in.RequestStore()
 	all, err := store.All()
 	for _, r := range all {
@@ -323,5 +326,5 @@ func (in stores) dropHeldFiles(ctx context.Context) error {
 			err = cmp.Or(err, store.Forget(ctx, r))
 		}
 	}
-	return cmp.Or(err, home.Remove(in.heldFiles(in.Project.Path).Folder())) // a box may have closed its folders
+	return cmp.Or(err, home.Remove(in.files().Folder())) // a box may have closed its folders
 }

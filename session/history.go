@@ -136,7 +136,7 @@ func (h *History) open() (in stores, snapshots *snapshot.Store, paths []string, 
 // findProjectWithSessions sets the project to the one that was named. If none was, it takes the nearest folder that has
 // sessions, from the current folder up to the top of its repository.
 func findProjectWithSessions(in stores, request Request) error {
-	if in.projectIsNamed() {
+	if projectIsNamed(in.Inputs) {
 		return in.FindProject()
 	}
 	request.notify(in.IgnoredProjectVariable())

@@ -32,16 +32,16 @@ type inbox struct {
 	made map[string]bool // the IDs of this session's requests
 }
 
-func (in stores) newInbox(ask func([]requests.Request) ([]bool, error), log *event.Log) *inbox {
+func newInbox(in *plan.Inputs, ask func([]requests.Request) ([]bool, error), log *event.Log) *inbox {
 	return &inbox{store: in.RequestStore(), ask: ask, log: log, findAgain: in.OptionsToFindProject(), asked: map[string]bool{}, made: map[string]bool{}}
 }
 
 // of returns the inbox for the requests of a folder. If that is not the project, each question names it.
-func (b *inbox) of(folder stores) *inbox {
+func (b *inbox) of(folder *plan.Inputs) *inbox {
 	if folder.Project.Path == b.store.Project {
 		return b
 	}
-	other := folder.newInbox(nil, b.log)
+	other := newInbox(folder, nil, b.log)
 	if b.ask != nil {
 		other.ask = func(list []requests.Request) ([]bool, error) {
 			list = slices.Clone(list)

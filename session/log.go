@@ -65,7 +65,7 @@ func (h *History) findBox(in stores) (string, error) {
 		return all[at].Box, nil
 	}
 	folder := in.Cwd
-	if in.projectIsNamed() {
+	if projectIsNamed(in.Inputs) {
 		if err := in.FindProject(); err != nil {
 			return "", err
 		}

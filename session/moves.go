@@ -8,10 +8,14 @@ import (
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
+	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/scope"
 )
+
+// boxRecords reads the records of the user's boxes, to learn which refs they have moved.
+type boxRecords struct{ *plan.Inputs }
 
 // boxRecord is what a box's record says about git's refs.
 type boxRecord struct {
@@ -20,8 +24,8 @@ type boxRecord struct {
 	truncated map[string]bool // the kinds of event for which the record ran out of room
 }
 
-// readRecord returns a record whose Guarded is empty unless it has every ref that the box moved.
-func (in stores) readRecord(box string) boxRecord {
+// read returns a record whose Guarded is empty unless it has every ref that the box moved.
+func (in boxRecords) read(box string) boxRecord {
 	r := boxRecord{truncated: map[string]bool{}}
 	reader := event.Reader{Path: event.Path(in.State, box), Kinds: []event.Kind{event.Started, event.RefMoved, event.Reflog, event.Limit}}
 	events, err := reader.Next()
@@ -42,8 +46,8 @@ func (in stores) readRecord(box string) boxRecord {
 }
 
 // account tells an undo which refs a box, and the other boxes of its project, have moved since a time.
-func (in stores) account(box string, since time.Time) scope.Account {
-	own := in.readRecord(box)
+func (in boxRecords) account(box string, since time.Time) scope.Account {
+	own := in.read(box)
 	a := scope.Account{Guarded: own.Guarded, MayWrite: repo.MayWrite}
 	add := func(box string, r boxRecord) {
 		for _, e := range r.events {
@@ -55,7 +59,7 @@ func (in stores) account(box string, since time.Time) scope.Account {
 	}
 	add(box, own)
 	for _, other := range event.WrittenSince(in.State, since) {
-		if r := in.readRecord(other); other != box && r.Project == own.Project {
+		if r := in.read(other); other != box && r.Project == own.Project {
 			add(other, r)
 		}
 	}
@@ -64,7 +68,7 @@ func (in stores) account(box string, since time.Time) scope.Account {
 
 // movesIn tells the holder what boxes have done to the refs and reflogs of a repository since a time.
 // The list is not complete if some box could write the repository without the guard, which records each move.
-func (in stores) movesIn(gitDir string, since time.Time) (moves []event.Event, complete bool) {
+func (in boxRecords) movesIn(gitDir string, since time.Time) (moves []event.Event, complete bool) {
 	ids := event.WrittenSince(in.State, since)
 	running, err := boxes.List(in.State)
 	for _, b := range running {
@@ -73,7 +77,7 @@ func (in stores) movesIn(gitDir string, since time.Time) (moves []event.Event, c
 		}
 	}
 	for _, id := range ids {
-		r := in.readRecord(id)
+		r := in.read(id)
 		isGuarded := hostpath.WithinAny(r.Guarded, gitDir)
 		isNear := r.Project != "" && (hostpath.Overlap(r.Project, gitDir) || repo.MainWorktree(r.Project) == repo.MainWorktree(in.Project.Path))
 		canWrite := slices.ContainsFunc(running, func(b boxes.Box) bool { return b.ID == id && b.Writes(gitDir) })

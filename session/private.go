@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -35,10 +34,6 @@ type copies struct {
 	fork *fork.Repositories
 }
 
-func (in stores) privateHost() private.Host {
-	return private.Host{State: cmp.Or(in.Real(in.State), in.State), Git: sync.OnceValues(in.hostGit)}
-}
-
 // add returns what takes the place of the read-only bind of a guarded folder.
 func (c *copies) add(ctx context.Context, p *plan.Plan, m mounts.Mount) ([]mounts.Mount, error) {
 	c.mu.Lock()
@@ -54,7 +49,7 @@ func (c *copies) add(ctx context.Context, p *plan.Plan, m mounts.Mount) ([]mount
 	}
 	at := slices.IndexFunc(c.all, func(r *private.Repository) bool { return r.GitDir == m.Source })
 	if at < 0 {
-		r, err := stores{Inputs: p.Inputs}.privateHost().Open(ctx, private.Session{
+		r, err := gitFor(p.Inputs).private().Open(ctx, private.Session{
 			Box: p.BoxID, Project: p.Project.Path, Files: p.Files(), GitDir: m.Source, Target: m.Target, Writable: p.Writable, Trees: p.Git.Trees,
 		})
 		if err != nil {
@@ -169,14 +164,14 @@ func (c *copies) tell(report private.Report) {
 
 // settleCopies brings home the commits of boxes that were killed and, if running is set, of the others too.
 func (in stores) settleCopies(ctx context.Context, gitDirs []string, running bool) {
-	host := in.privateHost()
+	host := gitFor(in.Inputs).private()
 	for _, gitDir := range gitDirs {
 		for _, report := range host.Settle(ctx, gitDir, running) {
 			for _, e := range report.Events {
 				_ = event.Append(in.State, report.Box, e) // without its record, an undo leaves fewer refs alone
 			}
 			for _, s := range report.Strays {
-				report.Notes = append(report.Notes, in.saveStray(ctx, report.Box, s, -1, func(e event.Event) { _ = event.Append(in.State, report.Box, e) }))
+				report.Notes = append(report.Notes, gitFor(in.Inputs).saveStray(ctx, report.Box, s, -1, func(e event.Event) { _ = event.Append(in.State, report.Box, e) }))
 			}
 			for _, note := range report.Notes {
 				if note != nil && in.notify != nil {
@@ -189,16 +184,16 @@ func (in stores) settleCopies(ctx context.Context, gitDirs []string, running boo
 
 // settleCopiesIn brings home all that boxes have committed in a folder, before a command looks at it.
 func (in stores) settleCopiesIn(folder string) {
-	in.settleCopies(context.Background(), in.privateHost().GitDirsIn(folder), true)
+	in.settleCopies(context.Background(), gitFor(in.Inputs).private().GitDirsIn(folder), true)
 	in.settleForks(context.Background(), folder)
 }
 
 // whileUndoing keeps the private repositories of paused boxes in step with an undo in a folder.
 func (in stores) whileUndoing(folder string) func(context.Context, []string) (after func() error) {
 	return func(ctx context.Context, paused []string) func() error {
-		in.settleCopies(ctx, in.privateHost().GitDirsIn(folder), true)
+		in.settleCopies(ctx, gitFor(in.Inputs).private().GitDirsIn(folder), true)
 		return func() error {
-			host := in.privateHost()
+			host := gitFor(in.Inputs).private()
 			for _, gitDir := range host.GitDirsIn(folder) {
 				if err := host.Refresh(context.WithoutCancel(ctx), gitDir, paused); err != nil {
 					return hint.Errorf("git in the running box does not show this undo, since its copy of %q cannot be renewed: %w", gitDir, err).Hint("restart the box")

@@ -156,7 +156,7 @@ func (r *recorder) isHandled(path string) bool {
 	if filepath.IsAbs(path) { // it is in a part
 		return r.plan.Git.Covers(path) || !project.InGit(path) && hostpath.WithinAny(heldFolders(r.plan), path)
 	}
-	inGit := tree.Within(".git", path) || project.InGit(path) && r.stores.anyGit()
+	inGit := tree.Within(".git", path) || project.InGit(path) && anyGit(r.plan.Inputs)
 	return r.plan.Fork == nil && !inGit || r.plan.Git.Covers(filepath.Join(r.plan.Files(), path))
 }
 

@@ -99,7 +99,7 @@ func (s *Session) makePlan(in *plan.Inputs) (*plan.Plan, error) {
 	if s.caller.ownsProcess() && term.IsTerminal(2) { // a script's output may be all that is kept of its run
 		s.log.Shorten("nsbox log " + p.BoxID)
 	}
-	s.inbox = stores{Inputs: p.Inputs}.newInbox(s.caller.asker(), s.log)
+	s.inbox = newInbox(p.Inputs, s.caller.asker(), s.log)
 	if p, err = s.inbox.askBeforeStart(s.ctx, p); err != nil {
 		return nil, err
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/nsbox/nsbox/session/internal/fork"
 	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/profile"
-	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/snapshot"
 	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 	"github.com/nsbox/nsbox/session/internal/snapshot/record"
@@ -27,7 +26,7 @@ type stores struct {
 
 // of returns the snapshots of a folder.
 func (in stores) of(folder string, options snapshot.Options) *snapshot.Store {
-	options.Pause, options.Part, options.Ignore = in.pause, in.part, in.ignore(folder)
+	options.Pause, options.Part, options.Ignore = in.pause, in.part, gitFor(in.Inputs).ignore(folder)
 	return snapshot.New(in.State, folder, in.limited(options))
 }
 
@@ -45,7 +44,7 @@ func (in stores) part(of *snapshot.Store, part store.Part) *snapshot.Store {
 	case store.Checkout: // another checkout is a project of its own, so this project's config must not set its limits
 		users := in.Layers.Users()
 		options.KeepSessions, options.KeepSize = int(config.KeepSessions.Last(users).Value), config.KeepSize.Last(users).Value
-		options.Tracked, options.Ignore = in.trackedIn(part.Path), in.ignore(part.Path)
+		options.Tracked, options.Ignore = gitFor(in.Inputs).trackedIn(part.Path), gitFor(in.Inputs).ignore(part.Path)
 	}
 	return snapshot.New(in.State, part.Path, options)
 }
@@ -61,17 +60,6 @@ func presentPath(in *plan.Inputs, folder string) string {
 	return folder
 }
 
-// trackedIn returns a function that picks, from some paths, those that git tracks in the checkout.
-func (in stores) trackedIn(checkout string) func([]string) []string {
-	return func(paths []string) []string {
-		git, err := repo.NewPlan(checkout, in.Home, repo.ReadWrite, nil)
-		if err != nil {
-			return nil
-		}
-		return git.Tracked(paths)
-	}
-}
-
 // limited completes options with what the config says about snapshots.
 func (in stores) limited(options snapshot.Options) snapshot.Options {
 	options.KeepSessions = int(config.KeepSessions.Last(in.Layers).Value)
@@ -82,7 +70,7 @@ func (in stores) limited(options snapshot.Options) snapshot.Options {
 		options.Include = append(options.Include, config.SnapshotInclude.In(layer)...)
 	}
 	options.Risky, options.Litter, options.SearchPath = in.risky, in.litter, in.Host.Getenv("PATH")
-	options.Box, options.Account = in.BoxID, in.account
+	options.Box, options.Account = in.BoxID, boxRecords{in.Inputs}.account
 	options.Progress = in.walkProgress()
 	options.Peers = func() []string { return append(fork.Dirs(in.State), in.State) }
 	return options
@@ -109,13 +97,13 @@ func storeAfterBox(in stores, project string) (*snapshot.Store, error) {
 		}
 	}
 	in.settleCopiesIn(project)
-	return in.of(project, snapshot.Options{KeepAll: untrusted != nil, Tracked: in.trackedIn(project)}), nil
+	return in.of(project, snapshot.Options{KeepAll: untrusted != nil, Tracked: gitFor(in.Inputs).trackedIn(project)}), nil
 }
 
 // risky returns the files that can make the host run commands, beyond the built-in list: the globs in the user's
 // profiles, and the paths that git's config names.
 func (in stores) risky(p *project.Project) (globs, paths []string) {
-	return in.ownRunsCommands(), p.NamedByGit(in.Host.Getenv)
+	return ownRunsCommands(in.Inputs), p.NamedByGit(in.Host.Getenv)
 }
 
 // litter returns the globs for the files that a profile's agent keeps in the project for its own use.

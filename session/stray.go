@@ -88,13 +88,13 @@ func openStray(p *plan.Plan, tmp *os.File, tree string) (fd int) {
 }
 
 // saveStray saves the work in a worktree that only a box had, and closes its files. It returns what to tell the user.
-func (in stores) saveStray(ctx context.Context, box string, s repo.Stray, files int, record func(event.Event)) error {
+func (g hostGit) saveStray(ctx context.Context, box string, s repo.Stray, files int, record func(event.Event)) error {
 	if s.Files != "" {
 		unix.Close(files)
 		files, _ = safefs.Open(safefs.Cwd, s.Files, safefs.ForListing) // the user is told if they are gone
 	}
 	defer unix.Close(files)
-	host := in.privateHost()
+	host := g.private()
 	name := safefs.RandomName()
 	scratch := filepath.Join(repo.Folder(host.State), "kept", box+"-"+name)
 	branch := refs.ForkBranch + "worktree-" + box + "-" + name[:min(len(name), 4)]

@@ -163,9 +163,9 @@ func withHolding(in stores, request Request, planned *snapshot.Plan, isTurn bool
 		switch {
 		case folder.Kind() == store.Chats || isFork: // nothing there starts by itself
 		case isTurn: // the snapshot of a turn has the box's files as they were before they were held
-			write = in.at(folder.Path).holding(request, write)
+			write = heldIn(in.Inputs, folder.Path).holding(request, write)
 		default:
-			write = in.at(folder.Path).holdingAgain(request, write)
+			write = heldIn(in.Inputs, folder.Path).holdingAgain(request, write)
 		}
 	}
 	return write

@@ -64,7 +64,7 @@ func unsignedWork(ctx context.Context, live *liveBox, since time.Time) error {
 
 // hasUnsignedCommit reports whether one of the tips is new and has no signature. A box also moves refs to the user's commits.
 func hasUnsignedCommit(ctx context.Context, p *plan.Plan, tips string, since time.Time) bool {
-	git, err := stores{Inputs: p.Inputs}.hostGit()
+	git, err := gitFor(p.Inputs).program()
 	if err != nil {
 		return false
 	}

@@ -84,18 +84,17 @@ var routine = []string{"on", "ok", "absent"}
 // configs, the project, each installed agent with its login, and the shims. It returns the names of the others, by status.
 func foldRoutine(checks []session.Check) (rows []session.Check, names map[string][]string) {
 	names = map[string][]string{}
-	wanted := append(command.Agents(), "box", "git", "config", "project", "shim")
 	for _, c := range checks {
-		subject, topic, _ := strings.Cut(c.Name, " ")
+		wanted := c.Agent != "" || c.Topic == "shim" || slices.Contains([]string{"box", "git", "config", "project"}, c.Name)
 		switch {
 		case !slices.Contains(routine, c.Status):
 			rows = append(rows, c)
-		case c.Status == "absent" || !slices.Contains(wanted, subject):
+		case c.Status == "absent" || !wanted:
 			names[c.Status] = append(names[c.Status], c.Name)
-		case topic == "" || subject == "shim":
+		case c.Topic == "" || c.Topic == "shim":
 			rows = append(rows, c)
-		case topic == "login":
-			if row := slices.IndexFunc(rows, func(r session.Check) bool { return r.Name == subject }); row >= 0 {
+		case c.Topic == "login":
+			if row := slices.IndexFunc(rows, func(r session.Check) bool { return r.Agent == c.Agent && r.Topic == "" }); row >= 0 {
 				rows[row].Detail += "; login: " + c.Detail
 			}
 		}
@@ -103,15 +102,14 @@ func foldRoutine(checks []session.Check) (rows []session.Check, names map[string
 	return rows, names
 }
 
-// withoutRepeats merges the rows that differ only in the agent. Such checks have names like "claude login".
+// withoutRepeats merges the rows that differ only in the agent.
 func withoutRepeats(checks []session.Check) (rows []session.Check) {
 	first, others := map[session.Check]int{}, map[int][]string{}
 	for _, c := range checks {
-		agent, topic, hasTopic := strings.Cut(c.Name, " ")
 		shared := c
-		shared.Name = topic
-		if row, seen := first[shared]; seen && hasTopic {
-			others[row] = append(others[row], agent)
+		shared.Name, shared.Agent = "", ""
+		if row, seen := first[shared]; seen && c.Agent != "" && c.Topic != "" {
+			others[row] = append(others[row], c.Agent)
 			continue
 		}
 		first[shared] = len(rows)

@@ -131,7 +131,7 @@ func (s *Shims) PathLine() string {
 // Checks says for each shim whether the plain command reaches it.
 func (s *Shims) Checks() (checks []session.Check) {
 	for _, name := range s.commands() {
-		check := session.Check{Name: "shim " + name, Status: "warning", Hint: "open a new shell, once its start-up file ends with: " + s.PathLine()}
+		check := session.Check{Name: "shim " + name, Topic: "shim", Status: "warning", Hint: "open a new shell, once its start-up file ends with: " + s.PathLine()}
 		switch first, err := s.in.Host.LookPath(name); {
 		case err != nil:
 			check.Detail = "the shim is not on PATH"

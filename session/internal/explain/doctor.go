@@ -28,6 +28,9 @@ type Check struct {
 	Status string `json:"status"` // on, unavailable, ok, absent, warning or failed
 	Detail string `json:"detail"`
 	Hint   string `json:"hint,omitempty"`
+
+	Agent string `json:"-"`
+	Topic string `json:"-"`
 }
 
 // checkOf returns a check with the status good if err is nil. Otherwise it has the status bad, and the cause and fix of err.
@@ -35,8 +38,7 @@ func checkOf(name, good, bad, detail string, err error) Check {
 	if err == nil {
 		return Check{Name: name, Status: good, Detail: detail}
 	}
-	message := hint.Of(err)
-	return Check{name, bad, message.Cause.Error(), message.Fix}
+	return Check{Name: name, Status: bad, Detail: err.Error(), Hint: hint.Of(err).Fix}
 }
 
 // Doctor starts real boxes to see which protections this host has, and looks at
@@ -57,8 +59,8 @@ func Doctor(ctx context.Context, host plan.Host, request plan.Request) (checks [
 	}
 	checks, works = checkBoxes(ctx, base)
 	if hostProc && works {
-		checks = append(checks, Check{"--host-proc", "warning", "a box sees the processes outside it, and no sandbox starts inside it, not even an agent's own",
-			"do without it where you can: nsbox doctor --host-proc=false says how"})
+		checks = append(checks, Check{Name: "--host-proc", Status: "warning", Detail: "a box sees the processes outside it, and no sandbox starts inside it, not even an agent's own",
+			Hint: "do without it where you can: nsbox doctor --host-proc=false says how"})
 	}
 	checks = append(checks, checkGit())
 	if err != nil {
@@ -68,7 +70,10 @@ func Doctor(ctx context.Context, host plan.Host, request plan.Request) (checks [
 	checks = append(checks, checkOf("state", "ok", "failed", in.State, errors.Join(state.Check(in.State), canWrite(in.State))))
 	for _, name := range profile.Names(in.Config.Profiles) {
 		request.Profile = name
-		checks = append(checks, checkAgent(host, request)...)
+		for _, c := range checkAgent(host, request) {
+			c.Agent, c.Topic, c.Name = name, c.Name, strings.TrimSpace(name+" "+c.Name)
+			checks = append(checks, c)
+		}
 	}
 	return checks, works
 }

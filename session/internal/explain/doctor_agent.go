@@ -16,8 +16,8 @@ import (
 )
 
 // checkAgent plans a start of the agent: in the current project, or without a project if this folder cannot be one.
+// The name of each check is only its topic.
 func checkAgent(host plan.Host, request plan.Request) []Check {
-	name := request.Profile
 	request.Agent = true
 	in, err := plan.Read(host, request)
 	if err != nil {
@@ -30,10 +30,10 @@ func checkAgent(host plan.Host, request plan.Request) []Check {
 		p.Plan, err = plan.New(in)
 	}
 	if missing, ok := errors.AsType[plan.NotInstalledError](err); ok && missing.Agent {
-		return []Check{{Name: name, Status: "absent", Detail: "not installed"}}
+		return []Check{{Status: "absent", Detail: "not installed"}}
 	}
 	if err != nil {
-		return []Check{checkOf(name, "", "failed", "", err)}
+		return []Check{checkOf("", "", "failed", "", err)}
 	}
 
 	install := p.Command[0]
@@ -42,10 +42,10 @@ func checkAgent(host plan.Host, request plan.Request) []Check {
 			install += ", with " + program
 		}
 	}
-	checks := []Check{{Name: name, Status: "ok", Detail: install}, p.checkCertificates(), p.checkLogin()}
+	checks := []Check{{Status: "ok", Detail: install}, p.checkCertificates(), p.checkLogin()}
 	for _, m := range p.HomePlan.Mounts[1:] {
 		if m.Writable {
-			checks = append(checks, checkOf(name+" chats", "ok", "failed", m.Source, canWrite(m.Source)))
+			checks = append(checks, checkOf("chats", "ok", "failed", m.Source, canWrite(m.Source)))
 		}
 	}
 	for _, d := range p.Differences {
@@ -53,7 +53,7 @@ func checkAgent(host plan.Host, request plan.Request) []Check {
 		if d.Unsafe && p.Refusal != nil {
 			status = "failed"
 		}
-		checks = append(checks, Check{name + " home", status, d.Cause.Error(), d.Fix})
+		checks = append(checks, checkOf("home", "", status, "", d.Message))
 	}
 	return checks
 }
@@ -65,15 +65,15 @@ func (p box) checkCertificates() Check {
 	}
 	for _, path := range bundles {
 		if p.Tree.Lookup(path).Info != nil {
-			return Check{Name: p.Profile.Name + " CA files", Status: "ok", Detail: path}
+			return Check{Name: "CA files", Status: "ok", Detail: path}
 		}
 	}
-	return Check{p.Profile.Name + " CA files", "warning", "the box has none of " + strings.Join(bundles, ", "),
-		"install the package ca-certificates, or set SSL_CERT_FILE to your bundle"}
+	return Check{Name: "CA files", Status: "warning", Detail: "the box has none of " + strings.Join(bundles, ", "),
+		Hint: "install the package ca-certificates, or set SSL_CERT_FILE to your bundle"}
 }
 
 func (p box) checkLogin() Check {
-	check := Check{Name: p.Profile.Name + " login", Status: "ok"}
+	check := Check{Name: "login", Status: "ok"}
 	for _, key := range p.Profile.Keys {
 		if v := p.Env.Find(key); v != nil && v.Value != "" {
 			check.Detail = key + " (" + v.Origin + ")"
