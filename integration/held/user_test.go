@@ -76,6 +76,26 @@ func TestTheNextCommandHoldsAfterAKill(t *testing.T) {
 	}
 }
 
+// Most of these fail for lack of a box, a session or a fork, and must hold all the same.
+func TestEveryCommandHoldsAfterAKill(t *testing.T) {
+	t.Parallel()
+	for _, next := range []string{
+		"allow --list", "allow example.com", "log", "show", "revert", "exec true", "stop", "sessions", "diff", "diff --fork f", "undo",
+		"forks", "apply f", "drop f", "gc", "why x", "why --trace true", "doctor", "trust",
+	} {
+		t.Run(next, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, `put .mcp.json first`)
+			box := w.BackgroundOf(rig.Binary, `echo evil >.mcp.json`)
+			rig.Check(t, box.Cmd.Process.Kill())
+			box.End()
+			w.Sh(`cat .mcp.json`).Prints("evil")
+			w.Nsbox(strings.Fields(next)...).Says(`held for your review: ".mcp.json";`)
+			w.Sh(`cat .mcp.json`).Prints("first")
+		})
+	}
+}
+
 func TestTwoBoxes(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `put .mcp.json first`)

@@ -114,3 +114,13 @@ func TestLogLeavesOutTheHooksThatBriefAnAgent(t *testing.T) {
 	w.Nsbox("codex", "exec", "hi").OK().Says("hooks.")
 	w.Nsbox("log").OK().Says("exec", " hi").Omits("hooks.")
 }
+
+func TestLogHasTheFixOfAFailedStart(t *testing.T) {
+	t.Parallel()
+	const fix = "is not on your PATH outside either"
+	w := rig.New(t)
+	w.Nsbox("run", "no-such-program").Says(fix)
+	if log := w.Nsbox("log").OK().Stdout; !strings.Contains(log, fix) {
+		t.Errorf("the log is:\n%s", log)
+	}
+}

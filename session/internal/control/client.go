@@ -72,7 +72,7 @@ func (c *Client) greet(ctx context.Context) error {
 		return c.otherVersion()
 	}
 	// A box that listens in a supervisor's place must not be given the proof.
-	if _, err := checkPeer(c.conn); err != nil {
+	if err := checkPeer(c.conn); err != nil {
 		return err
 	}
 	return sendProof(c.conn)

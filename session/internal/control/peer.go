@@ -18,25 +18,25 @@ const ownNamespace = "/proc/self/ns/pid"
 
 var errStranger = errors.New("only its user can control a box, and only from where it was started")
 
-// checkPeer returns the PID of the process at the other end.
-func checkPeer(conn *net.UnixConn) (pid int, err error) {
+// checkPeer fails unless the process at the other end is outside any box of this process.
+func checkPeer(conn *net.UnixConn) error {
 	raw, err := conn.SyscallConn()
 	if err != nil {
-		return 0, err
+		return err
 	}
 	var peer *unix.Ucred
 	closed := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
 	if err := errors.Join(closed, err); err != nil {
-		return 0, err
+		return err
 	}
 	if int(peer.Uid) != os.Geteuid() {
-		return 0, errStranger
+		return errStranger
 	}
 	// The kernel gives the PID 0 for a peer that is not in this namespace or one beneath it.
 	if depth := namespaceDepth(strconv.Itoa(int(peer.Pid))); depth == 0 || depth != namespaceDepth("self") {
-		return 0, errStranger
+		return errStranger
 	}
-	return int(peer.Pid), nil
+	return nil
 }
 
 // namespaceDepth counts the PID namespaces that a process is in, or returns 0. Anyone can

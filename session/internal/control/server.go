@@ -56,7 +56,7 @@ func Serve(listener *net.UnixListener, handlers ...Handler) (finish func()) {
 				time.Sleep(tick)
 			default:
 				// Checking here lets a flood of strangers hold only one descriptor.
-				if _, err := checkPeer(conn); err != nil {
+				if err := checkPeer(conn); err != nil {
 					_ = send(conn, failure(err)) // it need not listen
 					conn.Close()
 					continue

@@ -13,7 +13,6 @@ const maxTold = 100
 
 // Story is a record as a person reads it.
 type Story struct {
-	Box     string
 	Events  []Event      // in order
 	LeftOut map[Kind]int // how many earlier ones of a kind Events lacks
 	Running bool
@@ -36,7 +35,7 @@ func Latest(stateDir string, wanted func(Start) bool) (box string, found bool) {
 // ReadStory reads the record of a box. It decodes only the events that it keeps, so a flood costs little.
 // If each is not nil, it gets every event as JSON that is safe on a terminal.
 func ReadStory(stateDir, box string, each func(encoded []byte)) (*Story, error) {
-	story := &Story{Box: box, LeftOut: map[Kind]int{}, Running: isRunning(Path(stateDir, box))}
+	story := &Story{LeftOut: map[Kind]int{}, Running: isRunning(Path(stateDir, box))}
 	latest, number := map[string]*ring{}, 0
 	err := (&Reader{Path: Path(stateDir, box)}).scan(func(line, kind []byte) bool {
 		if each != nil {

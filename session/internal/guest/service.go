@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/frame"
@@ -14,7 +15,7 @@ import (
 // signing. Most boxes have none.
 //
 // A call to a service is one message of package frame. So is the reply: empty if the call
-// is accepted, and otherwise the reason. After an empty one, the stream is the service's.
+// is accepted, and otherwise a fix, a NUL and the cause. After an empty one, the stream is the service's.
 const Services = Dir + "/services"
 
 // maxReply has room for any brief or news.
@@ -28,8 +29,14 @@ func Accept(box io.Writer) error {
 
 // Refuse is the whole reply to a call. The program in the box prints the reason, with its fix.
 func Refuse(box io.Writer, reason error) error {
-	_, err := box.Write(frame.Of([]byte(hint.Text(reason))))
+	_, err := box.Write(frame.Of([]byte(hint.Of(reason).Fix + "\x00" + reason.Error())))
 	return err
+}
+
+// refusalIn reads what [Refuse] has written.
+func refusalIn(reply []byte) error {
+	fix, cause, _ := strings.Cut(string(reply), "\x00")
+	return hint.Message{Cause: errors.New(cause), Fix: fix}
 }
 
 // call sends one message from inside a box, and reads the reply. The caller closes the connection.
@@ -53,7 +60,7 @@ func callService(name string, data []byte, in io.Reader, out io.Writer) error {
 	}
 	defer conn.Close()
 	if len(reason) > 0 {
-		return errors.New(string(reason))
+		return refusalIn(reason)
 	}
 	Join(conn, in, out)
 	return nil

@@ -13,7 +13,7 @@ func TestARefusalCarriesItsFix(t *testing.T) {
 	if err := Refuse(&box, hint.Errorf("no").Hint("add --ssh")); err != nil {
 		t.Fatal(err)
 	}
-	if reply, err := frame.Read(&box, maxReply); string(reply) != "no\nhint: add --ssh" {
+	if reply, err := frame.Read(&box, maxReply); hint.Text(refusalIn(reply)) != "no\nhint: add --ssh" {
 		t.Errorf("got %q, %v", reply, err)
 	}
 }
