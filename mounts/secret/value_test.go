@@ -31,3 +31,11 @@ func TestHarmless(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyInShortGroupsIsWithheldFromAURL(t *testing.T) {
+	for _, key := range []string{"A1B2-C3D4-E5F6-G7H8", "7k2m-9xq4-3b8z", "4F7A-9C2E-1B8D"} {
+		if got := WithoutCredentials(".npmrc", "registry=https://r.test/"+key+"/npm/\n"); got != "registry=https://r.test/withheld/npm/\n" {
+			t.Errorf("got %q", got)
+		}
+	}
+}

@@ -44,10 +44,12 @@ func (s shape) fitsValue() bool {
 	return s.length <= 5 || s.digits == s.length || s.digits == 0 && s.length <= 16 && oneCase
 }
 
-// fitsURL is for the path of a registry. It also passes "maven2" and "DefaultCollection".
+// fitsURL is for the path of a registry. It also passes "maven2", "i18n" and "DefaultCollection",
+// but not the short groups of a licence key.
 func (s shape) fitsURL() bool {
 	numberIsLast := s.numbers == 0 || s.numbers == 1 && s.endsInDigit && s.digits <= 4
-	return s.length <= 4 || s.isShortNumber() || numberIsLast && s.length-s.digits <= 20 && s.capitalRuns <= 3 && s.capitals <= 8
+	isNumeronym := s.length <= 4 && s.length-s.digits == 2 && s.numbers == 1 && s.capitals == 0
+	return isNumeronym || s.isShortNumber() || numberIsLast && s.length-s.digits <= 20 && s.capitalRuns <= 3 && s.capitals <= 8
 }
 
 // fitsText is the most lenient test, for commands and other free text. It also passes "getElementById" and "utf8proc".
