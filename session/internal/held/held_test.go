@@ -1,6 +1,7 @@
 package held
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -39,10 +40,14 @@ func TestMarkersTellRunningFromKilledAndAreReused(t *testing.T) {
 		}
 		r.Close()
 	}
-	want := func(running, killed int, free int) {
+	files := func() []string {
+		all, _ := filepath.Glob(p.file("session-*"))
+		return all
+	}
+	want := func(running, killed, inAll int) {
 		t.Helper()
-		if got := p.readMarkers(); got.running != running || len(got.killed) != killed || filepath.Base(got.free) != fmt.Sprint("session-", free) {
-			t.Fatalf("got %+v", got)
+		if got := p.readMarkers(); got.running != running || len(got.killed) != killed || len(files()) != inAll {
+			t.Fatalf("got %+v of %q", got, files())
 		}
 	}
 	first, second := begin(), begin()
@@ -50,9 +55,24 @@ func TestMarkersTellRunningFromKilledAndAreReused(t *testing.T) {
 	first.Abandon()
 	want(1, 1, 2)
 	end(second)
-	want(0, 1, 1)
+	want(0, 1, 2)
 	end(p.Killed())
-	want(0, 0, 0)
+	want(0, 0, 2)
+
+	// A copy of the state folder has other times, and a tool that tidies up may remove a free marker.
+	for _, when := range []time.Time{time.Now(), time.Unix(0, 0)} {
+		first, second = begin(), begin()
+		end(first)
+		if err := errors.Join(setAlive(first.marker, when), setAlive(second.marker, when)); err != nil {
+			t.Fatal(err)
+		}
+		want(1, 0, 2)
+		if err := os.Remove(first.marker); err != nil {
+			t.Fatal(err)
+		}
+		want(1, 0, 1)
+		end(second)
+	}
 }
 
 func FuzzFindInTree(f *testing.F) {

@@ -1,6 +1,7 @@
 package held
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -63,7 +64,7 @@ func (p *Project) Begin(ctx context.Context, options Options) (*Session, error) 
 	if err != nil {
 		return nil, err
 	}
-	s.marker = others.free
+	s.marker = cmp.Or(others.free, p.file(markerPrefix+safefs.RandomName()))
 	if s.locked, err = takeMarker(s.marker); err != nil {
 		return nil, err
 	}
@@ -162,7 +163,7 @@ func (s *Session) end(markers []string) (err error) {
 		defer s.release()
 	}
 	for _, marker := range markers {
-		err = errors.Join(err, setAlive(marker, time.Unix(0, 0)))
+		err = errors.Join(err, os.Truncate(marker, 0))
 	}
 	return err
 }
