@@ -1,8 +1,10 @@
 package repo
 
 import (
+	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
@@ -101,6 +103,9 @@ var uses = sync.OnceValue(func() map[string]Use {
 func UseOf(path string) Use {
 	for end := len(path); end > 0; end = strings.LastIndexByte(path[:end], '/') {
 		if use, listed := uses()[path[:end]]; listed && (use.Folder != "" || end == len(path)) {
+			if use.Rule == Shared && use.Class >= Ref && end < len(path) && isWayAround(path) {
+				return Use{Class: Transient, Rule: Refused, Folder: use.Folder}
+			}
 			return use
 		} else if listed { // the box has made a folder in the place of one of git's files
 			return Use{Class: Transient, Rule: Private}
@@ -110,6 +115,19 @@ func UseOf(path string) Use {
 		return Use{Class: Plain, Rule: Checked, Valid: StaysInRefs}
 	}
 	return Use{Rule: Private}
+}
+
+// isWayAround reports whether a name in the folder of the reftables or of an operation could get past the checks. A file
+// system that ignores case could take it for a checked file, or it could turn its folder into a git directory.
+func isWayAround(path string) bool {
+	path = strings.TrimSuffix(strings.ToLower(path), ".lock")
+	isNotASCII := func(c rune) bool { return c > unicode.MaxASCII }
+	return uses()[path].Rule == Checked || strings.ContainsFunc(path, isNotASCII) || slices.ContainsFunc(strings.Split(path, "/"), MakesGitDir)
+}
+
+// MakesGitDir reports whether a name helps to make its folder a git directory, or is one that git obeys there.
+func MakesGitDir(name string) bool {
+	return slices.ContainsFunc([]string{"objects", "commondir", "config", "config.worktree", "hooks"}, func(other string) bool { return strings.EqualFold(name, other) })
 }
 
 // StashLog is the one reflog that holds work, since it is the list of stashes.

@@ -4,7 +4,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unicode"
 
 	"golang.org/x/sys/unix"
 
@@ -95,9 +94,7 @@ func (p *place) applyRules(inModule bool) {
 		use = repo.UseOf("config")
 	}
 	inside := strings.Split(p.name[len(use.Folder):], "/")[1:] // the parts of the name within a listed folder
-	has := func(names ...string) bool {
-		return slices.ContainsFunc(inside, func(part string) bool { return isOneOf(part, names...) })
-	}
+	isAlternates := func(part string) bool { return isOneOf(part, "alternates", "http-alternates") }
 	switch {
 	case p.name == "":
 		p.file, p.folder = repo.Private, repo.Shared
@@ -107,24 +104,16 @@ func (p *place) applyRules(inModule bool) {
 		p.file, p.folder = repo.Private, repo.Private
 	case use.Folder == "":
 		p.file = use.Rule
-	case inModule && has("objects", "commondir", "config", "config.worktree", "hooks"):
-		// This is refused. A submodule's name could lead git to this folder, so it must never become a git directory.
-	case hostpath.Within("objects", name) && has("alternates", "http-alternates"):
+	case use.Rule == repo.Refused, inModule && slices.ContainsFunc(inside, repo.MakesGitDir):
+		// A submodule's name could lead git to this folder, so it must never become a git directory.
+	case hostpath.Within("objects", name) && slices.ContainsFunc(inside, isAlternates):
 		p.file = repo.Private
-	case use.Rule == repo.Shared && use.Class >= repo.Ref && mayFoldToChecked(p.name):
-		// This is refused too, since it could be a way around the check.
 	default:
 		p.file, p.folder = use.Rule, repo.Shared
 	}
 	if p.file == repo.Checked {
 		p.use, p.isLock = use, isLock
 	}
-}
-
-// mayFoldToChecked reports whether a file system that ignores case could have a checked file, or its lock, at name.
-func mayFoldToChecked(name string) bool {
-	name = strings.TrimSuffix(strings.ToLower(name), ".lock")
-	return repo.UseOf(name).Rule == repo.Checked || strings.ContainsFunc(name, func(c rune) bool { return c > unicode.MaxASCII })
 }
 
 // inWorkTree returns the rules for a path in the folder of a submodule.
