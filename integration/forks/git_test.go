@@ -61,6 +61,15 @@ func TestTheRemoteShowsOnlyBranchesAndObjects(t *testing.T) {
 	})
 }
 
+func TestAProjectCalledWorktreesIsNoWorktree(t *testing.T) {
+	t.Parallel()
+	w := project(t)
+	w.Sh("mv ../app ../worktrees").OK()
+	w.Dir = w.Path("~/work/worktrees")
+	in(w, "x", "git fetch -q project; git log -1 --format=%s project/HEAD; git log -1 --format=%s project/main; "+commit("one")).Prints("start\nstart")
+	w.Sh(arrived).Prints("refs/remotes/nsbox/x one")
+}
+
 func TestBranchesAndTagsArriveBesideTheUsers(t *testing.T) {
 	t.Parallel()
 	rig.EachGit(t, func(t *testing.T, git rig.Git) {

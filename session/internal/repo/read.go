@@ -156,8 +156,12 @@ func isRepository(path string) bool {
 	return has("HEAD") && (has("objects") && has("refs") || has("commondir"))
 }
 
-// IsRecord reports whether a git directory lies where the record of a linked worktree does.
-func IsRecord(gitDir string) bool { return filepath.Base(filepath.Dir(gitDir)) == "worktrees" }
+// IsRecord reports whether a git directory lies where the record of a linked worktree does. Its path is either relative
+// to a git directory or absolute. In an absolute one, "worktrees" may just be the name of a folder of the user's.
+func IsRecord(gitDir string) bool {
+	records := filepath.Dir(gitDir)
+	return filepath.Base(records) == "worktrees" && (!filepath.IsAbs(gitDir) || isRepository(filepath.Dir(records)))
+}
 
 // CommonOf returns the git directory that holds a record. Any other git directory is its own.
 func CommonOf(gitDir string) string {
