@@ -33,7 +33,7 @@ type Project struct {
 	Path  string // a real path
 
 	// Git returns the host's git. It is called only if something has changed.
-	Git func() (*hostgit.Git, error)
+	Git hostgit.Lazy
 
 	// handle is open while a session runs, so that the session finds the project even after a rename.
 	handle *os.File

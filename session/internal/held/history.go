@@ -19,21 +19,15 @@ const absent, unknown = "absent", "unknown"
 // A history reads commits and trees. A box can overwrite the file of any object, and git seldom checks
 // that an object matches its ID. So git only unpacks the objects, and this type hashes and parses them.
 type history struct {
-	ctx     context.Context
-	box     *hostgit.Box
-	gitDir  string
-	objects map[string]string // by ID; one that is missing or forged is empty
+	ctx        context.Context
+	repository hostgit.Repository
+	objects    map[string]string // by ID; one that is missing or forged is empty
 }
 
 // openHistory starts a box for git, which the caller closes.
 func openHistory(ctx context.Context, s *store) (*history, error) {
-	git, err := s.Git()
-	if err != nil {
-		return nil, err
-	}
-	h := &history{ctx: ctx, gitDir: s.commonGitDir(), objects: map[string]string{}}
-	h.box, err = git.Start(ctx, hostgit.Folder{Path: h.gitDir, GitDir: true})
-	return h, err
+	repository, err := s.Git.Open(ctx, s.commonGitDir(), hostgit.Folder{Path: s.commonGitDir(), GitDir: true})
+	return &history{ctx, repository, map[string]string{}}, err
 }
 
 // objectID hashes an object with SHA-1 or SHA-256, whichever gives an ID as long as like.
@@ -47,7 +41,7 @@ func objectID(like, kind, content string) string {
 }
 
 func (h *history) git(input string, args ...string) string {
-	out, _ := h.box.Run(h.ctx, hostgit.Command{Args: append([]string{"--no-replace-objects", "--git-dir", h.gitDir}, args...), Input: input})
+	out, _ := h.repository.Run(h.ctx, input, append([]string{"--no-replace-objects"}, args...)...)
 	return out // after a failure, fewer changes count as the user's
 }
 

@@ -127,7 +127,7 @@ func (r *Review) withoutCheckouts(ctx context.Context, paths []string) []string 
 	if err != nil {
 		return paths // the user is asked about them
 	}
-	defer history.box.Close()
+	defer history.repository.Box.Close()
 	checkouts := newCheckouts(&r.comparison, history, remotes)
 	return slices.DeleteFunc(paths, func(path string) bool {
 		isUsers := checkouts.explain(path)
