@@ -164,19 +164,16 @@ func (c *copies) tell(report private.Report) {
 
 // settleCopies brings home the commits of boxes that were killed and, if running is set, of the others too.
 func (in stores) settleCopies(ctx context.Context, gitDirs []string, running bool) {
-	host := gitFor(in.Inputs).private()
-	for _, gitDir := range gitDirs {
-		for _, report := range host.Settle(ctx, gitDir, running) {
-			for _, e := range report.Events {
-				_ = event.Append(in.State, report.Box, e) // without its record, an undo leaves fewer refs alone
-			}
-			for _, s := range report.Strays {
-				report.Notes = append(report.Notes, gitFor(in.Inputs).saveStray(ctx, report.Box, s, -1, func(e event.Event) { _ = event.Append(in.State, report.Box, e) }))
-			}
-			for _, note := range report.Notes {
-				if note != nil && in.notify != nil {
-					in.notify(hint.Errorf("box %s: %w", report.Box, note))
-				}
+	for _, report := range gitFor(in.Inputs).private().Settle(ctx, gitDirs, running) {
+		for _, e := range report.Events {
+			_ = event.Append(in.State, report.Box, e) // without its record, an undo leaves fewer refs alone
+		}
+		for _, s := range report.Strays {
+			report.Notes = append(report.Notes, gitFor(in.Inputs).saveStray(ctx, report.Box, s, -1, func(e event.Event) { _ = event.Append(in.State, report.Box, e) }))
+		}
+		for _, note := range report.Notes {
+			if note != nil && in.notify != nil {
+				in.notify(hint.Errorf("box %s: %w", report.Box, note))
 			}
 		}
 	}
@@ -192,14 +189,6 @@ func (in stores) settleCopiesIn(folder string) {
 func (in stores) whileUndoing(folder string) func(context.Context, []string) (after func() error) {
 	return func(ctx context.Context, paused []string) func() error {
 		in.settleCopies(ctx, gitFor(in.Inputs).private().GitDirsIn(folder), true)
-		return func() error {
-			host := gitFor(in.Inputs).private()
-			for _, gitDir := range host.GitDirsIn(folder) {
-				if err := host.Refresh(context.WithoutCancel(ctx), gitDir, paused); err != nil {
-					return hint.Errorf("git in the running box does not show this undo, since its copy of %q cannot be renewed: %w", gitDir, err).Hint("restart the box")
-				}
-			}
-			return nil
-		}
+		return func() error { return gitFor(in.Inputs).private().Refresh(context.WithoutCancel(ctx), folder, paused) }
 	}
 }

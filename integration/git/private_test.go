@@ -86,6 +86,31 @@ func TestPrivateWorkArrivesAtATurnAndAfterAKill(t *testing.T) {
 	w.host(latest + `; find .git -name '*.lock'`).Prints("four")
 }
 
+func TestPrivateWorkFollowsAProjectThatMovedAfterAKill(t *testing.T) {
+	t.Parallel()
+	for rename, now := range map[string]string{"mv ~/work/app ~/work/old": "~/work/old", "mv ~/work ~/old": "~/old/app"} {
+		w := withoutDevice(t, `repo .`, ".")
+		box := w.Background()
+		box.Exec(prelude + `commit inside; echo new >staged; git add staged; git config alias.own status`).OK()
+		rig.Check(t, box.Cmd.Process.Kill())
+		_, _ = box.Cmd.Process.Wait() // it was killed
+		w.host(rename + `; repo ~/work/app`).OK()
+		w.box(`git log -1 --format=%s`).Prints("first").Omits("kept")
+		w.Dir = w.Path(now)
+		w.box(`git config alias.own`).Prints("status")
+		w.host(`git log -1 --format=%s; git status -suno; git fsck --no-dangling`).Prints("inside\nA  staged")
+	}
+}
+
+// The name of a submodule can lead git to any folder beneath modules.
+func TestPrivateOperationBringsNoGitDirectoryHome(t *testing.T) {
+	t.Parallel()
+	w := withoutDevice(t, `repo .`, ".")
+	w.box(`for op in NOTES_MERGE_WORKTREE rebase-merge; do mkdir -p .git/$op/hooks; (cd .git/$op; touch plain config hooks/post-checkout STRATEGY); done`).OK()
+	w.host(`cd .git; find NOTES_MERGE_WORKTREE rebase-merge -type f | LC_ALL=C sort`).
+		Prints("NOTES_MERGE_WORKTREE/STRATEGY\nNOTES_MERGE_WORKTREE/plain\nrebase-merge/plain")
+}
+
 func TestPrivateRepositoryIsMadeAgainOnlyAfterAChange(t *testing.T) {
 	t.Parallel()
 	w := withoutDevice(t, `repo .; find .git -type f -exec touch -d '1 minute ago' {} +`, ".")

@@ -46,7 +46,7 @@ func (a *arrival) newGitlinks(c *checkout) []string {
 // isOpenToAnotherBox reports whether another box could still put a repository in a folder, since that box
 // started before the gitlink came. The box that brings a killed one's work home is always such a box.
 func (a *arrival) isOpenToAnotherBox(path string) bool {
-	return a.real < 0 || slices.ContainsFunc(a.sessions(""), func(other *Repository) bool {
+	return a.real < 0 || slices.ContainsFunc(a.sessions(), func(other *Repository) bool {
 		return other.Box != a.Box && hostpath.WithinAny(other.Writable, path)
 	})
 }

@@ -86,10 +86,17 @@ func identityOf(path string) string {
 // followRename changes the session's paths to where they are now, if the user has moved the project or a folder
 // above it. The result puts the old paths back, since the plan of the running box still has those.
 func (r *Repository) followRename() (restore func()) {
-	session, unfilled, before := r.Session, r.unfilled, r.GitDir
+	session, unfilled := r.Session, r.unfilled
 	now, _ := os.Readlink(safefs.ProcPath(r.real)) // without a name it cannot be followed
-	if now == before || identityOf(now) != r.identity {
-		return func() {}
+	r.follow(r.GitDir, now)
+	return func() { r.Session, r.unfilled = session, unfilled }
+}
+
+// follow changes the session's paths on the host, given one folder that has moved from before to now.
+// It does nothing unless that move has taken the very same git directory along.
+func (r *Repository) follow(before, now string) {
+	if before == now || now == "" {
+		return
 	}
 	for filepath.Base(before) == filepath.Base(now) {
 		before, now = filepath.Dir(before), filepath.Dir(now)
@@ -99,6 +106,9 @@ func (r *Repository) followRename() (restore func()) {
 			return filepath.Join(now, path[len(before):])
 		}
 		return path
+	}
+	if identityOf(moved(r.GitDir)) != r.identity {
+		return
 	}
 	trees := map[string]string{}
 	for gitDir, tree := range r.Trees {
@@ -111,5 +121,4 @@ func (r *Repository) followRename() (restore func()) {
 			paths[i] = moved(path)
 		}
 	}
-	return func() { r.Session, r.unfilled = session, unfilled }
 }

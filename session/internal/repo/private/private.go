@@ -64,21 +64,20 @@ type Repository struct {
 	dirs     []string // the git directories in the copy when it was made
 	ownDir   string   // the folder of the project's [repo.Own] for the real git directory
 
+	key      string // the project's [state.Key], by which a later command finds it after a move
 	identity string // the inode of the real git directory, since another repository may take its path
 	real     int    // that directory, in the process that made the copy; otherwise -1
 
 	removing sync.WaitGroup // of the earlier copy in the slot
 }
 
-func (h Host) folderOf(gitDir string) string {
-	return filepath.Join(repo.Folder(h.State), "private", state.ProjectName(gitDir))
-}
+func (h Host) folder() string { return filepath.Join(repo.Folder(h.State), "private") }
 
 // Open returns a private repository for a box that is about to get it. It uses that of an earlier
 // box again if neither side has changed since.
 func (h Host) Open(ctx context.Context, s Session) (_ *Repository, err error) {
-	r := &Repository{Host: h, Session: s, identity: identityOf(s.GitDir), ownDir: repo.OwnOf(h.State, s.Project, s.GitDir).Dir}
-	for n, folder := 0, h.folderOf(s.GitDir); err == nil; n++ {
+	r := &Repository{Host: h, Session: s, key: state.Key(h.State, s.Project), identity: identityOf(s.GitDir), ownDir: repo.OwnOf(h.State, s.Project, s.GitDir).Dir}
+	for n, folder := 0, filepath.Join(h.folder(), state.ProjectName(s.GitDir)); err == nil; n++ {
 		if r.slot, err = openSlot(filepath.Join(folder, strconv.Itoa(n))); err != nil {
 			break
 		}
@@ -146,19 +145,16 @@ func (r *Repository) lacksRoom() bool {
 	return disk.Bavail*uint64(disk.Bsize) < uint64(state.DiskUse(r.dir))+spareBytes || disk.Files > 0 && disk.Ffree < spareFiles
 }
 
-// slots returns the folders of the private repositories of a git directory, or of all if that is "".
-func (h Host) slots(gitDir string) []string {
-	folder := hostpath.QuoteGlob(h.folderOf(gitDir))
-	if gitDir == "" {
-		folder = filepath.Dir(folder) + "/*"
-	}
-	dirs, _ := filepath.Glob(folder + "/*") // the pattern is valid
+// slots returns the folders of all private repositories. Each is filed under the path that its
+// git directory had at the start, so only its session says where that is now.
+func (h Host) slots() []string {
+	dirs, _ := filepath.Glob(hostpath.QuoteGlob(h.folder()) + "/*/*") // the pattern is valid
 	return dirs
 }
 
-// sessions returns the private repositories among those slots that a box has, or had when it was killed. They are not open.
-func (h Host) sessions(gitDir string) (all []*Repository) {
-	for _, dir := range h.slots(gitDir) {
+// sessions returns the private repositories that a box has, or had when it was killed. They are not open.
+func (h Host) sessions() (all []*Repository) {
+	for _, dir := range h.slots() {
 		if r := (&Repository{Host: h, slot: &slot{dir: dir}, real: -1}); r.restoreSession() == nil {
 			all = append(all, r)
 		}
@@ -166,28 +162,28 @@ func (h Host) sessions(gitDir string) (all []*Repository) {
 	return all
 }
 
-// each visits the copies of a git directory that a box has, or had when it was killed.
-func (h Host) each(gitDir string, visit func(*Repository)) {
-	for _, r := range h.sessions(gitDir) {
+// each opens and visits those of the sessions that have a copy of one of the git directories.
+func (h Host) each(gitDirs []string, visit func(*Repository)) {
+	for _, r := range h.sessions() {
+		if !slices.Contains(gitDirs, r.GitDir) {
+			continue
+		}
 		var err error
 		if r.slot, err = openSlot(r.dir); err != nil {
 			continue
 		}
-		if r.restoreSession() == nil && r.GitDir == gitDir { // a new box may have taken the slot meanwhile
-			r.ownDir = repo.OwnOf(h.State, r.Project, gitDir).Dir
+		if r.restoreSession() == nil && slices.Contains(gitDirs, r.GitDir) { // a new box may have taken the slot meanwhile
+			r.ownDir = repo.OwnOf(h.State, state.PathOf(h.State, r.key), r.GitDir).Dir
 			visit(r)
 		}
 		r.release()
 	}
 }
 
-// Settle brings home the work of other boxes that have a copy of a git directory. It finishes the
+// Settle brings home the work of other boxes that have a copy of one of the git directories. It finishes the
 // sessions whose supervisor was killed. It leaves the boxes that still run alone, unless running is set.
-func (h Host) Settle(ctx context.Context, gitDir string, running bool) (reports []Report) {
-	if gitDir == "" {
-		return nil
-	}
-	h.each(gitDir, func(r *Repository) {
+func (h Host) Settle(ctx context.Context, gitDirs []string, running bool) (reports []Report) {
+	h.each(gitDirs, func(r *Repository) {
 		if r.free {
 			reports = append(reports, r.finish(ctx))
 		} else if running {
@@ -197,12 +193,15 @@ func (h Host) Settle(ctx context.Context, gitDir string, running bool) (reports 
 	return reports
 }
 
-// Refresh gives the paused boxes the refs and the index that the host has now, as after an undo.
+// Refresh gives the paused boxes the refs and the index that the host has now, as after an undo in a folder.
 // It leaves a copy alone that has work which has not arrived.
-func (h Host) Refresh(ctx context.Context, gitDir string, paused []string) (err error) {
-	h.each(gitDir, func(r *Repository) {
-		if slices.Contains(paused, r.Box) {
-			err = errors.Join(err, r.locked(ctx, func() error { return r.refresh(ctx) }))
+func (h Host) Refresh(ctx context.Context, folder string, paused []string) (err error) {
+	h.each(h.GitDirsIn(folder), func(r *Repository) {
+		if !slices.Contains(paused, r.Box) {
+			return
+		}
+		if failed := r.locked(ctx, func() error { return r.refresh(ctx) }); failed != nil {
+			err = hint.Errorf("git in the running box does not show this undo, since its copy of %q cannot be renewed: %w", r.GitDir, failed).Hint("restart the box")
 		}
 	})
 	return err
@@ -210,17 +209,17 @@ func (h Host) Refresh(ctx context.Context, gitDir string, paused []string) (err 
 
 // GitDirsIn returns the git directories of which a box has a copy, if that box can write somewhere in a folder.
 func (h Host) GitDirsIn(folder string) (gitDirs []string) {
-	for _, r := range h.sessions("") {
+	for _, r := range h.sessions() {
 		if slices.ContainsFunc(r.Writable, func(path string) bool { return hostpath.Overlap(path, folder) }) {
 			gitDirs = append(gitDirs, r.GitDir)
 		}
 	}
-	return slices.Compact(gitDirs)
+	return gitDirs
 }
 
 // Tidy removes the copies that only wait to be used again.
 func (h Host) Tidy() (err error) {
-	for _, dir := range h.slots("") {
+	for _, dir := range h.slots() {
 		if s, failed := openSlot(dir); failed == nil {
 			if s.free && !s.hasSession() {
 				err = errors.Join(err, safefs.RemoveAll(dir))

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/safefs"
+	"github.com/nsbox/nsbox/session/internal/state"
 )
 
 // The names in the folder of a private repository. docs/formats.md describes them.
@@ -165,7 +166,7 @@ func (s *slot) hasSession() bool { return unix.Faccessat(s.fd, sessionName, unix
 
 func (r *Repository) saveSession() error {
 	s := r.Session
-	fields := []string{"box", s.Box, r.identity, "project", s.Project, s.Files, "git", s.GitDir, s.Target}
+	fields := []string{"box", s.Box, r.identity, "project", s.Project, s.Files, "git", s.GitDir, s.Target, "key", r.key, ""}
 	for _, path := range s.Writable {
 		fields = append(fields, "writable", path, "")
 	}
@@ -178,6 +179,7 @@ func (r *Repository) saveSession() error {
 	return r.save(sessionName, fields...)
 }
 
+// restoreSession reads what saveSession wrote, and follows the project if that has moved since.
 func (r *Repository) restoreSession() error {
 	rows, err := r.restore(sessionName, 3)
 	s := Session{Trees: map[string]string{}}
@@ -190,6 +192,8 @@ func (r *Repository) restoreSession() error {
 			s.Project, s.Files = row[1], row[2]
 		case "git":
 			s.GitDir, s.Target = row[1], row[2]
+		case "key":
+			r.key = row[1]
 		case "writable":
 			s.Writable = append(s.Writable, row[1])
 		case "tree":
@@ -199,6 +203,7 @@ func (r *Repository) restoreSession() error {
 		}
 	}
 	r.Session = s
+	r.follow(s.Project, state.PathOf(r.State, r.key))
 	return err
 }
 
