@@ -80,7 +80,7 @@ func (h *holder) begin(ctx context.Context, p *plan.Plan) error {
 		}
 		in := heldIn(p.Inputs, path)
 		if len(options.Guarded) > 0 {
-			options.Moves = boxRecords{in.Inputs}.movesIn
+			options.Moves = boxRecords{in.State, in.Project.Path}.movesIn
 		}
 		session, err := in.beginHolding(ctx, options)
 		if err != nil {

@@ -8,14 +8,13 @@ import (
 	"github.com/nsbox/nsbox/session/internal/boxes"
 	"github.com/nsbox/nsbox/session/internal/event"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
-	"github.com/nsbox/nsbox/session/internal/plan"
 	"github.com/nsbox/nsbox/session/internal/repo"
 	"github.com/nsbox/nsbox/session/internal/snapshot/refs"
 	"github.com/nsbox/nsbox/session/internal/snapshot/scope"
 )
 
 // boxRecords reads the records of the user's boxes, to learn which refs they have moved.
-type boxRecords struct{ *plan.Inputs }
+type boxRecords struct{ stateDir, project string }
 
 // boxRecord is what a box's record says about git's refs.
 type boxRecord struct {
@@ -25,9 +24,9 @@ type boxRecord struct {
 }
 
 // read returns a record whose Guarded is empty unless it has every ref that the box moved.
-func (in boxRecords) read(box string) boxRecord {
+func (all boxRecords) read(box string) boxRecord {
 	r := boxRecord{truncated: map[string]bool{}}
-	reader := event.Reader{Path: event.Path(in.State, box), Kinds: []event.Kind{event.Started, event.RefMoved, event.Reflog, event.Limit}}
+	reader := event.Reader{Path: event.Path(all.stateDir, box), Kinds: []event.Kind{event.Started, event.RefMoved, event.Reflog, event.Limit}}
 	events, err := reader.Next()
 	for _, e := range events {
 		switch {
@@ -46,8 +45,8 @@ func (in boxRecords) read(box string) boxRecord {
 }
 
 // account tells an undo which refs a box, and the other boxes of its project, have moved since a time.
-func (in boxRecords) account(box string, since time.Time) scope.Account {
-	own := in.read(box)
+func (all boxRecords) account(box string, since time.Time) scope.Account {
+	own := all.read(box)
 	a := scope.Account{Guarded: own.Guarded, MayWrite: repo.MayWrite}
 	add := func(box string, r boxRecord) {
 		for _, e := range r.events {
@@ -58,8 +57,8 @@ func (in boxRecords) account(box string, since time.Time) scope.Account {
 		}
 	}
 	add(box, own)
-	for _, other := range event.WrittenSince(in.State, since) {
-		if r := in.read(other); other != box && r.Project == own.Project {
+	for _, other := range event.WrittenSince(all.stateDir, since) {
+		if r := all.read(other); other != box && r.Project == own.Project {
 			add(other, r)
 		}
 	}
@@ -68,18 +67,18 @@ func (in boxRecords) account(box string, since time.Time) scope.Account {
 
 // movesIn tells the holder what boxes have done to the refs and reflogs of a repository since a time.
 // The list is not complete if some box could write the repository without the guard, which records each move.
-func (in boxRecords) movesIn(gitDir string, since time.Time) (moves []event.Event, complete bool) {
-	ids := event.WrittenSince(in.State, since)
-	running, err := boxes.List(in.State)
+func (all boxRecords) movesIn(gitDir string, since time.Time) (moves []event.Event, complete bool) {
+	ids := event.WrittenSince(all.stateDir, since)
+	running, err := boxes.List(all.stateDir)
 	for _, b := range running {
 		if b.Writes(gitDir) && !slices.Contains(ids, b.ID) {
 			ids = append(ids, b.ID)
 		}
 	}
 	for _, id := range ids {
-		r := in.read(id)
+		r := all.read(id)
 		isGuarded := hostpath.WithinAny(r.Guarded, gitDir)
-		isNear := r.Project != "" && (hostpath.Overlap(r.Project, gitDir) || repo.MainWorktree(r.Project) == repo.MainWorktree(in.Project.Path))
+		isNear := r.Project != "" && (hostpath.Overlap(r.Project, gitDir) || repo.MainWorktree(r.Project) == repo.MainWorktree(all.project))
 		canWrite := slices.ContainsFunc(running, func(b boxes.Box) bool { return b.ID == id && b.Writes(gitDir) })
 		if isGuarded && r.truncated[string(event.Reflog)] || !isGuarded && (isNear || canWrite || slices.Contains(r.Options, "--git rw")) {
 			return nil, false

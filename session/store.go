@@ -70,7 +70,7 @@ func (in stores) limited(options snapshot.Options) snapshot.Options {
 		options.Include = append(options.Include, config.SnapshotInclude.In(layer)...)
 	}
 	options.Risky, options.Litter, options.SearchPath = in.risky, in.litter, in.Host.Getenv("PATH")
-	options.Box, options.Account = in.BoxID, boxRecords{in.Inputs}.account
+	options.Box, options.Account = in.BoxID, boxRecords{in.State, in.Project.Path}.account
 	options.Progress = in.walkProgress()
 	options.Peers = func() []string { return append(fork.Dirs(in.State), in.State) }
 	return options
