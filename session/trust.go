@@ -63,7 +63,10 @@ func reviewOf(configs *config.Project, files []*config.File) (review TrustReview
 	widenings := map[*config.File][]string{}
 	for _, preset := range configs.Presets() {
 		for _, w := range configs.Sections[preset].Untrusted {
-			widenings[w.File] = append(widenings[w.File], w.String())
+			// An option above the first table is judged again beside each preset.
+			if !slices.Contains(widenings[w.File], w.String()) {
+				widenings[w.File] = append(widenings[w.File], w.String())
+			}
 		}
 		for _, r := range configs.Sections[preset].Kept {
 			review.Lifted = append(review.Lifted, r.String()+", from "+r.Path())

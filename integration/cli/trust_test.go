@@ -39,3 +39,15 @@ func TestTrustAsksOnlyAboutWhatIsNew(t *testing.T) {
 	w.Write(".nsbox.toml", "env = 'A=c'\n")
 	w.Sh(answerNo).Exits(125).Says("Trust this file?")
 }
+
+func TestTrustNamesEachWideningOnce(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Sh("git init -q").OK()
+	w.Write(".nsbox.toml", "env = 'A'\n")
+	w.Write("sub/.nsbox.toml", "host-port = 5432\n")
+	w.Sh("cd sub; nsbox trust --yes").OK()
+	w.Write(".nsbox.toml", "env = 'A'\n[presets.b]\nenv = 'B'\n[presets.c]\nenv = 'C'\n")
+	w.Nsbox("trust", "--yes").OK()
+	w.Sh("cd sub; nsbox trust --yes 2>&1 | grep -c 'this local service'").Prints("1")
+}
