@@ -134,6 +134,7 @@ func TestASubfolderDoesNotTakeAForksName(t *testing.T) {
 	in(w, "x", "echo work >src/b").OK()
 	w.Sh("cd src; nsbox run --fork x true").Exits(125).Says("--project " + w.Project)
 	w.Sh("cd src; nsbox run --fork x --project " + w.Project + " cat " + w.Path("src/b")).Prints("work")
+	w.Sh("mkdir later; cd later; nsbox run --fork x --project .. printenv PWD").Prints(w.Project) // the fork lacks that folder
 	w.Sh("cd src; nsbox diff --fork x").OK().Says("+work")
 	w.Sh("cd src; nsbox run --fork y cat b").Prints("b")
 }

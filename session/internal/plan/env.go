@@ -35,7 +35,7 @@ func planEnv(in *Inputs, s *site, programs Programs, named follow.Result, r *rep
 	}
 	env.setAll(Variable{Origin: "passed by default", Plain: true}, allowlist.Env(environ)...)
 	env.setAll(own, programs.tools.Env()...)
-	env.setAll(own, "HOME="+s.home.path, "USER="+in.Account.Name, "LOGNAME="+in.Account.Name, "PWD="+in.Spelled(s.workDir()))
+	env.setAll(own, "HOME="+s.home.path, "USER="+in.Account.Name, "LOGNAME="+in.Account.Name, "PWD="+in.Spelled(s.startDir()))
 	if s.git != nil {
 		env.setAll(own, gitSettings+"="+s.git.ConfigParameters)
 	}
