@@ -9,11 +9,15 @@ var (
 
 	// ErrMountPoint matches an [Error] from creating the file or folder to mount on.
 	ErrMountPoint = errors.New("a mount point cannot be made")
+
+	// ErrPivot matches an [Error] from switching to the new root.
+	ErrPivot = errors.New("the root cannot be changed")
 )
 
 const (
 	stepProc       = "mount proc at"
 	stepMountPoint = "make mount point"
+	stepPivot      = "pivot_root to"
 )
 
 // Error reports the step at which a root could not be built.
@@ -26,13 +30,15 @@ type Error struct {
 func (e *Error) Error() string { return e.Step + " " + e.Path + ": " + e.Err.Error() }
 func (e *Error) Unwrap() error { return e.Err }
 
-// Is matches [ErrProc] and [ErrMountPoint].
+// Is matches [ErrProc], [ErrMountPoint] and [ErrPivot].
 func (e *Error) Is(target error) bool {
 	switch e.Step {
 	case stepProc:
 		return target == ErrProc
 	case stepMountPoint:
 		return target == ErrMountPoint
+	case stepPivot:
+		return target == ErrPivot
 	}
 	return false
 }

@@ -122,7 +122,7 @@ func (r *Root) Enter() error {
 	if err == nil {
 		err = unix.Chdir("/")
 	}
-	return failed("pivot_root to", "/", err)
+	return failed(stepPivot, "/", err)
 }
 
 func (r *Root) seal() error {

@@ -22,6 +22,9 @@ var (
 	// create or use namespaces.
 	ErrNamespaces = errors.New("namespaces are not available")
 
+	// ErrHostname matches an [Error] from setting [Spec.Hostname].
+	ErrHostname = errors.New("the host name cannot be set")
+
 	// ErrExec matches an [Error] from a sound box whose command could not be
 	// executed. It also matches [io/fs.ErrNotExist] if the command was not found.
 	ErrExec = errors.New("the command cannot be executed")
@@ -46,12 +49,14 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Err }
 
-// Is matches [ErrNamespaces], [ErrExec], [ErrTimeout], [ErrClosed] and the conditions
+// Is matches [ErrNamespaces], [ErrHostname], [ErrExec], [ErrTimeout], [ErrClosed] and the conditions
 // of package mounts.
 func (e *Error) Is(target error) bool {
 	switch target {
 	case ErrNamespaces:
 		return e.Step == stepNamespaces || e.Step == wire.StepPrivileges
+	case ErrHostname:
+		return e.Step == wire.StepHostname
 	case ErrExec:
 		return e.Step == wire.StepExec || e.Step == wire.StepInterpreter
 	case ErrTimeout:

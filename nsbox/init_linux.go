@@ -46,7 +46,7 @@ func launch(mode NetMode) (*initConn, error) {
 	process, err := boxinit.Launch(mode != NetHost)
 	if failed, ok := errors.AsType[*spawn.Error](err); ok {
 		if failed.InNamespaces() {
-			return nil, &Error{Step: stepNamespaces, Err: failed}
+			return nil, &Error{Step: stepNamespaces, Err: os.NewSyscallError(failed.Step, failed.Errno)}
 		}
 		return nil, &Error{Step: failed.Step, Err: failed.Errno}
 	}

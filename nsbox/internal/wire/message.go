@@ -138,6 +138,7 @@ type Failure struct {
 const (
 	StepExec        = "execute"
 	StepInterpreter = "find the interpreter of"
+	StepHostname    = "set the host name"
 	StepPrivileges  = "use the new namespaces"
 	StepLate        = "start, after the timeout,"
 	StepEnding      = "start, in a box that is ending,"

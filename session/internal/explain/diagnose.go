@@ -2,6 +2,7 @@ package explain
 
 import (
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -25,15 +26,16 @@ const (
 	atCall                 // sethostname or pivot_root, which a filter can refuse though it allows namespaces
 )
 
-// stageOf finds the stage from the name of the step or the system call that failed. The engine exports no constants for them.
+// stageOf finds the stage at which a start failed. Of the errors about namespaces, those from creating
+// them and from mapping their IDs name a system call.
 func stageOf(failed *nsbox.Error) stage {
 	namespaces := errors.Is(failed, nsbox.ErrNamespaces)
-	switch cause := failed.Err.Error(); {
-	case namespaces && strings.HasPrefix(cause, "clone:") && errors.Is(failed, syscall.EACCES):
+	switch call, isCall := errors.AsType[*os.SyscallError](failed); {
+	case namespaces && isCall && call.Syscall == "clone" && errors.Is(failed, syscall.EACCES):
 		return atUserns
-	case namespaces && strings.HasPrefix(cause, "clone:"):
+	case namespaces && isCall && call.Syscall == "clone":
 		return atClone
-	case namespaces && strings.HasPrefix(cause, "write "):
+	case namespaces && isCall:
 		return atIDMap
 	case namespaces:
 		return atMount
@@ -41,13 +43,14 @@ func stageOf(failed *nsbox.Error) stage {
 		return elsewhere
 	case errors.Is(failed, mounts.ErrProc):
 		return atProc
-	case failed.Step == "set the host name", failed.Step == "pivot_root to":
+	case errors.Is(failed, nsbox.ErrHostname), errors.Is(failed, mounts.ErrPivot):
 		return atCall
 	}
 	return elsewhere
 }
 
-// diagnose names the setting of this host that keeps a box from being built. If it finds none, it returns err with defaultFix.
+// diagnose names the setting of this host that keeps a box from being built. If it finds none, it returns err,
+// with defaultFix unless err has a fix of its own.
 func diagnose(err error, defaultFix string) error {
 	failed, ok := errors.AsType[*nsbox.Error](err)
 	if !ok || errors.Is(err, nsbox.ErrTimeout) {

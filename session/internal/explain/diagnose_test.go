@@ -1,7 +1,7 @@
 package explain
 
 import (
-	"fmt"
+	"os"
 	"regexp"
 	"strings"
 	"syscall"
@@ -12,7 +12,7 @@ import (
 
 func TestProblem(t *testing.T) {
 	spawning := func(step string, errno syscall.Errno) *nsbox.Error {
-		return &nsbox.Error{Step: "create namespaces", Err: fmt.Errorf("%s: %w", step, errno)}
+		return &nsbox.Error{Step: "create namespaces", Err: os.NewSyscallError(step, errno)}
 	}
 	var (
 		clone  = spawning("clone", syscall.EPERM)
