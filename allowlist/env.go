@@ -8,8 +8,10 @@ import (
 	"github.com/nsbox/nsbox/mounts"
 )
 
+// defaultEnv are the variables that every box gets if the caller has them.
 var defaultEnv = []string{
-	// Without this, bash takes an agent's socket for a remote login, and runs ~/.bashrc before each command.
+	// Agents give bash a socket as its input. If SHLVL is not set, bash then assumes a remote
+	// login, and runs ~/.bashrc before each command.
 	"SHLVL",
 	// Terminal.
 	"TERM", "COLORTERM", "COLORFGBG", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "VTE_VERSION", "TERMINFO", "TMUX", "STY", "ZELLIJ",
@@ -32,14 +34,14 @@ var defaultEnv = []string{
 	"GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE", "GIT_CONFIG_NOSYSTEM", "GIT_LFS_SKIP_SMUDGE", "EMAIL", "JJ_USER", "JJ_EMAIL",
 }
 
-// caEnv name the certificates that a client trusts.
+// caEnv are the variables that name the certificates which a client trusts.
 var caEnv = []string{
 	"SSL_CERT_FILE", "SSL_CERT_DIR", "NIX_SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
 	"GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "PIP_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT",
 	"NPM_CONFIG_CAFILE", "npm_config_cafile",
 }
 
-// mirrorEnv hold URLs, into which people put passwords.
+// mirrorEnv are the variables that name a package mirror. They pass only if the URL holds no credential.
 var mirrorEnv = []string{"GOPROXY", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "NPM_CONFIG_REGISTRY", "npm_config_registry"}
 
 // Env returns the NAME=VALUE entries of environ that may enter a box, in their
@@ -60,7 +62,7 @@ func passesByDefault(name, value string) bool {
 		slices.Contains(mirrorEnv, name) && mounts.WithoutCredentials("", name+"="+value) == name+"="+value
 }
 
-// isOptOut reports whether a variable is any tool's switch for its reports of usage, such as NEXT_TELEMETRY_DISABLED.
+// isOptOut reports whether a variable is some tool's on/off switch for telemetry, such as NEXT_TELEMETRY_DISABLED.
 func isOptOut(name, value string) bool {
 	return (strings.Contains(name, "TELEMETRY") || strings.Contains(name, "ANALYTICS") || name == "CHECKPOINT_DISABLE") &&
 		slices.Contains([]string{"0", "1", "true", "false", "yes", "no", "on", "off"}, strings.ToLower(value))

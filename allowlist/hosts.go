@@ -33,7 +33,7 @@ func ParseHosts(entries []string) (Hosts, error) {
 		entry = strings.TrimSpace(entry)
 		members := []string{entry}
 		if strings.HasPrefix(entry, "@") {
-			members = hostSet(entry)
+			members = hostSets[entry]
 			if members == nil {
 				return nil, hint.Errorf("unknown set of hosts %q", entry).Hint("the sets are %s", strings.Join(HostSets(), ", "))
 			}

@@ -7,8 +7,8 @@ import (
 )
 
 // special lists what is not on the internet, by IANA's registries of special-purpose
-// addresses. It lacks 198.18.0.0/15, from which some VPN clients answer every name, and
-// has the one address at which an Azure machine reaches its own host.
+// addresses. It leaves out 198.18.0.0/15, since some VPN clients resolve every name to an
+// address in that range. It adds 168.63.129.16, at which an Azure machine reaches its host.
 var special = sync.OnceValue(func() (prefixes []netip.Prefix) {
 	for _, prefix := range []string{
 		"0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "168.63.129.16/32", "169.254.0.0/16", "172.16.0.0/12", "192.0.0.0/24",
@@ -21,8 +21,8 @@ var special = sync.OnceValue(func() (prefixes []netip.Prefix) {
 	return prefixes
 })
 
-// IsPublic reports whether addr is on the internet. An IPv6 address that stands for
-// an IPv4 one counts as that.
+// IsPublic reports whether addr is on the internet. An IPv6 address that embeds
+// an IPv4 address is judged by the IPv4 address.
 func IsPublic(addr netip.Addr) bool {
 	addr = BehindNAT64(addr.Unmap())
 	return addr.IsValid() && addr.Zone() == "" && !slices.ContainsFunc(special(), func(p netip.Prefix) bool { return p.Contains(addr) })

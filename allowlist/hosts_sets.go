@@ -1,24 +1,19 @@
 package allowlist
 
-// HostSets returns the names of the sets that [ParseHosts] knows.
-func HostSets() []string {
-	return []string{"@crates", "@github", "@go", "@npm", "@pypi"}
+import (
+	"maps"
+	"slices"
+)
+
+// hostSets has the members of each set. No set holds a general storage service, since anyone
+// can open a bucket there, to which a box could then upload the project.
+var hostSets = map[string][]string{
+	"@crates": {"crates.io", "index.crates.io", "static.crates.io"},
+	"@github": {"github.com", "github.com:22", "api.github.com", "codeload.github.com", "*.githubusercontent.com"},
+	"@go":     {"proxy.golang.org", "sum.golang.org"},
+	"@npm":    {"registry.npmjs.org", "registry.yarnpkg.com"},
+	"@pypi":   {"pypi.org", "files.pythonhosted.org"},
 }
 
-// hostSet returns the members of a set, or nil. No set holds a general storage
-// service, where anyone can open a bucket to receive a project.
-func hostSet(name string) []string {
-	switch name {
-	case "@crates":
-		return []string{"crates.io", "index.crates.io", "static.crates.io"}
-	case "@github":
-		return []string{"github.com", "github.com:22", "api.github.com", "codeload.github.com", "*.githubusercontent.com"}
-	case "@go":
-		return []string{"proxy.golang.org", "sum.golang.org"}
-	case "@npm":
-		return []string{"registry.npmjs.org", "registry.yarnpkg.com"}
-	case "@pypi":
-		return []string{"pypi.org", "files.pythonhosted.org"}
-	}
-	return nil
-}
+// HostSets returns the names of the sets that [ParseHosts] knows.
+func HostSets() []string { return slices.Sorted(maps.Keys(hostSets)) }

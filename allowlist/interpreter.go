@@ -39,7 +39,8 @@ func ReadInterpreter(program string) (Interpreter, error) {
 	return parseShebang(head[:n]), nil
 }
 
-// parseShebang splits as the kernel does, so a carriage return stays in the name.
+// parseShebang reads a script's #! line. It splits the line as the kernel does, so a
+// carriage return stays a part of the interpreter's name.
 func parseShebang(head []byte) Interpreter {
 	line, ok := bytes.CutPrefix(head, []byte("#!"))
 	if !ok {
@@ -58,7 +59,7 @@ func parseShebang(head []byte) Interpreter {
 	return in
 }
 
-// envCommand skips env's options and assignments.
+// envCommand returns the program among env's arguments, after its options and assignments.
 func envCommand(words []string) string {
 	for i := 0; i < len(words); i++ {
 		word := words[i]

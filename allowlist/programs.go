@@ -15,7 +15,7 @@ const binDir = "/usr/bin"
 // value holds none. It is not safe for concurrent use.
 //
 // Leaving a program out only hides it: a box can still run what it writes, and
-// the helpers in /usr/lib, unless the kernel holds it to [Programs.Executables].
+// the helpers in /usr/lib, unless the kernel limits it to [Programs.Executables].
 type Programs struct {
 	root    string            // stands for the host's / in tests
 	real    map[string]string // name in /usr/bin → the host's file

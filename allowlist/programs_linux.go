@@ -4,16 +4,16 @@ import "golang.org/x/sys/unix"
 
 const openNonblock = unix.O_NONBLOCK
 
-// folder is an open folder. Opening its files by descriptor, without package
-// os, halves the time that a name costs.
+// folder is an open folder. Opening its files relative to the descriptor, and without
+// package os, halves the time that it takes to look up a program.
 type folder int
 
-// noFolder serves for absolute names.
+// noFolder is for calls with an absolute path, which need no open folder.
 const noFolder folder = -1
 
 func openFolder(path string) folder {
 	fd, _ := unix.Open(path, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	return folder(fd) // -1 fails each relative name
+	return folder(fd) // after an error it is -1, with which every relative name fails
 }
 
 func (f folder) close() { _ = unix.Close(int(f)) }

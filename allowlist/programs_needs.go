@@ -16,7 +16,7 @@ type needs struct {
 	helpers  []string // folders whose programs it runs
 }
 
-// needsOf knows the usual programs, under any version: python3.11, gcc-12.
+// needsOf returns the needs of a well-known program. Its name may end in a version, as in python3.11 or gcc-12.
 func needsOf(name string) needs {
 	switch strings.TrimRight(name, "0123456789.-") {
 	case "git":
@@ -30,7 +30,7 @@ func needsOf(name string) needs {
 			data:     []string{"/usr/include", "/usr/local/include", "/usr/libexec/gcc"},
 			helpers:  []string{"/usr/lib/gcc", "/usr/lib64/gcc", "/usr/libexec/gcc"},
 		}
-	case "node", "nodejs": // Debian's loads parts of itself from there
+	case "node", "nodejs": // Debian's node loads parts of itself from this folder
 		return needs{data: []string{"/usr/share/nodejs"}}
 	case "python":
 		return needs{data: []string{"/usr/share/python-wheels", "/usr/local/lib"}}
@@ -54,8 +54,8 @@ func needsOf(name string) needs {
 	return needs{}
 }
 
-// packageOf returns the needs of a program that lies outside the bin folders,
-// and finds the rest of its package by its real path.
+// packageOf returns the needs of a program whose real path lies outside the bin
+// folders. Such a program looks for the rest of its package near that path.
 func packageOf(real string) needs {
 	var n needs
 	if parts := strings.SplitN(real, "/", 5); len(parts) >= 4 && parts[1] == "usr" {

@@ -10,8 +10,8 @@ import (
 
 var binFolders = []string{binDir, "/bin", "/usr/sbin", "/sbin"}
 
-// systemFolders belong to the distribution. A link that leaves them could end
-// where a box writes, and let that box choose what the next one sees.
+// systemFolders belong to the distribution. A link is followed only within them. One that
+// led to a folder which a box can write would let that box choose what the next box sees.
 var systemFolders = []string{
 	binDir, "/bin", "/usr/sbin", "/sbin", "/etc/alternatives",
 	"/usr/lib", "/usr/lib64", "/lib", "/lib64", "/usr/libexec", "/usr/share",
@@ -43,7 +43,7 @@ func (s *search) add(name string) {
 	s.real[name] = real
 	script := parseShebang(head)
 	if ok || slices.Contains(binFolders, path.Dir(real)) {
-		// A bind under this name alone: sh does not bring dash, nor ls busybox.
+		// The file is bound under this name only, so allowing sh does not add dash, and allowing ls does not add busybox.
 		s.bin = append(s.bin, mounts.ReadOnly(real, target))
 	} else {
 		s.bin = append(s.bin, mounts.Symlink(real, target))
@@ -124,7 +124,7 @@ func (s *search) resolve(rest string) string {
 	return at
 }
 
-// short spells a path for a call on usrBin, which spares the kernel a walk.
+// short returns a path in /usr/bin as a name relative to usrBin, which the kernel looks up faster.
 func (s *search) short(file string) string {
 	if name, ok := strings.CutPrefix(file, binDir+"/"); ok {
 		return name

@@ -28,8 +28,8 @@ type covers struct {
 	unwatched atomic.Bool // the kernel has refused a watch, so the check has to poll
 
 	// Once the box has started, these are used only within [liveBox.change].
-	held []*layout.Held   // the protected paths of the start, and of each later set of mounts
-	open map[string]error // what the exit says of the files that could not be covered again
+	protected []*layout.Protected // the protected paths of the start, and of each later set of mounts
+	open      map[string]error    // what the exit says of the files that could not be covered again
 }
 
 func (c *covers) start(ctx context.Context) error {
@@ -45,8 +45,8 @@ func (c *covers) close() {
 		c.live.log.SayAtExit(c.open[path])
 	}
 	c.live.log.SayAtExit(c.moved()...)
-	for _, held := range c.held {
-		held.Close()
+	for _, protected := range c.protected {
+		protected.Close()
 	}
 }
 
@@ -71,16 +71,16 @@ func (c *covers) widen(box *nsbox.Box, w *plan.Widening, list []mounts.Mount) er
 // add watches the protected paths of a tree, which mount gives to the box. It opens them before
 // the call, so a file that is replaced in between counts as replaced.
 func (c *covers) add(p *plan.Plan, tree layout.Tree, mount func() error) error {
-	held, err := p.Layout.Hold(tree)
+	protected, err := p.Layout.OpenProtected(tree)
 	if err != nil {
 		return err
 	}
 	if err := mount(); err != nil {
-		held.Close()
+		protected.Close()
 		return err
 	}
-	c.held = append(c.held, held)
-	watched := held.Watched()
+	c.protected = append(c.protected, protected)
+	watched := protected.Watched()
 	for folder, names := range watched {
 		if _, all := c.check.Watch([]string{folder}, names...); !all {
 			c.unwatched.Store(true)
@@ -96,8 +96,8 @@ func (c *covers) mayNest() bool { return !c.live.plan().Spec.NoNesting }
 
 // moved names the protected paths that are out of their places.
 func (c *covers) moved() (notices []error) {
-	for _, held := range c.held {
-		notices = append(notices, held.Moved(c.mayNest())...)
+	for _, protected := range c.protected {
+		notices = append(notices, protected.Moved(c.mayNest())...)
 	}
 	return notices
 }
@@ -124,7 +124,7 @@ func (c *covers) coverStale() (pause time.Duration) {
 	pause = poll.Seldom
 	c.live.changeIfRunning(func(box *nsbox.Box) {
 		began := time.Now()
-		isStale := slices.ContainsFunc(c.held, (*layout.Held).Stale)
+		isStale := slices.ContainsFunc(c.protected, (*layout.Protected).Stale)
 		if pause = poll.Pause(began); isStale {
 			c.coverAgain(box)
 		}
@@ -140,7 +140,7 @@ func (c *covers) coverAgain(box *nsbox.Box) {
 	} else {
 		defer resume()
 	}
-	for _, file := range layout.CoverAgain(c.held, c.live.plan().Tree, mount) {
+	for _, file := range layout.CoverAgain(c.protected, c.live.plan().Tree, mount) {
 		switch {
 		case errors.Is(file.Err, nsbox.ErrClosed):
 		case file.Err == nil:

@@ -132,8 +132,8 @@ func (n *newCheckouts) mount(box *nsbox.Box, paused bool) (fresh []string, err e
 	if err != nil {
 		return nil, err
 	}
-	for _, held := range n.covers.held {
-		held.NotePlaces(inPlace)
+	for _, protected := range n.covers.protected {
+		protected.NotePlaces(inPlace)
 	}
 	w, err := old.GuardNew(git, func(e layout.Entry) bool { is, known := inPlace[e.Target]; return known && !is })
 	if err != nil {

@@ -78,6 +78,11 @@ func add[T comparable](spec Spec, o Option[T]) *Option[T] {
 	return &o
 }
 
+// addFlag adds a switch that only the nsbox command reads.
+func addFlag(name, commands, help string) *Option[bool] {
+	return add(Spec{Name: name, Shape: Switch, Scope: CommandLine, Commands: commands, Help: help}, Option[bool]{parse: parseFlagBool})
+}
+
 // find returns the option called name, or nil if there is none that can be given in that scope.
 func find(name string, scope Scope) *Spec {
 	for _, spec := range Table {

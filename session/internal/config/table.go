@@ -201,43 +201,21 @@ var (
 		Help:   "print the policy with its origins, and change nothing",
 		Manual: "Secrets are masked.",
 	}, Option[bool]{parse: parseFlagBool})
-	_ = add(Spec{Name: "trace", Shape: Switch, Commands: "why", Scope: CommandLine,
-		Help: "run a command, and list what it missed in the box",
-	}, Option[bool]{parse: parseFlagBool})
-	_ = add(Spec{Name: "json", Shape: Switch, Commands: policy + "diff show sessions log gc ps forks allow", Scope: CommandLine,
-		Help: "print JSON; with an agent or run, as --dry-run",
-	}, Option[bool]{parse: parseFlagBool})
+	_ = addFlag("trace", "why", "run a command, and list what it missed in the box")
+	_ = addFlag("json", policy+"diff show sessions log gc ps forks allow", "print JSON; with an agent or run, as --dry-run")
 	_ = add(Spec{Name: "box", Shape: Single, Placeholder: "ID", Commands: running, Scope: CommandLine,
 		Help: "the box that is meant, if not the project's only one",
 	}, Option[string]{parse: parseText})
-	_ = add(Spec{Name: "save", Shape: Switch, Commands: "allow", Scope: CommandLine,
-		Help: "keep the grant for the project's later boxes",
-	}, Option[bool]{parse: parseFlagBool})
-	_ = add(Spec{Name: "list", Shape: Switch, Commands: "allow", Scope: CommandLine,
-		Help: "list the requests that wait, and the saved answers",
-	}, Option[bool]{parse: parseFlagBool})
-	_ = add(Spec{Name: "revoke", Shape: Switch, Commands: "allow", Scope: CommandLine,
-		Help: "withdraw the saved answers with these IDs",
-	}, Option[bool]{parse: parseFlagBool})
+	_ = addFlag("save", "allow", "keep the grant for the project's later boxes")
+	_ = addFlag("list", "allow", "list the requests that wait, and the saved answers")
+	_ = addFlag("revoke", "allow", "withdraw the saved answers with these IDs")
 	_ = add(Spec{Name: "session", Shape: Single, Placeholder: "ID", Commands: "diff undo", Scope: CommandLine,
 		Help: "start from this session or turn, not the latest",
 	}, Option[SessionID]{parse: ParseSession})
-	_ = add(Spec{Name: "remove", Shape: Switch, Commands: "shim", Scope: CommandLine,
-		Help: "delete the shims of these agents, or of all",
-	}, Option[bool]{parse: parseFlagBool})
-	_ = add(Spec{Name: "markers", Shape: Switch, Commands: "apply", Scope: CommandLine,
-		Help: "write conflicts into the files, as git does",
-	}, Option[bool]{parse: parseFlagBool})
-	_ = add(Spec{Name: "stat", Shape: Switch, Commands: "diff show", Scope: CommandLine,
-		Help: "print one line for each file",
-	}, Option[bool]{parse: parseFlagBool})
-	_ = add(Spec{Name: "exit-code", Shape: Switch, Commands: "diff show", Scope: CommandLine,
-		Help: "exit with 1 if there is a difference",
-	}, Option[bool]{parse: parseFlagBool})
-	_ = add(Spec{Name: "fix", Shape: Switch, Commands: "doctor", Scope: CommandLine,
-		Help: "show the change that lets a box start here, and offer to make it",
-	}, Option[bool]{parse: parseFlagBool})
-	_ = add(Spec{Name: "yes", Shape: Switch, Commands: "undo revert gc trust apply drop allow doctor", Scope: CommandLine,
-		Help: "do not ask; with allow, accept the requests with these IDs",
-	}, Option[bool]{parse: parseFlagBool})
+	_ = addFlag("remove", "shim", "delete the shims of these agents, or of all")
+	_ = addFlag("markers", "apply", "write conflicts into the files, as git does")
+	_ = addFlag("stat", "diff show", "print one line for each file")
+	_ = addFlag("exit-code", "diff show", "exit with 1 if there is a difference")
+	_ = addFlag("fix", "doctor", "show the change that lets a box start here, and offer to make it")
+	_ = addFlag("yes", "undo revert gc trust apply drop allow doctor", "do not ask; with allow, accept the requests with these IDs")
 )

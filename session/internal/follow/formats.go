@@ -65,21 +65,22 @@ func (f format) walk(data []byte, enter func(keys []string) bool, visit visitor)
 	return jsonc.Walk(data, enter, visit)
 }
 
-// Holds reports, for each path of keys, whether a JSON or TOML file has a value
-// other than false or null at or beneath it.
-func Holds(name string, data []byte, paths [][]string) []bool {
-	held := make([]bool, len(paths))
+// ValuesAt returns, for each path of keys, the values that a JSON or TOML file has at or beneath it.
+// It reads what it can of a malformed file.
+func ValuesAt(name string, data []byte, paths ...[]string) [][]string {
+	values := make([][]string, len(paths))
 	leadsTo := func(keys, path []string) bool { return len(keys) <= len(path) && slices.Equal(keys, path[:len(keys)]) }
 	enter := func(keys []string) bool {
 		return slices.ContainsFunc(paths, func(path []string) bool { return leadsTo(keys, path) || leadsTo(path, keys) })
 	}
-	// The search reports a malformed file.
 	_ = formatOf(name).walk(data, enter, func(keys []string, _ int, text string) {
 		for i, path := range paths {
-			held[i] = held[i] || leadsTo(path, keys) && text != "false" && text != "null"
+			if leadsTo(path, keys) {
+				values[i] = append(values[i], text)
+			}
 		}
 	})
-	return held
+	return values
 }
 
 // Beneath returns, sorted, the values of a JSON or TOML file that have one of these keys above them.

@@ -14,14 +14,14 @@ import (
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 )
 
-// These are patterns with spaces between them.
+// Each of these is a list of globs or names, with spaces between them.
 const (
-	// processors has a device for each GPU of NVIDIA's, of any maker with a DRM driver, and of WSL.
-	// It lacks /dev/dri/card*, through which a program can read and drive the screen.
+	// processors are the GPUs' own devices: NVIDIA's, those of any DRM driver, and WSL's. The list leaves out
+	// /dev/dri/card*, through which a program can read and drive the screen. controls are the devices that all GPUs share.
 	processors = "/dev/nvidia[0-9]* /dev/dri/renderD* /dev/dxg"
 	controls   = "/dev/nvidiactl /dev/nvidia-uvm /dev/nvidia-uvm-tools /dev/nvidia-modeset /dev/nvidia-nvswitch* /dev/nvidia-caps/* /dev/kfd"
 
-	// described is where drivers look themselves up. The links among these lead to the devices' own folders.
+	// described are the parts of /sys in which libraries look for GPUs. The links among them lead to the devices' own folders.
 	described = `/sys/module/nvidia* /sys/module/amdgpu /sys/module/i915 /sys/module/xe /sys/class/kfd/kfd
 		/sys/class/drm/renderD* /sys/class/drm/card[0-9] /sys/dev/char/226:* /sys/devices/system/memory/block_size_bytes`
 
@@ -29,7 +29,7 @@ const (
 	installs = `/opt/rocm* /opt/amdgpu* /opt/cuda /opt/intel/oneapi /run/opengl-driver /usr/local/nvidia /usr/local/cuda* /usr/lib/wsl
 		/usr/share/vulkan /usr/share/glvnd /usr/share/egl /usr/share/libdrm /usr/share/nvidia /etc/glvnd /etc/OpenCL /etc/vulkan`
 
-	// settings choose a GPU or a driver. Without them a box would use one that the user keeps free.
+	// settings are the variables that choose a GPU or a driver. Without them a box could use a GPU that the user keeps free.
 	settings = `CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER CUDA_HOME CUDA_PATH HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES GPU_DEVICE_ORDINAL
 		HSA_OVERRIDE_GFX_VERSION ROCM_PATH HIP_PATH ZE_AFFINITY_MASK ONEAPI_DEVICE_SELECTOR DRI_PRIME GALLIUM_DRIVER
 		MESA_D3D12_DEFAULT_ADAPTER_NAME VK_DRIVER_FILES VK_ICD_FILENAMES __EGL_VENDOR_LIBRARY_FILENAMES`
@@ -42,11 +42,12 @@ const Programs = "nvidia-smi rocm-smi amd-smi rocminfo"
 type Access struct {
 	Devices  []string       // one for each GPU
 	Mounts   []mounts.Mount // the devices, and /sys
-	Installs []mounts.Mount // of which the box may have some already
+	Installs []mounts.Mount // drivers and toolkits, some of which the box may have already
 	Env      []string       // as NAME=VALUE
 }
 
-// Find returns an error if the user can open no GPU, since programs would fall back to the processor in silence.
+// Find returns what a box needs in order to use the GPUs. It returns an error if the user can open
+// none, since programs would otherwise fall back to the CPU without saying so.
 func Find(lookupEnv func(string) (string, bool)) (Access, error) {
 	var a Access
 	present := glob(processors)
@@ -59,7 +60,7 @@ func Find(lookupEnv func(string) (string, bool)) (Access, error) {
 		return a, err
 	}
 	for _, path := range append(glob(controls), a.Devices...) {
-		// A device is written through a read-only mount too, and its owner and mode stay.
+		// A read-only mount still lets a program write to a device, but not change the device's owner or mode.
 		a.Mounts = append(a.Mounts, mounts.Mount{Source: path, Target: path, Devices: true})
 	}
 	a.Mounts = append(a.Mounts, withLinks(append(displayControllers(), glob(described)...))...)
@@ -84,7 +85,7 @@ func check(present, usable []string) error {
 		return notPermitted(present[0])
 	case noKFD == nil && !canOpen("/dev/kfd"):
 		return notPermitted("/dev/kfd")
-	// CUDA makes this device at its first use, with a setuid program that has no power in a box.
+	// CUDA makes this device at its first use by running a setuid program, which gains no privileges in a box.
 	case strings.HasPrefix(usable[0], "/dev/nvidia") && noUVM != nil:
 		return hint.Errorf("CUDA needs /dev/nvidia-uvm, which does not exist yet").Hint("run nvidia-modprobe -u -c0")
 	}
@@ -97,7 +98,8 @@ func notPermitted(path string) error {
 	return hint.Errorf("you may not open the GPU's device %s", path).Hint("join its group with sudo usermod -aG \"$(stat -c %%G %s)\" \"$USER\", and log in again", path)
 }
 
-// displayControllers returns the GPUs among the PCI devices, and the folders of those that are no PCI device.
+// displayControllers returns the GPUs among the PCI devices, and the folder in /sys of each render
+// device, since a GPU that is built into a chip is not on the PCI bus.
 func displayControllers() (paths []string) {
 	for _, device := range glob("/sys/bus/pci/devices/*") {
 		// Class 03 is a display controller, and class 12 an accelerator such as AMD's Instinct.

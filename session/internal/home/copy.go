@@ -113,7 +113,8 @@ func stillKept(c Copy, host []byte, last origin) (keep [][]string, onHost string
 		return nil, ""
 	}
 	before := strings.Split(last.onHost, "\n")
-	for i, holds := range follow.Holds(c.Path, host, c.Keep) {
+	for i, values := range follow.ValuesAt(c.Path, host, c.Keep...) {
+		holds := slices.ContainsFunc(values, func(text string) bool { return text != "false" && text != "null" })
 		line := fmt.Sprintf("%q", c.Keep[i])
 		if holds {
 			onHost += line + "\n"

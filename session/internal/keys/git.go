@@ -58,7 +58,7 @@ func ReadGit(o Outside, dir string, guarded bool) (*Git, error) {
 }
 
 func (g *Git) ask(args ...string) (string, error) {
-	return g.outside.askWith(func(cmd *exec.Cmd) { cmd.Dir, cmd.Env = g.dir, append(cmd.Env, "PWD="+g.dir) }, "git", args...)
+	return g.outside.ask(func(cmd *exec.Cmd) { cmd.Dir, cmd.Env = g.dir, append(cmd.Env, "PWD="+g.dir) }, "git", args...)
 }
 
 // IsOn reports whether a key is set to anything but false, such as true or if-asked.

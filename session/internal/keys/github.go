@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os/exec"
 	"slices"
 	"strings"
 
@@ -30,7 +31,8 @@ func FindGitHub(o Outside, given string) (*GitHub, error) {
 	if token := o.getenv("GITHUB_TOKEN"); token != "" {
 		return &GitHub{token, "$GITHUB_TOKEN"}, nil
 	}
-	answer, err := o.ask([]string{"GH_NO_UPDATE_NOTIFIER=1", "GH_TELEMETRY=0"}, "gh", "auth", "token", "--hostname", "github.com")
+	quietly := func(cmd *exec.Cmd) { cmd.Env = append(cmd.Env, "GH_NO_UPDATE_NOTIFIER=1", "GH_TELEMETRY=0") }
+	answer, err := o.ask(quietly, "gh", "auth", "token", "--hostname", "github.com")
 	if token := strings.TrimSpace(answer); err == nil && token != "" {
 		return &GitHub{token, "gh auth token"}, nil
 	}

@@ -45,13 +45,8 @@ func (o Outside) command(ctx context.Context, path string, args ...string) *exec
 	return cmd
 }
 
-// ask runs a program that answers at once, and returns its output.
-func (o Outside) ask(env []string, name string, args ...string) (string, error) {
-	return o.askWith(func(cmd *exec.Cmd) { cmd.Env = append(cmd.Env, env...) }, name, args...)
-}
-
-// askWith is ask for a caller that changes more of the command.
-func (o Outside) askWith(change func(*exec.Cmd), name string, args ...string) (string, error) {
+// ask runs a program that answers at once, and returns its output. Change may adjust the command first.
+func (o Outside) ask(change func(*exec.Cmd), name string, args ...string) (string, error) {
 	path, err := o.Find(name)
 	if err != nil {
 		return "", err

@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/exec"
 	"regexp"
 	"strings"
 	"sync"
@@ -63,7 +64,7 @@ func FindSigner(git *Git) (s *Signer, err error) {
 		committer, _ := git.ask("var", "GIT_COMMITTER_IDENT")
 		s.key = committer[:strings.LastIndexByte(committer, '>')+1]
 	} else if s.key == "" && !command.inRepository {
-		listed, _ := git.outside.ask(nil, "/bin/sh", "-c", command.value)
+		listed, _ := git.outside.ask(func(*exec.Cmd) {}, "/bin/sh", "-c", command.value)
 		s.key, _, _ = strings.Cut(listed, "\n")
 	}
 	if s.key == "" {

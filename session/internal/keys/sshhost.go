@@ -120,7 +120,7 @@ var notObeyed = strings.Fields("identityfile certificatefile localcommand remote
 // them again for each connection, and they can run a command outside.
 func (h *SSHHost) readSettings(program []string, target ...string) (map[string]string, error) {
 	var debug strings.Builder
-	text, err := h.outside.askWith(func(cmd *exec.Cmd) { cmd.Stderr = &debug }, program[0], slices.Concat(program[1:], []string{"-v", "-G"}, target)...)
+	text, err := h.outside.ask(func(cmd *exec.Cmd) { cmd.Stderr = &debug }, program[0], slices.Concat(program[1:], []string{"-v", "-G"}, target)...)
 	if err != nil {
 		return nil, err
 	}

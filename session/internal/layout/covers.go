@@ -17,9 +17,9 @@ import (
 // its mount from the box. So the supervisor watches for that, and mounts again.
 
 // Watched returns the names to watch, by a path that leads to their folder wherever that has moved.
-func (h *Held) Watched() map[string][]string {
+func (set *Protected) Watched() map[string][]string {
 	names := map[string][]string{}
-	for _, p := range h.points {
+	for _, p := range set.points {
 		if p.coverable {
 			folder := safefs.ProcPath(p.folder) + "/"
 			names[folder] = append(names[folder], p.name())
@@ -30,8 +30,8 @@ func (h *Held) Watched() map[string][]string {
 
 // Stale reports whether a file has lost its mount, or a masked one has been edited,
 // since the last [CoverAgain].
-func (h *Held) Stale() bool {
-	return slices.ContainsFunc(h.points, func(p point) bool {
+func (set *Protected) Stale() bool {
+	return slices.ContainsFunc(set.points, func(p point) bool {
 		replaced, edited := p.compare()
 		return replaced || edited
 	})
@@ -54,10 +54,10 @@ type Replaced struct {
 
 // CoverAgain calls mount for each stale file that the tree still protects. The box must
 // be paused. One replacement is returned only once.
-func CoverAgain(all []*Held, tree Tree, mount func(...mounts.Mount) error) (list []Replaced) {
-	for _, h := range all {
-		for i := range h.points {
-			p := &h.points[i]
+func CoverAgain(all []*Protected, tree Tree, mount func(...mounts.Mount) error) (list []Replaced) {
+	for _, set := range all {
+		for i := range set.points {
+			p := &set.points[i]
 			replaced, edited := p.compare()
 			if !replaced && !edited {
 				continue
@@ -65,7 +65,7 @@ func CoverAgain(all []*Held, tree Tree, mount func(...mounts.Mount) error) (list
 			isDone := slices.ContainsFunc(list, func(r Replaced) bool { return r.Path == p.Target })
 			e := tree.Deciding(p.Target)
 			shown, err := p.shown, p.checkSource(all)
-			if held := p.holdAgain(); isDone || e == nil || e.Mount != p.Mount || errors.Is(held, unix.ENOENT) {
+			if opened := p.reopen(); isDone || e == nil || e.Mount != p.Mount || errors.Is(opened, unix.ENOENT) {
 				continue
 			}
 			if err == nil && (replaced || p.shown != shown) {
@@ -79,8 +79,8 @@ func CoverAgain(all []*Held, tree Tree, mount func(...mounts.Mount) error) (list
 	return list
 }
 
-// holdAgain takes the file that is there now for the protected one.
-func (p *point) holdAgain() error {
+// reopen takes the file that is there now for the protected one.
+func (p *point) reopen() error {
 	fd, err := safefs.Open(p.folder, p.name(), safefs.AsIs)
 	if err != nil {
 		return err
@@ -111,7 +111,7 @@ func (p *point) cover() mounts.Mount {
 
 // checkSource refuses to bind a read-only file again if that could show a hidden one. With
 // --nested, the box can move a hidden file to the read-only file's path.
-func (p *point) checkSource(all []*Held) error {
+func (p *point) checkSource(all []*Protected) error {
 	if p.Kind != mounts.KindBind {
 		return nil
 	}
@@ -120,7 +120,7 @@ func (p *point) checkSource(all []*Held) error {
 		return errors.New("it is no longer a plain file in the same folder")
 	}
 	isHidden := func(q point) bool { return q.Kind == mounts.KindHidden && q.id == id }
-	if slices.ContainsFunc(all, func(h *Held) bool { return slices.ContainsFunc(h.points, isHidden) }) {
+	if slices.ContainsFunc(all, func(set *Protected) bool { return slices.ContainsFunc(set.points, isHidden) }) {
 		return errors.New("a hidden file has taken its place")
 	}
 	return nil

@@ -137,16 +137,16 @@ func TestAReplacedFileIsCoveredAgainOnce(t *testing.T) {
 	l := newLayout(bind(host, "/p", true))
 	l.Hide(By("test"), host+"/key")
 	tree := arrange(t, l)
-	held, err := l.Hold(tree)
+	protected, err := l.OpenProtected(tree)
 	must(t, err)
-	defer held.Close()
-	if held.Stale() {
+	defer protected.Close()
+	if protected.Stale() {
 		t.Fatal("it is stale before any change")
 	}
 	must(t, os.Rename(host+"/new", host+"/key"))
 	var mounted []mounts.Mount
 	for range 2 {
-		CoverAgain([]*Held{held}, tree, func(list ...mounts.Mount) error { mounted = append(mounted, list...); return nil })
+		CoverAgain([]*Protected{protected}, tree, func(list ...mounts.Mount) error { mounted = append(mounted, list...); return nil })
 	}
 	if len(mounted) != 1 || mounted[0].Target != "/p/key" || mounted[0].Kind != mounts.KindHidden {
 		t.Errorf("mounted %v", mounted)

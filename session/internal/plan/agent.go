@@ -10,7 +10,7 @@ import (
 
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/config"
-	"github.com/nsbox/nsbox/session/internal/jsonc"
+	"github.com/nsbox/nsbox/session/internal/follow"
 	"github.com/nsbox/nsbox/session/internal/profile"
 	"github.com/nsbox/nsbox/session/internal/requests"
 	"github.com/nsbox/nsbox/session/internal/safefs"
@@ -46,20 +46,10 @@ func readSettings(in *Inputs, place string) agentSettings {
 
 // meet reports whether the settings meet a condition. It reads what it can of a malformed file, which the agent itself reports.
 func (s agentSettings) meet(c profile.Condition) bool {
-	var values []string
-	visit := func(keys []string, _ int, text string) {
-		if len(keys) >= len(c.Keys) && slices.Equal(keys[:len(c.Keys)], c.Keys) {
-			values = append(values, text)
-		}
+	if len(c.Keys) > 0 && !bytes.Contains(s.data, []byte(c.Keys[len(c.Keys)-1])) { // this spares most starts the parse
+		return c.Holds(nil)
 	}
-	switch {
-	case len(c.Keys) > 0 && !bytes.Contains(s.data, []byte(c.Keys[len(c.Keys)-1])): // this spares most starts the parse
-	case filepath.Ext(s.name) == ".toml":
-		_ = tomlfile.Walk(s.data, visit)
-	default:
-		_ = jsonc.Walk(s.data, func(keys []string) bool { return len(c.Keys) == 0 || keys[0] == c.Keys[0] }, visit)
-	}
-	return c.Holds(values)
+	return c.Holds(follow.ValuesAt(s.name, s.data, c.Keys)[0])
 }
 
 func (s agentSettings) meetAll(conditions []profile.Condition) bool {

@@ -49,7 +49,6 @@ type Programs struct {
 	// Allowlist is true if the box has only chosen programs.
 	Allowlist config.Choice[bool]
 
-	user     *User
 	tools    *toolchain.Tools
 	venvs    []venv
 	agent    string // its path in the box, if it is installed
@@ -62,10 +61,9 @@ type venv struct{ dir, python string }
 func planPrograms(in *Inputs, s *site, r *reporter) (p Programs, err error) {
 	p = Programs{
 		Allowlist: in.Layers.Allowlist(config.Choice[bool]{Value: in.Profile.Allowlist, Origin: in.ByProfile()}),
-		user:      &in.User,
 		venvs:     findVenvs(s.work.dirs),
 		tools: toolchain.New(toolchain.Host{
-			Home: in.Home, BoxHome: s.home.path, Getenv: in.Host.Getenv, Resolver: in.resolver, Private: s.private, Agents: in.Profile.Installs(),
+			Home: in.Home, BoxHome: s.home.path, Getenv: in.Host.Getenv, Resolver: in.resolver, Private: s.private, Agents: in.Profile.Installs,
 		}),
 	}
 	r.rule("all-bins", !p.Allowlist.Value, p.Allowlist.Origin)
@@ -178,11 +176,9 @@ func (p *Programs) OptionsToRun(path string) string {
 }
 
 // HoldsCredentials reports whether a host path is, holds or lies in a known place for credentials.
-func (p *Programs) HoldsCredentials(path string) bool {
-	return p.tools.HoldsCredentials(p.user.Real(path))
-}
+func (p *Plan) HoldsCredentials(path string) bool { return p.tools.HoldsCredentials(p.Real(path)) }
 
 // IsBroad reports whether a host folder is a place for many things, such as ~/.config.
-func (p *Programs) IsBroad(path string) bool {
-	return path == p.user.Home+"/.config" || p.tools.IsBroad(p.user.Real(path))
+func (p *Plan) IsBroad(path string) bool {
+	return path == p.Home+"/.config" || p.tools.IsBroad(p.Real(path))
 }

@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/nsbox/nsbox/nsbox"
@@ -99,10 +98,4 @@ func networkInWords(n nsbox.Network) string {
 }
 
 // quoted lists paths so that a strange name stays one piece of text.
-func quoted(paths []string) string {
-	list := make([]string, len(paths))
-	for i, path := range paths {
-		list[i] = strconv.Quote(path)
-	}
-	return words.Some(list)
-}
+func quoted(paths []string) string { return words.Some(words.Quoted(paths)) }

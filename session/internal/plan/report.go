@@ -170,7 +170,7 @@ func isHarmless(in *Inputs, programs Programs, request requests.Request) bool {
 		return isSet && secret.HarmlessVariable(request.Value, value)
 	case config.RO.Name:
 		source, _, _ := strings.Cut(request.Value, ":")
-		return filepath.IsAbs(source) && !programs.HoldsCredentials(source) && follow.IsPlainText(in.Real(source))
+		return filepath.IsAbs(source) && !programs.tools.HoldsCredentials(in.Real(source)) && follow.IsPlainText(in.Real(source))
 	}
 	return false
 }

@@ -59,42 +59,40 @@ func findServices(in *Inputs, github *githubSecret) (*Services, error) {
 	if in.Call.NoProject {
 		return s, nil
 	}
-	// lookup is one option that is set, and the function that looks its service up.
-	type lookup struct {
-		what, origin string
-		isFlag       bool
-		find         func(origin string) error
+	// An option from a config cannot be met in every terminal, so the box starts without it, and says so.
+	// A flag that cannot be met is an error, after which nothing more is looked up.
+	var failed error
+	try := func(what, origin string, isFlag bool, find func() error) {
+		if failed != nil {
+			return
+		}
+		if err := find(); err != nil && isFlag {
+			failed = fmt.Errorf("%s (%s): %w", what, origin, err)
+		} else if err != nil {
+			r.note(hint.Of(fmt.Errorf("%s (%s): %w", what, origin, err)))
+		}
 	}
-	var list []lookup
+	trySwitch := func(option *config.Option[bool], find func(*Inputs, string, *reporter) error) {
+		if choice := option.Last(in.Layers); choice.Value {
+			try(option.Name, choice.Origin, isFlag(in.Layers, option), func() error { return find(in, choice.Origin, r) })
+		}
+	}
 	if github != nil && online {
-		find := func(origin string) error { return s.findGitHub(in, github.token, origin, r) }
-		list = append(list, lookup{"secret " + keys.GitHubVariable, config.Secret.Origin(github.layer), github.layer.Flags, find})
+		origin := config.Secret.Origin(github.layer)
+		try("secret "+keys.GitHubVariable, origin, github.layer.Flags, func() error { return s.findGitHub(in, github.token, origin, r) })
 	}
 	for l, grant := range each(in.Layers, config.SSH) {
-		if online || l.Flags {
-			list = append(list, lookup{"ssh " + grant, config.SSH.Origin(l), l.Flags, func(origin string) error { return s.findSSH(in, grant, origin, r) }})
+		if origin := config.SSH.Origin(l); online || l.Flags {
+			try("ssh "+grant, origin, l.Flags, func() error { return s.findSSH(in, grant, origin, r) })
 		}
 	}
-	addSwitch := func(option *config.Option[bool], find func(*Inputs, string, *reporter) error) {
-		if choice := option.Last(in.Layers); choice.Value {
-			list = append(list, lookup{option.Name, choice.Origin, isFlag(in.Layers, option), func(origin string) error { return find(in, origin, r) }})
-		}
-	}
-	addSwitch(config.Sign, s.findSigner)
-	addSwitch(config.Clipboard, s.findClipboard)
+	trySwitch(config.Sign, s.findSigner)
+	trySwitch(config.Clipboard, s.findClipboard)
 	if in.Profile.IDE.Locks != "" || isFlag(in.Layers, config.IDE) {
-		addSwitch(config.IDE, s.findEditor)
-	}
-	// An option from a config cannot be met in every terminal, so the box starts without it, and says so.
-	for _, l := range list {
-		if err := l.find(l.origin); err != nil && l.isFlag {
-			return nil, fmt.Errorf("%s (%s): %w", l.what, l.origin, err)
-		} else if err != nil {
-			r.note(hint.Of(fmt.Errorf("%s (%s): %w", l.what, l.origin, err)))
-		}
+		trySwitch(config.IDE, s.findEditor)
 	}
 	s.said = r.made
-	return s, nil
+	return s, failed
 }
 
 var errNoNetwork = hint.Message{Cause: errors.New("it needs a network"), Fix: "add --net public"}

@@ -90,7 +90,6 @@ func TestQuestionsAboutAllAgents(t *testing.T) {
 	all := testing.AllocsPerRun(1, func() {
 		EnvFiles(nil)
 		ForAlias("nsbox-1.0", nil)
-		new(Profile).Installs()
 	})
 	if all > 2*one {
 		t.Errorf("a start's questions about all agents take %v allocations, and parsing one profile takes %v", all, one)

@@ -12,7 +12,7 @@ import (
 func TestInstalls(t *testing.T) {
 	fields, _ := tomlfile.Parse([]byte(`installs.A."~/a/versions" = ["node"]`))
 	p, err := Load("mine", Tables{"mine": fields})
-	if want := []toolchain.AgentInstall{{Name: "A", Dir: "a/versions", Runs: []string{"node"}}}; err != nil || !reflect.DeepEqual(p.Installs(), want) {
+	if want := []toolchain.AgentInstall{{Name: "A", Dir: "a/versions", Runs: []string{"node"}}}; err != nil || !reflect.DeepEqual(p.Installs, want) {
 		t.Errorf("got %+v, %v", p, err)
 	}
 }

@@ -111,7 +111,10 @@ type Profile struct {
 
 	entries    []home.Entry
 	loginFiles []string // entries that hold a login, besides those of the kind Login
-	installs   []toolchain.AgentInstall
+
+	// Installs are the folders that the user's table names. Package toolchain knows
+	// those of the built-in agents, since any box may find them on PATH.
+	Installs []toolchain.AgentInstall
 }
 
 // Secret says how --secret keeps one key out of the box.
@@ -201,10 +204,6 @@ func Load(name string, user Tables) (*Profile, error) {
 	}
 	return p, nil
 }
-
-// Installs returns the install folders that the user's table names. Package toolchain
-// knows those of the built-in agents, since any box may find them on PATH.
-func (p *Profile) Installs() []toolchain.AgentInstall { return p.installs }
 
 // Required returns the programs that the agent needs, given the element of
 // Find under which it was found.

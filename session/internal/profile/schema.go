@@ -257,7 +257,7 @@ func (p *Profile) addInstall(f tomlfile.Field) error {
 	if !inHome || !filepath.IsLocal(dir) || !f.List {
 		return f.Errorf("bad install folder %q", f.Key[2]).Hint("give a folder in the home, and the programs that it runs: installs.Tool.\"~/.tool/versions\" = []")
 	}
-	p.installs = append(p.installs, toolchain.AgentInstall{Name: f.Key[1], Dir: dir, Runs: f.Values})
+	p.Installs = append(p.Installs, toolchain.AgentInstall{Name: f.Key[1], Dir: dir, Runs: f.Values})
 	return nil
 }
 

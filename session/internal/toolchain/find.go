@@ -49,8 +49,7 @@ func (e *MissingError) Unwrap() error {
 // Find shows a program, with its package and its interpreter, and returns the
 // path that runs it in the box. The name is an absolute path, a path that starts
 // with ~/, or a name on PATH. A file that a box could have written is skipped.
-// If it
-// is not there, or cannot run, the error is a [*MissingError].
+// If the program is not there, or cannot run, the error is a [*MissingError].
 func (t *Tools) Find(name string) (string, error) { return t.find(name, nil) }
 
 func (t *Tools) find(name string, passOver func(real string) bool) (string, error) {

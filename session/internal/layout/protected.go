@@ -13,9 +13,9 @@ import (
 	"github.com/nsbox/nsbox/session/internal/safefs"
 )
 
-// Held is a set of protected host paths. It has them open, and so can tell when one
+// Protected is a set of protected host paths. It has them open, and so can tell when one
 // is replaced or moved.
-type Held struct {
+type Protected struct {
 	folders map[string]int
 	points  []point
 }
@@ -49,10 +49,10 @@ func hasName(fd int) bool {
 	return st.Nlink > 0
 }
 
-// Hold opens each hidden, pinned, guarded or read-only path in a writable host folder,
+// OpenProtected opens each hidden, pinned, guarded or read-only path in a writable host folder,
 // and each hidden one in any host folder.
-func (v *View) Hold(tree Tree) (*Held, error) {
-	h := &Held{folders: map[string]int{}}
+func (v *View) OpenProtected(tree Tree) (*Protected, error) {
+	set := &Protected{folders: map[string]int{}}
 	for _, e := range tree {
 		outer, ok := v.around(e.Target)
 		atRisk := ok && v.showsHost(outer) && (outer.Writable || e.Kind == mounts.KindHidden)
@@ -60,22 +60,22 @@ func (v *View) Hold(tree Tree) (*Held, error) {
 			continue
 		}
 		path := outer.Source + e.Target[len(outer.Target):]
-		err := h.hold(point{Entry: e, around: outer.Mount, path: path, former: -1, shown: e.Data})
+		err := set.open(point{Entry: e, around: outer.Mount, path: path, former: -1, shown: e.Data})
 		if err != nil && outer.Writable && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EACCES) {
-			h.Close()
+			set.Close()
 			return nil, hint.Errorf("cannot watch %q (%s): %w", path, e.Origin, err).Hint("hide whole folders, or raise ulimit -n")
 		}
 	}
-	return h, nil
+	return set, nil
 }
 
-func (h *Held) hold(p point) (err error) {
+func (set *Protected) open(p point) (err error) {
 	var ok bool
-	if p.folder, ok = h.folders[filepath.Dir(p.path)]; !ok {
+	if p.folder, ok = set.folders[filepath.Dir(p.path)]; !ok {
 		if p.folder, err = safefs.Open(safefs.Cwd, filepath.Dir(p.path), safefs.AsFolder); err != nil {
 			return err
 		}
-		h.folders[filepath.Dir(p.path)] = p.folder
+		set.folders[filepath.Dir(p.path)] = p.folder
 	}
 	if p.fd, err = safefs.Open(p.folder, p.name(), safefs.AsIs); err != nil {
 		return err
@@ -83,7 +83,7 @@ func (h *Held) hold(p point) (err error) {
 	id, st := statAt(p.fd, "")
 	isReadOnlyFile := p.Kind == mounts.KindBind && p.Source == p.path && st.Mode&unix.S_IFMT == unix.S_IFREG
 	p.id, p.changed, p.coverable = id, st.Ctim, !p.isGits() && (p.Kind == mounts.KindHidden || isReadOnlyFile)
-	h.points = append(h.points, p)
+	set.points = append(set.points, p)
 	return nil
 }
 
@@ -95,8 +95,8 @@ func (p *point) name() string { return filepath.Base(p.path) }
 // a mount point from being renamed only in namespaces that have the mount, so a box
 // can do that if it may nest. Otherwise the user did it, which matters only for a
 // read-only folder: its successor was writable.
-func (h *Held) Moved(nested bool) (notices []error) {
-	for _, p := range h.points {
+func (set *Protected) Moved(nested bool) (notices []error) {
+	for _, p := range set.points {
 		isReadOnly := p.Kind == mounts.KindBind && !p.isGits()
 		if !p.around.Writable || !nested && (p.coverable || !isReadOnly) {
 			continue
@@ -121,20 +121,20 @@ func (h *Held) Moved(nested bool) (notices []error) {
 }
 
 // Close lets go of the paths.
-func (h *Held) Close() {
-	for _, p := range h.points {
+func (set *Protected) Close() {
+	for _, p := range set.points {
 		unix.Close(p.fd)
 		unix.Close(p.former)
 	}
-	for _, fd := range h.folders {
+	for _, fd := range set.folders {
 		unix.Close(fd)
 	}
 }
 
 // NotePlaces records in a map, by target, whether each of git's protected paths is still the file that
 // got the mount. If it is not, the mount has gone with that file.
-func (h *Held) NotePlaces(inPlace map[string]bool) {
-	for _, p := range h.points {
+func (set *Protected) NotePlaces(inPlace map[string]bool) {
+	for _, p := range set.points {
 		if p.isGits() {
 			there, _ := statAt(unix.AT_FDCWD, p.path)
 			inPlace[p.Target] = there == p.id
