@@ -44,12 +44,19 @@ func NewSpare(mode NetMode) *Spare {
 
 // MountAhead has the spare make the first n mounts of spec now, while the caller
 // prepares the sources of the others. Only the first call counts. A command whose
-// spec begins with other mounts gets a new box.
+// spec begins with other mounts gets a new box. It stops before a FUSE mount,
+// which nobody serves until the command starts.
 func (s *Spare) MountAhead(spec Spec, n int) {
-	if resolved, err := spec.resolve(); err == nil { // the start reports an error
-		list := resolved.Mounts[:min(n, len(spec.Mounts))]
-		s.aheadOnce.Do(func() { s.ahead <- slices.DeleteFunc(list, spec.Network.replacesMount) })
+	spec.Hide = nil // its mounts come last, and finding them takes a walk
+	resolved, err := spec.resolve()
+	if err != nil {
+		return // the start reports it
 	}
+	list := resolved.Mounts[:min(max(n, 0), len(spec.Mounts))]
+	if fuse := slices.IndexFunc(list, func(m mounts.Mount) bool { return m.Kind == mounts.KindFuse }); fuse >= 0 {
+		list = list[:fuse]
+	}
+	s.aheadOnce.Do(func() { s.ahead <- slices.DeleteFunc(list, spec.Network.replacesMount) })
 }
 
 // Command is like the function [Command]. The first command to start uses the

@@ -3,6 +3,7 @@
 package daily
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"syscall"
@@ -45,6 +46,11 @@ func TestProcWithOtherAccessTimes(t *testing.T) {
 	for _, flags := range []uintptr{syscall.MS_NOATIME, syscall.MS_STRICTATIME, syscall.MS_RELATIME | syscall.MS_NODIRATIME} {
 		remount(flags)
 		w.Box("test -d /proc/$$").OK().Quiet()
+
+		// A grant pauses the box, for which init needs a /proc too.
+		box := w.Background()
+		w.Nsbox("allow", "--ro", w.Mkdir(fmt.Sprint("~/granted-", flags))).OK()
+		box.End().OK()
 	}
 }
 

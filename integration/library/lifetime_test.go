@@ -190,6 +190,25 @@ func TestMountsMadeAheadReachOnlyTheirOwnBox(t *testing.T) {
 	})
 }
 
+func TestFuseMountWaitsForItsServer(t *testing.T) {
+	withFuse := func(t testing.TB) *rig.World {
+		w := rig.New(t)
+		w.NeedFuse()
+		return w
+	}
+	as(t, withFuse, func(t *testing.T, spec nsbox.Spec) {
+		served := make(chan error, 1)
+		spec.Mounts = append(spec.Mounts, mounts.Mount{Kind: mounts.KindFuse, Target: "/served"})
+		spec.ServeFuse = func(_ mounts.Mount, device *os.File) { served <- device.Close() }
+		spare := nsbox.NewSpare(nsbox.NetNone)
+		defer spare.Close()
+		spare.MountAhead(spec, len(spec.Mounts))
+		time.Sleep(200 * time.Millisecond) // init makes the mounts meanwhile
+		rig.Check(t, spare.Command(t.Context(), spec, "true").Run())
+		rig.Check(t, <-served)
+	})
+}
+
 func TestSpare(t *testing.T) {
 	asUser(t, func(t *testing.T, spec nsbox.Spec) {
 		defer leavesNothing(t)()

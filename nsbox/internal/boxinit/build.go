@@ -15,10 +15,11 @@ import (
 	"github.com/nsbox/nsbox/nsbox/internal/wire"
 )
 
-// builder is the work done before the spec arrives.
+// builder makes the box's root. It starts before the spec arrives.
 type builder struct {
 	root             *mounts.Root
-	umask            int // the caller's, for commands
+	proc             string // the target of the first /proc among the mounts so far, or ""
+	umask            int    // the caller's, for commands
 	dropCapabilities func() error
 }
 
@@ -42,16 +43,19 @@ func prepare(onFuse func(mounts.Mount, int) error) (b builder, err error) {
 	return b, failed("read capabilities", "", err)
 }
 
-func (b builder) mount(list []mounts.Mount) error {
+func (b *builder) mount(list []mounts.Mount) error {
 	for _, m := range list {
 		if err := b.root.Add(m); err != nil {
 			return err
+		}
+		if m.Kind == mounts.KindProc && b.proc == "" {
+			b.proc = m.Target
 		}
 	}
 	return nil
 }
 
-func (b *box) build(with builder, setup *wire.Setup) error {
+func (b *box) build(with *builder, setup *wire.Setup) error {
 	if setup.Hostname != "" {
 		if err := unix.Sethostname([]byte(setup.Hostname)); err != nil {
 			return failed("set the host name", setup.Hostname, err)
@@ -71,7 +75,7 @@ func (b *box) build(with builder, setup *wire.Setup) error {
 	if err := spawn.ForbidSelf(); err != nil {
 		return failed("protect", "/proc/self/exe", err)
 	}
-	proc := openProc(setup.Mounts)
+	proc := openProc(with.proc)
 	// This follows the last mount, since the kernel counts a detached one as a namespace.
 	if setup.NoNesting {
 		if err := b.forbidNesting(); err != nil {

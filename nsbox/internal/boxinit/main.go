@@ -65,7 +65,7 @@ func run() {
 		}
 	}
 	if err == nil {
-		err = b.build(builder, &request.Setup)
+		err = b.build(&builder, &request.Setup)
 	}
 	if err == nil && request.Setup.Follow {
 		b.pauses.followSupervisor(request.Files[0])

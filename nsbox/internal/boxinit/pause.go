@@ -5,14 +5,12 @@ package boxinit
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nsbox/nsbox/mounts"
 	"github.com/nsbox/nsbox/nsbox/internal/freeze"
 	"github.com/nsbox/nsbox/nsbox/internal/wire"
 	"github.com/nsbox/nsbox/nsbox/poll"
@@ -34,12 +32,12 @@ type pauses struct {
 	supervisor *supervisor // nil unless the box follows it
 }
 
-// openProc returns a /proc of the box's processes, or -1. It comes before
-// [mounts.Root.Enter]: the kernel gives a new /proc only while it shows another.
-func openProc(list []mounts.Mount) (afterEnter func() int) {
-	if i := slices.IndexFunc(list, func(m mounts.Mount) bool { return m.Kind == mounts.KindProc }); i >= 0 {
+// openProc returns a /proc of the box's processes, or -1. That is the one at target, or a new one if target is "".
+// It comes before [mounts.Root.Enter]: the kernel gives a new /proc only while it shows another.
+func openProc(target string) (afterEnter func() int) {
+	if target != "" {
 		return func() int {
-			fd, _ := unix.Open(list[i].Target, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+			fd, _ := unix.Open(target, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 			return fd
 		}
 	}
