@@ -58,7 +58,7 @@ func (b *builder) mount(list []mounts.Mount) error {
 func (b *box) build(with *builder, setup *wire.Setup) error {
 	if setup.Hostname != "" {
 		if err := unix.Sethostname([]byte(setup.Hostname)); err != nil {
-			return failed("set the host name", setup.Hostname, err)
+			return failed(wire.StepHostname, setup.Hostname, err)
 		}
 	}
 	if err := b.limits.start(setup, &b.children); err != nil {
