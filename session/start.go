@@ -50,6 +50,8 @@ func Start(ctx context.Context, request Request) (*Session, error) {
 
 // start plans the box, takes the steps that prepare it, and launches the command.
 func (s *Session) start(in *plan.Inputs) error {
+	spare := nsbox.NewSpare(in.NetMode()) // init starts up while the plan is made
+	defer spare.Close()
 	// The plan reads the project, which must not have what a killed box left there.
 	if err := holdAfterKill(s.ctx, in, in.Project.Path, s.caller); err != nil {
 		return err
@@ -59,8 +61,6 @@ func (s *Session) start(in *plan.Inputs) error {
 			return err
 		}
 	}
-	spare := nsbox.NewSpare(in.NetMode()) // init starts up while the plan is made
-	defer spare.Close()
 	p, err := s.makePlan(in)
 	if err != nil {
 		return err
