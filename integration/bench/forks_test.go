@@ -16,29 +16,20 @@ func BenchmarkFork(b *testing.B) {
 	w := repository(b)
 	w.Setenv("SOURCE", rig.GoRoot(b))
 	w.Sh(`cp -rL --no-preserve=mode "$SOURCE"/{src,test,api} .; git add .; git -c gc.auto=0 commit -qm go; git gc -q; sleep 1; git status`).OK()
-	// each times a script in which # counts the rounds, after another that is not timed.
-	each := func(prepare, script string) func() time.Duration {
-		round := 0
-		return func() time.Duration {
-			round++
-			w.Sh(strings.ReplaceAll(prepare, "#", fmt.Sprint(round)) + "; sync -f .").OK() // neither pays for the other's writes
-			return once(w, "bash", "-ec", strings.ReplaceAll(script, "#", fmt.Sprint(round)))
-		}
-	}
-	status := each("true", "exec git status")
+	status := after(w, "true", "exec git status")
 	b.Run("new", func(b *testing.B) {
-		compare(b, 3, each("nsbox drop --yes f# || true", "nsbox run --fork f# true"), "cp", each("rm -rf ../copy#", "cp -a . ../copy#"))
+		compare(b, 3, after(w, "nsbox drop --yes f# || true", "nsbox run --fork f# true"), "cp", after(w, "rm -rf ../copy#", "cp -a . ../copy#"))
 	})
 	b.Run("drop", func(b *testing.B) {
-		compare(b, 3, each("nsbox run --fork f# true", "nsbox drop f#"), "rm", each("[ -e ../copy# ] || cp -a . ../copy#", "rm -rf ../copy#"))
+		compare(b, 3, after(w, "nsbox run --fork f# true", "nsbox drop f#"), "rm", after(w, "[ -e ../copy# ] || cp -a . ../copy#", "rm -rf ../copy#"))
 	})
 	w.Sh(`for name in f1 f2 f3 f4; do nsbox drop --yes $name || true; done; nsbox run --fork x true`).OK()
 	b.Run("reopen", func(b *testing.B) {
 		compare(b, 11, w.Timed(rig.Binary, "run", "--fork", "x", "true"), "snapshot", w.Timed(rig.Binary, "run", "--snapshot", "true"))
 	})
-	b.Run("list", func(b *testing.B) { compare(b, 11, each("true", "exec nsbox forks"), "status", status) })
+	b.Run("list", func(b *testing.B) { compare(b, 11, after(w, "true", "exec nsbox forks"), "status", status) })
 	b.Run("apply", func(b *testing.B) {
-		compare(b, 11, each("nsbox run --fork x -- sh -c 'echo // # >>src/net/http/doc.go'", "exec nsbox apply --yes x"), "status", status)
+		compare(b, 11, after(w, "nsbox run --fork x -- sh -c 'echo // # >>src/net/http/doc.go'", "exec nsbox apply --yes x"), "status", status)
 	})
 }
 
@@ -53,6 +44,16 @@ func BenchmarkNamedPaths(b *testing.B) {
 		}
 	}
 	compare(b, 1, applying(40_000), "4000", applying(4_000))
+}
+
+// after times a script in which # counts the rounds, after another that is not timed.
+func after(w *rig.World, prepare, script string) func() time.Duration {
+	round := 0
+	return func() time.Duration {
+		round++
+		w.Sh(strings.ReplaceAll(prepare, "#", fmt.Sprint(round)) + "; sync -f .").OK() // neither pays for the other's writes
+		return once(w, "bash", "-ec", strings.ReplaceAll(script, "#", fmt.Sprint(round)))
+	}
 }
 
 // once times a command that cannot be repeated.
