@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -44,8 +45,14 @@ func (ig Ignore) Pick(ctx context.Context, git *hostgit.Git, paths []string, vie
 	for checkout, names := range byCheckout {
 		var picked []string
 		excludes := ig.Excludes(checkout)
+		var asked map[string]string
 		for _, v := range views {
-			more, err := v.ask(ctx, git, checkout, excludes, names)
+			rules := v.ignoreRules(checkout, excludes, names)
+			if maps.Equal(rules, asked) { // each question takes a box, and most changes leave the rules alone
+				continue
+			}
+			asked = rules
+			more, err := askIgnored(ctx, git, rules, names)
 			if picked = append(picked, more...); err != nil {
 				return nil, fmt.Errorf("cannot tell which files git ignores: %w", err)
 			}
@@ -60,15 +67,11 @@ func (ig Ignore) Pick(ctx context.Context, git *hostgit.Git, paths []string, vie
 	return ignored, nil
 }
 
-// ask returns the names that git ignores in a checkout. Git sees only copies of the rules, in an empty repository, so
-// that it opens no file that a box wrote.
-func (v View) ask(ctx context.Context, git *hostgit.Git, checkout, excludes string, names []string) (picked []string, err error) {
-	files := map[string]string{".git/HEAD": "ref: refs/heads/main\n", ".git/objects/none": "", ".git/refs/none": "",
-		".git/info/exclude": excludes + "\n" + v.Text(tree.Join(checkout, ".git/info/exclude"))}
+// ignoreRules returns the files of rules that bear on some names in a checkout, by their paths in it.
+func (v View) ignoreRules(checkout, excludes string, names []string) map[string]string {
+	files := map[string]string{".git/info/exclude": excludes + "\n" + v.Text(tree.Join(checkout, ".git/info/exclude"))}
 	seen := map[string]bool{}
-	var question strings.Builder
 	for _, name := range names {
-		question.WriteString("./" + name + "\x00") // a colon at the start would have a meaning
 		for dir := filepath.Dir(filepath.Clean(name)); !seen[dir]; dir = filepath.Dir(dir) {
 			seen[dir] = true
 			rules := filepath.Join(dir, ".gitignore")
@@ -76,6 +79,18 @@ func (v View) ask(ctx context.Context, git *hostgit.Git, checkout, excludes stri
 				files[rules] = text
 			}
 		}
+	}
+	return files
+}
+
+// askIgnored returns the names that git ignores. Git sees only copies of the rules, in an empty repository, so
+// that it opens no file that a box wrote.
+func askIgnored(ctx context.Context, git *hostgit.Git, rules map[string]string, names []string) (picked []string, err error) {
+	files := map[string]string{".git/HEAD": "ref: refs/heads/main\n", ".git/objects/none": "", ".git/refs/none": ""}
+	maps.Copy(files, rules)
+	var question strings.Builder
+	for _, name := range names {
+		question.WriteString("./" + name + "\x00") // a colon at the start would have a meaning
 	}
 	box, err := git.Start(ctx, hostgit.Folder{Path: "/rules", Files: files})
 	if err != nil {
