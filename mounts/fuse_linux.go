@@ -20,14 +20,15 @@ func (r *Root) fuse(m Mount) error {
 	if err != nil {
 		return failed("open", FuseDevice, err)
 	}
-	defer unix.Close(device)
 	mount, err := newFilesystem("fuse", int(m.attributes()), "fd", strconv.Itoa(device), "rootmode", "40000",
 		"user_id", strconv.Itoa(unix.Getuid()), "group_id", strconv.Itoa(unix.Getgid()))
-	if err != nil {
-		return err
+	if err == nil {
+		defer unix.Close(mount)
+		err = r.OnFuse(m, device)
 	}
-	defer unix.Close(mount)
-	if err := r.OnFuse(m, device); err != nil {
+	// While any copy of the device is open, the kernel waits for a server, even for one that has given up.
+	unix.Close(device)
+	if err != nil {
 		return err
 	}
 	// Until the kernel has asked the server, the folder is root's, and nobody can write in it.

@@ -190,7 +190,7 @@ func TestMountsMadeAheadReachOnlyTheirOwnBox(t *testing.T) {
 	})
 }
 
-func TestFuseMountWaitsForItsServer(t *testing.T) {
+func TestFuseServerThatGivesUpFailsTheStart(t *testing.T) {
 	withFuse := func(t testing.TB) *rig.World {
 		w := rig.New(t)
 		w.NeedFuse()
@@ -203,8 +203,13 @@ func TestFuseMountWaitsForItsServer(t *testing.T) {
 		spare := nsbox.NewSpare(nsbox.NetNone)
 		defer spare.Close()
 		spare.MountAhead(spec, len(spec.Mounts))
-		time.Sleep(200 * time.Millisecond) // init makes the mounts meanwhile
-		rig.Check(t, spare.Command(t.Context(), spec, "true").Run())
+		time.Sleep(200 * time.Millisecond) // a spare that made this mount now would have no server to call
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		err := spare.Command(ctx, spec, "true").Run()
+		if failed, ok := errors.AsType[*nsbox.Error](err); !ok || failed.Path != "/served" {
+			t.Fatalf("got %v", err)
+		}
 		rig.Check(t, <-served)
 	})
 }
