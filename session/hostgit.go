@@ -63,12 +63,13 @@ func (g hostGit) ignore(folder string, copies ...string) refs.Ignore {
 	}
 	excludes := func(checkout string) (rules string) {
 		p := project.Project{Path: filepath.Join(folder, checkout)}
+		dirs := p.GitDirs()
 		if git, err := g.program(); err == nil {
 			usual := cmp.Or(g.Host.Getenv("XDG_CONFIG_HOME"), g.Home+"/.config") + "/git/ignore"
-			rules = read(project.From(p.Path, cmp.Or(git.Setting(g.Host.Env, p.Path, "core.excludesFile"), usual)))
+			rules = read(project.From(p.Path, cmp.Or(git.Setting(g.Host.Env, p.Path, dirs, "core.excludesFile"), usual)))
 		}
 		// For a submodule or a linked worktree, info/exclude is in a git directory outside the checkout.
-		if dirs := p.GitDirs(); dirs[len(dirs)-1] != filepath.Join(p.Path, ".git") {
+		if dirs[len(dirs)-1] != filepath.Join(p.Path, ".git") {
 			rules += read(dirs[len(dirs)-1] + "/info/exclude")
 		}
 		return rules

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/mounts"
+	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/nsbox"
 	"github.com/nsbox/nsbox/session/escape"
 	"github.com/nsbox/nsbox/session/internal/gitconfig"
@@ -84,6 +85,9 @@ func (g *Git) Start(ctx context.Context, folders ...Folder) (*Box, error) {
 		if !folder.GitDir {
 			continue
 		}
+		if err := RefuseFIFOs(folder.Path); err != nil {
+			return nil, err
+		}
 		path := filepath.Join(folder.Path, "config")
 		config, err := safefs.ReadFile(safefs.Cwd, path, maxConfig)
 		if safefs.Missing(err) {
@@ -99,6 +103,20 @@ func (g *Git) Start(ctx context.Context, folders ...Folder) (*Box, error) {
 		return nil, fmt.Errorf("cannot start a box for git: %w", err)
 	}
 	return &Box{box, g.program}, nil
+}
+
+// RefuseFIFOs fails if one of the files that git reads when it opens a git directory is a FIFO. A box can make one, and
+// git would wait for ever for something to write to it.
+func RefuseFIFOs(gitDirs ...string) error {
+	for _, gitDir := range gitDirs {
+		for _, name := range []string{"HEAD", "commondir", "config", "config.worktree", "packed-refs"} {
+			path := filepath.Join(gitDir, name)
+			if info, err := os.Stat(path); err == nil && info.Mode()&os.ModeNamedPipe != 0 {
+				return hint.Errorf("%q is a FIFO, on which git would wait for ever", path).Hint("remove it, or take the change back with nsbox undo")
+			}
+		}
+	}
+	return nil
 }
 
 // formatKeys say how a repository is stored. None of them names a command or another file.

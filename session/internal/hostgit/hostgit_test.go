@@ -57,6 +57,25 @@ func TestOnlyTheNamedFolders(t *testing.T) {
 	}
 }
 
+func TestGitIsNotStartedOnAFIFO(t *testing.T) {
+	for _, name := range []string{"HEAD", "commondir", "config", "packed-refs"} {
+		dir := must(filepath.EvalSymlinks(t.TempDir()))
+		sh(t, dir, `git init -q; git config --global core.excludesFile /users; rm -f .git/`+name+`; mkfifo .git/`+name)
+		git := must(Find(""))
+		if box, err := git.Start(t.Context(), Folder{Path: dir + "/.git", GitDir: true}); err == nil {
+			box.Close()
+			t.Errorf("%s: git may run", name)
+		}
+		trace := filepath.Join(dir, "trace")
+		if got := git.Setting([]string{"HOME=" + dir, "GIT_TRACE2=" + trace}, dir, []string{dir + "/.git"}, "core.excludesFile"); got != "/users" {
+			t.Errorf("%s: the user's setting is %q", name, got)
+		}
+		if runs := string(must(os.ReadFile(trace))); strings.Contains(runs, "-C "+dir) {
+			t.Errorf("%s: git ran in the repository:\n%s", name, runs)
+		}
+	}
+}
+
 func TestFindPassesOverWhatABoxCouldWrite(t *testing.T) {
 	dir := must(filepath.EvalSymlinks(t.TempDir()))
 	sh(t, dir, `mkdir -p project/bin linked script; cp /bin/true project/bin/git; ln -s ../project/bin/git linked

@@ -12,9 +12,11 @@ import (
 	"github.com/nsbox/nsbox/mounts/hint"
 	"github.com/nsbox/nsbox/session/internal/config"
 	"github.com/nsbox/nsbox/session/internal/envfile"
+	"github.com/nsbox/nsbox/session/internal/hostgit"
 	"github.com/nsbox/nsbox/session/internal/hostpath"
 	"github.com/nsbox/nsbox/session/internal/keys"
 	"github.com/nsbox/nsbox/session/internal/repo"
+	"github.com/nsbox/nsbox/session/internal/snapshot/project"
 )
 
 // lookups is what the first plan learned from the user's programs, editor and pipes. A grant or
@@ -89,6 +91,9 @@ func (u *User) Outside() keys.Outside {
 func (in *Inputs) UsersGit() (git *keys.Git, err error) {
 	if in.lookups.git != nil {
 		return in.lookups.git, nil
+	}
+	if err := hostgit.RefuseFIFOs((&project.Project{Path: in.Project.Path}).GitDirs()...); err != nil {
+		return nil, err
 	}
 	git, err = keys.ReadGit(in.Outside(), cmp.Or(in.Spelled(in.Project.Path), "/"), config.Git.Last(in.Layers).Value != repo.ReadWrite.String())
 	if !in.lookups.done {
