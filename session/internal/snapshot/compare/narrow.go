@@ -11,7 +11,6 @@ type Reason string
 
 // The reasons.
 const (
-	ChangedSince Reason = "changed since the session ended"
 	ChangedLater Reason = "changed later"
 	Overlapped   Reason = "changed while another session ran"
 	CheckedOut   Reason = "HEAD stays on it"
