@@ -63,7 +63,7 @@ func revert(call *invocation) error {
 	if plan.Open {
 		t.warning = fmt.Errorf("%s has not ended, so this includes your own edits since %s", title, plan.Began.Local().Format(time.TimeOnly))
 	} else if plan.Untold {
-		t.warning = fmt.Errorf("nsbox cannot tell the agent's changes in %s from any of yours, since no hook said when it stopped", title)
+		t.warning = fmt.Errorf("no hook said when the agent stopped, so nsbox cannot tell its changes in %s from yours", title)
 	}
 	return t.run(call)
 }

@@ -264,6 +264,14 @@ func TestWithheldPartsAreRequests(t *testing.T) {
 	w.Box(secrets, "--profile", "claude", "--project", w.Mkdir("~/other")).Prints(rig.Token + "\n" + rig.Token).Quiet()
 }
 
+func TestVariableThatPassesIsNoRequest(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Write("~/.bashrc", "export ANTHROPIC_API_KEY="+rig.Token+"\n")
+	w.Setenv("ANTHROPIC_API_KEY", rig.Token)
+	w.Box("cat ~/.bashrc; printenv ANTHROPIC_API_KEY", "--profile", "claude").Prints(rig.Token).Quiet()
+}
+
 func TestTerminal(t *testing.T) {
 	t.Parallel()
 	rig.Need(t, "tic", "tput")

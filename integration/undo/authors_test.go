@@ -109,6 +109,15 @@ func TestUserAndAgentShareFilesInOneTurn(t *testing.T) {
 	}
 }
 
+func TestHeldChangeIsNotListedAsKept(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, numbers)
+	box := w.Background("--snapshot")
+	box.Exec(begin + call(`echo '{"mcpServers": {"x": {"command": "x"}}}' >.mcp.json; touch new; setsid sleep 600 </dev/null &>/dev/null &`) + stop).OK()
+	box.End().OK().Says("held for your review")
+	w.Nsbox("revert", "--yes").OK().Says("remove   new").Omits("keep")
+}
+
 func TestServersLogIsNoConflict(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, numbers+"; echo 0 >log")

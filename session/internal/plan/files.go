@@ -102,7 +102,7 @@ func planFiles(in *Inputs, s *site, programs Programs, system []mounts.Mount, ne
 	askForPorts(a.network, f.masks.ports, r)
 
 	if !in.Call.NoProject {
-		askForWholeFiles(s.home.Copies, l, r)
+		askForWholeFiles(s.home.Copies, env, l, r)
 	}
 	if forRemote := s.remote.additions(in, &l.View); forRemote.mounts != nil {
 		f.remote, f.remoteMounts = s.remote, forRemote.mounts

@@ -148,9 +148,14 @@ func mayAskFor(agent *profile.Profile, name, value string) bool {
 
 // askForWholeFiles asks for the user's git config and shell files, where the copies lack something,
 // and shows those that are allowed. They are the same in every project, and so is the answer.
-func askForWholeFiles(copies []home.Copy, l *layout.Layout, r *reporter) {
+func askForWholeFiles(copies []home.Copy, env *Environment, l *layout.Layout, r *reporter) {
 	for _, c := range copies {
-		if !c.Withheld || c.Kind != home.Shell && !settings.IsGitConfig(c.Path) || l.Hides(c.Target) {
+		// The box does not miss a variable that it gets anyway, such as the agent's own key.
+		lacks := slices.DeleteFunc(slices.Clone(c.Lacks), func(part string) bool {
+			name, isVariable := strings.CutPrefix(part, "$")
+			return isVariable && env.has(name)
+		})
+		if len(lacks) == 0 || c.Kind != home.Shell && !settings.IsGitConfig(c.Path) || l.Hides(c.Target) {
 			continue
 		}
 		if _, shown := l.Reach(c.Target); shown && l.Beneath(c.Target).Source == c.Source {
@@ -159,7 +164,7 @@ func askForWholeFiles(copies []home.Copy, l *layout.Layout, r *reporter) {
 		option := showAt(c.Source, c.Target)
 		if requests.Allowed == r.ask(requests.New(requests.Request{
 			Kind: requests.Path, Subject: c.Source, Option: option.Name, Value: option.Value, Everywhere: true, Credential: true,
-			Text: fmt.Sprintf("all of %s, whose copy lacks %s", c.Named, words.First(3, c.Lacks)),
+			Text: fmt.Sprintf("all of %s, whose copy lacks %s", c.Named, words.First(3, lacks)),
 		})) {
 			l.Add(layout.By("allowed whole"), mounts.Mount{Source: c.Source, Target: c.Target, NoFollow: true})
 		}

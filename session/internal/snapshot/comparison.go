@@ -77,6 +77,9 @@ func (c *comparison) compare(ctx context.Context) (*compare.Report, error) {
 		}
 		old, kept = result.View, c.merge.kept(c.known.Authorship, result.Conflicts, only)
 	}
+	if c.purpose == toRevert { // a path that ends as it began, such as one whose change was held, has nothing to keep
+		kept = slices.DeleteFunc(kept, func(k compare.Kept) bool { return tree.Equal(c.start.Find(k.Path), old.Root.Find(k.Path)) })
+	}
 	c.found = c.store.differences(c.record.Profile, old.Root, now.Root, only)
 	c.found.Kept = kept
 	c.choice = c.narrow(ctx, c.found, now)
