@@ -156,11 +156,11 @@ func isRepository(path string) bool {
 	return has("HEAD") && (has("objects") && has("refs") || has("commondir"))
 }
 
-// IsRecord reports whether a git directory lies where the record of a linked worktree does. Its path is either relative
-// to a git directory or absolute. In an absolute one, "worktrees" may just be the name of a folder of the user's.
+// IsRecord reports whether a git directory lies where the record of a linked worktree does. It goes by the path alone,
+// since a box may have written the folders. An absolute path that ends in worktrees/.git is a project of that name.
 func IsRecord(gitDir string) bool {
-	records := filepath.Dir(gitDir)
-	return filepath.Base(records) == "worktrees" && (!filepath.IsAbs(gitDir) || isRepository(filepath.Dir(records)))
+	isProject := filepath.IsAbs(gitDir) && filepath.Base(gitDir) == ".git"
+	return filepath.Base(filepath.Dir(gitDir)) == "worktrees" && !isProject
 }
 
 // CommonOf returns the git directory that holds a record. Any other git directory is its own.
