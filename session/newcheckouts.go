@@ -59,7 +59,7 @@ func mayBringCheckout(name string, isFolder bool) bool {
 // run is the check. It does nothing once another repository has taken the place of the project's.
 func (n *newCheckouts) run(check *poll.Check) time.Duration {
 	began := time.Now()
-	if now, _ := os.Lstat(n.live.plan().Git.CommonDir()); n.repository != nil && !os.SameFile(n.repository, now) {
+	if n.hasMoved() {
 		return poll.Never
 	}
 	n.live.changeIfRunning(n.guard)
@@ -72,6 +72,12 @@ func (n *newCheckouts) run(check *poll.Check) time.Duration {
 		return poll.Seldom
 	}
 	return poll.Never
+}
+
+// hasMoved reports whether the project's git directory has left its path, where another may be by now.
+func (n *newCheckouts) hasMoved() bool {
+	now, _ := os.Lstat(n.live.plan().Git.CommonDir())
+	return n.repository != nil && !os.SameFile(n.repository, now)
 }
 
 // guard first tries to do without a pause, which makes some system calls of the box fail with EINTR.
@@ -136,9 +142,12 @@ func (n *newCheckouts) mount(box *nsbox.Box, paused bool) (fresh []string, err e
 		protected.NotePlaces(inPlace)
 	}
 	w, err := old.GuardNew(git, func(e layout.Entry) bool { is, known := inPlace[e.Target]; return known && !is })
-	if err != nil {
+	switch {
+	case n.hasMoved(): // what was just read by path may be another repository's, which the box must not get
+		return nil, nil
+	case err != nil:
 		return nil, err
-	} else if len(w.Added) == 0 {
+	case len(w.Added) == 0:
 		if !maps.Equal(git.Pointers, old.Git.Pointers) { // there is a new folder to watch
 			n.live.current.Store(w.Plan)
 		}
