@@ -213,6 +213,7 @@ func TestTagsAndPushesThatTheConfigSigns(t *testing.T) {
 }
 
 func TestOnlyTheBoxsCommitsCountAsUnsigned(t *testing.T) {
+	rig.Need(t, "ssh-keygen")
 	rig.WithAndWithoutFuse(t, func(t *testing.T, w *rig.World) {
 		w.Sh(`git config --global user.name A; git config --global user.email a@example.com; git init -q
 			GIT_COMMITTER_DATE=2020-01-01T00:00 git commit -q --allow-empty -m first
