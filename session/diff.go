@@ -80,7 +80,7 @@ type Change struct {
 	compared *compare.Change
 }
 
-// Entry is what one state has at a path.
+// Entry is what one state has at a path. Changes may share one, so do not modify it.
 type Entry struct {
 	Type   string `json:"type"` // "file", "folder", "link", "fifo" or "special"
 	Mode   string `json:"mode"` // the permissions, as four octal digits
@@ -203,12 +203,12 @@ func (d *Diff) loadChanges() {
 }
 
 func changesOf(list []compare.Change) []Change {
-	changes := make([]Change, len(list))
+	changes, entries := make([]Change, len(list)), entrySet{}
 	for i := range list {
 		c := &list[i]
 		changes[i] = Change{
 			Path: c.Path, Status: string(c.Status), Risky: c.Risky, LeftOut: c.LeftOut.String(), Since: c.Since, User: c.User,
-			Old: entryOf(c.Before), New: entryOf(c.After),
+			Old: entries.of(c.Before), New: entries.of(c.After),
 			Insertions: c.Insertions, Deletions: c.Deletions, Binary: c.Binary,
 			From: c.From, InGit: c.InGit(), Stays: c.StaysPut(), compared: c,
 			// The first formats of the store have neither a count of links nor extended attributes.
@@ -218,13 +218,20 @@ func changesOf(list []compare.Change) []Change {
 	return changes
 }
 
-// entryOf describes a node, and keeps nil.
-func entryOf(n *tree.Node) *Entry {
+// entrySet lets changes share equal entries. In a large diff those would be a tenth of the memory.
+type entrySet map[Entry]*Entry
+
+// of describes a node, and keeps nil.
+func (set entrySet) of(n *tree.Node) *Entry {
 	if n == nil {
 		return nil
 	}
 	names := map[tree.Kind]string{tree.File: "file", tree.Folder: "folder", tree.Link: "link", tree.FIFO: "fifo"}
-	return &Entry{cmp.Or(names[n.Kind()], "special"), fmt.Sprintf("%04o", n.Perm()), n.Size, n.Target}
+	entry := Entry{cmp.Or(names[n.Kind()], "special"), fmt.Sprintf("%04o", n.Perm()), n.Size, n.Target}
+	if set[entry] == nil {
+		set[entry] = new(entry)
+	}
+	return set[entry]
 }
 
 func omissionsOf(list []tree.Omission) []Omission {

@@ -22,24 +22,25 @@ const (
 
 // A Change is a difference at one path, which is relative to the project.
 type Change struct {
-	Path    string
-	Status  Status
-	Risky   bool        // it can make a host tool run commands
-	LeftOut tree.Reason // why one side's content is unknown
-	Since   bool        // it changed after the session had ended
-	User    bool        // some or all of it is the user's work
+	Path          string
+	From          string // the old path of a renamed file
+	Status        Status
+	Before, After *tree.Node
+	gitPath       string // see [project.Project.GitPath]
 
 	// Report.CountLines sets these.
 	Insertions int
 	Deletions  int
 	Binary     bool // or too large to compare as text
 
-	From          string // the old path of a renamed file
-	Before, After *tree.Node
-	Implied       bool   // a folder that came or went with its content, which is listed
-	Needed        bool   // the repository would be corrupt if its refs went back and this did not
-	Staged        bool   // an index that names new objects
-	gitPath       string // see [project.Project.GitPath]
+	// The small fields stay together, which keeps a long list of changes smaller.
+	LeftOut tree.Reason // why one side's content is unknown
+	Risky   bool        // it can make a host tool run commands
+	Since   bool        // it changed after the session had ended
+	User    bool        // some or all of it is the user's work
+	Implied bool        // a folder that came or went with its content, which is listed
+	Needed  bool        // the repository would be corrupt if its refs went back and this did not
+	Staged  bool        // an index that names new objects
 }
 
 // A Summary is what to tell the user after a session.
