@@ -83,10 +83,11 @@ func TestForgedPointers(t *testing.T) {
 		`set -- fake $ROOT/victim/.git;` + record,
 		`mkdir -p a/modules; ln -s $ROOT/victim/.git a/modules/m; echo gitdir: a/modules/m >.git`,
 		`set -- $ROOT/victim/.git ../..;` + record, // the box can write worktrees/x
+		`set -- $ROOT/victim/.git/worktrees/.git; mkdir $1; cp $1/../../HEAD $1; echo ../.. >$1/commondir; echo gitdir: $1 >.git`,
 		`mkfifo .git`, `truncate -s 1T .git`, `echo junk >.git`,
 	} {
 		w.sh("rm -f .git;" + script)
-		_, err := NewPlan(w.project, os.Getenv("HOME"), ReadWrite, []string{w.root + "/victim/.git/worktrees/x"})
+		_, err := NewPlan(w.project, os.Getenv("HOME"), ReadWrite, []string{w.root + "/victim/.git/worktrees/x", w.root + "/victim/.git/worktrees/.git"})
 		if err == nil || !strings.Contains(hint.Text(err), "\nhint: ") {
 			t.Errorf("%s: %v", script, err)
 		}

@@ -157,9 +157,10 @@ func isRepository(path string) bool {
 }
 
 // IsRecord reports whether a git directory lies where the record of a linked worktree does. It goes by the path alone,
-// since a box may have written the folders. An absolute path that ends in worktrees/.git is a project of that name.
+// since a box may have written the folders. An absolute path that ends in worktrees/.git is a project of that name,
+// unless it lies in a git directory, where a box can give a record any name.
 func IsRecord(gitDir string) bool {
-	isProject := filepath.IsAbs(gitDir) && filepath.Base(gitDir) == ".git"
+	isProject := filepath.IsAbs(gitDir) && filepath.Base(gitDir) == ".git" && !strings.Contains(gitDir, ".git/")
 	return filepath.Base(filepath.Dir(gitDir)) == "worktrees" && !isProject
 }
 
