@@ -65,6 +65,11 @@ func moveToMemory(scratch string) error {
 	if err := unix.Mount("tmpfs", scratch, "tmpfs", 0, ""); err != nil {
 		return err
 	}
+	// Before Linux 5.18 a tmpfs has no times of birth, without which nsbox cannot follow a project that has moved.
+	var st unix.Statx_t
+	if unix.Statx(unix.AT_FDCWD, scratch, 0, unix.STATX_BTIME, &st) != nil || st.Mask&unix.STATX_BTIME == 0 {
+		return unix.Unmount(scratch, 0)
+	}
 	return os.CopyFS(filepath.Join(scratch, "bin"), bin.FS())
 }
 
