@@ -132,7 +132,11 @@ func TestDeadMountIsLeftOut(t *testing.T) {
 	if err != nil {
 		t.Skip("this host has no FUSE: ", err)
 	}
-	w.mount("dead", "remote", "fuse", 0, fmt.Sprintf("fd=%d,rootmode=40000,user_id=%d,group_id=%[2]d", device, w.UID))
+	owner := w.UID
+	if !rig.RealRoot() { // the tests then have a single uid, which they see as root's
+		owner = 0
+	}
+	w.mount("dead", "remote", "fuse", 0, fmt.Sprintf("fd=%d,rootmode=40000,user_id=%d,group_id=%[2]d", device, owner))
 	unix.Close(device)
 	w.Sh(`ls remote`).Fails("not connected")
 	w.agent(`rm a`).OK().Says(`leaves out "remote"`)

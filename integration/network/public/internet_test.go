@@ -23,7 +23,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/integration/internal/rig"
-	"github.com/nsbox/nsbox/internal/nstest"
+	"github.com/nsbox/nsbox/integration/nstest"
 )
 
 func TestMain(m *testing.M) {

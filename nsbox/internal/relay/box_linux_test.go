@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nsbox/nsbox/allowlist"
-	"github.com/nsbox/nsbox/internal/nstest"
+	"github.com/nsbox/nsbox/integration/nstest"
 	"github.com/nsbox/nsbox/nsbox/internal/loopback"
 	"github.com/nsbox/nsbox/nsbox/internal/relay/nettest"
 )
