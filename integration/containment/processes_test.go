@@ -31,10 +31,23 @@ func TestCannotSignalTheCaller(t *testing.T) {
 func TestNamespacesAreNew(t *testing.T) {
 	w := newUser(t)
 	const script = "cd /proc/self/ns; readlink user pid mnt ipc uts cgroup net"
-	outside := strings.Fields(w.outside(script).OK().Stdout)
-	w.inside(script, "--net", "none").OK().Omits(outside...)
-	w.inside(script).OK().Omits(outside...)
-	w.inside(script, "--net", "host").Says(outside[6]).Omits(outside[:6]...)
+	for mode, want := range map[string][]string{"none": nil, "public": nil, "host": {"net"}} {
+		// One caller reads its own namespaces and starts the box, since the kernel reuses the number of one that has ended.
+		caller := []string{"bash", "-ec", "(" + script + `); "$@"`, "-"}
+		both := strings.Fields(w.run(append(caller, w.boxed(script, "--net", mode)...)).OK().Stdout)
+		if len(both) != 14 {
+			t.Fatalf("got %q", both)
+		}
+		var shared []string
+		for i, outside := range both[:7] {
+			if kind, _, _ := strings.Cut(outside, ":"); both[7+i] == outside {
+				shared = append(shared, kind)
+			}
+		}
+		if !slices.Equal(shared, want) {
+			t.Errorf("with --net %s the box shares the namespaces %q", mode, shared)
+		}
+	}
 }
 
 func TestNoPrivileges(t *testing.T) {
