@@ -14,10 +14,6 @@ import (
 
 // anotherModule makes dir a module that uses this checkout, and returns a function that runs the go command there.
 func anotherModule(t *testing.T, dir string) (goTool func(t *testing.T, cgo string, args ...string)) {
-	if testing.Short() {
-		t.Skip("this test needs Go and the source tree")
-	}
-	rig.Need(t, "go")
 	const module = "github.com/nsbox/nsbox"
 	source, err := filepath.Abs("../..")
 	rig.Check(t, err)
@@ -32,7 +28,16 @@ func anotherModule(t *testing.T, dir string) (goTool func(t *testing.T, cgo stri
 	return goTool
 }
 
+// needSource skips a test on an emulated kernel, which has neither Go nor the source tree.
+func needSource(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this test needs Go and the source tree")
+	}
+	rig.Need(t, "go")
+}
+
 func TestAnotherModule(t *testing.T) {
+	needSource(t)
 	rig.Need(t, "gcc", "make")
 	dir := t.TempDir()
 	rig.Check(t, os.CopyFS(dir, os.DirFS("testdata/embedder")))

@@ -13,6 +13,7 @@ import (
 )
 
 func TestTheProgramsInTheManual(t *testing.T) {
+	needSource(t)
 	page, err := os.ReadFile("../../docs/library.md")
 	rig.Check(t, err)
 	programs := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllSubmatch(page, -1)
@@ -43,6 +44,7 @@ func TestTheProgramsInTheManual(t *testing.T) {
 }
 
 func TestAnotherModuleRunsEightSessionsAndRevertsOne(t *testing.T) {
+	needSource(t)
 	dir := t.TempDir()
 	rig.Check(t, os.CopyFS(dir, os.DirFS("testdata/eight")))
 	goTool := anotherModule(t, dir)
